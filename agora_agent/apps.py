@@ -18,8 +18,8 @@ class AgoraAgentConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from agora_agent._internal.database import wait_longer_on_sqlite
         from agora_agent.checks import check_settings
-        from agora_agent.models.database import wait_longer_on_sqlite
 
         checks.register(check_settings)
         connection_created.connect(wait_longer_on_sqlite)

@@ -9,7 +9,7 @@ from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import get_script_prefix
 from django.urls import Resolver404, resolve
 
-from agora_agent.api.tus_live import SCOPE_KEY, LiveBody
+from agora_agent.api.tus.live import SCOPE_KEY, LiveBody
 
 __all__ = ["streaming_uploads"]
 
@@ -97,9 +97,9 @@ async def _cap(application: _Application, scope: _Scope, receive: _Receive, send
 
 
 async def _multipart_limit() -> int:
+    from agora_agent._internal.database import release_connections
     from agora_agent.api.multipart import ENVELOPE_BYTES
     from agora_agent.conf import agent_settings
-    from agora_agent.models.database import release_connections
     from agora_agent.stores import MediaStore
     from agora_agent.stores.current import upload_limits
 

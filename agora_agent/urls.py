@@ -8,7 +8,7 @@ from agora_agent.api.chat import ChatViewSet
 from agora_agent.api.config import ConfigViewSet, ModelViewSet
 from agora_agent.api.queue import QueueViewSet
 from agora_agent.api.threads import ThreadViewSet
-from agora_agent.api.tus import TusViewSet
+from agora_agent.api.tus.views import TusViewSet
 from agora_agent.api.uploads import UploadViewSet
 
 app_name = "agora_agent"

@@ -8,7 +8,7 @@ from django.http.response import HttpResponseBase
 from rest_framework.request import Request
 
 from agora_agent.admin.base import ModelAdmin, admin_url
-from agora_agent.api.content import requested_variant, serve_bytes
+from agora_agent.api.downloads import requested_variant, serve_bytes
 from agora_agent.attachments.access import UsableFile
 from agora_agent.errors import AgentError
 from agora_agent.files import extension_for, is_raster

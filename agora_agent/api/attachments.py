@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from agora_agent.api.base import AgentViewSet
 from agora_agent.api.bodies import LeaveUnread, invalid, page_limit
-from agora_agent.api.content import file_by_link, requested_variant, serve
+from agora_agent.api.downloads import file_by_link, requested_variant, serve
 from agora_agent.api.multipart import UploadParser
 from agora_agent.api.rates import count_request
 from agora_agent.attachments import list_attachments

@@ -13,13 +13,13 @@ from rest_framework.request import Request
 from rest_framework.settings import api_settings
 from rest_framework.viewsets import ViewSet
 
+from agora_agent._internal.routing import Mount, mounted
 from agora_agent.api.bodies import BoundedJSONParser, LeaveUnread
 from agora_agent.api.identity import resolve_actor
 from agora_agent.api.refusals import as_refusal, refusal_response
 from agora_agent.api.schema import LazySchema
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
-from agora_agent.routing import Mount, mounted
 from agora_agent.values import Actor
 
 

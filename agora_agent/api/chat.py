@@ -13,6 +13,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agora_agent._internal.database import borrowed_connection, release_connections
+from agora_agent._internal.process import PerProcess
 from agora_agent.api.base import AgentViewSet
 from agora_agent.api.bodies import field, invalid, json_object, media_ids, whole_number
 from agora_agent.api.events import EventStream
@@ -23,12 +25,10 @@ from agora_agent.api.refusals import refusal_response
 from agora_agent.chat.following import frames_of
 from agora_agent.chat.sending import Queued, Send, Started, send
 from agora_agent.chat.shapes import iso, messages_of
-from agora_agent.chat.streams.buffer import Ending, FrameBuffer
 from agora_agent.chat.threads import cancel_run, get_run
 from agora_agent.errors import AgentError
 from agora_agent.models import Run
-from agora_agent.models.database import borrowed_connection, release_connections
-from agora_agent.process import PerProcess
+from agora_agent.runs.buffer import Ending, FrameBuffer
 
 # ASGI gives each request a thread, and so a connection. A burst of streams would use up the database's.
 _ASGI_REQUESTS_AT_ONCE = 8

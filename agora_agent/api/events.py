@@ -17,13 +17,13 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import StreamingHttpResponse
 from rest_framework.request import Request
 
+from agora_agent._internal.database import borrowed_connection, release_connections
+from agora_agent._internal.redaction import describe
+from agora_agent._internal.routing import Mount, mounted
 from agora_agent.api.markdown import to_html
 from agora_agent.chat.shapes import add_urls
-from agora_agent.chat.streams.buffer import Ending, Frame, FrameBuffer, text_of
 from agora_agent.models import Run
-from agora_agent.models.database import borrowed_connection, release_connections
-from agora_agent.redaction import describe
-from agora_agent.routing import Mount, mounted
+from agora_agent.runs.buffer import Ending, Frame, FrameBuffer, text_of
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")

@@ -11,9 +11,9 @@ from rest_framework.request import Request
 from rest_framework.settings import api_settings
 from rest_framework.throttling import BaseThrottle
 
+from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
-from agora_agent.redaction import describe
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")

@@ -9,9 +9,9 @@ from django.db import DatabaseError
 from django.http import Http404, JsonResponse, UnreadablePostError
 from rest_framework.exceptions import APIException
 
+from agora_agent._internal.database import DATABASE_DOWN
+from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError, words_of
-from agora_agent.models.database import DATABASE_DOWN
-from agora_agent.redaction import describe
 
 logger = getLogger("agora_agent")
 

@@ -6,14 +6,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agora_agent._internal.routing import path_to
 from agora_agent.api.attachments import attachment_json
 from agora_agent.api.base import AgentViewSet
 from agora_agent.api.bodies import field, invalid, json_object
 from agora_agent.api.rates import count_request
-from agora_agent.attachments.resumable import complete_upload, drop_upload, open_upload
 from agora_agent.conf import agent_settings, attachment_settings
 from agora_agent.errors import AgentError
-from agora_agent.routing import path_to
+from agora_agent.uploads import complete_upload, drop_upload, open_upload
 
 
 def require_resumable() -> None:

@@ -6,11 +6,11 @@ from typing import IO
 
 from django.db.models import F
 
+from agora_agent._internal.database import write_transaction
 from agora_agent.attachments.adoption import adopt_resolved
 from agora_agent.conf import agent_settings, attachment_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
-from agora_agent.models.database import write_transaction
 from agora_agent.models.media import Variant
 from agora_agent.stores import get_store
 from agora_agent.stores.base import storage_failures, supports

@@ -11,13 +11,13 @@ from typing import IO
 from django.core.exceptions import ValidationError
 from rest_framework.exceptions import ValidationError as ApiValidationError
 
+from agora_agent._internal.database import after_commit
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError, words_of
 from agora_agent.files import clean_name, examine
 from agora_agent.models import Media
-from agora_agent.models.database import after_commit
 from agora_agent.signals import attachment_staged
 from agora_agent.stores import Upload, get_store
 from agora_agent.stores.base import Original, storage_failures

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from django.db.models import Sum
 
+from agora_agent._internal.database import write_transaction
 from agora_agent.errors import AgentError
 from agora_agent.models import ActorLock, Media
-from agora_agent.models.database import write_transaction
 from agora_agent.values import Actor
 
 

@@ -9,10 +9,10 @@ from uuid import UUID
 from django.db import router
 from django.db.models import ManyToOneRel, QuerySet
 
+from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AttachmentInventoryError
 from agora_agent.models import Media, MessageMedia
-from agora_agent.redaction import describe_with_stack
 from agora_agent.values import Actor, id_list, is_id
 
 logger = getLogger("agora_agent")

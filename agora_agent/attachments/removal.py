@@ -6,13 +6,13 @@ from logging import getLogger
 
 from django.db.models import QuerySet
 
+from agora_agent._internal.database import after_commit, write_transaction
+from agora_agent._internal.redaction import describe
 from agora_agent.attachments.adoption import adopt_listed
 from agora_agent.attachments.inventory import list_attachments, store_that_can
 from agora_agent.attachments.references import in_batches, perhaps_in_host_tables, referenced_media_ids
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, UploadPiece
-from agora_agent.models.database import after_commit, write_transaction
-from agora_agent.redaction import describe
 from agora_agent.signals import attachment_deleted
 from agora_agent.stores import get_store
 from agora_agent.stores.base import supports

@@ -7,6 +7,7 @@ from datetime import datetime
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from agora_agent._internal.database import require_no_transaction
 from agora_agent.attachments.adoption import adopt_listed
 from agora_agent.attachments.inventory import actors_with_uploads, as_cutoff, staged_before, store_that_can
 from agora_agent.attachments.orphans import orphaned_objects
@@ -20,7 +21,6 @@ from agora_agent.attachments.removal import claim, purge
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, MessageMedia, UploadPiece
-from agora_agent.models.database import require_no_transaction
 from agora_agent.stores import MediaStore, get_store
 from agora_agent.stores.chunks.pieces import erase_pieces
 from agora_agent.stores.media import is_stock

@@ -7,13 +7,13 @@ from logging import getLogger
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from agora_agent._internal.database import after_commit
 from agora_agent.attachments import sweep_attachments
 from agora_agent.attachments.removal import claim, discard_unfinished, purge
 from agora_agent.chat.threads import delete_thread
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import ActorLock, Media, Thread
-from agora_agent.models.database import after_commit
 from agora_agent.stores import get_store
 from agora_agent.stores.base import supports
 from agora_agent.values import Actor

@@ -7,16 +7,16 @@ from weakref import WeakValueDictionary
 
 from django.utils import timezone
 
+from agora_agent._internal.database import hidden_from_other_threads
+from agora_agent._internal.process import PerProcess
 from agora_agent.chat.reaping import reap
 from agora_agent.chat.runners import start_here
 from agora_agent.chat.runs import claim_run
-from agora_agent.chat.streams.background import Repeater
-from agora_agent.chat.streams.buffer import Ending, FrameBuffer
-from agora_agent.chat.streams.live import live_runs
-from agora_agent.chat.streams.logs import frame_log, surviving_frames
 from agora_agent.models import Run
-from agora_agent.models.database import hidden_from_other_threads
-from agora_agent.process import PerProcess
+from agora_agent.runs.background import Repeater
+from agora_agent.runs.buffer import Ending, FrameBuffer
+from agora_agent.runs.live import live_runs
+from agora_agent.runs.logs import frame_log, surviving_frames
 
 _STATE_POLL_SECONDS = 0.1
 

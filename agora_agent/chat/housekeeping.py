@@ -5,12 +5,12 @@ import concurrent.futures.thread  # noqa: F401
 import threading
 import time
 
+from agora_agent._internal.database import release_connections
+from agora_agent._internal.process import PerProcess
 from agora_agent.chat.runs import clear_old_runs
-from agora_agent.chat.streams.background import Repeater
-from agora_agent.chat.streams.live import live_runs
-from agora_agent.chat.streams.logs import KEPT_AFTER_END
-from agora_agent.models.database import release_connections
-from agora_agent.process import PerProcess
+from agora_agent.runs.background import Repeater
+from agora_agent.runs.live import live_runs
+from agora_agent.runs.logs import KEPT_AFTER_END
 
 _CLEAR_EVERY_SECONDS = 60
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, cast
 from uuid import UUID
 
+from agora_agent._internal.database import require_no_transaction
 from agora_agent.chat.sending import Send, Started, send
-from agora_agent.chat.streams.buffer import Ending, FrameBuffer, notices_in, text_of, usage_in
 from agora_agent.errors import AgentError
 from agora_agent.models import Run
-from agora_agent.models.database import require_no_transaction
+from agora_agent.runs.buffer import Ending, FrameBuffer, notices_in, text_of, usage_in
 from agora_agent.values import Actor, id_list
 
 

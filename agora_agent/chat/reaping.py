@@ -8,10 +8,10 @@ from django.utils import timezone
 
 from agora_agent.chat import runners
 from agora_agent.chat.runs import end_run
-from agora_agent.chat.streams.buffer import Ending, Frame
-from agora_agent.chat.streams.live import LEASE, live_runs
-from agora_agent.chat.streams.logs import surviving_frames
 from agora_agent.models import Run
+from agora_agent.runs.buffer import Ending, Frame
+from agora_agent.runs.live import LEASE, live_runs
+from agora_agent.runs.logs import surviving_frames
 
 logger = getLogger("agora_agent")
 

@@ -7,22 +7,22 @@ from functools import partial
 from logging import getLogger
 from uuid import UUID
 
-from agora_agent.chat.housekeeping import housekeeping
-from agora_agent.chat.runs import claim_run
-from agora_agent.chat.streams.buffer import Ending
-from agora_agent.chat.streams.live import LiveRun, live_runs
-from agora_agent.chat.streams.logs import frame_log
-from agora_agent.chat.turn import run_turn
-from agora_agent.conf import agent_settings
-from agora_agent.errors import AgentError
-from agora_agent.models import Run
-from agora_agent.models.database import (
+from agora_agent._internal.database import (
     DATABASE_DOWN,
     borrowed_connection,
     hidden_from_other_threads,
     release_connections,
 )
-from agora_agent.redaction import describe
+from agora_agent._internal.redaction import describe
+from agora_agent.chat.housekeeping import housekeeping
+from agora_agent.chat.runs import claim_run
+from agora_agent.conf import agent_settings
+from agora_agent.errors import AgentError
+from agora_agent.models import Run
+from agora_agent.runs.buffer import Ending
+from agora_agent.runs.live import LiveRun, live_runs
+from agora_agent.runs.logs import frame_log
+from agora_agent.runs.turn import run_turn
 
 logger = getLogger("agora_agent")
 

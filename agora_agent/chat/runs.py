@@ -8,14 +8,14 @@ from uuid import UUID, uuid4
 
 from django.utils import timezone
 
+from agora_agent._internal.database import write_transaction
+from agora_agent._internal.redaction import describe
 from agora_agent.chat.shapes import iso, queue_of
-from agora_agent.chat.streams.buffer import Ending, Frame, notices_in, text_of, usage_in
-from agora_agent.chat.streams.live import LEASE
-from agora_agent.chat.streams.logs import KEPT_AFTER_END, frame_log
 from agora_agent.chat.transcript import append, lock, queued
 from agora_agent.models import FrameBatch, Message, Run, Thread
-from agora_agent.models.database import write_transaction
-from agora_agent.redaction import describe
+from agora_agent.runs.buffer import Ending, Frame, notices_in, text_of, usage_in
+from agora_agent.runs.live import LEASE
+from agora_agent.runs.logs import KEPT_AFTER_END, frame_log
 from agora_agent.signals import turn_finished
 from agora_agent.values import Actor
 

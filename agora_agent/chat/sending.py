@@ -7,12 +7,12 @@ from logging import getLogger
 from typing import Literal
 from uuid import UUID
 
+from agora_agent._internal.database import in_hosts_transaction, write_transaction
 from agora_agent.attachments.access import UsableFile, require_files
 from agora_agent.chat import runners
 from agora_agent.chat.following import frames_of
 from agora_agent.chat.reaping import act_on_stop, reap
 from agora_agent.chat.runs import open_run
-from agora_agent.chat.streams.buffer import FrameBuffer
 from agora_agent.chat.transcript import (
     append,
     attach,
@@ -27,7 +27,7 @@ from agora_agent.chat.transcript import (
 from agora_agent.conf import agent_settings, attachment_settings, model_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Message, Run, Thread
-from agora_agent.models.database import in_hosts_transaction, write_transaction
+from agora_agent.runs.buffer import FrameBuffer
 from agora_agent.values import Actor, is_storable
 
 logger = getLogger("agora_agent")
@@ -131,7 +131,7 @@ def _check(actor: Actor, request: Send) -> list[UsableFile]:
         check_text(request.text)
         require_content(request.text, bool(request.media_ids))
         files = check_files(actor, request.media_ids)
-    model_settings(request.model_key)
+    model_settings(actor, request.model_key)
     return files
 
 

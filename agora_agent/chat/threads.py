@@ -8,11 +8,10 @@ from uuid import UUID, uuid4
 from django.db.models import Q
 from django.utils import timezone
 
+from agora_agent._internal.redaction import describe
 from agora_agent.chat.following import frames_of
 from agora_agent.chat.reaping import act_on_stop, reap
 from agora_agent.chat.shapes import Json, add_files, add_urls, messages_of, queue_of, thread_summary
-from agora_agent.chat.streams.live import live_runs
-from agora_agent.chat.streams.logs import KEPT_AFTER_END, frame_log
 from agora_agent.chat.transcript import (
     drop_from,
     files_by_message,
@@ -26,7 +25,8 @@ from agora_agent.chat.transcript import (
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
 from agora_agent.models.threads import MAX_TITLE_CHARS
-from agora_agent.redaction import describe
+from agora_agent.runs.live import live_runs
+from agora_agent.runs.logs import KEPT_AFTER_END, frame_log
 from agora_agent.values import Actor, is_storable
 
 logger = getLogger("agora_agent")

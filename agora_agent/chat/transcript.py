@@ -10,10 +10,10 @@ from django.db import connections
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from agora_agent._internal.database import database_alias, write_transaction
 from agora_agent.attachments.access import UsableFile, hold_against_deletion
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Message, MessageMedia, Thread
-from agora_agent.models.database import database_alias, write_transaction
 from agora_agent.values import Actor
 
 

@@ -1,6 +1,7 @@
 """`settings.AGORA_AGENT`, typed. It is read on each use, so `override_settings` works."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings as django_settings
@@ -30,12 +31,31 @@ def _system_prompt(value: Any, name: str) -> Callable[[Actor], str | None]:
     return p.function(p.known_keys(value, name, ["FACTORY"]).get("FACTORY"), f'{name}["FACTORY"]')
 
 
+def _token_quota(value: Any, name: str) -> Callable[[Actor], tuple[int, int] | None]:
+    """Tokens, and the seconds that they are for."""
+    parse = p.optional(p.rate)
+    if callable(value) or (isinstance(value, str) and "/" not in value):
+        quota_of = p.function(value, name)
+        return lambda actor: parse(quota_of(actor), f"What {name} returned")
+    quota = parse(value, name)
+    return lambda actor: quota
+
+
+def _extractors(value: Any, name: str) -> dict[str, Callable[..., str]]:
+    return {
+        p.content_type(content_type, f"A key of {name}"): p.function(extractor, f'{name}["{content_type}"]')
+        for content_type, extractor in p.mapping(value, name).items()
+    }
+
+
 class AttachmentSettings(Section):
     backend = Key(p.function, "agora_agent.stores.MediaStore")
     storage = Key(p.text, "default")
     max_bytes = Key(p.positive, 20 * 1024 * 1024)
     allowed_content_types = Key(p.optional(p.list_of(p.content_type)))
     convert_content_types = Key(p.optional(p.list_of(p.content_type)))
+    read_content_types = Key(p.optional(p.list_of(p.content_type)))
+    extractors = Key(_extractors, {})
     max_per_message = Key(p.positive, 10)
     collection = Key(
         p.matching(
@@ -74,7 +94,13 @@ class TracingSettings(Section):
 class AgentSettings(Section):
     model = Key(p.optional(model_parsers.model))
     models = Key(model_parsers.models, {})
+    models_for = Key(p.optional(p.function))
+    agent = Key(p.optional(p.imported))
+    deps = Key(p.optional(p.function))
+    file_tools = Key(p.boolean, True)
+    token_quota = Key(_token_quota)
     system_prompt = Key(_system_prompt)
+    actors_of_user = Key(p.optional(p.function))
     actor_resolver = Key(p.function, "agora_agent.actors.user_actor")
     permission_classes = Key(p.list_of(p.function), ())
     rate_limits = Key(_rate_limits, {})
@@ -102,12 +128,28 @@ def attachment_settings() -> AttachmentSettings:
     return attachments
 
 
-def model_settings(key: str = "") -> model_parsers.ModelSettings:
-    """The model that a send picked by `key`, or `MODEL` when it picked none."""
+@dataclass(frozen=True)
+class OfferedModels:
+    by_key: dict[str, model_parsers.ModelSettings]
+    default: model_parsers.ModelSettings | None
+
+
+def offered_models(actor: Actor) -> OfferedModels:
     settings = agent_settings()
-    if key in (offered := settings.models):
-        return offered[key]
-    default = settings.model
+    if models_for := settings.models_for:
+        by_key = model_parsers.models(models_for(actor), 'What "MODELS_FOR" returned')
+        return OfferedModels(by_key, next(iter(by_key.values()), None))
+    # With neither a name nor a factory, it stands for the model that the host's agent has.
+    agents_own = model_parsers.ModelSettings({}, settings.path) if settings.raw.get("AGENT") else None
+    return OfferedModels(settings.models, settings.model or agents_own)
+
+
+def model_settings(actor: Actor, key: str = "") -> model_parsers.ModelSettings:
+    """The model that the actor picked by `key`, or their default when they picked none."""
+    offered = offered_models(actor)
+    if key in offered.by_key:
+        return offered.by_key[key]
+    default = offered.default
     if key and (key != DEFAULT_MODEL_KEY or default is None):
         raise AgentError(
             "model_not_allowed",

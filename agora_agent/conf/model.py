@@ -34,6 +34,7 @@ class ModelSettings(Section):
     allow_private_downloads = Key(p.boolean, False)
     limits = Key(LimitSettings, {})
     max_context_tokens = Key(p.optional(p.positive))
+    tools = Key(p.optional(p.boolean))
     timeout = Key(p.positive, 180)
 
 

@@ -91,14 +91,18 @@ def known_keys(value: Any, name: str, known: Collection[str]) -> Mapping[str, An
     return raw
 
 
+def imported(value: Any, name: str) -> Any:
+    """What a dotted path names. Anything else stands for itself."""
+    try:
+        return import_string(value) if isinstance(value, str) else value
+    except ImportError as error:
+        raise SettingError(
+            f"{name} cannot be imported: {error}. Correct the path.", NOT_IMPORTABLE
+        ) from error
+
+
 def function(value: Any, name: str) -> Callable[..., Any]:
-    if isinstance(value, str):
-        try:
-            value = import_string(value)
-        except ImportError as error:
-            raise SettingError(
-                f"{name} cannot be imported: {error}. Correct the path.", NOT_IMPORTABLE
-            ) from error
+    value = imported(value, name)
     if not callable(value):
         raise _must_be(name, "a callable or the dotted path of one", value)
     return value  # type: ignore[no-any-return]

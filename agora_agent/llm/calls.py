@@ -12,9 +12,9 @@ from pydantic_ai.direct import model_request, model_request_stream
 from pydantic_ai.models import StreamedResponse
 from pydantic_ai.settings import ModelSettings
 
+from agora_agent.llm.delivery.parts import MediaPart, Part, SentMessage, by_turns, kind_of
 from agora_agent.llm.failures import hint_for
 from agora_agent.llm.loop import take_turn
-from agora_agent.llm.parts import MediaPart, Part, SentMessage, by_turns, kind_of
 from agora_agent.llm.targets import ChatModel
 
 _BEDROCK_STREAMS = 1000

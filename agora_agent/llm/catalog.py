@@ -3,10 +3,10 @@
 from logging import getLogger
 from typing import Any
 
+from agora_agent._internal.redaction import describe
 from agora_agent.conf import DEFAULT_MODEL_KEY, agent_settings
 from agora_agent.conf.model import ModelSettings
 from agora_agent.llm.targets import chat_model
-from agora_agent.redaction import describe
 
 logger = getLogger("agora_agent")
 

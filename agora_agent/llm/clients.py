@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 
+from agora_agent._internal.process import PerProcess
 from agora_agent.conf.model import ModelSettings
 from agora_agent.llm import loop
-from agora_agent.process import PerProcess
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model

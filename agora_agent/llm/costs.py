@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from agora_agent.conf import agent_settings
 from agora_agent.content import count_message_tokens
-from agora_agent.llm.parts import kind_of
+from agora_agent.llm.delivery.parts import kind_of
 from agora_agent.llm.profiles import Profile
 from agora_agent.models import Media
 

@@ -11,7 +11,7 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import timezone
 
-from agora_agent.llm.forms import HOST_PREFIX, Overrides
+from agora_agent.llm.delivery.choice import HOST_PREFIX, Overrides
 from agora_agent.models import DeliveryLesson
 
 # Providers change, so everything gets another chance in time.

@@ -7,7 +7,7 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from agora_agent.process import PerProcess
+from agora_agent._internal.process import PerProcess
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agora_agent.attachments.access import take_for_host
-from agora_agent.conf import agent_settings, model_settings
-from agora_agent.llm.parts import Part, labelled
+from agora_agent.conf import model_settings, offered_models
+from agora_agent.llm.delivery.parts import Part, labelled
+from agora_agent.llm.delivery.render import HistoryMessage, Renderer
+from agora_agent.llm.delivery.sources import Source
 from agora_agent.llm.profiles import PROFILES
-from agora_agent.llm.render import HistoryMessage, Renderer
-from agora_agent.llm.sources import Source
 from agora_agent.llm.targets import Target, chat_model, token_budget
 from agora_agent.values import Actor
 
@@ -30,7 +30,7 @@ def openai_content(
     Files are prepared for `model` (a key of `MODELS`), else for `MODEL`, else for OpenAI's own limits.
     Store the ids and call this again on each turn: its URLs expire.
     """
-    target = _target(model)
+    target = _target(actor, model)
     profile = target.profile
     on_this_wire = replace(
         profile, accepts=profile.accepts & _CHAT_TYPES, url_types=profile.url_types & _CHAT.url_types
@@ -45,12 +45,12 @@ def pydantic_ai_content(
     """The same as a pydantic-ai prompt: `agent.run_sync(pydantic_ai_content(actor, text, media_ids))`."""
     from agora_agent.llm.calls import user_content
 
-    return [user_content(part) for part in _parts(actor, text, media_ids, _target(model))]
+    return [user_content(part) for part in _parts(actor, text, media_ids, _target(actor, model))]
 
 
-def _target(model: str) -> Target:
-    if model or agent_settings().model:
-        return chat_model(model_settings(model)).target
+def _target(actor: Actor, model: str) -> Target:
+    if model or offered_models(actor).default:
+        return chat_model(model_settings(actor, model)).target
     return Target(_CHAT, token_budget())
 
 

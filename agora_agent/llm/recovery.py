@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 
 from agora_agent.files import PDF
-from agora_agent.llm.forms import Overrides, divisor_in, host_subject, shortened
-from agora_agent.llm.parts import MediaPart, SentFile, SentMessage, by_turns, kind_of
+from agora_agent.llm.delivery.choice import Overrides, divisor_in, host_subject, shortened
+from agora_agent.llm.delivery.parts import MediaPart, SentFile, SentMessage, by_turns, kind_of
 
 _MAX_RETRIES = 3
 # Text that is shorter than this is not what overflows a window.

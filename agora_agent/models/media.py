@@ -7,8 +7,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from agora_agent._internal.database import PrimaryManager
 from agora_agent.conf import attachment_settings
-from agora_agent.models.database import PrimaryManager
 from agora_agent.values import MAX_ID_CHARS, MediaRecord, StagedAttachment
 
 Variant = Literal["file", "model", "thumbnail", "original"]

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from django.db import models
 from django.utils import timezone
 
-from agora_agent.models.database import PrimaryManager
+from agora_agent._internal.database import PrimaryManager
 from agora_agent.models.threads import Thread
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from django.db import models
 from django.utils import timezone
 
-from agora_agent.models.database import PrimaryManager
+from agora_agent._internal.database import PrimaryManager
 from agora_agent.models.media import Media
 from agora_agent.values import MAX_ID_CHARS
 

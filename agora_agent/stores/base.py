@@ -11,9 +11,9 @@ from typing import IO, TYPE_CHECKING
 from django.core.checks import CheckMessage
 from django.core.exceptions import ImproperlyConfigured
 
+from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.errors import AgentError
 from agora_agent.files import Examined
-from agora_agent.redaction import describe_with_stack
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import IO, Any
 
 from django.utils import timezone
 
+from agora_agent._internal.database import write_transaction
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, MessageMedia
-from agora_agent.models.database import write_transaction
 from agora_agent.models.media import KEY_FIELDS, database_time
 from agora_agent.stores.base import AttachmentStore, Upload, storage_failures
 from agora_agent.stores.links import Links

@@ -6,7 +6,7 @@ from django import template
 from django.template.context import Context
 from django.utils.translation import get_language, get_language_bidi
 
-from agora_agent.routing import path_to
+from agora_agent._internal.routing import path_to
 from agora_agent.templatetags._strings import script_strings
 
 register = template.Library()

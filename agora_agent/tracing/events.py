@@ -6,9 +6,9 @@ from copy import deepcopy
 from logging import getLogger
 from typing import Any
 
+from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.conf import TracingSettings
 from agora_agent.content import message_section
-from agora_agent.redaction import describe_with_stack
 
 logger = getLogger("agora_agent")
 

@@ -14,8 +14,8 @@ def database_sink(event: dict[str, Any]) -> None:
     # Imported here, so that a settings module can import this package.
     from django.db import IntegrityError
 
+    from agora_agent._internal.database import borrowed_connection
     from agora_agent.models import Trace
-    from agora_agent.models.database import borrowed_connection
 
     # The thread may have been deleted during the call, and its traces go with it.
     with suppress(IntegrityError), borrowed_connection():

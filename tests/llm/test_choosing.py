@@ -109,7 +109,7 @@ django.setup()
 call_command("migrate", verbosity=0, skip_checks=False)
 import agora_agent.urls, agora_agent.chat, agora_agent.tasks
 from agora_agent.llm import openai_content, pydantic_ai_content
-print("agora_agent.chat.turn" in sys.modules, "pydantic_ai" in sys.modules)
+print("agora_agent.runs.turn" in sys.modules, "pydantic_ai" in sys.modules)
 """
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from agora_agent.conf.model import model as parse_model
 from agora_agent.content import default_token_counter
-from agora_agent.llm import sources
 from agora_agent.llm.clients import Client
+from agora_agent.llm.delivery import sources
 from tests.llm.helpers import codes, opened, pictures_in, upload_pictures, widen
 from tests.support import drawn
 

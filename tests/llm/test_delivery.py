@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agora_agent.chat import drain
-from agora_agent.llm import sources
+from agora_agent.llm.delivery import sources
 from agora_agent.stores.objects.s3 import S3Objects
 from tests.llm.helpers import codes, opened
 from tests.support import drawn

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from agora_agent.models.database import _TURN_CONNECTIONS
+from agora_agent._internal.database import _TURN_CONNECTIONS
 from tests.support.stores import TwoMethodStore
 
 

@@ -131,7 +131,7 @@ def test_model_settings_reach_the_provider(use, provider, alice):
 
 def test_new_settings_close_the_old_client_but_not_under_a_turn(use, provider, alice):
     use()
-    client = chat_model(model_settings()).model.client
+    client = chat_model(model_settings(alice.actor)).model.client
     provider.hold()
     turn = alice.start()
     turn.until("text")

@@ -79,6 +79,10 @@ def make_site(request, tmp_path_factory):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "site: starts its own project, whatever AGORA_TEST_DATABASE says")
+    config.addinivalue_line("markers", "slow: left out of `make test`, and run by `make test-all`")
+
+
+_SLOW = ("tests/browser/", "tests/deployed/", "tests/soak/", "tests/test_benchmarks.py")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -86,6 +90,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "make_site" in getattr(item, "fixturenames", ()):
             item.add_marker("site")
+        if item.get_closest_marker("site") or item.nodeid.startswith(_SLOW):
+            item.add_marker("slow")
 
 
 def _forbid_skip(report):

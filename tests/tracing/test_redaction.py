@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from agora_agent.redaction import redact
+from agora_agent._internal.redaction import redact
 
 BYTES = random.Random(1).randbytes(3000)
 ENCODED = base64.b64encode(BYTES).decode()

@@ -59,7 +59,7 @@ def test_bodies_that_end_badly(make_site, kind):
 
 @pytest.mark.parametrize("kind", ["gunicorn", "uvicorn"])
 def test_a_silent_client_is_let_go_and_its_bytes_are_kept(make_site, s3_options, kind):
-    impatient = "import agora_agent.api.tus_live as live; live.SILENCE_SECONDS = 1"
+    impatient = "import agora_agent.api.tus.live as live; live.SILENCE_SECONDS = 1"
     server = make_site(AGENT, s3_options=s3_options, settings_code=impatient).serve(kind)
     alice = Remote(server)
     media_id = alice.open(len(DATA))

@@ -18,7 +18,7 @@ from agora_agent.api.schema.building import (
     query,
     ref,
 )
-from agora_agent.api.tus import TusViewSet
+from agora_agent.api.tus.views import TusViewSet
 from agora_agent.api.uploads import UploadViewSet
 from agora_agent.models.media import Variant
 

@@ -8,9 +8,9 @@ from typing import IO, TYPE_CHECKING
 
 from django.utils import timezone
 
+from agora_agent._internal.database import release_connections
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
-from agora_agent.models.database import release_connections
 from agora_agent.stores.chunks.base import Received, bytes_lost, incomplete
 from agora_agent.stores.chunks.pieces import PIECE_TYPE, new_piece
 

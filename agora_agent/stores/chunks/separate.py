@@ -10,8 +10,8 @@ from typing import IO
 
 from django.utils import timezone
 
+from agora_agent._internal.database import release_connections, write_transaction
 from agora_agent.models import Media, ResumableUpload, UploadPiece
-from agora_agent.models.database import release_connections, write_transaction
 from agora_agent.stores.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch
 from agora_agent.stores.chunks.pieces import PIECE_TYPE, erase_pieces, new_piece
 from agora_agent.stores.rows import WRITE_TIME

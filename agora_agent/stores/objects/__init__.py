@@ -5,7 +5,7 @@ import threading
 from django.core.files.storage import Storage, storages
 from django.utils.module_loading import import_string
 
-from agora_agent.process import PerProcess
+from agora_agent._internal.process import PerProcess
 from agora_agent.stores.objects.base import Objects
 
 __all__ = ["Objects", "is_s3", "objects_for"]

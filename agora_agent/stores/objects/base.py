@@ -8,7 +8,7 @@ from typing import IO
 from django.core.files import File
 from django.core.files.storage import Storage
 
-from agora_agent.redaction import describe
+from agora_agent._internal.redaction import describe
 
 logger = getLogger("agora_agent")
 

@@ -13,8 +13,8 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from storages.backends.s3 import S3Storage
 
+from agora_agent._internal.redaction import describe
 from agora_agent.models.media import database_time
-from agora_agent.redaction import describe
 from agora_agent.stores.objects.base import Objects
 
 logger = getLogger("agora_agent")

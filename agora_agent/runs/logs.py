@@ -12,11 +12,11 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from agora_agent.chat.streams.buffer import Frame, FrameBuffer
+from agora_agent._internal.database import write_transaction
+from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 from agora_agent.models import FrameBatch
-from agora_agent.models.database import write_transaction
-from agora_agent.redaction import describe
+from agora_agent.runs.buffer import Frame, FrameBuffer
 
 logger = getLogger("agora_agent")
 

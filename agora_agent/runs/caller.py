@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from django.utils import timezone
 
-from agora_agent.chat.history import History
+from agora_agent._internal.database import release_connections
+from agora_agent._internal.redaction import describe
 from agora_agent.chat.shapes import iso
-from agora_agent.chat.streams.live import LiveRun, Stopped
 from agora_agent.conf import TracingSettings, agent_settings
 from agora_agent.content import message_section
-from agora_agent.llm.parts import Part, SentFile, SentMessage, reference_to
+from agora_agent.llm.delivery.parts import Part, SentFile, SentMessage, reference_to
 from agora_agent.llm.targets import ChatModel
-from agora_agent.models.database import release_connections
-from agora_agent.redaction import describe
+from agora_agent.runs.history import History
+from agora_agent.runs.live import LiveRun, Stopped
 from agora_agent.tracing.events import emit, without_payloads
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
 
 from agora_agent.api.bodies import whole_number
-from agora_agent.api.tus_live import SCOPE_KEY, SILENCE_SECONDS
+from agora_agent.api.tus.live import SCOPE_KEY, SILENCE_SECONDS
 from agora_agent.errors import AgentError
 
 _SMALLEST_READ = 1024

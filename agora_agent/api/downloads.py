@@ -15,13 +15,13 @@ from django.http.response import HttpResponseBase
 from django.utils.cache import get_conditional_response
 from rest_framework.request import Request
 
+from agora_agent._internal.database import release_connections
 from agora_agent.api.bodies import invalid
 from agora_agent.api.events import is_asgi
 from agora_agent.api.refusals import refusal_response
 from agora_agent.attachments.access import UsableFile
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
-from agora_agent.models.database import release_connections
 from agora_agent.models.media import Variant
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.links import Links, link_is_valid, served_headers

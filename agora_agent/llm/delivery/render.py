@@ -6,15 +6,23 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from logging import getLogger
 
+from agora_agent._internal.redaction import describe
 from agora_agent.files import PDF, Copy, is_text
-from agora_agent.llm import shortfalls
 from agora_agent.llm.costs import Costs
-from agora_agent.llm.fitting import cut_to_tokens, delimited, shares
-from agora_agent.llm.forms import Capacity, Choice, Overrides, after_refusals, choose, lesser, sees_images
-from agora_agent.llm.parts import MediaPart, SentFile, SentMessage, Shortfall, kind_of
-from agora_agent.llm.sources import Source
+from agora_agent.llm.delivery import shortfalls
+from agora_agent.llm.delivery.choice import (
+    Capacity,
+    Choice,
+    Overrides,
+    after_refusals,
+    choose,
+    lesser,
+    sees_images,
+)
+from agora_agent.llm.delivery.fitting import cut_to_tokens, delimited, shares
+from agora_agent.llm.delivery.parts import MediaPart, SentFile, SentMessage, Shortfall, kind_of
+from agora_agent.llm.delivery.sources import Source
 from agora_agent.llm.targets import Target
-from agora_agent.redaction import describe
 
 logger = getLogger("agora_agent")
 

@@ -10,13 +10,13 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from agora_agent.chat.streams.background import Repeater
-from agora_agent.chat.streams.buffer import Frame, FrameBuffer
-from agora_agent.chat.streams.logs import frame_log
-from agora_agent.chat.streams.shutdown import ShutdownHold
+from agora_agent._internal.process import PerProcess
 from agora_agent.llm import loop
 from agora_agent.models import Run
-from agora_agent.process import PerProcess
+from agora_agent.runs.background import Repeater
+from agora_agent.runs.buffer import Frame, FrameBuffer
+from agora_agent.runs.logs import frame_log
+from agora_agent.runs.shutdown import ShutdownHold
 
 T = TypeVar("T")
 

@@ -1,6 +1,6 @@
 """Every reason for which a model gets less than a file."""
 
-from agora_agent.llm.parts import Shortfall
+from agora_agent.llm.delivery.parts import Shortfall
 
 UNAVAILABLE = Shortfall("unavailable", "The file is no longer available.")
 UNREADABLE = Shortfall("unreadable", "The file could not be read.")

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from logging import getLogger
 
-from agora_agent.models.database import release_connections
-from agora_agent.redaction import describe
+from agora_agent._internal.database import release_connections
+from agora_agent._internal.redaction import describe
 
 logger = getLogger("agora_agent")
 

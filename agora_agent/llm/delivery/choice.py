@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from agora_agent.files import MODEL_MAX_BYTES, PDF, is_text
-from agora_agent.llm import shortfalls
-from agora_agent.llm.parts import Form, Shortfall, kind_of
+from agora_agent.llm.delivery import shortfalls
+from agora_agent.llm.delivery.parts import Form, Shortfall, kind_of
+from agora_agent.llm.delivery.sources import Source, is_evidently_public
 from agora_agent.llm.profiles import Profile
-from agora_agent.llm.sources import Source, is_evidently_public
 from agora_agent.llm.targets import Target
 
 # The form that a file, or any URL on a host, must take for one model. By media id or `host_subject`.

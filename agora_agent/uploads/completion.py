@@ -9,19 +9,19 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils import timezone
 
+from agora_agent._internal.database import DATABASE_DOWN, release_connections, write_transaction
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.removal import discard_unfinished, erase_pieces_of
-from agora_agent.attachments.resumable.lifecycle import find_upload, keep_alive
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, ResumableUpload, UploadPiece
-from agora_agent.models.database import DATABASE_DOWN, release_connections, write_transaction
 from agora_agent.models.media import KEY_FIELDS
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.chunks import received_by
 from agora_agent.stores.chunks.pieces import new_piece
 from agora_agent.stores.rows import WRITE_TIME
+from agora_agent.uploads.lifecycle import find_upload, keep_alive
 from agora_agent.values import Actor, MessageAttachment
 
 _LEASE = timedelta(seconds=10)

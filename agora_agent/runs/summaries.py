@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from agora_agent.chat.caller import Caller
-from agora_agent.chat.history import StoredMessage
+from agora_agent._internal.database import borrowed_connection
 from agora_agent.content import content_part_to_text
 from agora_agent.llm.costs import Costs
-from agora_agent.llm.fitting import cut_to_tokens
-from agora_agent.llm.parts import SentMessage, reference_to
+from agora_agent.llm.delivery.fitting import cut_to_tokens
+from agora_agent.llm.delivery.parts import SentMessage, reference_to
 from agora_agent.models import Media, MessageMedia, Thread
-from agora_agent.models.database import borrowed_connection
+from agora_agent.runs.caller import Caller
+from agora_agent.runs.history import StoredMessage
 
 _INSTRUCTIONS = (
     "Summarize the conversation below in at most {words} words, for an assistant who will continue it. "

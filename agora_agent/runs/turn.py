@@ -7,20 +7,21 @@ from logging import getLogger
 
 from django.conf import settings as django_settings
 
-from agora_agent.chat.caller import Caller
-from agora_agent.chat.context import Context, fit_context
-from agora_agent.chat.history import load_history
+from agora_agent._internal.database import DATABASE_DOWN, borrowed_connection, release_connections
+from agora_agent._internal.redaction import describe, describe_with_stack, redact
 from agora_agent.chat.runs import Ended, end_run
-from agora_agent.chat.streams.buffer import RUN_FAILED, Ending, text_of
-from agora_agent.chat.streams.live import LEASE, LiveRun, Stopped
 from agora_agent.conf import model_settings
 from agora_agent.llm import lessons
-from agora_agent.llm.parts import SentMessage, notices_for
+from agora_agent.llm.delivery.parts import SentMessage, notices_for
 from agora_agent.llm.recovery import Recovery
 from agora_agent.llm.targets import chat_model
-from agora_agent.models import Run
-from agora_agent.models.database import DATABASE_DOWN, borrowed_connection, release_connections
-from agora_agent.redaction import describe, describe_with_stack, redact
+from agora_agent.models import Run, Thread
+from agora_agent.runs.buffer import RUN_FAILED, Ending, text_of
+from agora_agent.runs.caller import Caller
+from agora_agent.runs.context import Context, fit_context
+from agora_agent.runs.history import load_history
+from agora_agent.runs.live import LEASE, LiveRun, Stopped
+from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
 
@@ -75,7 +76,11 @@ def _store(live: LiveRun, ending: Ending) -> Ended | None:
 
 def _answer(live: LiveRun, model_key: str) -> None:
     live.emit("step-start")
-    model = chat_model(model_settings(model_key))
+    with borrowed_connection():
+        owner_id = Thread.objects.filter(pk=live.thread_id).values_list("owner_id", flat=True).first()
+    if owner_id is None:
+        raise Stopped
+    model = chat_model(model_settings(Actor(owner_id), model_key))
     history = load_history(live.thread_id, live.id, model)
     if history.is_first_turn:
         live.emit("title", title=history.thread.title)

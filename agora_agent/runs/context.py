@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from itertools import accumulate
 from logging import getLogger
 
-from agora_agent.chat.caller import Caller
-from agora_agent.chat.history import StoredMessage
-from agora_agent.chat.streams.live import Stopped
-from agora_agent.chat.summaries import Summary
-from agora_agent.llm import shortfalls
+from agora_agent._internal.redaction import describe
 from agora_agent.llm.costs import Costs
-from agora_agent.llm.forms import Overrides
-from agora_agent.llm.parts import SentMessage, notice
-from agora_agent.llm.render import HistoryMessage, Renderer
-from agora_agent.llm.sources import Source
-from agora_agent.redaction import describe
+from agora_agent.llm.delivery import shortfalls
+from agora_agent.llm.delivery.choice import Overrides
+from agora_agent.llm.delivery.parts import SentMessage, notice
+from agora_agent.llm.delivery.render import HistoryMessage, Renderer
+from agora_agent.llm.delivery.sources import Source
+from agora_agent.runs.caller import Caller
+from agora_agent.runs.history import StoredMessage
+from agora_agent.runs.live import Stopped
+from agora_agent.runs.summaries import Summary
 
 logger = getLogger("agora_agent")
 

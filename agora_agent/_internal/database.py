@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from django.apps import apps
 from django.db import InterfaceError, OperationalError, connections, models, router, transaction
 
-from agora_agent.process import PerProcess
+from agora_agent._internal.process import PerProcess
 
 M = TypeVar("M", bound=models.Model)
 

@@ -10,6 +10,7 @@ from typing import IO, Any
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
+from agora_agent._internal.redaction import describe
 from agora_agent.attachments.access import UsableFile
 from agora_agent.conf import attachment_settings
 from agora_agent.files import (
@@ -25,7 +26,6 @@ from agora_agent.files import (
 from agora_agent.llm import loop
 from agora_agent.llm.targets import Target
 from agora_agent.models import Media
-from agora_agent.redaction import describe
 
 logger = getLogger("agora_agent")
 
@@ -169,6 +169,6 @@ class Source:
                 return BytesIO(decoded.read())
         if not url.lower().startswith(("http://", "https://")):
             raise ValueError("The store's URL is not http(s), so the store needs an `open` method.")
-        from agora_agent.llm.download import download
+        from agora_agent.llm.delivery.download import download
 
         return BytesIO(self._wait_for(download(url, allow_private=self._target.allow_private_downloads)))

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from uuid import UUID
 
+from agora_agent._internal.database import borrowed_connection, release_connections
 from agora_agent.attachments.access import UsableFile, carried_files
-from agora_agent.chat.streams.live import Stopped
 from agora_agent.chat.transcript import files_by_message, said
 from agora_agent.conf import DEFAULT_MODEL_KEY, agent_settings
 from agora_agent.llm import lessons
-from agora_agent.llm.forms import Overrides
+from agora_agent.llm.delivery.choice import Overrides
 from agora_agent.llm.targets import ChatModel
 from agora_agent.models import Media, Message, Thread
-from agora_agent.models.database import borrowed_connection, release_connections
+from agora_agent.runs.live import Stopped
 from agora_agent.values import Actor
 
 

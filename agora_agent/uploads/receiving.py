@@ -12,13 +12,13 @@ from typing import IO
 from django.db.models import F
 from django.utils import timezone
 
-from agora_agent.attachments.resumable.lifecycle import keep_alive
+from agora_agent._internal.database import release_connections, write_transaction
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import ResumableUpload
-from agora_agent.models.database import release_connections, write_transaction
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.chunks import chunks_of, offset_mismatch
+from agora_agent.uploads.lifecycle import keep_alive
 
 MAX_CHUNKS = 10_000
 _BLOCK_BYTES = 1024 * 1024

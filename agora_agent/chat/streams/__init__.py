@@ -1,1 +1,0 @@
-"""Frames, from the process that makes them to every process that serves them."""

@@ -1,0 +1,1 @@
+"""Puts each file of a request in the best form that its model takes."""

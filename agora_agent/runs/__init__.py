@@ -1,0 +1,1 @@
+"""A turn while it runs: its runner, its lease, its events and their log."""
