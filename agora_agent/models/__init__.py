@@ -2,6 +2,7 @@ from agora_agent.models.media import ActorLock, DeliveryLesson, Media
 from agora_agent.models.runs import FrameBatch, Run
 from agora_agent.models.threads import Message, MessageMedia, Thread, Trace
 from agora_agent.models.uploads import ResumableUpload, UploadPiece
+from agora_agent.models.visitors import Visitor
 
 __all__ = [
     "ActorLock",
@@ -15,4 +16,5 @@ __all__ = [
     "Thread",
     "Trace",
     "UploadPiece",
+    "Visitor",
 ]
