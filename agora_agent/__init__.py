@@ -18,6 +18,7 @@ from agora_agent.content import (
     replace_text_content,
     text_from_content,
 )
+from agora_agent.llm.turn import Turn
 from agora_agent.values import DEFAULT_CONTENT_TYPES, Actor, MediaRecord, MessageAttachment, StagedAttachment
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "StagedAttachment",
     "TraceMessagePart",
     "TraceMessageSection",
+    "Turn",
     "collect_attachments",
     "content_part_to_text",
     "content_to_string",

@@ -1,0 +1,124 @@
+"""What a run is given, what it writes down as it goes, and how it ends."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal, Protocol
+from uuid import UUID
+
+from agora_agent.llm.events import Event
+from agora_agent.llm.loop import Stop
+from agora_agent.llm.turn import Turn
+from agora_agent.models import Media
+
+CallState = Literal["running", "awaiting_approval", "approved", "rejected", "done", "failed"]
+Status = Literal["completed", "truncated", "awaiting_approval", "cancelled", "failed"]
+# An answer's model messages, as JSON that only this layer reads.
+Steps = dict[str, Any]
+
+INTERRUPTED = "The call was interrupted. It may or may not have taken effect."
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    # A UUID of ours, since providers' ids repeat.
+    id: str
+    name: str
+    input: Any
+    state: CallState
+    output: Any = None
+    # Safe to show. On a rejected call, the person's reason.
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One stored message."""
+
+    id: UUID
+    position: int
+    role: str
+    text: str
+    files: Sequence[Media] = ()
+    steps: Steps | None = None
+    calls: Sequence[ToolCall] = ()
+    model_key: str = ""
+    notices: Sequence[Mapping[str, Any]] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    turn: Turn
+    # Those that no summary covers. The last is a user's message to answer, or an answer to go on with.
+    entries: Sequence[Entry]
+    model_key: str = ""
+    run_id: str = ""
+    summary: str = ""
+    # The files of the messages that the summary covers, oldest first.
+    summarized_files: Sequence[Media] = ()
+    # In place of the agent's own.
+    output_type: Any = None
+    stop: Stop = field(default_factory=Stop)
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    """One request to a provider, for the ledger."""
+
+    model: str
+    purpose: Literal["answer", "summary"]
+    outcome: Literal["completed", "truncated", "cancelled", "failed"]
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: Decimal | None = None
+    # The provider gave no count, as when a call is cancelled.
+    estimated: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    # The whole answer, with what earlier runs wrote of it.
+    text: str = ""
+    # None for an answer that is only its text.
+    steps: Steps | None = None
+    finish_reason: str = ""
+    # The agent's output as it returned it, and as JSON where it is not text.
+    output: Any = None
+    output_json: Any = None
+    model: str = ""
+    error_code: str = ""
+    # Safe to show.
+    error_message: str = ""
+
+
+class Journal(Protocol):
+    """But for `emit`, each is called on the thread that called `answer`, one at a time, and may block."""
+
+    def emit(self, event: Event) -> None:
+        """Called on the shared event loop too, so it must not block."""
+
+    def save(self, text: str, steps: Steps, calls: Sequence[ToolCall]) -> None:
+        """Commits the answer so far with the calls that are new or changed, or raises `Stopped`.
+
+        No tool runs until its call has been saved as running.
+        """
+
+    def attach(self, media_id: str) -> None:
+        """Links a stored file to the answer."""
+
+    def save_summary(self, text: str, through: int) -> None:
+        """`through` is the position of the last message that it covers."""
+
+    def record_usage(self, call: ModelCall) -> None:
+        """Also called after a stop."""
+
+
+def rewound(text: str, steps: Steps | None) -> tuple[str, Steps] | None:
+    """What Regenerate keeps of an answer: all up to its last tool call. None if it made none."""
+    if not steps or not steps["kept_messages"]:
+        return None
+    kept = text[: steps["kept_chars"]]
+    messages = steps["messages"][: steps["kept_messages"]]
+    return kept, steps | {"messages": messages, "chars": len(kept), "rewound": True}
