@@ -1,6 +1,7 @@
 """What a run is given, what it writes down as it goes, and how it ends."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal, Protocol
@@ -53,12 +54,15 @@ class Job:
     entries: Sequence[Entry]
     model_key: str = ""
     run_id: str = ""
+    answer_id: str = ""
     summary: str = ""
     # The files of the messages that the summary covers, oldest first.
     summarized_files: Sequence[Media] = ()
     # In place of the agent's own.
     output_type: Any = None
     stop: Stop = field(default_factory=Stop)
+    # Runs all that blocks, tools too, where other threads could not see the caller's data.
+    executor: Executor | None = None
 
 
 @dataclass(frozen=True)
@@ -94,24 +98,24 @@ class Outcome:
 
 
 class Journal(Protocol):
-    """But for `emit`, each is called on the thread that called `answer`, one at a time, and may block."""
+    """Called on the shared event loop, so nothing here may block it."""
 
     def emit(self, event: Event) -> None:
-        """Called on the shared event loop too, so it must not block."""
+        """Gives the event to the run's readers."""
 
-    def save(self, text: str, steps: Steps, calls: Sequence[ToolCall]) -> None:
+    async def save(self, text: str, steps: Steps, calls: Sequence[ToolCall]) -> None:
         """Commits the answer so far with the calls that are new or changed, or raises `Stopped`.
 
         No tool runs until its call has been saved as running.
         """
 
-    def attach(self, media_id: str) -> None:
+    async def attach(self, media_id: str) -> None:
         """Links a stored file to the answer."""
 
-    def save_summary(self, text: str, through: int) -> None:
+    async def save_summary(self, text: str, through: int) -> None:
         """`through` is the position of the last message that it covers."""
 
-    def record_usage(self, call: ModelCall) -> None:
+    async def record_usage(self, call: ModelCall) -> None:
         """Also called after a stop."""
 
 
