@@ -3,22 +3,25 @@
 from typing import Any
 
 from django.middleware.csrf import CsrfViewMiddleware, get_token
+from django.utils.crypto import salted_hmac
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agora_agent.api.base import AgentViewSet
 from agora_agent.api.identity import is_known_by_cookie
-from agora_agent.conf import agent_settings
+from agora_agent.conf import agent_settings, offered_models
 from agora_agent.llm.catalog import catalog
 from agora_agent.stores.current import upload_limits
 
 
 class ConfigViewSet(AgentViewSet):
     def list(self, request: Request) -> Response:
-        identity: dict[str, Any] = {"anonymous": self.actor.is_anonymous}
+        # The key lets a browser keep each actor's drafts apart without learning the actor's id.
+        key = salted_hmac("agora_agent.identity", self.actor.id).hexdigest()[:32]
+        identity: dict[str, Any] = {"anonymous": self.actor.is_anonymous, "key": key}
         if is_known_by_cookie(request, self.actor):
             identity["csrfToken"] = get_token(request._request)
-        models = {"enabled": bool(agent_settings().models)}
+        models = {"enabled": bool(offered_models(self.actor).by_key)}
         response = Response({"attachments": _attachments(), "models": models, "identity": identity})
         # The token is of no use without its cookie, and the host may not have this middleware.
         CsrfViewMiddleware(lambda request: response).process_response(request._request, response)
@@ -27,7 +30,7 @@ class ConfigViewSet(AgentViewSet):
 
 class ModelViewSet(AgentViewSet):
     def list(self, request: Request) -> Response:
-        return Response(catalog())
+        return Response(catalog(self.actor))
 
 
 def _attachments() -> dict[str, Any]:

@@ -3,19 +3,19 @@
 from logging import getLogger
 from typing import Any
 
-from agora_agent._internal.redaction import describe
-from agora_agent.conf import DEFAULT_MODEL_KEY, agent_settings
+from agora_agent.conf import DEFAULT_MODEL_KEY, offered_models
 from agora_agent.conf.model import ModelSettings
-from agora_agent.llm.targets import chat_model
+from agora_agent.llm.sdks import missing_extra, missing_key
+from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
 
 _PROVIDER_LABELS = {"openai": "OpenAI", "openai-chat": "OpenAI Chat", "openrouter": "OpenRouter"}
 
 
-def catalog() -> dict[str, Any]:
-    settings = agent_settings()
-    offered, default, default_key = settings.models, settings.model, None
+def catalog(actor: Actor) -> dict[str, Any]:
+    models_of_actor = offered_models(actor)
+    offered, default, default_key = models_of_actor.by_key, models_of_actor.default, None
     if default is not None:
         default_key = next(
             (key for key, model in offered.items() if model.raw == default.raw), DEFAULT_MODEL_KEY
@@ -36,9 +36,10 @@ def catalog() -> dict[str, Any]:
 
 
 def _is_available(model: ModelSettings) -> bool:
-    """Whether its SDK and key are there. A factory is not called for this: it may load a model."""
-    try:
-        return bool(model.factory or chat_model(model))
-    except Exception as error:
-        logger.warning("%s is not available: %s", model.path, describe(error))
-        return False
+    if extra := missing_extra(model):
+        logger.warning('%s is not available without the "%s" extra.', model.path, extra)
+    elif variable := missing_key(model):
+        logger.warning('%s is not available without "API_KEY" or %s.', model.path, variable)
+    else:
+        return True
+    return False

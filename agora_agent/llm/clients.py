@@ -4,6 +4,8 @@ import os
 import threading
 import weakref
 from asyncio import AbstractEventLoop
+from collections import OrderedDict
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from django.core.signals import setting_changed
@@ -15,6 +17,8 @@ from agora_agent.llm import loop
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
+
+MAX_CLIENTS = 128
 
 
 class Client:
@@ -39,7 +43,7 @@ def _close(model: "Model", event_loop: AbstractEventLoop, pid: int) -> None:
         event_loop.call_soon_threadsafe(lambda: event_loop.create_task(providers.close(model)))
 
 
-_clients: PerProcess[dict[tuple[Any, ...], Client]] = PerProcess(dict)
+_clients: PerProcess[OrderedDict[tuple[Any, ...], Client]] = PerProcess(OrderedDict)
 _building = PerProcess(threading.Lock)
 
 
@@ -58,9 +62,15 @@ def _as_key(factory: object) -> object:
 
 
 def client_for(settings: ModelSettings) -> Client:
+    """A changed key is a new client. The old one goes when it is the least recently used."""
     clients, key = _clients(), (settings.name, settings.base_url, settings.api_key, _as_key(settings.factory))
-    if key not in clients:
+    if (client := clients.get(key)) is None:
         with _building():
-            if key not in clients:
-                clients[key] = Client(settings)
-    return clients[key]
+            if (client := clients.get(key)) is None:
+                client = clients[key] = Client(settings)
+                while len(clients) > MAX_CLIENTS:
+                    clients.popitem(last=False)
+    # Another thread may have dropped it just now.
+    with suppress(KeyError):
+        clients.move_to_end(key)
+    return client

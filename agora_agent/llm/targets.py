@@ -2,10 +2,14 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
 
 from agora_agent.conf import agent_settings
 from agora_agent.conf.model import ModelSettings
+from agora_agent.files import PDF
 from agora_agent.llm.clients import Client, client_for
 from agora_agent.llm.profiles import CUSTOM_SERVER_TYPES, Profile, profile_for
 
@@ -15,6 +19,9 @@ if TYPE_CHECKING:
 _DEFAULT_CONTEXT_TOKENS = 100_000
 # The rest of a known window is for the answer, and for what our estimate misses.
 _WINDOW_SHARE = 0.75
+# Whatever the model could take, this is what Ollama gives it on most machines, and it cuts the rest unasked.
+_OLLAMA_WINDOW = 4096
+_OLLAMA_PORT = 11434
 
 
 @dataclass(frozen=True)
@@ -29,14 +36,28 @@ class Target:
 
 @dataclass(frozen=True)
 class ChatModel:
-    client: Client
+    model: "Model"
     settings: ModelSettings
     target: Target
     wire: str
+    # Keeps `model` open. None for the model of a host's agent.
+    client: Client | None = None
 
     @property
-    def model(self) -> "Model":
-        return self.client.model
+    def default_settings(self) -> dict[str, Any]:
+        """Of a request. Whatever the host sets, on its model, its agent or in `SETTINGS`, goes over these."""
+        defaults: dict[str, Any] = {}
+        if self.wire in ("openai-responses", "other"):
+            # Or the provider keeps a copy of each file, which no erasure of ours would reach.
+            defaults["openai_store"] = False
+        if not self.wire.startswith("openai") or self.model.system == "openrouter":
+            # OpenAI caches unasked. pydantic-ai ignores this for the others that do.
+            defaults["cache"] = True
+        return {name: value for name, value in defaults.items() if name not in (self.model.settings or {})}
+
+    @property
+    def model_settings(self) -> dict[str, Any]:
+        return self.default_settings | dict(self.settings.settings)
 
     @property
     def name(self) -> str:
@@ -53,20 +74,35 @@ def token_budget(window: int | None = None) -> int:
     return min(configured, int(window * _WINDOW_SHARE)) if window else configured
 
 
-def chat_model(settings: ModelSettings) -> ChatModel:
+def chat_model(settings: ModelSettings, model: "Model | str | None" = None) -> ChatModel:
+    """`model` is that of the host's agent. It answers where `settings` name none."""
     from agora_agent.llm import providers
 
-    client = client_for(settings)
-    model = client.model
+    client = None
+    if isinstance(model, str) and not (settings.name or settings.factory):
+        settings = ModelSettings({**settings.raw, "NAME": model}, settings.path)
+    if settings.name or settings.factory:
+        client = client_for(settings)
+        model = client.model
+    elif model is None or isinstance(model, str):
+        raise ImproperlyConfigured('The "AGENT" has no model. Give it one, or set "MODEL".')
     wire = providers.wire_format(model)
     profile = profile_for(wire, model.model_name)
     if settings.accepts is not None:
         profile = replace(profile, accepts=frozenset(settings.accepts))
-    elif settings.base_url or providers.is_compatible_server(model, wire):
+    elif providers.is_custom_server(settings) or providers.is_compatible_server(model, wire):
         profile = replace(profile, accepts=CUSTOM_SERVER_TYPES)
+    elif wire == "openai-chat" and not model.profile.get("openai_chat_supports_document_input", True):
+        profile = replace(profile, accepts=profile.accepts - {PDF})
     limits = {key.lower(): getattr(settings.limits, key.lower()) for key in settings.limits.raw}
     profile = replace(profile, **{name: value for name, value in limits.items() if value is not None})
-    budget = settings.max_context_tokens or token_budget(model.context_window)
-    return ChatModel(
-        client, settings, Target(profile, budget, settings.delivery, settings.allow_private_downloads), wire
-    )
+    budget = settings.max_context_tokens or token_budget(_window_of(model, wire))
+    target = Target(profile, budget, settings.delivery, settings.allow_private_downloads)
+    return ChatModel(model, settings, target, wire, client)
+
+
+def _window_of(model: "Model", wire: str) -> int | None:
+    address = urlsplit(model.base_url or "")
+    is_ollama = wire == "ollama" or address.port == _OLLAMA_PORT
+    in_its_cloud = address.hostname == "ollama.com" or model.model_name.endswith(("-cloud", ":cloud"))
+    return _OLLAMA_WINDOW if is_ollama and not in_its_cloud else model.context_window

@@ -109,9 +109,10 @@ django.setup()
 call_command("migrate", verbosity=0, skip_checks=False)
 import agora_agent.urls, agora_agent.chat, agora_agent.tasks
 from agora_agent.llm import openai_content, pydantic_ai_content
-print("agora_agent.runs.turn" in sys.modules, "pydantic_ai" in sys.modules)
+from agora_agent.llm.catalog import catalog
+print(len(catalog(agora_agent.Actor("1"))["providers"]), {"pydantic_ai", "openai"} & set(sys.modules))
 """
 
 
-def test_importing_the_app_and_migrating_do_not_load_pydantic_ai():
-    assert subprocess.check_output([sys.executable, "-c", _MIGRATE], cwd=ROOT, text=True) == "True False\n"
+def test_importing_the_app_migrating_and_listing_models_do_not_load_pydantic_ai():
+    assert subprocess.check_output([sys.executable, "-c", _MIGRATE], cwd=ROOT, text=True) == "1 set()\n"
