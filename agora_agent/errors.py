@@ -1,5 +1,7 @@
 """Every refusal the app makes, with the HTTP status that its code maps to."""
 
+from typing import Any
+
 STATUS_BY_CODE = {
     "invalid_request": 400,
     "invalid_attachment": 400,
@@ -42,14 +44,25 @@ STATUS_BY_CODE = {
 
 
 class AgentError(Exception):
-    """A refusal. `message` names the cause and the fix, and is safe to show to the person."""
+    """A refusal. `message` names the cause and the fix, and is safe to show to the person.
 
-    def __init__(self, code: str, message: str, *, retry_after: int | None = None) -> None:
+    `details` are more fields for its JSON body.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        retry_after: int | None = None,
+        details: dict[str, Any] | None = None,
+    ) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
         self.status = STATUS_BY_CODE[code]
         self.retry_after = retry_after
+        self.details = details or {}
 
     def __str__(self) -> str:
         return self.message

@@ -109,6 +109,7 @@ class AgentSettings(Section):
     token_counter = Key(p.function, "agora_agent.content.default_token_counter")
     count_media_tokens = Key(p.boolean, False)
     tracing = Key(p.optional(TracingSettings))
+    turn_timeout = Key(p.positive, 900)
     runner = Key(p.one_of("local", "celery"), "local")
     redis_url = Key(p.optional(p.matching(r"(rediss?|unix)://\S+", "a redis://, rediss:// or unix:// URL")))
     attachments = Key(p.optional(AttachmentSettings))
