@@ -1,19 +1,23 @@
 """A model that says what a test tells it to. Slow to import."""
 
 import asyncio
+import json
 import re
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic_ai.messages import (
     BinaryContent,
     FileUrl,
     ModelMessage,
     SystemPromptPart,
+    TextContent,
     TextPart,
+    ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.models.function import AgentInfo, FunctionModel
+from pydantic_ai.models.function import AgentInfo, DeltaToolCall, DeltaToolCalls, FunctionModel
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,27 @@ class ScriptedFile:
 
 
 @dataclass(frozen=True)
+class ScriptedCall:
+    """A reply that calls a tool: `ScriptedCall("find_order", {"number": 7})`."""
+
+    name: str
+    args: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class ScriptedRequest:
     """What the model was sent."""
 
     messages: list[ModelMessage]
+    instructions: str = ""
+    # The names of the tools on offer.
+    tools: list[str] = field(default_factory=list)
+
+    @property
+    def results(self) -> list[str]:
+        """What each tool call returned, oldest first."""
+        parts = (part for message in self.messages for part in message.parts)
+        return [part.model_response_str() for part in parts if isinstance(part, ToolReturnPart)]
 
     @property
     def text(self) -> str:
@@ -45,15 +66,18 @@ class ScriptedRequest:
         ]
 
     def _items(self) -> list[object]:
-        items: list[object] = []
+        items: list[object] = [self.instructions] if self.instructions else []
         for message in self.messages:
             for part in message.parts:
                 if isinstance(part, SystemPromptPart | UserPromptPart | TextPart):
                     items += [part.content] if isinstance(part.content, str) else part.content
-        return items
+                elif isinstance(part, ToolReturnPart):
+                    items += part.content_items(mode="str")
+        return [item.content if isinstance(item, TextContent) else item for item in items]
 
 
-Reply = str | Exception | Callable[[ScriptedRequest], str]
+Said = str | ScriptedCall | Sequence[str | ScriptedCall]
+Reply = Said | Exception | Callable[[ScriptedRequest], Said]
 
 
 class ScriptedModel:
@@ -64,7 +88,8 @@ class ScriptedModel:
         ...
         assert model.requests[0].files[0].content_type == "image/png"
 
-    A reply is text, an exception to raise, or a function of the request. `delay` is seconds between words.
+    A reply is text, a `ScriptedCall`, a list of those, an exception to raise, or a function of the request.
+    `delay` is seconds between words.
     """
 
     def __init__(self, *replies: Reply, delay: float = 0) -> None:
@@ -75,15 +100,22 @@ class ScriptedModel:
     def __call__(self) -> FunctionModel:
         return FunctionModel(stream_function=self._stream, model_name="scripted")
 
-    async def _stream(self, messages: list[ModelMessage], info: AgentInfo) -> AsyncIterator[str]:
-        request = ScriptedRequest(list(messages))
+    async def _stream(
+        self, messages: list[ModelMessage], info: AgentInfo
+    ) -> AsyncIterator[str | DeltaToolCalls]:
+        tools = [tool.name for tool in (*info.function_tools, *info.output_tools)]
+        request = ScriptedRequest(list(messages), info.instructions or "", tools)
         self.requests.append(request)
         reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
         if isinstance(reply, Exception):
             raise reply
         # Off the event loop, so that the function may block or use the ORM.
-        text = reply if isinstance(reply, str) else await asyncio.to_thread(reply, request)
-        for index, word in enumerate(re.findall(r"\S+\s*|\s+", text) or [""]):
-            if index and self.delay:
-                await asyncio.sleep(self.delay)
-            yield word
+        said = await asyncio.to_thread(reply, request) if callable(reply) else reply
+        for number, piece in enumerate([said] if isinstance(said, str | ScriptedCall) else said):
+            if isinstance(piece, ScriptedCall):
+                yield {number: DeltaToolCall(piece.name, json.dumps(dict(piece.args)))}
+                continue
+            for index, word in enumerate(re.findall(r"\S+\s*|\s+", piece) or [""]):
+                if index and self.delay:
+                    await asyncio.sleep(self.delay)
+                yield word

@@ -85,6 +85,7 @@ class App(Script):
         limits = self._limits_of(wire)
         check_size(request, limits)
         wire.check(request)
+        _check_calls(request)
         for part in request.media:
             if part.url and (self.refuse_urls or not limits.urls or not _fetch(part)):
                 raise Refusal("fetch", url=part.url)
@@ -123,7 +124,8 @@ class App(Script):
                 request.sent.append(text)
                 await write(data)
         self._end(request)
-        await write(wire.closing(request), more=False)
+        calls = b"".join(wire.call(request, *numbered) for numbered in enumerate(request.made_calls))
+        await write(calls + (b"" if request.ending == "" else wire.closing(request)), more=False)
 
 
 def _read_request(scope, raw):
@@ -136,7 +138,24 @@ def _read_request(scope, raw):
     system, messages = wire.read(body)
     headers = {key.decode(): value.decode() for key, value in scope["headers"]}
     model = route.groupdict().get("model") or body["model"]
-    return Request(name, model, system, messages, len(raw), body, headers)
+    return Request(name, model, system, messages, len(raw), body, headers, tools=wire.tools(body))
+
+
+def _check_calls(request):
+    """Each call is answered once, before the model speaks again."""
+    waiting = []
+    for message in request.messages:
+        for part in message.parts:
+            if part.kind == "call":
+                waiting.append(part.call_id)
+            elif part.kind == "result":
+                if part.call_id not in waiting:
+                    raise Refusal("result_without_call")
+                waiting.remove(part.call_id)
+            elif waiting and message.role == "user" and not message.results:
+                raise Refusal("call_without_result")
+    if waiting:
+        raise Refusal("call_without_result")
 
 
 def _fetch(part):

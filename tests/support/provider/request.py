@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Part:
-    kind: str  # text, image, file, audio or video
+    kind: str  # text, image, file, audio, video, call, result or thought
     text: str = ""
     media_type: str | None = None
     name: str | None = None
     url: str | None = None  # Set only when the provider was asked to fetch it.
     data: bytes | None = field(default=None, repr=False)  # Inline or fetched.
+    call_id: str | None = None  # Of a call or a result. Their `text` is the arguments' JSON, or the result.
+    signature: str | None = None  # Of a thought.
 
     @classmethod
     def from_base64(cls, kind, encoded, media_type, name=None):
@@ -25,6 +27,14 @@ class Part:
             return cls(kind, name=name, url=url)
         media_type, encoded = url.removeprefix("data:").split(";base64,", 1)
         return cls.from_base64(kind, encoded, media_type, name)
+
+
+@dataclass
+class Call:
+    """A tool call for the provider to make."""
+
+    name: str
+    args: dict = field(default_factory=dict)
 
 
 class _HasParts:
@@ -46,6 +56,18 @@ class _HasParts:
         return self._of_kind("file")
 
     @property
+    def calls(self):
+        return self._of_kind("call")
+
+    @property
+    def results(self):
+        return self._of_kind("result")
+
+    @property
+    def signatures(self):
+        return [part.signature for part in self.parts if part.signature]
+
+    @property
     def urls(self):
         return [part.url for part in self.parts if part.url]
 
@@ -55,7 +77,7 @@ class _HasParts:
 
 @dataclass
 class Message(_HasParts):
-    role: str  # user or assistant
+    role: str  # user or assistant. A tool's result is the user's.
     parts: list[Part]
 
 
@@ -73,6 +95,9 @@ class Request(_HasParts):
     sent: list[str] = field(default_factory=list)  # The answer's chunks, so far.
     thought: str = ""  # The reasoning sent before the answer.
     filtered: bool = False  # Answered with nothing, as a content filter does.
+    tools: list[str] = field(default_factory=list)  # The names of those on offer.
+    made_calls: list[Call] = field(default_factory=list)  # Sent after the answer's text.
+    ending: str | None = None  # The wire's own word for why the answer ended, where it is not the usual.
     hung_up: bool = False  # The client left before the answer's end.
     started_at: float = field(default_factory=time.monotonic)
     ended_at: float | None = None
@@ -88,4 +113,5 @@ class Request(_HasParts):
     @property
     def input_tokens(self):
         """What the provider reports as usage. Output tokens are the number of chunks."""
-        return 1 + len(self.system + self.text) // 4 + 100 * len(self.media)
+        results = "".join(part.text for part in self.results)
+        return 1 + len(self.system + self.text + results) // 4 + 100 * len(self.media)

@@ -7,6 +7,7 @@ from functools import partial
 from math import inf
 
 from tests.support.provider.limits import Refusal
+from tests.support.provider.request import Call
 
 _STEERING = re.compile(r"\[\[([^\[\]]*)\]\]")
 
@@ -27,7 +28,8 @@ class Script:
 
     The last `[[...]]` in the last user message overrides them for one request, which also works when the
     provider is in another process: `[[chunks=50 delay=0.1]]` answers "1 ", "2 " ... "50 ". The other
-    keys are `say=WORD`, `status=500`, `hold=N`, `silent=N` and `cut=N`, each after N chunks.
+    keys are `say=WORD`, `status=500`, `hold=N`, `silent=N` and `cut=N`, each after N chunks. `call=NAME`
+    first calls that tool, with each `arg_KEY=VALUE` as an argument.
     """
 
     def __init__(self):
@@ -35,10 +37,13 @@ class Script:
 
     def reset(self):
         # Text, sent word by word; a list of chunks; or a callable(request) giving either. "" is no answer.
+        # A `Call` among the chunks is a tool call.
         self.reply = "This is the answer."
         self.delay = 0.0  # Seconds before each chunk but the first.
         self.thought = ""  # Reasoning, sent before the answer.
         self.filtered = None  # Bytes. A request that holds them gets a content filter's empty answer.
+        self.ending = None  # A finish reason in the wire's own words. "" closes the stream without one.
+        self.window = inf  # Input tokens. A request with more is refused.
         self.text_only = False
         self.refuse_urls = False
         self._limits = {}
@@ -96,6 +101,8 @@ class Script:
     def _raise_refusal(self, request):
         if self.text_only and request.media:
             raise Refusal("text_only")
+        if request.input_tokens > self.window:
+            raise Refusal("window", limit=self.window, actual=request.input_tokens)
         for matches, message, status in self._refusals:
             if matches(request):
                 raise Refusal("refused", status, message=message)
@@ -106,13 +113,19 @@ class Script:
         request.filtered = bool(self.filtered) and _holds(self.filtered, request)
         if request.filtered:
             reply = ""
+        elif "call" in steering and not _has_called(request):
+            args = {key[4:]: value for key, value in steering.items() if key.startswith("arg_")}
+            reply = [Call(steering["call"], args)]
         elif "chunks" in steering:
             reply = [f"{number} " for number in range(1, int(steering["chunks"]) + 1)]
         else:
             reply = steering.get("say", self.reply)
             reply = reply(request) if callable(reply) else reply
+        pieces = re.findall(r"\S+\s*|\s+", reply) if isinstance(reply, str) else list(reply)
+        request.made_calls = [piece for piece in pieces if isinstance(piece, Call)]
+        request.ending = self.ending
         return Plan(
-            chunks=re.findall(r"\S+\s*|\s+", reply) if isinstance(reply, str) else list(reply),
+            chunks=[piece for piece in pieces if isinstance(piece, str)],
             delay=float(steering.get("delay", self.delay)),
             hold_after=float(steering.get("hold", self._hold_after)),
             silent_after=float(steering.get("silent", self._silent_after)),
@@ -124,7 +137,13 @@ def _holds(data, request):
     return any(data in (part.data or part.text.encode()) for part in request.parts)
 
 
+def _has_called(request):
+    last = [part for part in request.parts if part.kind == "result" or _STEERING.search(part.text)][-1]
+    return last.kind == "result"
+
+
 def _steering(request):
     users = [message for message in request.messages if message.role == "user"]
+    users = [message for message in users if message.text or not message.results]
     found = _STEERING.findall(users[-1].text) if users else []
     return dict(re.findall(r"(\w+)=(\S+)", found[-1])) if found else {}

@@ -1,6 +1,8 @@
+import json
+
 from tests.support.provider.limits import IMAGE_TYPES, MB, PDF, Limits, Refusal
 from tests.support.provider.request import Message, Part
-from tests.support.provider.wires.base import Wire, blocks, typed_frame
+from tests.support.provider.wires.base import SIGNATURE, Wire, blocks, result_parts, typed_frame
 
 _IMAGE = "messages.{m}.content.{p}.image.source.base64"
 _PDF = "messages.{m}.content.{p}.pdf.source.base64.data"
@@ -8,6 +10,7 @@ _TOO_WIDE = f"{_IMAGE}.data: At least one of the image dimensions exceed max all
 
 # Claude says the same on Bedrock.
 CLAUDE_WORDING = {
+    "window": "prompt is too long: {actual} tokens > {limit} maximum",
     "refused": "Could not process image",
     "image_invalid": "Could not process image",
     "image_mislabelled": _IMAGE + ".data: Image does not match the provided media type {type}",
@@ -68,9 +71,22 @@ class Anthropic(Wire):
     def read(self, body):
         system = "\n".join(block["text"] for block in blocks(body.get("system")))
         return system, [
-            Message(item["role"], [self._part(block) for block in blocks(item["content"])])
+            Message(item["role"], [part for block in blocks(item["content"]) for part in self._parts(block)])
             for item in body["messages"]
         ]
+
+    def tools(self, body):
+        return [tool["name"] for tool in body.get("tools", [])]
+
+    def _parts(self, block):
+        match block["type"]:
+            case "thinking":
+                return [Part("thought", block["thinking"], signature=block["signature"])]
+            case "tool_use":
+                return [Part("call", json.dumps(block["input"]), name=block["name"], call_id=block["id"])]
+            case "tool_result":
+                return result_parts(map(self._part, blocks(block.get("content"))), block["tool_use_id"])
+        return [self._part(block)]
 
     def _part(self, block):
         if block["type"] == "text":
@@ -103,6 +119,9 @@ class Anthropic(Wire):
         return (
             typed_frame("content_block_start", index=0, content_block=block)
             + typed_frame("content_block_delta", index=0, delta=delta)
+            + typed_frame(
+                "content_block_delta", index=0, delta={"type": "signature_delta", "signature": SIGNATURE}
+            )
             + typed_frame("content_block_stop", index=0)
         )
 
@@ -112,8 +131,19 @@ class Anthropic(Wire):
         delta = typed_frame("content_block_delta", index=index, delta={"type": "text_delta", "text": text})
         return delta if request.sent else start + delta
 
+    def call(self, request, number, call):
+        index = bool(request.thought) + bool(request.sent) + number
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": call.name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.args)}
+        return (
+            typed_frame("content_block_start", index=index, content_block=block)
+            + typed_frame("content_block_delta", index=index, delta=delta)
+            + typed_frame("content_block_stop", index=index)
+        )
+
     def closing(self, request):
-        delta = {"stop_reason": "refusal" if request.filtered else "end_turn", "stop_sequence": None}
+        reason = "refusal" if request.filtered else "tool_use" if request.made_calls else "end_turn"
+        delta = {"stop_reason": request.ending or reason, "stop_sequence": None}
         return (
             (typed_frame("content_block_stop", index=int(bool(request.thought))) if request.sent else b"")
             + typed_frame("message_delta", delta=delta, usage={"output_tokens": len(request.sent)})

@@ -2,6 +2,9 @@ import json
 from abc import ABC, abstractmethod
 
 from tests.support.provider.limits import Limits
+from tests.support.provider.request import Part
+
+SIGNATURE = "c2lnbmVk"  # Of every thought.
 
 
 class Wire(ABC):
@@ -23,6 +26,10 @@ class Wire(ABC):
     def read(self, body):
         """The system text and the messages."""
 
+    @abstractmethod
+    def tools(self, body):
+        """The names of the tools on offer."""
+
     def check(self, request):  # noqa: B027
         """Raise `Refusal` for a rule that only this wire has."""
 
@@ -42,6 +49,10 @@ class Wire(ABC):
         """One piece of the answer. `request.sent` holds those before it."""
 
     @abstractmethod
+    def call(self, request, number, call):
+        """A tool call, after the text. Its id is the same in every answer, as some servers' are."""
+
+    @abstractmethod
     def closing(self, request): ...
 
 
@@ -51,6 +62,13 @@ def frame(data):
 
 def typed_frame(kind, **data):
     return f"event: {kind}\n".encode() + frame({"type": kind, **data})
+
+
+def result_parts(parts, call_id):
+    """A tool's result, followed by the files in it."""
+    parts = list(parts)
+    text = "\n".join(part.text for part in parts if part.kind == "text")
+    return [Part("result", text, call_id=call_id), *(part for part in parts if part.kind != "text")]
 
 
 def blocks(content):

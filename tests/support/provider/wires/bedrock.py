@@ -7,7 +7,7 @@ import zlib
 from tests.support.provider.limits import IMAGE_TYPES, MB, PDF, Limits, Refusal
 from tests.support.provider.request import Message, Part
 from tests.support.provider.wires.anthropic import CLAUDE_WORDING
-from tests.support.provider.wires.base import Wire
+from tests.support.provider.wires.base import SIGNATURE, Wire, result_parts
 
 _DOCUMENT_TYPES = {"pdf": PDF, "txt": "text/plain", "csv": "text/csv"}
 _DOCUMENT_NAME = re.compile(r"(?!.*  )[A-Za-z0-9 ()\[\]-]{1,200}")
@@ -68,6 +68,7 @@ class Bedrock(Wire):
         "retry your request.",
         "document_alone": "A text block must be included when using documents. Add a text block and retry "
         "your request.",
+        "no_tools": "The toolConfig field must be defined when using toolUse and toolResult content blocks.",
         "first_role": "A conversation must start with a user message. Try again with a conversation that "
         "starts with a user message.",
         "roles": "A conversation must alternate between user and assistant roles. Make sure the "
@@ -85,16 +86,33 @@ class Bedrock(Wire):
     def read(self, body):
         system = "\n".join(block["text"] for block in body.get("system", []) if "text" in block)
         return system, [
-            Message(
-                item["role"], [self._part(block) for block in item["content"] if "cachePoint" not in block]
-            )
+            Message(item["role"], [part for block in item["content"] for part in self._parts(block)])
             for item in body["messages"]
         ]
 
+    def tools(self, body):
+        return [
+            tool["toolSpec"]["name"]
+            for tool in body.get("toolConfig", {}).get("tools", [])
+            if "toolSpec" in tool
+        ]
+
+    def _parts(self, block):
+        match block:
+            case {"cachePoint": _}:
+                return []
+            case {"reasoningContent": {"reasoningText": thought}}:
+                return [Part("thought", thought["text"], signature=thought.get("signature"))]
+            case {"toolUse": use}:
+                return [Part("call", json.dumps(use["input"]), name=use["name"], call_id=use["toolUseId"])]
+            case {"toolResult": result}:
+                return result_parts(map(self._part, result["content"]), result["toolUseId"])
+        return [self._part(block)]
+
     def _part(self, block):
         [(kind, value)] = block.items()
-        if kind == "text":
-            return Part("text", value)
+        if kind in ("text", "json"):
+            return Part("text", value if kind == "text" else json.dumps(value))
         encoded, extension = value["source"]["bytes"], value["format"]
         if kind == "document":
             return Part.from_base64("file", encoded, _DOCUMENT_TYPES.get(extension, extension), value["name"])
@@ -107,6 +125,8 @@ class Bedrock(Wire):
             raise Refusal("first_role")
         if any(first == second for first, second in itertools.pairwise(roles)):
             raise Refusal("roles")
+        if request.calls and not request.tools:
+            raise Refusal("no_tools")
         if not all(map(_DOCUMENT_NAME.fullmatch, names)):
             raise Refusal("document_name")
         if len(set(names)) < len(names):
@@ -124,9 +144,19 @@ class Bedrock(Wire):
         return _event("messageStart", role="assistant")
 
     def reasoning(self, request):
-        delta = {"reasoningContent": {"text": request.thought}}
-        stop = _event("contentBlockStop", contentBlockIndex=0)
-        return _event("contentBlockDelta", contentBlockIndex=0, delta=delta) + stop
+        return b"".join(
+            _event("contentBlockDelta", contentBlockIndex=0, delta={"reasoningContent": content})
+            for content in ({"text": request.thought}, {"signature": SIGNATURE})
+        ) + _event("contentBlockStop", contentBlockIndex=0)
+
+    def call(self, request, number, call):
+        place = {"contentBlockIndex": 2 + number}
+        use = {"toolUseId": f"tooluse_{number}", "name": call.name}
+        return (
+            _event("contentBlockStart", start={"toolUse": use}, **place)
+            + _event("contentBlockDelta", delta={"toolUse": {"input": json.dumps(call.args)}}, **place)
+            + _event("contentBlockStop", **place)
+        )
 
     def chunk(self, request, text):
         return _event("contentBlockDelta", contentBlockIndex=int(bool(request.thought)), delta={"text": text})
@@ -134,8 +164,9 @@ class Bedrock(Wire):
     def closing(self, request):
         usage = {"inputTokens": request.input_tokens, "outputTokens": len(request.sent)}
         usage["totalTokens"] = sum(usage.values())
+        reason = "content_filtered" if request.filtered else "tool_use" if request.made_calls else "end_turn"
         return (
             _event("contentBlockStop", contentBlockIndex=int(bool(request.thought)))
-            + _event("messageStop", stopReason="content_filtered" if request.filtered else "end_turn")
+            + _event("messageStop", stopReason=request.ending or reason)
             + _event("metadata", usage=usage, metrics={"latencyMs": 1})
         )

@@ -1,8 +1,9 @@
+import json
 from dataclasses import replace
 
 from tests.support.provider.limits import MB, PDF, Limits, Refusal
 from tests.support.provider.request import Message, Part
-from tests.support.provider.wires.base import Wire, frame
+from tests.support.provider.wires.base import SIGNATURE, Wire, frame
 
 _BAD_IMAGE = "Unable to process input image. Please retry or report in the troubleshooting guide."
 
@@ -36,6 +37,7 @@ class Gemini(Wire):
         "fetch": "Cannot fetch content from the provided URL.",
         "text_only": "Image input modality is not enabled for this model",
         "request_bytes": "Request payload size exceeds the limit: {limit} bytes.",
+        "window": "The input token count ({actual}) exceeds the maximum number of tokens allowed ({limit}).",
         "refused": _BAD_IMAGE,
         "image_invalid": _BAD_IMAGE,
         "image_type": "Unsupported MIME type: {type}",
@@ -65,9 +67,23 @@ class Gemini(Wire):
             for item in body["contents"]
         ]
 
+    def tools(self, body):
+        declared = (
+            _field(tool, "functionDeclarations", "function_declarations") for tool in body.get("tools", [])
+        )
+        return [function["name"] for functions in declared for function in functions or []]
+
     def _part(self, block):
+        signature = _field(block, "thoughtSignature", "thought_signature")
         if "text" in block:
-            return Part("text", block["text"])
+            return Part("thought" if block.get("thought") else "text", block["text"], signature=signature)
+        if call := _field(block, "functionCall", "function_call"):
+            name = call["name"]
+            return Part(
+                "call", json.dumps(call.get("args", {})), name=name, call_id=name, signature=signature
+            )
+        if result := _field(block, "functionResponse", "function_response"):
+            return Part("result", json.dumps(result["response"]), call_id=result["name"])
         inline = _field(block, "inlineData", "inline_data")
         source = inline or _field(block, "fileData", "file_data")
         media_type = _field(source, "mimeType", "mime_type")
@@ -93,12 +109,20 @@ class Gemini(Wire):
     def chunk(self, request, text):
         return self._frame(request, {"content": {"role": "model", "parts": [{"text": text}]}})
 
+    def call(self, request, number, call):
+        part = {"functionCall": {"name": call.name, "args": call.args}}
+        part |= {"thoughtSignature": SIGNATURE} if request.thought and not number else {}
+        return self._frame(request, {"content": {"role": "model", "parts": [part]}})
+
     def closing(self, request):
         usage = {"promptTokenCount": request.input_tokens, "candidatesTokenCount": len(request.sent)}
         usage["totalTokenCount"] = sum(usage.values())
         if request.filtered:
             return frame({"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}, "usageMetadata": usage})
-        candidate = {"content": {"role": "model", "parts": [{"text": ""}]}, "finishReason": "STOP"}
+        candidate = {
+            "content": {"role": "model", "parts": [{"text": ""}]},
+            "finishReason": request.ending or "STOP",
+        }
         return self._frame(request, candidate, usageMetadata=usage)
 
     def _frame(self, request, candidate, **fields):

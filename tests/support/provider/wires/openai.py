@@ -1,6 +1,8 @@
+import json
+
 from tests.support.provider.limits import IMAGE_TYPES, MB, PDF, Limits
 from tests.support.provider.request import Message, Part
-from tests.support.provider.wires.base import Wire, blocks, frame, typed_frame
+from tests.support.provider.wires.base import SIGNATURE, Wire, blocks, frame, result_parts, typed_frame
 
 _CREATED = 1_700_000_000
 _UNSUPPORTED_IMAGE = (
@@ -20,6 +22,10 @@ def _limits(*types):
     )
 
 
+def _call(function, call_id):
+    return Part("call", function["arguments"], name=function["name"], call_id=call_id)
+
+
 class _OpenAI(Wire):
     base_path = "/v1"
     messages_key: str
@@ -29,6 +35,8 @@ class _OpenAI(Wire):
         "429": "Rate limit reached for requests.",
         "500": "The server had an error while processing your request. Sorry about that!",
         "fetch": "Error while downloading {url}.",
+        "window": "This model's maximum context length is {limit} tokens. However, your messages resulted in "
+        "{actual} tokens. Please reduce the length of the messages.",
         "text_only": "Invalid content type. image_url is only supported by certain models.",
         "refused": _UNSUPPORTED_IMAGE,
         "image_type": _UNSUPPORTED_IMAGE,
@@ -43,6 +51,7 @@ class _OpenAI(Wire):
     _codes = {
         "401": "invalid_api_key",
         "429": "rate_limit_exceeded",
+        "window": "context_length_exceeded",
         "fetch": "invalid_image_url",
         "image_type": "invalid_image_format",
         "image_invalid": "invalid_image_format",
@@ -51,12 +60,31 @@ class _OpenAI(Wire):
     def read(self, body):
         system, messages = [body.get("instructions")], []
         for item in body[self.messages_key]:
-            message = Message(item["role"], [self._part(block) for block in blocks(item["content"])])
+            message = self._message(item)
             if message.role in ("system", "developer"):
                 system.append(message.text)
             else:
                 messages.append(message)
         return "\n".join(filter(None, system)), messages
+
+    def tools(self, body):
+        return [tool.get("function", tool).get("name") for tool in body.get("tools", [])]
+
+    def _message(self, item):
+        match item.get("type", "message"), item.get("role"):
+            case "reasoning", _:
+                return Message("assistant", [Part("thought", signature=item.get("encrypted_content"))])
+            case "function_call", _:
+                return Message("assistant", [_call(item, item["call_id"])])
+            case "function_call_output", _:
+                return self._result(item["output"], item["call_id"])
+            case _, "tool":
+                return self._result(item["content"], item["tool_call_id"])
+        calls = [_call(call["function"], call["id"]) for call in item.get("tool_calls", [])]
+        return Message(item["role"], [*map(self._part, blocks(item.get("content"))), *calls])
+
+    def _result(self, content, call_id):
+        return Message("user", result_parts(map(self._part, blocks(content)), call_id))
 
     def _part(self, block):
         match block["type"]:
@@ -97,12 +125,17 @@ class OpenAIChat(_OpenAI):
     def chunk(self, request, text):
         return self._delta(request, {"content": text})
 
+    def call(self, request, number, call):
+        head = {"index": number, "id": f"call_{number}", "type": "function", "function": {"name": call.name}}
+        rest = {"index": number, "function": {"arguments": json.dumps(call.args)}}
+        return self._delta(request, {"tool_calls": [head]}) + self._delta(request, {"tool_calls": [rest]})
+
     def closing(self, request):
         usage = {"prompt_tokens": request.input_tokens, "completion_tokens": len(request.sent)}
         usage["total_tokens"] = sum(usage.values())
         last = self._frame(request, choices=[], usage=usage)
-        reason = "content_filter" if request.filtered else "stop"
-        return self._delta(request, {}, reason) + last + b"data: [DONE]\n\n"
+        reason = "content_filter" if request.filtered else "tool_calls" if request.made_calls else "stop"
+        return self._delta(request, {}, request.ending or reason) + last + b"data: [DONE]\n\n"
 
     def _delta(self, request, delta, finish_reason=None):
         return self._frame(request, choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
@@ -145,7 +178,20 @@ class OpenAIResponses(_OpenAI):
 
     def reasoning(self, request):
         place = {"item_id": "rs_1", "output_index": 1, "summary_index": 0, "sequence_number": 2}
-        return typed_frame("response.reasoning_summary_text.delta", delta=request.thought, **place)
+        item = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": SIGNATURE}
+        done = typed_frame("response.output_item.done", sequence_number=2, output_index=1, item=item)
+        return typed_frame("response.reasoning_summary_text.delta", delta=request.thought, **place) + done
+
+    def call(self, request, number, call):
+        item = {"type": "function_call", "id": f"fc_{number}", "call_id": f"call_{number}", "name": call.name}
+        place, arguments = {"output_index": 2 + number, "sequence_number": 2}, json.dumps(call.args)
+        return (
+            typed_frame("response.output_item.added", item=item | {"arguments": ""}, **place)
+            + typed_frame(
+                "response.function_call_arguments.delta", item_id=item["id"], delta=arguments, **place
+            )
+            + typed_frame("response.output_item.done", item=item | {"arguments": arguments}, **place)
+        )
 
     def chunk(self, request, text):
         fields = {"sequence_number": 3 + len(request.sent), "logprobs": [], **self._place}
@@ -162,8 +208,8 @@ class OpenAIResponses(_OpenAI):
             "total_tokens": request.input_tokens + len(request.sent),
         }
         response = self._response(request) | {"status": "completed", "output": [item], "usage": usage}
-        if request.filtered:
-            response |= {"status": "incomplete", "incomplete_details": {"reason": "content_filter"}}
+        if reason := "content_filter" if request.filtered else request.ending:
+            response |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
         events = {
             "response.output_text.done": {"text": text, "logprobs": [], **self._place},
             "response.content_part.done": {"part": self._text(text), **self._place},
