@@ -1,7 +1,8 @@
 from agora_agent.models.media import ActorLock, DeliveryLesson, Media
 from agora_agent.models.runs import FrameBatch, Run
-from agora_agent.models.threads import Message, MessageMedia, Thread, Trace
+from agora_agent.models.threads import Message, MessageMedia, Receipt, Thread, ToolCall, Trace
 from agora_agent.models.uploads import ResumableUpload, UploadPiece
+from agora_agent.models.usage import Usage
 from agora_agent.models.visitors import Visitor
 
 __all__ = [
@@ -11,10 +12,13 @@ __all__ = [
     "Media",
     "Message",
     "MessageMedia",
+    "Receipt",
     "ResumableUpload",
     "Run",
     "Thread",
+    "ToolCall",
     "Trace",
     "UploadPiece",
+    "Usage",
     "Visitor",
 ]

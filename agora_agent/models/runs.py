@@ -15,8 +15,16 @@ class Run(models.Model):
         CANCEL = "cancel"
         INTERRUPT = "interrupt"
 
+    class Kind(models.TextChoices):
+        ANSWER = "answer"
+        REGENERATE = "regenerate"
+        # Adds to a stored answer: one that was cut, or whose calls have been decided.
+        CONTINUE = "continue"
+
     class Outcome(models.TextChoices):
         COMPLETED = "completed"
+        TRUNCATED = "truncated"
+        AWAITING_APPROVAL = "awaiting_approval"
         CANCELLED = "cancelled"
         FAILED = "failed"
 
@@ -26,11 +34,20 @@ class Run(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     # A process has taken it. Only one ever does.
     claimed = models.BooleanField(default=False)
+    # Like its other times, by the database's clock: the hosts' may differ.
     lease_expires_at = models.DateTimeField()
+    # How often in a row the lease has been found expired.
+    lapses = models.IntegerField(default=0)
+    kind = models.CharField(max_length=16, choices=Kind, default=Kind.ANSWER)
+    origin = models.JSONField(null=True, blank=True)
+    # The message that it writes, whether or not that is ever stored.
+    draft_id = models.UUIDField(default=uuid.uuid4)
+    # The answer's text as of its last saved step.
+    saved_text = models.TextField(blank=True)
     stop = models.CharField(max_length=16, choices=Stop, blank=True)
 
     ended_at = models.DateTimeField(null=True, blank=True, db_index=True)
-    outcome = models.CharField(max_length=16, choices=Outcome, blank=True)
+    outcome = models.CharField(max_length=32, choices=Outcome, blank=True)
     error_code = models.CharField(max_length=32, blank=True)
     error_message = models.TextField(blank=True)
     answer_id = models.UUIDField(null=True, blank=True)

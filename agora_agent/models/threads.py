@@ -11,6 +11,7 @@ from agora_agent.models.media import Media
 from agora_agent.values import MAX_ID_CHARS
 
 MAX_TITLE_CHARS = 200
+MAX_CLIENT_ID_CHARS = 100
 
 
 class Thread(models.Model):
@@ -28,18 +29,33 @@ class Thread(models.Model):
     summary = models.TextField(blank=True)
     # The position of the last message that the summary covers.
     summary_through = models.IntegerField(default=0)
+    # Grows with every change, so that a client can ask cheaply whether it is behind.
+    version = models.IntegerField(default=0)
+    # Its last answer has calls to decide, and the queue waits for them.
+    awaits_approval = models.BooleanField(default=False)
+    # The host's own name for it, such as "ticket:7".
+    key = models.CharField(max_length=MAX_ID_CHARS, blank=True)
+    # From the host's code, never from a client.
+    context = models.JSONField(null=True, blank=True)
+    # For a fork, how much it copied.
+    copied_chars = models.BigIntegerField(default=0)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
     class Meta:
         indexes = [models.Index(fields=["owner_id", "updated_at"], name="agora_thread_by_owner")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["owner_id", "key"], condition=~models.Q(key=""), name="agora_thread_by_key"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.title
 
 
 class Message(models.Model):
-    """In the transcript when it has a `position`, in the queue when it has a `queue_position`."""
+    """In the transcript with a `position`, in the queue with a `queue_position`, else an answer under way."""
 
     class Role(models.TextChoices):
         USER = "user"
@@ -53,13 +69,31 @@ class Message(models.Model):
     content = models.TextField(blank=True)
     # The key in MODELS that was asked for, or that answered. Blank for MODEL.
     model_key = models.CharField(max_length=255, blank=True)
-    # "cancelled" or "failed" on an answer that was cut short.
-    status = models.CharField(max_length=16, blank=True)
+    # On an answer that is not complete, how its run ended.
+    status = models.CharField(max_length=32, blank=True)
     notices = models.JSONField(null=True, blank=True)
     input_tokens = models.IntegerField(null=True, blank=True)
     output_tokens = models.IntegerField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField(default=timezone.now)
+    # What the client calls it.
+    client_id = models.CharField(max_length=MAX_CLIENT_ID_CHARS, blank=True)
+    # A queued message that is being edited, and must not start.
+    held = models.BooleanField(default=False)
+    # Why its turn failed: on the answer, or on the user's message that got none.
+    error = models.TextField(blank=True)
+    model_name = models.CharField(max_length=255, blank=True)
+    finish_reason = models.CharField(max_length=32, blank=True)
+    call_count = models.IntegerField(default=0)
+    # Of the renderer that made `html`.
+    html_version = models.IntegerField(default=0)
+    # Who sent it, from which page and in which trace.
+    origin = models.JSONField(null=True, blank=True)
+    # A structured output.
+    output = models.JSONField(null=True, blank=True)
+    html = models.TextField(blank=True)
+    # The model messages of an answer that is more than its text.
+    steps = models.JSONField(null=True, blank=True)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
@@ -86,6 +120,54 @@ class MessageMedia(models.Model):
         return f"{self.media_id} on {self.message_id}"
 
 
+class ToolCall(models.Model):
+    """Committed before its tool runs, so that whatever happens next, the tool does not run again."""
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        AWAITING_APPROVAL = "awaiting_approval"
+        APPROVED = "approved"
+        REJECTED = "rejected"
+        DONE = "done"
+        FAILED = "failed"
+
+    UNFINISHED = (State.RUNNING, State.AWAITING_APPROVAL, State.APPROVED)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    message = models.ForeignKey(Message, models.CASCADE, related_name="calls")
+    position = models.IntegerField()
+    name = models.TextField()
+    state = models.CharField(max_length=32, choices=State)
+    needs_approval = models.BooleanField(default=False)
+    # On a rejected call, the person's reason.
+    error = models.TextField(blank=True)
+    input = models.JSONField(null=True, blank=True)
+    output = models.JSONField(null=True, blank=True)
+
+    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
+
+    def __str__(self) -> str:
+        return f"call of {self.name}"
+
+
+class Receipt(models.Model):
+    """A send that named itself with a `clientMessageId`. A repeat of it is answered from here."""
+
+    owner_id = models.CharField(max_length=MAX_ID_CHARS)
+    client_id = models.CharField(max_length=MAX_ID_CHARS)
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="receipts")
+    run_id = models.UUIDField()
+    answer_id = models.UUIDField()
+
+    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["owner_id", "client_id"], name="agora_sent_once")]
+
+    def __str__(self) -> str:
+        return f"receipt for run {self.run_id}"
+
+
 class Trace(models.Model):
     """One model call, as the database sink stored it."""
 
@@ -96,6 +178,9 @@ class Trace(models.Model):
     outcome = models.CharField(max_length=16)
     duration_ms = models.IntegerField()
     event = models.JSONField()
+    run_id = models.UUIDField(null=True, blank=True)
+    # The answer that the call was made for.
+    message_id = models.UUIDField(null=True, blank=True)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
