@@ -8,16 +8,24 @@ ARGS ?=
 # More requirements for a new environment, as in `make test VENV=.venv-5.2 WITH="Django==5.2.*"`.
 WITH ?=
 
+# Tests spend part of their time waiting, so there is one more process than there are cores.
+JOBS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+
 BIN = $(VENV)/bin
+PYTEST = $(BIN)/python -m pytest -q --numprocesses $(JOBS) --maxprocesses 8
 INSTALL = $(BIN)/python -m pip install --disable-pip-version-check
 
-.PHONY: demo test lint bench soak
+.PHONY: demo test test-all lint bench soak
 
 demo: $(VENV)/.has-example $(if $(AGORA_MODEL),,$(VENV)/.has-local-model)
 	@$(BIN)/python manage.py demo --port $(PORT)
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) --dist worksteal -m "not slow" $(ARGS)
+
+# The tests of one file share their servers and their browser.
+test-all: $(VENV)/.has-test
+	$(BIN)/python -m tests.support.services -- $(PYTEST) --dist loadfile $(ARGS)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .

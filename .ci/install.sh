@@ -5,7 +5,7 @@ export PATH=$PATH:$TOOLS/services/bin
 
 install_system_packages() {
   local missing=() package
-  for package in chromium fonts-dejavu-core fonts-noto-cjk; do
+  for package in chromium firefox-esr fonts-dejavu-core fonts-noto-cjk; do
     dpkg-query -Wf '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   for package in curl git make npm; do
@@ -44,7 +44,7 @@ install_everything() {
   (use_newest && make --silent "$VENV/.has-test") &
   local newest=$!
   (use_oldest && make --silent "$VENV/.has-test")
-  from_conda services valkey-server seaweedfs
+  from_conda services valkey-server seaweedfs geckodriver
   (cd tests/js && npm install --no-package-lock --no-audit --no-fund --loglevel=error)
   wait $newest
   echo "Installed in $SECONDS s."

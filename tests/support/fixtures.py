@@ -82,7 +82,13 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out of `make test`, and run by `make test-all`")
 
 
-_SLOW = ("tests/browser/", "tests/deployed/", "tests/soak/", "tests/test_benchmarks.py")
+_SLOW = (
+    "tests/browser/",
+    "tests/deployed/",
+    "tests/soak/",
+    "tests/openapi/test_conformance.py",
+    "tests/test_benchmarks.py",
+)
 
 
 @pytest.hookimpl(tryfirst=True)
