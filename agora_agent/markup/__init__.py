@@ -1,0 +1,13 @@
+"""Answers as HTML. A document can tell a model what to write, so nothing in one may run or load."""
+
+__all__ = ["MARKUP_VERSION", "to_html"]
+
+# Raise it with any change to the output, so that stored HTML is rendered again.
+MARKUP_VERSION = 1
+
+
+def to_html(text: str) -> str:
+    """Markdown that would cost too much to render is shown as plain text."""
+    from agora_agent.markup.rendering import render
+
+    return render(text)
