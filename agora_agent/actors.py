@@ -1,13 +1,36 @@
 """The built-in `ACTOR_RESOLVER`s, and erasing an actor. A settings module may import this."""
 
-import secrets
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from agora_agent.values import ANONYMOUS_PREFIX, Actor
+from agora_agent.values import Actor
 
-__all__ = ["forget_actor", "session_actor", "user_actor"]
+__all__ = ["ErasureReport", "KeptFile", "forget_actor", "session_actor", "user_actor"]
 
-_SESSION_KEY = "agora_agent_actor"
+KeptBecause = Literal[
+    "in_another_thread",
+    "used_by_host",
+    "taken_by_host",
+    "use_unknown",
+    "storage_failed",
+    "store_cannot_delete",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class KeptFile:
+    media_id: str
+    reason: KeptBecause
+
+
+@dataclass(frozen=True, slots=True)
+class ErasureReport:
+    """`threads`, `files` and `bytes` count what was erased."""
+
+    threads: int = 0
+    files: int = 0
+    bytes: int = 0
+    kept: tuple[KeptFile, ...] = ()
 
 
 def user_actor(request: Any) -> Actor | None:
@@ -18,16 +41,36 @@ def user_actor(request: Any) -> Actor | None:
 
 def session_actor(request: Any) -> Actor | None:
     """The signed-in user, or else an anonymous actor that lasts as long as the browser's session."""
-    if actor := user_actor(request):
-        return actor
-    return Actor(request.session.setdefault(_SESSION_KEY, f"{ANONYMOUS_PREFIX}{secrets.token_urlsafe(24)}"))
+    from agora_agent.visitors.arrival import visitor_of
+
+    return user_actor(request) or visitor_of(request)
 
 
-def forget_actor(actor: Actor) -> None:
+def forget_actor(actor: Actor) -> ErasureReport:
     """Erase an actor's threads, traces and uploads: `forget_actor(Actor.of(user))`.
 
-    A file that something else still references stays, and the sweep takes it once nothing does.
+    A file that something else still references stays, and the report says why. Inside a transaction the
+    files go once it commits, so the report is of what will go then.
     """
     from agora_agent.chat.erasure import erase
 
-    erase(actor)
+    return erase(actor)
+
+
+def actors_are_users() -> bool:
+    """With a host's own resolver, a user's key may be the id of somebody else's actor."""
+    from agora_agent.conf import agent_settings
+
+    return agent_settings().actor_resolver in (user_actor, session_actor)
+
+
+def actors_of_user(user: Any) -> list[Actor]:
+    """Those that are erased with that user."""
+    from agora_agent.conf import agent_settings
+
+    if (of_user := agent_settings().actors_of_user) is None:
+        return [Actor.of(user)] if actors_are_users() else []
+    actors = list(of_user(user))
+    if not all(isinstance(actor, Actor) for actor in actors):
+        raise TypeError("ACTORS_OF_USER must return agora_agent.Actor objects.")
+    return list(dict.fromkeys(actors))

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from django.utils import timezone
 
 from agora_agent.attachments import SweepReport, sweep_attachments
+from agora_agent.chat.erasure import erase, forecast
 from agora_agent.chat.reaping import reap
 from agora_agent.chat.runs import clear_old_runs
+from agora_agent.conf import agent_settings
 from agora_agent.values import Actor
+from agora_agent.visitors.sessions import ended_visitors
 
 _AGE = re.compile(r"([0-9]{1,9})([smhdw])")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -27,6 +31,13 @@ def cutoff_for(age: str) -> datetime:
         raise ValueError(f"{age} is too long ago.") from None
 
 
+@dataclass
+class Swept(SweepReport):
+    """The counts of files include those of the visitors."""
+
+    visitors: int = 0
+
+
 def run_sweep(
     older_than: str,
     *,
@@ -34,22 +45,39 @@ def run_sweep(
     dry_run: bool,
     orphans: bool,
     on_progress: Callable[[SweepReport], None] | None = None,
-) -> SweepReport:
+) -> Swept:
     cutoff, actor = cutoff_for(older_than), None if actor_id is None else Actor(actor_id)
     if not dry_run:
         # For threads that nobody has read since their process died. An unstarted run waits for a reader.
         reap(claimed=True, stop="")
         clear_old_runs()
-    return sweep_attachments(
-        older_than=cutoff, actor=actor, dry_run=dry_run, orphans=orphans, on_progress=on_progress
-    )
+    swept = Swept(dry_run=dry_run)
+    if agent_settings().attachments is not None:
+        files = sweep_attachments(
+            older_than=cutoff, actor=actor, dry_run=dry_run, orphans=orphans, on_progress=on_progress
+        )
+        swept = Swept(**asdict(files))
+    for visitor in ended_visitors(cutoff, dry_run=dry_run):
+        if actor in (None, visitor):
+            _sweep_visitor(visitor, swept)
+    return swept
 
 
-def report_json(report: SweepReport) -> dict[str, Any]:
+def _sweep_visitor(visitor: Actor, swept: Swept) -> None:
+    # Their unsent files are counted already.
+    report = forecast(visitor, sent_only=True) if swept.dry_run else erase(visitor)
+    swept.visitors += bool(report.threads or report.files)
+    swept.deleted += report.files
+    swept.bytes += report.bytes
+    swept.failed += sum(file.reason == "storage_failed" for file in report.kept)
+
+
+def report_json(report: Swept) -> dict[str, Any]:
     counts = {
         "deleted": report.deleted,
         "bytes": report.bytes,
         "failed": report.failed,
         "dryRun": report.dry_run,
     }
-    return counts | ({"kept": report.kept} if report.kept else {})
+    optional = {"kept": report.kept, "visitors": report.visitors}
+    return counts | {name: count for name, count in optional.items() if count}

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin, messages
+from django.contrib.admin.models import DELETION, LogEntry
+from django.contrib.admin.options import get_content_type_for_model
 from django.contrib.admin.templatetags.admin_urls import add_preserved_filters
 from django.contrib.admin.utils import model_ngettext, unquote
 from django.core.exceptions import PermissionDenied
@@ -102,7 +104,7 @@ class DeletingAdmin(ReadOnlyAdmin):
             except AgentError as error:
                 refusals[error.message] += 1
             else:
-                self.log_deletions(request, [row])  # type: ignore[arg-type]
+                self._log_deletion(request, row)
                 deleted += 1
         if deleted:
             done = {"count": deleted, "items": model_ngettext(self.opts, deleted)}
@@ -114,3 +116,13 @@ class DeletingAdmin(ReadOnlyAdmin):
                 "%(count)d was not deleted: %(reason)s", "%(count)d were not deleted: %(reason)s", count
             )
             self.message_user(request, message % {"count": count, "reason": reason}, messages.WARNING)
+
+    def _log_deletion(self, request: HttpRequest, row: Any) -> None:
+        """By id. Django would log the title or file name, which must not outlive its owner."""
+        LogEntry.objects.create(
+            user_id=request.user.pk,
+            content_type=get_content_type_for_model(row),
+            object_id=str(row.pk),
+            object_repr=str(row.pk)[:200],
+            action_flag=DELETION,
+        )

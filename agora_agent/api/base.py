@@ -8,6 +8,7 @@ from django.db import connections, transaction
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.settings import api_settings
@@ -21,6 +22,7 @@ from agora_agent.api.schema import LazySchema
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor
+from agora_agent.visitors.arrival import Arrival
 
 
 class _AlwaysJSON(DefaultContentNegotiation):
@@ -59,8 +61,11 @@ class AgentViewSet(ViewSet):
         if mount:
             # Handlers take none of what the host's prefix captured.
             kwargs = cast(Any, request.resolver_match).captured_kwargs or {}
+        self._arrival = Arrival(request)
         with mounted(mount):
-            return super().dispatch(request, **kwargs)
+            response = super().dispatch(request, **kwargs)
+        self._arrival.update_cookie(response)
+        return response
 
     def get_authenticators(self) -> list[Any]:
         return [cast(Any, authenticator)() for authenticator in api_settings.DEFAULT_AUTHENTICATION_CLASSES]
@@ -80,6 +85,7 @@ class AgentViewSet(ViewSet):
                 raise AgentError(
                     "forbidden", str(getattr(permission, "message", "") or "You may not do this.")
                 )
+        self._arrival.admit(writes=request.method not in SAFE_METHODS)
 
     @property
     def origin(self) -> str:

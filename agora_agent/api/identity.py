@@ -20,13 +20,7 @@ def resolve_actor(request: Request) -> Actor:
     if not isinstance(actor, Actor):
         raise ImproperlyConfigured("ACTOR_RESOLVER must return an agora_agent.Actor or None.")
     if is_known_by_cookie(request, actor):
-        try:
-            SessionAuthentication().enforce_csrf(request)
-        except Exception:
-            # A forged POST comes without the cookie. A new session in the answer would replace the real one.
-            if session := getattr(request, "session", None):
-                session.modified = False
-            raise
+        SessionAuthentication().enforce_csrf(request)
     return actor
 
 

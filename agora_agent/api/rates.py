@@ -8,13 +8,12 @@ from typing import Literal
 
 from django.core.cache import cache
 from rest_framework.request import Request
-from rest_framework.settings import api_settings
-from rest_framework.throttling import BaseThrottle
 
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor
+from agora_agent.visitors.addresses import address_of
 
 logger = getLogger("agora_agent")
 
@@ -24,17 +23,10 @@ def count_request(scope: Literal["upload", "chat"], request: Request, actor: Act
     if not rate:
         return
     # An anonymous actor can become another by dropping a cookie.
-    for subject in [f"actor {actor.id}", *([f"address {_address(request)}"] if actor.is_anonymous else [])]:
+    for subject in [f"actor {actor.id}", *([f"address {address_of(request)}"] if actor.is_anonymous else [])]:
         key = f"agora_agent:{scope}:{hashlib.sha256(subject.encode(errors='replace')).hexdigest()[:32]}"
         if wait := _seconds_to_wait(key, *rate):
             raise AgentError("rate_limited", f"Too many requests. Try again in {wait} s.", retry_after=wait)
-
-
-def _address(request: Request) -> str:
-    # Anyone can send X-Forwarded-For, so it counts only once the host has said how many proxies it has.
-    if api_settings.NUM_PROXIES is None:
-        return str(request.META.get("REMOTE_ADDR"))
-    return str(BaseThrottle().get_ident(request))
 
 
 def _seconds_to_wait(key: str, allowed: int, period: int) -> int:

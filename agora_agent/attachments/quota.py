@@ -2,21 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
-from django.db.models import Sum
+from django.db.models import Q, QuerySet, Sum
+from django.utils import timezone
 
 from agora_agent._internal.database import write_transaction
 from agora_agent.errors import AgentError
-from agora_agent.models import ActorLock, Media
+from agora_agent.models import ActorLock, Media, Visitor
 from agora_agent.values import Actor
 
 
 @contextmanager
 def one_at_a_time(actor: Actor) -> Iterator[None]:
-    """A transaction that waits for this actor's other ones."""
+    """A transaction that waits for this actor's other ones, or for all from a visitor's address."""
+    subject = Visitor.objects.address_of(actor) or actor.id
     with write_transaction():
         ActorLock.objects.bulk_create(
-            [ActorLock(actor.id)],
+            [ActorLock(subject)],
             update_conflicts=True,
             unique_fields=["actor_id"],
             update_fields=["locked_at"],
@@ -28,11 +31,23 @@ def refuse_past_quota(actor: Actor, quota: int | None) -> None:
     """Call inside `one_at_a_time`, after saving the row. The refusal rolls that back."""
     if quota is None:
         return
-    held = (
-        Media.objects.in_scope().filter(owner_id=actor.id, adopted=False).exclude(state=Media.State.DELETING)
-    )
-    if (held.aggregate(total=Sum("size_bytes"))["total"] or 0) > quota:
+    held = Media.objects.in_scope().filter(adopted=False).exclude(state=Media.State.DELETING)
+    own = Q(owner_id=actor.id)
+    if _bytes_of(held.filter(own)) > quota:
         raise AgentError(
             "quota_exceeded",
             f"This file would take you past your {quota:,} bytes of storage. Delete some files first.",
         )
+    if actor.is_anonymous:
+        # A new cookie is a new actor. For a day only, since strangers share addresses too.
+        since = timezone.now() - timedelta(days=1)
+        nearby = Q(owner_id__in=Visitor.objects.neighbours_of(actor), created_at__gte=since)
+        if _bytes_of(held.filter(own | nearby)) > quota:
+            raise AgentError(
+                "quota_exceeded",
+                "Visitors at your address have used today's storage. Sign in, or try again tomorrow.",
+            )
+
+
+def _bytes_of(rows: QuerySet[Media]) -> int:
+    return rows.aggregate(total=Sum("size_bytes"))["total"] or 0

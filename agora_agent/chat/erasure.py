@@ -1,19 +1,23 @@
-"""Removes everything of one actor's."""
+"""Removes everything of one actor's, and says what had to stay."""
 
 from contextlib import suppress
 from datetime import timedelta
 from logging import getLogger
 
-from django.db.models import QuerySet
+from django.apps import apps
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Left
 from django.utils import timezone
 
 from agora_agent._internal.database import after_commit
+from agora_agent.actors import ErasureReport, KeptBecause, KeptFile
 from agora_agent.attachments import sweep_attachments
+from agora_agent.attachments.references import _ask, _held_by_foreign_keys, in_batches, perhaps_in_host_tables
 from agora_agent.attachments.removal import claim, discard_unfinished, purge
 from agora_agent.chat.threads import delete_thread
-from agora_agent.conf import agent_settings
-from agora_agent.errors import AgentError
-from agora_agent.models import ActorLock, Media, Thread
+from agora_agent.conf import agent_settings, attachment_settings
+from agora_agent.errors import AgentError, AttachmentInventoryError
+from agora_agent.models import ActorLock, Media, MessageMedia, Thread, Usage, Visitor
 from agora_agent.stores import get_store
 from agora_agent.stores.base import supports
 from agora_agent.values import Actor
@@ -21,39 +25,100 @@ from agora_agent.values import Actor
 logger = getLogger("agora_agent")
 
 
-def erase(actor: Actor) -> None:
+def erase(actor: Actor) -> ErasureReport:
+    expected = forecast(actor)
     for thread_id in list(Thread.objects.filter(owner_id=actor.id).values_list("pk", flat=True)):
         # Another request may have deleted it first.
         with suppress(AgentError):
             delete_thread(actor, thread_id)
-    ActorLock.objects.filter(pk=actor.id).delete()
+    ActorLock.objects.filter(pk__in=[actor.id, Visitor.objects.address_of(actor)]).delete()
+    Visitor.objects.filter(pk=actor.id).delete()
+    Usage.objects.filter(actor_id=actor.id).update(actor_id="")
+    _take_names_out_of_admin_log()
+    done: list[ErasureReport] = []
     if agent_settings().attachments is not None:
         # Bytes do not come back if the caller's transaction rolls back.
-        after_commit(lambda: _erase_files(actor))
+        after_commit(lambda: done.append(_erase_files(actor, expected)))
+    return done[0] if done else expected
 
 
-def _erase_files(actor: Actor) -> None:
-    own = Media.objects.in_scope().filter(owner_id=actor.id)
-    unfinished = own.filter(state=Media.State.UPLOADING)
+def forecast(actor: Actor, *, sent_only: bool = False) -> ErasureReport:
+    """What `erase` would report, if the storage does not fail."""
+    threads = Thread.objects.filter(owner_id=actor.id).count()
+    if agent_settings().attachments is None:
+        return ErasureReport(threads)
+    files = _files_of(actor)
+    if sent_only:
+        files = files.filter(Exists(MessageMedia.objects.filter(media=OuterRef("pk"))))
+    sizes, reasons = dict(files.values_list("pk", "size_bytes")), _reasons_to_keep(actor, files)
+    if not supports(get_store(), "delete"):
+        reasons = dict.fromkeys(sizes, "store_cannot_delete") | reasons
+    going = [size for media_id, size in sizes.items() if media_id not in reasons]
+    return ErasureReport(threads, len(going), sum(going), _as_kept(reasons))
+
+
+def files_left(actor: Actor) -> tuple[KeptFile, ...]:
+    """After an erasure. A file with no reason to stay is one that the storage failed to remove."""
+    if agent_settings().attachments is None:
+        return ()
+    files = _files_of(actor)
+    left: dict[str, KeptBecause] = dict.fromkeys(files.values_list("pk", flat=True), "storage_failed")
+    return _as_kept(left | _reasons_to_keep(actor, files))
+
+
+def _files_of(actor: Actor) -> QuerySet[Media]:
+    """An adopted file is its first user's only by name: the host's store knows who uploaded it."""
+    return Media.objects.in_scope().filter(owner_id=actor.id, adopted=False)
+
+
+def _as_kept(reasons: dict[str, KeptBecause]) -> tuple[KeptFile, ...]:
+    return tuple(KeptFile(media_id, reason) for media_id, reason in sorted(reasons.items()))
+
+
+def _reasons_to_keep(actor: Actor, files: QuerySet[Media]) -> dict[str, KeptBecause]:
+    ready = files.filter(state=Media.State.READY)
+    ids = list(ready.values_list("pk", flat=True))
+    reasons: dict[str, KeptBecause] = dict.fromkeys(perhaps_in_host_tables(ids), "taken_by_host")
+    try:
+        reasons |= dict.fromkeys(held_by_host(ids), "used_by_host")
+    except AttachmentInventoryError:
+        reasons = dict.fromkeys(ids, "use_unknown")
+    others = MessageMedia.objects.filter(media__in=ready).exclude(message__thread__owner_id=actor.id)
+    return reasons | dict.fromkeys(others.values_list("media_id", flat=True), "in_another_thread")
+
+
+def _erase_files(actor: Actor, expected: ErasureReport) -> ErasureReport:
+    before, store = dict(_files_of(actor).values_list("pk", "size_bytes")), get_store()
+    unfinished = _files_of(actor).filter(state=Media.State.UPLOADING)
     discard_unfinished(list(unfinished.values_list("pk", flat=True)))
-    if not (supports(get_store(), "list") and supports(get_store(), "delete")):
-        _erase_rows(own.filter(adopted=False))
-        return
-    # A day ahead, so that no other machine's clock can make a file look too new.
-    report = sweep_attachments(older_than=timezone.now() + timedelta(days=1), actor=actor)
-    if report.kept or report.failed:
-        logger.warning(
-            "An erased actor leaves %d files that the host took for its own use, and %d for the next sweep.",
-            report.kept,
-            report.failed,
-        )
+    abandoned: dict[str, KeptBecause] = {}
+    # Where use cannot be told, the files stay, and the report says so.
+    with suppress(AttachmentInventoryError):
+        if supports(store, "list") and supports(store, "delete"):
+            # A day ahead, so that no other machine's clock can make a file look too new.
+            sweep_attachments(older_than=timezone.now() + timedelta(days=1), actor=actor)
+        elif supports(store, "delete"):
+            purge(claim(_files_of(actor)))
+        else:
+            # The rows hold the files' names and their owner.
+            abandoned = {row.pk: "store_cannot_delete" for row in claim(_files_of(actor))}
+            _files_of(actor).filter(state=Media.State.DELETING).delete()
+    kept = (*files_left(actor), *_as_kept(abandoned))
+    if kept:
+        reasons = ", ".join(sorted({file.reason for file in kept}))
+        logger.warning("The site keeps %d files of an erased actor: %s.", len(kept), reasons)
+    for file in kept:
+        before.pop(file.media_id, None)
+    return ErasureReport(expected.threads, len(before), sum(before.values()), kept)
 
 
-def _erase_rows(uploaded: QuerySet[Media]) -> None:
-    """For a store that cannot be swept. The rows hold the files' names and their owner."""
-    rows = claim(uploaded)
-    if supports(get_store(), "delete"):
-        purge(rows)
-    elif rows:
-        uploaded.filter(state=Media.State.DELETING).delete()
-        logger.warning("The store has no `delete`, so it keeps %d files of an erased actor.", len(rows))
+def _take_names_out_of_admin_log() -> None:
+    """An earlier version logged titles and file names there, and not whose they were."""
+    if apps.is_installed("django.contrib.admin"):
+        entries = apps.get_model("admin", "LogEntry").objects.filter(content_type__app_label="agora_agent")
+        entries.exclude(object_repr=Left("object_id", 200)).update(object_repr=Left("object_id", 200))
+
+
+def held_by_host(media_ids: list[str]) -> set[str]:
+    sources = [*(attachment_settings().references or ()), _held_by_foreign_keys]
+    return {held for batch in in_batches(media_ids) for source in sources for held in _ask(source, batch)}

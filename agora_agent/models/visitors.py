@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from django.db import models
+from django.utils import timezone
 
 from agora_agent._internal.database import PrimaryManager
 from agora_agent.values import MAX_ID_CHARS, Actor
@@ -27,6 +28,7 @@ class Visitor(models.Model):
     address = models.CharField(max_length=64, blank=True, db_index=True)
     # Only for a session backend that can be asked about one key, and cannot be listed.
     session_key = models.CharField(max_length=255, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
     # When the session ends at the latest, unless another request extends it.
     expires_at = models.DateTimeField()
 

@@ -6,11 +6,11 @@ from django.template.defaultfilters import filesizeformat
 
 from agora_agent.attachments import SweepReport
 from agora_agent.errors import AgentError
-from agora_agent.upkeep import report_json, run_sweep
+from agora_agent.upkeep import Swept, report_json, run_sweep
 
 
 class Command(BaseCommand):
-    help = "Deletes uploads that nothing references, and unfinished uploads that have expired."
+    help = "Deletes unused uploads, expired ones, and all that visitors left whose session has ended."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -51,9 +51,13 @@ class Command(BaseCommand):
         self.stderr.flush()
 
 
-def _in_words(report: SweepReport) -> str:
+def _in_words(report: Swept) -> str:
     verb = "Would delete" if report.dry_run else "Deleted"
     words = f"{verb} {report.deleted:,} file{'' if report.deleted == 1 else 's'} ({report.bytes:,} bytes)."
+    if report.visitors:
+        verb = "Would erase" if report.dry_run else "Erased"
+        whom = f"{report.visitors:,} visitor{'' if report.visitors == 1 else 's'}"
+        words += f" {verb} {whom} whose session has ended."
     if report.kept:
         words += (
             f' Kept {report.kept:,} that this site took for its own use: set "REFERENCES" to sweep those too.'

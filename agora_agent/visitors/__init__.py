@@ -1,0 +1,1 @@
+"""Anonymous actors: how one begins, and when the session that holds it has ended."""

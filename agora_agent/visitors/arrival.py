@@ -1,0 +1,85 @@
+"""Gives a browser its actor. Reading stores nothing: the id waits in a cookie for the first write."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from django.utils import timezone
+
+from agora_agent.models import Visitor
+from agora_agent.values import ANONYMOUS_PREFIX, Actor
+from agora_agent.visitors.addresses import address_of
+from agora_agent.visitors.sessions import SESSION_KEY, lifetime_of
+
+_COOKIE = "agora_visitor"
+_ARRIVAL = "_agora_arrival"
+# First writes that left together, such as several uploads, may come in this far apart.
+_FIRST_WRITES = timedelta(hours=1)
+
+
+@dataclass
+class Arrival:
+    """A request to one of our routes, which stores a visitor only once it has admitted a write."""
+
+    request: HttpRequest
+    actor_id: str = ""
+    cookie_is_spent: bool = False
+
+    def __post_init__(self) -> None:
+        setattr(self.request, _ARRIVAL, self)
+
+    def admit(self, *, writes: bool) -> None:
+        if self.actor_id and writes:
+            _store(self.request, self.actor_id)
+        self.cookie_is_spent = not self.actor_id or SESSION_KEY in self.request.session
+
+    def update_cookie(self, response: HttpResponseBase) -> None:
+        scope: dict[str, Any] = {
+            "path": settings.SESSION_COOKIE_PATH,
+            "domain": settings.SESSION_COOKIE_DOMAIN,
+            "samesite": settings.SESSION_COOKIE_SAMESITE or None,
+        }
+        if self.cookie_is_spent:
+            if _COOKIE in self.request.COOKIES:
+                response.delete_cookie(_COOKIE, **scope)
+        # A forged POST comes without cookies. One in its answer would replace the real one.
+        elif self.request.method == "GET" and self.actor_id not in ("", _in_cookie(self.request)):
+            secure = settings.SESSION_COOKIE_SECURE
+            response.set_signed_cookie(_COOKIE, self.actor_id, secure=secure, httponly=True, **scope)
+
+
+def visitor_of(request: Any) -> Actor:
+    known = request.session.get(SESSION_KEY)
+    if arrival := getattr(request, _ARRIVAL, None):
+        arrival.actor_id = arrival.actor_id or known or _newcomer(request)
+        return Actor(arrival.actor_id)
+    # A host's own view may store something for this actor, whatever its method.
+    return Actor(known or _store(request, _newcomer(request)))
+
+
+def _in_cookie(request: HttpRequest) -> str:
+    return request.get_signed_cookie(_COOKIE, default="") or ""
+
+
+def _newcomer(request: HttpRequest) -> str:
+    offered = _in_cookie(request)
+    # A copy of the cookie must not reopen what a session has since held.
+    held = Visitor.objects.filter(pk=offered, created_at__lt=timezone.now() - _FIRST_WRITES)
+    return offered if offered and not held.exists() else f"{ANONYMOUS_PREFIX}{secrets.token_urlsafe(24)}"
+
+
+def _store(request: HttpRequest, actor_id: str) -> str:
+    visitor = Visitor.objects.filter(pk=actor_id)
+    if SESSION_KEY not in request.session:
+        request.session[SESSION_KEY] = actor_id
+        # Now, so that the sweep finds the session while this request is still running.
+        request.session.save()
+    elif visitor.exclude(address="").exists():
+        return actor_id
+    Visitor.objects.bulk_create([Visitor(actor_id, **lifetime_of(request.session))], ignore_conflicts=True)
+    visitor.filter(address="").update(address=address_of(request))
+    return actor_id
