@@ -20,8 +20,20 @@ PPT = "application/vnd.ms-powerpoint"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 PPTX = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
+ODT = "application/vnd.oasis.opendocument.text"
+ODS = "application/vnd.oasis.opendocument.spreadsheet"
+ODP = "application/vnd.oasis.opendocument.presentation"
+RTF = "application/rtf"
+EPUB = "application/epub+zip"
+TSV = "text/tab-separated-values"
+MARKDOWN = "text/markdown"
+ZIP = "application/zip"
+BMP = "image/bmp"
+TIFF = "image/tiff"
+EML = "message/rfc822"
+MSG = "application/vnd.ms-outlook"
 HEIF_TYPES = frozenset({"image/heic", "image/heif"})
-RASTER_TYPES = HEIF_TYPES | {JPEG, PNG, GIF, WEBP, "image/avif", "image/bmp", "image/tiff"}
+RASTER_TYPES = HEIF_TYPES | {JPEG, PNG, GIF, WEBP, "image/avif", BMP, TIFF}
 
 # Canonical type: (extensions, the usual one first; other spellings of the type).
 _TYPES = {
@@ -32,14 +44,14 @@ _TYPES = {
     "image/avif": ("avif", "image/avif-sequence"),
     "image/heic": ("heic", "image/heic-sequence"),
     "image/heif": ("heif hif", "image/heif-sequence"),
-    "image/bmp": ("bmp", "image/x-bmp image/x-ms-bmp"),
-    "image/tiff": ("tiff tif", "image/tif image/x-tiff"),
+    BMP: ("bmp", "image/x-bmp image/x-ms-bmp"),
+    TIFF: ("tiff tif", "image/tif image/x-tiff"),
     SVG: ("svg", ""),
     PDF: ("pdf", "application/x-pdf application/acrobat"),
     PLAIN: ("txt text log", "text/x-log"),
     CSV: ("csv", "application/csv application/x-csv text/x-csv text/comma-separated-values"),
-    "text/tab-separated-values": ("tsv", "text/tsv"),
-    "text/markdown": ("md markdown", "text/x-markdown"),
+    TSV: ("tsv", "text/tsv"),
+    MARKDOWN: ("md markdown", "text/x-markdown"),
     "text/html": ("html htm", ""),
     "text/css": ("css", ""),
     "text/calendar": ("ics", ""),
@@ -78,13 +90,15 @@ _TYPES = {
     DOCX: ("docx", ""),
     XLSX: ("xlsx", ""),
     PPTX: ("pptx", ""),
-    "application/vnd.oasis.opendocument.text": ("odt", ""),
-    "application/vnd.oasis.opendocument.spreadsheet": ("ods", ""),
-    "application/vnd.oasis.opendocument.presentation": ("odp", ""),
-    "application/rtf": ("rtf", "text/rtf"),
+    ODT: ("odt", ""),
+    ODS: ("ods", ""),
+    ODP: ("odp", ""),
+    RTF: ("rtf", "text/rtf"),
     "application/postscript": ("ps eps", ""),
-    "application/epub+zip": ("epub", ""),
-    "application/zip": ("zip", "application/x-zip application/x-zip-compressed"),
+    EPUB: ("epub", ""),
+    EML: ("eml", ""),
+    MSG: ("msg", "application/x-msg"),
+    ZIP: ("zip", "application/x-zip application/x-zip-compressed"),
     "application/gzip": ("gz tgz", "application/x-gzip"),
     "application/x-tar": ("tar", ""),
     "application/x-7z-compressed": ("7z", ""),
