@@ -146,3 +146,7 @@ def is_text(content_type: str) -> bool:
 def is_raster(content_type: str) -> bool:
     """Whether this is an image of pixels, which a browser can show without running anything. Never SVG."""
     return normalize_type(content_type) in RASTER_TYPES
+
+
+TEXT_TYPES = frozenset(filter(is_text, _TYPES))
+ZIPPED_TYPES = frozenset({DOCX, XLSX, PPTX, ODT, ODS, ODP, EPUB})

@@ -7,7 +7,11 @@ from typing import Any, Literal
 
 # Raised when the same file would be read differently, so that stored text can be made again.
 EXTRACTOR_VERSION = 1
+MODEL_MAX_SIDE = 2000
+MODEL_MAX_BYTES = 3_500_000
 
+# Left, top, right and bottom, as fractions of an upright picture.
+Region = tuple[float, float, float, float]
 SectionKind = Literal["page", "slide", "sheet", "slice", "attachment"]
 # Why a page has to be seen: its content is a picture ("scan"), or its text misses a part of it ("figure").
 Look = Literal["scan", "figure"]
@@ -73,6 +77,10 @@ class Made:
     path: Path
     content_type: str
     size: int
+
+    @classmethod
+    def at(cls, path: Path, content_type: str) -> "Made":
+        return cls(path, content_type, path.stat().st_size)
 
 
 @dataclass(frozen=True)

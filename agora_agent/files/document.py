@@ -48,6 +48,16 @@ class Part:
     name: str = ""
     pictures: list[Picture] = field(default_factory=list)
     look: Look | None = None
+    # Levels and titles, where the text does not mark them itself.
+    headings: list[tuple[int, str]] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        if self.kind is None:
+            return ""
+        number = "" if self.number is None else f" {self.number}"
+        name = one_line(self.name)
+        return f"[{self.kind.capitalize()}{number}{name and ': '}{name}]"
 
 
 @dataclass
@@ -61,3 +71,8 @@ class Document:
     # A database of the file's tables, and a description of each that can be stored as JSON.
     database: Path | None = None
     tables: list[dict[str, Any]] = field(default_factory=list)
+
+
+def one_line(text: str, max_chars: int = 200) -> str:
+    """A name or title that any database can store."""
+    return " ".join(text.replace("\x00", "").split())[:max_chars].encode(errors="replace").decode()

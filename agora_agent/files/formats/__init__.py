@@ -1,0 +1,83 @@
+"""Which module reads which type. Each loads its parser, so only a worker imports one.
+
+A module has `read(source) -> Document`. It may have `check(source)`, which the upload waits for, and which
+may give `Facts`. One whose pages can be drawn has `draw(source, numbers)` and `crop(source, region, page)`.
+"""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
+
+from agora_agent.errors import AgentError
+from agora_agent.files import _content_types as types
+from agora_agent.files._results import Facts
+from agora_agent.files.document import Document, Source
+from agora_agent.files.refusals import damaged, kind_of
+
+_FORMATS = {
+    **dict.fromkeys(types.TEXT_TYPES, f"{__name__}.text"),
+    **dict.fromkeys(types.RASTER_TYPES, f"{__name__}.image"),
+    types.PDF: f"{__name__}.pdf",
+}
+READABLE_TYPES = tuple(sorted(_FORMATS.keys() - types.RASTER_TYPES | {types.BMP, types.TIFF}))
+
+_MAX_UNPACKED_BYTES = 1024**3
+_MAX_ENTRIES = 50_000
+_MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EIO, errno.EACCES}
+
+
+def can_extract(content_type: str) -> bool:
+    return content_type in _FORMATS or types.is_text(content_type)
+
+
+def format_of(content_type: str) -> ModuleType:
+    if not can_extract(content_type):
+        raise AgentError("unsupported_type", f"This kind of {kind_of(content_type)} cannot be read.")
+    return import_module(_FORMATS.get(content_type, _FORMATS[types.PLAIN]))
+
+
+def check(source: Source) -> Facts:
+    quick_check = getattr(format_of(source.content_type), "check", None)
+    with parsing(source):
+        _refuse_past_unpacked_size(source)
+        return (quick_check and quick_check(source)) or Facts()
+
+
+def read(source: Source) -> Document:
+    reader = format_of(source.content_type)
+    with parsing(source):
+        _refuse_past_unpacked_size(source)
+        document: Document = reader.read(source)
+        return document
+
+
+@contextmanager
+def parsing(source: Source) -> Iterator[None]:
+    """Parsers raise nearly every kind of exception on bad input. A panic in Rust is not even an Exception."""
+    source.path.stat()  # A file that is missing is not damaged.
+    try:
+        yield
+    except (AgentError, MemoryError, ImportError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:
+            raise
+        raise damaged(source.content_type) from error
+
+
+def _refuse_past_unpacked_size(source: Source) -> None:
+    """A directory that understates the sizes meets the worker's limit on memory instead."""
+    if source.content_type not in types.ZIPPED_TYPES:
+        return
+    import zipfile
+
+    with zipfile.ZipFile(source.path) as archive:
+        entries = archive.infolist()
+    if len(entries) > _MAX_ENTRIES or sum(entry.file_size for entry in entries) > _MAX_UNPACKED_BYTES:
+        raise AgentError(
+            "too_large",
+            f"The {kind_of(source.content_type)} unpacks to more than {_MAX_UNPACKED_BYTES // 1024**3} GB "
+            f"or {_MAX_ENTRIES:,} parts. Attach the part that you need.",
+        )
