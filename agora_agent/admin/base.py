@@ -1,6 +1,6 @@
 """What the three admins share: nothing is edited, and a page's extras are fetched together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from django.contrib import admin
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     ModelAdmin = admin.ModelAdmin[Any]
 else:
     ModelAdmin = admin.ModelAdmin
+
+ERASED = _("(erased)")
 
 
 def admin_url(model_admin: ModelAdmin, view: str, pk: object = None, **query: Any) -> str:
@@ -39,6 +41,7 @@ class ReadOnlyAdmin(ModelAdmin):
 
     list_per_page = 50
     show_full_result_count = False
+    change_list_template = "admin/agora_agent/change_list.html"
 
     class Media:
         css = {"all": ["agora_agent/admin.css"]}
@@ -70,6 +73,13 @@ class ReadOnlyAdmin(ModelAdmin):
         changelist = super().get_changelist_instance(request)
         # The queryset keeps these very rows for the template.
         self._add_extras(request, list(changelist.result_list))
+        changelist.narrowed = [
+            (words, changelist.get_query_string(remove=[lookup]))
+            for lookup, words in self._narrowings(request)
+        ]
+        for lookup in ("owner_id", "thread"):
+            # The search form posts these back, and a search for somebody else would find nothing.
+            changelist.params.pop(lookup, None)
         return changelist
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> Any:
@@ -82,11 +92,19 @@ class ReadOnlyAdmin(ModelAdmin):
         url = admin_url(self, "changelist", owner_id=row.owner_id)
         return format_html('<a href="{}">{}</a>', url, row.owner_name)
 
+    def _narrowings(self, request: HttpRequest) -> Iterator[tuple[str, str]]:
+        """The lookups that our links add. No filter in the sidebar shows them."""
+        if (owner := request.GET.get("owner_id")) is not None:
+            name = user_names([owner]).get(owner, owner) or ERASED
+            yield "owner_id", _("Showing only those of %(owner)s.") % {"owner": name}
+        if "thread" in request.GET:
+            yield "thread", str(_("Showing only those of one thread."))
+
     def _add_extras(self, request: HttpRequest, rows: Sequence[Any]) -> None:
         """Sets on each row what the columns show and the database cannot annotate."""
         names = user_names(row.owner_id for row in rows)
         for row in rows:
-            row.owner_name = names.get(row.owner_id, row.owner_id)
+            row.owner_name = names.get(row.owner_id, row.owner_id) or ERASED
 
     def _details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         """More context for one row's page."""

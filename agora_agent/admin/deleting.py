@@ -19,6 +19,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from agora_agent.admin.base import ReadOnlyAdmin, admin_url
+from agora_agent.admin.files import Card
 from agora_agent.errors import AgentError
 
 # The confirmation posts each id back, and Django takes 1,000 fields by default.
@@ -38,6 +39,10 @@ class DeletingAdmin(ReadOnlyAdmin):
     def _obstacles(self, rows: Sequence[Any]) -> dict[Any, str]:
         """Why some would be kept, by key. Only a forecast: `_delete` decides."""
         return {}
+
+    def _card(self, request: HttpRequest, row: Any) -> Card | None:
+        """How it is drawn in the confirmation, if it is a file."""
+        return None
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return admin.ModelAdmin.has_delete_permission(self, request, obj)
@@ -80,6 +85,7 @@ class DeletingAdmin(ReadOnlyAdmin):
         if request.POST.get("post"):
             self._delete_all(request, rows)
             return None
+        self._add_extras(request, rows)
         obstacles = self._obstacles(rows)
         doomed = [row for row in rows if row.pk not in obstacles]
         title = _("Delete %(name)s") if doomed else _("Cannot delete %(name)s")
@@ -89,8 +95,10 @@ class DeletingAdmin(ReadOnlyAdmin):
             "opts": self.opts,
             "media": self.media,
             "consequence": self._consequence,
-            "doomed": doomed,
-            "kept": [(row, obstacles[row.pk]) for row in rows if row.pk in obstacles],
+            "doomed": [(row, self._card(request, row), "") for row in doomed],
+            "kept": [
+                (row, self._card(request, row), obstacles[row.pk]) for row in rows if row.pk in obstacles
+            ],
             **(extra_context or {}),
         }
         request.current_app = self.admin_site.name

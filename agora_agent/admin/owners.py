@@ -5,14 +5,18 @@ from contextlib import suppress
 
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
+from django.db.models import Q
 
-from agora_agent.actors import session_actor, user_actor
+from agora_agent.actors import actors_are_users, actors_of_user
 from agora_agent.conf import agent_settings
+
+_MOST_USERS = 200
+_MOST_WORDS = 5
 
 
 def user_names(actor_ids: Iterable[str]) -> dict[str, str]:
     """In one query. An id that is no user's is left out."""
-    if not _actors_are_users():
+    if not actors_are_users():
         return {}
     users = get_user_model()
     keys = []
@@ -22,17 +26,19 @@ def user_names(actor_ids: Iterable[str]) -> dict[str, str]:
     return {str(user.pk): user.get_username() for user in users._default_manager.filter(pk__in=keys)}
 
 
-def actor_ids_named(name: str) -> list[str]:
-    """What a search for `name` may mean: an actor's id, or a user's name."""
-    if not _actors_are_users():
-        return [name]
+def actor_ids_named(words: str) -> list[str]:
+    """What a search may mean: an actor's id, or part of a user's name or e-mail address."""
+    if not (actors_are_users() or agent_settings().actors_of_user):
+        return [words]
     users = get_user_model()
-    try:
-        named = users._default_manager.filter(**{users.USERNAME_FIELD: name})
-        return [name, *map(str, named.values_list("pk", flat=True))]
-    except (ValidationError, ValueError):  # USERNAME_FIELD need not be text.
-        return [name]
-
-
-def _actors_are_users() -> bool:
-    return agent_settings().actor_resolver in (user_actor, session_actor)
+    names = {users.USERNAME_FIELD, users.get_email_field_name(), "first_name", "last_name"}
+    columns = [
+        field.name for field in users._meta.concrete_fields if field.name in names and not field.is_relation
+    ]
+    found = users._default_manager.order_by("pk")
+    for word in words.split()[:_MOST_WORDS]:
+        found = found.filter(Q(*((f"{column}__icontains", word) for column in columns), _connector=Q.OR))
+    # First, so that "ann" finds Ann however many Hannahs there are.
+    exact = found.filter(Q(*((f"{column}__iexact", words) for column in columns), _connector=Q.OR))
+    matches = {*exact[:_MOST_USERS], *found[:_MOST_USERS]} if columns else ()
+    return [words, *(actor.id for user in matches for actor in actors_of_user(user))]

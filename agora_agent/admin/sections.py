@@ -1,5 +1,6 @@
 """A stored event's sections as text and pictures. Only a reference is drawn: no URL in a trace is loaded."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,6 +33,12 @@ class Section:
     role: str
     text: str
     files: list[DeliveredFile]
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def delivered(file: Mapping[str, Any], cards: Mapping[str, Card]) -> DeliveredFile:

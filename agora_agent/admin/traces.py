@@ -1,6 +1,5 @@
 """Model calls, as the database sink stored them."""
 
-import json
 from typing import Any
 
 from django.contrib import admin
@@ -11,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agora_agent.admin.base import ReadOnlyAdmin, admin_url
 from agora_agent.admin.files import visible_cards
-from agora_agent.admin.sections import delivered, sections_of
+from agora_agent.admin.sections import as_text, delivered, sections_of
 from agora_agent.models import Media, Thread, Trace
 
 
@@ -21,7 +20,7 @@ class TraceAdmin(ReadOnlyAdmin):
     search_fields = ["model"]
     search_help_text = _("Part of a model's name, or the thread's owner.")
     ordering = ["-created_at"]
-    fields = ["owner", "created_at", "outcome", "duration", "tokens"]
+    fields = [("owner", "created_at"), ("outcome", "duration", "tokens")]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         # An event holds a whole conversation, so a list must not load them.
@@ -46,10 +45,14 @@ class TraceAdmin(ReadOnlyAdmin):
         files = event.get("files", [])
         cards = visible_cards(request, self._viewable(request, Media), {file["mediaId"] for file in files})
         thread_admin = self._viewable(request, Thread)
+        sections = sections_of(event, cards)
+        asked = max((index for index, section in enumerate(sections) if section.role == "user"), default=0)
         return {
             "event": event,
-            "event_json": json.dumps(event, indent=2, ensure_ascii=False),
-            "sections": sections_of(event, cards),
+            "event_json": as_text(event),
+            "earlier": sections[:asked],
+            "sections": sections[asked:],
+            "calls": [(call["name"], as_text(call.get("input"))) for call in event.get("toolCalls", ())],
             "files": [] if "sections" in event else [delivered(file, cards) for file in files],
             "thread_url": thread_admin and admin_url(thread_admin, "change", row.thread_id),
         }

@@ -3,7 +3,9 @@
 import threading
 
 import pytest
+from django.contrib.auth.models import User
 
+from agora_agent import Actor
 from agora_agent.admin import threads
 from agora_agent.models import Media, Message, Thread, Trace
 from tests.admin.pages import (
@@ -41,7 +43,8 @@ def test_a_long_transcript_has_pages(alice, boss, monkeypatch):
     url = f"{THREADS}{thread_id}/change/"
     first = read(boss, url, page="nonsense")
     assert "Two" not in first.text
-    assert "?page=2" in first.links
+    assert first.links.count("?page=2") == 2
+    assert first.text.index("Messages 1 to 2 of 4") < first.text.index("This is the answer.")
     assert "Two" in read(boss, url, page=2).text
 
 
@@ -170,3 +173,44 @@ def test_with_attachments_off_files_are_only_named(host, traced, alice, boss):
     assert "Attachments are off" in read(boss, MEDIA).text
     assert boss.get(f"{MEDIA}{media_id}/content/").status_code == 404
     assert boss.post(f"{MEDIA}{media_id}/delete/", {"post": "yes"}).status_code == 403
+
+
+@pytest.mark.parametrize("words", ["alice", "ALICE.martin", "a.martin@example.com", "martin alice", "Lisbet"])
+def test_a_person_is_found_by_part_of_a_name_or_address(traced, person, bob, boss, words):
+    alice = person("Alice.Martin")
+    User.objects.filter(pk=alice.user.pk).update(email="A.Martin@example.com", first_name="Lisbet")
+    media_id = alice.upload()
+    thread_id = alice.send("One", media_id).thread_id
+    bob.send("Two", bob.upload())
+    assert read(boss, THREADS, q=words).selected == [thread_id]
+    assert read(boss, MEDIA, q=words).selected == [media_id]
+    assert boss.get(TRACES, {"q": words}).context["cl"].result_count == 1
+
+
+def test_a_person_is_found_under_a_hosts_own_resolver(host, alice, bob, boss):
+    host.agent(
+        ACTOR_RESOLVER=lambda request: Actor(f"acme:{request.user.pk}"),
+        ACTORS_OF_USER=lambda user: [Actor(f"acme:{user.pk}")],
+    )
+    wanted, _ = alice.send("One").thread_id, bob.send("Two")
+    assert read(boss, THREADS, q="ali").selected == [wanted]
+
+
+def test_an_owner_filter_shows_and_does_not_outlast_a_search(alice, bob, boss):
+    wanted, _ = alice.send("One").thread_id, bob.send("Two")
+    page = read(boss, THREADS, owner_id=alice.actor.id, o="1")
+    assert page.selected == [wanted]
+    assert "Showing only those of alice. Show all" in page.text
+    assert "?o=1" in page.links
+    assert "owner_id" not in [field.get("name") for tag, field in page.tags if tag == "input"]
+    assert "Showing only" not in read(boss, THREADS).text
+
+
+def test_a_trace_begins_with_its_own_question(host, traced, alice, boss):
+    thread_id = alice.send("The first question").thread_id
+    alice.send("The last question", thread=thread_id)
+    folded, _, shown = (
+        read(boss, latest_trace()).html.partition("2 earlier messages")[2].partition("</details>")
+    )
+    assert "The first question" in folded
+    assert "The last question" in shown.partition("Output")[0]
