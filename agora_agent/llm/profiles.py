@@ -1,8 +1,8 @@
 """What each wire format takes and charges. Where a provider gives two figures, this is the stricter."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 from agora_agent.files import PDF
 
@@ -49,6 +49,9 @@ class Profile:
     accepts: frozenset[str]
     # Types whose URL the provider fetches itself.
     url_types: frozenset[str] = frozenset()
+    # By kind of file. Past these, files go inline.
+    max_urls: Mapping[str, int] = field(default_factory=dict)
+    max_url_document_bytes: int = _UNLIMITED
     max_images: int = 100
     max_image_bytes: int = 3_750_000
     max_image_side: int = 8000
@@ -62,6 +65,10 @@ class Profile:
     image_tokens: Callable[[int, int], int] = _openai_patch_tokens
     pdf_page_tokens: int = 3000
 
+    @property
+    def sees_images(self) -> bool:
+        return self.max_images > 0 and not self.accepts.isdisjoint(_PNG_AND_JPEG)
+
 
 _OPENAI_RESPONSES = Profile(
     accepts=_IMAGES | _TEXTS | {PDF},
@@ -69,7 +76,8 @@ _OPENAI_RESPONSES = Profile(
     max_images=1500,
     max_image_bytes=20 * _MB,
     max_all_documents_bytes=50 * _MB,
-    max_request_bytes=512 * _MB,
+    # OpenAI takes 512 MB, but building a request costs five times its size in memory.
+    max_request_bytes=32 * _MB,
     max_csv_lines=1000,
 )
 _CLAUDE = Profile(
@@ -90,7 +98,12 @@ PROFILES = {
     "anthropic": _CLAUDE,
     "anthropic-cloud": replace(_CLAUDE, url_types=frozenset(), max_image_bytes=3_750_000),
     "gemini": _GEMINI,
-    "vertex": replace(_GEMINI, url_types=_GEMINI_TYPES),
+    "vertex": replace(
+        _GEMINI,
+        url_types=_GEMINI_TYPES,
+        max_urls={"image": 10, "audio": 1, "video": 1},
+        max_url_document_bytes=15 * _MB,
+    ),
     "bedrock": Profile(
         accepts=_IMAGES | {PDF},
         max_images=20,
@@ -104,6 +117,8 @@ PROFILES = {
 
 # Compatible servers refuse PDFs and WebP or, worse, ignore them without a word.
 CUSTOM_SERVER_TYPES = _PNG_AND_JPEG
+
+AZURE_MAX_IMAGES = 50
 
 _OLD_CLAUDE = ("claude-3", "-4-0", "-4-1", "-4-5", "-4-6", "-4-2025")
 

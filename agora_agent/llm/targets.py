@@ -11,7 +11,7 @@ from agora_agent.conf import agent_settings
 from agora_agent.conf.model import ModelSettings
 from agora_agent.files import PDF
 from agora_agent.llm.clients import Client, client_for
-from agora_agent.llm.profiles import CUSTOM_SERVER_TYPES, Profile, profile_for
+from agora_agent.llm.profiles import AZURE_MAX_IMAGES, CUSTOM_SERVER_TYPES, Profile, profile_for
 
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
@@ -60,6 +60,23 @@ class ChatModel:
         return self.default_settings | dict(self.settings.settings)
 
     @property
+    def calls_tools(self) -> bool | None:
+        """None where only trying can tell: a server may refuse tools, or ignore them."""
+        from agora_agent.llm import providers
+
+        if self.settings.tools is not None:
+            return self.settings.tools
+        # Bedrock serves models of both kinds.
+        is_known = self.wire not in ("ollama", "other", "bedrock") or (
+            self.wire == "bedrock" and "claude" in self.name
+        )
+        if is_known and not (
+            providers.is_custom_server(self.settings) or providers.is_compatible_server(self.model, self.wire)
+        ):
+            return bool(self.model.profile.get("supports_tools", True))
+        return None
+
+    @property
     def name(self) -> str:
         return self.settings.name or self.model.model_name
 
@@ -80,7 +97,7 @@ def chat_model(settings: ModelSettings, model: "Model | str | None" = None) -> C
 
     client = None
     if isinstance(model, str) and not (settings.name or settings.factory):
-        settings = ModelSettings({**settings.raw, "NAME": model}, settings.path)
+        settings = settings.model_copy(update={"name": model})
     if settings.name or settings.factory:
         client = client_for(settings)
         model = client.model
@@ -92,13 +109,21 @@ def chat_model(settings: ModelSettings, model: "Model | str | None" = None) -> C
         profile = replace(profile, accepts=frozenset(settings.accepts))
     elif providers.is_custom_server(settings) or providers.is_compatible_server(model, wire):
         profile = replace(profile, accepts=CUSTOM_SERVER_TYPES)
-    elif wire == "openai-chat" and not model.profile.get("openai_chat_supports_document_input", True):
+    elif _gets_no_pdfs(model, wire):
         profile = replace(profile, accepts=profile.accepts - {PDF})
-    limits = {key.lower(): getattr(settings.limits, key.lower()) for key in settings.limits.raw}
-    profile = replace(profile, **{name: value for name, value in limits.items() if value is not None})
+    if model.system.startswith("azure"):
+        profile = replace(profile, max_images=AZURE_MAX_IMAGES)
+    profile = replace(profile, **settings.limits.model_dump(exclude_none=True))
     budget = settings.max_context_tokens or token_budget(_window_of(model, wire))
     target = Target(profile, budget, settings.delivery, settings.allow_private_downloads)
     return ChatModel(model, settings, target, wire, client)
+
+
+def _gets_no_pdfs(model: "Model", wire: str) -> bool:
+    if wire == "openai-chat":
+        return not model.profile.get("openai_chat_supports_document_input", True)
+    # pydantic-ai uploads each one to xAI's Files API, where it stays out of any erasure's reach.
+    return any(each.system == "xai" for each in getattr(model, "models", [model]))
 
 
 def _window_of(model: "Model", wire: str) -> int | None:
