@@ -1,78 +1,63 @@
 """System checks. Each has a number, and docs/settings.md lists them."""
 
 from collections.abc import Iterator
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from django.apps import apps
-from django.conf import settings as django_settings
 from django.core.checks import CheckMessage, Error, Warning
-from django.core.files.storage import FileSystemStorage, storages
+from django.core.files.storage import storages
 
-from agora_agent.conf import AgentSettings, AttachmentSettings, agent_settings
-from agora_agent.conf.parsers import SettingError
-from agora_agent.stores import MediaStore, get_store
-from agora_agent.stores.base import supports
-from agora_agent.stores.objects import is_s3
+from agora_agent.actors import actors_are_users
+from agora_agent.conf import AgentSettings, AttachmentSettings, SettingError, agent_settings
+from agora_agent.llm.sdks import is_importable, missing_extra
+from agora_agent.stores import MediaStore
+from agora_agent.stores.current import keeper
+from agora_agent.stores.objects import is_s3, objects_for
+from agora_agent.stores.writing import FIX_FOR_EXPOSURE
 
-# A model name's prefix: the module that its SDK installs, and our extra that brings it.
-_SDKS = {
-    "openai": ("openai", "openai"),
-    "openai-chat": ("openai", "openai"),
-    "ollama": ("openai", "openai"),
-    "anthropic": ("anthropic", "anthropic"),
-    "google": ("google.genai", "google"),
-    "google-cloud": ("google.genai", "google"),
-}
 _S3_MAX_EXPIRY = 7 * 86400
 
 
 def check_settings(**kwargs: Any) -> list[CheckMessage]:
     try:
         settings = agent_settings()
-        problems = list(settings.problems())
     except SettingError as error:
-        problems = [error]
-    if problems:
-        return [Error(str(problem), id=problem.check_id) for problem in problems]
+        return [Error(message, id=check_id) for check_id, message in error.problems]
     attachments = settings.attachments
     return [*_installed(settings), *(_attachments(attachments) if attachments else ())]
-
-
-def _is_importable(module: str) -> bool:
-    try:
-        return find_spec(module) is not None
-    except ModuleNotFoundError:
-        return False
 
 
 def _installed(settings: AgentSettings) -> Iterator[CheckMessage]:
     if not apps.is_installed("rest_framework"):
         yield Error('Add "rest_framework" to INSTALLED_APPS.', id="agora_agent.E005")
-    if settings.redis_url and not _is_importable("redis"):
+    if settings.redis_url and not is_importable("redis"):
         yield Error('"REDIS_URL" needs the "redis" extra of django-agora-agent.', id="agora_agent.E006")
     for model in filter(None, [settings.model, *settings.models.values()]):
-        module, extra = _SDKS.get((model.name or "").partition(":")[0], ("", ""))
-        if module and not _is_importable(module):
+        if extra := missing_extra(model):
             message = (
                 f'{model.path} cannot answer until the "{extra}" extra of django-agora-agent is installed.'
             )
             yield Warning(message, id="agora_agent.W002")
+    if not (actors_are_users() or settings.actors_of_user):
+        yield Warning(
+            'With your own "ACTOR_RESOLVER", deleting a user leaves their chats and files. Set '
+            '"ACTORS_OF_USER" to a function that returns the actors to erase with a user.',
+            hint="If your actors are not users, it returns an empty list.",
+            id="agora_agent.W004",
+        )
 
 
 def _attachments(settings: AttachmentSettings) -> Iterator[CheckMessage]:
     try:
-        store = get_store()
+        store = keeper().store
     except TypeError as error:
         yield Error(
             f'"BACKEND" must be a store class that takes no arguments: {error}', id="agora_agent.E007"
         )
         return
-    if not (supports(store, "stage") and supports(store, "resolve")):
+    if not keeper().is_whole:
         yield Error('"BACKEND" needs the methods `stage` and `resolve`.', id="agora_agent.E007")
-    if supports(store, "check"):
-        yield from store.check()
+    yield from keeper().checks()
     in_storage = isinstance(store, MediaStore)
     if in_storage and settings.storage not in storages.backends:
         yield Error(f'"STORAGE" is {settings.storage!r}. Add that alias to STORAGES.', id="agora_agent.E008")
@@ -86,24 +71,11 @@ def _attachments(settings: AttachmentSettings) -> Iterator[CheckMessage]:
 
 
 def _privacy(settings: AttachmentSettings) -> Iterator[CheckMessage]:
-    storage: Any = storages[settings.storage]
-    media_root = django_settings.MEDIA_ROOT
-    is_served = media_root and django_settings.MEDIA_URL not in ("", "/", None)
-    if (
-        is_served
-        and isinstance(storage, FileSystemStorage)
-        and Path(storage.location).resolve().is_relative_to(Path(media_root).resolve())
-    ):
-        yield Warning(
-            "Private attachments are stored under MEDIA_ROOT, which is served to anyone at MEDIA_URL.",
-            hint='Add a storage whose location is outside MEDIA_ROOT to STORAGES, and name it in "STORAGE".',
-            id="agora_agent.W001",
-        )
-    if getattr(storage, "default_acl", None) in ("public-read", "public-read-write", "publicRead"):
-        yield Warning(
-            "Private attachments are stored with a public ACL, so their URLs work without a signature.",
-            hint='Add a storage with no `default_acl` to STORAGES, and name it in "STORAGE".',
-            id="agora_agent.W003",
+    if exposure := objects_for(settings.storage).exposure():
+        yield Error(
+            f"The storage {settings.storage!r} would publish private attachments: {exposure}.",
+            hint=FIX_FOR_EXPOSURE,
+            id="agora_agent.E012",
         )
     if is_s3(settings.storage) and settings.url_expires_in > _S3_MAX_EXPIRY:
         yield Error(

@@ -44,8 +44,9 @@ CASES = [
     ("E010", "an S3 storage", {"ATTACHMENTS": {"RESUMABLE": True, "DIRECT": True}}, {}),
     ("E010", "RESUMABLE", {"ATTACHMENTS": {"DIRECT": True}}, {"STORAGES": {"default": S3}}),
     ("E011", "604800", {"ATTACHMENTS": {"URL_EXPIRES_IN": 10**6}}, {"STORAGES": {"default": S3}}),
-    ("W001", "under MEDIA_ROOT", {"ATTACHMENTS": {}}, {"MEDIA_ROOT": "/srv/media", "MEDIA_URL": "/media/"}),
-    ("W003", "public ACL", {"ATTACHMENTS": {}}, {"STORAGES": {"default": PUBLIC_S3}}),
+    ("E012", "under MEDIA_ROOT", {"ATTACHMENTS": {}}, {"MEDIA_ROOT": "/srv/media", "MEDIA_URL": "/media/"}),
+    ("E012", "under STATIC_ROOT", {"ATTACHMENTS": {}}, {"MEDIA_ROOT": "/srv/a/b", "STATIC_ROOT": "/srv/a"}),
+    ("W004", "ACTORS_OF_USER", {"ACTOR_RESOLVER": lambda request: None}, {}),
 ]
 NEEDING_AN_EXTRA = [
     ("E006", "redis", {"REDIS_URL": "redis://localhost"}),
@@ -84,6 +85,7 @@ def test_sound_settings_pass(settings):
     assert messages(settings, {}) == []
     assert messages(settings, {"MODEL": "openai:gpt-5", "ATTACHMENTS": {"STORAGE": "default"}}) == []
     assert messages(settings, {"ATTACHMENTS": {"VISIBILITY": "public"}}, **served) == []
+    assert messages(settings, {"ATTACHMENTS": {}}, STORAGES={"default": PUBLIC_S3}) == []
 
 
 def test_a_stores_own_checks_are_run(settings):

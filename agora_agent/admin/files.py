@@ -13,8 +13,8 @@ from agora_agent.attachments.access import UsableFile
 from agora_agent.errors import AgentError
 from agora_agent.files import extension_for, is_raster
 from agora_agent.models import Media
-from agora_agent.stores import get_store
-from agora_agent.stores.base import storage_failures, supports
+from agora_agent.stores.base import storage_failures
+from agora_agent.stores.current import keeper
 from agora_agent.stores.links import Links
 from agora_agent.values import Actor, is_id
 
@@ -38,7 +38,7 @@ class Card:
 def card_of(media_admin: ModelAdmin, row: Media) -> Card:
     is_ready = row.state == Media.State.READY
     file_url = admin_url(media_admin, "content", row.pk) if is_ready else ""
-    has_picture = is_ready and (row.thumbnail_key or is_raster(row.content_type))
+    has_picture = is_ready and is_raster(row.content_type)
     return Card(
         row.name,
         row.content_type,
@@ -63,12 +63,12 @@ def visible_cards(
 
 def file_response(request: HttpRequest, row: Media) -> HttpResponseBase:
     """Streamed even from a bucket, so that `img-src 'self'` is enough and no link outlives a permission."""
-    store, store_url = get_store(), None
+    store_url = None
     api_request = Request(request)
     variant = requested_variant(api_request)
-    if not row.key and not supports(store, "open"):
+    if not (row.key or keeper().can_open or row.has_copy(variant)):
         with storage_failures():
-            resolved = store.resolve(row.id, Actor(row.owner_id))
+            resolved = keeper().store.resolve(row.id, Actor(row.owner_id))
         if not resolved or not resolved.url:
             raise AgentError("not_found", "The file is no longer in storage.")
         store_url = resolved.url

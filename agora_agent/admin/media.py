@@ -24,8 +24,7 @@ from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, MessageMedia, Thread
-from agora_agent.stores import get_store
-from agora_agent.stores.base import supports
+from agora_agent.stores.current import keeper
 
 _THREADS_SHOWN = 20
 _MEASURED = ("pages", "text_chars", "text_lines", "text_encoding", "original_content_type")
@@ -53,7 +52,7 @@ class MediaAdmin(DeletingAdmin):
         return super().get_model_perms(request) if _attachments_are_on() else {}
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        can_delete = _attachments_are_on() and supports(get_store(), "delete")
+        can_delete = _attachments_are_on() and keeper().can_delete
         return can_delete and super().has_delete_permission(request, obj)
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
@@ -120,7 +119,7 @@ class MediaAdmin(DeletingAdmin):
                 for thread in latest[:_THREADS_SHOWN]
                 if thread_admin.has_view_permission(request, thread)
             ]
-        return {"card": card_of(self, row), "threads": threads}
+        return {"card": card_of(self, row), "threads": threads, "copies": [copy.kind for copy in row.copies]}
 
     def _obstacles(self, rows: Sequence[Any]) -> dict[Any, str]:
         unfinished = [row.pk for row in rows if row.state == Media.State.UPLOADING]

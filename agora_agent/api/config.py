@@ -17,7 +17,7 @@ from agora_agent.stores.current import upload_limits
 class ConfigViewSet(AgentViewSet):
     def list(self, request: Request) -> Response:
         # The key lets a browser keep each actor's drafts apart without learning the actor's id.
-        key = salted_hmac("agora_agent.identity", self.actor.id).hexdigest()[:32]
+        key = salted_hmac("agora_agent.identity", self.actor.id, algorithm="sha256").hexdigest()[:32]
         identity: dict[str, Any] = {"anonymous": self.actor.is_anonymous, "key": key}
         if is_known_by_cookie(request, self.actor):
             identity["csrfToken"] = get_token(request._request)
@@ -43,5 +43,6 @@ def _attachments() -> dict[str, Any]:
         "allowedContentTypes": limits.allowed if limits else [],
         "maxPerMessage": settings.max_per_message if settings else 0,
         "convertibleContentTypes": limits.convertible if limits else [],
+        "readableContentTypes": limits.readable if limits else [],
         "direct": bool(settings and settings.resumable and settings.direct),
     }

@@ -3,11 +3,11 @@
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import AsyncIterator, Iterator
-from contextlib import closing
-from io import BytesIO
+from contextlib import ExitStack, closing
+from tempfile import SpooledTemporaryFile
 from typing import IO, cast, get_args
-from urllib.request import urlopen
 
 from asgiref.sync import sync_to_async
 from django.http import HttpResponse, HttpResponseRedirect, StreamingHttpResponse
@@ -20,20 +20,23 @@ from agora_agent.api.bodies import invalid
 from agora_agent.api.events import is_asgi
 from agora_agent.api.refusals import refusal_response
 from agora_agent.attachments.access import UsableFile
+from agora_agent.attachments.renditions import Patience, renditions_of
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
-from agora_agent.models.media import Variant
+from agora_agent.models.media import Stored, Variant
 from agora_agent.stores.base import storage_failures
+from agora_agent.stores.current import keeper
 from agora_agent.stores.links import Links, link_is_valid, served_headers
 
 _CHUNK_BYTES = 256 * 1024
+_SECONDS_FOR_TEXT = 20
 _ONE_RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
 
 
 def requested_variant(request: Request) -> Variant:
     variant = request.query_params.get("variant") or "file"
     if variant not in get_args(Variant):
-        raise invalid("`variant` must be thumbnail, model or original, or be left out.")
+        raise invalid("`variant` must be thumbnail, model, original or text, or be left out.")
     return cast(Variant, variant)
 
 
@@ -49,23 +52,45 @@ def file_by_link(media_id: str, variant: Variant, signature: str) -> UsableFile:
 
 
 def serve(request: Request, file: UsableFile, variant: Variant) -> HttpResponseBase:
-    media = file.media
-    signed = file.links.signed_by_storage(media, variant) if media.storage else file.store_url
-    if signed and not signed.startswith("data:"):
-        return HttpResponseRedirect(signed)
-    return serve_bytes(request, file, variant)
+    stored = _stored(file, variant)
+    if stored.key:
+        elsewhere = file.links.signed_by_storage(file.media, stored, download=_wants_download(request))
+    else:
+        elsewhere = None if _wants_download(request) and keeper().can_open else file.outside_url_of(stored)
+    if elsewhere and not elsewhere.startswith("data:"):
+        return HttpResponseRedirect(elsewhere)
+    return _serve_stored(request, file, stored)
 
 
 def serve_bytes(request: Request, file: UsableFile, variant: Variant) -> HttpResponseBase:
+    return _serve_stored(request, file, _stored(file, variant))
+
+
+def _wants_download(request: Request) -> bool:
+    return request.query_params.get("download") in ("1", "true")
+
+
+def _stored(file: UsableFile, variant: Variant) -> Stored:
+    if variant != "text":
+        return file.media.copy_for(variant)
+    (renditions,) = renditions_of([file], Patience(_SECONDS_FOR_TEXT)).values()
+    if not renditions.has_text:
+        raise AgentError("not_found", "This kind of file has no text.")
+    text = renditions.text_rendition()
+    return file.media if text.key == file.media.key else text
+
+
+def _serve_stored(request: Request, file: UsableFile, stored: Stored) -> HttpResponseBase:
     media = file.media
     # The bytes under a key never change.
-    digest = hashlib.sha256(f"{media.id} {media.locate(variant)[0]}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{media.id} {stored.key}".encode()).hexdigest()
     etag = f'"{digest[:32]}"'
     response: HttpResponseBase | None = get_conditional_response(request._request, etag=etag)
     if response is None:
-        response = _stream(request, _open(file, variant), etag)
+        response = _stream(request, _open(file, stored), etag)
     if response.status_code in (200, 206):
-        response["Content-Type"], response["Content-Disposition"] = served_headers(media, variant)
+        headers = served_headers(media, stored, download=_wants_download(request))
+        response["Content-Type"], response["Content-Disposition"] = headers
         if response["Content-Type"] != "application/pdf":
             # Browsers will not show a PDF in a sandbox.
             response["Content-Security-Policy"] = "default-src 'none'; style-src 'unsafe-inline'; sandbox"
@@ -76,16 +101,17 @@ def serve_bytes(request: Request, file: UsableFile, variant: Variant) -> HttpRes
     return response
 
 
-def _open(file: UsableFile, variant: Variant) -> IO[bytes]:
-    opened = file.open_or_refuse(variant)
-    with storage_failures():
-        if opened is None:
-            # A `data:` URL, which the standard library decodes without fetching anything.
-            opened = urlopen(file.url())
-        if opened.seekable():
-            return opened
-        with closing(opened):
-            return BytesIO(opened.read())
+def _open(file: UsableFile, stored: Stored) -> IO[bytes]:
+    opened = file.open_stored(stored)
+    if opened is None:
+        raise not_found("file")
+    if opened.seekable():
+        return opened
+    with storage_failures(), closing(opened), ExitStack() as on_failure:
+        spool = on_failure.enter_context(SpooledTemporaryFile(_CHUNK_BYTES))
+        shutil.copyfileobj(opened, spool)
+        on_failure.pop_all()
+    return spool
 
 
 def _stream(request: Request, file: IO[bytes], etag: str) -> HttpResponseBase:

@@ -7,6 +7,7 @@ from rest_framework.parsers import BaseParser, DataAndFiles
 
 from agora_agent.api.bodies import invalid
 from agora_agent.attachments.intake import too_large
+from agora_agent.attachments.scratch import disk_failures
 from agora_agent.files import clean_name
 from agora_agent.stores.current import upload_limits
 
@@ -41,8 +42,9 @@ class UploadParser(BaseParser):
         if int(request.META.get("CONTENT_LENGTH") or 0) > max_bytes + ENVELOPE_BYTES:
             raise too_large(max_bytes)
         try:
-            return DataAndFiles(
-                *_KeepingNames(request.META, stream, request.upload_handlers, "utf-8").parse()
-            )
+            with disk_failures():
+                return DataAndFiles(
+                    *_KeepingNames(request.META, stream, request.upload_handlers, "utf-8").parse()
+                )
         except (MultiPartParserError, LookupError) as error:
             raise invalid(f"The body is not valid multipart/form-data: {error}") from None

@@ -49,7 +49,7 @@ def as_refusal(error: Exception) -> AgentError | None:
 
 def refusal_response(refusal: AgentError, **extra: Any) -> JsonResponse:
     response = JsonResponse(
-        {"message": refusal.message, "code": refusal.code, **extra}, status=refusal.status
+        {"message": refusal.message, "code": refusal.code, **refusal.details, **extra}, status=refusal.status
     )
     if refusal.retry_after is not None:
         response["Retry-After"] = str(refusal.retry_after)

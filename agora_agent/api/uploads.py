@@ -7,8 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agora_agent._internal.routing import path_to
-from agora_agent.api.attachments import attachment_json
-from agora_agent.api.base import AgentViewSet
+from agora_agent.api.attachments import ReceivingViewSet, attachment_json
 from agora_agent.api.bodies import field, invalid, json_object
 from agora_agent.api.rates import count_request
 from agora_agent.conf import agent_settings, attachment_settings
@@ -27,7 +26,7 @@ def tus_location(media_id: str) -> str:
     return path_to("tus-detail", media_id=media_id)
 
 
-class UploadViewSet(AgentViewSet):
+class UploadViewSet(ReceivingViewSet):
     lookup_url_kwarg = "media_id"
 
     def admit(self, request: Request) -> None:
@@ -45,6 +44,8 @@ class UploadViewSet(AgentViewSet):
             name=name,
             declared_type=field(body, "contentType", str) or "",
             size=size,
+            began=self.began,
+            language=self.language,
             direct=bool(field(body, "direct", bool)) and attachment_settings().direct,
         )
         opened: dict[str, Any] = {"mediaId": upload.pk, "uploadId": upload.pk}

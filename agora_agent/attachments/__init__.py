@@ -2,14 +2,17 @@
 
 from agora_agent.attachments.access import open_attachment, resolve_attachments
 from agora_agent.attachments.intake import stage_attachment
-from agora_agent.attachments.inventory import actors_with_uploads, collectable_attachments, list_attachments
+from agora_agent.attachments.inventory import collectable_attachments, list_attachments
 from agora_agent.attachments.references import referenced_media_ids
 from agora_agent.attachments.removal import delete_attachment
+from agora_agent.attachments.renditions import attachment_text
 from agora_agent.attachments.sweep import SweepReport, sweep_attachments
+from agora_agent.stores.keepers.host import actors_with_uploads
 
 __all__ = [
     "SweepReport",
     "actors_with_uploads",
+    "attachment_text",
     "collectable_attachments",
     "delete_attachment",
     "list_attachments",

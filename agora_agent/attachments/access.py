@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from typing import IO
+from urllib.request import urlopen
 
 from django.db.models import F
 
 from agora_agent._internal.database import write_transaction
-from agora_agent.attachments.adoption import adopt_resolved
-from agora_agent.conf import agent_settings, attachment_settings
+from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
-from agora_agent.models.media import Variant
-from agora_agent.stores import get_store
-from agora_agent.stores.base import storage_failures, supports
-from agora_agent.stores.links import Links
-from agora_agent.stores.media import is_stock, permitted
+from agora_agent.models.media import Stored, Variant
+from agora_agent.stores.base import storage_failures
+from agora_agent.stores.current import keeper
+from agora_agent.stores.keepers import Found
+from agora_agent.stores.links import Links, can_run_scripts
 from agora_agent.stores.objects import objects_for
 from agora_agent.values import Actor, MessageAttachment, id_list, is_id
 
@@ -26,39 +27,53 @@ class UsableFile:
 
     media: Media
     links: Links
-    # What a host's `resolve` answered. It stands for the file itself, not for stored copies.
+    # What a host's `resolve` answered. It stands for the file itself, not for its renditions.
     store_url: str | None = None
 
     def url(self, variant: Variant = "file") -> str:
-        return self._store_url_for(variant) or self.links.url(self.media, variant)
+        stored = self.media.copy_for(variant)
+        return self.outside_url_of(stored) or self.links.content_link(self.media, variant)
 
-    def outside_url(self, variant: Variant) -> str | None:
-        return self._store_url_for(variant) or self.links.outside_url(self.media, variant)
+    def outside_url_of(self, stored: Stored) -> str | None:
+        """A URL that this app does not serve itself."""
+        if stored is self.media and self.store_url:
+            # We cannot tell a host's server to send a page as a download, so we serve it if we can.
+            is_ours_to_serve = not self.media.storage and can_run_scripts(stored.content_type)
+            return None if is_ours_to_serve and keeper().can_open else self.store_url
+        return self.links.outside_url(self.media, stored) if stored.key else None
 
     def as_attachment(self) -> MessageAttachment:
         return MessageAttachment(self.media.id, self.url(), self.media.content_type, self.media.name)
 
-    def open(self, variant: Variant = "file") -> IO[bytes] | None:
-        """None when the store has no `open`."""
-        store, key = get_store(), self.media.locate(variant)[0]
-        if key and (key != self.media.key or is_stock(store, "open") or not supports(store, "open")):
-            return objects_for(self.media.storage).open(key)
-        return store.open(self.media.id) if supports(store, "open") else None
-
-    def open_or_refuse(self, variant: Variant = "file") -> IO[bytes] | None:
+    def open_stored(self, stored: Stored) -> IO[bytes] | None:
+        """None when only the store's URL leads to the bytes."""
         with storage_failures():
             try:
-                return self.open(variant)
+                if stored is not self.media:
+                    return objects_for(stored.storage).open(stored.key, stored.size_bytes)
+                opened = keeper().open(self.media)
             except FileNotFoundError:
                 raise AgentError("not_found", "The file is no longer in storage.") from None
+            if opened is None and self.store_url and self.store_url.startswith("data:"):
+                # The standard library's decoder. Nothing is fetched.
+                with urlopen(self.store_url) as decoded:
+                    return BytesIO(decoded.read())
+            return opened
 
-    def _store_url_for(self, variant: Variant) -> str | None:
-        return self.store_url if self.media.locate(variant)[0] == self.media.key else None
+    def outside_url(self, variant: Variant) -> str | None:
+        return self.store_url or self.outside_url_of(self.media.copy_for(variant))
+
+    def open(self, variant: Variant = "file") -> IO[bytes] | None:
+        stored = self.media.copy_for(variant)
+        return objects_for(stored.storage).open(stored.key) if stored.key else keeper().open(self.media)
 
 
-def attachment_forbidden() -> AgentError:
+def attachment_forbidden(media_ids: Iterable[str] = ()) -> AgentError:
+    """An unknown id and another's look alike."""
     return AgentError(
-        "attachment_forbidden", "An attachment is unknown, unfinished or not yours to use. Upload it again."
+        "attachment_forbidden",
+        "An attachment is unknown, unfinished or not yours to use. Upload it again.",
+        details={"mediaIds": list(filter(is_id, media_ids))},
     )
 
 
@@ -69,11 +84,11 @@ def find_file(actor: Actor, media_id: str) -> UsableFile:
 
 
 def require_files(actor: Actor, media_ids: Iterable[str]) -> list[UsableFile]:
-    """All of them, in order and once each, or one refusal that does not say which was wrong or why."""
+    """All of them, in order and once each, or one refusal that does not say why."""
     wanted = list(dict.fromkeys(id_list(media_ids)))
     found = _look_up(actor, wanted) if wanted else {}
     if len(found) < len(wanted):
-        raise attachment_forbidden()
+        raise attachment_forbidden(media_id for media_id in wanted if media_id not in found)
     return [found[media_id] for media_id in wanted]
 
 
@@ -86,21 +101,7 @@ def carried_files(
         return {}
     scope = (settings.collection, settings.owner_type)
     unique = {row.id: row for row in rows if (row.collection, row.owner_type) == scope}
-    if is_stock(get_store(), "resolve"):
-        return _from_rows(actor, unique.values(), in_own_thread=in_own_thread)
-    found = {}
-    for media_id, row in unique.items():
-        # First, so that an error of its own is not taken for the store's.
-        if _is_narrowed_out(actor, row):
-            continue
-        try:
-            resolved = _ask_store(actor, media_id)
-        except AgentError:
-            # A store that fails for one file must not make its whole thread unreadable.
-            continue
-        if resolved:
-            found[media_id] = UsableFile(row, Links(), resolved.url)
-    return found
+    return _by_id(keeper().still_usable(actor, unique.values(), in_own_thread=in_own_thread))
 
 
 def hold_against_deletion(files: Sequence[UsableFile], *, for_host: bool = False) -> None:
@@ -109,7 +110,7 @@ def hold_against_deletion(files: Sequence[UsableFile], *, for_host: bool = False
     for media_id in sorted(file.media.id for file in files):
         ready = Media.objects.filter(pk=media_id, state=Media.State.READY)
         if not ready.update(taken_by_host=True if for_host else F("taken_by_host")):
-            raise attachment_forbidden()
+            raise attachment_forbidden([media_id])
 
 
 def take_for_host(actor: Actor, media_ids: Iterable[str]) -> list[UsableFile]:
@@ -133,40 +134,17 @@ def resolve_attachments(actor: Actor, media_ids: Iterable[str]) -> list[MessageA
 
 def open_attachment(actor: Actor, media_id: str) -> IO[bytes]:
     """The bytes of a file that `actor` may use: `with open_attachment(actor, media_id) as file: ...`"""
-    opened = find_file(actor, media_id).open_or_refuse()
+    file = find_file(actor, media_id)
+    opened = file.open_stored(file.media)
     if opened is None:
         raise AgentError("inventory_unavailable", "The attachment store has no `open` method.")
     return opened
 
 
 def _look_up(actor: Actor, media_ids: list[str]) -> dict[str, UsableFile]:
-    store = get_store()
-    media_ids = [media_id for media_id in media_ids if is_id(media_id)]
-    if is_stock(store, "resolve"):
-        return _from_rows(actor, Media.objects.ready().filter(pk__in=media_ids), in_own_thread=False)
-    found = {}
-    for media_id in media_ids:
-        if resolved := _ask_store(actor, media_id):
-            row = Media.objects.ready().filter(pk=media_id).first() or adopt_resolved(
-                actor, media_id, resolved
-            )
-            if row and not _is_narrowed_out(actor, row):
-                found[media_id] = UsableFile(row, Links(), resolved.url)
-    return found
+    return _by_id(keeper().find(actor, list(filter(is_id, media_ids))))
 
 
-def _from_rows(actor: Actor, rows: Iterable[Media], *, in_own_thread: bool) -> dict[str, UsableFile]:
-    links = Links()
-    allowed = permitted((row for row in rows if row.storage), actor, in_own_thread=in_own_thread)
-    return {row.id: UsableFile(row, links) for row in allowed}
-
-
-def _ask_store(actor: Actor, media_id: str) -> MessageAttachment | None:
-    with storage_failures():
-        resolved = get_store().resolve(media_id, actor)
-    return resolved if resolved and resolved.url else None
-
-
-def _is_narrowed_out(actor: Actor, row: Media) -> bool:
-    can_access = attachment_settings().can_access
-    return can_access is not None and not can_access(row.as_record(), actor, True)
+def _by_id(found: list[Found]) -> dict[str, UsableFile]:
+    links = Links([media for media, store_url in found if store_url is None])
+    return {media.id: UsableFile(media, links, store_url) for media, store_url in found}

@@ -1,29 +1,36 @@
 """The one path by which a file gets in, however its bytes arrived."""
 
 import os
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from io import BytesIO, TextIOBase
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
+from django.conf import settings as django_settings
 from django.core.exceptions import ValidationError
+from django.utils.translation import get_language
 from rest_framework.exceptions import ValidationError as ApiValidationError
 
 from agora_agent._internal.database import after_commit
+from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
+from agora_agent.attachments.renditions import read_ahead
+from agora_agent.attachments.scratch import disk_failures, scratch_folder
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError, words_of
-from agora_agent.files import clean_name, examine
+from agora_agent.files import check_file, clean_name, on_disk
 from agora_agent.models import Media
 from agora_agent.signals import attachment_staged
-from agora_agent.stores import Upload, get_store
-from agora_agent.stores.base import Original, storage_failures
-from agora_agent.stores.current import upload_limits
-from agora_agent.stores.media import is_stock
-from agora_agent.stores.rows import described_by, new_row, uploading_row
+from agora_agent.stores import Upload
+from agora_agent.stores.current import keeper, upload_limits
+from agora_agent.stores.deadlines import Deadline, current_deadline, seconds_for
+from agora_agent.stores.rows import uploading_row
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 _SPOOL_BYTES = 4 * 1024 * 1024
@@ -44,6 +51,7 @@ def stage_attachment(
     """
     if isinstance(file, str | TextIOBase):
         raise TypeError("`file` must be bytes, a Path or a file opened in binary mode.")
+    began = time.monotonic()
     with ExitStack() as stack:
         if isinstance(file, bytes):
             file = BytesIO(file)
@@ -55,8 +63,9 @@ def stage_attachment(
             stream, file = file, stack.enter_context(SpooledTemporaryFile(_SPOOL_BYTES))
             max_bytes = upload_limits().max_bytes
             while file.tell() <= max_bytes and (piece := stream.read(_SPOOL_BYTES)):
-                file.write(piece)
-        return take_in(actor, file, name=name, declared_type=declared_type)
+                with disk_failures():
+                    file.write(piece)
+        return take_in(actor, file, name=name, declared_type=declared_type, began=began)
 
 
 def empty_file() -> AgentError:
@@ -67,35 +76,62 @@ def too_large(max_bytes: int) -> AgentError:
     return AgentError("too_large", f"The file is over the limit of {max_bytes:,} bytes. Send a smaller one.")
 
 
+def language_hint(asked: str = "") -> str:
+    """Whose encodings to expect. Browsers everywhere ask for English, so that leaves it to the site."""
+    site = get_language() or django_settings.LANGUAGE_CODE
+    return (site if asked.lower().partition("-")[0] in ("", "en") else asked)[:35]
+
+
 def take_in(
-    actor: Actor, file: IO[bytes], *, name: str, declared_type: str, reserved: Media | None = None
+    actor: Actor, file: IO[bytes], *, name: str, declared_type: str, began: float, language: str = ""
 ) -> MessageAttachment:
-    """Checks and stores a seekable file. `reserved` is the row of an upload that was opened earlier."""
-    upload = _checked(actor, file, name, declared_type)
-    quota = attachment_settings().quota_bytes(actor)
-    if reserved is not None:
-        if quota is not None and upload.size > reserved.size_bytes:
+    """Checks and stores a seekable file. `began` is `time.monotonic()` at the start of its request."""
+    language = language_hint(language)
+    with _checked(actor, file, name, declared_type, language) as upload, _deadline_for(upload):
+        row = uploading_row(
+            actor, name=upload.name, content_type=upload.content_type, size=upload.size, language=language
+        )
+        if (quota := attachment_settings().quota_bytes(actor)) is None:
+            row.save(force_insert=True)
+        else:
+            with one_at_a_time(actor):
+                row.save(force_insert=True)
+                refuse_past_quota(actor, quota)
+        try:
+            refuse_if_erased(actor, since=began)
+            attachment = _store(upload, row)
+        except Exception:
+            discard_unfinished([row.id])
+            raise
+        if row.state != Media.State.READY:
+            # The store gave the file an id of its own.
+            discard_unfinished([row.id])
+        return attachment
+
+
+def take_in_reserved(actor: Actor, file: IO[bytes], row: Media, declared_type: str) -> MessageAttachment:
+    """The same, for an upload that was opened earlier."""
+    with _checked(actor, file, row.name, declared_type, row.language) as upload, _deadline_for(upload):
+        quota = attachment_settings().quota_bytes(actor)
+        if quota is not None and upload.size > row.size_bytes:
             # Conversion made it larger than the size that was counted when it was opened.
             with one_at_a_time(actor):
-                Media.objects.filter(pk=reserved.pk).update(size_bytes=upload.size)
+                Media.objects.filter(pk=row.pk).update(size_bytes=upload.size)
                 refuse_past_quota(actor, quota)
-        return _store(replace(upload, reserved=reserved))
-    if quota is None:
-        return _store(upload)
-    reserved = uploading_row(actor, name=upload.name, content_type=upload.content_type, size=upload.size)
-    with one_at_a_time(actor):
-        reserved.save(force_insert=True)
-        refuse_past_quota(actor, quota)
-    try:
-        return _store(replace(upload, reserved=reserved))
-    finally:
-        # Still unfinished if the store failed, or gave the file an id of its own.
-        discard_unfinished([reserved.id])
+        return _store(upload, row)
 
 
-def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str) -> Upload:
+def _deadline_for(upload: Upload) -> AbstractContextManager[None]:
+    """For all of its copies together, and for tidying up after a failure."""
+    size = upload.size * (2 if upload.original else 1)
+    return Deadline(seconds_for(size), hung=current_deadline().hung).applied()
+
+
+@contextmanager
+def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, language: str) -> Iterator[Upload]:
     settings, limits = attachment_settings(), upload_limits()
-    file.seek(0, os.SEEK_END)
+    with disk_failures():
+        file.seek(0, os.SEEK_END)
     size = file.tell()
     if size == 0:
         raise empty_file()
@@ -103,49 +139,52 @@ def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str) -> Up
         raise too_large(limits.max_bytes)
     name = clean_name(name)
     file.seek(0)
-    examined = examine(
-        file,
-        name=name,
-        declared_type=declared_type,
-        allowed=limits.allowed,
-        convertible=limits.convertible,
-        text_encodings=settings.text_encodings,
-    )
-    upload = Upload(actor, name, examined.original_type, size, file, examined=examined)
-    for validator in settings.validators:
-        file.seek(0)
+    with scratch_folder() as folder:
+        with disk_failures(), on_disk(file) as path:
+            checked = check_file(
+                path,
+                folder,
+                name=name,
+                declared_type=declared_type,
+                allowed=limits.allowed,
+                convertible=limits.convertible,
+                readable=limits.readable,
+                host_types=limits.read_by_host,
+                language=language,
+                encodings=settings.text_encodings if "text_encodings" in settings.model_fields_set else None,
+                owner=actor.id,
+            )
+        upload = Upload(actor, name, checked.original_type, size, file, checked=checked)
+        _validate(upload)
+        if made := checked.converted:
+            with made.path.open("rb") as converted:
+                yield replace(
+                    upload, content_type=made.content_type, size=made.size, file=converted, original=file
+                )
+        else:
+            yield upload
+
+
+def _validate(upload: Upload) -> None:
+    for validator in attachment_settings().validators:
+        upload.file.seek(0)
         try:
             validator(upload)
         except ValidationError as error:
             raise AgentError("rejected", " ".join(error.messages)) from error
         except ApiValidationError as error:
             raise AgentError("rejected", words_of(error.detail)) from error
-    file.seek(0)
-    if converted := examined.converted:
-        return replace(
-            upload,
-            content_type=converted.content_type,
-            size=len(converted.data),
-            file=BytesIO(converted.data),
-            original=Original(file, upload.content_type),
-        )
-    return upload
+    upload.file.seek(0)
 
 
-def _store(upload: Upload) -> MessageAttachment:
-    store = get_store()
-    if is_stock(store, "stage"):
-        attachment = store.stage(upload)
-    else:
-        with storage_failures():
-            attachment = store.stage(upload)
-        row = new_row(upload.actor, id=attachment.media_id, **described_by(upload))
-        Media.objects.bulk_create([row], ignore_conflicts=True)
+def _store(upload: Upload, row: Media) -> MessageAttachment:
+    attachment = keeper().keep(upload, row)
+    if row.state == Media.State.READY:
+        after_commit(lambda: read_ahead(row))
     if attachment_staged.has_listeners(Media):
-        staged: StagedAttachment = Media.objects.get(pk=attachment.media_id).as_staged()
-        after_commit(
-            lambda: attachment_staged.send_robust(
-                Media, actor=upload.actor, media_id=staged.media_id, attachment=staged
-            )
-        )
+        # An erasure may have taken it already.
+        for media in Media.objects.filter(pk=attachment.media_id):
+            staged: StagedAttachment = media.as_staged()
+            send = partial(attachment_staged.send_robust, Media, actor=upload.actor, media_id=media.id)
+            after_commit(partial(send, attachment=staged))
     return attachment

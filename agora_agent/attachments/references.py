@@ -1,14 +1,14 @@
 """Which files are in use. Where that cannot be told, it raises."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from logging import getLogger
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from django.db import router
-from django.db.models import ManyToOneRel, QuerySet
+from django.db.models import ManyToOneRel
 
+from agora_agent._internal.batches import in_batches as in_batches
 from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AttachmentInventoryError
@@ -17,31 +17,12 @@ from agora_agent.values import Actor, id_list, is_id
 
 logger = getLogger("agora_agent")
 
-T = TypeVar("T")
-BATCH_SIZE = 1000
-
-
-def in_batches(items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, BATCH_SIZE)):
-        yield batch
-
-
-def pages_of(rows: QuerySet[Any], column: str = "pk") -> Iterator[list[Any]]:
-    """That column's values, in order. Each page starts after the last, so rows may be deleted meanwhile."""
-    values = rows.order_by(column).values_list(column, flat=True)
-    page = list(values[:BATCH_SIZE])
-    while page:
-        yield page
-        page = list(values.filter(**{f"{column}__gt": page[-1]})[:BATCH_SIZE])
-
 
 def referenced_media_ids(media_ids: Iterable[str], *, actor: Actor | None = None) -> set[str]:
     """Those of `media_ids` that a message, a queued message or the host's own data holds.
 
     With `actor`, only messages in that actor's threads count; the host's data counts either way.
     """
-    sources = [*(attachment_settings().references or ()), _held_by_foreign_keys]
     links = (
         MessageMedia.objects.filter(message__thread__owner_id=actor.id)
         if actor
@@ -50,9 +31,14 @@ def referenced_media_ids(media_ids: Iterable[str], *, actor: Actor | None = None
     referenced: set[str] = set()
     for batch in in_batches(filter(is_id, id_list(media_ids))):
         referenced.update(links.filter(media_id__in=batch).values_list("media_id", flat=True).distinct())
-        for source in sources:
-            referenced |= _ask(source, batch)
+        referenced |= held_by_host(batch)
     return referenced
+
+
+def held_by_host(media_ids: Iterable[str]) -> set[str]:
+    """Those that a `REFERENCES` source or a foreign key of the host's holds."""
+    sources = [*(attachment_settings().references or ()), _held_by_foreign_keys]
+    return {held for batch in in_batches(media_ids) for source in sources for held in _ask(source, batch)}
 
 
 def perhaps_in_host_tables(media_ids: Iterable[str]) -> set[str]:

@@ -2,51 +2,40 @@
 
 from collections.abc import Sequence
 from functools import partial
-from logging import getLogger
 
 from django.db.models import QuerySet
 
+from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import after_commit, write_transaction
-from agora_agent._internal.redaction import describe
-from agora_agent.attachments.adoption import adopt_listed
-from agora_agent.attachments.inventory import list_attachments, store_that_can
-from agora_agent.attachments.references import in_batches, perhaps_in_host_tables, referenced_media_ids
+from agora_agent.attachments.references import perhaps_in_host_tables, referenced_media_ids
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, UploadPiece
 from agora_agent.signals import attachment_deleted
-from agora_agent.stores import get_store
-from agora_agent.stores.base import supports
-from agora_agent.stores.chunks.pieces import erase_pieces
-from agora_agent.stores.media import is_stock
-from agora_agent.stores.rows import erase_bytes
+from agora_agent.stores.current import keeper
+from agora_agent.stores.deadlines import current_deadline
+from agora_agent.stores.pieces import erase_pieces
 from agora_agent.values import Actor, is_id
-
-logger = getLogger("agora_agent")
 
 
 def delete_attachment(media_id: str) -> None:
-    """Delete a file and its copies. Raises `attachment_in_use` while anything references it.
+    """Delete a file and its renditions. Raises `attachment_in_use` while anything references it.
 
     It does not ask whose file it is. If the storage fails, the next sweep removes the bytes.
     """
-    store_that_can("delete")
+    keeper().require("delete")
     _delete_one(str(media_id), spare_taken=False)
 
 
 def delete_if_surely_unused(media_id: str) -> None:
-    """For a person's click: also refuses a file that may be in a table of the host's."""
-    store_that_can("delete")
-    _delete_one(media_id, spare_taken=True)
+    """For staff: also refuses a file that may be in a table of the host's, unless its owner was erased."""
+    keeper().require("delete")
+    is_left_over = is_id(media_id) and Media.objects.filter(pk=media_id, owner_erased=True).exists()
+    _delete_one(media_id, spare_taken=not is_left_over)
 
 
 def delete_own_attachment(actor: Actor, media_id: str) -> None:
-    store_that_can("delete")
-    row = Media.objects.ready().filter(pk=media_id).first() if is_id(media_id) else None
-    if row is not None and not row.adopted:
-        is_uploader = row.owner_id == actor.id
-    else:
-        is_uploader = _is_listed(actor, media_id)
-    if not is_uploader:
+    keeper().require("delete")
+    if not (is_id(media_id) and keeper().is_uploader(actor, media_id)):
         raise not_found("file")
     _delete_one(media_id, spare_taken=True)
 
@@ -81,19 +70,10 @@ def claim(candidates: QuerySet[Media], *, spare_taken: bool = True) -> list[Medi
 
 def purge(rows: Sequence[Media]) -> list[Media]:
     """Removes claimed rows with their bytes, and returns those that went. The next sweep takes the rest."""
-    store = get_store()
-    in_bulk = is_stock(store, "delete")
-    failed = erase_bytes([row for row in rows if in_bulk or row.expires_at])
-    failed |= erase_pieces_of([row.id for row in rows if row.expires_at])
-    for row in () if in_bulk else rows:
-        try:
-            if row.expires_at is None:
-                store.delete(row.id)
-        except FileNotFoundError:
-            continue
-        except Exception as error:
-            logger.error("The store could not delete %r: %s", row.id, describe(error))
-            failed.add(row.id)
+    with current_deadline().applied():
+        # In this order: a rendition that is being recorded moves from the first to the second.
+        failed = erase_pieces_of([row.id for row in rows])
+        failed |= keeper().erase(rows)
     gone = [row for row in rows if row.id not in failed]
     with write_transaction():
         deleted = Media.objects.filter(pk__in=[row.id for row in gone])
@@ -121,13 +101,3 @@ def _delete_one(media_id: str, *, spare_taken: bool) -> None:
         raise AgentError("attachment_in_use", "This file is in use. Delete the messages that carry it first.")
     else:
         raise not_found("file")
-
-
-def _is_listed(actor: Actor, media_id: str) -> bool:
-    """Only a host's store knows who uploaded a file that did not come through this app."""
-    store = get_store()
-    if is_stock(store, "list") or not supports(store, "list"):
-        return False
-    listed = [staged for staged in list_attachments(actor, limit=None) if staged.media_id == media_id]
-    adopt_listed(actor, listed)
-    return bool(listed)

@@ -1,31 +1,31 @@
 """Removes what was never sent, in batches, so memory stays flat and a killed run loses nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
+from agora_agent._internal.batches import pages_of
 from agora_agent._internal.database import require_no_transaction
-from agora_agent.attachments.adoption import adopt_listed
-from agora_agent.attachments.inventory import actors_with_uploads, as_cutoff, staged_before, store_that_can
+from agora_agent.attachments.inventory import as_cutoff
 from agora_agent.attachments.orphans import orphaned_objects
-from agora_agent.attachments.references import (
-    in_batches,
-    pages_of,
-    perhaps_in_host_tables,
-    referenced_media_ids,
-)
+from agora_agent.attachments.references import perhaps_in_host_tables, referenced_media_ids
 from agora_agent.attachments.removal import claim, purge
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, MessageMedia, UploadPiece
+from agora_agent.models import Erasure, Media, Rendition, UploadPiece
 from agora_agent.stores import MediaStore, get_store
-from agora_agent.stores.chunks.pieces import erase_pieces
-from agora_agent.stores.media import is_stock
+from agora_agent.stores.current import keeper
+from agora_agent.stores.deadlines import current_deadline
 from agora_agent.stores.objects import objects_for
+from agora_agent.stores.pieces import erase_pieces
 from agora_agent.values import Actor
+
+# Longer than any request.
+_ERASURES_KEPT = timedelta(days=1)
 
 
 @dataclass
@@ -54,27 +54,24 @@ def sweep_attachments(
 
     Call it outside any transaction. Raises `AttachmentInventoryError` when it cannot tell what is in use.
     """
-    store_that_can("list", "delete")
+    keeper().require("list", "delete")
     if orphans and (actor or not isinstance(get_store(), MediaStore)):
         raise AgentError("invalid_request", "Orphans belong to no actor, and only MediaStore can find them.")
     sweep = _Sweep(as_cutoff(older_than), actor, SweepReport(dry_run=dry_run), on_progress)
     if not dry_run:
         # Bytes do not come back with a rollback.
         require_no_transaction("sweep_attachments")
-    sweep.remove_leftovers()
-    if not (dry_run or actor):
-        sweep.remove_spent_pieces()
-    sweep.remove_stale()
-    if orphans:
-        sweep.remove_orphans()
+    with current_deadline().applied():
+        sweep.remove_leftovers()
+        if not (dry_run or actor):
+            sweep.remove_spent_pieces()
+            Erasure.objects.filter(erased_at__lt=Now() - _ERASURES_KEPT).delete()
+            # Claims of makers that died.
+            Rendition.objects.filter(~Exists(Media.objects.filter(pk=OuterRef("media_id"))), key="").delete()
+        sweep.remove_stale()
+        if orphans:
+            sweep.remove_orphans()
     return sweep.report
-
-
-def _unlinked_ids(rows: QuerySet[Media]) -> Iterator[str]:
-    """A page at a time. As an anti-join, PostgreSQL reads the links from their start for every page."""
-    for ids in pages_of(rows):
-        linked = set(MessageMedia.objects.filter(media__in=ids).values_list("media_id", flat=True).distinct())
-        yield from (media_id for media_id in ids if media_id not in linked)
 
 
 @dataclass
@@ -101,27 +98,18 @@ class _Sweep:
         unfinished = Media.objects.filter(pk=OuterRef("media_id"), expires_at__isnull=False)
         spent = UploadPiece.objects.filter(
             ~Exists(unfinished), collection=settings.collection, owner_type=settings.owner_type
-        )
+        ).exclude(awaited=True, writable_until__gt=timezone.now())
         for ids in pages_of(spent):
             if failed := erase_pieces(list(UploadPiece.objects.filter(pk__in=ids))):
                 self._count([], failed=len(failed))
 
     def remove_stale(self) -> None:
-        if is_stock(get_store(), "list"):
-            stale = self._rows().filter(state=Media.State.READY, created_at__lt=self.cutoff)
-            for ids in in_batches(_unlinked_ids(stale.exclude(storage=""))):
-                self._collect(ids)
-            return
-        for actor in [self.actor] if self.actor else actors_with_uploads():
-            for listed in in_batches(staged_before(actor, self.cutoff)):
-                if self.report.dry_run:
-                    unused = self._unused([staged.media_id for staged in listed])
-                    self._count(
-                        [staged.size_bytes for staged in listed if staged.media_id in unused], failed=0
-                    )
-                else:
-                    adopt_listed(actor, listed)
-                    self._collect([staged.media_id for staged in listed])
+        for sizes in keeper().stale(self.actor, self.cutoff, adopt=not self.report.dry_run):
+            self._collect(sizes)
+        # What an erasure had to leave goes at any age.
+        left = self._rows().filter(owner_erased=True, state=Media.State.READY, created_at__gte=self.cutoff)
+        for ids in pages_of(left):
+            self._collect(dict(left.filter(pk__in=ids).values_list("pk", "size_bytes")))
 
     def remove_orphans(self) -> None:
         objects = objects_for(attachment_settings().storage)
@@ -139,14 +127,13 @@ class _Sweep:
         self.report.kept += len(unknown)
         return unreferenced - unknown
 
-    def _collect(self, ids: list[str]) -> None:
+    def _collect(self, sizes: dict[str, int]) -> None:
         # The first look spares files in use from being locked. `claim` looks again.
-        unused = self._unused(ids)
-        candidates = Media.objects.in_scope().filter(pk__in=unused)
+        unused = self._unused(list(sizes))
         if self.report.dry_run:
-            self._remove(list(candidates))
+            self._count([sizes[media_id] for media_id in unused], failed=0)
         else:
-            self._remove(claim(candidates) if unused else [])
+            self._remove(claim(Media.objects.in_scope().filter(pk__in=unused)) if unused else [])
 
     def _remove(self, rows: list[Media]) -> None:
         gone = rows if self.report.dry_run or not rows else purge(rows)

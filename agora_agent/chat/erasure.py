@@ -1,31 +1,28 @@
 """Removes everything of one actor's, and says what had to stay."""
 
 from contextlib import suppress
-from datetime import timedelta
 from logging import getLogger
 
 from django.apps import apps
 from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Left
-from django.utils import timezone
 
 from agora_agent._internal.database import after_commit
 from agora_agent.actors import ErasureReport, KeptBecause, KeptFile
-from agora_agent.attachments import sweep_attachments
-from agora_agent.attachments.references import _ask, _held_by_foreign_keys, in_batches, perhaps_in_host_tables
-from agora_agent.attachments.removal import claim, discard_unfinished, purge
+from agora_agent.attachments.erasure import erase_files_of, note_erasure
+from agora_agent.attachments.references import held_by_host, perhaps_in_host_tables
 from agora_agent.chat.threads import delete_thread
-from agora_agent.conf import agent_settings, attachment_settings
+from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError, AttachmentInventoryError
 from agora_agent.models import ActorLock, Media, MessageMedia, Thread, Usage, Visitor
-from agora_agent.stores import get_store
-from agora_agent.stores.base import supports
+from agora_agent.stores.current import keeper
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
 
 
 def erase(actor: Actor) -> ErasureReport:
+    note_erasure(actor)
     expected = forecast(actor)
     for thread_id in list(Thread.objects.filter(owner_id=actor.id).values_list("pk", flat=True)):
         # Another request may have deleted it first.
@@ -51,7 +48,7 @@ def forecast(actor: Actor, *, sent_only: bool = False) -> ErasureReport:
     if sent_only:
         files = files.filter(Exists(MessageMedia.objects.filter(media=OuterRef("pk"))))
     sizes, reasons = dict(files.values_list("pk", "size_bytes")), _reasons_to_keep(actor, files)
-    if not supports(get_store(), "delete"):
+    if not keeper().can_delete:
         reasons = dict.fromkeys(sizes, "store_cannot_delete") | reasons
     going = [size for media_id, size in sizes.items() if media_id not in reasons]
     return ErasureReport(threads, len(going), sum(going), _as_kept(reasons))
@@ -88,21 +85,15 @@ def _reasons_to_keep(actor: Actor, files: QuerySet[Media]) -> dict[str, KeptBeca
 
 
 def _erase_files(actor: Actor, expected: ErasureReport) -> ErasureReport:
-    before, store = dict(_files_of(actor).values_list("pk", "size_bytes")), get_store()
-    unfinished = _files_of(actor).filter(state=Media.State.UPLOADING)
-    discard_unfinished(list(unfinished.values_list("pk", flat=True)))
-    abandoned: dict[str, KeptBecause] = {}
+    before = dict(_files_of(actor).values_list("pk", "size_bytes"))
     # Where use cannot be told, the files stay, and the report says so.
     with suppress(AttachmentInventoryError):
-        if supports(store, "list") and supports(store, "delete"):
-            # A day ahead, so that no other machine's clock can make a file look too new.
-            sweep_attachments(older_than=timezone.now() + timedelta(days=1), actor=actor)
-        elif supports(store, "delete"):
-            purge(claim(_files_of(actor)))
-        else:
-            # The rows hold the files' names and their owner.
-            abandoned = {row.pk: "store_cannot_delete" for row in claim(_files_of(actor))}
-            _files_of(actor).filter(state=Media.State.DELETING).delete()
+        erase_files_of(actor)
+    # Their rows went all the same, since those hold the files' names and their owner.
+    rowless = (
+        () if keeper().can_delete else before.keys() - set(_files_of(actor).values_list("pk", flat=True))
+    )
+    abandoned: dict[str, KeptBecause] = dict.fromkeys(rowless, "store_cannot_delete")
     kept = (*files_left(actor), *_as_kept(abandoned))
     if kept:
         reasons = ", ".join(sorted({file.reason for file in kept}))
@@ -117,8 +108,3 @@ def _take_names_out_of_admin_log() -> None:
     if apps.is_installed("django.contrib.admin"):
         entries = apps.get_model("admin", "LogEntry").objects.filter(content_type__app_label="agora_agent")
         entries.exclude(object_repr=Left("object_id", 200)).update(object_repr=Left("object_id", 200))
-
-
-def held_by_host(media_ids: list[str]) -> set[str]:
-    sources = [*(attachment_settings().references or ()), _held_by_foreign_keys]
-    return {held for batch in in_batches(media_ids) for source in sources for held in _ask(source, batch)}

@@ -1,4 +1,5 @@
-from agora_agent.models.media import ActorLock, DeliveryLesson, Media
+from agora_agent.models.media import ActorLock, DeliveryLesson, Erasure, Media
+from agora_agent.models.renditions import Rendition, RenditionBlock
 from agora_agent.models.runs import FrameBatch, Run
 from agora_agent.models.threads import Message, MessageMedia, Receipt, Thread, ToolCall, Trace
 from agora_agent.models.uploads import ResumableUpload, UploadPiece
@@ -8,11 +9,14 @@ from agora_agent.models.visitors import Visitor
 __all__ = [
     "ActorLock",
     "DeliveryLesson",
+    "Erasure",
     "FrameBatch",
     "Media",
     "Message",
     "MessageMedia",
     "Receipt",
+    "Rendition",
+    "RenditionBlock",
     "ResumableUpload",
     "Run",
     "Thread",

@@ -1,18 +1,19 @@
 """One row for each file, whichever store holds its bytes."""
 
 from datetime import datetime
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from agora_agent._internal.database import PrimaryManager
 from agora_agent.conf import attachment_settings
+from agora_agent.models.renditions import COPY_KINDS, Rendition
 from agora_agent.values import MAX_ID_CHARS, MediaRecord, StagedAttachment
 
-Variant = Literal["file", "model", "thumbnail", "original"]
-KEY_FIELDS = ("key", "model_key", "thumbnail_key", "original_key")
+Variant = Literal["file", "model", "thumbnail", "original", "text"]
 
 
 def database_time(moment: datetime) -> datetime:
@@ -30,6 +31,10 @@ class MediaManager(PrimaryManager["Media"]):
 
     def ready(self) -> models.QuerySet["Media"]:
         return self.in_scope().filter(state=Media.State.READY)
+
+    def stored(self) -> models.QuerySet["Media"]:
+        """Those whose bytes `MediaStore` has."""
+        return self.ready().exclude(storage="")
 
 
 class Media(models.Model):
@@ -55,18 +60,16 @@ class Media(models.Model):
     taken_by_host = models.BooleanField(default=False)
     # First met through a host's store: `owner_id` is whoever used it first, perhaps not its uploader.
     adopted = models.BooleanField(default=False)
+    # It outlived its owner's erasure, and goes as soon as nothing holds it.
+    owner_erased = models.BooleanField(default=False)
 
     # Blank when another store than MediaStore has the bytes.
     storage = models.CharField(max_length=100, blank=True)
     key = models.CharField(max_length=512, blank=True)
-    model_key = models.CharField(max_length=512, blank=True)
-    model_content_type = models.CharField(max_length=64, blank=True)
-    model_size_bytes = models.BigIntegerField(default=0)
-    thumbnail_key = models.CharField(max_length=512, blank=True)
-    thumbnail_content_type = models.CharField(max_length=64, blank=True)
-    # The upload itself, where `key` holds its conversion.
-    original_key = models.CharField(max_length=512, blank=True)
+    # The type that was uploaded, where `key` holds its conversion.
     original_content_type = models.CharField(max_length=64, blank=True)
+    # The uploader's, as a hint at the encoding of text.
+    language = models.CharField(max_length=35, blank=True)
 
     # Of the image that a model gets.
     width = models.IntegerField(null=True, blank=True)
@@ -86,23 +89,67 @@ class Media(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @cached_property
+    def copies(self) -> list[Rendition]:
+        """The renditions that stand for the whole file. `with_copies` fetches them for many rows."""
+        return list(_copies().filter(media=self))
+
+    def has_copy(self, variant: Variant) -> bool:
+        return self.copy_for(variant) is not self
+
+    def copy_for(self, variant: Variant) -> "Stored":
+        """That copy, or the file itself where there is none."""
+        return self if variant == "file" else next((c for c in self.copies if c.kind == variant), self)
+
     def storage_keys(self) -> list[str]:
-        return [key for field in KEY_FIELDS if (key := getattr(self, field))]
+        keys = [self.key, *Rendition.objects.filter(media=self).values_list("key", flat=True)]
+        return [key for key in keys if key]
 
     def locate(self, variant: Variant) -> tuple[str, str]:
-        """The key and content type of a copy, or of the file where there is no such copy."""
-        if variant != "file" and (key := getattr(self, f"{variant}_key")):
-            return key, getattr(self, f"{variant}_content_type")
-        return self.key, self.content_type
+        return self.copy_for(variant).key, self.copy_for(variant).content_type
 
-    def as_record(self, variant: Variant = "file") -> MediaRecord:
-        key, content_type = self.locate(variant)
+    @property
+    def model_size_bytes(self) -> int:
+        return self.copy_for("model").size_bytes
+
+    def as_record(self, stored: "Stored | None" = None) -> MediaRecord:
+        stored = stored or self
         return MediaRecord(
-            self.id, self.owner_id, self.name, content_type, self.size_bytes, self.created_at, key
+            self.id,
+            self.owner_id,
+            self.name,
+            stored.content_type,
+            self.size_bytes,
+            self.created_at,
+            stored.key,
         )
 
     def as_staged(self) -> StagedAttachment:
         return StagedAttachment(self.id, self.name, self.content_type, self.size_bytes, self.created_at)
+
+
+# Either has a `storage`, a `key`, a `content_type` and `size_bytes`.
+Stored = Media | Rendition
+
+
+def _copies() -> models.QuerySet[Rendition]:
+    return Rendition.objects.filter(kind__in=COPY_KINDS).exclude(key="")
+
+
+def with_copies(lookup: str = "renditions") -> "models.Prefetch[Any]":
+    return models.Prefetch(lookup, _copies(), to_attr="copies")
+
+
+class Erasure(models.Model):
+    """Lets a request that began before an erasure find out. It names nobody, and is kept for a day."""
+
+    actor_digest = models.CharField(primary_key=True, max_length=64)
+    erased_at = models.DateTimeField(db_index=True)
+
+    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
+
+    def __str__(self) -> str:
+        return self.actor_digest
 
 
 class ActorLock(models.Model):

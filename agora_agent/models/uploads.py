@@ -19,7 +19,7 @@ class ResumableUpload(models.Model):
 
     media = models.OneToOneField(Media, models.CASCADE, primary_key=True, related_name="+")
     method = models.CharField(max_length=16, choices=Method)
-    # Intake overwrites these two on the `Media` row, also in an attempt that then fails.
+    # Intake overwrites these two on the `Media` row.
     size_bytes = models.BigIntegerField()
     declared_type = models.CharField(max_length=255, blank=True)
     # The `Upload-Metadata` header, which tus wants back as it came.
@@ -52,6 +52,8 @@ class UploadPiece(models.Model):
     offset = models.BigIntegerField(null=True, blank=True)
     # Until then a late write can bring the object back, so the row outlives its removal.
     writable_until = models.DateTimeField(null=True, blank=True)
+    # Its writer means to keep it, as a file or a rendition. The sweep leaves it while it is writable.
+    awaited = models.BooleanField(default=False)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 

@@ -13,21 +13,13 @@ from django.core.exceptions import ImproperlyConfigured
 
 from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.errors import AgentError
-from agora_agent.files import Examined
+from agora_agent.files import Checked
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 if TYPE_CHECKING:
     from agora_agent.models import Media
 
 logger = getLogger("agora_agent")
-
-
-@dataclass(frozen=True)
-class Original:
-    """An upload that was converted, as it arrived."""
-
-    file: IO[bytes]
-    content_type: str
 
 
 @dataclass(frozen=True)
@@ -39,9 +31,10 @@ class Upload:
     content_type: str
     size: int
     file: IO[bytes]
-    # The rest is for MediaStore. Other stores ignore it.
-    examined: Examined | None = field(default=None, repr=False, kw_only=True)
-    original: Original | None = field(default=None, repr=False, kw_only=True)
+    # The rest is the app's own. A store ignores it.
+    checked: Checked | None = field(default=None, repr=False, kw_only=True)
+    # An upload that was converted, as it arrived.
+    original: IO[bytes] | None = field(default=None, repr=False, kw_only=True)
     reserved: "Media | None" = field(default=None, repr=False, kw_only=True)
 
 
@@ -90,8 +83,8 @@ class AttachmentStore(ABC):
 
 
 def supports(store: object, method: str) -> bool:
-    found = getattr(type(store), method, None)
-    return found is not None and found is not getattr(AttachmentStore, method)
+    """Whether the store has that method of its own. It need not be a subclass."""
+    return getattr(type(store), method, None) not in (None, getattr(AttachmentStore, method))
 
 
 @contextmanager

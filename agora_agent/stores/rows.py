@@ -11,12 +11,13 @@ from logging import getLogger
 from typing import Any, NamedTuple
 
 from django.core.files.storage import InvalidStorageError
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.files import extension_for
-from agora_agent.models import Media
+from agora_agent.models import Media, Rendition
 from agora_agent.stores.base import Upload
 from agora_agent.stores.objects import objects_for
 from agora_agent.values import Actor
@@ -25,7 +26,8 @@ logger = getLogger("agora_agent")
 
 # How long a row may wait for bytes that a single request is writing.
 WRITE_TIME = timedelta(hours=1)
-_ID_IN_KEY = re.compile(r"/([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})_[^/]*$")
+_OUR_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_STEM = re.compile(rf"/({_OUR_ID.pattern})_([0-9a-f]{{16}})[^/]*$")
 
 
 def new_row(actor: Actor, **fields: Any) -> Media:
@@ -34,7 +36,7 @@ def new_row(actor: Actor, **fields: Any) -> Media:
     return Media(collection=settings.collection, owner_type=settings.owner_type, owner_id=actor.id, **fields)
 
 
-def uploading_row(actor: Actor, *, name: str, content_type: str, size: int) -> Media:
+def uploading_row(actor: Actor, *, name: str, content_type: str, size: int, language: str = "") -> Media:
     return new_row(
         actor,
         id=str(uuid.uuid4()),
@@ -43,6 +45,7 @@ def uploading_row(actor: Actor, *, name: str, content_type: str, size: int) -> M
         name=name,
         content_type=content_type,
         size_bytes=size,
+        language=language,
     )
 
 
@@ -52,18 +55,23 @@ def upload_gone() -> AgentError:
 
 def described_by(upload: Upload) -> dict[str, Any]:
     """The fields that intake measured."""
-    facts = asdict(upload.examined.facts) if upload.examined else {}
-    return {"name": upload.name, "content_type": upload.content_type, "size_bytes": upload.size, **facts}
+    fields = {"name": upload.name, "content_type": upload.content_type, "size_bytes": upload.size}
+    if checked := upload.checked:
+        fields |= asdict(checked.facts) | {"original_content_type": checked.converted_from}
+    return fields
 
 
 def new_key(media: Media, content_type: str) -> str:
     """Unguessable even from the id or from a sibling's key. The id lets the sweep find its row."""
-    return f"{media.collection}/{media.id[:2]}/{media.id}_{secrets.token_hex(8)}{extension_for(content_type)}"
+    # A host's store may give any string as an id.
+    stem = media.id if _OUR_ID.fullmatch(media.id) else str(uuid.uuid4())
+    return f"{media.collection}/{stem[:2]}/{stem}_{secrets.token_hex(8)}{extension_for(content_type)}"
 
 
-def media_id_in(key: str) -> str | None:
-    found = _ID_IN_KEY.search(key)
-    return found[1] if found else None
+def stem_of(key: str) -> tuple[str, str] | None:
+    """The id and the random part, which survive a storage that renames a key or keeps a file beside it."""
+    found = _STEM.search(key)
+    return (found[1], found[2]) if found else None
 
 
 class StoredObject(NamedTuple):
@@ -75,12 +83,14 @@ class StoredObject(NamedTuple):
 
 
 def erase_bytes(rows: Sequence[Media]) -> set[str]:
-    """Removes each row's file and copies. Returns the ids of the rows that still have bytes."""
-    return erase_objects(
-        StoredObject(row.storage, key, row.id, row.state == Media.State.DELETING and bool(row.expires_at))
-        for row in rows
-        for key in row.storage_keys()
-    )
+    """Removes each row's file and renditions. Returns the ids of the rows that still have bytes."""
+    files = [StoredObject(row.storage, row.key, row.id, False) for row in rows if row.key]
+    return erase_objects([*files, *objects_of(Rendition.objects.filter(media__in=[row.id for row in rows]))])
+
+
+def objects_of(renditions: QuerySet[Rendition]) -> list[StoredObject]:
+    stored = renditions.exclude(key="").values_list("storage", "key", "media_id")
+    return [StoredObject(*values, perhaps_half_written=False) for values in stored]
 
 
 def erase_objects(stored: Iterable[StoredObject]) -> set[str]:

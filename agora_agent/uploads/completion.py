@@ -1,26 +1,24 @@
 """Complete: the bytes go through intake once, however often and from wherever it is asked."""
 
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.db.models import Q
 from django.utils import timezone
 
-from agora_agent._internal.database import DATABASE_DOWN, release_connections, write_transaction
+from agora_agent._internal.database import release_connections
 from agora_agent.attachments.access import find_file
-from agora_agent.attachments.intake import take_in
+from agora_agent.attachments.intake import take_in_reserved
+from agora_agent.attachments.leases import renewing
 from agora_agent.attachments.removal import discard_unfinished, erase_pieces_of
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, ResumableUpload, UploadPiece
-from agora_agent.models.media import KEY_FIELDS
+from agora_agent.models import Media, ResumableUpload
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.chunks import received_by
-from agora_agent.stores.chunks.pieces import new_piece
-from agora_agent.stores.rows import WRITE_TIME
+from agora_agent.stores.deadlines import Deadline
+from agora_agent.uploads.chunks import received_by
 from agora_agent.uploads.lifecycle import find_upload, keep_alive
 from agora_agent.values import Actor, MessageAttachment
 
@@ -43,7 +41,7 @@ def complete_upload(actor: Actor, media_id: str) -> MessageAttachment:
     give_up_at = time.monotonic() + _WAIT_SECONDS
     while not (upload := find_upload(actor, media_id)).is_complete:
         if _take_lease(upload):
-            with _holding_lease(upload):
+            with _holding_lease(upload), Deadline().applied():
                 return _take_in(actor, upload)
         if time.monotonic() > give_up_at:
             raise _still_being_checked()
@@ -64,9 +62,7 @@ def _take_in(actor: Actor, upload: ResumableUpload) -> MessageAttachment:
         with storage_failures():
             file = received_by(upload).whole()
         with file:
-            attachment = take_in(
-                actor, file, name=media.name, declared_type=upload.declared_type, reserved=media
-            )
+            attachment = take_in_reserved(actor, file, media, upload.declared_type)
     except AgentError as refusal:
         if refusal.code in _FILE_IS_REFUSED:
             discard_unfinished([media.id])
@@ -88,32 +84,18 @@ def _was_taken_over(actor: Actor, upload: ResumableUpload) -> bool:
 
 
 def _take_lease(upload: ResumableUpload) -> bool:
-    now, media = timezone.now(), upload.media
+    now = timezone.now()
     free = Q(completing_until=None) | Q(completing_until__lt=now)
-    with write_transaction():
-        # Locks the row, which fixes its keys for the rest of this transaction.
-        unfinished = Media.objects.filter(pk=media.pk, state=Media.State.UPLOADING)
-        if not unfinished.update(state=Media.State.UPLOADING):
-            return False
-        if not ResumableUpload.objects.filter(free, pk=upload.pk).update(completing_until=now + _LEASE):
-            return False
-        upload.completing_until = now + _LEASE
-        media.refresh_from_db(from_queryset=unfinished)
-        if keys := media.storage_keys():
-            # An earlier attempt may still be running. Without its keys it cannot finish, and its objects go.
-            UploadPiece.objects.bulk_create(
-                new_piece(media, key=key, writable_until=now + WRITE_TIME) for key in keys
-            )
-            blank = dict.fromkeys(KEY_FIELDS, "")
-            unfinished.update(**blank)
-            vars(media).update(blank)
+    unfinished = Media.objects.filter(pk=upload.pk, state=Media.State.UPLOADING)
+    if not ResumableUpload.objects.filter(free, media__in=unfinished).update(completing_until=now + _LEASE):
+        return False
+    upload.completing_until = now + _LEASE
     return True
 
 
 @contextmanager
 def _holding_lease(upload: ResumableUpload) -> Iterator[None]:
     """Renews the lease and the expiry while a large file is checked. A killed process frees it in seconds."""
-    done = threading.Event()
     interval = min(_RENEW_SECONDS, attachment_settings().upload_expires_in / 3)
 
     def set_lease(*, held: bool) -> None:
@@ -123,18 +105,12 @@ def _holding_lease(upload: ResumableUpload) -> Iterator[None]:
             upload.completing_until = until
 
     def renew() -> None:
-        while not done.wait(interval):
-            with suppress(AgentError, *DATABASE_DOWN):
-                set_lease(held=True)
-                keep_alive(upload)
-            release_connections()
+        set_lease(held=True)
+        keep_alive(upload)
 
-    renewing = threading.Thread(target=renew, name="agora-completing", daemon=True)
-    renewing.start()
     try:
-        yield
+        with renewing(renew, interval):
+            yield
     finally:
-        done.set()
-        renewing.join()
         if not upload.is_complete:
             set_lease(held=False)

@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from agora_agent.attachments.intake import empty_file, too_large
+from agora_agent.attachments.erasure import refuse_if_erased
+from agora_agent.attachments.intake import empty_file, language_hint, too_large
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import delete_own_attachment, discard_unfinished
 from agora_agent.conf import attachment_settings
@@ -13,16 +14,25 @@ from agora_agent.errors import AgentError, not_found
 from agora_agent.files import clean_name, normalize_type, refuse_declared
 from agora_agent.models import Media, ResumableUpload
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.chunks import DirectObject, SignedPut, chunks_of, method_for
 from agora_agent.stores.current import upload_limits
 from agora_agent.stores.rows import upload_gone, uploading_row
+from agora_agent.stores.writing import refuse_if_published
+from agora_agent.uploads.chunks import DirectObject, SignedPut, chunks_of, method_for
 from agora_agent.values import Actor, is_id
 
 MAX_OPEN_UPLOADS = 100
 
 
 def open_upload(
-    actor: Actor, *, name: str, declared_type: str, size: int, metadata: str = "", direct: bool = False
+    actor: Actor,
+    *,
+    name: str,
+    declared_type: str,
+    size: int,
+    began: float,
+    language: str = "",
+    metadata: str = "",
+    direct: bool = False,
 ) -> tuple[ResumableUpload, SignedPut | None]:
     """Reserves the id and the quota. With `direct`, also answers where the client puts the bytes."""
     settings, limits = attachment_settings(), upload_limits()
@@ -31,9 +41,14 @@ def open_upload(
         raise empty_file()
     if size > limits.max_bytes:
         raise too_large(limits.max_bytes)
-    refuse_declared(name, declared_type, allowed=limits.allowed, convertible=limits.convertible)
+    refuse_declared(
+        name, declared_type, allowed=limits.allowed, convertible=limits.convertible, readable=limits.readable
+    )
+    refuse_if_published(settings.storage)
 
-    media = uploading_row(actor, name=name, content_type=declared_type, size=size)
+    media = uploading_row(
+        actor, name=name, content_type=declared_type, size=size, language=language_hint(language)
+    )
     media.storage, media.expires_at = settings.storage, _next_expiry()
     method = ResumableUpload.Method.DIRECT if direct else method_for(settings.storage)
     upload = ResumableUpload(
@@ -46,6 +61,7 @@ def open_upload(
         upload.save(force_insert=True)
         refuse_past_quota(actor, quota)
     try:
+        refuse_if_erased(actor, since=began)
         with storage_failures():
             if direct:
                 return upload, DirectObject(upload).invite()

@@ -17,7 +17,7 @@ from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import ResumableUpload
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.chunks import chunks_of, offset_mismatch
+from agora_agent.uploads.chunks import chunks_of, offset_mismatch
 from agora_agent.uploads.lifecycle import keep_alive
 
 MAX_CHUNKS = 10_000

@@ -20,7 +20,11 @@ from tests.support.stores import break_storage
 
 
 def test_config_reports_the_defaults(alice):
-    assert alice.get("config").json() == {
+    config = alice.get("config").json()
+    readable = set(config["attachments"].pop("readableContentTypes"))
+    assert readable >= {"text/markdown", "application/json", "text/html", "image/tiff"}
+    assert len(config["identity"].pop("key")) == 32
+    assert config == {
         "attachments": {
             "enabled": True,
             "upload": "multipart",
@@ -62,7 +66,6 @@ def test_the_type_comes_from_the_bytes(alice, data, name, declared, expected):
     [
         (b"", "empty.txt", (400, "invalid_request")),
         (b"\x7fELF\x02\x01\x01" + bytes(200), "cat.png", (415, "unsupported_type")),
-        (b"<html><script>alert(1)</script>", "page.html", (415, "unsupported_type")),
         (drawn.png((500, 500))[:300], "cut.png", (422, "unreadable_file")),
         (drawn.locked_pdf(), "locked.pdf", (422, "password_protected")),
     ],

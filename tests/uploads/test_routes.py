@@ -20,7 +20,8 @@ def test_an_upload_is_unusable_until_it_completes(tus, alice):
     assert refusal(tus.complete(media_id)) == (409, "upload_incomplete")
     tus.patch(media_id, 0, data)
 
-    assert alice.try_send("Look", media_id).json() == alice.try_send("Look", "unknown").json()
+    unknown = alice.try_send("Look", "unknown").json()
+    assert alice.try_send("Look", media_id).json() == unknown | {"mediaIds": [media_id]}
     assert refusal(alice.try_send("Look", media_id)) == (403, "attachment_forbidden")
     assert alice.get("attachments").json() == []
     assert alice.get(f"attachments/{media_id}").status_code == 404

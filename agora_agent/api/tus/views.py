@@ -7,7 +7,7 @@ from django.http.response import HttpResponseBase
 from django.utils.http import http_date
 from rest_framework.request import Request
 
-from agora_agent.api.base import AgentViewSet
+from agora_agent.api.attachments import ReceivingViewSet
 from agora_agent.api.bodies import LeaveUnread, invalid, whole_number
 from agora_agent.api.rates import count_request
 from agora_agent.api.tus.body import announced_length, body_blocks
@@ -30,7 +30,7 @@ _EXTENSIONS = "creation,creation-with-upload,expiration,checksum,termination"
 _CHUNK_TYPE = "application/offset+octet-stream"
 
 
-class TusViewSet(AgentViewSet):
+class TusViewSet(ReceivingViewSet):
     parser_classes = [LeaveUnread]
     _upload: ResumableUpload | None = None
 
@@ -83,6 +83,8 @@ class TusViewSet(AgentViewSet):
             name=described.get("filename") or described.get("name", ""),
             declared_type=described.get("filetype") or described.get("type", ""),
             size=size,
+            began=self.began,
+            language=self.language,
             metadata=metadata,
         )
         try:

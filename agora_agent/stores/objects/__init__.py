@@ -7,8 +7,12 @@ from django.utils.module_loading import import_string
 
 from agora_agent._internal.process import PerProcess
 from agora_agent.stores.objects.base import Objects
+from agora_agent.stores.objects.database import DatabaseObjects
 
-__all__ = ["Objects", "is_s3", "objects_for"]
+__all__ = ["IN_DATABASE", "Objects", "is_s3", "objects_for"]
+
+# In place of an alias.
+IN_DATABASE = "(database)"
 
 # By module name, so that no cloud's SDK is imported to find out.
 _S3 = "storages.backends.s3"
@@ -27,6 +31,8 @@ def is_s3(alias: str) -> bool:
 
 
 def objects_for(alias: str) -> Objects:
+    if alias == IN_DATABASE:
+        return DatabaseObjects()
     # Otherwise each of a burst of first requests builds a storage and an adapter of its own.
     with _adapting():
         storage = storages[alias]

@@ -1,45 +1,94 @@
 """Bytes in any Django storage."""
 
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from datetime import datetime
+from functools import partial
+from io import BufferedIOBase
+from itertools import islice
 from logging import getLogger
-from typing import IO
+from typing import IO, Any, NamedTuple, TypeVar, cast
 
 from django.core.files import File
 from django.core.files.storage import Storage
 
+from agora_agent._internal.database import hidden_from_other_threads
 from agora_agent._internal.redaction import describe
+from agora_agent.conf import attachment_settings
+from agora_agent.models.media import database_time
+from agora_agent.stores.deadlines import StorageTimeout, in_time
 
 logger = getLogger("agora_agent")
 
+T = TypeVar("T")
+# django-storages' own default holds a whole download in memory.
+SPOOL_BYTES = 2 * 1024 * 1024
+# As S3 and Google Cloud Storage spell them. Anyone can get an account, and so be authenticated.
+_PUBLIC_ACLS = {"public-read", "public-read-write", "authenticated-read"}
+_PUBLIC_ACLS |= {"publicRead", "publicReadWrite", "authenticatedRead"}
+
+
+class Listed(NamedTuple):
+    key: str
+    size: int
+    modified: datetime
+
+
+def would_publish(acl: object) -> bool:
+    return acl in _PUBLIC_ACLS and attachment_settings().visibility == "private"
+
+
+def adjusted(storage: Any, *mixins: type, **options: Any) -> Any:
+    """A copy with other options and methods. The host's own instance is left as it is."""
+    changed = copy.copy(storage)
+    vars(changed).update(options)
+    if mixins:
+        changed.__class__ = type(type(storage).__name__, (*mixins, type(storage)), {})
+    return changed
+
 
 class Objects:
-    """What the app needs of a storage. Subclasses add what Django's interface lacks."""
+    """What the app needs of a storage, each call under a deadline. Subclasses add what Django's lacks."""
+
+    # Whether each signature costs a request.
+    signs_remotely = False
+    _listed_at_once = 1
 
     def __init__(self, storage: Storage) -> None:
         self.storage = storage
+
+    def exposure(self) -> str:
+        """How anyone could read what is written here, in a way that the app cannot undo. Else blank."""
+        return (
+            "it gives them a public ACL" if would_publish(getattr(self.storage, "default_acl", None)) else ""
+        )
 
     def save(self, key: str, file: IO[bytes], content_type: str) -> str:
         """Returns the key that the storage really used."""
         # A new wrapper, so that a storage cannot move the caller's temporary file or trust its declared type.
         content = File(file, name=key)
         content.content_type = content_type  # type: ignore[attr-defined]
-        return self.storage.save(key, content)
+        content.size = file.seek(0, 2)
+        file.seek(0)
+        return self.call(partial(self.storage.save, key, content), size=content.size)
 
-    def open(self, key: str) -> IO[bytes]:
-        """Raises `FileNotFoundError`. The result may not be seekable."""
-        return self.storage.open(key, "rb")
+    def open(self, key: str, size: int = 0) -> IO[bytes]:
+        """Raises `FileNotFoundError`. `size` earns a large object more time."""
+        return self._opened(partial(self._open, key), size)
 
     def delete(self, keys: Sequence[str]) -> set[str]:
         """Returns the keys that may still be there."""
         failed = set()
-        for key in keys:
+        for index, key in enumerate(keys):
             try:
-                self.storage.delete(key)
+                self.call(partial(self.storage.delete, key))
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except Exception as error:
                 logger.error("Could not delete %s from storage: %s", key, describe(error))
+                if isinstance(error, StorageTimeout):
+                    return failed | set(keys[index:])
                 failed.add(key)
         return failed
 
@@ -51,20 +100,88 @@ class Objects:
         """None where the storage cannot sign."""
         return None
 
-    def public_url(self, key: str) -> str:
+    def public_url(self, key: str) -> str | None:
         return self.storage.url(key)
 
     def older_than(self, folder: str, cutoff: datetime) -> Iterator[tuple[str, int]]:
         """The key and size of each object under `folder` that was last written before `cutoff`."""
+        listing = self._list(folder)
+        while page := self.call(lambda: list(islice(listing, self._listed_at_once))):
+            yield from ((key, size) for key, size, modified in page if database_time(modified) < cutoff)
+
+    def call(self, call: Callable[[], T], *, size: int = 0, if_late: Callable[[Future[T]], Any] = id) -> T:
+        return in_time(self, call, size=size, if_late=if_late) if self._may_use_a_thread() else call()
+
+    def _may_use_a_thread(self) -> bool:
+        # A storage that we do not know may keep its files in the database.
+        return not hidden_from_other_threads()
+
+    def _open(self, key: str) -> IO[bytes]:
+        opened = self.storage.open(key, "rb")
+        # Some storages download only when this is first used.
+        getattr(opened, "file", None)
+        return opened
+
+    def _opened(self, open_it: Callable[[], IO[bytes]], size: int) -> IO[bytes]:
+        def close_when_open(opening: Future[IO[bytes]]) -> None:
+            opening.add_done_callback(lambda done: done.exception() or done.result().close())
+
+        return cast(IO[bytes], _TimedFile(self, self.call(open_it, size=size, if_late=close_when_open), size))
+
+    def _list(self, folder: str) -> Iterator[Listed]:
         try:
             folders, names = self.storage.listdir(folder)
         except FileNotFoundError:
             return
         for key in (f"{folder}/{name}" for name in names):
             try:
-                if self.storage.get_modified_time(key) < cutoff:
-                    yield key, self.storage.size(key)
+                yield Listed(key, self.storage.size(key), self.storage.get_modified_time(key))
             except FileNotFoundError:
                 continue
         for name in folders:
-            yield from self.older_than(f"{folder}/{name}", cutoff)
+            yield from self._list(f"{folder}/{name}")
+
+
+class CloudObjects(Objects):
+    storage: Any
+    _listed_at_once = 1000
+
+    def exposure(self) -> str:
+        return ""
+
+    def _may_use_a_thread(self) -> bool:
+        return True
+
+
+class _TimedFile(BufferedIOBase):
+    """A download can stall at any read."""
+
+    def __init__(self, objects: Objects, file: IO[bytes], size: int) -> None:
+        self._objects, self._file, self._size = objects, file, size
+        self._is_stuck = False
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._file.seekable()
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._file.seek(offset, whence)
+        return self._file.tell()
+
+    def read(self, size: int | None = -1) -> bytes:
+        read = self._file.read if size is None or size < 0 else partial(self._file.read, size)
+        return self._objects.call(read, size=max(size or 0, 0) or self._size, if_late=self._leave_to)
+
+    read1 = read
+
+    def close(self) -> None:
+        # Closing would wait for the read that is stuck.
+        if not self._is_stuck:
+            self._file.close()
+        super().close()
+
+    def _leave_to(self, read: Future[bytes]) -> None:
+        self._is_stuck = True
+        read.add_done_callback(lambda done: self._file.close())

@@ -1,11 +1,10 @@
 """S3 and its lookalikes, through django-storages."""
 
 import copy
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
-from functools import cache
+from functools import cache, partial
+from io import BufferedIOBase
 from logging import getLogger
 from typing import IO, Any, cast
 
@@ -14,11 +13,13 @@ from botocore.exceptions import BotoCoreError, ClientError
 from storages.backends.s3 import S3Storage
 
 from agora_agent._internal.redaction import describe
-from agora_agent.models.media import database_time
-from agora_agent.stores.objects.base import Objects
+from agora_agent.stores.deadlines import StorageTimeout
+from agora_agent.stores.objects.base import SPOOL_BYTES, CloudObjects, Listed, adjusted
+from agora_agent.stores.objects.s3_storage import link_options, shared_by_threads
 
 logger = getLogger("agora_agent")
 
+_FAILURES = (BotoCoreError, ClientError, StorageTimeout)
 _KEYS_PER_DELETE = 1000
 _PARTS_IN_MEMORY = 2
 _ENCRYPTION_HEADERS = {
@@ -34,78 +35,98 @@ _QUICK_TO_FAIL = Config(
 )
 
 
-class _OneConnection:
-    """In place of S3Storage's thread-local. A burst of first requests waits for one to be built."""
-
-    def __init__(self, build: Callable[[], Any]) -> None:
-        self._build, self._lock = cache(build), threading.Lock()
-
-    @property
-    def connection(self) -> Any:
-        with self._lock:
-            return self._build()
-
-
-def _shared_by_threads(storage: Any, **overrides: Any) -> Any:
-    """A private copy of the storage with one boto3 session.
-
-    S3Storage makes one per thread, at 200 ms each, and ASGI gives every request a new thread.
-    """
-    shared = copy.copy(storage)
-    vars(shared).update(overrides)
-    # A copy of an S3Storage starts with no connections.
-    builder = copy.copy(shared)
-    shared._connections = _OneConnection(lambda: builder.connection)
-    shared._unsigned_connections = _OneConnection(lambda: builder.unsigned_connection)
-    return shared
-
-
 def _status_of(error: Exception) -> int | None:
     return error.response["ResponseMetadata"]["HTTPStatusCode"] if isinstance(error, ClientError) else None
 
 
-class S3Objects(Objects):
-    storage: Any
+class _Download(BufferedIOBase):
+    """An object as it arrives. A read after a seek asks for the rest from there."""
 
+    def __init__(self, get: Callable[..., Any]) -> None:
+        self._body: Any = None
+        found = get()
+        self._get, self._body, self._size = get, found["Body"], found["ContentLength"]
+        self._position = self._body_position = 0
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int | None = None) -> bytes:
+        if self._position >= self._size:
+            return b""
+        if self._position != self._body_position:
+            self._body.close()
+            self._body = self._get(Range=f"bytes={self._position}-")["Body"]
+        data: bytes = self._body.read(size)
+        self._position = self._body_position = self._position + len(data)
+        return data
+
+    def close(self) -> None:
+        if self._body is not None:
+            self._body.close()
+        super().close()
+
+
+class S3Objects(CloudObjects):
     def __init__(self, storage: Any) -> None:
         config = _QUICK_TO_FAIL.merge(storage.client_config)
         # Left unset, boto3 presigns with SigV2, which newer regions and R2 refuse.
         config = config.merge(Config(signature_version=config.signature_version or "s3v4"))
-        # With a custom domain or without querystring_auth, `url()` would not sign at all.
-        domain = storage.custom_domain if storage.cloudfront_signer else None
-        self.storage = _shared_by_threads(
-            storage, client_config=config, querystring_auth=True, custom_domain=domain
-        )
         # By default boto3 holds ten parts of a large file in memory, 80 MB for each request.
-        self.storage.transfer_config = transfers = copy.copy(storage.transfer_config)
+        transfers = copy.copy(storage.transfer_config)
         transfers.max_in_memory_upload_chunks = min(transfers.max_in_memory_upload_chunks, _PARTS_IN_MEMORY)
-        self._unsigned = _shared_by_threads(storage, querystring_auth=False)
+        ours = adjusted(
+            storage,
+            client_config=config,
+            transfer_config=transfers,
+            max_memory_size=storage.max_memory_size or SPOOL_BYTES,
+            # With a custom domain or without querystring_auth, `url()` would not sign at all.
+            querystring_auth=True,
+            custom_domain=storage.custom_domain if storage.cloudfront_signer else None,
+        )
+        self.storage = shared_by_threads(ours)
+        # Not under a lock: requests must not queue behind a bucket that hangs.
+        options = cache(lambda: self.call(partial(link_options, self.storage)))
+        self._signer = cache(lambda: shared_by_threads(ours, **options()) if options() else self.storage)
+        self._unsigned = cache(
+            lambda: shared_by_threads(
+                storage, querystring_auth=False, **({} if storage.custom_domain else options())
+            )
+        )
 
     @property
     def client(self) -> Any:
         return self.storage.connection.meta.client
 
     def bucket_key(self, key: str) -> str:
+        # Not public, but it is where `location` applies, and what hosts override to move their objects.
         return str(self.storage._normalize_name(key))
-
-    def open(self, key: str) -> IO[bytes]:
-        storage = self.storage
-        if (
-            storage.gzip
-            or storage.object_parameters.get("SSECustomerKey")
-            or type(storage)._open is not S3Storage._open
-        ):
-            return super().open(key)
-        # S3File downloads the whole object before the first read.
-        return self.open_as_put(key)
 
     def open_as_put(self, key: str) -> IO[bytes]:
         """The object's own bytes, with none of the storage's decoding."""
+        return self._opened(partial(self._download, key), 0)
+
+    def _open(self, key: str) -> IO[bytes]:
+        if self.storage.gzip or type(self.storage)._open is not S3Storage._open:
+            return super()._open(key)
+        # S3File downloads the whole object before the first read.
+        return self._download(key, **self._customer_key(key))
+
+    def _download(self, key: str, **parameters: Any) -> IO[bytes]:
+        target = {"Bucket": self.storage.bucket_name, "Key": self.bucket_key(key)}
         try:
-            found = self.client.get_object(Bucket=self.storage.bucket_name, Key=self.bucket_key(key))
+            return cast(IO[bytes], _Download(partial(self.client.get_object, **target, **parameters)))
         except self.client.exceptions.NoSuchKey:
             raise FileNotFoundError(key) from None
-        return cast(IO[bytes], found["Body"])
+
+    def _customer_key(self, key: str) -> dict[str, Any]:
+        """With SSE-C each read must send the key in headers, which no link can."""
+        configured = self.storage.get_object_parameters(self.bucket_key(key))
+        return {name: value for name, value in configured.items() if name.startswith("SSECustomer")}
 
     def delete(self, keys: Sequence[str]) -> set[str]:
         if len(keys) == 1 or type(self.storage).delete is not S3Storage.delete:
@@ -118,11 +139,11 @@ class S3Objects(Objects):
     def _delete_together(self, keys: Sequence[str]) -> set[str]:
         by_bucket_key = {self.bucket_key(key): key for key in keys}
         try:
-            answer = self.client.delete_objects(
-                Bucket=self.storage.bucket_name,
-                Delete={"Objects": [{"Key": key} for key in by_bucket_key], "Quiet": True},
+            doomed = {"Objects": [{"Key": key} for key in by_bucket_key], "Quiet": True}
+            answer = self.call(
+                lambda: self.client.delete_objects(Bucket=self.storage.bucket_name, Delete=doomed)
             )
-        except (BotoCoreError, ClientError) as error:
+        except _FAILURES as error:
             if _status_of(error) in (400, 501):
                 # Some lookalikes lack the call, or refuse the checksum that boto3 puts on it.
                 return super().delete(keys)
@@ -136,8 +157,8 @@ class S3Objects(Objects):
     def abort_writes(self, keys: Sequence[str]) -> set[str]:
         for index, key in enumerate(keys):
             try:
-                self._abort_multipart_uploads(self.bucket_key(key))
-            except (BotoCoreError, ClientError) as error:
+                self.call(partial(self._abort_multipart_uploads, self.bucket_key(key)))
+            except _FAILURES as error:
                 logger.error("Could not abort the multipart uploads of %s: %s", key, describe(error))
                 # Where the bucket does not allow it, trying again would keep the row for ever.
                 if _status_of(error) not in (403, 501):
@@ -163,7 +184,7 @@ class S3Objects(Objects):
         # A bucket's policy may refuse a PUT without these.
         encryption = {name: configured[name] for name in _ENCRYPTION_HEADERS if name in configured}
         target = {"Bucket": self.storage.bucket_name, "Key": bucket_key}
-        url = self.client.generate_presigned_url(
+        url = self._signer().connection.meta.client.generate_presigned_url(
             "put_object",
             Params=target | encryption | {"ContentLength": size, "ContentType": content_type},
             ExpiresIn=expires_in,
@@ -172,20 +193,23 @@ class S3Objects(Objects):
         return url, {"Content-Type": content_type, **headers}
 
     def signed_url(self, key: str, *, expires_in: int, content_type: str, disposition: str) -> str | None:
+        if self._customer_key(key):
+            return None
         if self.storage.custom_domain:
             parameters = {"response-content-type": content_type, "response-content-disposition": disposition}
-        else:
-            parameters = {"ResponseContentType": content_type, "ResponseContentDisposition": disposition}
-        return str(self.storage.url(key, parameters=parameters, expire=expires_in))
+            return str(self.storage.url(key, parameters=parameters, expire=expires_in))
+        parameters = {"ResponseContentType": content_type, "ResponseContentDisposition": disposition}
+        return str(self._signer().url(key, parameters=parameters, expire=expires_in))
 
-    def public_url(self, key: str) -> str:
-        return str(self._unsigned.url(key))
+    def public_url(self, key: str) -> str | None:
+        return None if self._customer_key(key) else str(self._unsigned().url(key))
 
-    def older_than(self, folder: str, cutoff: datetime) -> Iterator[tuple[str, int]]:
+    def _list(self, folder: str) -> Iterator[Listed]:
         prefix = self.bucket_key(f"{folder}/")
         for page in self.client.get_paginator("list_objects_v2").paginate(
             Bucket=self.storage.bucket_name, Prefix=prefix
         ):
             for entry in page.get("Contents", []):
-                if database_time(entry["LastModified"]) < cutoff and not entry["Key"].endswith("/"):
-                    yield f"{folder}/{entry['Key'].removeprefix(prefix)}", entry["Size"]
+                if not entry["Key"].endswith("/"):
+                    key = f"{folder}/{entry['Key'].removeprefix(prefix)}"
+                    yield Listed(key, entry["Size"], entry["LastModified"])

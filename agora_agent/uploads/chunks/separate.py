@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from agora_agent._internal.database import release_connections, write_transaction
 from agora_agent.models import Media, ResumableUpload, UploadPiece
-from agora_agent.stores.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch
-from agora_agent.stores.chunks.pieces import PIECE_TYPE, erase_pieces, new_piece
+from agora_agent.stores.pieces import PIECE_TYPE, erase_pieces, new_piece
 from agora_agent.stores.rows import WRITE_TIME
+from agora_agent.uploads.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch
 
 _MIB = 1024 * 1024
 # A long body is kept in steps, so that a crash or a silent loss of signal costs only the last one.

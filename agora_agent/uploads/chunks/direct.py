@@ -11,8 +11,8 @@ from django.utils import timezone
 from agora_agent._internal.database import release_connections
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
-from agora_agent.stores.chunks.base import Received, bytes_lost, incomplete
-from agora_agent.stores.chunks.pieces import PIECE_TYPE, new_piece
+from agora_agent.stores.pieces import PIECE_TYPE, new_piece
+from agora_agent.uploads.chunks.base import Received, bytes_lost, incomplete
 
 if TYPE_CHECKING:
     from agora_agent.stores.objects.s3 import S3Objects

@@ -1,12 +1,12 @@
 """Where the bytes of an unfinished upload wait. The protocol's rules live above this."""
 
 from agora_agent.models import ResumableUpload
-from agora_agent.stores.chunks.appended import AppendedFile
-from agora_agent.stores.chunks.base import Chunks, Received, offset_mismatch
-from agora_agent.stores.chunks.direct import DirectObject, SignedPut
-from agora_agent.stores.chunks.separate import SeparateObjects
 from agora_agent.stores.objects import objects_for
 from agora_agent.stores.objects.local import LocalObjects
+from agora_agent.uploads.chunks.appended import AppendedFile
+from agora_agent.uploads.chunks.base import Chunks, Received, offset_mismatch
+from agora_agent.uploads.chunks.direct import DirectObject, SignedPut
+from agora_agent.uploads.chunks.separate import SeparateObjects
 
 __all__ = ["DirectObject", "SignedPut", "chunks_of", "method_for", "offset_mismatch", "received_by"]
 

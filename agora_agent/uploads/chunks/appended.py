@@ -10,9 +10,9 @@ from typing import IO
 
 from django.core.files import locks
 
-from agora_agent.stores.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch
-from agora_agent.stores.chunks.pieces import PIECE_TYPE, new_piece
 from agora_agent.stores.objects.local import FinishedFile
+from agora_agent.stores.pieces import PIECE_TYPE, new_piece
+from agora_agent.uploads.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch
 
 
 class AppendedFile(Chunks):

@@ -1,0 +1,84 @@
+"""The threads on which renditions are made, so that a caller can stop waiting and the work goes on."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from logging import getLogger
+
+from agora_agent._internal.database import release_connections
+from agora_agent._internal.process import PerProcess
+from agora_agent._internal.redaction import describe
+from agora_agent.errors import AgentError
+from agora_agent.stores.deadlines import on_a_thread
+
+logger = getLogger("agora_agent")
+
+_AHEAD_AT_ONCE = 2
+# Past this, a file waits for its first use.
+_MAX_WAITING = 1000
+
+
+class _Jobs:
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.running = self.running_ahead = 0
+        self.waiting: deque[Callable[[], None]] = deque()
+
+
+_jobs = PerProcess(_Jobs)
+
+
+def run_now(job: Callable[[], None]) -> Future[None]:
+    """For work that someone is waiting for. It never queues behind work done ahead."""
+    jobs = _jobs()
+
+    def finished(future: Future[None]) -> None:
+        with jobs.changed:
+            jobs.running -= 1
+            jobs.changed.notify_all()
+
+    with jobs.changed:
+        future = on_a_thread(job, "agora-renditions")
+        jobs.running += 1
+    future.add_done_callback(finished)
+    return future
+
+
+def run_ahead(job: Callable[[], None]) -> None:
+    """For work that its first user would do otherwise, so it may be dropped or fail."""
+    jobs = _jobs()
+    with jobs.changed:
+        if len(jobs.waiting) < _MAX_WAITING:
+            jobs.waiting.append(job)
+        if jobs.running_ahead < _AHEAD_AT_ONCE:
+            run_now(lambda: _work_through(jobs))
+            jobs.running_ahead += 1
+
+
+def wait_for_news(seconds: float) -> None:
+    """Returns early when a job of this process ends."""
+    with _jobs().changed:
+        _jobs().changed.wait(seconds)
+
+
+def wait_until_idle(timeout: float | None = None) -> bool:
+    jobs = _jobs()
+    with jobs.changed:
+        return jobs.changed.wait_for(lambda: not jobs.running, timeout)
+
+
+def _work_through(jobs: _Jobs) -> None:
+    while True:
+        with jobs.changed:
+            jobs.changed.notify_all()
+            if not jobs.waiting:
+                jobs.running_ahead -= 1
+                return
+            job = jobs.waiting.popleft()
+        try:
+            job()
+        except Exception as error:
+            if not (isinstance(error, AgentError) and error.code == "not_found"):
+                logger.warning("A file could not be read ahead, so its first use will: %s", describe(error))
+        release_connections()

@@ -1,0 +1,149 @@
+"""From a file to the renditions of its text and of its picture."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import wait
+from dataclasses import asdict
+from filecmp import cmp as have_same_bytes
+from logging import getLogger
+from pathlib import Path
+from typing import Any
+
+from django.core.files import File
+
+from agora_agent import files
+from agora_agent._internal.database import hidden_from_other_threads
+from agora_agent._internal.redaction import describe_with_stack
+from agora_agent.attachments.making import MaybeLater, Products
+from agora_agent.conf import attachment_settings
+from agora_agent.models import Media
+from agora_agent.stores.current import CONVERTED_BY_DEFAULT
+from agora_agent.stores.deadlines import on_a_thread
+from agora_agent.stores.media import copies_for_host
+from agora_agent.stores.writing import Product
+from agora_agent.values import DEFAULT_CONTENT_TYPES
+
+logger = getLogger("agora_agent")
+
+EXTRACTOR_SECONDS = 900
+
+
+def host_extractor(media: Media) -> Callable[..., str] | None:
+    extractors = attachment_settings().extractors
+    return extractors.get(media.original_content_type) or extractors.get(media.content_type)
+
+
+def has_text(media: Media) -> bool:
+    if host_extractor(media):
+        return True
+    if files.is_raster(media.content_type):
+        return (media.pages or 0) > 1
+    return files.can_extract(media.content_type)
+
+
+def text_version(media: Media) -> str:
+    """A site that adds or swaps an extractor gets its older files read by it too."""
+    extractor = host_extractor(media)
+    if extractor is None:
+        return str(files.EXTRACTOR_VERSION)
+    name = f"{getattr(extractor, '__module__', '')}.{getattr(extractor, '__qualname__', '')}"
+    return f"host-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+
+
+def make_text(media: Media, content_type: str, language: str, path: Path, folder: Path) -> Products:
+    """`path` holds the upload as it arrived, which is of `content_type`."""
+    if extractor := host_extractor(media):
+        extraction = files.extraction_of_text(_ask_host(extractor, media, path), folder)
+    else:
+        extraction = files.extract(
+            path,
+            folder,
+            content_type=content_type,
+            name=media.name,
+            language=language,
+            encoding=_known_encoding(media),
+            owner=media.owner_id,
+        )
+    # Most text files are their own text, and need no second copy.
+    is_own_text = (
+        media.storage and files.is_text(content_type) and have_same_bytes(path, extraction.text.path, False)
+    )
+    text = Product(None if is_own_text else extraction.text.path, "text/plain", extraction.contents.as_json())
+    products = {("text", ""): text}
+    for index, (made, figure) in enumerate(zip(extraction.figures, extraction.contents.figures, strict=True)):
+        size = {"width": figure.width, "height": figure.height}
+        products["figure", str(index)] = Product(made.path, made.content_type, size)
+    if extraction.database:
+        products["table", ""] = Product(extraction.database.path, extraction.database.content_type)
+    return products
+
+
+def make_picture(media: Media, path: Path, folder: Path) -> Products:
+    """For an image of a host's store, which no upload has looked at. Its real type may be another."""
+    checked = _check_image(media, path, folder)
+    copies = copies_for_host(checked)
+    if checked.converted and not checked.model_copy:
+        copies["model"] = Product(checked.converted.path, checked.content_type)
+    facts = {name: asdict(checked.facts)[name] for name in ("width", "height", "pages")}
+    Media.objects.filter(pk=media.pk).update(**facts)
+    copies["model"].facts.update(facts)
+    return {(kind, ""): product for kind, product in copies.items()}
+
+
+def may_have_unseen_pages(media: Media) -> bool:
+    """An image that was stored before pages and slices were counted."""
+    is_tall = (media.height or 0) > 2 * (media.width or 0)
+    is_tiff = "image/tiff" in (media.content_type, media.original_content_type)
+    return not media.language and (is_tall or is_tiff)
+
+
+def count_pages(media: Media, path: Path, folder: Path) -> Products:
+    pages = _check_image(media, path, folder).facts.pages
+    Media.objects.filter(pk=media.pk).update(pages=pages)
+    return {("count", ""): Product(None, media.content_type, {"pages": pages})}
+
+
+def _check_image(media: Media, path: Path, folder: Path) -> files.Checked:
+    return files.check_file(
+        path,
+        folder,
+        name=media.name,
+        declared_type=media.content_type,
+        allowed=list(filter(files.is_raster, DEFAULT_CONTENT_TYPES)),
+        convertible=CONVERTED_BY_DEFAULT,
+        readable=list(filter(files.is_raster, files.READABLE_TYPES)),
+        owner=media.owner_id,
+    )
+
+
+def _known_encoding(media: Media) -> str:
+    """A guess that was made with no language to go by is made again, unless the site chose the candidates."""
+    is_sure = media.language or media.text_encoding.startswith("utf")
+    return (
+        media.text_encoding if is_sure or "text_encodings" in attachment_settings().model_fields_set else ""
+    )
+
+
+def _ask_host(extractor: Callable[..., str], media: Media, path: Path) -> str:
+    """In this process, since the host's code may need Django."""
+
+    def call() -> str:
+        with path.open("rb") as opened:
+            file: Any = File(opened, media.name)
+            file.content_type = media.original_content_type or media.content_type
+            text = extractor(file)
+        if not isinstance(text, str):
+            raise TypeError(f"An extractor returns a string, not {type(text).__name__}.")
+        return text
+
+    try:
+        if hidden_from_other_threads():
+            return call()
+        future = on_a_thread(call, "agora-extractor")
+        if wait([future], EXTRACTOR_SECONDS).done:
+            return future.result()
+    except Exception as error:
+        logger.error("The extractor for %s failed: %s", media.content_type, describe_with_stack(error))
+        # It may be a service that is down.
+        raise MaybeLater("unreadable_file", "This site's reader failed on the file.") from None
+    raise files.TooCostly("too_large", "This site's reader took too long over the file.")

@@ -1,0 +1,66 @@
+"""What has been made of a file, so that nothing is made twice."""
+
+from typing import ClassVar, Self
+
+from django.db import models
+
+from agora_agent._internal.database import PrimaryManager
+
+COPY_KINDS = ("model", "thumbnail", "original")
+
+
+class Rendition(models.Model):
+    """A copy, the text, a page's picture, a table or an index. A failure to make one is a row too."""
+
+    class State(models.TextChoices):
+        MAKING = "making"
+        READY = "ready"
+        FAILED = "failed"
+
+    # With a constraint, a write would lock the file's row, and a deleter would take that for a send.
+    media = models.ForeignKey(
+        "agora_agent.Media", models.CASCADE, related_name="renditions", db_constraint=False, db_index=False
+    )
+    kind = models.CharField(max_length=16)
+    # Which one of its kind, such as a page's number.
+    name = models.CharField(max_length=128, blank=True)
+    # Of the code that made it. Another version makes its own.
+    version = models.CharField(max_length=32, blank=True)
+    state = models.CharField(max_length=16, choices=State, default=State.READY)
+
+    # Blank where what it would be made from will do as it is.
+    storage = models.CharField(max_length=100, blank=True)
+    key = models.CharField(max_length=512, blank=True)
+    content_type = models.CharField(max_length=255, blank=True)
+    size_bytes = models.BigIntegerField(default=0)
+    facts = models.JSONField(default=dict, blank=True)
+
+    # Whoever is making it.
+    lease = models.CharField(max_length=32, blank=True)
+    # By the database's clock. Past it, anyone may try again.
+    retry_at = models.DateTimeField(null=True, blank=True)
+    attempts = models.IntegerField(default=0)
+    error_code = models.CharField(max_length=32, blank=True)
+    error = models.TextField(blank=True)
+
+    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["media", "kind", "name", "version"], name="agora_one_rendition")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}".strip()
+
+
+class RenditionBlock(models.Model):
+    """Part of a rendition's bytes, on a site with its own store and no `STORAGE`."""
+
+    key = models.CharField(max_length=512, db_index=True)
+    data = models.BinaryField()
+
+    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,185 @@
+"""A host's store, through its own methods. The app keeps a row for each file, for messages to link to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from logging import getLogger
+from typing import IO, Any
+
+from agora_agent._internal.batches import in_batches, pages_of
+from agora_agent._internal.database import write_transaction
+from agora_agent._internal.redaction import describe
+from agora_agent.conf import attachment_settings
+from agora_agent.errors import AgentError
+from agora_agent.files import clean_name, normalize_type
+from agora_agent.models import Media
+from agora_agent.models.media import database_time
+from agora_agent.stores.base import Upload, storage_failures
+from agora_agent.stores.keepers.base import Found, Keeper, Page
+from agora_agent.stores.media import copies_for_host, record_copies
+from agora_agent.stores.objects import objects_for
+from agora_agent.stores.rows import described_by, erase_bytes, new_row, upload_gone
+from agora_agent.stores.writing import rendition_storage, writing
+from agora_agent.values import Actor, MessageAttachment, StagedAttachment
+
+logger = getLogger("agora_agent")
+
+
+class HostKeeper(Keeper):
+    def keep(self, upload: Upload, reserved: Media) -> MessageAttachment:
+        with storage_failures():
+            attachment = self.store.stage(replace(upload, reserved=reserved))
+        if attachment.media_id == reserved.id and reserved.state == Media.State.READY:
+            # A subclass of MediaStore has filled the reservation.
+            return attachment
+        row = new_row(
+            upload.actor, id=attachment.media_id, language=reserved.language, **described_by(upload)
+        )
+        with write_transaction():
+            is_wanted = Media.objects.filter(pk=reserved.pk, state=Media.State.UPLOADING).update(size_bytes=0)
+            is_new = not Media.objects.filter(pk=row.pk).exists()
+            Media.objects.bulk_create([row], ignore_conflicts=True)
+            if not is_wanted:
+                Media.objects.filter(pk=row.pk).update(state=Media.State.DELETING)
+        if not is_wanted:
+            if not self.erase([row]):
+                row.delete()
+            raise upload_gone()
+        if is_new:
+            _keep_copies(row, upload)
+        return attachment
+
+    def find(self, actor: Actor, media_ids: Sequence[str]) -> list[Found]:
+        found = []
+        for media_id in media_ids:
+            if resolved := self._resolve(actor, media_id):
+                # None while the file is being deleted.
+                row = _ready_row(media_id) or _adopt(actor, media_id, resolved)
+                if row and not _is_narrowed_out(actor, row):
+                    found.append(Found(row, resolved.url))
+        return found
+
+    def still_usable(self, actor: Actor, rows: Iterable[Media], *, in_own_thread: bool) -> list[Found]:
+        found = []
+        # First, so that an error of CAN_ACCESS is not taken for the store's.
+        for row in [row for row in rows if not _is_narrowed_out(actor, row)]:
+            with suppress(AgentError):
+                if resolved := self._resolve(actor, row.id):
+                    found.append(Found(row, resolved.url))
+        return found
+
+    def listed(self, actor: Actor, page: Page) -> list[StagedAttachment]:
+        # The store goes on listing a file whose deletion the sweep has yet to finish.
+        deleting = Media.objects.filter(owner_id=actor.id, state=Media.State.DELETING)
+        deleted = set(deleting.values_list("pk", flat=True))
+        limit = None if page.limit is None or page.search or page.after else page.limit + len(deleted)
+        with storage_failures():
+            files = list(self.store.list(actor, limit=limit))
+        if page.after:
+            files = _after(files, *page.after)
+        search = page.search.casefold()
+        return [f for f in files if f.media_id not in deleted and search in f.name.casefold()][: page.limit]
+
+    def stale(self, actor: Actor | None, cutoff: datetime, *, adopt: bool) -> Iterator[dict[str, int]]:
+        for owner in [actor] if actor else actors_with_uploads():
+            for files in in_batches(staged_before(self, owner, cutoff)):
+                if adopt:
+                    _adopt_listed(owner, files)
+                yield {file.media_id: file.size_bytes for file in files}
+
+    def is_uploader(self, actor: Actor, media_id: str) -> bool:
+        if (row := _ready_row(media_id)) and not row.adopted:
+            return row.owner_id == actor.id
+        # Only the store knows who uploaded a file that did not come through this app.
+        own = [f for f in self.listed(actor, Page()) if f.media_id == media_id] if self.can_list else []
+        _adopt_listed(actor, own)
+        return bool(own)
+
+    def open(self, media: Media) -> IO[bytes] | None:
+        if self.can_open:
+            return self.store.open(media.id)
+        # A file from before the site had its own store.
+        return objects_for(media.storage).open(media.key, media.size_bytes) if media.key else None
+
+    def erase(self, rows: Sequence[Media]) -> set[str]:
+        failed = set()
+        for row in rows:
+            try:
+                if self.can_delete and row.expires_at is None:
+                    self.store.delete(row.id)
+            except FileNotFoundError:
+                continue
+            except Exception as error:
+                logger.error("The store could not delete %r: %s", row.id, describe(error))
+                failed.add(row.id)
+        # A subclass of MediaStore that removed the row has dealt with its bytes.
+        left = Media.objects.filter(pk__in=[row.id for row in rows if row.id not in failed])
+        return failed | erase_bytes(list(left))
+
+    def _resolve(self, actor: Actor, media_id: str) -> MessageAttachment | None:
+        with storage_failures():
+            resolved = self.store.resolve(media_id, actor)
+        return resolved if resolved and resolved.url else None
+
+
+def actors_with_uploads() -> Iterator[Actor]:
+    """Each actor who has a finished upload, once."""
+    for page in pages_of(Media.objects.ready().distinct(), "owner_id"):
+        yield from map(Actor, page)
+
+
+def staged_before(keeper: Keeper, actor: Actor, cutoff: datetime) -> list[StagedAttachment]:
+    with storage_failures():
+        listed = list(keeper.store.list(actor, staged_before=cutoff))
+    # A store that ignored the cutoff would offer up a draft that is still open.
+    return [staged for staged in listed if database_time(staged.created_at) < cutoff]
+
+
+def _after(files: list[StagedAttachment], created_at: datetime, media_id: str) -> list[StagedAttachment]:
+    for index, file in enumerate(files):
+        if file.media_id == media_id:
+            return files[index + 1 :]
+    return [file for file in files if database_time(file.created_at) < created_at]
+
+
+def _keep_copies(row: Media, upload: Upload) -> None:
+    """The file is safe already, so a failure here fails nothing. Its first use makes them again."""
+    if upload.checked is None or row.width is None:
+        return
+    copies = copies_for_host(upload.checked, upload.original)
+    alias, products = rendition_storage(row), list(copies.values())
+    with suppress(AgentError), writing(row, alias, products) as written, written.recording():
+        record_copies(copies, written.stored)
+        if not _ready_row(row.id):
+            raise upload_gone()
+
+
+def _ready_row(media_id: str) -> Media | None:
+    return Media.objects.ready().filter(pk=media_id).first()
+
+
+def _is_narrowed_out(actor: Actor, row: Media) -> bool:
+    can_access = attachment_settings().can_access
+    return can_access is not None and not can_access(row.as_record(), actor, True)
+
+
+def _adopt(actor: Actor, media_id: str, resolved: MessageAttachment) -> Media | None:
+    Media.objects.bulk_create([_adopted_row(actor, media_id, resolved)], ignore_conflicts=True)
+    return _ready_row(media_id)
+
+
+def _adopt_listed(actor: Actor, files: Sequence[StagedAttachment]) -> None:
+    """A file can only be claimed for deletion through a row."""
+    rows = [
+        _adopted_row(actor, f.media_id, f, size_bytes=f.size_bytes, created_at=database_time(f.created_at))
+        for f in files
+    ]
+    Media.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def _adopted_row(
+    actor: Actor, media_id: str, file: MessageAttachment | StagedAttachment, **fields: Any
+) -> Media:
+    name, content_type = clean_name(file.name), normalize_type(file.content_type)
+    return new_row(actor, id=media_id, name=name, content_type=content_type, adopted=True, **fields)

@@ -1,0 +1,118 @@
+"""Writing objects so that each always has a row: a piece first, and its own once it is all there."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import IO, Any
+
+from django.core.files.storage import storages
+from django.utils import timezone
+
+from agora_agent._internal.database import write_transaction
+from agora_agent.conf import attachment_settings
+from agora_agent.errors import AgentError
+from agora_agent.models import Media, Rendition, UploadPiece
+from agora_agent.stores.base import storage_failures
+from agora_agent.stores.deadlines import current_deadline
+from agora_agent.stores.links import can_run_scripts
+from agora_agent.stores.objects import IN_DATABASE, objects_for
+from agora_agent.stores.pieces import PIECE_TYPE, erase_pieces, new_piece
+from agora_agent.stores.rows import WRITE_TIME, new_key
+
+FIX_FOR_EXPOSURE = (
+    'Add a private storage to STORAGES, and name it in "STORAGE". Keep the old alias for its files.'
+)
+
+
+@dataclass(frozen=True)
+class Product:
+    """Something to store. With no `content`, what it was made from will do as it is."""
+
+    content: Path | bytes | IO[bytes] | None
+    content_type: str
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def refuse_if_published(alias: str) -> None:
+    if exposure := objects_for(alias).exposure():
+        raise AgentError(
+            "attachments_disabled",
+            f"This site's storage would publish private files: {exposure}. {FIX_FOR_EXPOSURE}",
+        )
+
+
+def rendition_storage(media: Media) -> str:
+    """A site with its own store never chose the default storage, which may be one machine's disk."""
+    settings = attachment_settings()
+    is_chosen = media.storage or "storage" in settings.model_fields_set
+    if is_chosen and settings.storage in storages.backends and not objects_for(settings.storage).exposure():
+        return settings.storage
+    return IN_DATABASE
+
+
+class Written:
+    """`stored` has an unsaved `Rendition` for each product, which says where it is."""
+
+    def __init__(self, pieces: "Sequence[UploadPiece]", stored: list[Rendition]) -> None:
+        self._pieces, self.stored = pieces, stored
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """The transaction that gives the objects their rows. Raise `AgentError` to remove them instead."""
+        pieces = UploadPiece.objects.filter(pk__in=[piece.pk for piece in self._pieces])
+        with write_transaction():
+            if pieces.filter(writable_until__gt=timezone.now()).update(awaited=False) < len(self._pieces):
+                raise AgentError("storage_unavailable", "Storing the file took too long. Try again.")
+            yield
+            pieces.delete()
+
+
+@contextmanager
+def writing(media: Media, alias: str, products: Sequence[Product]) -> Iterator[Written]:
+    """Whatever is not recorded is removed: at once on a refusal, and by the sweep after a crash."""
+    stored = [Rendition(media_id=media.id, content_type=p.content_type, facts=p.facts) for p in products]
+    contents = [(row, p.content) for row, p in zip(stored, products, strict=True) if p.content is not None]
+    until = timezone.now() + WRITE_TIME
+    pieces = UploadPiece.objects.bulk_create(
+        new_piece(
+            media,
+            key=new_key(media, _stored_type(row.content_type)),
+            storage=alias,
+            writable_until=until,
+            awaited=True,
+        )
+        for row, _ in contents
+    )
+    try:
+        for piece, (row, content) in zip(pieces, contents, strict=True):
+            _save(piece, row, content)
+        yield Written(pieces, stored)
+    except AgentError:
+        _remove(pieces, may_land_later=objects_for(alias) in current_deadline().hung)
+        raise
+
+
+def _stored_type(content_type: str) -> str:
+    """A public bucket or a CDN serves an object by its own type, and would run HTML, SVG or XML."""
+    return PIECE_TYPE if can_run_scripts(content_type) else content_type
+
+
+def _save(piece: UploadPiece, row: Rendition, content: Path | bytes | IO[bytes]) -> None:
+    with storage_failures(), ExitStack() as stack:
+        if isinstance(content, bytes):
+            content = BytesIO(content)
+        elif isinstance(content, Path):
+            content = stack.enter_context(content.open("rb"))
+        row.size_bytes = content.seek(0, 2)
+        piece.key = objects_for(piece.storage).save(piece.key, content, _stored_type(row.content_type))
+    row.storage, row.key = piece.storage, piece.key
+
+
+def _remove(pieces: Sequence[UploadPiece], *, may_land_later: bool) -> None:
+    for piece in pieces:
+        piece.awaited = False
+        piece.writable_until = piece.writable_until if may_land_later else None
+    UploadPiece.objects.bulk_update(pieces, ["key", "awaited", "writable_until"])
+    erase_pieces(pieces)

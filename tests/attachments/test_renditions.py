@@ -1,0 +1,345 @@
+"""A file is read once, whoever asks and whatever else happens to it meanwhile."""
+
+import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from django.db import connections
+from django.utils import timezone
+from PIL import Image
+
+from agora_agent import Actor, files
+from agora_agent.actors import forget_actor
+from agora_agent.attachments import attachment_text, making, renditions, stage_attachment, sweep_attachments
+from agora_agent.attachments.access import find_file
+from agora_agent.attachments.background import wait_until_idle
+from agora_agent.attachments.renditions import Patience, Product, StillWorking, renditions_of
+from agora_agent.errors import AgentError
+from agora_agent.models import Media, Rendition, RenditionBlock, UploadPiece
+from agora_agent.stores import MemoryStore, Upload, get_store
+from agora_agent.stores.objects import objects_for
+from tests.support import drawn
+from tests.support.client import body_of, refusal
+from tests.support.processes import wait_until
+from tests.support.stores import TwoMethodStore, break_storage
+from tests.uploads.helpers import killed_in_save
+
+REPORT = drawn.pdf(["Revenue rose", "Costs fell"])
+
+
+class Extractions:
+    """Counts them, and can hold one up or make it fail."""
+
+    def __init__(self, extract):
+        self._extract, self.count, self.error = extract, 0, None
+        self.begun, self.may_end = threading.Event(), threading.Event()
+        self.may_end.set()
+
+    def __call__(self, *args, **options):
+        self.count += 1
+        extraction = self._extract(*args, **options)
+        self.begun.set()
+        assert self.may_end.wait(60)
+        if self.error:
+            raise self.error
+        return extraction
+
+
+@pytest.fixture
+def extractions(host, monkeypatch):
+    watched = Extractions(files.extract)
+    monkeypatch.setattr(files, "extract", watched)
+    yield watched
+    watched.may_end.set()
+    assert wait_until_idle(60)
+
+
+@pytest.fixture
+def reading_ahead(monkeypatch):
+    """As outside Django's test runner."""
+    monkeypatch.setattr(renditions, "may_read_ahead", lambda: True)
+
+
+def of(person, media_id, **patience):
+    return renditions_of([find_file(person.actor, media_id)], Patience(**patience))[media_id]
+
+
+def code_of(call, *args):
+    with pytest.raises(AgentError) as raised:
+        call(*args)
+    return raised.value.code
+
+
+def sweep(**options):
+    return sweep_attachments(older_than=timezone.now() + timedelta(minutes=1), **options)
+
+
+def nothing_is_left(host):
+    return not (host.stored_files() or Media.objects.exists() or Rendition.objects.exists())
+
+
+def test_many_callers_at_once_pay_for_one_extraction(alice, extractions):
+    media_id = alice.upload(REPORT, "report.pdf")
+
+    def ask(_):
+        try:
+            return attachment_text(alice.actor, media_id)
+        finally:
+            connections.close_all()
+
+    with ThreadPoolExecutor(5) as pool:
+        (text,) = set(pool.map(ask, range(5)))
+    assert text.index("Revenue rose") < text.index("[Page 2]") < text.index("Costs fell")
+    assert (attachment_text(alice.actor, media_id), extractions.count) == (text, 1)
+
+
+def test_only_someone_who_may_use_a_file_gets_its_text(alice, bob):
+    media_id = alice.upload(REPORT, "report.pdf")
+    assert code_of(attachment_text, bob.actor, media_id) == "not_found"
+    assert refusal(bob.get(f"attachments/{media_id}/content?variant=text")) == (404, "not_found")
+    response = alice.get(f"attachments/{media_id}/content?variant=text")
+    assert b"Revenue rose" in body_of(response)
+    assert response["Content-Type"] == "text/plain; charset=utf-8"
+    assert response["Content-Disposition"] == 'attachment; filename="report.txt"'
+    assert attachment_text(alice.actor, alice.upload()) == ""
+
+
+def test_an_upload_does_not_wait_and_a_reader_does(alice, extractions, reading_ahead):
+    extractions.may_end.clear()
+    media_id = alice.upload(REPORT, "report.pdf")
+    assert extractions.begun.wait(60)
+    for patience in ({"seconds": 0}, {"cancelled": lambda: True}):
+        with pytest.raises(StillWorking):
+            of(alice, media_id, **patience).contents()
+    waiting = of(alice, media_id, cancelled=lambda: bool(extractions.may_end.set()))
+    assert ([section.number for section in waiting.contents().sections], extractions.count) == ([1, 2], 1)
+
+
+def test_stored_text_costs_one_query_for_any_number_of_files(alice, django_assert_num_queries):
+    ids = [alice.upload(f"Note {number}".encode(), "a.txt") for number in range(3)]
+    assert [attachment_text(alice.actor, media_id) for media_id in ids] == ["Note 0", "Note 1", "Note 2"]
+    usable = [find_file(alice.actor, media_id) for media_id in ids]
+    with django_assert_num_queries(1):
+        assert [each.text(5) for each in renditions_of(usable).values()] == ["0", "1", "2"]
+
+
+def test_a_file_that_is_its_own_text_is_stored_once(host, alice):
+    assert attachment_text(alice.actor, alice.upload("Zażółć\n".encode(), "a.txt")) == "Zażółć\n"
+    assert len(host.stored_files()) == 1
+
+
+@pytest.mark.parametrize("place", ["disk", "bucket"])
+def test_a_range_of_the_text_is_read_by_its_offsets(host, alice, request, place):
+    if place == "bucket":
+        host.bucket(request.getfixturevalue("s3_options"))
+    report = of(alice, alice.upload(REPORT, "report.pdf"))
+    first, second = (report.text(each.start, each.end) for each in report.contents().sections)
+    assert ("Revenue rose" in first, "Costs" in first, second.startswith("[Page 2]")) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    "error", [files.TooCostly("too_large", "Too slow."), AgentError("unreadable_file", "Bad.")]
+)
+def test_a_files_own_fault_is_never_paid_for_twice(alice, extractions, error):
+    media_id, extractions.error = alice.upload(REPORT, "report.pdf"), error
+    for _ in range(2):
+        with pytest.raises(AgentError, match=error.message) as raised:
+            attachment_text(alice.actor, media_id)
+    assert (raised.value.code, extractions.count) == (error.code, 1)
+    assert body_of(alice.get(f"attachments/{media_id}/content")) == REPORT
+
+
+@pytest.mark.parametrize("operation", ["open", "save"])
+def test_a_failure_of_the_storage_is_not_held_against_the_file(host, alice, operation):
+    media_id = alice.upload(REPORT, "report.pdf")
+    failing = break_storage(host, operation)
+    assert code_of(attachment_text, alice.actor, media_id) == "storage_unavailable"
+    failing.clear()
+    assert "Revenue rose" in attachment_text(alice.actor, media_id)
+    assert (len(host.stored_files()), UploadPiece.objects.count()) == (2, 0)
+
+
+def left_by_a_dead_process(media_id, attempts):
+    lapsed = {"state": "making", "lease": "dead", "retry_at": timezone.now() - timedelta(minutes=1)}
+    version = str(files.EXTRACTOR_VERSION)
+    Rendition.objects.create(media_id=media_id, kind="text", version=version, attempts=attempts, **lapsed)
+
+
+def test_the_work_of_a_dead_process_is_taken_over_but_not_for_ever(alice, extractions):
+    once, often = (alice.upload(REPORT, "report.pdf") for _ in range(2))
+    left_by_a_dead_process(once, attempts=1)
+    left_by_a_dead_process(often, attempts=3)
+    assert "Revenue rose" in attachment_text(alice.actor, once)
+    assert (code_of(attachment_text, alice.actor, often), extractions.count) == ("unreadable_file", 1)
+
+
+def test_a_long_extraction_keeps_its_lease(alice, extractions, reading_ahead, monkeypatch):
+    monkeypatch.setattr(making, "_RENEW_SECONDS", 0.02)
+    extractions.may_end.clear()
+    alice.upload(REPORT, "report.pdf")
+    assert extractions.begun.wait(60)
+    first = Rendition.objects.get().retry_at
+    assert wait_until(lambda: Rendition.objects.get().retry_at > first)
+
+
+def test_a_maker_that_stalled_gives_way_to_its_successor(host, alice, extractions, reading_ahead):
+    extractions.may_end.clear()
+    media_id = alice.upload(REPORT, "report.pdf")
+    assert extractions.begun.wait(60)
+    Rendition.objects.update(lease="the successor's")
+    extractions.may_end.set()
+    assert wait_until_idle(60)
+    assert (Rendition.objects.get().state, len(host.stored_files())) == ("making", 1)
+    Rendition.objects.update(retry_at=timezone.now() - timedelta(minutes=1))
+    assert "Revenue rose" in attachment_text(alice.actor, media_id)
+
+
+REMOVERS = {
+    "delete": lambda person, media_id: person.twin().delete(f"attachments/{media_id}"),
+    "sweep": lambda person, media_id: sweep(),
+    "erasure": lambda person, media_id: forget_actor(person.actor),
+}
+
+
+@pytest.mark.parametrize("remover", REMOVERS)
+@pytest.mark.parametrize("moment", ["extracting", "before the write", "after the write", "finished"])
+def test_removing_a_file_leaves_none_of_its_text(host, alice, extractions, monkeypatch, remover, moment):
+    media_id, objects = alice.upload(REPORT, "report.pdf"), objects_for("default")
+    save = objects.save
+
+    def remove_if(now):
+        if now == moment:
+            REMOVERS[remover](alice, media_id)
+            assert not Media.objects.exists()
+
+    def save_meanwhile(*args):
+        remove_if("before the write")
+        key = save(*args)
+        remove_if("after the write")
+        return key
+
+    monkeypatch.setattr(objects, "save", save_meanwhile)
+    monkeypatch.setattr(files, "extract", lambda *a, **k: (extractions(*a, **k), remove_if("extracting"))[0])
+    if moment == "finished":
+        attachment_text(alice.actor, media_id)
+        remove_if(moment)
+    assert code_of(attachment_text, alice.actor, media_id) == "not_found"
+    assert nothing_is_left(host)
+
+
+def test_a_sweep_spares_text_that_is_being_written(alice, monkeypatch):
+    media_id, objects = alice.upload(REPORT, "report.pdf"), objects_for("default")
+    alice.upload(b"a", "a.txt")
+    Media.objects.filter(pk=media_id).update(taken_by_host=True)
+    save = objects.save
+    monkeypatch.setattr(objects, "save", lambda *args: (save(*args), sweep(orphans=True))[0])
+    assert "Revenue rose" in attachment_text(alice.actor, media_id)
+    assert (Media.objects.count(), sweep(orphans=True).deleted) == (1, 0)
+    assert "Revenue rose" in attachment_text(alice.actor, media_id)
+
+
+def test_text_that_a_crash_left_half_recorded_is_swept(host, alice):
+    media_id = alice.upload(REPORT, "report.pdf")
+    with killed_in_save():
+        attachment_text(alice.actor, media_id)
+    UploadPiece.objects.update(writable_until=timezone.now())
+    sweep_attachments(older_than=timezone.now() - timedelta(days=1))
+    assert ([path.read_bytes() for path in host.stored_files()], UploadPiece.objects.count()) == ([REPORT], 0)
+
+
+def test_pages_are_drawn_once(alice, monkeypatch):
+    asked, draw = [], files.draw_pages
+    monkeypatch.setattr(
+        files, "draw_pages", lambda *args, **options: (asked.append(args[2]), draw(*args, **options))[1]
+    )
+    media_id = alice.upload(REPORT, "report.pdf")
+    (second,) = of(alice, media_id).pages([2])
+    report = of(alice, media_id)
+    assert (report.pages([1, 2])[1].key, asked) == (second.key, [[2], [1]])
+    assert Image.open(io.BytesIO(report.read(second))).size == (second.facts["width"], second.facts["height"])
+    assert code_of(report.pages, [3]) == "invalid_request"
+    assert Rendition.objects.count() == 2
+
+
+def test_anything_else_is_derived_once_from_each_source(alice):
+    media_id, made = alice.upload(REPORT, "report.pdf"), []
+
+    def head(path, folder):
+        made.append(path.read_bytes()[:5])
+        return Product(made[-1], "text/plain")
+
+    for _ in range(2):
+        report = of(alice, media_id)
+        heads = [report.derive("head", "5", head, source=each) for each in (None, report.text_rendition())]
+    assert list(map(report.read, heads)) == made == [b"%PDF-", b"[Page"]
+    assert report.read(report.derive("same", "", lambda *_: Product(None, "application/pdf"))) == REPORT
+
+
+def test_a_newer_extractor_reads_a_file_again(alice, extractions, monkeypatch):
+    media_id, extractions.error = alice.upload(REPORT, "report.pdf"), AgentError("unreadable_file", "Bad.")
+    assert code_of(attachment_text, alice.actor, media_id) == "unreadable_file"
+    extractions.error = None
+    monkeypatch.setattr(files, "EXTRACTOR_VERSION", files.EXTRACTOR_VERSION + 1)
+    assert "Revenue rose" in attachment_text(alice.actor, media_id)
+
+
+def test_a_tall_image_from_before_slices_gets_them(alice):
+    media_id = alice.upload(drawn.png((600, 9000)))
+    slices = Media.objects.get().pages
+    Media.objects.update(pages=None, language="")
+    screenshot = of(alice, media_id)
+    screenshot.picture()
+    assert (screenshot.has_text, screenshot.media.pages, slices > 1) == (True, slices, True)
+
+
+def test_it_all_works_inside_a_hosts_test_case(db, settings, tmp_path, django_capture_on_commit_callbacks):
+    settings.MEDIA_ROOT, actor = tmp_path, Actor("tester")
+    with django_capture_on_commit_callbacks(execute=True):
+        media_id = stage_attachment(actor, REPORT, name="report.pdf").media_id
+    assert (wait_until_idle(0), Rendition.objects.count()) == (True, 0)
+    assert "Revenue rose" in attachment_text(actor, media_id)
+
+
+def use(host, store_class):
+    host.attachments(BACKEND=type("Store", (store_class,), {}))
+    return get_store()
+
+
+@pytest.mark.parametrize("store_class", [TwoMethodStore, MemoryStore])
+def test_a_hosts_store_gets_text_on_first_use_and_no_file_on_our_disk(host, alice, extractions, store_class):
+    upload = Upload(alice.actor, "old.pdf", "application/pdf", len(REPORT), io.BytesIO(REPORT))
+    ids = [use(host, store_class).stage(upload).media_id, alice.upload(REPORT, "new.pdf")]
+    assert all("Revenue rose" in attachment_text(alice.actor, media_id) for media_id in ids * 2)
+    assert (extractions.count, host.stored_files()) == (2, [])
+    forget_actor(alice.actor)
+    assert not Rendition.objects.filter(media=ids[1])
+    assert RenditionBlock.objects.count() == Rendition.objects.count() == Media.objects.count()
+
+
+def test_a_hosts_store_can_name_a_storage_for_renditions(host, alice):
+    use(host, MemoryStore)
+    host.attachments(STORAGE="default")
+    assert "Revenue rose" in attachment_text(alice.actor, alice.upload(REPORT, "report.pdf"))
+    assert (len(host.stored_files()), RenditionBlock.objects.count()) == (1, 0)
+    assert (sweep().deleted, nothing_is_left(host)) == (1, True)
+
+
+def test_a_hosts_image_is_prepared_once_by_its_real_type(host, alice, monkeypatch):
+    photo = drawn.jpeg((3000, 1500))
+    media_id = (
+        use(host, MemoryStore).stage(Upload(alice.actor, "a.png", "image/png", 1, io.BytesIO(photo))).media_id
+    )
+    of(alice, media_id).picture()
+    monkeypatch.delattr(files, "check_file")
+    again = of(alice, media_id)
+    picture = again.picture()
+    assert (picture.content_type, picture.facts["width"]) == ("image/jpeg", 2000)
+    assert Image.open(io.BytesIO(again.read(picture))).size == (2000, 1000)
+
+
+def test_the_original_of_a_converted_upload_is_kept_for_a_hosts_store(host, alice):
+    use(host, MemoryStore)
+    media_id = alice.upload(drawn.heic(), "a.heic")
+    assert body_of(alice.get(f"attachments/{media_id}/content?variant=original")) == drawn.heic()
