@@ -18,6 +18,7 @@ Status = Literal["completed", "truncated", "awaiting_approval", "cancelled", "fa
 Steps = dict[str, Any]
 
 INTERRUPTED = "The call was interrupted. It may or may not have taken effect."
+RUN_FAILED = "The model could not answer. Your message is saved; try again."
 
 
 @dataclass(frozen=True)
@@ -125,4 +126,4 @@ def rewound(text: str, steps: Steps | None) -> tuple[str, Steps] | None:
         return None
     kept = text[: steps["kept_chars"]]
     messages = steps["messages"][: steps["kept_messages"]]
-    return kept, steps | {"messages": messages, "chars": len(kept), "rewound": True}
+    return kept, steps | {"messages": messages, "chars": len(kept), "was_answered": text != kept}

@@ -1,0 +1,143 @@
+"""What we add to any agent: files, recovery, and the record of its tools. Slow to import."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_ai import RunContext, exceptions
+from pydantic_ai import messages as pai
+from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, WrapToolExecuteHandler
+from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolDefinition
+from pydantic_ai.toolsets import AbstractToolset
+
+from agora_agent._internal.redaction import redact
+from agora_agent.llm.agents import Setup
+from agora_agent.llm.delivery.turn import Delivery
+from agora_agent.llm.failures import hint_for
+from agora_agent.llm.job import Job
+from agora_agent.llm.loop import Stopped
+from agora_agent.llm.requests import Requests, Sender
+from agora_agent.llm.tool_calls import Calls
+from agora_agent.llm.tool_results import ToolResults
+from agora_agent.llm.turn import current_call
+
+# How a tool steers the run, as opposed to how it fails.
+_SIGNALS = (
+    exceptions.ApprovalRequired,
+    exceptions.CallDeferred,
+    exceptions.ModelRetry,
+    exceptions.RunCancelled,
+    exceptions.SkipToolExecution,
+    exceptions.ToolFailed,
+    exceptions.ToolFailedError,
+    exceptions.ToolRetriesExceeded,
+    exceptions.ToolRetryError,
+    Stopped,
+)
+
+
+class ApprovalsWait(Exception):
+    """Ends the run. Unlike `DeferredToolRequests` as an output type, it asks nothing of the host's agent."""
+
+
+@dataclass(eq=False, repr=False)
+class Agora(AbstractCapability[Any]):
+    job: Job
+    setup: Setup
+    delivery: Delivery
+    requests: Requests
+    calls: Calls
+    results: ToolResults
+    _system_prompt: list[pai.SystemPromptPart] | None = None
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return self.delivery.with_file_tools(toolset)
+
+    def get_wrapper_model(self, model: Model) -> Model:
+        return Sender(model, self.requests)
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """pydantic-ai adds an agent's `system_prompt` only to a run with no history."""
+        first, *rest = request_context.messages
+        if not self.setup.is_hosts or any(isinstance(part, pai.SystemPromptPart) for part in first.parts):
+            return request_context
+        if self._system_prompt is None:
+            self._system_prompt = await self.setup.agent.system_prompt_parts(
+                deps=ctx.deps, model=request_context.model, message_history=ctx.messages, prompt=ctx.prompt
+            )
+        if self._system_prompt and isinstance(first, pai.ModelRequest):
+            request_context.messages = [replace(first, parts=[*self._system_prompt, *first.parts]), *rest]
+        return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: pai.ModelResponse
+    ) -> pai.ModelResponse:
+        if response.finish_reason == "content_filter" and not (response.text or "").strip():
+            # Such a refusal comes as an empty answer, and would come again on every later turn.
+            error = exceptions.ContentFilterError("The provider's content filter blocked the request.")
+            return await self.on_model_request_error(ctx, request_context=request_context, error=error)
+        await self.requests.answered(response)
+        return response
+
+    async def on_model_request_error(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
+    ) -> pai.ModelResponse:
+        retrying = not isinstance(error, Stopped) and await self.requests.retry_after(error)
+        if isinstance(error, exceptions.ModelAPIError) and (hint := hint_for(error, self.setup.model)):
+            error.add_note(hint)
+        _scrub(error)
+        if retrying:
+            raise exceptions.RetryModelRequest
+        raise error
+
+    async def wrap_tool_execute(
+        self,
+        ctx: RunContext[Any],
+        *,
+        call: pai.ToolCallPart,
+        tool_def: ToolDefinition,
+        args: ValidatedToolArgs,
+        handler: WrapToolExecuteHandler,
+    ) -> Any:
+        self.job.stop.check()
+        if not self.calls.is_open(call):
+            # Made by another tool, as in a code sandbox. The outer call is the one on record.
+            return await handler(args)
+        if finished := self.calls.repeat_of(call):
+            return finished.output
+        token = current_call.set(call.tool_call_id)
+        try:
+            return await self.results.taken_in(call, await handler(args))
+        except _SIGNALS:
+            raise
+        except Exception as error:
+            failure = self.calls.raised(call, error)
+        finally:
+            current_call.reset(token)
+            self.results.take_made(call.tool_call_id)
+        raise failure
+
+    async def handle_deferred_tool_calls(
+        self, ctx: RunContext[Any], *, requests: DeferredToolRequests
+    ) -> DeferredToolResults:
+        results = await self.calls.decide(requests)
+        if results is None:
+            raise ApprovalsWait
+        return results
+
+
+def _scrub(error: BaseException) -> None:
+    """Providers repeat a signed URL or a file's bytes in their errors, and spans record errors whole."""
+    if isinstance(error, BaseExceptionGroup):
+        for each in error.exceptions:
+            _scrub(each)
+        return
+    error.args = (redact(str(error)),)
+    for name in ("message", "body"):
+        if (value := getattr(error, name, None)) is not None:
+            with suppress(AttributeError):
+                setattr(error, name, redact(str(value)))
+    error.__cause__, error.__context__ = None, None

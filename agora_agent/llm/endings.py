@@ -1,0 +1,27 @@
+"""How a request ended: whole, cut short, or past the model's window. Slow to import."""
+
+from pydantic_ai.exceptions import ModelContextWindowExceededError
+from pydantic_ai.messages import ModelResponse
+
+# Each of these says why every whole answer ended.
+_GIVES_A_REASON = ("anthropic", "anthropic-cloud", "bedrock", "gemini", "vertex", "openai-responses")
+
+
+def cut_by(response: ModelResponse, wire: str) -> str:
+    """One of "length", "content_filter" and "error", or "" for a whole response."""
+    reason = response.finish_reason
+    if reason in ("length", "content_filter", "error"):
+        return reason
+    if response.state in ("incomplete", "interrupted") or (reason is None and wire in _GIVES_A_REASON):
+        return "error"
+    if wire in ("openai-chat", "ollama") and "finish_reason" not in (response.provider_details or {}):
+        # pydantic-ai reports "stop", for the servers that never give a reason. Those do end with a count.
+        return "" if response.usage.input_tokens else "error"
+    return ""
+
+
+def is_overflow(error: BaseException) -> bool:
+    if isinstance(error, ExceptionGroup):
+        # From a chain of fallback models, each of which failed.
+        return any(map(is_overflow, error.exceptions))
+    return isinstance(error, ModelContextWindowExceededError)

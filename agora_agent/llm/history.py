@@ -1,0 +1,141 @@
+"""Stored entries as pydantic-ai's messages, and the answer in progress as stored steps. Slow to import."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic_ai import messages as pai
+
+from agora_agent.llm.delivery.references import reference
+from agora_agent.llm.job import INTERRUPTED, Entry, Steps, ToolCall
+
+_REJECTED = "The user rejected this call, so it did not run."
+
+
+def storable(value: Any) -> Any:
+    """JSON that PostgreSQL takes: it refuses NUL, half a surrogate pair, and NaN."""
+    if isinstance(value, str):
+        return value.replace("\0", "").encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {storable(key): storable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def calls_in(messages: Iterable[pai.ModelMessage]) -> Iterator[pai.ToolCallPart]:
+    return (part for message in messages for part in message.parts if isinstance(part, pai.ToolCallPart))
+
+
+def results_in(messages: Iterable[pai.ModelMessage]) -> Iterator[pai.ToolReturnPart]:
+    return (part for message in messages for part in message.parts if isinstance(part, pai.ToolReturnPart))
+
+
+def messages_of(entry: Entry, *, resuming: bool = False) -> list[pai.ModelMessage]:
+    """Every call has a result, but for the approved ones of an answer that is `resuming`."""
+    if entry.role == "user":
+        content = [*filter(None, [entry.text]), *map(reference, entry.files)] if entry.files else entry.text
+        return [pai.ModelRequest([pai.UserPromptPart(content)])]
+    steps = entry.steps or {"messages": [], "chars": 0}
+    messages = pai.ModelMessagesTypeAdapter.validate_python(steps["messages"]) if entry.steps else []
+    rows = iter(entry.calls)
+    for index, message in enumerate(messages):
+        for part in calls_in([message]):
+            row, request = next(rows, None), messages[index + 1]
+            answered = any(result.tool_call_id == part.tool_call_id for result in results_in([request]))
+            if not answered and not (resuming and row and row.state == "approved"):
+                add_result(message, request, _unfinished(part, row))
+    # What was streamed after the last step: the answer proper, whole or cut.
+    if (rest := entry.text[steps["chars"] :]).strip():
+        messages.append(pai.ModelResponse([pai.TextPart(rest.lstrip() if messages else rest)]))
+    return messages
+
+
+def add_result(response: pai.ModelMessage, request: pai.ModelMessage, *parts: pai.ModelRequestPart) -> None:
+    """Results go first and in the order of their calls, which some providers match them by."""
+    order = {part.tool_call_id: index for index, part in enumerate(calls_in([response]))}
+    assert isinstance(request, pai.ModelRequest)
+    request.parts = sorted(
+        [*request.parts, *parts],
+        key=lambda part: (
+            order.get(part.tool_call_id, 0) if isinstance(part, pai.ToolReturnPart) else math.inf
+        ),
+    )
+
+
+def _unfinished(call: pai.ToolCallPart, row: ToolCall | None) -> pai.ToolReturnPart:
+    result = pai.ToolReturnPart(call.tool_name, INTERRUPTED, call.tool_call_id, outcome="interrupted")
+    if row is None or row.state != "rejected":
+        return result
+    return replace(
+        result, content=f"{_REJECTED} Reason: {row.error}" if row.error else _REJECTED, outcome="denied"
+    )
+
+
+class History:
+    """All that comes before the answer in progress."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.messages: list[pai.ModelMessage] = []
+        # Where a summary may end: for each user's message, the position before it. The key is its
+        # timestamp, which outlives pydantic-ai's merging of messages and a host's history processors.
+        self.boundaries: dict[datetime, int] = {}
+        now, call_ids = datetime.now(UTC), set[str]()
+        for index, entry in enumerate(entries):
+            messages = messages_of(entry)
+            if isinstance(prompt := messages and messages[0].parts[0], pai.UserPromptPart):
+                prompt.timestamp = now - timedelta(microseconds=len(entries) - index)
+                self.boundaries[prompt.timestamp] = entries[index - 1].position if index else 0
+            _make_ids_unique(messages, call_ids)
+            self.messages += messages
+
+
+def _make_ids_unique(messages: Sequence[pai.ModelMessage], taken: set[str]) -> None:
+    """Some servers number each answer's calls from 0, and Claude refuses a history that repeats an id."""
+    renamed: dict[str, str] = {}
+    for part in (part for message in messages for part in message.parts):
+        if isinstance(part, pai.ToolCallPart):
+            own = part.tool_call_id
+            renamed[own] = part.tool_call_id = f"{own}_{len(taken)}" if own in taken else own
+            taken.add(part.tool_call_id)
+        elif isinstance(part, pai.ToolReturnPart):
+            part.tool_call_id = renamed.get(part.tool_call_id, part.tool_call_id)
+
+
+class Draft:
+    """The answer in progress. A response that calls tools is followed by a request for their results."""
+
+    def __init__(self, entry: Entry | None) -> None:
+        steps = (entry and entry.steps) or {}
+        self.text = entry.text if entry else ""
+        self.messages = messages_of(entry, resuming=True) if entry else []
+        # pydantic-ai's own facts about the calls that wait, which it wants back with the decisions.
+        self.waiting: dict[str, dict[str, Any]] = steps.get("waiting", {})
+        self._chars = len(self.text)
+        self._kept = {key: steps.get(key, 0) for key in ("kept_messages", "kept_chars")}
+
+    def copies(self) -> list[pai.ModelMessage]:
+        """For pydantic-ai, which writes its instructions into the requests that it is given."""
+        return [replace(message) for message in self.messages]
+
+    def add(self, response: pai.ModelResponse) -> None:
+        # A failed attempt is stored with its error's text, which may repeat a signed URL.
+        self.messages.append(replace(response, failed_attempts=None, provider_url=None))
+        self._chars = len(self.text)
+        if response.tool_calls:
+            self.messages.append(pai.ModelRequest([]))
+            self._kept = {"kept_messages": len(self.messages), "kept_chars": self._chars}
+
+    def add_results(self, *parts: pai.ModelRequestPart) -> None:
+        add_result(self.messages[-2], self.messages[-1], *parts)
+
+    @property
+    def is_only_text(self) -> bool:
+        return all(isinstance(part, pai.TextPart) for message in self.messages for part in message.parts)
+
+    def steps(self) -> Steps:
+        messages = pai.ModelMessagesTypeAdapter.dump_python(self.messages, mode="json")
+        steps: Steps = storable({"messages": messages, "chars": self._chars, "waiting": self.waiting})
+        return steps | self._kept

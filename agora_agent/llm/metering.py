@@ -1,0 +1,176 @@
+"""Each request to a provider, counted for the ledger and traced. Slow to import."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from decimal import Decimal
+from logging import getLogger
+from typing import Any, Literal
+
+from django.utils import timezone
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import StreamedResponse
+from pydantic_ai.usage import RequestUsage
+
+from agora_agent._internal.redaction import describe
+from agora_agent.conf import agent_settings
+from agora_agent.content import default_token_counter
+from agora_agent.llm.delivery.sent import SentFile
+from agora_agent.llm.endings import cut_by
+from agora_agent.llm.history import storable
+from agora_agent.llm.job import Job, Journal, ModelCall
+from agora_agent.llm.targets import ChatModel
+from agora_agent.llm.threads import off_loop
+from agora_agent.llm.traces import content_of, delivery_of, written_by
+from agora_agent.tracing.events import emit, without_payloads
+
+logger = getLogger("agora_agent")
+
+
+@dataclass
+class Request:
+    purpose: Literal["answer", "summary"]
+    model: str
+    # With references in place of the files.
+    messages: Sequence[ModelMessage]
+    estimated_tokens: int
+    instructions: str = ""
+    files: Sequence[SentFile] = ()
+    sent: Sequence[ModelMessage] = ()
+    started_at: datetime = field(default_factory=timezone.now)
+    started: float = field(default_factory=time.monotonic)
+    stream: StreamedResponse | None = None
+    response: ModelResponse | None = None
+    outcome: Literal["completed", "truncated", "cancelled", "failed"] = "failed"
+    # For the trace, as they become known.
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def time(self, key: str) -> None:
+        if key not in self.facts:
+            self.facts[key] = round((time.monotonic() - self.started) * 1000)
+
+
+class Meter:
+    """A run makes one request at a time. Ending one never waits, so that a cancelled run can do it."""
+
+    def __init__(self, job: Job, journal: Journal, model: ChatModel) -> None:
+        self._job, self._journal, self._model = job, journal, model
+        self.current: Request | None = None
+        self._ended: list[Request] = []
+        self._reporting: asyncio.Task[tuple[int, int]] | None = None
+
+    def begin(self, request: Request) -> None:
+        self.end()
+        request.started_at, request.started = timezone.now(), time.monotonic()
+        self.current = request
+
+    def heard(self) -> None:
+        if self.current:
+            self.current.time("firstTokenMs")
+
+    def end(self, result: ModelResponse | BaseException | None = None) -> None:
+        request, self.current = self.current, None
+        if request is None:
+            return
+        request.time("durationMs")
+        if isinstance(result, ModelResponse):
+            request.response, request.outcome = result, "completed"
+            if reason := cut_by(result, self._model.wire):
+                request.outcome, request.facts["finishReason"] = "truncated", reason
+        else:
+            request.response = request.stream.get() if request.stream else None
+            if isinstance(result, Exception):
+                request.facts["error"] = describe(result)
+            elif result is not None:
+                request.outcome = "cancelled"
+        self._ended.append(request)
+
+    async def report(self) -> tuple[int, int]:
+        """Records the requests that have ended. Gives the input and output tokens of the last."""
+        if self._reporting is None or self._reporting.done():
+            self._reporting = asyncio.create_task(self._report())
+        # A stop must not lose a call that was paid for.
+        return await asyncio.shield(self._reporting)
+
+    async def _report(self) -> tuple[int, int]:
+        tokens = (0, 0)
+        while self._ended:
+            call = await off_loop(self._job.executor, self._counted, self._ended.pop(0))
+            tokens = (call.input_tokens, call.output_tokens)
+            try:
+                await self._journal.record_usage(call)
+            except Exception as error:
+                logger.error("A model call of run %s was not counted: %s", self._job.run_id, describe(error))
+        return tokens
+
+    def _counted(self, request: Request) -> ModelCall:
+        response = request.response or ModelResponse([], model_name=self._model.model.model_name)
+        usage = response.usage
+        # A refused request is free. One that the provider began on is not, however it ended.
+        is_charged = request.outcome != "failed" or bool(response.parts)
+        is_partial = (
+            request.outcome in ("cancelled", "failed") or request.facts.get("finishReason") == "error"
+        )
+        estimated = is_charged and (is_partial or not usage.input_tokens)
+        if estimated:
+            usage = RequestUsage(
+                input_tokens=usage.input_tokens or request.estimated_tokens,
+                output_tokens=max(usage.output_tokens, default_token_counter(written_by(response))),
+                cache_read_tokens=usage.cache_read_tokens,
+                cache_write_tokens=usage.cache_write_tokens,
+            )
+        call = ModelCall(
+            request.model,
+            request.purpose,
+            request.outcome,
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cache_read_tokens,
+            _price(replace(response, usage=usage)),
+            estimated,
+        )
+        self._trace(request, call)
+        return call
+
+    def _trace(self, request: Request, call: ModelCall) -> None:
+        tracing, job = agent_settings().tracing, self._job
+        if tracing is None:
+            return
+        event = {
+            "model": request.model,
+            "actorId": job.turn.actor.id,
+            "threadId": job.turn.thread_id,
+            "runId": job.run_id,
+            "messageId": job.answer_id or None,
+            "purpose": request.purpose,
+            "outcome": request.outcome,
+            "startedAt": request.started_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            **request.facts,
+            "files": list(map(delivery_of, request.files)),
+        }
+        if request.outcome in ("completed", "truncated"):
+            event["usage"] = {"inputTokens": call.input_tokens, "outputTokens": call.output_tokens}
+        response = request.response or ModelResponse([])
+        if response.tool_calls:
+            event["toolCalls"] = [
+                storable(
+                    {"name": part.tool_name} | ({"input": part.args_as_dict()} if tracing.log_data else {})
+                )
+                for part in response.tool_calls
+            ]
+        if tracing.log_data:
+            event["output"] = storable(response.text or "")
+            event |= content_of(request.instructions, request.messages, request.sent, request.files)
+        # With no borrowed connection: a few slow sinks would hold them all, and stall every turn.
+        emit(event if tracing.payloads else without_payloads(event), tracing)
+
+
+def _price(response: ModelResponse) -> Decimal | None:
+    if response.usage.cost is not None:
+        return response.usage.cost
+    try:
+        return response.cost().total_price
+    except (LookupError, ValueError, AssertionError):
+        return None
