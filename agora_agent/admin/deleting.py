@@ -36,9 +36,9 @@ class DeletingAdmin(ReadOnlyAdmin):
         """Deletes it, or raises `AgentError`."""
         raise NotImplementedError
 
-    def _obstacles(self, rows: Sequence[Any]) -> dict[Any, str]:
-        """Why some would be kept, by key. Only a forecast: `_delete` decides."""
-        return {}
+    def _is_kept(self, row: Any) -> bool:
+        """Only a forecast: `_delete` decides."""
+        return False
 
     def _card(self, request: HttpRequest, row: Any) -> Card | None:
         """How it is drawn in the confirmation, if it is a file."""
@@ -86,8 +86,7 @@ class DeletingAdmin(ReadOnlyAdmin):
             self._delete_all(request, rows)
             return None
         self._add_extras(request, rows)
-        obstacles = self._obstacles(rows)
-        doomed = [row for row in rows if row.pk not in obstacles]
+        doomed = [row for row in rows if not self._is_kept(row)]
         title = _("Delete %(name)s") if doomed else _("Cannot delete %(name)s")
         context = {
             **self.admin_site.each_context(request),
@@ -95,10 +94,8 @@ class DeletingAdmin(ReadOnlyAdmin):
             "opts": self.opts,
             "media": self.media,
             "consequence": self._consequence,
-            "doomed": [(row, self._card(request, row), "") for row in doomed],
-            "kept": [
-                (row, self._card(request, row), obstacles[row.pk]) for row in rows if row.pk in obstacles
-            ],
+            "doomed": [(row, self._card(request, row)) for row in doomed],
+            "kept": [(row, self._card(request, row)) for row in rows if self._is_kept(row)],
             **(extra_context or {}),
         }
         request.current_app = self.admin_site.name

@@ -1,6 +1,7 @@
 """Uploaded files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin, messages
@@ -11,15 +12,17 @@ from django.http import Http404, HttpRequest
 from django.http.response import HttpResponseBase
 from django.template.defaultfilters import filesizeformat
 from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
+from django.utils.html import format_html
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from agora_agent.admin.base import admin_url, count_of
 from agora_agent.admin.deleting import DeletingAdmin
-from agora_agent.admin.files import card_of, file_response
-from agora_agent.admin.usage import InUseFilter, uses
-from agora_agent.api.refusals import refusal_response
+from agora_agent.admin.files import Card, card_of, file_response
+from agora_agent.admin.uses import PERHAPS_USED, InUseFilter, uses
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
@@ -27,6 +30,11 @@ from agora_agent.models import Media, MessageMedia, Thread
 from agora_agent.stores.current import keeper
 
 _THREADS_SHOWN = 20
+_IDLE: dict[str, Any] = {
+    Media.State.UPLOADING: _("Still uploading"),
+    Media.State.READY: _("Unused"),
+    Media.State.DELETING: _("Being deleted"),
+}
 _MEASURED = ("pages", "text_chars", "text_lines", "text_encoding", "original_content_type")
 
 
@@ -35,11 +43,11 @@ def _attachments_are_on() -> bool:
 
 
 class MediaAdmin(DeletingAdmin):
-    list_display = ["preview", "name", "owner", "content_type", "size", "use", "created_at"]
-    list_display_links = ["preview", "name"]
+    list_display = ["preview", "file", "use", "owner", "size", "created_at"]
+    list_display_links = ["preview", "file"]
     list_filter = [InUseFilter, "content_type", "state", "created_at"]
     search_fields = ["name", "id__exact"]
-    search_help_text = _("Part of a file's name, its id, or its owner.")
+    search_help_text = _("Part of a file's name, its id, or its owner's name or e-mail address.")
     ordering = ["-created_at"]
     _consequence = _("These will be deleted from storage, with their copies:")
 
@@ -77,6 +85,10 @@ class MediaAdmin(DeletingAdmin):
     def preview(self, row: Media) -> str:
         return render_to_string("admin/agora_agent/picture.html", {"card": card_of(self, row)})
 
+    @admin.display(description=_("name"), ordering="name")
+    def file(self, row: Media) -> str:
+        return format_html("<bdi>{}</bdi>", row.name)
+
     @admin.display(description=_("size"), ordering="size_bytes")
     def size(self, row: Media) -> str:
         return filesizeformat(row.size_bytes)
@@ -98,16 +110,26 @@ class MediaAdmin(DeletingAdmin):
         try:
             response = file_response(request, row)
         except AgentError as error:
-            response = refusal_response(error)
+            context = self.admin_site.each_context(request) | {
+                "title": _("Cannot open %(name)s") % {"name": row.name},
+                "reason": error.message,
+                "page_url": admin_url(self, "change", row.pk),
+            }
+            request.current_app = self.admin_site.name
+            response = TemplateResponse(
+                request, "admin/agora_agent/unavailable.html", context, status=error.status
+            )
         response.setdefault("Cache-Control", "private, no-store")
         return response
 
     def _add_extras(self, request: HttpRequest, rows: Sequence[Any]) -> None:
         super()._add_extras(request, rows)
-        held = self._obstacles(rows)
+        held = uses(rows)
         for row in rows:
-            idle = _("Being deleted") if row.state == Media.State.DELETING else _("Unused")
-            row.use_label = held.get(row.pk, idle)
+            row.use_label = held.get(row.pk) or _IDLE[row.state]
+            # Otherwise nothing could remove an erased person's file that is only perhaps in use.
+            in_doubt = row.owner_erased and row.use_label == PERHAPS_USED
+            row.is_kept = row.state == Media.State.UPLOADING or (row.pk in held and not in_doubt)
 
     def _details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         threads = []
@@ -119,17 +141,23 @@ class MediaAdmin(DeletingAdmin):
                 for thread in latest[:_THREADS_SHOWN]
                 if thread_admin.has_view_permission(request, thread)
             ]
-        return {"card": card_of(self, row), "threads": threads, "copies": [copy.kind for copy in row.copies]}
+        return {
+            "card": card_of(self, row),
+            "threads": threads,
+            "copies": [copy.kind for copy in row.copies],
+            "reading_error": row.renditions.exclude(error="").values_list("error", flat=True).first(),
+        }
 
-    def _obstacles(self, rows: Sequence[Any]) -> dict[Any, str]:
-        unfinished = [row.pk for row in rows if row.state == Media.State.UPLOADING]
-        return uses(rows) | dict.fromkeys(unfinished, str(_("Still uploading")))
+    def _is_kept(self, row: Any) -> bool:
+        return bool(row.is_kept)
+
+    def _card(self, request: HttpRequest, row: Any) -> Card:
+        card = card_of(self, row)
+        return card if self.has_view_permission(request, row) else replace(card, picture_url="")
 
     def _delete(self, row: Any) -> None:
         delete_if_surely_unused(row.pk)
-
-    def _delete_all(self, request: HttpRequest, rows: Sequence[Any]) -> None:
-        super()._delete_all(request, rows)
-        if Media.objects.filter(pk__in=[row.pk for row in rows], state=Media.State.DELETING).exists():
-            message = _("The storage failed to remove some bytes. The next sweep will try again.")
-            self.message_user(request, message, messages.WARNING)
+        if Media.objects.filter(pk=row.pk).exists():
+            raise AgentError(
+                "storage_unavailable", gettext("The storage failed. The next sweep will try again.")
+            )

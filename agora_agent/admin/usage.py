@@ -1,60 +1,79 @@
-"""Whether a file is in use, as a column and as a filter."""
+"""The usage ledger, with totals of whatever the list's filters select."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models.functions import TruncDate
 from django.http import HttpRequest
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext
+from django.utils.translation import gettext_lazy as _
 
-from agora_agent.attachments.references import perhaps_in_host_tables, referenced_media_ids
-from agora_agent.conf import agent_settings
-from agora_agent.errors import AttachmentInventoryError
-from agora_agent.models import MessageMedia
+from agora_agent.admin.base import ERASED, ReadOnlyAdmin
+from agora_agent.admin.owners import user_names
+from agora_agent.models import Usage
 
-
-def uses(rows: Sequence[Any]) -> dict[str, str]:
-    """What holds each file that something holds, or may. The rows have a `message_count`."""
-    found = {
-        row.pk: ngettext("In %d message", "In %d messages", row.message_count) % row.message_count
-        for row in rows
-        if row.message_count
-    }
-    rest = [row.pk for row in rows if row.pk not in found]
-    if not rest:
-        return found
-    try:
-        found |= dict.fromkeys(referenced_media_ids(rest), _("Used by the site"))
-    except AttachmentInventoryError:
-        return found | dict.fromkeys(rest, _("Unknown: a REFERENCES source failed"))
-    return dict.fromkeys(perhaps_in_host_tables(rest), _("Perhaps used by the site")) | found
+_ROWS_OF_TOTALS = 31
+_TOTALS = {
+    "calls": Count("pk"),
+    "tokens_in": Sum("input_tokens"),
+    "tokens_out": Sum("output_tokens"),
+    "tokens_cached": Sum("cached_tokens"),
+    "cost": Sum("cost_usd"),
+    # A refused call uses no tokens, and so needs no price.
+    "unpriced": Count("pk", filter=Q(cost_usd=None) & ~Q(input_tokens=0, output_tokens=0)),
+    "estimates": Count("pk", filter=Q(estimated=True)),
+}
 
 
-class InUseFilter(admin.SimpleListFilter):
-    """Goes by this app's tables. `REFERENCES` answers for given ids, so it cannot filter a query."""
+class UsageAdmin(ReadOnlyAdmin):
+    change_list_template = "admin/agora_agent/usage/change_list.html"
+    list_display = ["created_at", "owner", "model", "purpose", "tokens", "cost"]
+    list_filter = ["created_at", "model", "purpose", "outcome", "estimated"]
+    search_fields = ["model"]
+    search_help_text = _("Part of a model's name, or the owner's name or e-mail address.")
+    ordering = ["-created_at"]
+    fields = [
+        "owner",
+        "created_at",
+        "model",
+        "purpose",
+        "outcome",
+        "tokens",
+        "cached_tokens",
+        "cost",
+        "thread_id",
+    ]
 
-    title = gettext_lazy("use")
-    parameter_name = "in_use"
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return Usage.objects.annotate(owner_id=F("actor_id"))
 
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        if _has_references():
-            return [("yes", _("In a message")), ("no", _("In no message"))]
-        return [("yes", _("In a message")), ("perhaps", _("Perhaps used by the site")), ("no", _("Unused"))]
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        changelist = super().get_changelist_instance(request)
+        rows = changelist.queryset.order_by()
+        by_actor = _totals(rows, F("actor_id"), "-tokens_in")
+        names = user_names(total["key"] for total in by_actor)
+        for total in by_actor:
+            total["url"] = changelist.get_query_string({"owner_id": total["key"]})
+            total["key"] = names.get(total["key"], total["key"]) or ERASED
+        changelist.totals = [
+            (_("Everything listed"), [{"key": _("Total"), **rows.aggregate(**_TOTALS)}] if by_actor else []),
+            (_("By owner, most tokens first"), by_actor),
+            (_("By model"), _totals(rows, F("model"), "-tokens_in")),
+            (_("By day, latest first"), _totals(rows, TruncDate("created_at"), "-key")),
+        ]
+        return changelist
 
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        carried = Exists(MessageMedia.objects.filter(media=OuterRef("pk")))
-        match self.value():
-            case "yes":
-                return queryset.filter(carried)
-            case "no" if _has_references():
-                return queryset.filter(~carried)
-            case "no" | "perhaps" as choice:
-                return queryset.filter(~carried, taken_by_host=choice == "perhaps")
-        return queryset
+    @admin.display(description=_("tokens"), ordering="input_tokens")
+    def tokens(self, row: Usage) -> str:
+        words = (
+            _("about %(input)s in, %(output)s out") if row.estimated else _("%(input)s in, %(output)s out")
+        )
+        return words % {"input": row.input_tokens, "output": row.output_tokens}
+
+    @admin.display(description=_("cost"), ordering="cost_usd")
+    def cost(self, row: Usage) -> str | None:
+        return None if row.cost_usd is None else f"${row.cost_usd:,.4f}"
 
 
-def _has_references() -> bool:
-    attachments = agent_settings().attachments
-    return attachments is not None and attachments.references is not None
+def _totals(rows: QuerySet[Any], key: Any, order: str) -> list[dict[str, Any]]:
+    return list(rows.values(key=key).annotate(**_TOTALS).order_by(order, "key")[:_ROWS_OF_TOTALS])

@@ -19,9 +19,9 @@ from django.db.models import Exists, OuterRef, Q
 from django.http.cookie import parse_cookie
 from django.utils import timezone
 
+from agora_agent._internal.batches import in_batches
 from agora_agent._internal.redaction import describe
 from agora_agent.actors import actors_are_users, user_actor
-from agora_agent.attachments.references import in_batches
 from agora_agent.conf import agent_settings
 from agora_agent.models import Media, Thread, Visitor
 from agora_agent.values import ANONYMOUS_PREFIX, Actor

@@ -9,6 +9,7 @@ from django.db import transaction
 
 from agora_agent import Actor
 from agora_agent.actors import ErasureReport, KeptFile, forget_actor
+from agora_agent.attachments import resolve_attachments
 from agora_agent.models import Media, Thread
 from tests.admin.pages import MEDIA, THREADS, delete_one, delete_selected, read
 
@@ -99,3 +100,12 @@ def test_the_admin_counts_what_goes_with_a_user_and_says_what_stayed(alice, boss
         assert "1 uploaded file stays: in use in somebody else's chat." in page.text
         assert "1 uploaded file stays: in use by the site." in page.text
     assert (Thread.objects.count(), Media.objects.count()) == (1, 2)
+
+
+def test_staff_can_delete_what_an_erasure_left_in_doubt(host, alice, boss):
+    media_id = note(alice)
+    resolve_attachments(alice.actor, [media_id])
+    assert "delete under Media" in delete_one(boss, USERS, alice.user.pk).text
+    assert read(boss, f"{MEDIA}{media_id}/delete/").selected == [media_id]
+    assert "Successfully deleted 1" in delete_one(boss, MEDIA, media_id).text
+    assert (Media.objects.count(), host.stored_files()) == (0, [])

@@ -12,7 +12,7 @@ from agora_agent.models import Media
 from agora_agent.stores import MemoryStore
 from tests.admin.pages import MEDIA, THREADS, delete_one, delete_selected, picture_size, read
 from tests.support import drawn
-from tests.support.client import body_of, refusal
+from tests.support.client import body_of
 from tests.support.stores import TwoMethodStore, break_storage
 
 
@@ -21,7 +21,7 @@ def test_the_list_shows_a_thumbnail_the_owner_and_the_size(alice, boss):
     alice.upload(b"a,b\n" * 512, "table.csv")
 
     page = read(boss, MEDIA)
-    assert "table.csv alice text/csv 2.0 KB Unused" in page.text
+    assert "table.csv Unused alice 2.0 KB" in page.text
     assert list(page.pictures) == ["wide.png"]
     assert picture_size(boss, page.pictures["wide.png"])[0] < 1600
 
@@ -42,10 +42,15 @@ def test_a_text_file_is_a_download_that_no_shared_cache_keeps(alice, boss):
 
 def test_a_file_that_cannot_be_served(host, alice, boss):
     url = f"{MEDIA}{alice.upload()}/content/"
-    assert refusal(boss.get(url, {"variant": "nonsense"})) == (400, "invalid_request")
+    assert boss.get(url, {"variant": "nonsense"}).status_code == 400
     failing = break_storage(host, "open")
-    assert refusal(boss.get(url)) == (503, "storage_unavailable")
+    assert boss.get(url).status_code == 503
     failing.clear()
+    for path in host.stored_files():
+        path.unlink()
+    vanished = boss.get(url)
+    assert (vanished.status_code, vanished["Content-Type"]) == (404, "text/html; charset=utf-8")
+    assert "The file is no longer in storage." in vanished.text
     Media.objects.update(state="uploading")
     assert boss.get(url).status_code == 404
     assert boss.get(f"{MEDIA}a%00b/content/").status_code == 404
@@ -82,7 +87,7 @@ def test_search_by_name_id_or_owner(alice, bob, boss):
 @pytest.mark.parametrize("actor_id", ["anon:abc", "9" * 30, "404"])
 def test_an_owner_who_is_no_user_is_shown_by_id(boss, actor_id):
     stage_attachment(Actor(actor_id), BytesIO(drawn.png()), name="a.png")
-    assert f"a.png {actor_id} image/png" in read(boss, MEDIA).text
+    assert f"a.png Unused {actor_id} " in read(boss, MEDIA).text
 
 
 def test_a_hosts_actor_id_is_not_taken_for_a_users_key(host, alice, boss):
@@ -117,6 +122,20 @@ def test_the_use_filter(host, boss, three):
     page = read(boss, MEDIA, in_use="no")
     assert set(page.selected) == {taken, unused}
     assert "Used by the site" in page.text
+
+
+def test_a_file_that_is_still_uploading_is_not_unused(alice, boss):
+    Media.objects.filter(pk=alice.upload()).update(state="uploading")
+    assert read(boss, MEDIA, in_use="no").selected == []
+    assert "photo.png Still uploading" in read(boss, MEDIA).text
+
+
+def test_the_confirmation_tells_two_files_of_one_name_apart(alice, bob, boss, staff):
+    ids = [person.upload(name="image.png") for person in (alice, bob)]
+    page = delete_selected(boss, MEDIA, ids)
+    assert all(words in page.text for words in ("image.png Unused alice", "image.png Unused bob", *ids))
+    assert all(f"{media_id}/content/?variant=thumbnail" in page.html for media_id in ids)
+    assert read(staff("delete_media"), f"{MEDIA}{ids[0]}/delete/").pictures == {}
 
 
 def test_deleting_one_file(host, alice, boss):
@@ -169,7 +188,9 @@ def test_nothing_is_deleted_while_a_reference_source_fails(host, alice, boss):
 def test_a_storage_failure_is_reported_and_can_be_retried(host, alice, boss):
     media_id = alice.upload()
     failing = break_storage(host, "delete")
-    assert "The next sweep will try again." in delete_one(boss, MEDIA, media_id).text
+    text = delete_one(boss, MEDIA, media_id).text
+    assert "1 was not deleted: The storage failed. The next sweep will try again." in text
+    assert ("Successfully" in text, LogEntry.objects.exists()) == (False, False)
     failing.clear()
     delete_one(boss, MEDIA, media_id)
     assert host.stored_files() == []

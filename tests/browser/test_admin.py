@@ -75,4 +75,11 @@ def test_deleting_a_selection_keeps_what_is_in_use(open_admin):
 
     page.get_by_role("button", name="Yes, I’m sure").click()
     expect(page.get_by_text("Successfully deleted 1 media.")).to_be_visible()
-    expect(page.locator("#result_list .field-name")).to_have_text(["table.csv", f"{MARKUP}.png"])
+    expect(page.locator("#result_list .field-file")).to_have_text(["table.csv", f"{MARKUP}.png"])
+
+
+@pytest.mark.parametrize("model", ["media", "thread", "trace"])
+def test_every_column_is_in_view_on_a_laptop(open_admin, model):
+    page = open_admin(model, viewport={"width": 1280, "height": 800})
+    expect(page.locator("#result_list")).to_be_visible()
+    assert page.locator(".results").evaluate("list => list.scrollWidth <= list.clientWidth")
