@@ -1,11 +1,11 @@
-"""The built-in `ACTOR_RESOLVER`s, and erasing an actor. A settings module may import this."""
+"""The built-in `ACTOR_RESOLVER`s, and erasing or exporting an actor. A settings module may import this."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import IO, Any, Literal
 
 from agora_agent.values import Actor
 
-__all__ = ["ErasureReport", "KeptFile", "forget_actor", "session_actor", "user_actor"]
+__all__ = ["ErasureReport", "KeptFile", "export_actor", "forget_actor", "session_actor", "user_actor"]
 
 KeptBecause = Literal[
     "in_another_thread",
@@ -55,6 +55,16 @@ def forget_actor(actor: Actor) -> ErasureReport:
     from agora_agent.chat.erasure import erase
 
     return erase(actor)
+
+
+def export_actor(actor: Actor, file: IO[bytes]) -> None:
+    """Write a zip of an actor's threads and files to a binary file, which need not be seekable.
+
+    `index.json` lists them. Raises `AgentError` if the storage fails.
+    """
+    from agora_agent.chat.export import export
+
+    export(actor, file)
 
 
 def actors_are_users() -> bool:

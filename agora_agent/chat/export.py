@@ -1,0 +1,127 @@
+"""Writes what an actor has stored as a zip, a piece at a time."""
+
+import json
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterator
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import F, Prefetch, Q
+
+from agora_agent._internal.batches import pages_of
+from agora_agent.attachments import list_attachments
+from agora_agent.attachments.access import find_file
+from agora_agent.conf import agent_settings
+from agora_agent.errors import AgentError, AttachmentInventoryError
+from agora_agent.files import clean_name, extension_for
+from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
+from agora_agent.values import Actor
+
+_MESSAGES_AT_ONCE = 50
+_MAX_NAME_BYTES = 150
+_NOT_ON_WINDOWS = re.compile(r'[<>:"/\\|?*]')
+
+
+def export(actor: Actor, file: IO[bytes]) -> None:
+    with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        threads = Thread.objects.filter(owner_id=actor.id)
+        rows = (
+            row for ids in pages_of(threads) for row in threads.filter(pk__in=ids).defer("summary", "context")
+        )
+        listed_threads = [_write_thread(archive, thread, number) for number, thread in enumerate(rows, 1)]
+        listed_files = [
+            _write_file(archive, actor, media_id, name, number)
+            for number, (media_id, name) in enumerate(_files_of(actor).items(), 1)
+        ]
+        index = {"actor": actor.id, "threads": listed_threads, "files": listed_files}
+        archive.writestr("index.json", _as_json(index))
+
+
+def _as_json(value: Any) -> bytes:
+    return json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False, indent=1).encode(errors="replace")
+
+
+def _safe_name(number: int, name: str) -> str:
+    """The number keeps names apart in any case, and keeps them from being hidden or a Windows device."""
+    cleaned = unicodedata.normalize("NFC", clean_name(_NOT_ON_WINDOWS.sub("_", name))).rstrip(". ")
+    stem, dot, extension = cleaned.rpartition(".")
+    stem, extension = (stem, dot + extension) if dot and len(extension) <= 10 else (cleaned, "")
+    return f"{number:04}-{stem.encode()[:_MAX_NAME_BYTES].decode(errors='ignore')}{extension}"
+
+
+def _write_thread(archive: ZipFile, thread: Thread, number: int) -> dict[str, Any]:
+    path = f"threads/{_safe_name(number, f'{thread.title}.json')}"
+    with archive.open(path, "w", force_zip64=True) as entry:
+        entry.write(b"[")
+        for index, message in enumerate(_messages_of(thread)):
+            entry.write((b",\n" if index else b"\n") + _as_json(_message_json(message)))
+        entry.write(b"\n]\n")
+    return {"id": thread.id, "title": thread.title, "createdAt": thread.created_at, "path": path}
+
+
+def _messages_of(thread: Thread) -> Iterator[Message]:
+    """No cursor stays open while a slow reader takes the zip."""
+    rows = thread.messages.order_by(F("position").asc(nulls_last=True), "queue_position")
+    ids = list(rows.values_list("pk", flat=True))
+    whole = rows.defer("html", "steps").prefetch_related(
+        Prefetch("links", MessageMedia.objects.select_related("media").order_by("position")),
+        Prefetch("calls", ToolCall.objects.order_by("position")),
+    )
+    for start in range(0, len(ids), _MESSAGES_AT_ONCE):
+        yield from whole.filter(pk__in=ids[start : start + _MESSAGES_AT_ONCE])
+
+
+def _message_json(message: Message) -> dict[str, Any]:
+    optional = {
+        "queued": message.queue_position is not None,
+        "status": message.status,
+        "model": message.model_name,
+        "attachments": [{"mediaId": link.media_id, "name": link.media.name} for link in message.links.all()],
+        "toolCalls": [
+            {name: getattr(call, name) for name in ("name", "input", "state", "output", "error")}
+            for call in message.calls.all()
+        ],
+    }
+    always = {
+        "id": message.id,
+        "role": message.role,
+        "createdAt": message.created_at,
+        "content": message.content,
+    }
+    return always | {name: value for name, value in optional.items() if value}
+
+
+def _files_of(actor: Actor) -> dict[str, str]:
+    """Names by id: the actor's uploads, and other files that their messages carry."""
+    if agent_settings().attachments is None:
+        return {}
+    carried = MessageMedia.objects.filter(message__thread__owner_id=actor.id).values("media")
+    rows = Media.objects.ready().filter(Q(owner_id=actor.id, adopted=False) | Q(pk__in=carried))
+    names = dict(rows.order_by("created_at").values_list("pk", "name"))
+    try:
+        # A host's store may hold uploads that never came through this app.
+        return names | {staged.media_id: staged.name for staged in list_attachments(actor, limit=None)}
+    except AttachmentInventoryError:
+        return names
+
+
+def _write_file(archive: ZipFile, actor: Actor, media_id: str, name: str, number: int) -> dict[str, Any]:
+    listed = {"mediaId": media_id, "name": name}
+    try:
+        usable = find_file(actor, media_id)
+        opened = usable.open_stored(usable.media.copy_for("original"))
+    except AgentError as error:
+        # A failing storage must not pass for a whole export.
+        if error.code != "not_found":
+            raise
+        return listed | {"missing": error.message}
+    if opened is None:
+        return listed | {"missing": "The attachment store has no `open` method."}
+    extension = "" if "." in name else extension_for(usable.media.content_type)
+    path = f"files/{_safe_name(number, name + extension)}"
+    with opened, archive.open(path, "w", force_zip64=True) as entry:
+        shutil.copyfileobj(opened, entry)
+    return listed | {"createdAt": usable.media.created_at, "path": path}
