@@ -1,0 +1,17 @@
+"""Tables as people save them, made into a database that answers read-only SQL."""
+
+from agora_agent.files.tables.delimited import store_delimited
+from agora_agent.files.tables.facts import Column, Table, describe
+from agora_agent.files.tables.querying import QueryError, QueryResult, query
+from agora_agent.files.tables.storing import tables_in
+
+__all__ = [
+    "Column",
+    "QueryError",
+    "QueryResult",
+    "Table",
+    "describe",
+    "query",
+    "store_delimited",
+    "tables_in",
+]

@@ -1,0 +1,183 @@
+"""Rows that sum up others. A word says that a row may be one, and arithmetic says that it is."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from math import isclose
+
+from agora_agent.files.tables.columns import Reading, sample_of
+from agora_agent.files.tables.grid import Value
+
+_TOTAL = (
+    r"(?:(?:grand|sub|sous|net)[- ]?)?tota(?:l|ls|le|les|al|ux|lt)|total (?:général|general|geral)"
+    r"|sum|summa|suma"
+    r"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|gesamtergebnis|somme|soma|razem|celkem|toplam|yhteensä"
+    r"|i alt|összesen|итого|всего|المجموع|الإجمالي|合計|合计|総計|总计|總計|小計|小计|합계|총계|소계"
+)
+_STATISTIC = (
+    r"average|avg|mean|median|min|minimum|max|maximum|count|durchschnitt|mittelwert|moyenne|promedio|平均"
+    r"|(?:opening|closing) balance|(?:balance )?(?:brought|carried) forward|anfangssaldo|endsaldo"
+)
+_MENTION = re.compile(rf"\b(?:{_TOTAL}|{_STATISTIC})\b")
+_ONLY_TOTAL = re.compile(rf"\W*(?:{_TOTAL})(?: \(.*\))?\W*")
+_ONLY_STATISTIC = re.compile(rf"\W*(?:{_STATISTIC})\W*")
+_LONGEST_LABEL = 60
+_LAST_ROWS = 6
+SUM = "a total of other rows"
+
+
+@dataclass
+class Totals:
+    """Rows are positions in the table's body."""
+
+    # With the reason.
+    skipped: dict[int, str] = field(default_factory=dict)
+    # Counted, though they may be totals.
+    doubtful: list[int] = field(default_factory=list)
+
+
+def find_totals(
+    columns: Sequence[Sequence[Value]], readings: Sequence[Reading], gaps: Sequence[int]
+) -> Totals:
+    return _Finder(columns, readings, gaps).find() if columns and len(columns[0]) > 1 else Totals()
+
+
+class _Finder:
+    def __init__(
+        self, columns: Sequence[Sequence[Value]], readings: Sequence[Reading], gaps: Sequence[int]
+    ) -> None:
+        self.count = len(columns[0])
+        self.gaps = [0, *gaps]
+        self.numbers = [each.values for each in readings if each.type in ("integer", "number")]
+        self.labels = _labels(columns, readings)
+        # The columns that a true row fills, and a total mostly does not.
+        self.keys = [each.values for each in readings if _is_key(each)]
+        self.words = [each.values for each in readings if each.type == "text" and _is_key(each)]
+        self.unnamed = self._unnamed()
+        self.suspects = sorted({*self.labels, *self.unnamed})
+        self.running = [self._running(values) for values in self.numbers]
+
+    def _unnamed(self) -> set[int]:
+        """The rows that lack what names the others. Where many do, it means nothing."""
+        keys = (self.words or self.keys)[:1]
+        rows = {at for values in keys if None in values for at, value in enumerate(values) if value is None}
+        return rows - self.labels.keys() if len(rows) * 3 <= self.count + 1 else set()
+
+    def _running(self, values: Sequence[float | None]) -> list[float]:
+        terms = [value or 0 for value in values]
+        for at in self.suspects:
+            if self._is_sparse(at) and at in self.labels:
+                terms[at] = 0
+        return [0, *accumulate(terms)]
+
+    def _is_sparse(self, at: int) -> bool:
+        return any(values[at] is None for values in self.keys)
+
+    def find(self) -> Totals:
+        totals, last = Totals(), self.count - 1
+        if not self.numbers:
+            return totals
+        sums = self._sums()
+        # Among many rows, a few equal the sum of their neighbours by chance. Real subtotals all do.
+        full = {at for at in self.labels if not self._is_sparse(at)}
+        for group in (full, self.unnamed):
+            if len(group & sums) * 2 < len(group):
+                sums -= group - {last}
+        for at in self.suspects:
+            label = self.labels.get(at, "")
+            is_total, is_late = bool(_ONLY_TOTAL.fullmatch(label)), at > last - _LAST_ROWS
+            is_apart = self._is_sparse(at) or (is_late and len(self.keys) < 2)
+            if at in sums:
+                totals.skipped[at] = SUM
+            elif is_total and (self._is_sparse(at) or (at == last and is_apart)):
+                totals.skipped[at] = "named a total, though it is not the sum of the rows above"
+            elif is_apart and _ONLY_STATISTIC.fullmatch(label) and (self._is_sparse(at) or totals.skipped):
+                totals.skipped[at] = "a figure about other rows"
+            elif is_total or (label and is_apart) or (not label and at == last):
+                totals.doubtful.append(at)
+        self._judge_the_end(totals)
+        return totals
+
+    def _sums(self) -> set[int]:
+        """The suspects that equal the rows above them, back to a total, a gap or the top, or those below."""
+        found: set[int] = set()
+        # What the totals found so far have added to each running sum.
+        excess = [0.0] * len(self.numbers)
+        previous = -1
+        for at, following in zip(self.suspects, [*self.suspects[1:], self.count], strict=False):
+            gap = self.gaps[bisect_right(self.gaps, max(at - 1, 0)) - 1]
+            is_sure = bool(_ONLY_TOTAL.fullmatch(self.labels.get(at, ""))) or (
+                at in self.labels and self._is_sparse(at)
+            )
+            spans = [(previous + 1, at), (gap, at)]
+            if at in self.labels:
+                spans += [(at + 1, following), (at + 1, self.count)]
+            options = [
+                [running[stop] - running[start] for running in self.running]
+                for start, stop in spans
+                if stop - start >= (1 if is_sure else 2)
+            ]
+            if at > 1:
+                options.append(
+                    [running[at] - extra for running, extra in zip(self.running, excess, strict=True)]
+                )
+            matches = max((self._matches(at, option) for option in options), default=0)
+            if matches and (is_sure or matches * 2 >= self._filled(at)):
+                found.add(at)
+                excess = [
+                    extra + run[at + 1] - run[at] for run, extra in zip(self.running, excess, strict=True)
+                ]
+            if at in found or at in self.labels:
+                previous = at
+        return found
+
+    def _filled(self, at: int) -> int:
+        return sum(bool(values[at]) for values in self.numbers)
+
+    def _matches(self, at: int, sums: Sequence[float]) -> int:
+        """A total of rounded figures can be a cent or two out."""
+        return sum(
+            bool(values[at])
+            and isclose(values[at], total, rel_tol=1e-9, abs_tol=min(0.025, abs(total) / 500))
+            for values, total in zip(self.numbers, sums, strict=True)
+        )
+
+    def _judge_the_end(self, totals: Totals) -> None:
+        """A last row under a name that we do not know, and rows such as VAT between the last totals."""
+        last = self.count - 1
+        if last >= 2 and last not in totals.skipped:
+            sums = [run[last] - sum(run[at + 1] - run[at] for at in totals.skipped) for run in self.running]
+            matches = self._matches(last, sums)
+            if matches and (self._is_sparse(last) or (last > 2 and 1 < matches == self._filled(last))):
+                totals.skipped[last] = SUM
+            elif matches and last > 2:
+                totals.doubtful.append(last)
+        ends = [at for at in [*totals.skipped, self.gaps[-1] - 1] if at > max(last - _LAST_ROWS, 0)]
+        late = range(min(ends, default=last) + 1, self.count)
+        totals.doubtful += [at for at in late if self._is_sparse(at) and self._filled(at)]
+        totals.doubtful = sorted(set(totals.doubtful) - totals.skipped.keys())
+
+
+def _is_key(reading: Reading) -> bool:
+    sample = sample_of(reading.values)
+    return sample.count(None) <= max(len(sample) // 10, min(3, len(sample) // 2))
+
+
+def _labels(columns: Sequence[Sequence[Value]], readings: Sequence[Reading]) -> dict[int, str]:
+    """The rows that mention a total, with the cell that does."""
+    labels: dict[int, str] = {}
+    for cells, reading in zip(columns, readings, strict=True):
+        if reading.type == "text":
+            words = set(cells)
+        elif None in reading.values:
+            words = {cell for cell, value in zip(cells, reading.values, strict=True) if value is None}
+        else:
+            continue
+        short = (cell for cell in words if isinstance(cell, str) and len(cell) <= _LONGEST_LABEL)
+        if found := {cell for cell in short if _MENTION.search(cell.lower())}:
+            labels = {
+                at: str(cell).strip().lower() for at, cell in enumerate(cells) if cell in found
+            } | labels
+    return labels
