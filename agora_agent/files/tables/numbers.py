@@ -8,8 +8,7 @@ from typing import NamedTuple
 _MISSING = re.compile(r"(?i)[-–—.…?]{0,3}|n[/.]?[ad]\.?|k\.a\.|nan|null|none|nil|missing|\\n|<na>|\(blank\)")
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\$|[€£¥₹₽₩₪₺₫฿₴₦₱¢円元원]|zł|Kč|Ft|lei|[Kk]r\.?|Fr\.|Rs\.?|Rp|руб\.?"
-    r"|USD|EUR|GBP"
-    r"|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY"
+    r"|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY"
     r"|ZAR|SGD|HKD|KRW|AED|SAR|ILS|UAH|THB|IDR)"
 )
 _MEASURE = (
@@ -19,7 +18,8 @@ _KNOWN_UNIT = re.compile(f"{_CURRENCY}|{_MEASURE}")
 _CELL = re.compile(
     rf"(?P<before>[-+( ]*)(?P<prefix>{_CURRENCY})?(?P<between>[-+( ]*)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]{1,3})?(?:[.,]-{1,2})?"
-    rf"(?P<after>[-)]?)(?: ?(?P<suffix>{_CURRENCY}|{_MEASURE})| (?P<word>[^\W\d][\w/.]{{0,11}}))?(?P<last> ?[-)])?"
+    rf"(?P<after>[-)]?)(?: ?(?P<suffix>{_CURRENCY}|{_MEASURE})| (?P<word>[^\W\d][\w/.]{{0,11}}))?"
+    r"(?P<last> ?[-)])?"
 )
 # Groups of three, or India's of two, and then the fraction.
 _GROUPED = r"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{0}' ][0-9]{{2,3}})*[{0}' ][0-9]{{3}})(?:[{1}][0-9]+)?"
@@ -52,6 +52,10 @@ def is_code(text: str) -> bool:
 
 def is_known_unit(unit: str) -> bool:
     return _KNOWN_UNIT.fullmatch(unit) is not None
+
+
+def currency_in(text: str) -> list[str]:
+    return re.findall(_CURRENCY, text)
 
 
 def plain_characters(text: str) -> str:

@@ -175,8 +175,9 @@ def _advice(error: Exception, tables: Sequence[Table], refused: list[object], se
     message = _cut(str(error), 300)
     if refused:
         return (
-            f"Text cannot be added up, and the query tried to add {quoted([str(refused[0])])}. Use a column of "
-            f"numbers, or turn the text into one with replace() and CAST(... AS REAL). {_schema(tables)}"
+            f"Text cannot be added up, and the query tried to add {quoted([str(refused[0])])}. "
+            "Use a column of numbers, or turn the text into one with replace() and CAST(... AS REAL). "
+            f"{_schema(tables)}"
         )
     if message == "interrupted":
         return (

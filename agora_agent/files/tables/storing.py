@@ -20,6 +20,7 @@ from agora_agent.files.tables.totals import find_totals
 
 _LONGEST_NAME = 120
 _ROW = "_row"
+_OWN_TABLES = ("_facts", "_columns")
 # Comparing with a literal of the other kind, as in `zip = 2134` or `year = '2024'`, then works.
 _AFFINITY = {"integer": "INTEGER", "number": "REAL"}
 
@@ -31,13 +32,10 @@ def store_grids(grids: Sequence[Grid], database: Path) -> tuple[Table, ...]:
         check_size(len(grid.values), max(map(len, grid.values)))
     if not grids:
         return ()
-    taken = {"_facts", "_columns"}
-    # SQLite keeps names that start with "sqlite_" for itself.
-    wanted = [f"_{grid.name}" if grid.name.lower().startswith("sqlite_") else grid.name for grid in grids]
-    names = [_table_name(name or DATA, taken) for name in wanted]
+    taken = set(_OWN_TABLES)
+    names = [_table_name(grid.name or DATA, taken) for grid in grids]
     tables = []
-    with closing(sqlite3.connect(database)) as connection:
-        connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+    with closing(_new(database)) as connection:
         first = 0
         for grid, name in zip(grids, names, strict=True):
             if grid is next((each for each in grids if not each.is_hidden), grids[0]):
@@ -45,14 +43,43 @@ def store_grids(grids: Sequence[Grid], database: Path) -> tuple[Table, ...]:
             for number, layout in enumerate(layouts(grid), 1):
                 own = name if number == 1 else _table_name(f"{name}_{number}", taken)
                 tables.append(_store(connection, own, grid, layout))
-        # A sheet that is itself named "data" keeps its name.
-        first = next((at for at, table in enumerate(tables) if table.name.lower() == DATA), first)
-        tables[first] = replace(tables[first], is_data=True)
-        for suffix in ("", AS_TYPED):
-            source = identifier(tables[first].name + suffix)
-            connection.execute(f"CREATE VIEW IF NOT EXISTS {DATA}{suffix} AS SELECT * FROM {source}")
-        _store_facts(connection, tables)
-        connection.commit()
+        return _finish(connection, tables, first)
+
+
+def merge_databases(named: Sequence[tuple[str, Path]], database: Path) -> tuple[Table, ...]:
+    """One file with the tables of several, such as an e-mail's attachments, each under its file's name."""
+    if not named:
+        return ()
+    taken = set(_OWN_TABLES)
+    tables = []
+    with closing(_new(database)) as connection:
+        for file_name, path in named:
+            connection.execute("ATTACH ? AS other", (str(path),))
+            for table in tables_in(path):
+                name = _table_name(file_name if table.name == DATA else f"{file_name}: {table.name}", taken)
+                for suffix in ("", AS_TYPED):
+                    new, old = identifier(name + suffix), identifier(table.name + suffix)
+                    connection.execute(f"CREATE TABLE {new} AS SELECT * FROM other.{old}")
+                tables.append(replace(table, name=name, is_data=False))
+            connection.execute("DETACH other")
+        return _finish(connection, tables, 0)
+
+
+def _new(database: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(database)
+    connection.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+    return connection
+
+
+def _finish(connection: sqlite3.Connection, tables: list[Table], first: int) -> tuple[Table, ...]:
+    # A sheet that is itself named "data" keeps its name.
+    first = next((at for at, table in enumerate(tables) if table.name.lower() == DATA), first)
+    tables[first] = replace(tables[first], is_data=True)
+    for suffix in ("", AS_TYPED):
+        source = identifier(tables[first].name + suffix)
+        connection.execute(f"CREATE VIEW IF NOT EXISTS {DATA}{suffix} AS SELECT * FROM {source}")
+    _store_facts(connection, tables)
+    connection.commit()
     return tuple(tables)
 
 
@@ -94,9 +121,10 @@ def _unique(wanted: str, taken: set[str]) -> str:
 
 
 def _table_name(wanted: str, taken: set[str]) -> str:
-    name = _unique(wanted + "_" if wanted.lower().endswith(AS_TYPED) else wanted, taken)
-    taken.add(name.lower() + AS_TYPED)
-    return name
+    # SQLite keeps names that start with "sqlite_" for itself.
+    if wanted.strip().lower().startswith("sqlite_") or wanted.strip().lower().endswith(AS_TYPED):
+        wanted = f"({wanted})"
+    return _unique(wanted, taken)
 
 
 def _columns_of(rows: Iterable[Sequence[Any]], width: int) -> list[Sequence[Any]]:

@@ -1,0 +1,123 @@
+"""What OpenDocument's texts, sheets and slides have in common."""
+
+import posixpath
+from urllib.parse import unquote
+
+from agora_agent.files.document import Picture, Source
+from agora_agent.files.formats.office import markdown
+from agora_agent.files.formats.office.markdown import Mark
+from agora_agent.files.formats.office.package import (
+    Element,
+    Package,
+    attribute,
+    name_of,
+    opened,
+    remove,
+    write_inside,
+)
+from agora_agent.files.refusals import damaged
+
+CONTENT = "content.xml"
+TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
+DRAW = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
+UNREAD_KINDS = (DRAW + "plugin", DRAW + "object-ole")
+UNREAD = ("embedded object", "recordings and the objects of other programs are not read")
+_SPACES = {"s": " ", "tab": " ", "line-break": "\n"}
+_NOT_TEXT = {"annotation", "frame", "change-info", "page-number"}
+
+
+def check(source: Source) -> None:
+    with opened(source) as package:
+        if CONTENT not in package:
+            raise damaged(source.content_type)
+
+
+def text_of(element: Element) -> str:
+    """Its paragraphs, one a line."""
+    pieces = [element.text or ""]
+    for child in element:
+        name = name_of(child)
+        if name not in _NOT_TEXT:
+            pieces.append(_SPACES.get(name) or text_of(child) + "\n" * (name in ("p", "h")))
+        pieces.append(child.tail or "")
+    return "".join(pieces)
+
+
+def comment_of(annotation: Element) -> tuple[str, str]:
+    """Text and author."""
+    return " ".join(map(text_of, annotation.iter(TEXT + "p"))), annotation.findtext("{*}creator", "")
+
+
+def styles_with(root: Element, setting: str) -> dict[str, str]:
+    """The value of a setting, by the name of each style that has it."""
+    return {
+        attribute(style, "name"): value
+        for style in root.iterfind("*/{*}style")
+        for properties in style
+        if (value := attribute(properties, setting))
+    }
+
+
+def mark_spans(package: Package) -> None:
+    marks: dict[str, Mark] = {}
+    for root in (package.xml(part) for part in ("styles.xml", CONTENT) if part in package):
+        for name, position in styles_with(root, "text-position").items():
+            if not position.startswith("0"):
+                marks[name] = markdown.LOWERED if position.startswith(("sub", "-")) else markdown.RAISED
+        marks |= {
+            name: markdown.HIDDEN for name, how in styles_with(root, "display").items() if how == "none"
+        }
+    for span in package.xml(CONTENT).iter(TEXT + "span", TEXT + "p") if marks else ():
+        mark = marks.get(span.get(TEXT + "style-name", ""))
+        if mark and (span.text or "").strip() not in ("", *markdown.ORDINALS):
+            write_inside(span, *mark)
+
+
+def frame_words(package: Package, frame: Element, pictures: list[Picture]) -> str | None:
+    """What stands for a frame's picture, chart or recording. None for a frame that anydoc reads."""
+    kinds = {name_of(child): child for child in reversed(frame)}
+    description = frame.findtext("{*}desc") or frame.findtext("{*}title") or ""
+    if "table" in kinds:
+        for preview in frame.findall(DRAW + "image"):
+            remove(preview)
+        return None
+    if "object" in kinds and (inner := f"{_part(kinds['object'])}/{CONTENT}") in package:
+        return object_text(package.xml(inner))
+    if kinds.keys() & {"plugin", "object-ole"}:
+        return markdown.aside("An embedded object or recording, which was not read")
+    return package.picture(_part(kinds["image"]), description, pictures) if "image" in kinds else None
+
+
+def unread_objects(package: Package) -> int:
+    return sum(1 for _ in package.xml(CONTENT).iter(*UNREAD_KINDS))
+
+
+def _part(element: Element) -> str:
+    return posixpath.normpath(unquote(attribute(element, "href")))
+
+
+def object_text(root: Element) -> str:
+    """An embedded chart with its data, a formula, a sheet or a text."""
+    if name_of(root) == "math":
+        return markdown.aside(f"Formula: {root.findtext('.//{*}annotation') or ''.join(root.itertext())}")
+    titles = "; ".join(text_of(each).strip() for each in root.iter("{*}title", "{*}subtitle"))
+    is_chart = root.find("{*}body/{*}chart") is not None
+    tables = [_cells(each) for each in root.iter("{*}table")]
+    if not is_chart and not tables:
+        return text_of(next(root.iter("{*}body"), root))
+    heading = markdown.aside(f"{'Chart' if is_chart else 'Embedded sheet'}{titles and ': '}{titles}")
+    return markdown.paragraphs(heading, *map(markdown.table, tables))
+
+
+def _cells(table: Element) -> list[list[str]]:
+    rows = []
+    for row in table.iter("{*}table-row"):
+        cells = []
+        for cell in row:
+            text = " ".join(map(text_of, cell.iterfind(TEXT + "p")))
+            cells += [text] * min(int(attribute(cell, "number-columns-repeated") or 1), 100)
+        while cells and not cells[-1]:
+            cells.pop()
+        rows += [cells] * bool(cells)
+    width = max(map(len, rows), default=0)
+    return [row + [""] * (width - len(row)) for row in rows]

@@ -1,0 +1,76 @@
+"""OpenDocument texts."""
+
+from agora_agent.files.document import Document, Part, Picture, Source
+from agora_agent.files.formats.office import markdown, odf
+from agora_agent.files.formats.office.odf import DRAW, TEXT
+from agora_agent.files.formats.office.package import (
+    Element,
+    Package,
+    attribute,
+    name_of,
+    opened,
+    remove,
+    write_inside,
+)
+
+check = odf.check
+
+
+def read(source: Source) -> Document:
+    with opened(source) as package:
+        root = package.xml(odf.CONTENT)
+        pictures: list[Picture] = []
+        blocks = markdown.Blocks()
+        odf.mark_spans(package)
+        _mark_changes(root)
+        for annotation in list(root.iter("{*}annotation")):
+            paragraph = next(annotation.iterancestors(TEXT + "p", TEXT + "h"), None)
+            if paragraph is not None:
+                write_inside(paragraph, "", " " + markdown.comment(*odf.comment_of(annotation)))
+                remove(annotation)
+        unread = odf.unread_objects(package)
+        for frame in list(root.iter(DRAW + "frame")):
+            if words := odf.frame_words(package, frame, pictures):
+                _replace(frame, blocks.hold(words))
+        for words_in_shape in root.iterfind(f".//{DRAW}custom-shape/{TEXT}p"):
+            write_inside(words_in_shape, " ", " ")
+        text = blocks.restore(markdown.convert(package.repacked(), "odt"))
+        text = markdown.paragraphs(*_margins(package, "header"), text, *_margins(package, "footer"))
+    return Document([Part(text, pictures=pictures)], markdown.left_out(unread, *odf.UNREAD))
+
+
+def _replace(frame: Element, words: str) -> None:
+    """A frame that is anchored to the page, or is all of another frame, stands in no paragraph."""
+    if name_of(next(frame.iterancestors())) in ("p", "h", "span", "a"):
+        remove(frame, words)
+    else:
+        frame.clear(keep_tail=True)
+        frame.tag, frame.text = TEXT + "p", words
+
+
+def _mark_changes(root: Element) -> None:
+    changes = {
+        attribute(region, "id"): region[0] for region in root.iter(TEXT + "changed-region") if len(region)
+    }
+    for point in list(root.iter(TEXT + "change", TEXT + "change-start", TEXT + "change-end")):
+        change = changes.get(attribute(point, "change-id"))
+        if change is None or name_of(change) == "format-change":
+            continue
+        verb = "deleted" if name_of(change) == "deletion" else "inserted"
+        mark = markdown.labelled(verb, change.findtext(".//{*}creator"))
+        if name_of(point) != "change":
+            _replace(point, mark.start if name_of(point) == "change-start" else mark.end)
+        elif words := " ".join(odf.text_of(change).split()):
+            _replace(point, mark.start + words + mark.end)
+    for listing in list(root.iter(TEXT + "tracked-changes")):
+        remove(listing)
+
+
+def _margins(package: Package, kind: str) -> list[str]:
+    pages = package.xml("styles.xml").iter("{*}master-page") if "styles.xml" in package else ()
+    return markdown.margins(
+        (kind.capitalize(), " ".join(map(odf.text_of, margin.iter(TEXT + "p", TEXT + "h"))))
+        for page in pages
+        for margin in page
+        if name_of(margin).startswith(kind) and attribute(margin, "display") != "false"
+    )

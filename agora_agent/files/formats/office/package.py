@@ -1,0 +1,168 @@
+"""A zip of XML parts, as Office Open XML, OpenDocument and EPUB are."""
+
+import posixpath
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias
+from urllib.parse import unquote
+
+from lxml import etree
+
+from agora_agent.files.document import Picture, Source
+from agora_agent.files.formats.office.markdown import aside, too_complex, zipped
+from agora_agent.files.refusals import locked
+
+Element: TypeAlias = etree._Element
+_MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".emf", ".wmf", ".svg", ".svm", ".webp")
+_XML = (".xml", ".rels", ".rdf", "mimetype")
+
+
+class Link(NamedTuple):
+    # The last word of the relationship's type, such as "header".
+    kind: str
+    # A part's name, or "" for something outside the file.
+    part: str
+    address: str
+
+
+class Package:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        # Part names are not case-sensitive, and some writers part them with backslashes.
+        self._names = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
+        self._trees: dict[str, Element] = {}
+        self._pictures: dict[str, Picture] = {}
+
+    def __contains__(self, part: str) -> bool:
+        return part.lower() in self._names
+
+    def read(self, part: str) -> bytes:
+        return self._archive.read(self._names[part.lower()])
+
+    def xml(self, part: str) -> Element:
+        """The part's tree. Changes to it are in `repacked`."""
+        if part.lower() not in self._trees:
+            parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+            self._trees[part.lower()] = etree.fromstring(self.read(part), parser)
+        return self._trees[part.lower()]
+
+    def stream(self, part: str, *tags: str) -> Iterator[Element]:
+        """Each element with one of these names, whole, and then forgotten."""
+        with self._archive.open(self._names[part.lower()]) as file:
+            wanted = [f"{{*}}{tag}" for tag in tags]
+            for _, element in etree.iterparse(file, tag=wanted, resolve_entities=False, remove_comments=True):
+                yield element
+                element.clear()
+
+    def links(self, part: str = "") -> dict[str, Link]:
+        """A part's relationships by id, or the package's own."""
+        folder, name = posixpath.split(part)
+        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        links = {}
+        for each in self.xml(listing) if listing in self else ():
+            target = posixpath.normpath(posixpath.join("/", folder, each.get("Target", ""))).lstrip("/")
+            target = next((name for name in (target, unquote(target)) if name in self), "")
+            is_outside = each.get("TargetMode") == "External"
+            kind = each.get("Type", "").rpartition("/")[2]
+            links[each.get("Id", "")] = Link(kind, "" if is_outside else target, each.get("Target", ""))
+        return links
+
+    def linked(self, part: str, *kinds: str) -> list[str]:
+        return [link.part for link in self.links(part).values() if link.kind in kinds and link.part]
+
+    def main_part(self) -> str:
+        return self.linked("", "officeDocument")[0]
+
+    def picture(self, part: str, description: str, found: list[Picture]) -> str:
+        """Adds a picture to `found`, and gives the words that stand where it is."""
+        description = " ".join(description.split())
+        if description.lower().endswith(_MEDIA):
+            description = ""
+        if part not in self:
+            return aside(f"A picture that is not stored in the file{description and ': '}{description}")
+        if part not in self._pictures:
+            label = f"Picture {len(self._pictures) + 1}{description and ': '}{description}"
+            self._pictures[part] = Picture(self.read(part), label)
+        found.append(self._pictures[part])
+        return aside(self._pictures[part].label)
+
+    def has_pictures(self) -> bool:
+        return any(part.endswith(_MEDIA) for part in self._names)
+
+    def rewritten(self, change: Callable[[str, bytes], bytes]) -> bytes:
+        return zipped({name: change(name, self.read(part)) for part, name in self._names.items()})
+
+    def repacked(self, *, unused: Sequence[str] = ()) -> bytes:
+        """The XML parts as they now are, without those whose names hold one of `unused`."""
+        return zipped(
+            {
+                name: etree.tostring(self._trees[part], encoding="utf-8")
+                if part in self._trees
+                else self.read(part)
+                for part, name in self._names.items()
+                if (part.endswith(_XML) or part in self._trees) and not any(word in part for word in unused)
+            }
+        )
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[Package]:
+    with zipfile.ZipFile(source.path) as archive:
+        package = Package(archive)
+        is_locked = any(entry.flag_bits & 1 for entry in archive.infolist())
+        if is_locked or ("META-INF/manifest.xml" in package and _is_encrypted(package)):
+            raise locked(source.content_type)
+        try:
+            yield package
+        except etree.XMLSyntaxError as error:
+            if "Excessive depth" in str(error):
+                raise too_complex() from error
+            raise
+
+
+def _is_encrypted(package: Package) -> bool:
+    return package.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is not None
+
+
+def name_of(element: Element) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def attribute(element: Element | None, name: str) -> str:
+    """By its name alone: the strict and the transitional standard differ in their namespaces."""
+    for key, value in element.items() if element is not None else ():
+        if key == name or key.endswith("}" + name):
+            return value
+    return ""
+
+
+def link_id(element: Element) -> str:
+    return next((value for key, value in element.items() if "relationships}" in key), "")
+
+
+def sibling_kind(element: Element, name: str) -> Element:
+    """A new element in the namespace of another."""
+    return element.makeelement(f"{str(element.tag).rpartition('}')[0]}}}{name}")
+
+
+def remove(element: Element, text: str = "") -> None:
+    """Puts `text` in an element's place. lxml would take the text that follows it away too."""
+    write_before(element, text + (element.tail or ""))
+    if (parent := element.getparent()) is not None:
+        parent.remove(element)
+
+
+def write_before(element: Element, text: str) -> None:
+    if (previous := element.getprevious()) is not None:
+        previous.tail = (previous.tail or "") + text
+    elif (parent := element.getparent()) is not None:
+        parent.text = (parent.text or "") + text
+
+
+def write_inside(element: Element, start: str, end: str) -> None:
+    element.text = start + (element.text or "")
+    if len(element):
+        element[-1].tail = (element[-1].tail or "") + end
+    else:
+        element.text += end

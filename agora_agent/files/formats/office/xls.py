@@ -1,0 +1,85 @@
+"""Excel workbooks up to 2003."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import xlrd
+
+from agora_agent.files._results import Omission
+from agora_agent.files.document import Document, Source
+from agora_agent.files.formats.office import workbook
+from agora_agent.files.formats.office.number_formats import BUILT_IN, DAYS_FROM_1900_TO_1904, GENERAL, is_date
+from agora_agent.files.formats.office.workbook import Cell, Sheet
+from agora_agent.files.refusals import locked
+
+_LOCALE_DATES = (14, 22)
+# How the store of pictures starts, and how a chart does.
+_PICTURES_OR_CHARTS = re.compile(
+    rb"[\x1f\x2f-\xff]\x00\x01\xf0.{6}\x07\xf0|\x09\x08\x10\x00\x00\x06\x20\x00", re.DOTALL
+)
+
+
+def check(source: Source) -> None:
+    with _opened(source):
+        pass
+
+
+def read(source: Source) -> Document:
+    with _opened(source) as book:
+        codes = [_code(book, style.format_key) for style in book.xf_list]
+        sheets = []
+        for index in range(book.nsheets):
+            sheets.append(_sheet(book.sheet_by_index(index), codes, is_1904=bool(book.datemode)))
+            book.unload_sheet(index)
+    document = workbook.document(source, sheets)
+    if _PICTURES_OR_CHARTS.search(source.path.read_bytes()):
+        message = "Its pictures and charts were left out: save the workbook as .xlsx to have them read."
+        document.omissions.append(Omission(message))
+    return document
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[xlrd.Book]:
+    try:
+        book = xlrd.open_workbook(
+            str(source.path), logfile=io.StringIO(), formatting_info=True, on_demand=True, ragged_rows=True
+        )
+    except xlrd.XLRDError as error:
+        if "encrypted" in str(error):
+            raise locked(source.content_type) from error
+        raise
+    with book:
+        yield book
+
+
+def _code(book: xlrd.Book, key: int) -> str:
+    own = book.format_map[key].format_str if key in book.format_map and key not in _LOCALE_DATES else None
+    code = own or BUILT_IN.get(key, GENERAL)
+    return "" if code.lower() in ("general", "@") else code
+
+
+def _sheet(page: xlrd.sheet.Sheet, codes: list[str], *, is_1904: bool) -> Sheet:
+    sheet = Sheet(page.name, is_hidden=bool(page.visibility))
+    for row in range(page.nrows):
+        cells: dict[int, Cell] = {}
+        for column, (kind, value) in enumerate(zip(page.row_types(row), page.row_values(row), strict=True)):
+            if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+                code = codes[page.cell_xf_index(row, column)]
+                shift = DAYS_FROM_1900_TO_1904 if is_1904 and is_date(code) else 0
+                cells[column] = (float(value) + shift, code) if code else float(value)
+            elif kind == xlrd.XL_CELL_BOOLEAN:
+                cells[column] = "TRUE" if value else "FALSE"
+            elif kind == xlrd.XL_CELL_ERROR:
+                cells[column] = xlrd.error_text_from_code.get(int(value), "#ERROR")
+            elif str(value).strip():
+                cells[column] = str(value)
+        if cells:
+            sheet.rows[row + 1] = cells
+    sheet.hidden_rows = [row + 1 for row, info in page.rowinfo_map.items() if info.hidden]
+    sheet.hidden_columns = {column for column, info in page.colinfo_map.items() if info.hidden}
+    sheet.merged = [(top + 1, bottom, left) for top, bottom, left, _ in page.merged_cells]
+    for (row, column), note in sorted(page.cell_note_map.items()):
+        sheet.add_comment(f"{workbook.column_letters(column)}{row + 1}", note.text, note.author)
+    return sheet
