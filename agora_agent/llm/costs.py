@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from agora_agent.conf import agent_settings
-from agora_agent.content import count_message_tokens
-from agora_agent.llm.delivery.parts import kind_of
+from agora_agent.content import count_message_tokens, default_token_counter
+from agora_agent.llm.delivery.sent import kind_of
 from agora_agent.llm.profiles import Profile
 from agora_agent.models import Media
 
@@ -16,6 +16,8 @@ class Costs:
     def __init__(self, profile: Profile) -> None:
         settings = agent_settings()
         self._counter = settings.token_counter
+        # Then a file's tokens are known from its extraction, and its text need not be counted.
+        self.is_estimate = self._counter is default_token_counter
         self._counts_media = settings.count_media_tokens
         self._profile = profile
         # A turn asks for each message twice: to fit the history, and to render it.

@@ -5,6 +5,7 @@ from traceback import walk_tb
 
 from pydantic_ai import exceptions
 
+from agora_agent.llm.loop import Stopped
 from agora_agent.llm.targets import ChatModel
 
 _NEVER_A_FILES_FAULT = (
@@ -27,6 +28,12 @@ _REFUSAL_BY_STATUS = {
         re.IGNORECASE,
     ),
 }
+# A 404 or a 500 is usually no refusal, but OpenRouter, Ollama and llama-server give them for input that the
+# model cannot take. Not as part of a model's name or a path, nor in a web server's "File Not Found".
+_SPEAKS_OF_INPUT = re.compile(
+    r"(?<![\w/.:-])(images?|files?(?! not found)|pdfs?|audio|video|modalit(y|ies)|tools?)(?![\w/-])",
+    re.IGNORECASE,
+)
 # OpenAI's Responses API fails inside the stream, with a code and no status.
 _REFUSAL_CODE = re.compile(r"image|invalid_prompt|_policy")
 # pydantic-ai's own words for a type that it cannot put on this wire.
@@ -63,6 +70,30 @@ def _is_from_a_download(error: BaseException) -> bool:
         frame for raised in (error, error.__cause__) if raised for frame, _ in walk_tb(raised.__traceback__)
     )
     return any(frame.f_code.co_name == "download_item" for frame in frames)
+
+
+def is_refusal(error: BaseException) -> bool:
+    """Whether the request may have failed for what it holds, so that a different one could pass."""
+    if isinstance(error, ExceptionGroup):
+        # From a chain of fallback models, each of which failed.
+        return any(map(is_refusal, error.exceptions))
+    if isinstance(error, exceptions.ModelHTTPError) and error.status_code in (404, 500):
+        return bool(_SPEAKS_OF_INPUT.search(str(error.body)))
+    if isinstance(error, _NEVER_A_FILES_FAULT):
+        return False
+    if isinstance(error, exceptions.ModelHTTPError):
+        return error.status_code in (400, 413, 415, 422)
+    if type(error) is exceptions.ModelAPIError:
+        # OpenAI's Responses API refuses inside the stream, with a code and no status.
+        return bool(error.provider_error_code)
+    return isinstance(error, exceptions.ModelRequestRejectedError | exceptions.ContentFilterError)
+
+
+def is_local(error: BaseException) -> bool:
+    """Raised by the model's class, as for a type that it cannot send or a URL that it could not download."""
+    if isinstance(error, ExceptionGroup):
+        return any(map(is_local, error.exceptions))
+    return not isinstance(error, exceptions.AgentRunError | TimeoutError | Stopped)
 
 
 def hint_for(error: exceptions.ModelAPIError, chat_model: ChatModel) -> str:

@@ -1,16 +1,13 @@
 """One user message's parts, for hosts that call a model themselves."""
 
+import base64
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agora_agent.attachments.access import take_for_host
-from agora_agent.conf import model_settings, offered_models
-from agora_agent.llm.delivery.parts import Part, labelled
-from agora_agent.llm.delivery.render import HistoryMessage, Renderer
-from agora_agent.llm.delivery.sources import Source
+from agora_agent.llm.delivery.sent import Native, kind_of
 from agora_agent.llm.profiles import PROFILES
-from agora_agent.llm.targets import Target, chat_model, token_budget
 from agora_agent.values import Actor
 
 if TYPE_CHECKING:
@@ -30,32 +27,35 @@ def openai_content(
     Files are prepared for `model` (a key of `MODELS`), else for `MODEL`, else for OpenAI's own limits.
     Store the ids and call this again on each turn: its URLs expire.
     """
-    target = _target(actor, model)
+    from agora_agent.llm.delivery.alone import parts_for, target_for
+
+    target = target_for(actor, model)
     profile = target.profile
     on_this_wire = replace(
         profile, accepts=profile.accepts & _CHAT_TYPES, url_types=profile.url_types & _CHAT.url_types
     )
-    parts = _parts(actor, text, media_ids, replace(target, profile=on_this_wire))
-    return [{"type": "text", "text": part} if isinstance(part, str) else part.as_dict() for part in parts]
+    parts = parts_for(actor, text, take_for_host(actor, media_ids), replace(target, profile=on_this_wire))
+    return [{"type": "text", "text": part} if isinstance(part, str) else _as_dict(*part) for part in parts]
 
 
 def pydantic_ai_content(
     actor: Actor, text: str, media_ids: Iterable[str], *, model: str = ""
 ) -> list["UserContent"]:
     """The same as a pydantic-ai prompt: `agent.run_sync(pydantic_ai_content(actor, text, media_ids))`."""
-    from agora_agent.llm.calls import user_content
+    from agora_agent.llm.delivery.alone import parts_for, target_for
+    from agora_agent.llm.delivery.prompts import native_content
 
-    return [user_content(part) for part in _parts(actor, text, media_ids, _target(actor, model))]
-
-
-def _target(actor: Actor, model: str) -> Target:
-    if model or offered_models(actor).default:
-        return chat_model(model_settings(actor, model)).target
-    return Target(_CHAT, token_budget())
+    target = target_for(actor, model)
+    parts = parts_for(actor, text, take_for_host(actor, media_ids), target)
+    return [part if isinstance(part, str) else native_content(*part) for part in parts]
 
 
-def _parts(actor: Actor, text: str, media_ids: Iterable[str], target: Target) -> list[Part]:
-    sources = [Source(file.media, file, target) for file in take_for_host(actor, media_ids)]
-    renderer = Renderer(target, room=target.budget)
-    (message,) = renderer.render([HistoryMessage("user", text, sources)], {}, target.budget)
-    return labelled(message.parts)
+def _as_dict(part: Native, data: bytes) -> dict[str, Any]:
+    kind, encoded = kind_of(part.content_type), base64.b64encode(data).decode()
+    if kind == "audio":
+        audio_format = part.content_type.removeprefix("audio/").replace("mpeg", "mp3")
+        return {"type": "input_audio", "input_audio": {"data": encoded, "format": audio_format}}
+    url = part.url or f"data:{part.content_type};base64,{encoded}"
+    if kind == "file":
+        return {"type": "file", "file": {"filename": part.name, "file_data": url}}
+    return {"type": "image_url", "image_url": {"url": url}}

@@ -30,6 +30,11 @@ def cut_to_tokens(text: str, limit: int, count: Callable[[str], int]) -> str:
     return text
 
 
+def end_within_tokens(text: str, limit: int, count: Callable[[str], int]) -> str:
+    """The same for the end of `text`."""
+    return cut_to_tokens(text[::-1], limit, lambda backwards: count(backwards[::-1]))[::-1].lstrip("\n")
+
+
 def delimited(name: str, text: str) -> str:
     """The tag holds a hash of the name and text, so neither can contain it. It is the same on every turn."""
     tag = "file-" + hashlib.sha256(f"{name}\n{text}".encode(errors="replace")).hexdigest()[:16]

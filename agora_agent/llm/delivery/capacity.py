@@ -1,0 +1,53 @@
+"""What one request can still carry."""
+
+import math
+from collections import Counter
+
+from agora_agent.llm.delivery.sent import Native, kind_of
+from agora_agent.llm.profiles import Profile
+
+# For text, JSON and headers around the files.
+_REQUEST_OVERHEAD = 0.08
+
+
+class Capacity:
+    """Files ask for it newest first, so the oldest give way."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._all_bytes = int(profile.max_request_bytes * (1 - _REQUEST_OVERHEAD))
+        self._urls: Counter[str] = Counter()
+        self._left = {
+            "images": profile.max_images,
+            "documents": profile.max_documents,
+            "document_bytes": profile.max_all_documents_bytes,
+            "pages": profile.max_pdf_pages,
+            "bytes": self._all_bytes,
+        }
+
+    @property
+    def images_left(self) -> int:
+        return self._left["images"]
+
+    def takes_url(self, content_type: str, size: int) -> bool:
+        kind, profile = kind_of(content_type), self._profile
+        if kind == "file" and size > profile.max_url_document_bytes:
+            return False
+        return self._urls[kind] < profile.max_urls.get(kind, math.inf)
+
+    def take(self, part: Native, pages: int = 0) -> bool:
+        kind = kind_of(part.content_type)
+        needs = {"bytes": 0 if part.url else math.ceil(part.size / 3) * 4}
+        if kind == "image":
+            needs["images"] = 1
+        elif kind == "file":
+            needs |= {"documents": 1, "document_bytes": part.size, "pages": pages}
+        if any(amount > self._left[name] for name, amount in needs.items()):
+            if kind == "image" and needs["bytes"] <= self._all_bytes:
+                # Otherwise a small old picture would be shown while a newer one is not.
+                self._left["images"] = 0
+            return False
+        for name, amount in needs.items():
+            self._left[name] -= amount
+        self._urls[kind] += bool(part.url)
+        return True

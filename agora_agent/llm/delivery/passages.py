@@ -1,0 +1,110 @@
+"""For a model that may call no tools: the parts of its files that the question is about."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
+from agora_agent.llm.delivery.excerpts import Excerpt, Finder, in_turns
+from agora_agent.llm.delivery.fitting import cut_to_tokens, delimited
+from agora_agent.llm.delivery.overview import BYTES_PER_TOKEN, Count
+from agora_agent.llm.delivery.sent import SentFile
+
+_RANGE = r"(\d{1,3}(?:,\d{3})+|\d{1,9})(?:\s*(?:-|–|to|through)\s*(\d{1,3}(?:,\d{3})+|\d{1,9}))?"
+_PAGES = re.compile(
+    r"\b(?:p{1,2}\.|p[aá]gin\w+|pages?|seiten?|stron\w+|sid[ae]n?|sayfa|slides?|sheets?|стр\w*\.?|صفحة|الصفحة)"
+    rf"\s*(?:#|no\.?|number)?\s*{_RANGE}|(?<!\d)(\d{{1,9}})\s*(?:页|頁|ページ|쪽|페이지)",
+    re.IGNORECASE,
+)
+_LINES = re.compile(
+    rf"\b(?:lines?|rows?|zeilen?|lignes?|l[ií]neas?|fila|строк\w+)\s*(?:#|no\.?|number)?\s*{_RANGE}"
+    r"|(?<!\d)(\d{1,9})\s*(?:行|행)",
+    re.IGNORECASE,
+)
+# The "and 12" of "pages 9 and 12".
+_ONE_MORE = re.compile(rf"\s*(?:,\s|and|or|&)\s*(?:and\s)?{_RANGE}()", re.IGNORECASE)
+_MAX_NAMED = 8
+# A row's number differs from its line's by the header and any title above it.
+_LINES_AROUND = 5
+_FRAME_TOKENS = 60
+_START_BYTES = 4000
+
+
+def named_pages(question: str) -> list[tuple[int, int]]:
+    return list(_named(_PAGES, question))[:_MAX_NAMED]
+
+
+def _named(pattern: re.Pattern[str], question: str) -> Iterator[tuple[int, int]]:
+    for first in pattern.finditer(question):
+        found: re.Match[str] | None = first
+        while found:
+            numbers = [int(number.replace(",", "")) for number in found.groups() if number]
+            yield numbers[0], numbers[-1]
+            found = _ONE_MORE.match(question, found.end())
+
+
+def passages_for(
+    questions: Sequence[str],
+    files: Sequence[AttachedFile],
+    unshown: Sequence[AttachedFile],
+    thread: ThreadFiles,
+    limit: int,
+    count: Count,
+) -> list[SentFile]:
+    """`questions` are this one and the one before, which "and its date?" leans on.
+
+    Of the `unshown` among `files`, the request holds not even an overview, so they give their start too.
+    """
+    chosen: dict[Excerpt, str] = {}
+    left = limit - _FRAME_TOKENS * len(files)
+    ranked, *earlier = _wanted(questions, files, thread)
+    starts = [Excerpt(file, 0, _START_BYTES, "its start") for file in unshown]
+    before = earlier[0][:3] if earlier else []
+    # Some room is held back for the files' starts and the question before. Matches fill what those leave.
+    for excerpts, reserved in ((ranked, left // 3), (starts, left // 6), (before, 0), (ranked, 0)):
+        for excerpt in excerpts:
+            room = left - reserved - count(excerpt.place) - 3
+            if room < _FRAME_TOKENS:
+                break
+            if excerpt.file.failure or any(excerpt.is_inside(other) for other in chosen):
+                continue
+            with thread.reading(excerpt.file):
+                whole = excerpt.read(room * BYTES_PER_TOKEN)
+                text = cut_to_tokens(whole, room, count)
+                is_cut = len(text) < len(whole)
+                # Half a passage may lack the words that found it. Half a named page is better than none.
+                if not (is_cut and chosen and len(whole) < _START_BYTES // 3):
+                    chosen[excerpt] = f"[{excerpt.place}{', cut short' * is_cut}]\n{text.strip()}"
+                    left -= count(chosen[excerpt]) + 1
+    sent = []
+    for file in files:
+        if own := sorted((each for each in chosen if each.file is file), key=lambda each: each.start):
+            block = delimited(file.name, "\n\n".join(chosen[excerpt] for excerpt in own))
+            text = f"Parts of a file that best match this message. They are not the whole file.\n{block}"
+            sent.append(SentFile(file.media, "text", [text], count(text), is_excerpt=True))
+    return sent
+
+
+def _wanted(
+    questions: Sequence[str], files: Sequence[AttachedFile], thread: ThreadFiles
+) -> list[list[Excerpt]]:
+    """For each question: what it names, and then what matches it. A file that it names has the first turn."""
+    named: list[list[list[Excerpt]]] = [[] for _ in questions]
+    matching: list[list[list[Excerpt]]] = [[] for _ in questions]
+    for file in sorted(files, key=lambda file: file.name.casefold() not in questions[0].casefold()):
+        if file.contents:
+            with thread.reading(file), Finder(file, file.contents) as finder:
+                for index, question in enumerate(questions):
+                    named[index].append(list(_named_in(finder, question)))
+                    matching[index].append(finder.matches(question))
+    return [[*in_turns(first), *in_turns(then)] for first, then in zip(named, matching, strict=True)]
+
+
+def _named_in(finder: Finder, question: str) -> Iterator[Excerpt]:
+    for first, last in named_pages(question):
+        for page in finder.pages:
+            if first <= (page.number or 0) <= last:
+                yield Excerpt(finder.file, page.start, page.end, f"{page.kind} {page.number}")
+    for first, last in list(_named(_LINES, question))[:_MAX_NAMED]:
+        if 0 < first <= min(last, finder.contents.lines):
+            end = finder.line_start(last + 1 + _LINES_AROUND)
+            yield Excerpt(finder.file, finder.line_start(first), end, f"from line {first}")
