@@ -85,6 +85,16 @@ def _orders() -> bytes:
     return b"order,city,item\n1,Lisbon,kettle\n2,Oslo,lantern\n3,Nairobi,bicycle\n4,Lima,umbrella\n"
 
 
+def _log() -> bytes:
+    """Two megabytes, with one line that matters in the middle."""
+    lines = [
+        f"{n // 3600:02}:{n // 60 % 60:02}:{n % 60:02} INFO Parcel {n * 7} was weighed at dock {n % 9}."
+        for n in range(40_000)
+    ]
+    lines[27_431] = "07:37:11 ERROR The conveyor stopped because a pineapple blocked the belt."
+    return "\n".join(lines).encode()
+
+
 def _png(image: Image.Image) -> bytes:
     file = BytesIO()
     # Drawn at twice the size, for smooth edges.
@@ -97,4 +107,5 @@ SAMPLES = {
     "fruit.png": Sample("A chart", "Which fruit sold the most?", "image/png", _chart),
     "invoice.pdf": Sample("A PDF", "What is the total due?", "application/pdf", _invoice),
     "orders.csv": Sample("A CSV", "Which city is in the first order?", "text/csv", _orders),
+    "warehouse.log": Sample("A log of 40,000 lines", "Why did the conveyor stop?", "text/plain", _log),
 }
