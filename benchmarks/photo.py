@@ -7,7 +7,7 @@ from functools import partial
 from PIL import Image, ImageOps
 
 from agora_agent import DEFAULT_CONTENT_TYPES
-from agora_agent.files import DEFAULT_TEXT_ENCODINGS, examine
+from agora_agent.files import check_file, on_disk
 from benchmarks.inputs import photo
 from benchmarks.results import Comparison, Result, in_turn, require
 from benchmarks.rig import Rig, timed
@@ -22,19 +22,21 @@ def row(rig: Rig) -> Iterator[Result]:
     sides = [partial(_checked, prepare, data) for prepare in (_ours, _baseline)]
     in_turn(1, *sides)
     times = in_turn(rig.size(15, quick=1), *sides)
-    yield Comparison(f"Prepare a rotated 12 MP photo of {len(data) / 1e6:.1f} MB", *times, "ms", 2.2)
+    yield Comparison(f"Prepare a rotated 12 MP photo of {len(data) / 1e6:.1f} MB", *times, "ms", 3)
 
 
 def _ours(data: bytes) -> list[bytes]:
-    examined = examine(
-        io.BytesIO(data),
-        name="photo.jpg",
-        declared_type="image/jpeg",
-        allowed=DEFAULT_CONTENT_TYPES,
-        convertible=(),
-        text_encodings=DEFAULT_TEXT_ENCODINGS,
-    )
-    return [copy.data for copy in (examined.model_copy, examined.thumbnail) if copy]
+    """As an upload does: from bytes to a file, through a worker, and back."""
+    with on_disk(io.BytesIO(data)) as path:
+        checked = check_file(
+            path,
+            path.parent,
+            name="photo.jpg",
+            declared_type="image/jpeg",
+            allowed=DEFAULT_CONTENT_TYPES,
+            convertible=(),
+        )
+    return [copy.data for copy in (checked.model_copy, checked.thumbnail) if copy]
 
 
 def _baseline(data: bytes) -> list[bytes]:

@@ -4,7 +4,6 @@ Pillow, PDFium and chardet load on first use.
 """
 
 from agora_agent.files._content_types import PDF, extension_for, is_raster, is_text, normalize_type
-from agora_agent.files._intake import examine
 from agora_agent.files._names import clean_name
 from agora_agent.files._pdf import pdf_page_images, pdf_text
 from agora_agent.files._results import (
@@ -15,7 +14,6 @@ from agora_agent.files._results import (
     Contents,
     Copy,
     Drawn,
-    Examined,
     Extraction,
     Facts,
     Figure,
@@ -45,7 +43,6 @@ __all__ = [
     "Contents",
     "Copy",
     "Drawn",
-    "Examined",
     "Extraction",
     "Facts",
     "Figure",
@@ -61,7 +58,6 @@ __all__ = [
     "clean_name",
     "crop",
     "draw_pages",
-    "examine",
     "extension_for",
     "extract",
     "extraction_of_text",

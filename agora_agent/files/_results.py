@@ -41,26 +41,6 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Examined:
-    """An accepted file."""
-
-    # The real type or, for a converted upload, the type of `converted`.
-    content_type: str
-    facts: Facts
-    # Stands in for the upload.
-    converted: Copy | None = None
-    # None when the file, or `converted`, suits a model as it is.
-    model_copy: Copy | None = None
-    thumbnail: Copy | None = None
-    converted_from: str = ""
-
-    @property
-    def original_type(self) -> str:
-        """The real type of the bytes that were uploaded."""
-        return self.converted_from or self.content_type
-
-
-@dataclass(frozen=True)
 class PdfText:
     """The text of a PDF's first `pages_read` pages. `has_text` is false for a scan."""
 

@@ -1,30 +1,103 @@
+import contextlib
 import io
+import tempfile
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from agora_agent.errors import AgentError
-from agora_agent.files import DEFAULT_TEXT_ENCODINGS, examine, read_text
+from agora_agent.files import Contents, Copy, check_file, crop, draw_pages, extract, in_worker
 
 ALLOWED = {"image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf", "text/plain", "text/csv"}
 CONVERTIBLE = {"image/heic", "image/heif", "image/avif"}
+PDF = "application/pdf"
 
 
-def examined(data, name="file", declared="", *, allowed=ALLOWED, convertible=CONVERTIBLE, encodings=None):
-    return examine(
-        io.BytesIO(data) if isinstance(data, bytes) else data,
-        name=name,
-        declared_type=declared,
-        allowed=allowed,
-        convertible=convertible,
-        text_encodings=encodings or DEFAULT_TEXT_ENCODINGS,
-    )
+@contextlib.contextmanager
+def saved_to_disk(data):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "file")
+        path.write_bytes(data)
+        yield path
+
+
+def examined(data, name="file", declared="", *, allowed=ALLOWED, convertible=CONVERTIBLE, **options):
+    """The quick check, with what it converted read back."""
+    with saved_to_disk(data) as path:
+        result = check_file(
+            path,
+            path.parent,
+            name=name,
+            declared_type=declared,
+            allowed=allowed,
+            convertible=convertible,
+            **options,
+        )
+        made = result.converted
+        return replace(result, converted=made and Copy(made.path.read_bytes(), made.content_type))
+
+
+def measured_check(errand, data, allowed=ALLOWED):
+    """What an errand that watches the quick check from inside the worker gives."""
+    with saved_to_disk(data) as path:
+        check = partial(
+            check_file, path, path.parent, name="", declared_type="", allowed=allowed, convertible=()
+        )
+        return in_worker(errand, check)
 
 
 def refusal(*args, **kwargs):
     with pytest.raises(AgentError) as raised:
         examined(*args, **kwargs)
     return raised.value
+
+
+@dataclass
+class Read:
+    text: str
+    contents: Contents
+    figures: list
+
+    @property
+    def looks(self):
+        return [section.look for section in self.contents.sections]
+
+    @property
+    def omissions(self):
+        return [omission.message for omission in self.contents.omissions]
+
+
+def read_back(extraction):
+    figures = [made.path.read_bytes() for made in extraction.figures]
+    return Read(extraction.text.path.read_bytes().decode(), extraction.contents, figures)
+
+
+def extracted(data, content_type=PDF, **options):
+    with saved_to_disk(data) as path:
+        return read_back(extract(path, path.parent, content_type=content_type, **options))
+
+
+def text_of(data, encoding="", **options):
+    return extracted(data, "text/plain", encoding=encoding, **options).text
+
+
+def pages_of(data, numbers, content_type=PDF):
+    with saved_to_disk(data) as path:
+        return [_checked(page) for page in draw_pages(path, content_type, numbers)]
+
+
+def cropped(data, region, content_type=PDF, **options):
+    with saved_to_disk(data) as path:
+        return _checked(crop(path, content_type, region, **options))
+
+
+def _checked(drawn):
+    image = opened(drawn.data)
+    assert (image.size, image.get_format_mimetype()) == ((drawn.width, drawn.height), drawn.content_type)
+    return image
 
 
 def for_model(data, **kwargs):
@@ -47,25 +120,5 @@ def opened(data):
     return image
 
 
-def text_of(data, encoding="", max_chars=10**9):
-    return read_text(
-        io.BytesIO(data) if isinstance(data, bytes) else data,
-        encoding=encoding,
-        text_encodings=DEFAULT_TEXT_ENCODINGS,
-        max_chars=max_chars,
-    )
-
-
 def near(colour, tolerance=12):
     return pytest.approx(colour, abs=tolerance)
-
-
-class Metered(io.BytesIO):
-    """Counts the bytes that are read."""
-
-    total = 0
-
-    def read(self, size=-1):
-        data = super().read(size)
-        self.total += len(data)
-        return data

@@ -7,8 +7,8 @@ import random
 import pytest
 
 from agora_agent.errors import AgentError
-from agora_agent.files import is_raster, is_text, pdf_page_images, pdf_text, prepare_image
-from tests.files.helpers import ALLOWED, examined, for_model, text_of
+from agora_agent.files import is_raster, is_text, prepare_image
+from tests.files.helpers import ALLOWED, examined, extracted, for_model, pages_of, text_of
 from tests.files.test_colour import SWAPPED
 from tests.files.test_types import movie
 from tests.support import drawn
@@ -51,6 +51,6 @@ def test_mutated_files(kind):
         elif is_text(result.content_type):
             assert len(text_of(data, result.facts.text_encoding)) == result.facts.text_chars
         elif result.content_type == "application/pdf":
-            assert pdf_text(data, max_chars=999).pages == result.facts.pages
+            assert len(extracted(data).looks) == result.facts.pages
             with contextlib.suppress(AgentError):
-                pdf_page_images(data, max_pages=1)
+                pages_of(data, [1])

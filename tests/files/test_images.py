@@ -1,14 +1,29 @@
 import random
 import struct
-import sys
 import zlib
+from functools import partial
+from itertools import pairwise
 
 import pytest
 from PIL import Image, ImageFile
 
 from agora_agent.errors import AgentError
-from agora_agent.files import prepare_image
-from tests.files.helpers import ALLOWED, examined, for_model, near, opened, refusal, seen
+from agora_agent.files import check_file, in_worker, jobs, prepare_image
+from tests.files import errands
+from tests.files.helpers import (
+    ALLOWED,
+    CONVERTIBLE,
+    cropped,
+    examined,
+    extracted,
+    for_model,
+    near,
+    opened,
+    pages_of,
+    refusal,
+    saved_to_disk,
+    seen,
+)
 from tests.support import drawn
 from tests.support.drawn import BLUE, RED, marked, saved
 
@@ -133,21 +148,26 @@ def test_heavy_images_are_brought_under_the_byte_limit_at_full_size():
 
 
 def claiming(kind, width, height):
-    """The start of a file, with no pixels."""
+    """A small file whose header has another size."""
+    data = STILLS[kind]
     if kind == "jpeg":
-        return b"\xff\xd8\xff\xc0\x00\x11\x08" + struct.pack(">HH", height, width)
+        at = data.index(b"\xff\xc0") + 5
+        return data[:at] + struct.pack(">HH", height, width) + data[at + 4 :]
     if kind == "png":
-        return STILLS["png"][:8] + chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0))
+        return data[:8] + chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)) + data[33:]
     if kind == "gif":
-        return b"GIF89a" + struct.pack("<HH", width, height) + bytes(3)
-    return STILLS["webp"][:26] + struct.pack("<HH", width, height)
+        return data[:6] + struct.pack("<HH", width, height) + data[10:]
+    return data[:26] + struct.pack("<HH", width, height) + data[30:]
 
 
 @pytest.mark.parametrize(("kind", "width"), [("jpeg", 12000), ("png", 5000), ("gif", 5000), ("webp", 5000)])
 def test_too_many_pixels_are_refused_from_the_header(kind, width):
     error = refusal(claiming(kind, width, 10001))
     assert (error.status, "megapixels" in error.message) == (413, True)
-    assert refusal(claiming(kind, width, 10000)).status == 422
+
+
+def test_too_long_a_side_is_refused():
+    assert "65,535 pixels a side" in refusal(claiming("png", 1, 65_536)).message
 
 
 def test_120_megapixels_pass_with_no_warning_and_pillows_limit_untouched():
@@ -169,10 +189,11 @@ def test_a_png_with_a_wrong_checksum_is_damaged():
     assert refusal(STILLS["png"][:-16] + bytes(4) + STILLS["png"][-12:]).code == "unreadable_file"
 
 
-def test_a_jpeg_of_endless_scans_is_refused():
-    data = saved(marked(), "JPEG", progressive=True)
+def test_a_jpeg_of_endless_scans_meets_the_limit_on_time(monkeypatch):
+    monkeypatch.setattr(jobs, "_CHECK_SECONDS", 0.2)
+    data = saved(Image.new("L", (4000, 4000)), "JPEG", progressive=True)
     last_scan = data[data.rindex(b"\xff\xda") : -2]
-    assert refusal(data[:-2] + last_scan * 200 + data[-2:]).code == "unreadable_file"
+    assert "too long" in refusal(data[:-2] + last_scan * 5000 + data[-2:]).message
 
 
 @pytest.mark.parametrize(
@@ -215,13 +236,14 @@ def test_a_listed_type_is_kept_and_the_model_gets_a_copy(data, kind):
     assert_marked(opened(result.model_copy.data), (64, 48))
 
 
-def test_without_the_heif_extra_the_refusal_says_what_to_install(monkeypatch):
-    data = drawn.heic()
-    monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    error = refusal(data)
-    assert (error.status, "heif extra" in error.message, "pip" in error.message) == (415, True, False)
-    assert error.message.startswith("Save the picture as a JPEG")
-    assert examined(data, allowed={"image/heic"}).model_copy is None
+def test_without_the_heif_extra_the_refusal_says_what_to_install():
+    with saved_to_disk(drawn.heic()) as path:
+        check = partial(check_file, path, path.parent, name="", declared_type="", convertible=CONVERTIBLE)
+        with pytest.raises(AgentError, match=r"^Save the picture as a JPEG.*heif extra") as raised:
+            in_worker(errands.without_module, "pillow_heif", partial(check, allowed=ALLOWED))
+        assert (raised.value.status, "pip" in raised.value.message) == (415, False)
+        kept = in_worker(errands.without_module, "pillow_heif", partial(check, allowed={"image/heic"}))
+    assert kept.model_copy is None
 
 
 @pytest.mark.parametrize(
@@ -262,3 +284,51 @@ def test_what_cannot_be_prepared_is_a_refusal(data, options, code):
     with pytest.raises(AgentError) as raised:
         prepare_image(data, **options)
     assert raised.value.code == code
+
+
+@pytest.mark.parametrize("size", [(1920, 5000), (600, 4000), (2400, 4500)])
+def test_a_tall_screenshot_goes_as_slices_that_hold_every_row_in_order(size):
+    width, height = size
+    data = saved(Image.linear_gradient("L").resize(size, Image.Resampling.NEAREST), "PNG")
+    count = examined(data).facts.pages
+    assert extracted(data, "image/png").looks == ["scan"] * count
+    slices = pages_of(data, range(1, count + 1), "image/png")
+    assert {(piece.width, piece.height <= 1500) for piece in slices} == {(min(width, 2000), True)}
+    spans = [piece.getextrema() for piece in slices]
+    assert (spans[0][0], spans[-1][1]) == (0, 255)
+    assert all(above[0] < below[0] < above[1] for above, below in pairwise(spans))
+    assert sum(piece.height for piece in slices) > height * min(1, 2000 / width)
+
+
+@pytest.mark.parametrize("size", [(1170, 2532), (1440, 3200), (300, 1900)])
+def test_a_phones_screenshot_is_not_sliced(size):
+    assert examined(saved(Image.new("L", size), "PNG")).facts.pages is None
+
+
+def test_every_page_of_a_tiff_can_be_drawn():
+    data = saved(
+        marked(), "TIFF", save_all=True, append_images=[Image.new("L", (30, 90), 77), marked((8, 6))]
+    )
+    assert examined(data, readable=["image/tiff"]).facts.pages == 3
+    assert examined(data, convertible=["image/tiff"]).facts.pages == 3
+    first, second, third = pages_of(data, [1, 2, 3], "image/tiff")
+    assert_marked(first, (64, 48))
+    assert (second.size, second.getextrema(), third.size) == ((30, 90), (77, 77), (8, 6))
+    with pytest.raises(AgentError, match="The last one is 3"):
+        pages_of(data, [4], "image/tiff")
+
+
+def test_a_standard_fax_is_not_squashed():
+    data = saved(Image.new("1", (204, 98), 1), "TIFF", dpi=(204, 98), compression="group4")
+    assert seen(data, readable=["image/tiff"]).size == (204, 204)
+
+
+def test_a_region_comes_upright_and_at_full_resolution():
+    data = drawn.jpeg((3000, 2400), orientation=6)
+    assert_marked(cropped(data, (0.25, 0.25, 0.75, 0.75), "image/jpeg"), (1500, 1200))
+
+
+@pytest.mark.parametrize("region", [(0.5, 0, 0.5, 1), (0, 0, 200, 200), (0, 0, float("nan"), 1)])
+def test_a_region_that_is_not_there_is_explained(region):
+    with pytest.raises(AgentError, match="fractions from 0 to 1"):
+        cropped(STILLS["png"], region, "image/png")

@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agora_agent.errors import AgentError
-from agora_agent.files import pdf_page_images, pdf_text
-from tests.files.helpers import Metered, examined, opened, refusal
+from agora_agent.files import draw_pages
+from tests.files.helpers import cropped, examined, extracted, pages_of, refusal
 from tests.support import drawn
+from tests.support.drawn import text_at as at
 
 REPORT = drawn.pdf(["Café prices\nrose", "", "The end"])
 
@@ -48,114 +49,88 @@ def test_a_whole_pdf_with_a_wrong_index_is_accepted_as_readers_accept_it():
     assert examined(REPORT.replace(b"startxref\n", b"startxref\n9")).facts.pages == 3
 
 
-def test_a_large_pdf_is_not_read_whole():
-    file = Metered(drawn.pdf(["x" * 2_000_000]))
-    assert examined(file).facts.pages == 1
-    assert file.total < 100_000
+def test_too_many_pages_are_refused():
+    assert "more than 10,000 pages" in refusal(drawn.pdf([""] * 10_001)).message
 
 
-def test_a_failing_disk_is_not_blamed_on_the_pdf():
-    class Failing(Metered):
-        def read(self, size=-1):
-            if self.total:
-                raise OSError("gone")
-            return super().read(size)
-
-    with pytest.raises(OSError, match="gone"):
-        examined(Failing(REPORT))
+def test_a_missing_file_is_not_called_damaged(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        draw_pages(tmp_path / "gone", "application/pdf", [1])
 
 
-def test_text_comes_page_by_page():
-    result = pdf_text(REPORT, max_chars=1000)
-    assert (
-        result.text == "[Page 1]\nCafé prices\nrose\n\n[Page 2]\n[no text on this page]\n\n[Page 3]\nThe end"
-    )
-    assert (result.pages, result.pages_read, result.has_text) == (3, 3, True)
+def test_text_comes_page_by_page_with_its_offsets():
+    result = extracted(REPORT)
+    pages = [result.text.encode()[page.start : page.end].decode() for page in result.contents.sections]
+    assert pages == ["[Page 1]\nCafé prices\nrose", "[Page 2]\n[no text on this page]", "[Page 3]\nThe end"]
+    assert (result.text, result.looks) == ("\n\n".join(pages), [None] * 3)
 
 
-def test_extraction_stops_once_past_the_limit():
-    result = pdf_text(drawn.pdf(["word " * 10] * 50), max_chars=100)
-    assert (result.pages, result.pages_read) == (50, 2)
+def test_lines_that_look_like_page_numbers_are_kept():
+    assert extracted(drawn.pdf(["Page 3 of 9\nTotal\n45"])).text == "[Page 1]\nPage 3 of 9\nTotal\n45"
 
 
-def test_blank_first_pages_do_not_make_a_scan():
-    assert pdf_text(drawn.pdf(["", "", "Late"]), max_chars=5).has_text
+@pytest.mark.parametrize("stamp", ["", "Scanned with a phone", "Received and filed by the clerk.\n" * 40])
+def test_a_scan_is_a_scan_whatever_is_stamped_on_it(stamp):
+    result = extracted(drawn.scanned_pdf(3, stamp))
+    assert (result.looks, stamp.strip() in result.text) == (["scan"] * 3, True)
 
 
-@pytest.mark.parametrize("stamp", ["", "Scanned with a phone"])
-def test_a_scan_has_no_text(stamp):
-    assert not pdf_text(drawn.scanned_pdf(2, stamp), max_chars=1000).has_text
+FULL_PAGE = b"q 612 0 0 792 0 0 cm BI /W 1/H 1/BPC 8/CS/G ID \xff EI Q "
+
+
+@pytest.mark.parametrize(
+    ("drawing", "look"),
+    [
+        (FULL_PAGE, "scan"),
+        (FULL_PAGE + b"3 Tr ", "figure"),
+        (FULL_PAGE.replace(b"612 0 0 792", b"200 0 0 150"), "figure"),
+        (FULL_PAGE.replace(b"612 0 0 792", b"20 0 0 20"), None),
+        (b"50 50 m 150 200 l 250 90 l S ", "figure"),
+        (b"50 50 40 90 re f 100 50 40 60 re f 150 50 40 20 re f ", "figure"),
+        (b"50 50 m 550 50 l S 50 60 500 300 re S ", None),
+    ],
+    ids=["scan", "scan with OCR", "photo", "logo", "line chart", "bar chart", "rules"],
+)
+def test_each_page_says_whether_it_has_to_be_seen(drawing, look):
+    data = drawn.pdf_of([at(50, 700, "Cover"), drawing + at(50, 700, "Words")])
+    assert extracted(data).looks == [None, look]
+
+
+def test_letterhead_behind_every_page_is_not_a_scan():
+    data = drawn.pdf_of([FULL_PAGE + at(50, 700, words) for words in ["Dear Ann", "As agreed", "Yours"]])
+    assert extracted(data).looks == [None] * 3
 
 
 def test_pages_become_images():
-    copies = pdf_page_images(drawn.scanned_pdf(3), max_pages=2)
-    assert [copy.content_type for copy in copies] == ["image/jpeg"] * 2
-    page = opened(copies[0].data).convert("L")
-    ink = page.point(lambda level: 255 * (level < 64)).getbbox()
+    page, _ = pages_of(drawn.scanned_pdf(3), [1, 3])
+    ink = page.convert("L").point(lambda level: 255 * (level < 64)).getbbox()
     assert page.size == (1212, 1568)
     assert (ink[2] - ink[0] > 900, 500 < ink[1] < ink[3] < 1100) == (True, True)
+    with pytest.raises(AgentError, match="The last one is 3"):
+        pages_of(REPORT, [4])
+
+
+def test_a_region_of_a_page_is_drawn_larger():
+    data = drawn.pdf_of([b"", b"0 594 153 198 re f"])
+    assert cropped(data, (0, 0, 0.24, 0.24), page=2).convert("L").getextrema()[1] < 9
+    assert cropped(data, (0.26, 0, 0.5, 0.24), page=2).convert("L").getextrema()[0] > 246
+    assert cropped(data, (0, 0, 0.25, 0.25), page=2).height > 1560
 
 
 @pytest.mark.parametrize("size", [(2_000_000, 2_000_000), (1, 1), (1, 900_000)])
 def test_absurd_page_sizes_give_ordinary_images(size):
-    (copy,) = pdf_page_images(drawn.pdf(["a"], size), max_pages=5)
-    assert max(opened(copy.data).size) == 1568
+    assert max(pages_of(drawn.pdf(["a"], size), [1])[0].size) == 1568
 
 
 def test_a_stored_file_that_is_no_pdf_raises_a_refusal():
     with pytest.raises(AgentError, match="damaged"):
-        pdf_text(b"", max_chars=10)
+        extracted(b"")
 
 
 def test_threads_do_not_mix_documents():
     def read(number):
         data = drawn.pdf([f"Document {number}"] * 5)
-        return examined(data).facts.pages, pdf_text(data, max_chars=999).text.count(f"Document {number}")
+        return examined(data).facts.pages, extracted(data).text.count(f"Document {number}")
 
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(read, range(80))) == {(5, 5)}
-
-
-def form(*annotations, content=b"BT /F 12 Tf 50 700 Td (Total due:) Tj ET"):
-    """One page with those annotations. PDFium rebuilds the missing index."""
-    references = b" ".join(b"%d 0 R" % (6 + index) for index in range(len(annotations)))
-    fonts = b"<</Font<</F 5 0 R>>>>"
-    objects = [
-        b"<</Type/Catalog/Pages 2 0 R/AcroForm<</Fields[%s]/DA(/F 12 Tf 0 g)/DR%s>>>>" % (references, fonts),
-        b"<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 612 792]/Contents 4 0 R/Resources%s/Annots[%s]>>"
-        % (fonts, references),
-        b"<</Length %d>>stream\n%s\nendstream" % (len(content), content),
-        b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
-        *(b"<</Type/Annot/F 4/Rect[150 690 300 715]%s>>" % entries for entries in annotations),
-    ]
-    body = b"".join(b"%d 0 obj\n%s\nendobj\n" % pair for pair in enumerate(objects, 1))
-    return b"%PDF-1.4\n" + body + b"trailer<</Root 1 0 R>>\n%%EOF"
-
-
-TOTAL = b"/Subtype/Widget/FT/Tx/T(total)/V(4711 EUR)"
-
-
-def test_what_was_filled_in_follows_the_pages_text():
-    data = form(
-        TOTAL,
-        b"/Subtype/Widget/FT/Tx/T(f1_02)/TU(City)/V<FEFF67714EAC>",
-        b"/Subtype/Widget/FT/Tx/T(blank)",
-        b"/Subtype/Widget/FT/Btn/T(paid)/V/Yes/AS/Yes/AP<</N<</Yes 4 0 R>>>>",
-        b"/Subtype/FreeText/Contents(Signed, Ann)",
-        b"/Subtype/Link",
-    )
-    assert pdf_text(data, max_chars=1000).text.splitlines() == [
-        "[Page 1]",
-        "Total due:",
-        "[Field] total: 4711 EUR",
-        "[Field] City: 東京",
-        "[Field] paid: Yes",
-        "[Added text] Signed, Ann",
-    ]
-
-
-def test_a_filled_in_scan_is_still_a_scan_and_its_image_shows_the_values():
-    data = form(TOTAL, content=b"612 0 0 792 0 0 cm BI /W 1/H 1/BPC 8/CS/G ID \xff EI")
-    assert not pdf_text(data, max_chars=1000).has_text
-    assert opened(pdf_page_images(data, max_pages=1)[0].data).convert("L").getextrema()[0] < 100

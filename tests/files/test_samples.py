@@ -9,8 +9,17 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageChops, ImageOps, ImageStat
 
-from agora_agent.files import pdf_page_images, pdf_text
-from tests.files.helpers import ALLOWED, CONVERTIBLE, examined, for_model, opened, refusal, text_of
+from tests.files.helpers import (
+    ALLOWED,
+    CONVERTIBLE,
+    examined,
+    extracted,
+    for_model,
+    opened,
+    pages_of,
+    refusal,
+    text_of,
+)
 
 FOLDER = os.environ.get("AGORA_SAMPLES")
 MANIFEST = (Path(FOLDER) / "MANIFEST.tsv").read_text("utf-8") if FOLDER else ""
@@ -49,10 +58,10 @@ def test_pdfs(row, data):
     assert examined(data).facts.pages == int(row["pages"])
     assert refusal(data[: len(data) * 9 // 10]).code == "unreadable_file"
     expected = int(re.search(r"text_chars=(\d+)", row["notes"])[1])
-    result = pdf_text(data, max_chars=10**6)
-    assert result.has_text == bool(expected)
-    assert len(result.text) == pytest.approx(expected, rel=0.03, abs=40)
-    assert opened(pdf_page_images(data, max_pages=1)[0].data).convert("L").getextrema()[0] < 100
+    result = extracted(data)
+    assert ("scan" not in result.looks) == bool(expected)
+    assert len(result.text) == pytest.approx(expected, rel=0.03, abs=50)
+    assert pages_of(data, [1])[0].convert("L").getextrema()[0] < 100
 
 
 @samples("text/")

@@ -1,32 +1,26 @@
-import io
-import tracemalloc
-
 import pytest
 
 from agora_agent.content import default_token_counter
-from tests.files.helpers import Metered, examined, refusal, text_of
+from agora_agent.files import READABLE_TYPES
+from tests.files import errands
+from tests.files.helpers import examined, extracted, measured_check, refusal, text_of
 
 FRENCH = "prénom;ville;prix\nZoé;Besançon;12 €\nFrançois;Orléans;“très élevé”\n"
 JAPANESE = "名前,住所,備考\n山田太郎,東京都千代田区,これは見本です\n"
 RUSSIAN = "имя,город\nИван Петров,Москва\nМария Смирнова,Новосибирск\n"
 CHINESE = "姓名,城市,备注\n张伟,北京市,这是一个简单的例子\n"
+POLISH = "miasto,opis\nŁódź,Zażółć gęślą jaźń i pójdź do domu\n"
 
 
-class Trickle:
-    """A network body: no seek, and one byte a read."""
-
-    def __init__(self, data):
-        self._data = io.BytesIO(data)
-
-    def read(self, size):
-        return self._data.read(1)
+def as_read(data, **options):
+    return text_of(data, examined(data, "a.txt", **options).facts.text_encoding)
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        *[(FRENCH, name) for name in ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]],
+        *[(FRENCH, name) for name in ["utf-8", "utf-8-sig", "utf-16", "cp1252"]],
         (JAPANESE, "shift_jis"),
         (JAPANESE, "utf-16"),
         (RUSSIAN, "cp1251"),
@@ -36,10 +30,32 @@ class Trickle:
 )
 def test_text_is_the_same_however_it_was_saved(text, encoding, line_end):
     data = text.replace("\n", line_end).encode(encoding)
-    facts = examined(data, "a.csv").facts
+    facts = examined(data, "a.csv", language="en").facts
     assert (facts.text_chars, facts.text_tokens) == (len(text), default_token_counter(text))
-    assert text_of(Trickle(data), facts.text_encoding) == text
-    assert text_of(Trickle(data)) == text
+    assert text_of(data, facts.text_encoding) == text_of(data) == text
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding", "language"),
+    [
+        *[(word, "cp1252", "en-US") for word in ["Café", "Hélène Lefèvre", "£3.50", "Müller", "½ cup"]],
+        ("Łukasz;Łódź", "cp1250", "pl"),
+        ("Dvořák", "cp1250", "cs_CZ"),
+        ("Çağrı Yılmaz", "cp1254", "tr"),
+        ("陳大文", "big5", "zh-Hant"),
+        ("张三", "gb18030", "zh-hans"),
+        ("김민수", "cp949", "ko"),
+    ],
+)
+@pytest.mark.parametrize("rows_before", [0, 200])
+def test_the_language_settles_a_file_with_too_few_accents_to_judge(word, encoding, language, rows_before):
+    text = "name,n\n" + "abc,1\n" * rows_before + f"{word},3\n"
+    assert as_read(text.encode(encoding), language=language) == text
+
+
+@pytest.mark.parametrize(("encoding", "said"), [("cp1252", "cp1252"), ("utf-8", ""), ("utf-16", "")])
+def test_only_a_guess_is_named(encoding, said):
+    assert extracted(FRENCH.encode(encoding), "text/plain").contents.guessed_encoding == said
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -63,60 +79,66 @@ def test_a_word_where_tar_has_its_signature_is_text():
         (b"a,b\n1,2\n" + bytes(500), "a,b\n1,2\n"),
         (b"a\x01b\x01c\n1\x012\x013\n", "a\x01b\x01c\n1\x012\x013\n"),
         (b"\x1b[31mFAIL\x1b[0m \x1b[1mx\x1b[0m\n", "\x1b[31mFAIL\x1b[0m \x1b[1mx\x1b[0m\n"),
-        (JAPANESE.encode()[:-2], JAPANESE[:-2]),
+        (JAPANESE.encode()[:-2], JAPANESE[:-2] + "\ufffd"),
         (b"\xef\xbb\xbf\xef\xbb\xbfa", "a"),
         (b"\xef\xbb\xbf", ""),
+        (b"\n\nthird line", "\n\nthird line"),
     ],
-    ids=["stray NUL", "padding", "Hive", "colours", "cut short", "two BOMs", "only a BOM"],
+    ids=["stray NUL", "padding", "Hive", "colours", "cut short", "two BOMs", "only a BOM", "blank lines"],
 )
 def test_untidy_text_is_read(data, expected):
-    facts = examined(data, "a.txt").facts
-    assert (text_of(data, facts.text_encoding), facts.text_chars) == (expected, len(expected))
+    assert (as_read(data), examined(data, "a.txt").facts.text_chars) == (expected, len(expected))
 
 
 def test_the_host_chooses_the_encodings():
-    polish = "miasto,opis\nŁódź,Zażółć gęślą jaźń i pójdź do domu\n"
-    data = polish.encode("cp1250")
-    assert text_of(data, examined(data, encodings=["utf-8", "cp1250"]).facts.text_encoding) == polish
+    data = POLISH.encode("cp1250")
+    assert as_read(data, encodings=["utf-8", "cp1252", "cp1250"], language="en") == POLISH
+    assert as_read(b"name,price\n\xa33.50\n", encodings=["utf-8", "cp1252"]) == "name,price\n£3.50\n"
+    assert as_read(FRENCH.encode("mac-roman"), encodings=["utf-16", "utf-8", "mac-roman"]) == FRENCH
     assert "UTF-8" in refusal(data, encodings=["utf-8"]).message
 
 
-def test_a_stored_file_that_no_longer_decodes_still_reads():
-    assert text_of(b"a\xffb", "utf-8") == "a\ufffdb"
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_with_no_bom_is_told_what_to_save_as_and_still_reads_where_it_was_stored(encoding):
+    assert "save it as UTF-8" in refusal(FRENCH.encode(encoding), "a.csv").message
+    assert text_of(FRENCH.encode(encoding), encoding) == FRENCH
 
 
-def test_reading_stops_at_the_limit():
-    file = Metered((JAPANESE * 50_000).encode())
-    assert text_of(file, "utf-8", max_chars=1000) == (JAPANESE * 100)[:1000]
-    assert file.total < 4000
+def test_a_character_that_does_not_decode_is_named():
+    result = extracted(b"a\xffb", "text/plain", encoding="utf-8")
+    assert (result.text, len(result.omissions)) == ("a\ufffdb", 1)
 
 
-def test_a_large_export_is_measured_in_pieces_and_judged_where_ascii_stops(tmp_path):
+@pytest.mark.parametrize("damage", [b"\xe9", b"\xd0", b"\x81", "山".encode()[:2]])
+@pytest.mark.parametrize("text", [FRENCH * 3, RUSSIAN, JAPANESE], ids=["French", "Russian", "Japanese"])
+def test_a_bad_byte_in_utf8_is_never_silent(text, damage):
+    data = text.encode() + damage + b"\n" + text.encode()
+    assert as_read(b"\xef\xbb\xbf" + data) == f"{text}\ufffd\n{text}"
+    assert extracted(data, "text/plain").contents.guessed_encoding
+
+
+def test_a_large_export_is_measured_in_pieces_and_judged_where_ascii_stops():
     rows = b"12345,plain words,67890\r\n" * 1_000_000
-    path = tmp_path / "large.csv"
-    path.write_bytes(rows + JAPANESE.encode())
-    examined(b"loads the detector")
-    tracemalloc.start()
-    try:
-        with path.open("rb") as file:
-            facts = examined(file, path.name).facts
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert (facts.text_encoding, facts.text_chars) == ("utf-8", 24_000_000 + len(JAPANESE))
+    result, peak = measured_check(errands.with_peak_memory, rows + JAPANESE.encode())
+    assert (result.facts.text_encoding, result.facts.text_chars) == ("utf-8", 24_000_000 + len(JAPANESE))
     assert peak < len(rows) / 2
 
 
-@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"], ids=["bare", "BOM"])
-@pytest.mark.parametrize("damage", [b"\xe9", b"\xd0", b"\x81", "山".encode()[:2]])
-@pytest.mark.parametrize("text", [FRENCH * 3, RUSSIAN, JAPANESE], ids=["French", "Russian", "Japanese"])
-def test_a_bad_byte_in_utf8_costs_only_its_own_character(text, damage, start):
-    data, expected = start + text.encode() + damage + b"\n" + text.encode(), f"{text}\ufffd\n{text}"
-    facts = examined(data, "a.csv").facts
-    assert (facts.text_encoding, facts.text_chars) == ("utf-8", len(expected))
-    assert text_of(data, "utf-8") == text_of(data) == expected
-
-
-def test_a_shorter_list_settles_a_file_with_too_few_accents_to_judge():
-    data = "name,price\nCafé,3\n".encode("cp1252")
-    assert examined(data, "a.csv", encodings=["utf-8", "cp1252"]).facts.text_encoding == "cp1252"
+@pytest.mark.parametrize(
+    ("name", "declared", "expected"),
+    [
+        ("a.md", "", "text/markdown"),
+        ("a.json", "application/json", "application/json"),
+        ("a.yml", "application/x-yaml", "application/yaml"),
+        ("a.html", "text/html", "text/html"),
+        ("a.sh", "application/x-sh", "text/x-shellscript"),
+        ("a.rs", "text/x-rust", "text/plain"),
+        ("a.ts", "video/mp2t", "text/plain"),
+        ("a.geojson", "application/geo+json", "text/plain"),
+    ],
+)
+def test_any_text_is_accepted_and_read_as_it_is(name, declared, expected):
+    assert examined(b"# one\ntwo", name, declared, readable=READABLE_TYPES).content_type == expected
+    result = extracted(b"# one\ntwo", expected)
+    assert (result.text, result.contents.lines) == ("# one\ntwo", 2)
+    assert len(result.contents.headings) == (expected == "text/markdown")

@@ -6,12 +6,25 @@ import zipfile
 import pytest
 
 from agora_agent.errors import AgentError
-from agora_agent.files import clean_name, extension_for, is_raster, is_text, normalize_type, refuse_declared
-from tests.files.helpers import ALLOWED, CONVERTIBLE, Metered, examined, refusal
+from agora_agent.files import (
+    READABLE_TYPES,
+    can_extract,
+    clean_name,
+    extension_for,
+    is_raster,
+    is_text,
+    kind_of,
+    normalize_type,
+    refuse_declared,
+)
+from agora_agent.files.sniff import sniff
+from tests.files import errands
+from tests.files.helpers import ALLOWED, CONVERTIBLE, examined, measured_check, refusal
 from tests.support import drawn
 
 XLS = "application/vnd.ms-excel"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+ODT = "application/vnd.oasis.opendocument.text"
 TABLE = b"name,age\r\nAda,36\r\n"
 
 
@@ -85,8 +98,48 @@ def test_among_text_types_the_declaration_decides_then_the_extension(name, decla
 )
 def test_a_type_is_refused_by_its_real_name_until_it_is_listed(data, name, declared, real):
     error = refusal(data, name, declared)
-    assert (error.status, real in error.message) == (415, True)
-    assert examined(data, name, declared, allowed={real}).content_type == real
+    assert (error.status, "/" in error.message) == (415, False)
+    assert error.message.lower().startswith(kind_of(real).lower())
+    assert sniff(io.BytesIO(data), name=name, declared=declared) == real
+    if not can_extract(real) or is_text(real):
+        assert examined(data, name, declared, allowed={real}).content_type == real
+
+
+def test_a_refusal_speaks_of_kinds_of_files():
+    word = zipped({"word/document.xml": "", "[Content_Types].xml": ""})
+    assert refusal(word, allowed={"application/pdf", "image/png"}, convertible=()).message == (
+        "Word documents are not accepted here. Save it as a .pdf file and attach that. "
+        "Accepted: PDFs, PNG images."
+    )
+    assert refusal(zipped({"a": ""}), readable=READABLE_TYPES).message.endswith(
+        "Accepted: documents, images, text files."
+    )
+
+
+@pytest.mark.parametrize(
+    ("data", "name", "expected"),
+    [
+        (zipped({"a": "", "mimetype": "application/epub+zip"}), "a", "application/epub+zip"),
+        (zipped({"mimetype": "application/vnd.oasis.opendocument.text-template"}), "a", ODT),
+        (zipped({"word/document.xml": "", "[Content_Types].xml": ""})[:-30], "a.docx", DOCX),
+        (b"From: a@b.c\r\nSubject: Hi\r\n\r\nBody", "a.eml", "message/rfc822"),
+        (b"From: a@b.c\nMessage-ID: <1@b.c>\n\nBody", "download", "message/rfc822"),
+        (b"From: a@b.c\nMessage-ID: <1@b.c>\n\nBody", "a.txt", "text/plain"),
+        (b"Just words", "a.eml", "text/plain"),
+    ],
+    ids=range(7),
+)
+def test_a_container_is_known_by_what_it_holds(data, name, expected):
+    assert sniff(io.BytesIO(data), name=name) == expected
+
+
+def test_a_hosts_own_format_is_believed_unless_the_bytes_show_another():
+    own = {"host_types": ["application/x-ledger"]}
+    assert (
+        examined(bytes(99), "a.ledger", "application/x-ledger", **own).content_type == "application/x-ledger"
+    )
+    assert examined(drawn.png(), "a.ledger", "application/x-ledger", **own).content_type == "image/png"
+    assert refusal(bytes(99), "a.ledger", "application/x-ledger").status == 415
 
 
 def test_a_refused_workbook_is_told_what_to_save_as():
@@ -107,10 +160,16 @@ def test_an_alias_on_the_allow_list_counts():
     assert examined(drawn.jpeg(), allowed={"image/jpg"}).content_type == "image/jpeg"
 
 
-def test_a_video_is_judged_without_reading_it_and_is_left_at_its_start():
-    file = Metered(movie(b"isom", b"vide", media=bytes(5_000_000)))
-    assert examined(file, allowed={"video/mp4"}).content_type == "video/mp4"
-    assert (file.total < 20_000, file.tell()) == (True, 0)
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize("kind", ["video/mp4", "application/pdf"])
+def test_a_large_file_is_judged_without_reading_it(kind):
+    data = (
+        movie(b"isom", b"vide", media=bytes(4_000_000))
+        if kind == "video/mp4"
+        else drawn.pdf(["x" * 2_000_000])
+    )
+    result, total = measured_check(errands.with_bytes_read, data, {kind})
+    assert (result.content_type, total < 200_000) == (kind, True)
 
 
 @pytest.mark.parametrize(
@@ -174,6 +233,6 @@ def test_names_lose_folders_controls_and_length(raw, expected):
 
 
 def test_importing_loads_no_heavy_library():
-    heavy = "{'PIL', 'pypdfium2', 'chardet', 'pillow_heif', 'django'}"
+    heavy = "{'PIL', 'pypdfium2', 'chardetng_py', 'pdf_inspector', 'olefile', 'pillow_heif', 'django'}"
     script = f"import sys, agora_agent.files; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -98,6 +98,16 @@ def pdf(pages, size=(612, 792)):
     return _pdf([_text_operators(text, size[1]) for text in pages], size)
 
 
+def pdf_of(contents, size=(612, 792)):
+    """A PDF with one page for each string of drawing operators."""
+    return _pdf(contents, size)
+
+
+def text_at(x, y, text, size=12):
+    """The operators that write Windows-1252 text there."""
+    return b"BT /F1 %g Tf %g %g Td <%s> Tj ET " % (size, x, y, text.encode("cp1252").hex().encode())
+
+
 def scanned_pdf(pages=1, stamp=""):
     """Each page is a picture of the word SCAN. The only real text is `stamp`."""
     scan = saved(_written("SCAN", (612, 792)), "JPEG")

@@ -10,7 +10,7 @@ from agora_agent.errors import AgentError
 from agora_agent.files._content_types import BMP, GIF, HEIF_TYPES, JPEG, PNG, TIFF, WEBP
 from agora_agent.files._results import Copy
 from agora_agent.files.formats.image.colour import foreign_profile, in_eight_bits, in_srgb
-from agora_agent.files.formats.image.encoding import fitted, shrunk
+from agora_agent.files.formats.image.encoding import fitted, shrunk, slightly_shrunk
 from agora_agent.files.formats.image.metadata import stripped
 from agora_agent.files.refusals import kind_of, needs_decoder, too_many_pages
 
@@ -21,8 +21,7 @@ _MAX_PAGES = 1000
 _PREVIEW_FLAG = 1
 # JPEG decodes at a half, a quarter or an eighth of its size. Landing this near the limit spares a resize.
 _NEAR_ENOUGH = 0.9
-# Half of a phone photo is often just over the limit, such as 2,016 px. A box filter then merges a few
-# rows and columns and copies the rest, which is both faster and sharper than interpolating them all.
+# Half of a phone photo is often just over the limit, such as 2,016 px.
 _SLIGHTLY_OVER = 1.05
 # Each type has its one decoder. `Image.open` would try others, some of which run programs.
 _DECODERS = {
@@ -118,12 +117,12 @@ class Opened:
         """The page, or an animation's first frame, in sRGB. Shrinking first leaves fewer pixels to move."""
         pixels = self._decoded(max_side)
         if self.lossless:
-            resample = Image.Resampling.LANCZOS
-        elif max(pixels.size) <= max_side * _SLIGHTLY_OVER:
-            resample = Image.Resampling.BOX
+            pixels = shrunk(pixels, max_side, Image.Resampling.LANCZOS)
+        elif max_side < max(pixels.size) <= max_side * _SLIGHTLY_OVER:
+            pixels = slightly_shrunk(pixels, max_side)
         else:
-            resample = Image.Resampling.BICUBIC
-        picture = in_srgb(shrunk(pixels, max_side, resample), self._profile)
+            pixels = shrunk(pixels, max_side, Image.Resampling.BICUBIC)
+        picture = in_srgb(pixels, self._profile)
         return picture if self._turn is None else picture.transpose(self._turn)
 
     def _decoded(self, max_side: int) -> Image.Image:
@@ -174,7 +173,7 @@ def _page_frames(tiff: Image.Image) -> list[int]:
 
 def _with_square_pixels(picture: Image.Image, dpi: tuple[float, float]) -> Image.Image:
     """A standard fax has half as many rows to the inch as columns."""
-    across, down = dpi
+    across, down = map(float, dpi)
     if not (down and 1.5 < across / down < 2.5):
         return picture
     return picture.resize((picture.width, round(picture.height * across / down)), Image.Resampling.NEAREST)

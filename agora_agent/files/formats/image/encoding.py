@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Collection
+from itertools import pairwise
 
 from PIL import Image
 
@@ -24,6 +25,27 @@ def shrunk(picture: Image.Image, max_side: int, resample: Image.Resampling) -> I
     if max(picture.size) <= max_side:
         return picture
     return picture.resize(fitted(picture.size, max_side), resample, reducing_gap=2)
+
+
+def slightly_shrunk(picture: Image.Image, max_side: int) -> Image.Image:
+    """Merges a few rows and columns and copies the rest, which is faster and sharper than interpolating."""
+    width, height = fitted(picture.size, max_side)
+    result = picture.resize((width, height), Image.Resampling.NEAREST)
+    for x, left in _seams(picture.width, width):
+        merged = picture.resize((1, height), Image.Resampling.BOX, (left, 0, left + 2, picture.height))
+        result.paste(merged, (x, 0))
+    for y, top in _seams(picture.height, height):
+        merged = picture.resize((width, 1), Image.Resampling.BOX, (0, top, picture.width, top + 2))
+        result.paste(merged, (0, y))
+    return result
+
+
+def _seams(before: int, after: int) -> list[tuple[int, int]]:
+    """Each line that copying takes just before it skips one, as its new place and its old."""
+    ruler = Image.new("I", (before, 1))
+    ruler.putdata(range(before))
+    taken = memoryview(ruler.resize((after, 1), Image.Resampling.NEAREST).tobytes()).cast("i")
+    return [(place, old) for place, (old, following) in enumerate(pairwise(taken)) if following > old + 1]
 
 
 def thumbnail(picture: Image.Image) -> Copy:

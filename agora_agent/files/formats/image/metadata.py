@@ -5,6 +5,7 @@ Pillow cannot do that, and does not report what it skips, such as the video afte
 
 import re
 import struct
+import zlib
 from dataclasses import dataclass
 
 from agora_agent.files._content_types import BMP, GIF, JPEG, PNG, TIFF, WEBP
@@ -73,7 +74,10 @@ def _png(data: bytes) -> Stripped:
         if kind == b"eXIf":
             exif = data[at + 8 : at + 8 + length]
         elif kind in _PNG_PICTURE_CHUNKS:
-            kept += view[at : at + 12 + length]
+            if zlib.crc32(view[at + 4 : at + 8 + length]) == int.from_bytes(view[at + 8 + length :][:4]):
+                kept += view[at : at + 12 + length]
+            elif kind.isupper():  # Pillow would not notice, and a provider's decoder would.
+                raise damaged(PNG)
         at += 12 + length
     return Stripped(bytes(kept), bare=data[24] <= 8, lossless=True, exif=exif)
 

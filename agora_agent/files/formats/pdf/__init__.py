@@ -1,4 +1,4 @@
-"""PDFs, page by page. PDFium gives every character, and pdf-inspector the layout where that matters."""
+"""PDFs, page by page."""
 
 import math
 from collections import defaultdict
@@ -13,10 +13,10 @@ from agora_agent.files._results import Drawn, Facts, Omission, Region
 from agora_agent.files.document import Document, Part, Source
 from agora_agent.files.embedded import read_embedded
 from agora_agent.files.formats.pdf.annotations import annotations_of
-from agora_agent.files.formats.pdf.characters import printed_on
 from agora_agent.files.formats.pdf.graphics import graphics_of, looks_of
-from agora_agent.files.formats.pdf.layout import lay_out
 from agora_agent.files.formats.pdf.page import Page
+from agora_agent.files.formats.pdf.printed import printed_on
+from agora_agent.files.formats.pdf.right_to_left import put_in_order
 from agora_agent.files.refusals import damaged, locked, no_such_page, page_list, too_many_pages
 
 _MAX_PAGES = 10_000
@@ -41,7 +41,7 @@ def read(source: Source) -> Document:
     with _opened(source) as document:
         document.init_forms()
         pages = [_page(document, number) for number in range(1, len(document) + 1)]
-        lay_out(document, pages)
+        put_in_order(document, pages)
         bookmarks = _bookmarks(document)
         result = Document([], _omissions(document, pages), is_markdown=False)
         for page, look in zip(pages, looks_of(pages), strict=True):
@@ -95,8 +95,10 @@ def _page(document: PdfDocument, number: int) -> Page:
     """One bad page does not lose the others."""
     try:
         with closing(document[number - 1]) as page, closing(page.get_textpage()) as characters:
-            notes, is_marked = annotations_of(page, characters)
-            return Page(number, printed_on(characters), notes, graphics_of(page), is_marked=is_marked)
+            result = printed_on(characters, number)
+            result.notes, result.is_marked = annotations_of(page, characters)
+            result.graphics = graphics_of(page)
+            return result
     except PdfiumError:
         return Page(number, is_damaged=True)
 
@@ -116,7 +118,7 @@ def _omissions(document: PdfDocument, pages: list[Page]) -> list[Omission]:
     if broken := tuple(page.number for page in pages if page.is_damaged):
         omissions.append(Omission(f"The PDF is damaged on {page_list(broken)}.", broken))
     if garbled := tuple(page.number for page in pages if page.is_garbled):
-        message = f"The text of {page_list(garbled)} may be wrong: its fonts do not name their letters."
+        message = f"The text of {page_list(garbled)} may be misread, because of how its letters are stored."
         omissions.append(Omission(message, garbled))
     if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
         omissions.append(Omission("This is an XFA form, whose fields cannot be read. Print it to a new PDF."))

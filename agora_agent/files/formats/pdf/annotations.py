@@ -10,8 +10,8 @@ from typing import Any
 
 from pypdfium2 import PdfPage, PdfTextPage, raw
 
-from agora_agent.files.formats.pdf.characters import tidy
 from agora_agent.files.formats.pdf.labels import Box, Labels, text_in
+from agora_agent.files.formats.pdf.words import tidy
 
 _MARKUP = {
     raw.FPDF_ANNOT_HIGHLIGHT: "Highlighted",

@@ -15,7 +15,7 @@ from agora_agent.files.formats.pdf.page import Graphics, Page
 # Shares of the page.
 _SCAN, _FIGURE, _CURVE = 0.5, 0.02, 0.01
 _RULE_POINTS = 3
-_CHART_SHAPES = 4
+_CHART_SHAPES = 3
 _STATIONERY_PAGES = 3
 _MAX_NESTING = 15
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pypdfium2 import PdfTextPage, raw
 
-from agora_agent.files.formats.pdf.characters import tidy
+from agora_agent.files.formats.pdf.words import tidy
 
 _WORD_GAP = 9
 _BESIDE_A_BUTTON = 24

@@ -25,7 +25,7 @@ class Page:
     # Whether it has form fields, or was drawn or stamped on.
     is_marked: bool = False
     has_table: bool = False
-    # Whether it has a table or right-to-left text that `text` may not show in the right order.
+    # Whether `text` may have a value of a table in the wrong column.
     is_jumbled: bool = False
     is_garbled: bool = False
     is_damaged: bool = False

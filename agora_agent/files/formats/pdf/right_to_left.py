@@ -1,4 +1,4 @@
-"""Tables and right-to-left text, which PDFium does not put in order.
+"""Right-to-left text, which PDFium does not put in order.
 
 pdf-inspector does, but it also drops what it takes for a header, a footer or a page number. So its Markdown
 replaces only the pages that need it, and is checked against PDFium's words.
@@ -10,61 +10,52 @@ import unicodedata
 from collections import Counter, defaultdict, deque
 from contextlib import closing
 
-import pdf_inspector
 from pypdfium2 import PdfDocument
 
-from agora_agent.files.formats.pdf.characters import LOWERED, RAISED, tidy
 from agora_agent.files.formats.pdf.page import Page
+from agora_agent.files.formats.pdf.phrases import LOWERED, RAISED
+from agora_agent.files.formats.pdf.words import tidy
 
 # Its time grows faster than the number of pages that it is given at once.
 _BATCH_PAGES = 50
 _MAX_MISSING_SHARE = 0.25
 _RIGHT_TO_LEFT = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
-_TABLE_RULE = re.compile(r"^\|(?:-{3,}\|)+$", re.MULTILINE)
-_HEADING = re.compile(r"^(#{1,6}) (.{0,120}[^.,;:\n])$", re.MULTILINE)
-_DECORATION = re.compile(r"</?(?:u|s|sup|sub)>|\*\*")
+_DECORATION = re.compile(r"</?(?:u|sup|sub)>|\*\*|^#{1,6} ", re.MULTILINE)
+_BACKWARD_BRACKETS = re.compile(r"(?<!\S)\)([^()\s][^()\n]*)\((?!\w)")
 _SCRIPTED = re.compile(rf"[{RAISED}{LOWERED}]")
 _FIGURE = re.compile(rf"[\w{RAISED}{LOWERED}]+(?:[-−.,][\w{RAISED}{LOWERED}]+)*")
 
 
-def lay_out(document: PdfDocument, pages: list[Page]) -> None:
-    typed = [page for page in pages if page.text]
-    for start in range(0, len(typed), _BATCH_PAGES):
-        batch = typed[start : start + _BATCH_PAGES]
-        try:
-            results = list(zip(batch, _inspected(document, batch), strict=True))
-        except (MemoryError, KeyboardInterrupt):
-            raise
-        except BaseException:  # A panic in Rust. PDFium's text stands, and the pictures show the layout.
-            results = []
-            for page in batch:
-                page.is_jumbled = True
-        for page, result in results:
-            page.is_garbled = "garbled" in (result.ocr_reason or "")
-            _merge(page, tidy(result.markdown))
+def put_in_order(document: PdfDocument, pages: list[Page]) -> None:
+    needy = [page for page in pages if _RIGHT_TO_LEFT.search(page.text)]
+    for start in range(0, len(needy), _BATCH_PAGES):
+        batch = needy[start : start + _BATCH_PAGES]
+        for page, markdown in zip(batch, _inspected(document, batch), strict=True):
+            _merge(page, markdown)
 
 
-def _inspected(document: PdfDocument, pages: list[Page]) -> list[pdf_inspector.PageMarkdown]:
+def _inspected(document: PdfDocument, pages: list[Page]) -> list[str]:
     """The copy has no encryption, no form and a sound index."""
+    import pdf_inspector
+
     with closing(PdfDocument.new()) as copy:
         copy.import_pages(document, [page.number - 1 for page in pages])
         copy.save(data := io.BytesIO())
-    return pdf_inspector.extract_pages_markdown_bytes(data.getvalue()).pages
+    try:
+        return [page.markdown for page in pdf_inspector.extract_pages_markdown_bytes(data.getvalue()).pages]
+    except ValueError:
+        return [""] * len(pages)
 
 
 def _merge(page: Page, markdown: str) -> None:
-    markdown = _DECORATION.sub("", markdown.replace("<sup>", "^").replace("<sub>", "_"))
-    if len(page.text) > 200:  # With less, it has no body text to compare sizes with.
-        page.headings = [(len(marks), title) for marks, title in _HEADING.findall(markdown)]
-    has_table = _TABLE_RULE.search(markdown) is not None
-    if not (has_table or _RIGHT_TO_LEFT.search(page.text)):
-        return
-    markdown = _with_scripts(markdown, page.text)
+    markdown = _DECORATION.sub("", tidy(markdown).replace("<sup>", "^").replace("<sub>", "_"))
+    markdown = _with_scripts(_BACKWARD_BRACKETS.sub(r"(\1)", markdown), page.text)
     missing = _missing_lines(page.text, markdown)
     if sum(map(len, missing)) > max(80, _MAX_MISSING_SHARE * len(page.text)) or not markdown:
-        page.is_jumbled = True
+        page.is_garbled = True
         return
-    page.has_table = has_table
+    # Its picture shows the columns of a table that it did not find.
+    page.is_jumbled, page.headings = page.has_table, []
     page.text = "\n".join([markdown, "", "[Also on this page]", *missing]) if missing else markdown
 
 
@@ -92,7 +83,7 @@ def _missing_lines(printed: str, markdown: str) -> list[str]:
     """The lines with a number or most of their words absent. The two may break words differently."""
     unclaimed = Counter(_words(markdown))
     missing = []
-    for line in printed.splitlines():
+    for line in printed.replace("|", " ").splitlines():
         words = Counter(_words(line))
         absent = Counter({word: count - unclaimed[word] for word, count in words.items()}) + Counter()
         if absent.total() * 2 > words.total() or any(word[0].isdigit() for word in absent):
