@@ -142,6 +142,14 @@ def test_a_hosts_own_format_is_believed_unless_the_bytes_show_another():
     assert refusal(bytes(99), "a.ledger", "application/x-ledger").status == 415
 
 
+def test_a_document_that_unpacks_to_too_much_is_refused_from_its_directory():
+    data = bytearray(zipped({"[Content_Types].xml": "", "word/document.xml": ""}))
+    size_at = data.rindex(b"PK\x01\x02") + 24
+    data[size_at : size_at + 4] = (2 * 1024**3).to_bytes(4, "little")
+    error = refusal(bytes(data), allowed={DOCX})
+    assert (error.code, error.message.startswith("The Word document unpacks to")) == ("too_large", True)
+
+
 def test_a_refused_workbook_is_told_what_to_save_as():
     workbook = zipped({"[Content_Types].xml": "", "xl/workbook.xml": ""})
     assert "Save it as a .csv file" in refusal(workbook).message

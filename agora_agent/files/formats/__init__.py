@@ -14,12 +14,14 @@ from agora_agent.errors import AgentError
 from agora_agent.files import _content_types as types
 from agora_agent.files._results import Facts
 from agora_agent.files.document import Document, Source
+from agora_agent.files.formats.office import FORMATS as _OFFICE
 from agora_agent.files.refusals import damaged, kind_of
 
 _FORMATS = {
     **dict.fromkeys(types.TEXT_TYPES, f"{__name__}.text"),
     **dict.fromkeys(types.RASTER_TYPES, f"{__name__}.image"),
     types.PDF: f"{__name__}.pdf",
+    **_OFFICE,
 }
 READABLE_TYPES = tuple(sorted(_FORMATS.keys() - types.RASTER_TYPES | {types.BMP, types.TIFF}))
 

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import dropwhile, islice
 from typing import IO
 
-import chardetng_py
+import chardetng_py  # type: ignore[import-untyped]
 import webencodings
 
 from agora_agent.content import default_token_counter
