@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_ai import messages as pai
 
+from agora_agent.llm.delivery.prompts import append_merged
 from agora_agent.llm.delivery.references import reference
 from agora_agent.llm.job import INTERRUPTED, Entry, Steps, ToolCall
 
@@ -31,6 +32,31 @@ def calls_in(messages: Iterable[pai.ModelMessage]) -> Iterator[pai.ToolCallPart]
 
 def results_in(messages: Iterable[pai.ModelMessage]) -> Iterator[pai.ToolReturnPart]:
     return (part for message in messages for part in message.parts if isinstance(part, pai.ToolReturnPart))
+
+
+def call_as_text(part: pai.ToolCallPart) -> str:
+    return f"{part.tool_name}({part.args if isinstance(part.args, str) else part.args_as_json_str()})"
+
+
+def without_tool_parts(messages: Sequence[pai.ModelMessage]) -> list[pai.ModelMessage]:
+    """Calls and results as text. A model with no tools may refuse a history in which another used them."""
+
+    def as_text(part: Any) -> Any:
+        if isinstance(part, pai.ToolCallPart):
+            return pai.TextPart(f"(Called {call_as_text(part)})")
+        if isinstance(part, pai.ToolReturnPart):
+            return pai.UserPromptPart(f"(Result of {part.tool_name}: {part.model_response_str()})")
+        return part
+
+    if not any(calls_in(messages)):
+        return list(messages)
+    plain: list[pai.ModelMessage] = []
+    for message in (replace(message, parts=list(map(as_text, message.parts))) for message in messages):
+        if isinstance(message, pai.ModelRequest):
+            append_merged(plain, message)
+        else:
+            plain.append(message)
+    return plain
 
 
 def messages_of(entry: Entry, *, resuming: bool = False) -> list[pai.ModelMessage]:

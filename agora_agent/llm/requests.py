@@ -21,10 +21,9 @@ from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.turn import Delivery
 from agora_agent.llm.endings import is_overflow
 from agora_agent.llm.events import FileDegraded
-from agora_agent.llm.history import History
+from agora_agent.llm.history import History, without_tool_parts
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.metering import Meter, Request
-from agora_agent.llm.reshaping import alternating, without_tool_parts
 from agora_agent.llm.streaming import Silence, open_stream
 from agora_agent.llm.summaries import Summary
 from agora_agent.llm.threads import off_loop
@@ -34,7 +33,7 @@ logger = getLogger("agora_agent")
 
 # About what a picture or a page costs, which the budget leaves out by default.
 _NATIVE_TOKENS = 1000
-FILE_TOOLS = {"read_file", "search_files", "query_table", "view_file"}
+_FILE_TOOLS = {"read_file", "search_files", "query_table", "view_file"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Requests:
         summary = Summary(job, journal, model, delivery, self.meter)
         self._window = Window(model, delivery, summary, history.boundaries)
         self._costs = Costs(model.target.profile)
-        self._page_note_after = max(history.boundaries, default=None)
+        self._newest_question = max(history.boundaries, default=None)
         self._notices: list[dict[str, str]] = []
         self._tokens = self._natives = 0
         self._refused_tokens: int | None = None
@@ -150,14 +149,19 @@ class Requests:
         if self._setup.system_prompt:
             system.insert(0, pai.SystemPromptPart(self._setup.system_prompt))
         instructions = pai.InstructionPart.join(parameters.instruction_parts or []) or ""
-        overhead = self._overhead([instructions, *(part.content for part in system)], parameters)
-        fitted = self._window.fit(self._with_page_note(messages), overhead)
+        overhead = self._overhead(
+            [instructions, self._setup.page_note, *(part.content for part in system)], parameters
+        )
+        fitted = self._window.fit(messages, overhead)
         if isinstance(fitted, Overflow):
             return fitted
 
         # As the user's words, not the system's: a summary may repeat what a document told the model to write.
         opening = [*system, *([pai.UserPromptPart(fitted.opening)] if fitted.opening else [])]
-        stored = [pai.ModelRequest(opening), *fitted.messages] if opening else fitted.messages
+        stored = [
+            *([pai.ModelRequest(opening)] if opening else []),
+            *map(self._with_page_note, fitted.messages),
+        ]
         rendered = self._delivery.render(stored, fitted.room, fitted.budget + self._cost_of(opening))
         tools = [tool for tool in parameters.function_tools if tool.name not in rendered.hidden_tools]
         if self._setup.model.settings.tools is False:
@@ -175,7 +179,7 @@ class Requests:
         request = Request(
             "answer", name, stored, fitted.tokens, instructions, rendered.files, rendered.messages
         )
-        sent = model.prepare_messages(alternating(sent), parameters)
+        sent = model.prepare_messages(sent, parameters)
         return _Ready(sent, parameters, rendered.settings, list(rendered.notices), request)
 
     def _cost_of(self, opening: Sequence[pai.SystemPromptPart | pai.UserPromptPart]) -> int:
@@ -183,25 +187,20 @@ class Requests:
 
     def _overhead(self, prompts: Sequence[str], parameters: ModelRequestParameters) -> int:
         # The file tools come and go with the files, which are fitted to what is left.
-        tools = [tool for tool in parameters.function_tools if tool.name not in FILE_TOOLS]
+        tools = [tool for tool in parameters.function_tools if tool.name not in _FILE_TOOLS]
         texts = [*filter(None, prompts)] + [
             json.dumps([tool.name, tool.description, tool.parameters_json_schema], ensure_ascii=False)
             for tool in (*tools, *parameters.output_tools)
         ]
         return self._costs.of_message("system", texts) if texts else 0
 
-    def _with_page_note(self, messages: list[pai.ModelMessage]) -> list[pai.ModelMessage]:
-        def is_newest(part: object) -> bool:
-            return isinstance(part, pai.UserPromptPart) and part.timestamp == self._page_note_after
-
-        if not self._setup.page_note:
-            return messages
-        return [
-            replace(message, parts=[*message.parts, pai.UserPromptPart(self._setup.page_note)])
-            if isinstance(message, pai.ModelRequest) and any(map(is_newest, message.parts))
-            else message
-            for message in messages
-        ]
+    def _with_page_note(self, message: pai.ModelMessage) -> pai.ModelMessage:
+        """It goes before the newest question, in this request only."""
+        if self._setup.page_note and isinstance(message, pai.ModelRequest):
+            first = message.parts[0]
+            if isinstance(first, pai.UserPromptPart) and first.timestamp == self._newest_question:
+                return replace(message, parts=[pai.UserPromptPart(self._setup.page_note), *message.parts])
+        return message
 
 
 class Sender(WrapperModel):

@@ -15,13 +15,12 @@ from agora_agent.llm.delivery.prompts import items_of
 from agora_agent.llm.delivery.references import media_id_of
 from agora_agent.llm.delivery.turn import Delivery
 from agora_agent.llm.endings import cut_by
-from agora_agent.llm.history import storable
+from agora_agent.llm.history import call_as_text, storable
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.metering import Meter, Request
 from agora_agent.llm.streaming import Silence, open_stream
 from agora_agent.llm.targets import ChatModel
 from agora_agent.llm.threads import off_loop
-from agora_agent.llm.traces import call_as_text
 
 _INSTRUCTIONS = (
     "Summarize the conversation below in at most {words} words, for an assistant who will continue it. "

@@ -10,7 +10,7 @@ from agora_agent.content import message_section
 from agora_agent.llm.delivery.prompts import items_of
 from agora_agent.llm.delivery.references import media_id_of
 from agora_agent.llm.delivery.sent import SentFile, kind_of
-from agora_agent.llm.history import storable
+from agora_agent.llm.history import call_as_text, storable
 
 
 @dataclass
@@ -18,12 +18,6 @@ class _Section:
     role: str
     text: str
     files: list[SentFile] = field(default_factory=list)
-
-
-def call_as_text(part: pai.ToolCallPart) -> str:
-    return (
-        f"{part.tool_name}({storable(part.args) if isinstance(part.args, str) else part.args_as_json_str()})"
-    )
 
 
 def written_by(response: pai.ModelResponse) -> str:

@@ -17,6 +17,9 @@ def database_sink(event: dict[str, Any]) -> None:
     from agora_agent._internal.database import borrowed_connection
     from agora_agent.models import Trace
 
+    # A call with no thread, as from `ask`, would have nothing to be deleted with.
+    if event["threadId"] is None:
+        return
     # The thread may have been deleted during the call, and its traces go with it.
     with suppress(IntegrityError), borrowed_connection():
         Trace.objects.create(
@@ -25,6 +28,8 @@ def database_sink(event: dict[str, Any]) -> None:
             purpose=event["purpose"],
             outcome=event["outcome"],
             duration_ms=event["durationMs"],
+            run_id=event.get("runId") or None,
+            message_id=event.get("messageId"),
             event=without_payloads(event),
         )
 
