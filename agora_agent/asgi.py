@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -38,7 +39,7 @@ def streaming_uploads(application: _Application) -> _Application:
         if route in ("tus-list", "tus-detail"):
             return await _stream(application, scope, receive, send)
         if route == "attachment-list" and scope["method"] == "POST":
-            return await _cap(application, scope, receive, send)
+            return await _with_room(partial(_cap, application), scope, receive, send)
         return await application(scope, receive, send)
 
     return wrapped
@@ -72,6 +73,29 @@ async def _stream(application: _Application, scope: _Scope, receive: _Receive, s
         await application({**scope, SCOPE_KEY: body}, _no_body(), send)
     finally:
         body.close()
+
+
+async def _with_room(application: _Application, scope: _Scope, receive: _Receive, send: _Send) -> None:
+    """Django writes a large body to a temporary file before any view or middleware could answer for it."""
+    answered = False
+
+    async def noting(message: _Message) -> None:
+        nonlocal answered
+        answered = True
+        await send(message)
+
+    try:
+        await application(scope, receive, noting)
+    except OSError as error:
+        if answered:
+            raise
+        from agora_agent.api.refusals import refusal_response
+        from agora_agent.attachments.scratch import no_room
+
+        response = refusal_response(no_room(error))
+        headers = [(b"content-type", b"application/json"), (b"connection", b"close")]
+        await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+        await send({"type": "http.response.body", "body": response.content})
 
 
 async def _cap(application: _Application, scope: _Scope, receive: _Receive, send: _Send) -> None:

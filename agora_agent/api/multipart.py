@@ -1,5 +1,6 @@
 """Reads a multipart upload."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.http.multipartparser import MultiPartParser, MultiPartParserError
@@ -18,9 +19,20 @@ ENVELOPE_BYTES = 64 * 1024
 class _KeepingNames(MultiPartParser):
     """Django would read "Q&notes" as "Q¬es", and drop the spaces and joiners of many scripts."""
 
+    def __init__(self, request: Any, stream: Any) -> None:
+        self.handlers = request.upload_handlers
+        super().__init__(request.META, stream, self.handlers, "utf-8")
+
     def parse(self) -> Any:
         self._names: list[str] = []
-        form, files = super().parse()
+        try:
+            form, files = super().parse()
+        except OSError:
+            # Frees at once what a half-written temporary file takes.
+            for handler in self.handlers:
+                with suppress(OSError):
+                    handler.upload_interrupted()
+            raise
         for _, uploads in files.lists():
             for upload in uploads:
                 upload.name = self._names[int(upload.name or 0)]
@@ -43,8 +55,6 @@ class UploadParser(BaseParser):
             raise too_large(max_bytes)
         try:
             with disk_failures():
-                return DataAndFiles(
-                    *_KeepingNames(request.META, stream, request.upload_handlers, "utf-8").parse()
-                )
+                return DataAndFiles(*_KeepingNames(request, stream).parse())
         except (MultiPartParserError, LookupError) as error:
             raise invalid(f"The body is not valid multipart/form-data: {error}") from None

@@ -1,6 +1,7 @@
 """The threads on which renditions are made, so that a caller can stop waiting and the work goes on."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -17,13 +18,15 @@ logger = getLogger("agora_agent")
 _AHEAD_AT_ONCE = 2
 # Past this, a file waits for its first use.
 _MAX_WAITING = 1000
+# Uploads go first: work ahead waits for a pause between them, but not for long.
+_PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.3, 5
 
 
 class _Jobs:
     def __init__(self) -> None:
         self.changed = threading.Condition()
         self.running = self.running_ahead = 0
-        self.waiting: deque[Callable[[], None]] = deque()
+        self.waiting: deque[tuple[float, Callable[[], None]]] = deque()
 
 
 _jobs = PerProcess(_Jobs)
@@ -50,7 +53,7 @@ def run_ahead(job: Callable[[], None]) -> None:
     jobs = _jobs()
     with jobs.changed:
         if len(jobs.waiting) < _MAX_WAITING:
-            jobs.waiting.append(job)
+            jobs.waiting.append((time.monotonic(), job))
         if jobs.running_ahead < _AHEAD_AT_ONCE:
             run_now(lambda: _work_through(jobs))
             jobs.running_ahead += 1
@@ -68,14 +71,21 @@ def wait_until_idle(timeout: float | None = None) -> bool:
         return jobs.changed.wait_for(lambda: not jobs.running, timeout)
 
 
+def _seconds_to_wait(jobs: _Jobs) -> float:
+    oldest, newest = jobs.waiting[0][0], jobs.waiting[-1][0]
+    return min(newest + _PAUSE_SECONDS, oldest + _LONGEST_WAIT_SECONDS) - time.monotonic()
+
+
 def _work_through(jobs: _Jobs) -> None:
     while True:
         with jobs.changed:
             jobs.changed.notify_all()
+            while jobs.waiting and (wait := _seconds_to_wait(jobs)) > 0:
+                jobs.changed.wait(wait)
             if not jobs.waiting:
                 jobs.running_ahead -= 1
                 return
-            job = jobs.waiting.popleft()
+            _, job = jobs.waiting.popleft()
         try:
             job()
         except Exception as error:

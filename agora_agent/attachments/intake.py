@@ -17,6 +17,7 @@ from django.utils.translation import get_language
 from rest_framework.exceptions import ValidationError as ApiValidationError
 
 from agora_agent._internal.database import after_commit
+from agora_agent.attachments.access import find_file
 from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
@@ -30,6 +31,7 @@ from agora_agent.signals import attachment_staged
 from agora_agent.stores import Upload
 from agora_agent.stores.current import keeper, upload_limits
 from agora_agent.stores.deadlines import Deadline, current_deadline, seconds_for
+from agora_agent.stores.links import can_run_scripts
 from agora_agent.stores.rows import uploading_row
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
@@ -181,6 +183,8 @@ def _store(upload: Upload, row: Media) -> MessageAttachment:
     attachment = keeper().keep(upload, row)
     if row.state == Media.State.READY:
         after_commit(lambda: read_ahead(row))
+    elif can_run_scripts(attachment.content_type):
+        attachment = find_file(upload.actor, attachment.media_id).as_attachment()
     if attachment_staged.has_listeners(Media):
         # An erasure may have taken it already.
         for media in Media.objects.filter(pk=attachment.media_id):

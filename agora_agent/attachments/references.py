@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db import router
 from django.db.models import ManyToOneRel
 
-from agora_agent._internal.batches import in_batches as in_batches
+from agora_agent._internal.batches import in_batches
 from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AttachmentInventoryError
