@@ -32,6 +32,16 @@ export class AgentClient {
     return this.#http.config();
   }
 
+  /** The address of a route, for another client such as the AI SDK's. */
+  url(route) {
+    return this.#http.url(route);
+  }
+
+  /** The headers that such a client must send: yours, and the CSRF token. */
+  requestHeaders() {
+    return this.#http.requestHeaders();
+  }
+
   models() {
     return this.#http.json("GET", "models");
   }
@@ -48,6 +58,12 @@ export class AgentClient {
     return this.#http.json("GET", path`attachments?limit=${limit}`);
   }
 
+  /** Resolves to `{attachments, cursor}`, a page at a time as `listThreads` does. */
+  async searchAttachments({ q, limit = 50, cursor } = {}) {
+    const { items, next } = await this.#page(`attachments${query({ q, limit, cursor })}`);
+    return { attachments: items, cursor: next };
+  }
+
   getAttachment(mediaId) {
     return this.#http.json("GET", path`attachments/${mediaId}`);
   }
@@ -57,22 +73,55 @@ export class AgentClient {
   }
 
   /** A link that never expires, for a caller who is known by a cookie. */
-  contentUrl(mediaId, variant) {
-    return this.#http.url(path`attachments/${mediaId}/content` + (variant ? path`?variant=${variant}` : ""));
+  contentUrl(mediaId, variant, { download = false } = {}) {
+    return this.url(path`attachments/${mediaId}/content` + query({ variant, download: download ? 1 : null }));
   }
 
-  /** Resolves once the server has stored the message: to `{frames}`, or to the 202 body if it was queued. */
-  async send({ attachments, ...fields }, options = {}) {
-    const response = await this.#http.request("POST", path`chat?html=${this.#html}`, {
-      json: { ...fields, attachments: idsOf(attachments) },
-      headers: { Accept: "text/event-stream" },
-      signal: options.signal,
-    });
-    return response.status === 202 ? readJson(response) : { frames: this.#frames(null, response, options) };
+  /** The file as a model is given it. */
+  getReading(mediaId, { model, signal } = {}) {
+    // The answer waits for the file's text, which may take minutes to extract.
+    const options = { signal, repeatable: false };
+    return this.#http.json("GET", path`attachments/${mediaId}/reading` + query({ model }), options);
   }
 
-  stream(runId, options = {}) {
-    return this.#frames(runId, null, options);
+  /**
+   * Resolves once the server has stored the message: to `{frames}`, or to the 202 body if it was queued.
+   * A send that gets no answer is repeated. Its `clientMessageId` keeps it from being stored twice.
+   */
+  async send({ attachments, clientMessageId = newId(), ...fields }, { signal, onReconnecting } = {}) {
+    const post = () =>
+      this.#http.request("POST", path`chat?html=${this.#html}`, {
+        json: { ...fields, clientMessageId, attachments: idsOf(attachments) },
+        headers: { Accept: "text/event-stream" },
+        repeatable: true,
+        signal,
+      });
+    const backoff = new Backoff(this.#retryDelays, { signal, onWait: onReconnecting });
+    const connect = (after, runId) => (runId ? this.#rejoin(runId, after, signal) : post());
+    for (;;) {
+      try {
+        const response = await post();
+        if (response.status === 202) return await readJson(response);
+        return { frames: framesOf({ response, connect, backoff }) };
+      } catch (error) {
+        // The app's own refusal is an answer, and its words are worth more than a wait.
+        if (error.status && error.code !== "http_error") throw error;
+        await backoff.after(error);
+      }
+    }
+  }
+
+  stream(runId, { after, signal, onReconnecting } = {}) {
+    const backoff = new Backoff(this.#retryDelays, { signal, onWait: onReconnecting });
+    return framesOf({ connect: (lastId) => this.#rejoin(runId, lastId, signal), after, backoff });
+  }
+
+  approve(toolCallId) {
+    return this.#http.json("POST", "tool-call/approve", { json: { toolCallId } });
+  }
+
+  reject(toolCallId, reason) {
+    return this.#http.json("POST", "tool-call/reject", { json: { toolCallId, reason } });
   }
 
   cancel(runId) {
@@ -80,14 +129,18 @@ export class AgentClient {
   }
 
   /** Resolves to `{threads, cursor}`. The cursor asks for the next page, and is null on the last. */
-  async listThreads({ limit = 50, cursor } = {}) {
-    const response = await this.#http.request("GET", path`threads?limit=${limit}&cursor=${cursor ?? ""}`);
-    const next = /<(.+)>; rel="next"/.exec(response.headers.get("Link") ?? "");
-    return { threads: await readJson(response), cursor: next && new URL(next[1]).searchParams.get("cursor") };
+  async listThreads({ q, limit = 50, cursor } = {}) {
+    const { items, next } = await this.#page(`threads${query({ q, limit, cursor })}`);
+    return { threads: items, cursor: next };
   }
 
-  getThread(threadId, { signal } = {}) {
-    return this.#http.json("GET", path`threads/${threadId}?html=${this.#html}`, { signal });
+  getThread(threadId, { limit, before, signal } = {}) {
+    const parameters = query({ html: this.#html, limit, before });
+    return this.#http.json("GET", path`threads/${threadId}` + parameters, { signal });
+  }
+
+  getThreadSummary(threadId, { signal } = {}) {
+    return this.#http.json("GET", path`threads/${threadId}/summary`, { signal });
   }
 
   renameThread(threadId, title) {
@@ -119,12 +172,27 @@ export class AgentClient {
     return this.#http.json("DELETE", path`threads/${threadId}/queue`);
   }
 
-  #frames(knownRunId, response, { after, signal, onReconnecting }) {
-    const backoff = new Backoff(this.#retryDelays, { signal, onWait: onReconnecting });
-    const connect = (lastId, runId = knownRunId) =>
-      this.#http.request("GET", path`chat/${runId}/stream?after=${lastId}&html=${this.#html}`, { signal });
-    return framesOf({ response, connect, after, backoff });
+  #rejoin(runId, after, signal) {
+    return this.#http.request("GET", path`chat/${runId}/stream?after=${after}&html=${this.#html}`, {
+      signal,
+    });
   }
+
+  async #page(route) {
+    const response = await this.#http.request("GET", route);
+    const link = /<(.+)>; rel="next"/.exec(response.headers.get("Link") ?? "");
+    return { items: await readJson(response), next: link && new URL(link[1]).searchParams.get("cursor") };
+  }
+}
+
+/** Not `randomUUID`, which a page served over plain HTTP lacks. */
+export function newId() {
+  return crypto.getRandomValues(new BigUint64Array(2)).join("-");
+}
+
+function query(parameters) {
+  const given = Object.entries(parameters).filter(([, value]) => (value ?? "") !== "");
+  return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
 function path(parts, ...values) {

@@ -11,7 +11,7 @@ export class AttachmentDraft extends Store {
   #lastKey = 0;
 
   constructor(client) {
-    super({ items: [], busy: false, ready: [] });
+    super({ items: [], busy: false, failed: false, ready: [] });
     this.#client = client;
   }
 
@@ -34,8 +34,47 @@ export class AttachmentDraft extends Store {
     this.#set([...this.state.items, ...items]);
   }
 
+  /** What `restore` needs, as plain JSON. It holds no bytes. */
+  save() {
+    return this.state.items.map(({ name, contentType, sizeBytes, attachment, error }) => ({
+      name,
+      contentType,
+      sizeBytes,
+      // Not its URL, which opens the file for anyone who holds it.
+      attachment: attachment && { ...attachment, url: undefined },
+      error:
+        error && !canRetry(error) ? { code: error.code, message: error.message, status: error.status } : null,
+    }));
+  }
+
+  /** A file that had not reached the server comes back as failed, so that nobody takes it for attached. */
+  restore(saved) {
+    const interrupted = {
+      code: "interrupted",
+      message: "The upload was interrupted. Attach the file again.",
+    };
+    const items = saved.map(({ error, ...item }) => {
+      if (item.attachment) return this.#item(item);
+      const { code, message, status } = error ?? interrupted;
+      return this.#item({ ...item, status: "failed", error: new AgentError(code, message, { status }) });
+    });
+    this.#set([...this.state.items, ...items]);
+  }
+
+  /** Marks the files that the server refused to put on a message: a refusal's `mediaIds`. */
+  refuse(mediaIds) {
+    const error = new AgentError("file_gone", "The file is no longer available.");
+    for (const { key, file, attachment } of this.state.items) {
+      if (!mediaIds.includes(attachment?.mediaId)) continue;
+      this.#running.get(key)?.abort();
+      this.#change(key, { status: "failed", attachment: null, error, canRetry: Boolean(file) });
+    }
+  }
+
   retry(key) {
-    if (this.#find(key)?.status === "failed") this.#change(key, { status: "waiting", error: null });
+    const item = this.#find(key);
+    if (item?.status === "failed" && (item.file || item.attachment))
+      this.#change(key, { status: "waiting", error: null });
   }
 
   /** Also deletes the file from the server, if this draft uploaded it. */
@@ -55,18 +94,21 @@ export class AttachmentDraft extends Store {
   /** Takes the ready files out, to send them. Those that were refused for good leave too. */
   take() {
     const { items, ready } = this.state;
-    const stays = ({ status, error }) => (status === "failed" ? canRetry(error) : status !== "ready");
+    const stays = (item) => (item.status === "failed" ? item.canRetry : item.status !== "ready");
     this.#set(items.filter(stays));
     return ready;
   }
 
   /** Resolves when no file is on its way. */
-  async settled() {
-    while (this.state.busy) {
-      await new Promise((resolve) => {
-        const stop = this.subscribe(() => resolve(stop()));
-      });
-    }
+  settled() {
+    return this._until(({ busy }) => !busy);
+  }
+
+  /** Resolves to the attachments once all are ready. Rejects as soon as one fails. */
+  async whole({ signal } = {}) {
+    await this._until(({ busy, failed }) => failed || !busy, signal);
+    if (this.state.failed) throw this.state.items.find(({ error }) => error).error;
+    return this.state.ready;
   }
 
   #item(fields) {
@@ -93,6 +135,7 @@ export class AttachmentDraft extends Store {
     this._update({
       items,
       busy: items.some(({ status }) => status !== "ready" && status !== "failed"),
+      failed: items.some(({ status }) => status === "failed"),
       ready: items.filter(({ status }) => status === "ready").map(({ attachment }) => attachment),
     });
     for (const item of this.state.items) {
@@ -133,7 +176,7 @@ export class AttachmentDraft extends Store {
       outcome = { status: "failed", error, canRetry: canRetry(error) };
     }
     this.#running.delete(key);
-    this.#change(key, outcome);
+    this.#change(key, controller.signal.aborted ? {} : outcome);
   }
 
   /** By files that have started, and by those that wait ahead of this one. */

@@ -1,9 +1,11 @@
+import { afterSending, besideAnswer, blankAnswer, withAnswer, withFrame, withNewestPage } from "./answer.js";
 import { Store } from "./store.js";
 
 const NO_THREAD = {
   threadId: null,
   title: "",
   messages: [],
+  hasMore: false,
   queue: { items: [], paused: null },
   answer: null,
   loading: false,
@@ -11,29 +13,42 @@ const NO_THREAD = {
   error: null,
 };
 
+/** One stay on a thread. Once it is aborted, nothing begun on it may touch the state. */
+class Visit extends AbortController {
+  lastSend = Promise.resolve();
+  // The server's version of the thread, as last read.
+  version = null;
+
+  constructor(threadId) {
+    super();
+    this.threadId = threadId;
+  }
+}
+
 /**
  * One thread at a time, kept in step with the server: its messages, its queue and the answer on its way.
  * A refused action rejects. What goes wrong later, in the stream, appears as `state.error`.
  */
 export class Conversation extends Store {
   #client;
-  // Aborted on leaving a thread, after which nothing begun on it may touch the state.
-  #visit = new AbortController();
+  #pageSize;
+  #visit = new Visit(null);
   #following = null;
-  #lastSend = Promise.resolve();
   // Counts changes, so that a read which one of them overtook is not shown.
-  #version = 0;
+  #changes = 0;
 
-  constructor(client) {
+  /** With `pageSize`, a thread opens with that many of its newest messages. */
+  constructor(client, { pageSize } = {}) {
     super(NO_THREAD);
     this.#client = client;
+    this.#pageSize = pageSize;
   }
 
   /** Shows a thread and rejoins its answer, if one is running. With no id, starts afresh. */
   async open(threadId = null) {
     this.close();
-    this.#visit = new AbortController();
-    this._update({ ...NO_THREAD, threadId, loading: Boolean(threadId) });
+    this.#visit = new Visit(threadId || null);
+    this._update({ ...NO_THREAD, threadId: threadId || null, loading: Boolean(threadId) });
     await this.refresh();
   }
 
@@ -49,17 +64,58 @@ export class Conversation extends Store {
     await this.#read();
   }
 
-  /** Resolves when the server has stored or queued the message. */
-  send(fields) {
+  /** Reads the thread again if it was changed elsewhere, or could not be read. Cheap enough to poll. */
+  async catchUp() {
+    const visit = this.#visit;
+    if (!visit.threadId || visit.signal.aborted || this.state.loading) return;
+    try {
+      const { version } = await this.#client.getThreadSummary(visit.threadId, { signal: visit.signal });
+      const { error } = this.state;
+      const isCurrent = version === visit.version && (!error || failedInRun(error));
+      if (!isCurrent && !visit.signal.aborted) await this.refresh();
+    } catch (error) {
+      // Nobody asked for this read, so only the thread's end is worth showing.
+      if (error.code === "not_found" && !visit.signal.aborted) this.#fail(error);
+    }
+  }
+
+  async loadEarlier() {
+    const { threadId, signal } = this.#visit;
+    const before = this.state.messages[0]?.id;
+    if (!this.state.hasMore) return;
+    try {
+      const page = await this.#client.getThread(threadId, { limit: this.#pageSize, before, signal });
+      if (signal.aborted || this.state.messages[0]?.id !== before) return;
+      this._update({ messages: [...page.messages, ...this.state.messages], hasMore: page.hasMore });
+    } catch (error) {
+      if (error.code !== "thread_changed") throw error;
+      await this.refresh();
+    }
+  }
+
+  /**
+   * Resolves to `{threadId}` when the server has stored or queued the message.
+   * It goes to `threadId`, or else to the thread on show, even if another is opened meanwhile.
+   */
+  send({ threadId = this.state.threadId, ...fields }, options = {}) {
+    const isShown = threadId === this.state.threadId;
+    const visit = isShown ? this.#visit : new Visit(threadId);
+    if (!isShown) visit.abort();
+    if (isShown && (fields.regenerate || fields.continue || fields.replaceFrom))
+      fields.lastMessageId ??= this.state.messages.at(-1)?.id;
     // In order, and the second message of a new thread needs the id that the first one is given.
-    const { signal } = this.#visit;
-    const sending = this.#lastSend.then(() => this.#send(fields, signal));
-    this.#lastSend = sending.catch(() => {});
+    const sending = visit.lastSend.then(() => this.#send(fields, visit, options));
+    visit.lastSend = sending.catch(() => {});
     return sending;
   }
 
-  regenerate({ model } = {}) {
-    return this.send({ regenerate: true, model });
+  regenerate(fields = {}) {
+    return this.send({ ...fields, regenerate: true });
+  }
+
+  /** Has the model go on with an answer that was cut off. */
+  continueAnswer(fields = {}) {
+    return this.send({ ...fields, continue: true });
   }
 
   async stop() {
@@ -67,7 +123,17 @@ export class Conversation extends Store {
   }
 
   async fork(messageId) {
-    await this.open((await this.#client.forkThread(this.state.threadId, messageId)).id);
+    const { threadId, signal } = this.#visit;
+    const { id } = await this.#client.forkThread(threadId, messageId);
+    if (!signal.aborted) await this.open(id);
+  }
+
+  approve(toolCallId) {
+    return this.#changing(this.#client.approve(toolCallId));
+  }
+
+  reject(toolCallId, reason) {
+    return this.#changing(this.#client.reject(toolCallId, reason));
   }
 
   editQueued(messageId, changes) {
@@ -94,45 +160,64 @@ export class Conversation extends Store {
     }
   }
 
-  async #send(fields, visit) {
-    if (visit.aborted)
-      throw new DOMException("The thread was left before the message was sent.", "AbortError");
+  async #send(fields, visit, { signal, onReconnecting }) {
+    signal?.throwIfAborted();
     const following = new AbortController();
-    const threadId = this.state.threadId ?? undefined;
-    const sent = await this.#client.send({ ...fields, threadId }, this.#streamOptions(following));
-    const meta = sent.frames ? (await sent.frames.next()).value : sent;
-    if (visit.aborted) return following.abort();
-    this.#version++;
-    if (!sent.frames) {
-      this._update({ threadId: meta.threadId, queue: sent.queue });
-      return this.refresh();
+    const callOff = () => following.abort();
+    const options = this.#streamOptions(following, onReconnecting);
+    let sent, threadId, runId;
+    signal?.addEventListener("abort", callOff);
+    try {
+      sent = await this.#client.send({ ...fields, threadId: visit.threadId ?? undefined }, options);
+      ({ threadId, runId } = sent.frames ? (await sent.frames.next()).value : sent);
+    } catch (error) {
+      const isBehind = ["thread_changed", "run_active", "not_found"].includes(error.code);
+      if (isBehind && !visit.signal.aborted) await this.refresh();
+      throw error;
+    } finally {
+      signal?.removeEventListener("abort", callOff);
     }
-    const lastAnswerUnread = Boolean(this.state.answer);
-    const messages = afterSending(withAnswer(this.state), fields, meta.runId);
-    this.#follow(meta.runId, following, sent.frames, { threadId: meta.threadId, messages });
+    visit.threadId = threadId;
+    if (visit.signal.aborted || !sent.frames) {
+      following.abort();
+      sent.frames?.return();
+      if (!visit.signal.aborted) this._update({ threadId });
+      // Also when the thread was left and opened again meanwhile.
+      if (threadId === this.state.threadId) await this.refresh();
+      return { threadId };
+    }
+    this.#changes++;
+    const lastAnswerUnread = Boolean(this.state.answer) || this.state.loading;
+    const messages = afterSending(withAnswer(this.state), fields, runId);
+    this.#follow(runId, following, sent.frames, { threadId, messages, loading: false });
     if (lastAnswerUnread) this.#read();
+    return { threadId };
   }
 
   /** `ended` is a run whose stream is over, whatever the server says. */
   async #read(ended) {
-    const { signal } = this.#visit;
-    if (!this.state.threadId) return;
-    const version = ++this.#version;
+    const visit = this.#visit;
+    const { threadId, signal } = visit;
+    if (!threadId) return;
+    const change = ++this.#changes;
     let thread;
     try {
-      thread = await this.#client.getThread(this.state.threadId, { signal });
+      thread = await this.#client.getThread(threadId, { limit: this.#pageSize, signal });
     } catch (error) {
-      if (!signal.aborted && version === this.#version) this.#fail(error);
+      if (!signal.aborted && change === this.#changes) this.#fail(error);
       return;
     }
-    if (signal.aborted || version !== this.#version) return;
-    const { title, messages, queue } = thread;
+    if (signal.aborted || change !== this.#changes) return;
     const runId = thread.activeRunId === ended ? null : thread.activeRunId;
-    // The answer was stored between the server's two queries. Its stream shows it until the next read.
-    if (runId && messages.at(-1)?.role === "assistant") messages.pop();
-    const changes = { title, messages, queue, loading: false };
     // If the server is past the run on show, its stream is about to end, and to read again.
-    if (this.#following) return this._update(runId === this.state.answer.runId ? changes : {});
+    if (this.#following && runId !== this.state.answer.runId) return;
+    visit.version = thread.version;
+    const { messages, hasMore } = withNewestPage(this.state, thread);
+    const changes = { title: thread.title, queue: thread.queue, messages, hasMore, loading: false };
+    if (this.#following)
+      return this._update({ ...changes, messages: besideAnswer(messages, this.state.answer) });
+    // The connection is back, so its failure is over.
+    if (this.state.error?.code === "network") changes.error = null;
     if (!runId) return this._update({ ...changes, answer: null, reconnecting: false });
     const following = new AbortController();
     this.#follow(runId, following, this.#client.stream(runId, this.#streamOptions(following)), changes);
@@ -141,29 +226,28 @@ export class Conversation extends Store {
   /** The thread could not be read. What had arrived of an answer stays on show. */
   #fail(error) {
     if (this.#following) return this._update({ error });
-    this._update({
-      error,
-      messages: withAnswer(this.state),
-      answer: null,
-      loading: false,
-      reconnecting: false,
-    });
+    const messages = withAnswer(this.state);
+    this._update({ error, messages, answer: null, loading: false, reconnecting: false });
   }
 
-  #streamOptions({ signal }) {
-    return { signal, onReconnecting: () => this._update({ reconnecting: true }) };
+  #streamOptions(following, whileSending) {
+    const onReconnecting = () =>
+      this.#following === following ? this._update({ reconnecting: true }) : whileSending?.();
+    return { signal: following.signal, onReconnecting };
   }
 
   async #follow(runId, following, frames, changes) {
     this.#following?.abort();
     this.#following = following;
-    const answer = { runId, text: "", html: "", afterHtml: "", reasoning: "", notices: [] };
-    this._update({ ...changes, answer, error: null, reconnecting: false });
+    this._update({ ...changes, answer: blankAnswer(runId), error: null, reconnecting: false });
     let ended = runId;
     try {
       for await (const frame of frames) {
         if (following.signal.aborted) return;
-        this._update({ reconnecting: false, ...changesFrom(frame, this.state.answer) });
+        const answer = withFrame(this.state.answer, frame, this.state.messages);
+        const messages = besideAnswer(this.state.messages, answer);
+        const title = frame.kind === "title" ? frame.title : this.state.title;
+        this._update({ answer, messages, title, reconnecting: false });
       }
     } catch (error) {
       if (following.signal.aborted) return;
@@ -178,44 +262,7 @@ export class Conversation extends Store {
   }
 }
 
-function changesFrom(frame, answer) {
-  const { kind, ...fields } = frame;
-  const changed = (changes) => ({ answer: { ...answer, ...changes } });
-  switch (kind) {
-    case "text":
-      return changed({ text: answer.text + frame.text, afterHtml: answer.afterHtml + frame.text });
-    case "html":
-      // Rendering drops the space that the text ends with, which the next word needs.
-      return changed({ html: frame.html, afterHtml: answer.text.slice(answer.text.trimEnd().length) });
-    case "reasoning":
-      return changed({ reasoning: answer.reasoning + frame.text });
-    case "attachment-degraded":
-      return changed({ notices: [...answer.notices, fields] });
-    case "title":
-      return { title: frame.title };
-    default:
-      return {};
-  }
-}
-
-/** The messages, and the streamed answer standing in for the stored one until that is read. */
-function withAnswer({ messages, answer }) {
-  if (!answer?.text) return messages;
-  const { runId, text, html, afterHtml, notices } = answer;
-  const standIn = { id: `${runId}:answer`, role: "assistant", content: text, notices, provisional: true };
-  return [...messages, html && !afterHtml.trim() ? { ...standIn, html } : standIn];
-}
-
-/** The transcript as the server has just left it, without waiting to read it back. */
-function afterSending(messages, { message = "", attachments, regenerate, replaceFrom }, runId) {
-  if (regenerate) return messages.slice(0, messages.findLastIndex(({ role }) => role === "user") + 1);
-  const replaced = messages.findIndex(({ id }) => id === replaceFrom || id === runId);
-  const sent = {
-    id: runId,
-    role: "user",
-    content: message,
-    attachments,
-    createdAt: new Date().toISOString(),
-  };
-  return [...(replaced < 0 ? messages : messages.slice(0, replaced)), sent];
+/** Whether the turn itself failed, as against the connection to it. */
+export function failedInRun(error) {
+  return error.status === 502 && error.code !== "http_error";
 }

@@ -1,11 +1,9 @@
 import { AgentError, networkError } from "./errors.js";
-
-// Three of the server's keep-alive comments.
-const SILENT_MS = 45_000;
+import { SILENT_MS } from "./transfer.js";
 
 /**
  * A run's frames, each exactly once, over as many connections as it takes.
- * `connect(after)` opens a connection; `response` is one that is already open.
+ * `connect(after, runId)` opens a connection; `response` is one that is already open.
  */
 export async function* framesOf({ response, connect, after = 0, backoff }) {
   let runId;
@@ -27,13 +25,11 @@ export async function* framesOf({ response, connect, after = 0, backoff }) {
       }
       if (!ending) throw networkError();
     } catch (error) {
-      // A send whose answer broke before it named its run cannot be rejoined.
-      if (response && !runId) throw error;
       response = null;
       await backoff.after(error);
     }
     if (ending?.event === "error")
-      throw new AgentError(ending.data.code, ending.data.message, { status: 502 });
+      throw new AgentError(ending.data.code, ending.data.message, { ...ending.data, status: 502 });
     if (ending) return;
   }
 }

@@ -1,5 +1,5 @@
 import { errorFrom, networkError } from "./errors.js";
-import { transfer } from "./transfer.js";
+import { fetchPromptly, transfer } from "./transfer.js";
 
 /** Requests to the app's routes, with the caller's credentials and the CSRF token. */
 export class Http {
@@ -32,9 +32,17 @@ export class Http {
     return readJson(await this.request(method, path, options));
   }
 
-  /** Resolves to a successful `Response`. Options: `json` or `body`, `headers`, `signal`, `onSent`. */
+  /** What a request that changes something must carry. */
+  async requestHeaders() {
+    return this.#headersWith((await this.config()).identity.csrfToken);
+  }
+
+  /**
+   * Resolves to a successful `Response`. Options: `json` or `body`, `headers`, `signal`, `onSent`, and
+   * `repeatable` for a request that is safe to give up on and make again, as a read is by default.
+   */
   async request(method, path, options = {}) {
-    // Reads wait too: the config's answer starts an anonymous session, and two at once would start two.
+    // Reads wait too: the config's answer names an anonymous visitor, and two at once would name two.
     const config = this.config();
     const { csrfToken } = (await config).identity;
     try {
@@ -47,16 +55,20 @@ export class Http {
     }
   }
 
-  async #attempt(method, path, { json, body, headers: extra, signal, onSent }, csrfToken) {
+  async #headersWith(csrfToken) {
     const own = typeof this.#headers === "function" ? await this.#headers() : this.#headers;
-    const headers = { ...own, ...extra };
-    if (csrfToken && !isRead(method)) headers["X-CSRFToken"] = csrfToken;
+    return csrfToken ? { ...own, "X-CSRFToken": csrfToken } : { ...own };
+  }
+
+  async #attempt(method, path, { json, body, headers: extra, signal, onSent, repeatable }, csrfToken) {
+    const headers = { ...(await this.#headersWith(isRead(method) ? null : csrfToken)), ...extra };
     if (json) {
       headers["Content-Type"] = "application/json";
       body = JSON.stringify(json);
     }
     const options = { method, headers, body, signal, onSent, credentials: this.#credentials };
-    const response = await (onSent ? transfer : fetch)(this.url(path), options).catch(() => {
+    const send = onSent ? transfer : (repeatable ?? isRead(method)) ? fetchPromptly : fetch;
+    const response = await send(this.url(path), options).catch(() => {
       signal?.throwIfAborted();
       throw networkError();
     });

@@ -19,13 +19,17 @@ export async function checkFile(file, limits) {
   }
   const head = await readHead(file);
   if (!head) throw new AgentError("empty_file", "The file is empty. Choose one that has content.");
-  const accepted = limits.allowedContentTypes;
+  const accepted = acceptedTypes(limits);
   if (OTHER_KINDS.test(head) && accepted.every((type) => PICTURES_AND_TEXT.test(type))) {
     throw new AgentError(
       "unsupported_type",
       `This kind of file is not accepted. Accepted: ${accepted.join(", ")}.`,
     );
   }
+}
+
+export function acceptedTypes({ allowedContentTypes = [], readableContentTypes = [] }) {
+  return [...new Set([...allowedContentTypes, ...readableContentTypes])];
 }
 
 async function readHead(file) {

@@ -19,6 +19,22 @@ export class Store {
     return () => this.#listeners.delete(listener);
   };
 
+  /** Resolves when `condition(state)` holds. */
+  async _until(condition, signal) {
+    while (!condition(this.#state)) {
+      signal?.throwIfAborted();
+      await new Promise((resolve) => {
+        const wake = () => {
+          stop();
+          signal?.removeEventListener("abort", wake);
+          resolve();
+        };
+        const stop = this.subscribe(wake);
+        signal?.addEventListener("abort", wake);
+      });
+    }
+  }
+
   _update(changes) {
     this.#state = { ...this.#state, ...changes };
     for (const listener of [...this.#listeners]) listener(this.#state);
