@@ -5,7 +5,6 @@ from django.conf import settings
 from django.core import checks
 from django.core.signals import request_started
 from django.db import transaction
-from django.db.backends.signals import connection_created
 from django.db.models.signals import pre_delete
 
 from agora_agent.actors import actors_of_user, forget_actor
@@ -17,13 +16,11 @@ class AgoraAgentConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from agora_agent._internal.database import wait_longer_on_sqlite
         from agora_agent.checks import check_settings
         from agora_agent.visitors.sessions import note_request
 
         checks.register(check_settings)
         request_started.connect(note_request)
-        connection_created.connect(wait_longer_on_sqlite)
         for model in apps.get_models():
             # Deleting through a proxy sends the signal for the proxy.
             concrete = model._meta.concrete_model or model

@@ -9,4 +9,5 @@ attachment_deleted = Signal()
 """Arguments: `actor` (the uploader) and `media_id`."""
 
 turn_finished = Signal()
-"""Arguments: `actor`, `thread_id`, `run_id`, `outcome` and `message_id` (None if nothing was said)."""
+"""Arguments: `actor`, `thread_id`, `run_id`, `outcome`, `message_id` (None if nothing was said) and
+`usage`, the `UsageTotal` of the run's model calls."""

@@ -4,9 +4,10 @@ from django.urls import re_path
 from rest_framework.routers import SimpleRouter
 
 from agora_agent.api.attachments import AttachmentViewSet
-from agora_agent.api.chat import ChatViewSet
+from agora_agent.api.chat import ChatViewSet, ToolCallViewSet
 from agora_agent.api.config import ConfigViewSet, ModelViewSet
 from agora_agent.api.queue import QueueViewSet
+from agora_agent.api.readings import ReadingViewSet
 from agora_agent.api.threads import ThreadViewSet
 from agora_agent.api.tus.views import TusViewSet
 from agora_agent.api.uploads import UploadViewSet
@@ -23,7 +24,9 @@ _router.register("models", ModelViewSet, basename="model")
 # First, or "uploads" would be taken for a file's id.
 _router.register("attachments/uploads", UploadViewSet, basename="upload")
 _router.register("attachments", AttachmentViewSet, basename="attachment")
+_router.register("attachments", ReadingViewSet, basename="attachment-reading")
 _router.register("chat", ChatViewSet, basename="chat")
+_router.register("tool-call", ToolCallViewSet, basename="tool-call")
 _router.register("threads", ThreadViewSet, basename="thread")
 _router.register("queue", QueueViewSet, basename="queue")
 

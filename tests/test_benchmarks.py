@@ -3,10 +3,8 @@
 import asyncio
 
 import pytest
-from django.utils import timezone
 
 from agora_agent.llm import loop
-from agora_agent.models import Run, Thread
 from benchmarks import photo
 from benchmarks.__main__ import main
 from benchmarks.results import Comparison, Figure, WorkNotDone, in_turn
@@ -66,12 +64,3 @@ def test_a_burst_of_model_calls_starts_one_in_each_pass_of_the_loop():
         return calls.result()
 
     assert len(set(loop.submit(burst()).result())) == 50
-
-
-def test_a_send_frees_a_thread_whose_turn_lost_its_process(alice):
-    """For the first token's sake, a send looks for an expired lease only when the thread is busy."""
-    thread_id = alice.send("First").thread_id
-    lost = Run.objects.create(thread_id=thread_id, claimed=True, lease_expires_at=timezone.now())
-    Thread.objects.filter(pk=thread_id).update(active_run_id=lost.id)
-    assert alice.send("Second", thread=thread_id).kinds[-1] == "done"
-    assert Run.objects.get(pk=lost.id).outcome == "failed"

@@ -1,8 +1,10 @@
 """Transactions and connections for the database that holds the app's tables."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
 from django.apps import apps
@@ -11,8 +13,10 @@ from django.db import InterfaceError, OperationalError, connections, models, rou
 from agora_agent._internal.process import PerProcess
 
 M = TypeVar("M", bound=models.Model)
+T = TypeVar("T")
 
 DATABASE_DOWN = (OperationalError, InterfaceError)
+LONGEST_OUTAGE = timedelta(minutes=15)
 _SQLITE_DEFAULT_WAIT_MS, _SQLITE_WAIT_MS = 5_000, 30_000
 _TURN_CONNECTIONS = 6
 _turn_slots = PerProcess(lambda: threading.BoundedSemaphore(_TURN_CONNECTIONS))
@@ -29,21 +33,43 @@ class PrimaryManager(models.Manager[M]):
         return models.QuerySet(self.model, using=self._db or router.db_for_write(self.model))
 
 
-def wait_longer_on_sqlite(connection: Any, **kwargs: Any) -> None:
-    """SQLite's writers poll for its lock and do not queue, so under load an unlucky one outlasts 5 s."""
-    if (
-        connection.vendor == "sqlite"
-        and "timeout" not in connection.settings_dict["OPTIONS"]
-        and connection.alias == database_alias()
-        # An `init_command` may have set it.
-        and connection.connection.execute("PRAGMA busy_timeout").fetchall() == [(_SQLITE_DEFAULT_WAIT_MS,)]
-    ):
-        connection.connection.execute(f"PRAGMA busy_timeout = {_SQLITE_WAIT_MS}")
+@contextmanager
+def sqlite_wait(seconds: float | None = None) -> Iterator[None]:
+    """How long this block's statements wait for SQLite's lock. The host's own keep their timeout.
+
+    SQLite's writers poll and do not queue, so under load an unlucky one outlasts the usual 5 s.
+    """
+    connection: Any = connections[database_alias()]
+    if connection.vendor != "sqlite":
+        yield
+        return
+    opened: Any = None
+    before = 0
+
+    def with_wait(execute: Callable[..., Any], *statement: Any) -> Any:
+        nonlocal opened, before
+        if opened is not connection.connection:
+            opened = connection.connection
+            (before,) = opened.execute("PRAGMA busy_timeout").fetchone()
+            if seconds is not None:
+                opened.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
+            elif before == _SQLITE_DEFAULT_WAIT_MS and "timeout" not in connection.settings_dict["OPTIONS"]:
+                opened.execute(f"PRAGMA busy_timeout = {_SQLITE_WAIT_MS}")
+        return execute(*statement)
+
+    try:
+        with connection.execute_wrapper(with_wait):
+            yield
+    finally:
+        if opened is not None and opened is connection.connection:
+            opened.execute(f"PRAGMA busy_timeout = {before}")
 
 
-def write_transaction() -> transaction.Atomic:
+@contextmanager
+def write_transaction() -> Iterator[None]:
     """Its first statement must be a write. SQLite cannot wait when a reader turns writer."""
-    return transaction.atomic(using=database_alias())
+    with sqlite_wait(), transaction.atomic(using=database_alias()):
+        yield
 
 
 def in_hosts_transaction() -> bool:
@@ -89,6 +115,23 @@ def borrowed_connection() -> Iterator[None]:
     """Database work of a turn. Hundreds of turns take a few connections in turn. Not reentrant."""
     with _turn_slots():
         try:
-            yield
+            with sqlite_wait():
+                yield
         finally:
             release_connections()
+
+
+def through_outage(work: Callable[[], T]) -> T:
+    """Does `work` on a borrowed connection, again and again while the database is away.
+
+    A commit whose reply was lost is repeated too, so `work` must be safe to do twice.
+    """
+    give_up_at = time.monotonic() + LONGEST_OUTAGE.total_seconds()
+    while True:
+        try:
+            with borrowed_connection():
+                return work()
+        except DATABASE_DOWN:
+            if hidden_from_other_threads() or time.monotonic() > give_up_at:
+                raise
+            time.sleep(0.5)

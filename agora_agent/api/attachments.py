@@ -13,6 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
+from agora_agent._internal.times import iso
 from agora_agent.api.base import AgentViewSet
 from agora_agent.api.bodies import LeaveUnread, invalid, page_limit
 from agora_agent.api.downloads import file_by_link, requested_variant, serve
@@ -22,7 +23,7 @@ from agora_agent.attachments.access import find_file
 from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.inventory import list_page
 from agora_agent.attachments.removal import delete_own_attachment
-from agora_agent.chat.shapes import absolute, iso
+from agora_agent.chat.shapes import absolute
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.files import is_raster

@@ -14,6 +14,7 @@ from rest_framework.request import Request
 from rest_framework.settings import api_settings
 from rest_framework.viewsets import ViewSet
 
+from agora_agent._internal.database import sqlite_wait
 from agora_agent._internal.routing import Mount, mounted
 from agora_agent.api.bodies import BoundedJSONParser, LeaveUnread
 from agora_agent.api.identity import resolve_actor
@@ -62,7 +63,7 @@ class AgentViewSet(ViewSet):
             # Handlers take none of what the host's prefix captured.
             kwargs = cast(Any, request.resolver_match).captured_kwargs or {}
         self._arrival = Arrival(request)
-        with mounted(mount):
+        with mounted(mount), sqlite_wait():
             response = super().dispatch(request, **kwargs)
         self._arrival.update_cookie(response)
         return response

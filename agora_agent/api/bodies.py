@@ -16,7 +16,13 @@ T = TypeVar("T")
 # A character outside the basic plane is twelve bytes as JSON escapes.
 _BYTES_PER_CHAR = 12
 _OTHER_FIELDS_BYTES = 64 * 1024
-_JSON_TYPES = {str: "a string", bool: "true or false", int: "a whole number", list: "a list"}
+_JSON_TYPES = {
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number",
+    list: "a list",
+    dict: "an object",
+}
 
 
 def invalid(message: str) -> AgentError:
@@ -83,6 +89,10 @@ def whole_number(value: str, name: str) -> int:
     if not (value.isascii() and value.isdigit() and len(value) <= 18):
         raise invalid(f"`{name}` must be a whole number.")
     return int(value)
+
+
+def wants_html(request: Request) -> bool:
+    return request.query_params.get("html") in ("1", "true")
 
 
 def page_limit(request: Request) -> int:

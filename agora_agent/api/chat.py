@@ -1,53 +1,41 @@
 """Sending, rejoining and cancelling."""
 
-import threading
-from contextlib import ExitStack
 from typing import Any, cast
 from uuid import UUID
 
-from django.core.handlers.asgi import ASGIRequest
-from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.utils import timezone
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agora_agent._internal.database import borrowed_connection, release_connections
-from agora_agent._internal.process import PerProcess
-from agora_agent.api.base import AgentViewSet
-from agora_agent.api.bodies import field, invalid, json_object, media_ids, whole_number
-from agora_agent.api.events import EventStream
-from agora_agent.api.markdown import add_html, wants_html
+from agora_agent._internal.database import borrowed_connection
+from agora_agent._internal.times import iso
+from agora_agent.api.bodies import field, invalid, json_object, media_ids, wants_html, whole_number
+from agora_agent.api.protocols.ours import OurEncoder
+from agora_agent.api.protocols.streaming import StreamingViewSet, stream_response
 from agora_agent.api.queue import queue_json
 from agora_agent.api.rates import count_request
 from agora_agent.api.refusals import refusal_response
-from agora_agent.chat.following import frames_of
-from agora_agent.chat.sending import Queued, Send, Started, send
-from agora_agent.chat.shapes import iso, messages_of
+from agora_agent.chat.approvals import decide
+from agora_agent.chat.reading import read_messages
+from agora_agent.chat.sending import send
+from agora_agent.chat.sends import Queued, Send, Started
 from agora_agent.chat.threads import cancel_run, get_run
 from agora_agent.errors import AgentError
 from agora_agent.models import Run
+from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
 from agora_agent.runs.buffer import Ending, FrameBuffer
-
-# ASGI gives each request a thread, and so a connection. A burst of streams would use up the database's.
-_ASGI_REQUESTS_AT_ONCE = 8
-_admission = PerProcess(lambda: threading.BoundedSemaphore(_ASGI_REQUESTS_AT_ONCE))
+from agora_agent.runs.following import frames_of
+from agora_agent.runs.transcript import said
 
 
-class ChatViewSet(AgentViewSet):
+class ChatViewSet(StreamingViewSet):
     lookup_url_kwarg = "run_id"
-
-    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        with ExitStack() as self._admitted:
-            if isinstance(request, ASGIRequest):
-                self._admitted.enter_context(_admission())
-                self._admitted.callback(release_connections)
-            return super().dispatch(request, *args, **kwargs)
 
     def create(self, request: Request) -> HttpResponseBase:
         count_request("chat", request, self.actor)
-        wanted = _parse_send(request)
+        wanted = _parse_send(request, self.sender)
         result = send(self.actor, wanted)
         if isinstance(result, Queued):
             extra = {"interrupting": str(result.interrupting)} if result.interrupting else {}
@@ -56,31 +44,23 @@ class ChatViewSet(AgentViewSet):
             return self._accepted(result, result.run_id, 0, {"runId": str(result.run_id)})
         if _accepts_only_json(request):
             return self._whole_answer(result)
-        events = self._events(result.run_id, result.thread.id, result.frames, after=0)
-        return events.response(request)
+        return self._events(result.run_id, result.thread.id, result.frames, after=0)
 
     @action(detail=True)
     def stream(self, request: Request, run_id: str) -> HttpResponseBase:
         # A reconnecting EventSource repeats its first URL, so the header is the later of the two.
         after = request.headers.get("Last-Event-ID") or request.query_params.get("after") or "0"
         run = get_run(self.actor, run_id)
-        return self._events(run.id, run.thread_id, frames_of(run.id), whole_number(after, "after")).response(
-            request
-        )
+        return self._events(run.id, run.thread_id, frames_of(run.id), whole_number(after, "after"))
 
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, run_id: str) -> Response:
-        return Response({"aborted": cancel_run(self.actor, run_id, before_waiting=self._leave_database)})
+        return Response({"aborted": cancel_run(self.actor, run_id, before_waiting=self.leave_database)})
 
-    def _leave_database(self) -> None:
-        release_connections()
-        self._admitted.close()
-
-    def _events(self, run_id: UUID, thread_id: UUID, frames: FrameBuffer, after: int) -> EventStream:
+    def _events(self, run_id: UUID, thread_id: UUID, frames: FrameBuffer, after: int) -> HttpResponseBase:
         html = wants_html(self.request)
-        return EventStream(
-            run_id, thread_id, frames, actor=self.actor, origin=self.origin, after=after, html=html
-        )
+        encoder = OurEncoder(run_id, thread_id, frames, actor=self.actor, origin=self.origin, html=html)
+        return stream_response(self.request, frames, encoder, after=after, headers=encoder.headers)
 
     def _accepted(
         self, result: Started | Queued, message_id: UUID, position: int, extra: dict[str, str]
@@ -96,37 +76,65 @@ class ChatViewSet(AgentViewSet):
         )
 
     def _whole_answer(self, started: Started) -> HttpResponseBase:
-        self._leave_database()
+        self.leave_database()
         ending = cast(Ending, started.frames.wait_for_ending())
         ids = {"threadId": str(started.thread.id), "runId": str(started.run_id)}
         if ending.outcome == Run.Outcome.FAILED:
             return refusal_response(AgentError(ending.error_code, ending.error_message), **ids)
+        html, answer = wants_html(self.request), said(started.thread).filter(pk=ending.answer_id)
         with borrowed_connection():
-            stored = messages_of(started.thread, pk=ending.answer_id)
+            stored = read_messages(started.thread, answer, self.origin, html=html)
         # A turn that was cancelled before its first word stores no answer.
         nothing = {"id": ids["runId"], "role": "assistant", "content": "", "status": "cancelled"}
-        messages = stored or [nothing | {"createdAt": iso(timezone.now())}]
-        if wants_html(self.request):
-            add_html(messages)
-        return Response({**ids, "message": messages[0]})
+        nothing |= {"createdAt": iso(timezone.now())} | ({"html": ""} if html else {})
+        return Response({**ids, "message": stored[0] if stored else nothing})
+
+
+class ToolCallViewSet(StreamingViewSet):
+    @action(detail=False, methods=["post"])
+    def approve(self, request: Request) -> Response:
+        return self._decide(request, approved=True)
+
+    @action(detail=False, methods=["post"])
+    def reject(self, request: Request) -> Response:
+        return self._decide(request, approved=False)
+
+    def _decide(self, request: Request, *, approved: bool) -> Response:
+        count_request("chat", request, self.actor)
+        body = json_object(request)
+        call_id = field(body, "toolCallId", str)
+        if call_id is None:
+            raise invalid("`toolCallId` is required.")
+        reason = "" if approved else field(body, "reason", str) or ""
+        run_id = decide(self.actor, call_id, approved=approved, reason=reason)
+        return Response({"runId": str(run_id)} if run_id else {})
 
 
 def _accepts_only_json(request: Request) -> bool:
     return {(kind.main_type, kind.sub_type) for kind in request.accepted_types} == {("application", "json")}
 
 
-def _parse_send(request: Request) -> Send:
+def _parse_send(request: Request, user: Any) -> Send:
     body = json_object(request)
     mode: Any = field(body, "mode", str) or "auto"
     if mode not in ("auto", "queue", "interrupt"):
         raise invalid("`mode` must be auto, queue or interrupt.")
     regenerate = field(body, "regenerate", bool) or False
+    continues = field(body, "continue", bool) or False
+    client_message_id = field(body, "clientMessageId", str)
+    if len(client_message_id or "") > MAX_CLIENT_ID_CHARS:
+        raise invalid(f"`clientMessageId` has {MAX_CLIENT_ID_CHARS} characters at most.")
     return Send(
-        text="" if regenerate else field(body, "message", str) or "",
+        text="" if regenerate or continues else field(body, "message", str) or "",
         thread_id=field(body, "threadId", str),
         media_ids=media_ids(body) or (),
         model_key=field(body, "model", str) or "",
         mode=mode,
         regenerate=regenerate,
         replace_from=field(body, "replaceFrom", str),
+        continues=continues,
+        client_message_id=client_message_id,
+        last_message_id=field(body, "lastMessageId", str),
+        page_context=field(body, "pageContext", dict),
+        user=user,
     )

@@ -17,7 +17,7 @@ from rest_framework.request import Request
 
 from agora_agent._internal.database import release_connections
 from agora_agent.api.bodies import invalid
-from agora_agent.api.events import is_asgi
+from agora_agent.api.protocols.streaming import is_asgi
 from agora_agent.api.refusals import refusal_response
 from agora_agent.attachments.access import UsableFile
 from agora_agent.attachments.renditions import Patience, renditions_of

@@ -1,22 +1,23 @@
 """Editing and removing one queued message."""
 
 from typing import Any
+from uuid import UUID
 
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agora_agent.api.base import AgentViewSet
 from agora_agent.api.bodies import field, invalid, json_object, media_ids
-from agora_agent.chat.queue import edit_queued, remove_queued
+from agora_agent.chat.queue import Edit, edit_queued, remove_queued
 from agora_agent.chat.shapes import add_urls, queue_of
 from agora_agent.models import Thread
 from agora_agent.values import Actor
 
 
-def queue_json(actor: Actor, thread: Thread, origin: str) -> dict[str, Any]:
+def queue_json(actor: Actor, thread: Thread, origin: str, started: UUID | None = None) -> dict[str, Any]:
     queue = queue_of(thread)
     add_urls(actor, queue["items"], origin)
-    return queue
+    return queue | ({"runId": str(started)} if started else {})
 
 
 class QueueViewSet(AgentViewSet):
@@ -27,14 +28,16 @@ class QueueViewSet(AgentViewSet):
         position = field(body, "position", int)
         if position is not None and position < 0:
             raise invalid("`position` counts from 0.")
-        thread = edit_queued(
-            self.actor,
-            message_id,
+        edit = Edit(
             text=field(body, "message", str),
             media_ids=media_ids(body),
             position=position,
+            model_key=field(body, "model", str),
+            held=field(body, "held", bool),
         )
-        return Response(queue_json(self.actor, thread, self.origin))
+        thread, started = edit_queued(self.actor, message_id, edit)
+        return Response(queue_json(self.actor, thread, self.origin, started))
 
     def destroy(self, request: Request, message_id: str) -> Response:
-        return Response(queue_json(self.actor, remove_queued(self.actor, message_id), self.origin))
+        thread, started = remove_queued(self.actor, message_id)
+        return Response(queue_json(self.actor, thread, self.origin, started))

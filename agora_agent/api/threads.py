@@ -9,12 +9,13 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from agora_agent.api.base import AgentViewSet
-from agora_agent.api.bodies import field, invalid, json_object, page_limit
-from agora_agent.api.markdown import add_html, wants_html
+from agora_agent.api.bodies import field, invalid, json_object, page_limit, wants_html
 from agora_agent.api.queue import queue_json
 from agora_agent.api.rates import count_request
 from agora_agent.chat import threads
+from agora_agent.chat.forks import fork_thread
 from agora_agent.chat.queue import clear_queue, resume_queue
+from agora_agent.chat.reading import read_thread
 from agora_agent.chat.shapes import thread_summary
 from agora_agent.models.media import database_time
 
@@ -24,7 +25,8 @@ class ThreadViewSet(AgentViewSet):
 
     def list(self, request: Request) -> Response:
         limit = page_limit(request)
-        page = threads.list_threads(self.actor, limit=limit + 1, before=_parse_cursor(request))
+        search = request.query_params.get("q", "")
+        page = threads.list_threads(self.actor, limit=limit + 1, before=_parse_cursor(request), search=search)
         response = Response([thread_summary(thread) for thread in page[:limit]])
         if len(page) > limit:
             last = page[limit - 1]
@@ -35,10 +37,15 @@ class ThreadViewSet(AgentViewSet):
         return response
 
     def retrieve(self, request: Request, thread_id: str) -> Response:
-        detail = threads.read_thread(self.actor, thread_id, self.origin)
-        if wants_html(request):
-            add_html(detail["messages"])
-        return Response(detail)
+        limit = page_limit(request) if request.query_params.get("limit") else None
+        before, html = request.query_params.get("before") or None, wants_html(request)
+        return Response(
+            read_thread(self.actor, thread_id, self.origin, html=html, limit=limit, before=before)
+        )
+
+    @action(detail=True)
+    def summary(self, request: Request, thread_id: str) -> Response:
+        return Response(thread_summary(threads.find_thread(self.actor, thread_id)))
 
     def partial_update(self, request: Request, thread_id: str) -> Response:
         threads.rename_thread(self.actor, thread_id, field(json_object(request), "title", str) or "")
@@ -51,16 +58,16 @@ class ThreadViewSet(AgentViewSet):
     @action(detail=True, methods=["post"], url_path="fork-from/(?P<message_id>[^/]+)")
     def fork(self, request: Request, thread_id: str, message_id: str) -> Response:
         count_request("chat", request, self.actor)
-        return Response(thread_summary(threads.fork_thread(self.actor, thread_id, message_id)), status=201)
+        return Response(thread_summary(fork_thread(self.actor, thread_id, message_id)), status=201)
 
     @action(detail=True, methods=["delete"], url_path="from/(?P<message_id>[^/]+)")
     def truncate(self, request: Request, thread_id: str, message_id: str) -> Response:
-        threads.truncate_thread(self.actor, thread_id, message_id)
+        threads.truncate_thread(self.actor, thread_id, message_id, request.query_params.get("lastMessageId"))
         return Response({"ok": True})
 
     @action(detail=True)
     def queue(self, request: Request, thread_id: str) -> Response:
-        return Response(queue_json(self.actor, threads.get_thread(self.actor, thread_id), self.origin))
+        return Response(queue_json(self.actor, threads.find_thread(self.actor, thread_id), self.origin))
 
     @queue.mapping.delete
     def clear_queue(self, request: Request, thread_id: str) -> Response:
@@ -69,9 +76,7 @@ class ThreadViewSet(AgentViewSet):
     @action(detail=True, methods=["post"], url_path="queue/resume")
     def resume(self, request: Request, thread_id: str) -> Response:
         thread, run_id = resume_queue(self.actor, thread_id)
-        return Response(
-            queue_json(self.actor, thread, self.origin) | ({"runId": str(run_id)} if run_id else {})
-        )
+        return Response(queue_json(self.actor, thread, self.origin, run_id))
 
 
 def _parse_cursor(request: Request) -> tuple[datetime, UUID] | None:

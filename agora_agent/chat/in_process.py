@@ -1,17 +1,39 @@
-"""A turn from Python, with no request."""
+"""Turns from Python, with no request."""
 
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, cast
-from uuid import UUID
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast, overload
+from uuid import UUID, uuid4
 
-from agora_agent._internal.database import require_no_transaction
-from agora_agent.chat.sending import Send, Started, send
+from agora_agent._internal.database import release_connections, require_no_transaction
+from agora_agent.attachments import background
+from agora_agent.chat.checking import check_message
+from agora_agent.chat.reading import read_messages
+from agora_agent.chat.sending import send
+from agora_agent.chat.sends import Send, Started
+from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
+from agora_agent.llm.events import TextDelta
+from agora_agent.llm.job import RUN_FAILED, Entry, Job
+from agora_agent.llm.turn import Turn
 from agora_agent.models import Run
-from agora_agent.runs.buffer import Ending, FrameBuffer, notices_in, text_of, usage_in
+from agora_agent.runs.buffer import Ending, FrameBuffer
+from agora_agent.runs.journal import UsageJournal
+from agora_agent.runs.ledger import require_quota
+from agora_agent.runs.live import live_runs
+from agora_agent.runs.origin import origin_of
+from agora_agent.runs.runner import require_real_threads
+from agora_agent.runs.transcript import said
+from agora_agent.runs.waiting import Waiter
 from agora_agent.values import Actor, id_list
+
+T = TypeVar("T")
+
+_INCOMPLETE = {
+    "truncated": "The model's answer was cut short.",
+    "awaiting_approval": "The agent called a tool that needs approval, which only a thread can wait for.",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +47,12 @@ class Answer:
     # As the HTTP API shows them.
     notices: list[dict[str, str]]
     usage: dict[str, int] | None
+    # "completed", "truncated", "awaiting_approval" or "cancelled".
+    status: str = "completed"
+    tool_calls: list[dict[str, Any]] = field(default_factory=list)
+    attachments: list[dict[str, str]] = field(default_factory=list)
+    # The JSON of a structured output.
+    output: Any = None
 
 
 class TurnFailed(AgentError):
@@ -42,6 +70,7 @@ def send_message(
     media_ids: Iterable[str] = (),
     model: str = "",
     on_text: Callable[[str], Any] | None = None,
+    user: Any = None,
 ) -> Answer:
     """Run one turn in this process and wait for it.
 
@@ -49,26 +78,86 @@ def send_message(
         print(send_message(actor, "What is the total?", media_ids=[photo.media_id]).content)
 
     Call it outside any transaction. Raises `AgentError` for a refused send (`run_active` on a busy thread),
-    and `TurnFailed` when the model fails. `on_text` is given the answer piece by piece.
+    and `TurnFailed` when the model fails. `on_text` is given the answer piece by piece. `user` becomes
+    `turn.user`.
     """
     require_no_transaction("send_message")
-    request = Send(message, thread_id, id_list(media_ids), model, in_process=True)
+    request = Send(message, thread_id, id_list(media_ids), model, mode="now", user=user, in_process=True)
     started = cast(Started, send(actor, request))
     ending = _follow(started.frames, on_text)
     if ending.outcome == Run.Outcome.FAILED:
         failure = TurnFailed(ending.error_code, ending.error_message)
         failure.thread_id, failure.run_id = str(started.thread.id), str(started.run_id)
         raise failure
-    frames = started.frames.after(0)[0]
+    thread = started.thread
+    stored = read_messages(thread, said(thread).filter(pk=ending.answer_id), origin="")
+    answer = stored[0] if stored else {}
     return Answer(
-        thread_id=str(started.thread.id),
+        thread_id=str(thread.id),
         run_id=str(started.run_id),
-        message_id=str(ending.answer_id) if ending.answer_id else None,
-        content=text_of(frames),
+        message_id=answer.get("id"),
+        content=answer.get("content", ""),
         cancelled=ending.outcome == Run.Outcome.CANCELLED,
-        notices=notices_in(frames),
-        usage=usage_in(frames),
+        notices=answer.get("notices", []),
+        usage=answer.get("usage"),
+        status=str(ending.outcome),
+        tool_calls=answer.get("toolCalls", []),
+        attachments=answer.get("attachments", []),
+        output=answer.get("output"),
     )
+
+
+@overload
+def ask(
+    actor: Actor, prompt: str, *, media_ids: Iterable[str] = (), model: str = "", user: Any = None
+) -> str: ...
+
+
+@overload
+def ask(
+    actor: Actor,
+    prompt: str,
+    *,
+    media_ids: Iterable[str] = (),
+    output_type: type[T],
+    model: str = "",
+    user: Any = None,
+) -> T: ...
+
+
+def ask(
+    actor: Actor,
+    prompt: str,
+    *,
+    media_ids: Iterable[str] = (),
+    output_type: Any = str,
+    model: str = "",
+    user: Any = None,
+) -> Any:
+    """One typed answer about stored files, with no thread.
+
+        invoice = ask(actor, "Read this invoice.", media_ids=[media_id], output_type=Invoice)
+
+    Call it outside any transaction. Raises `AgentError` for a refusal, and for an answer that is not whole.
+    """
+    require_no_transaction("ask")
+    files = [file.media for file in check_message(actor, prompt, id_list(media_ids))]
+    model_settings(actor, model)
+    require_quota(actor)
+    require_real_threads()
+    release_connections()
+    job = Job(Turn(actor, user), [Entry(uuid4(), 1, "user", prompt, files)], model, output_type=output_type)
+    waiter = Waiter()
+    outcome = waiter.run(job, UsageJournal(actor, waiter), origin_of())
+    if outcome.status != "completed":
+        message = outcome.error_message or _INCOMPLETE.get(outcome.status, RUN_FAILED)
+        raise AgentError(outcome.error_code or "run_failed", message)
+    return outcome.output
+
+
+def drain(timeout: float | None = None) -> bool:
+    """Waits for this process's turns, then for the files that it is reading. False if either times out."""
+    return live_runs().wait_until_idle(timeout) and background.wait_until_idle(timeout)
 
 
 def _follow(buffer: FrameBuffer, on_text: Callable[[str], Any] | None) -> Ending:
@@ -77,8 +166,9 @@ def _follow(buffer: FrameBuffer, on_text: Callable[[str], Any] | None) -> Ending
         while True:
             changed.clear()
             frames, ending = buffer.after(cursor)
-            cursor = frames[-1][0] if frames else cursor
-            if on_text and (text := text_of(frames)):
+            cursor += len(frames)
+            text = "".join(event.text for _, event in frames if isinstance(event, TextDelta))
+            if on_text and text:
                 on_text(text)
             if ending:
                 return ending

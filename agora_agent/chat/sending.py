@@ -2,190 +2,156 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from logging import getLogger
-from typing import Literal
-from uuid import UUID
+from typing import Any
+
+from django.db import IntegrityError
 
 from agora_agent._internal.database import in_hosts_transaction, write_transaction
-from agora_agent.attachments.access import UsableFile, require_files
-from agora_agent.chat import runners
-from agora_agent.chat.following import frames_of
-from agora_agent.chat.reaping import act_on_stop, reap
-from agora_agent.chat.runs import open_run
-from agora_agent.chat.transcript import (
+from agora_agent.attachments.access import UsableFile
+from agora_agent.chat.approvals import reject_waiting
+from agora_agent.chat.checking import check_message, check_page_context
+from agora_agent.chat.queue import enqueue
+from agora_agent.chat.receipts import answer_to_repeat, keep_receipt
+from agora_agent.chat.sends import Queued, Send, Started
+from agora_agent.chat.threads import lock_or_make, require_last_message
+from agora_agent.conf import model_settings
+from agora_agent.errors import AgentError
+from agora_agent.models import Message, Run, Thread
+from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
+from agora_agent.runs.following import frames_of
+from agora_agent.runs.leases import act_on_stop, end_lost_runs
+from agora_agent.runs.ledger import require_quota
+from agora_agent.runs.opening import answer_id_for, open_run
+from agora_agent.runs.origin import origin_of
+from agora_agent.runs.runner import Launcher
+from agora_agent.runs.transcript import (
     append,
     attach,
     discard_summary_of,
     drop_from,
+    last_question,
     locked_thread,
     position_of,
-    queued,
     require_idle,
     said,
 )
-from agora_agent.conf import agent_settings, attachment_settings, model_settings
-from agora_agent.errors import AgentError
-from agora_agent.models import Message, Run, Thread
-from agora_agent.runs.buffer import FrameBuffer
-from agora_agent.values import Actor, is_storable
+from agora_agent.values import Actor, is_id
 
 logger = getLogger("agora_agent")
 
-MAX_QUEUED = 50
 _TITLE_CHARS = 60
-
-
-@dataclass(frozen=True)
-class Send:
-    text: str = ""
-    thread_id: str | UUID | None = None
-    media_ids: Sequence[str] = ()
-    model_key: str = ""
-    mode: Literal["auto", "queue", "interrupt"] = "auto"
-    regenerate: bool = False
-    replace_from: str | None = None
-    # Runs in this process whatever `RUNNER` says, and never queues.
-    in_process: bool = False
-
-    @property
-    def rewrites(self) -> bool:
-        return self.regenerate or self.replace_from is not None
-
-
-@dataclass(frozen=True)
-class Started:
-    thread: Thread
-    run_id: UUID
-    frames: FrameBuffer
-
-
-@dataclass(frozen=True)
-class Queued:
-    thread: Thread
-    message_id: UUID
-    position: int
-    interrupting: UUID | None
-
-
-def check_text(text: str) -> None:
-    limit = agent_settings().max_message_chars
-    if len(text) > limit:
-        raise AgentError(
-            "too_large", f"The message is over {limit:,} characters. Shorten it, or attach it as a file."
-        )
-    if not is_storable(text):
-        raise AgentError("invalid_request", "The message holds a NUL or broken character. Remove it.")
-
-
-def check_files(actor: Actor, media_ids: Sequence[str]) -> list[UsableFile]:
-    if not media_ids:
-        return []
-    limit = attachment_settings().max_per_message
-    if len(media_ids) > limit:
-        raise AgentError(
-            "too_many_attachments", f"A message may carry {limit} attachments at most. Remove some."
-        )
-    return require_files(actor, media_ids)
-
-
-def require_content(text: str, has_files: bool) -> None:
-    if not text.strip() and not has_files:
-        raise AgentError("invalid_request", "There is nothing to send. Write a message or attach a file.")
+_CUT = (Run.Outcome.TRUNCATED, Run.Outcome.CANCELLED, Run.Outcome.FAILED)
 
 
 def send(actor: Actor, request: Send) -> Started | Queued:
+    if request.client_message_id is not None and not is_id(request.client_message_id):
+        raise AgentError("invalid_request", "`clientMessageId` must be text that is not empty.")
+    try:
+        return _send(actor, request)
+    except (AgentError, IntegrityError):
+        # A repeat fails on its receipt, if not before. Looking first would cost every send a query.
+        if first := answer_to_repeat(actor, request):
+            return first
+        raise
+
+
+def _send(actor: Actor, request: Send) -> Started | Queued:
     files = _check(actor, request)
     if in_hosts_transaction():
         logger.warning(
             "Middleware holds a transaction around this send, so its answer cannot stream and keeps that "
             "transaction open. Exempt the app's routes from it."
         )
-    here = request.in_process or runners.runs_locally()
-    message = Message(role=Message.Role.USER, content=request.text, model_key=request.model_key)
-    with _thread_for(actor, request, files) as thread:
-        if request.rewrites or request.in_process:
-            require_idle(thread)
-        if thread.active_run_id:
-            place = _enqueue(thread, message, files, first=request.mode == "interrupt")
-            run = None
-        else:
-            _prepare(thread, request, message, files)
-            run = open_run(thread, request.model_key, run_id=message.id, claimed=here)
-            if not here:
-                runners.publish(run)
-    if run:
-        return Started(thread, run.id, runners.start_here(run).buffer if here else frames_of(run.id))
+    message = Message(
+        role=Message.Role.USER,
+        content=request.text,
+        model_key=request.model_key,
+        client_id=(request.label or request.client_message_id or "")[:MAX_CLIENT_ID_CHARS],
+        origin=origin_of(request.user, request.page_context),
+    )
+    with Launcher(in_process=request.in_process) as launcher:
+        with _locked(actor, request, files) as thread:
+            if request.rewrites:
+                require_last_message(thread, request.last_message_id)
+            if request.rewrites or request.mode == "now":
+                require_idle(thread)
+            if thread.active_run_id:
+                place, run = enqueue(thread, message, files, first=request.mode == "interrupt"), None
+            else:
+                launcher.require()
+                run = _open(thread, request, message, files, claimed=launcher.is_here)
+            keep_receipt(thread, request, message.id, run.draft_id if run else answer_id_for(message.id))
+        if run:
+            return Started(thread, run.id, launcher.start(run) or frames_of(run.id))
     if place.interrupting:
         act_on_stop(Run(id=place.interrupting, thread=thread))
     return place
 
 
 def _check(actor: Actor, request: Send) -> list[UsableFile]:
-    if request.rewrites and request.thread_id is None:
-        raise AgentError("thread_required", "Regenerating or replacing a message needs its `threadId`.")
-    if request.regenerate and request.replace_from is not None:
-        raise AgentError("invalid_request", "Send either `regenerate` or `replaceFrom`, not both.")
-    files = []
-    if not request.regenerate:
-        check_text(request.text)
-        require_content(request.text, bool(request.media_ids))
-        files = check_files(actor, request.media_ids)
+    if request.rewrites and request.thread_id is None and not request.thread_key:
+        raise AgentError("thread_required", "Regenerating, continuing or replacing needs a `threadId`.")
+    if request.regenerate + request.continues + (request.replace_from is not None) > 1:
+        raise AgentError("invalid_request", "Send only one of `regenerate`, `continue` and `replaceFrom`.")
+    files = check_message(actor, request.text, request.media_ids) if request.has_message else []
+    if request.page_context:
+        check_page_context(request.page_context)
     model_settings(actor, request.model_key)
+    require_quota(actor)
     return files
 
 
 @contextmanager
-def _thread_for(actor: Actor, request: Send, files: Sequence[UsableFile]) -> Iterator[Thread]:
+def _locked(actor: Actor, request: Send, files: Sequence[UsableFile]) -> Iterator[Thread]:
     if request.thread_id is None:
         with write_transaction():
-            thread = Thread.objects.create(owner_id=actor.id, title=_title(request.text, files))
-            yield thread
-            thread.save(force_update=True)
-        return
-    with locked_thread(actor, request.thread_id) as thread:
-        if thread.active_run_id is None:
-            yield thread
-            return
-    # Only a busy thread has a lease that may have expired. Reaping commits, so it needs the lock let go.
-    reap(thread_id=thread.id)
+            key = request.thread_key
+            thread = lock_or_make(actor, key) if key else Thread.objects.create(owner_id=actor.id)
+            if thread.active_run_id is None:
+                yield _titled(thread, request.text, files)
+                thread.save(force_update=True)
+                return
+    else:
+        with locked_thread(actor, request.thread_id) as thread:
+            if thread.active_run_id is None:
+                yield _titled(thread, request.text, files)
+                return
+    # Only a busy thread has a lease that may have expired. Ending its run commits, so the lock is let go.
+    end_lost_runs(thread_id=thread.id)
     with locked_thread(actor, thread.id) as thread:
         yield thread
 
 
-def _title(text: str, files: Sequence[UsableFile]) -> str:
-    title = " ".join(text.split(maxsplit=_TITLE_CHARS)[:_TITLE_CHARS]) or files[0].media.name
-    return title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1].rstrip()}…"
-
-
-def _prepare(thread: Thread, request: Send, message: Message, files: Sequence[UsableFile]) -> None:
-    """Leaves the message to answer at the end of the transcript."""
-    if request.regenerate:
-        last = said(thread).filter(role=Message.Role.USER).values_list("position", flat=True).last()
-        if last is None:
-            raise AgentError("invalid_request", "This thread has no message to answer again.")
-        drop_from(thread, last + 1)
-        discard_summary_of(thread, last)
-        return
-    if request.replace_from is not None:
-        drop_from(thread, position_of(thread, request.replace_from))
-    append(thread, message)
-    attach(message, files)
-
-
-def _enqueue(thread: Thread, message: Message, files: Sequence[UsableFile], *, first: bool) -> Queued:
-    places = [place or 0 for place in queued(thread).values_list("queue_position", flat=True)]
-    if len(places) >= MAX_QUEUED:
-        raise AgentError(
-            "rate_limited",
-            f"This thread has {MAX_QUEUED} messages waiting. Let some run first.",
-            retry_after=5,
+def _titled(thread: Thread, text: str, files: Sequence[UsableFile]) -> Thread:
+    if not thread.title:
+        title = " ".join(text.split(maxsplit=_TITLE_CHARS)[:_TITLE_CHARS]) or (
+            files[0].media.name if files else ""
         )
-    message.thread = thread
-    message.queue_position = min(places, default=0) - 1 if first else max(places, default=0) + 1
-    message.save()
-    attach(message, files)
-    if first:
-        Run.objects.filter(thread=thread, ended_at=None).update(stop=Run.Stop.INTERRUPT)
-        return Queued(thread, message.id, 0, thread.active_run_id)
-    return Queued(thread, message.id, len(places), None)
+        thread.title = title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1].rstrip()}…"
+    return thread
+
+
+def _open(thread: Thread, request: Send, message: Message, files: Sequence[UsableFile], claimed: bool) -> Run:
+    fields: dict[str, Any] = {"run_id": message.id, "model_key": request.model_key, "claimed": claimed}
+    if request.has_message:
+        reject_waiting(thread)
+        if request.replace_from is not None:
+            drop_from(thread, position_of(thread, request.replace_from))
+        append(thread, message)
+        attach(message, files)
+        return open_run(thread, origin=message.origin, **fields)
+    question = last_question(thread)
+    if question is None or question.position is None:
+        raise AgentError("invalid_request", "This thread has no message to answer again.")
+    discard_summary_of(thread, question.position)
+    # The page is the one that the message was sent from, unless the client names another.
+    page = {key: value for key, value in (question.origin or {}).items() if key == "page"}
+    fields["origin"] = page | (message.origin or {})
+    if request.regenerate:
+        reject_waiting(thread)
+        return open_run(thread, kind=Run.Kind.REGENERATE, **fields)
+    last = said(thread).only("status").last()
+    if last is None or last.status not in _CUT:
+        raise AgentError("invalid_request", "This thread does not end in an answer that was cut short.")
+    return open_run(thread, kind=Run.Kind.CONTINUE, draft_id=last.id, **fields)

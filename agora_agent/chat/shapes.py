@@ -1,33 +1,29 @@
-"""Threads, messages and queues as the API shows them. Each `url` starts blank; `add_urls` mints them."""
+"""Threads, messages and queues as the API shows them. Each `url` starts blank; `add_urls` mints them.
 
-from collections.abc import Iterable, Mapping, Sequence
+They are built from plain rows: a serializer would take several times as long as the rest of a thread's read.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
+from django.db.models import QuerySet
+
+from agora_agent._internal.times import iso
 from agora_agent.attachments.access import carried_files
-from agora_agent.chat.transcript import files_by_message, queued, said
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, Thread
+from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
+from agora_agent.runs.transcript import queued
 from agora_agent.values import Actor
 
 Json = dict[str, Any]
 
-_MESSAGE_FIELDS = (
-    "id",
-    "role",
-    "content",
-    "created_at",
-    "status",
-    "notices",
-    "input_tokens",
-    "output_tokens",
+MESSAGE_COLUMNS = (
+    *("id", "position", "role", "content", "created_at", "status", "finish_reason", "notices"),
+    *("input_tokens", "output_tokens", "model_name", "client_id", "output", "call_count"),
 )
-
-
-def iso(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def thread_summary(thread: Thread) -> Json:
@@ -37,53 +33,87 @@ def thread_summary(thread: Thread) -> Json:
         "createdAt": iso(thread.created_at),
         "updatedAt": iso(thread.updated_at),
         "activeRunId": thread.active_run_id and str(thread.active_run_id),
+        "version": thread.version,
     }
 
 
-def messages_of(thread: Thread, **only: Any) -> list[Json]:
-    shaped = []
-    rows = said(thread).filter(**only).values_list(*_MESSAGE_FIELDS)
-    for message_id, role, content, created_at, status, notices, input_tokens, output_tokens in rows:
-        message: Json = {
-            "id": str(message_id),
-            "role": role,
-            "content": content,
-            "createdAt": iso(created_at),
-        }
-        if notices:
-            message["notices"] = notices
-        if input_tokens is not None:
-            message["usage"] = {"inputTokens": input_tokens, "outputTokens": output_tokens}
-        if status:
-            message["status"] = status
-        shaped.append(message)
-    return shaped
+def message_json(row: Any, files: Sequence[Media], calls: Sequence[ToolCall]) -> Json:
+    """`row` has `MESSAGE_COLUMNS` as attributes."""
+    message: Json = {
+        "id": str(row.id),
+        "role": row.role,
+        "content": row.content,
+        "createdAt": iso(row.created_at),
+    }
+    if row.notices:
+        message["notices"] = row.notices
+    if row.input_tokens is not None:
+        message["usage"] = {"inputTokens": row.input_tokens, "outputTokens": row.output_tokens}
+    if row.status:
+        message["status"] = row.status
+    if row.finish_reason:
+        message["finishReason"] = row.finish_reason
+    if row.model_name:
+        message["model"] = row.model_name
+    if row.client_id:
+        message["clientMessageId"] = row.client_id
+    if row.output is not None:
+        message["output"] = row.output
+    if calls:
+        message["toolCalls"] = [_call_json(call) for call in calls]
+    if files:
+        message["attachments"] = _files_json(files)
+    return message
+
+
+def tool_kind(needs_approval: bool) -> str:
+    return "action" if needs_approval else "read"
+
+
+def _call_json(call: ToolCall) -> Json:
+    shaped = {
+        "id": str(call.id),
+        "name": call.name,
+        "input": call.input,
+        "state": "running" if call.state == ToolCall.State.APPROVED else call.state,
+        "toolKind": tool_kind(call.needs_approval),
+    }
+    if call.state == ToolCall.State.DONE:
+        shaped["output"] = call.output
+    return shaped | ({"error": call.error} if call.error else {})
+
+
+def _files_json(files: Iterable[Media]) -> list[Json]:
+    return [
+        {"mediaId": row.id, "url": "", "contentType": row.content_type, "name": row.name} for row in files
+    ]
 
 
 def queue_of(thread: Thread) -> Json:
-    items: list[Json] = [
-        {
-            "id": str(m.id),
-            "content": m.content,
-            "createdAt": iso(m.created_at),
-            "updatedAt": iso(m.updated_at),
+    return {"items": queue_items(queued(thread)), "paused": thread.paused}
+
+
+def queue_items(messages: QuerySet[Message]) -> list[Json]:
+    rows = list(messages)
+    files: dict[UUID, list[Media]] = defaultdict(list)
+    for link in MessageMedia.objects.filter(message__in=rows).select_related("media").order_by("position"):
+        files[link.message_id].append(link.media)
+    items = []
+    for row in rows:
+        item = {
+            "id": str(row.id),
+            "content": row.content,
+            "createdAt": iso(row.created_at),
+            "updatedAt": iso(row.updated_at),
         }
-        for m in queued(thread)
-    ]
-    if items:
-        add_files(items, files_by_message(thread.id, only_queued=True))
-    return {"items": items, "paused": thread.paused}
-
-
-def add_files(messages: Sequence[Json], files: Mapping[UUID, list[Media]]) -> None:
-    """Read the files after the messages, or one that was sent in between would seem to have none."""
-    by_id = {str(message_id): rows for message_id, rows in files.items()}
-    for message in messages:
-        if rows := by_id.get(message["id"]):
-            message["attachments"] = [
-                {"mediaId": row.id, "url": "", "contentType": row.content_type, "name": row.name}
-                for row in rows
-            ]
+        optional = {
+            "attachments": _files_json(files[row.id]),
+            "model": row.model_key,
+            "held": row.held,
+            "clientMessageId": row.client_id,
+        }
+        items.append(item | {key: value for key, value in optional.items() if value})
+    return items
 
 
 def add_urls(

@@ -1,81 +1,144 @@
 """What an actor can do with their threads and runs."""
 
-from collections.abc import Callable
+import json
+import re
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from logging import getLogger
-from uuid import UUID, uuid4
+from typing import Any
+from uuid import UUID
 
-from django.db.models import Q
-from django.utils import timezone
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Now
 
+from agora_agent._internal.database import write_transaction
 from agora_agent._internal.redaction import describe
-from agora_agent.chat.following import frames_of
-from agora_agent.chat.reaping import act_on_stop, reap
-from agora_agent.chat.shapes import Json, add_files, add_urls, messages_of, queue_of, thread_summary
-from agora_agent.chat.transcript import (
+from agora_agent.chat.checking import storable_json
+from agora_agent.errors import AgentError, not_found
+from agora_agent.models import Message, MessageMedia, Run, Thread
+from agora_agent.models.threads import MAX_TITLE_CHARS
+from agora_agent.runs.following import frames_of
+from agora_agent.runs.leases import act_on_stop, end_lost_runs
+from agora_agent.runs.live import live_runs
+from agora_agent.runs.log import KEPT_AFTER_END, frame_log
+from agora_agent.runs.opening import pause_queue
+from agora_agent.runs.transcript import (
     drop_from,
-    files_by_message,
+    lock,
     locked_thread,
     own_threads,
     parse_id,
     position_of,
+    queued,
     require_idle,
     said,
 )
-from agora_agent.errors import AgentError, not_found
-from agora_agent.models import Message, MessageMedia, Run, Thread
-from agora_agent.models.threads import MAX_TITLE_CHARS
-from agora_agent.runs.live import live_runs
-from agora_agent.runs.logs import KEPT_AFTER_END, frame_log
-from agora_agent.values import Actor, is_storable
+from agora_agent.values import MAX_ID_CHARS, Actor, is_id, is_storable
 
 logger = getLogger("agora_agent")
 
-_CANCEL_WAIT_SECONDS = 3
+MAX_SEARCH_CHARS, MAX_SEARCH_WORDS = 200, 20
+_CANCEL_WAIT_SECONDS = 5
 
 
-def list_threads(actor: Actor, *, limit: int, before: tuple[datetime, UUID] | None = None) -> list[Thread]:
+def thread_for(actor: Actor, key: str, *, title: str = "", context: Mapping[str, Any] | None = None) -> str:
+    """The id of the actor's thread about one of the host's objects. It is made if need be.
+
+        thread_id = thread_for(actor, f"ticket:{ticket.pk}", context={"ticket": ticket.pk})
+
+    `title` is for a thread that has none yet. `context` replaces the one stored, and is `turn.context`.
+    """
+    if not is_id(key):
+        raise ValueError(f"A thread's key is a string of 1 to {MAX_ID_CHARS} characters: {key!r}.")
+    title = title.replace("\0", "").strip()[:MAX_TITLE_CHARS]
+    context = None if context is None else json.loads(json.dumps(dict(context), cls=DjangoJSONEncoder))
+    storable_json(context)
+    thread = thread_of_key(actor, key)
+    # A page calls this on every view, and most change nothing.
+    if thread is None or (title and not thread.title) or context not in (None, thread.context):
+        with write_transaction():
+            thread = lock_or_make(actor, key)
+            thread.title = thread.title or title
+            thread.context = thread.context if context is None else context
+            thread.save(force_update=True)
+    return str(thread.id)
+
+
+def thread_of_key(actor: Actor, key: str) -> Thread | None:
+    return _keyed(actor, key).defer("summary").first() if is_id(key) else None
+
+
+def lock_or_make(actor: Actor, key: str) -> Thread:
+    """In a write transaction."""
+    while not (thread := lock(_keyed(actor, key))):
+        Thread.objects.bulk_create([Thread(owner_id=actor.id, key=key)], ignore_conflicts=True)
+    return thread
+
+
+def _keyed(actor: Actor, key: str) -> QuerySet[Thread]:
+    # The second condition is the index's own, without which SQLite does not use it.
+    return Thread.objects.filter(~Q(key=""), owner_id=actor.id, key=key)
+
+
+def list_threads(
+    actor: Actor, *, limit: int, before: tuple[datetime, UUID] | None = None, search: str = ""
+) -> list[Thread]:
     """Last updated first. `before` is the last thread of the previous page."""
-    threads = Thread.objects.filter(owner_id=actor.id).defer("summary").order_by("-updated_at", "-pk")
+    threads = Thread.objects.filter(*_holding(search), owner_id=actor.id, last_position__gt=0)
+    threads = threads.defer("summary", "context").order_by("-updated_at", "-pk")
     if before:
         threads = threads.filter(Q(updated_at__lt=before[0]) | Q(updated_at=before[0], pk__lt=before[1]))
     page = list(threads[:limit])
     running = [thread.active_run_id for thread in page if thread.active_run_id]
-    return list(threads[:limit]) if running and reap(pk__in=running) else page
+    return list(threads[:limit]) if running and end_lost_runs(pk__in=running) else page
 
 
-def get_thread(actor: Actor, thread_id: str) -> Thread:
+def _holding(search: str) -> list[Q]:
+    words = set(search.split())
+    if len(search) > MAX_SEARCH_CHARS or len(words) > MAX_SEARCH_WORDS or not is_storable(search):
+        raise AgentError(
+            "invalid_request", f"Search for up to {MAX_SEARCH_WORDS} words and {MAX_SEARCH_CHARS} characters."
+        )
+    conditions = []
+    for word in words:
+        # SQLite's LIKE knows the case of ASCII letters only.
+        how, what = ("icontains", word) if word.isascii() else ("iregex", re.escape(word))
+        messages = Message.objects.filter(thread=OuterRef("pk"), **{f"content__{how}": what})
+        files = MessageMedia.objects.filter(message__thread=OuterRef("pk"), **{f"media__name__{how}": what})
+        conditions.append(Q(**{f"title__{how}": what}) | Exists(messages) | Exists(files))
+    return conditions
+
+
+def find_thread(actor: Actor, thread_id: str | UUID) -> Thread:
     threads = own_threads(actor, thread_id).defer("summary")
     thread = threads.first()
-    if thread and thread.active_run_id and reap(pk=thread.active_run_id):
+    if thread and thread.active_run_id and end_lost_runs(pk=thread.active_run_id):
         thread = threads.first()
     if thread is None:
         raise not_found("thread")
     return thread
 
 
-def read_thread(actor: Actor, thread_id: str, origin: str) -> Json:
-    """The same number of queries, however long the thread."""
-    thread = get_thread(actor, thread_id)
-    # The queue first: a message that leaves it meanwhile is then read twice, rather than not at all.
-    # A queue that neither waits for a run nor is paused has been emptied.
-    queue: Json = queue_of(thread) if thread.active_run_id or thread.paused else {"items": [], "paused": None}
-    messages = messages_of(thread)
-    files = files_by_message(thread.id)
-    add_files(messages, files)
-    if queue["items"]:
-        started = {message["id"] for message in messages}
-        queue["items"] = [item for item in queue["items"] if item["id"] not in started]
-    add_urls(actor, messages + queue["items"], origin, (row for rows in files.values() for row in rows))
-    return thread_summary(thread) | {"messages": messages, "queue": queue}
+def thread_changed() -> AgentError:
+    return AgentError(
+        "thread_changed", "This chat has changed elsewhere. Look at it as it is now, and try again."
+    )
+
+
+def require_last_message(thread: Thread, message_id: str | None) -> None:
+    """So that a client never drops what it has not shown."""
+    if message_id is not None and message_id.lower() != str(said(thread).values_list("pk", flat=True).last()):
+        raise thread_changed()
 
 
 def rename_thread(actor: Actor, thread_id: str, title: str) -> None:
     title = title.strip()
     if not 0 < len(title) <= MAX_TITLE_CHARS or not is_storable(title):
-        raise AgentError("invalid_request", f"A title has 1 to {MAX_TITLE_CHARS} characters, and no NUL.")
-    if not own_threads(actor, thread_id).update(title=title, updated_at=timezone.now()):
-        raise not_found("thread")
+        raise AgentError("invalid_request", f"A title is plain text of 1 to {MAX_TITLE_CHARS} characters.")
+    with write_transaction():
+        if not own_threads(actor, thread_id).update(title=title, version=F("version") + 1):
+            raise not_found("thread")
 
 
 def delete_thread(actor: Actor, thread_id: str | UUID) -> None:
@@ -84,45 +147,29 @@ def delete_thread(actor: Actor, thread_id: str | UUID) -> None:
         run_ids = list(Run.objects.filter(thread=thread).values_list("pk", flat=True))
         thread.delete()
     if thread.active_run_id and (live := live_runs().get(thread.active_run_id)):
-        live.stop()
+        live.stop.set()
     try:
         frame_log().keep_for(run_ids, timedelta(0))
     except Exception as error:
         logger.warning("A deleted thread's frames are left to expire: %s", describe(error))
 
 
-def truncate_thread(actor: Actor, thread_id: str, message_id: str) -> None:
-    get_thread(actor, thread_id)
+def truncate_thread(actor: Actor, thread_id: str, message_id: str, last_message_id: str | None) -> None:
+    find_thread(actor, thread_id)
     with locked_thread(actor, thread_id) as thread:
+        require_last_message(thread, last_message_id)
         position = position_of(thread, message_id)
         require_idle(thread)
         drop_from(thread, position)
-
-
-def fork_thread(actor: Actor, thread_id: str, message_id: str) -> Thread:
-    """The lock keeps the original's references in place until the copy has its own."""
-    with locked_thread(actor, thread_id) as thread:
-        position = position_of(thread, message_id)
-        fork = Thread(owner_id=actor.id, title=thread.title, last_position=position)
-        if thread.summary_through <= position:
-            fork.summary, fork.summary_through = thread.summary, thread.summary_through
-        fork.save()
-        messages = list(said(thread).filter(position__lte=position))
-        new_ids = {message.id: uuid4() for message in messages}
-        for message in messages:
-            message.id, message.thread = new_ids[message.id], fork
-        Message.objects.bulk_create(messages)
-        links = MessageMedia.objects.filter(message__thread=thread, message__position__lte=position)
-        MessageMedia.objects.bulk_create(
-            MessageMedia(message_id=new_ids[link.message_id], media_id=link.media_id, position=link.position)
-            for link in links
-        )
-    return fork
+        if thread.awaits_approval and queued(thread).exists():
+            pause_queue(thread, "cancelled")
+        thread.awaits_approval = False
 
 
 def get_run(actor: Actor, run_id: str) -> Run:
-    kept = Q(ended_at=None) | Q(ended_at__gte=timezone.now() - KEPT_AFTER_END)
-    run = Run.objects.filter(kept, pk=parse_id(run_id, "run"), thread__owner_id=actor.id).first()
+    kept = Q(ended_at=None) | Q(ended_at__gte=Now() - KEPT_AFTER_END)
+    runs = Run.objects.filter(kept, pk=parse_id(run_id, "run"), thread__owner_id=actor.id)
+    run = runs.only("thread_id").first()
     if run is None:
         raise not_found("run")
     return run
@@ -131,7 +178,7 @@ def get_run(actor: Actor, run_id: str) -> Run:
 def cancel_run(actor: Actor, run_id: str, *, before_waiting: Callable[[], None]) -> bool:
     """False when it had already ended."""
     run = get_run(actor, run_id)
-    reap(pk=run.id)
+    end_lost_runs(pk=run.id)
     with locked_thread(actor, run.thread_id):
         if not Run.objects.filter(pk=run.id, ended_at=None).update(stop=Run.Stop.CANCEL):
             return False

@@ -1,8 +1,24 @@
 import uuid
+from typing import Any
 
 import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
+
+
+def keep_text_of_unfinished_runs(apps: Any, schema_editor: Any) -> None:
+    """The log held the stream's frames, and now holds events. A run that has ended needs neither."""
+    alias = schema_editor.connection.alias
+    runs = apps.get_model("agora_agent", "Run").objects.using(alias)
+    batches = apps.get_model("agora_agent", "FrameBatch").objects.using(alias)
+    runs.filter(ended_at__isnull=False).delete()
+    batches.exclude(run_id__in=runs.values("pk")).delete()
+    for batch in batches.all():
+        batch.frames = [
+            [frame_id, "TextDelta", {"text": frame["text"] if frame["kind"] == "text" else ""}]
+            for frame_id, frame in batch.frames
+        ]
+        batch.save()
 
 
 class Migration(migrations.Migration):
@@ -242,4 +258,5 @@ class Migration(migrations.Migration):
             model_name="receipt",
             constraint=models.UniqueConstraint(fields=("owner_id", "client_id"), name="agora_sent_once"),
         ),
+        migrations.RunPython(keep_text_of_unfinished_runs, migrations.RunPython.noop),
     ]

@@ -11,6 +11,8 @@ from agora_agent._internal.redaction import describe
 logger = getLogger("agora_agent")
 
 _SECONDS_AFTER_FAILURE = 0.5
+# With thousands of runs a pass takes long, and the streams need the interpreter more.
+_GREATEST_CPU_SHARE = 0.1
 
 
 class Repeater:
@@ -32,9 +34,10 @@ class Repeater:
             failing = False
             while self._has_work():
                 try:
+                    started = time.thread_time()
                     self._job()
                     failing = False
-                    time.sleep(self._pause())
+                    time.sleep(max(self._pause(), (time.thread_time() - started) / _GREATEST_CPU_SHARE))
                 except Exception as error:
                     if not failing:
                         logger.warning("%s failed, and keeps trying: %s", self._name, describe(error))

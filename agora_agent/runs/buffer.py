@@ -1,18 +1,14 @@
 """One run's frames in this process's memory. Readers wait here, never on the database."""
 
 import threading
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 from uuid import UUID
 
+from agora_agent.llm.job import RUN_FAILED
 from agora_agent.models import Run
-
-Frame = tuple[int, dict[str, Any]]
-
-RUN_FAILED = "The model could not answer. Your message is saved; try again."
+from agora_agent.runs.events import Frame
 
 
 @dataclass(frozen=True)
@@ -43,14 +39,14 @@ class FrameBuffer:
 
     @property
     def last_id(self) -> int:
-        return self._frames[-1][0] if self._frames else 0
+        return len(self._frames)
 
     def add(self, frames: Iterable[Frame], ending: Ending | None = None) -> None:
         """Takes only the next frame each time, so a source may repeat itself and can leave no gap."""
         with self._lock:
-            for frame_id, payload in frames:
-                if frame_id == self.last_id + 1:
-                    self._frames.append((frame_id, payload))
+            for frame in frames:
+                if frame[0] == self.last_id + 1:
+                    self._frames.append(frame)
             self.ending = self.ending or ending
             listeners = list(self._listeners)
         for listener in listeners:
@@ -59,9 +55,7 @@ class FrameBuffer:
     def after(self, frame_id: int) -> tuple[list[Frame], Ending | None]:
         """With an ending, these are the last frames."""
         with self._lock:
-            return self._frames[
-                bisect_right(self._frames, frame_id, key=lambda frame: frame[0]) :
-            ], self.ending
+            return self._frames[frame_id:], self.ending
 
     @contextmanager
     def listening(self, on_change: Callable[[], None]) -> Iterator[None]:
@@ -79,16 +73,3 @@ class FrameBuffer:
             if self.ending is None:
                 ended.wait(timeout)
         return self.ending
-
-
-def text_of(frames: Iterable[Frame]) -> str:
-    return "".join(payload["text"] for _, payload in frames if payload["kind"] == "text")
-
-
-def notices_in(frames: Iterable[Frame]) -> list[dict[str, str]]:
-    degraded = [payload for _, payload in frames if payload["kind"] == "attachment-degraded"]
-    return [{key: value for key, value in payload.items() if key != "kind"} for payload in degraded]
-
-
-def usage_in(frames: Iterable[Frame]) -> dict[str, int] | None:
-    return next((payload["usage"] for _, payload in frames if payload["kind"] == "step-finish"), None)

@@ -1,83 +1,80 @@
-"""What a turn needs from the database, read once at its start."""
+"""What a turn needs from the database, read once at its start. None of the host's code runs here."""
 
-from dataclasses import dataclass
-from uuid import UUID
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
 
-from agora_agent._internal.database import borrowed_connection, release_connections
-from agora_agent.attachments.access import UsableFile, carried_files
-from agora_agent.chat.transcript import files_by_message, said
-from agora_agent.conf import DEFAULT_MODEL_KEY, agent_settings
-from agora_agent.llm import lessons
-from agora_agent.llm.delivery.choice import Overrides
-from agora_agent.llm.targets import ChatModel
-from agora_agent.models import Media, Message, Thread
-from agora_agent.runs.live import Stopped
+from agora_agent.llm import job
+from agora_agent.llm.job import Entry, Job
+from agora_agent.llm.turn import Turn
+from agora_agent.models import Message, Run, Thread, ToolCall
+from agora_agent.runs.events import RunEvent, RunStarted, Titled, retold
+from agora_agent.runs.origin import user_of
+from agora_agent.runs.transcript import calls_by_message, files_by_message, said
 from agora_agent.values import Actor
 
 
 @dataclass(frozen=True)
-class StoredMessage:
-    position: int
-    role: str
-    text: str
-    files: list[Media]
+class Prepared:
+    job: Job
+    # What readers are told before the model is asked.
+    opening: list[RunEvent]
 
 
-@dataclass(frozen=True)
-class History:
-    thread: Thread
-    actor: Actor
-    system_prompt: str
-    # Those that no summary covers. The last is the one to answer.
-    messages: list[StoredMessage]
-    usable: dict[str, UsableFile]
-    # The last message that carries each file.
-    attached_to: dict[str, UUID]
-    # Files that this model has already answered about, and so are unlikely to be what it refuses.
-    accepted_before: set[str]
-    # What earlier retries learned about this model.
-    remembered: Overrides
-
-    @property
-    def is_first_turn(self) -> bool:
-        return self.thread.last_position == 1
+def entries_of(thread: Thread, after: int = 0) -> list[Entry]:
+    """The transcript past a position."""
+    last = thread.last_position
+    columns = ("id", "position", "role", "content", "steps", "model_key", "notices", "call_count")
+    rows = list(said(thread).filter(position__range=(after + 1, last)).values_list(*columns))
+    files = files_by_message(thread.id, after + 1, last)
+    calls = calls_by_message(thread.id, after + 1, last) if any(row[-1] for row in rows) else {}
+    return [
+        Entry(
+            pk, position, role, text, files.get(pk, ()), steps, _calls(calls.get(pk, ())), key, notices or ()
+        )
+        for pk, position, role, text, steps, key, notices, _ in rows
+    ]
 
 
-def load_history(thread_id: UUID, run_id: UUID, model: ChatModel) -> History:
-    with borrowed_connection():
-        thread = Thread.objects.filter(pk=thread_id, active_run_id=run_id).first()
-        if thread is None:
-            raise Stopped
-        messages, attached_to, accepted = _read_messages(thread, _keys_of(model))
-        remembered = lessons.recall(model.identity, attached_to) if attached_to else {}
-    # The rest runs the host's code, which may be slow, and makes no query of ours.
-    actor = Actor(thread.owner_id)
-    usable = carried_files(actor, (row for message in messages for row in message.files))
-    system_prompt = str(agent_settings().system_prompt(actor) or "")
-    release_connections()
-    return History(thread, actor, system_prompt, messages, usable, attached_to, accepted, remembered)
+def prepare(run: Run, thread: Thread) -> Prepared:
+    through = thread.summary_through
+    entries = entries_of(thread, through)
+    answer_id = str(run.draft_id)
+    opening: list[RunEvent] = [RunStarted(answer_id)]
+    if run.kind == Run.Kind.CONTINUE:
+        opening = [RunStarted(answer_id, continues=True, earlier_text=entries[-1].text)]
+    elif run.kind == Run.Kind.REGENERATE:
+        replaced = _take_last_answers(entries)
+        opening = [RunStarted(answer_id, replaces=[str(old.id) for old in replaced])]
+        if replaced and (kept := job.rewound(replaced[-1].text, replaced[-1].steps)):
+            old = replaced[-1]
+            entries.append(replace(old, text=kept[0], steps=kept[1], notices=()))
+            opening += retold(
+                kept[0], list(ToolCall.objects.filter(message=old.id).order_by("position")), old.files
+            )
+    if thread.last_position == 1:
+        opening.append(Titled(thread.title))
+
+    origin = run.origin or {}
+    turn = Turn(
+        Actor(thread.owner_id), user_of(origin), str(thread.id), thread.context or {}, origin.get("page", {})
+    )
+    summarized = files_by_message(thread.id, 1, through) if through else {}
+    summarized_files = [file for attached in summarized.values() for file in attached]
+    return Prepared(
+        Job(turn, entries, run.model_key, str(run.id), answer_id, thread.summary, summarized_files), opening
+    )
 
 
-def _keys_of(model: ChatModel) -> set[str]:
-    """`MODEL` is picked by no key, by the default key, and by its own entry in `MODELS`."""
-    settings = agent_settings()
-    offered = {"": settings.model, DEFAULT_MODEL_KEY: settings.model, **settings.models}
-    return {key for key, other in offered.items() if other and other.raw == model.settings.raw}
+def _calls(rows: Sequence[ToolCall]) -> list[job.ToolCall]:
+    return [
+        job.ToolCall(str(row.id), row.name, row.input, cast(job.CallState, row.state), row.output, row.error)
+        for row in rows
+    ]
 
 
-def _read_messages(
-    thread: Thread, model_keys: set[str]
-) -> tuple[list[StoredMessage], dict[str, UUID], set[str]]:
-    files = files_by_message(thread.id, after=thread.summary_through)
-    rows = said(thread).filter(position__gt=thread.summary_through)
-    messages: list[StoredMessage] = []
-    attached_to: dict[str, UUID] = {}
-    accepted: set[str] = set()
-    for message_id, position, role, text, answered_by, notices in rows.values_list(
-        "id", "position", "role", "content", "model_key", "notices"
-    ):
-        messages.append(StoredMessage(position or 0, role, text, files.get(message_id, [])))
-        attached_to.update((row.id, message_id) for row in messages[-1].files)
-        if role == Message.Role.ASSISTANT and answered_by in model_keys:
-            accepted = attached_to.keys() - {notice["mediaId"] for notice in notices or ()}
-    return messages, attached_to, accepted
+def _take_last_answers(entries: list[Entry]) -> list[Entry]:
+    answers: list[Entry] = []
+    while entries[-1].role == Message.Role.ASSISTANT:
+        answers.insert(0, entries.pop())
+    return answers

@@ -2,88 +2,70 @@
 
 import threading
 import time
-from collections.abc import Coroutine
-from concurrent.futures import CancelledError, Future
-from datetime import timedelta
-from typing import Any, TypeVar
 from uuid import UUID
 
-from django.utils import timezone
+from django.db.models.functions import Now
 
+from agora_agent._internal.database import release_connections, write_transaction
 from agora_agent._internal.process import PerProcess
-from agora_agent.llm import loop
+from agora_agent.llm.loop import Stop
 from agora_agent.models import Run
 from agora_agent.runs.background import Repeater
-from agora_agent.runs.buffer import Frame, FrameBuffer
-from agora_agent.runs.logs import frame_log
-from agora_agent.runs.shutdown import ShutdownHold
+from agora_agent.runs.buffer import FrameBuffer
+from agora_agent.runs.events import Frame, RunEvent
+from agora_agent.runs.log import KEPT_AFTER_END, frame_log, sweep_ended_runs
+from agora_agent.runs.opening import LEASE
+from agora_agent.runs.shutdown import UvicornHold, before_exit
 
-T = TypeVar("T")
-
-LEASE = timedelta(seconds=20)
-_HEARTBEAT_SECONDS = 4
+_HEARTBEAT_SECONDS = 3
 _STOP_POLL_SECONDS = 0.25
-
-
-class Stopped(Exception):
-    """The run was cancelled, or is no longer this process's to finish."""
+_SWEEP_EVERY_SECONDS = 60
 
 
 class LiveRun:
-    def __init__(self, run_id: UUID, thread_id: UUID) -> None:
-        self.id = run_id
-        self.thread_id = thread_id
+    def __init__(self, run: Run) -> None:
+        self.run, self.id = run, run.id
         self.buffer = FrameBuffer()
+        self.stop = Stop()
         self.appended_id = 0
         self.started = self.renewed_at = time.monotonic()
         self._lock = threading.Lock()
-        self._stopped = False
-        self._call: Future[Any] | None = None
+        self._closed = False
 
     @property
     def flushed_id(self) -> int:
         """The last frame that the log is sure to keep."""
         return self.appended_id if frame_log().durable else 0
 
-    def emit(self, kind: str, **fields: Any) -> None:
+    def emit(self, *events: RunEvent) -> None:
         with self._lock:
-            if not self._stopped:
-                self.buffer.add([(self.buffer.last_id + 1, {"kind": kind, **fields})])
+            if not self._closed:
+                self.buffer.add(enumerate(events, self.buffer.last_id + 1))
 
-    def wait_for(self, call: Coroutine[Any, Any, T]) -> T:
-        """Runs a model call, and raises `Stopped` as soon as the run is stopped."""
+    def close(self) -> list[Frame]:
+        """Its frames. Only its ending adds to them after this."""
         with self._lock:
-            if self._stopped:
-                call.close()
-                raise Stopped
-            future = loop.submit(call)
-            self._call = future
-        try:
-            return future.result()
-        except CancelledError:
-            raise Stopped from None
-
-    def stop(self) -> list[Frame]:
-        """Ends the model call. Returns the frames, to which nothing is added after this."""
-        with self._lock:
-            self._stopped = True
-            if self._call:
-                self._call.cancel()
+            self._closed = True
         return self.buffer.after(0)[0]
 
 
 class LiveRuns:
-    """Two threads serve them all, so the cost of leases and frames does not grow with their number."""
+    """Three threads serve them all, so the cost of leases and frames does not grow with their number."""
 
     def __init__(self) -> None:
         self._runs: dict[UUID, LiveRun] = {}
         self._changed = threading.Condition()
-        self._shutdown_hold = ShutdownHold()
+        self._uvicorn_hold = UvicornHold()
+        self._holds_exit = False
+        self._sweep_until = self._next_sweep = time.monotonic() + _SWEEP_EVERY_SECONDS
         # Apart, so that a slow Redis cannot cost a run its lease.
         self._repeaters = [
             Repeater("agora-leases", self._keep_leases, self.any, lambda: _STOP_POLL_SECONDS),
             Repeater("agora-frames", self._flush_frames, self.any, lambda: frame_log().flush_seconds),
         ]
+        self._sweeper = Repeater(
+            "agora-sweep", self._sweep, lambda: time.monotonic() < self._sweep_until, lambda: 5
+        )
 
     def any(self) -> bool:
         return bool(self._runs)
@@ -94,7 +76,10 @@ class LiveRuns:
     def add(self, live: LiveRun) -> None:
         with self._changed:
             self._runs[live.id] = live
-            self._shutdown_hold.take()
+            self._uvicorn_hold.take()
+            if not self._holds_exit:
+                self._holds_exit = True
+                before_exit(self.wait_until_idle)
         for repeater in self._repeaters:
             repeater.wake()
 
@@ -102,8 +87,10 @@ class LiveRuns:
         with self._changed:
             self._runs.pop(live.id, None)
             if not self._runs:
-                self._shutdown_hold.release()
+                self._uvicorn_hold.release()
             self._changed.notify_all()
+        self._sweep_until = time.monotonic() + KEPT_AFTER_END.total_seconds() + 2 * _SWEEP_EVERY_SECONDS
+        self._sweeper.wake()
 
     def wait_until_idle(self, timeout: float | None = None) -> bool:
         with self._changed:
@@ -119,14 +106,15 @@ class LiveRuns:
         if not runs:
             return
         unfinished = Run.objects.filter(pk__in=[live.id for live in runs], ended_at=None)
+        if any(now - live.renewed_at >= _HEARTBEAT_SECONDS for live in runs):
+            with write_transaction():
+                unfinished.update(lease_expires_at=Now() + LEASE, lapses=0)
+            for live in runs:
+                live.renewed_at = now
         wanted = set(unfinished.filter(stop="").values_list("pk", flat=True))
         for live in runs:
             if live.id not in wanted:
-                live.stop()
-        if any(now - live.renewed_at >= _HEARTBEAT_SECONDS for live in runs):
-            unfinished.update(lease_expires_at=timezone.now() + LEASE)
-            for live in runs:
-                live.renewed_at = now
+                live.stop.set()
 
     def _flush_frames(self) -> None:
         log = frame_log()
@@ -136,6 +124,12 @@ class LiveRuns:
             lost = log.append({live.id: frames for live, frames in batches.items()})
             for live, frames in batches.items():
                 live.appended_id = 0 if live.id in lost else frames[-1][0]
+
+    def _sweep(self) -> None:
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + _SWEEP_EVERY_SECONDS
+            sweep_ended_runs()
+            release_connections()
 
 
 live_runs = PerProcess(LiveRuns)

@@ -5,7 +5,7 @@ import uuid
 import pytest
 from django.db import OperationalError, connection, transaction
 
-from agora_agent.api import events
+from agora_agent.api.protocols import streaming
 from agora_agent.models import Media, Message, Run, Thread
 from tests.support import drawn, sse
 from tests.support.client import Turn, refusal
@@ -39,6 +39,15 @@ REFUSED = {
     "number as thread": ({"message": "Hi", "threadId": 1}, INVALID),
     "NUL in thread": ({"message": "Hi", "threadId": "\0"}, (404, "not_found")),
     "string as flag": ({"regenerate": "yes"}, INVALID),
+    "empty client id": ({"message": "Hi", "clientMessageId": ""}, INVALID),
+    "long client id": ({"message": "Hi", "clientMessageId": "a" * 101}, INVALID),
+    "NUL in client id": ({"message": "Hi", "clientMessageId": "\0"}, INVALID),
+    "page as a list": ({"message": "Hi", "pageContext": [1]}, INVALID),
+    "NUL in page": ({"message": "Hi", "pageContext": {"a": [{"\0": 1}]}}, INVALID),
+    "NaN in page": (b'{"message": "Hi", "pageContext": {"a": NaN}}', INVALID),
+    "deep page": (b'{"message": "Hi", "pageContext": {"a": ' + b"[" * 500 + b"]" * 500 + b"}}", INVALID),
+    "large page": ({"message": "Hi", "pageContext": {"a": "é" * 8200}}, (413, "too_large")),
+    "continue alone": ({"continue": True}, (400, "thread_required")),
     "regenerate alone": ({"regenerate": True}, (400, "thread_required")),
     "replace alone": ({"message": "Hi", "replaceFrom": "a"}, (400, "thread_required")),
 }
@@ -66,7 +75,9 @@ def test_every_unusable_id_looks_alike(host, alice, bob):
     unusable = [str(uuid.uuid4()), "", "\0", "\ud800", "x" * 999, unfinished, bob.upload()]
     responses = [alice.try_send("Hi", own, media_id) for media_id in unusable]
     assert refusal(responses[0]) == (403, "attachment_forbidden")
-    assert len({response.content for response in responses}) == 1
+    assert len({(*refusal(response), response.json()["message"]) for response in responses}) == 1
+    for media_id in (unusable[0], *unusable[-2:]):
+        assert responses[unusable.index(media_id)].json()["mediaIds"] == [media_id]
     assert_nothing_happened(host)
 
 
@@ -77,7 +88,7 @@ def test_without_a_model_only_attachments_work(host, alice):
 
 def test_order_is_kept_a_repeat_counts_once_and_other_keys_are_ignored(host, alice):
     red, blue = (alice.upload(drawn.png(colour=colour), f"{colour}.png") for colour in ("red", "blue"))
-    turn = alice.send("", blue, red, blue, actor="root", pageContext={"url": "/"})
+    turn = alice.send("", blue, red, blue, actor="root", context={"role": "admin"})
     thread = alice.thread(turn.thread_id)
     assert thread["title"] == "blue.png"
     assert [entry["mediaId"] for entry in thread["messages"][0]["attachments"]] == [blue, red]
@@ -103,7 +114,7 @@ def test_the_streams_headers_and_framing(host, alice):
 
 
 def test_an_idle_stream_sends_comments(host, alice, provider, monkeypatch):
-    monkeypatch.setattr(events, "KEEP_ALIVE_SECONDS", 0.05)
+    monkeypatch.setattr(streaming, "KEEP_ALIVE_SECONDS", 0.05)
     host.agent(MODEL=provider.model())
     provider.hold()
     frames = sse.parse(alice.try_send().streaming_content, comments=True)

@@ -3,6 +3,8 @@
 import pytest
 
 from agora_agent.chat import drain
+from agora_agent.models import FrameBatch, Run
+from agora_agent.testing import ScriptedModel
 from tests.support.client import Turn, refusal
 
 
@@ -133,3 +135,55 @@ def test_a_fork_of_a_busy_thread_takes_neither_its_run_nor_its_queue(alice, busy
     fork = alice.post(f"threads/{busy.thread_id}/fork-from/{busy.run_id}").json()["id"]
     thread = alice.thread(fork)
     assert (thread["activeRunId"], thread["queue"]["items"], len(thread["messages"])) == (None, [], 1)
+
+
+class TestEditingHoldsAMessage:
+    @pytest.fixture
+    def held(self, gate, alice, busy):
+        """The head was being edited when the answer ended."""
+        head = enqueue(alice, busy, "old")["messageId"]
+        enqueue(alice, busy, "behind")
+        assert alice.patch(f"queue/{head}", {"held": True}).json()["items"][0]["held"]
+        gate.open()
+        assert busy.until("queue").data["queue"]["paused"]["reason"] == "editing"
+        assert texts(settled(alice, busy)["queue"]) == ["old", "behind"]
+        return head
+
+    def test_it_runs_once_saved_on_the_model_now_picked(self, host, gate, alice, busy, held):
+        other = ScriptedModel("From the other.")
+        host.agent(MODELS={"other": {"FACTORY": other}})
+        assert refusal(alice.patch(f"queue/{held}", {"model": "x", "held": False})) == (
+            400,
+            "model_not_allowed",
+        )
+        saved = alice.patch(f"queue/{held}", {"message": "new", "model": "other", "held": False})
+        assert saved.json()["runId"] == held
+        settled(alice, busy)
+        assert alice.contents(busy.thread_id)[2:] == ["new", "From the other.", "behind", "re behind"]
+
+    def test_saving_without_letting_go_keeps_it_waiting(self, alice, busy, held):
+        queue = alice.patch(f"queue/{held}", {"message": "new"}).json()
+        assert (texts(queue), queue["paused"]["reason"]) == (["new", "behind"], "editing")
+
+    def test_removing_it_starts_the_next(self, gate, alice, busy, held):
+        assert "runId" in alice.delete(f"queue/{held}").json()
+        settled(alice, busy)
+        assert gate.asked == ["wait", "behind"]
+
+    def test_another_tab_can_resume(self, gate, alice, busy, held):
+        assert alice.post(f"threads/{busy.thread_id}/queue/resume").json()["runId"] == held
+        settled(alice, busy)
+        assert gate.asked == ["wait", "old", "behind"]
+
+
+def test_a_queues_text_is_limited_and_is_never_copied_into_its_runs(host, gate, alice, busy):
+    host.agent(MAX_MESSAGE_CHARS=1000)
+    short = enqueue(alice, busy, "a" * 500)["messageId"]
+    for size in (1000, 1000, 1000, 1000, 500):
+        enqueue(alice, busy, "QUEUED".ljust(size - 2, ".") + "\nb")
+    assert refusal(alice.try_send("c", thread=busy.thread_id)) == (429, "rate_limited")
+    assert refusal(alice.patch(f"queue/{short}", {"message": "a" * 501})) == (429, "rate_limited")
+    gate.open()
+    assert len(settled(alice, busy)["messages"]) == 14
+    assert "QUEUED" not in str([*Run.objects.values(), *FrameBatch.objects.values()])
+    assert [len(text) for text in texts(busy.until("queue").data["queue"])] == [1000, 1000, 1000, 1000, 500]

@@ -124,13 +124,16 @@ def test_a_replayed_frame_mints_no_url_once_access_has_ended(host, gate, alice, 
     host.attachments(CAN_ACCESS=None)
     bob.post(f"chat/{busy.run_id}/cancel")
 
-    def replayed_url():
+    def replayed_urls():
         frame = Turn(bob.get(f"chat/{busy.run_id}/stream")).frames[-3]
-        return frame.data["queue"]["items"][0]["attachments"][0]["url"]
+        return [item["attachments"][0]["url"] for item in frame.data["queue"]["items"]]
 
-    assert replayed_url()
+    assert replayed_urls()[0]
+    host.attachments(CAN_ACCESS=lambda *arguments: False)
+    assert replayed_urls() == [""]
+    host.attachments(CAN_ACCESS=None)
     bob.delete(f"threads/{busy.thread_id}/queue")
-    assert replayed_url() == ""
+    assert replayed_urls() == []
 
 
 def test_a_can_access_that_raises_fails_a_read_through_a_subclassed_store(host, alice):

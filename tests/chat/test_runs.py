@@ -8,7 +8,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from agora_agent import signals
-from agora_agent.chat import drain
+from agora_agent.chat import drain, usage_of
 from agora_agent.models import FrameBatch, Message, Run, Thread
 from tests.support.client import Turn, refusal
 from tests.support.processes import wait_until
@@ -111,5 +111,6 @@ def test_turn_finished_is_sent_once_the_answer_is_stored(alice):
             "outcome": "completed",
             "message_id": alice.messages(turn.thread_id)[1]["id"],
             "stored": turn.text,
+            "usage": usage_of(alice.actor),
         }
     ]

@@ -26,7 +26,7 @@ def test_the_list_is_last_updated_first_and_pages_by_link(gate, alice):
     alice.send("again", thread=first)
     response = alice.get("threads?limit=2")
     assert [entry["id"] for entry in response.json()] == [first, third]
-    assert list(response.json()[0]) == ["id", "title", "createdAt", "updatedAt", "activeRunId"]
+    assert list(response.json()[0]) == ["id", "title", "createdAt", "updatedAt", "activeRunId", "version"]
     rest = alice.client.get(response["Link"].removeprefix("<").removesuffix('>; rel="next"'))
     assert ([entry["id"] for entry in rest.json()], rest.get("Link")) == ([second], None)
     assert refusal(alice.get("threads?cursor=x")) == (400, "invalid_request")

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from agora_agent.models import Trace
-from agora_agent.upkeep import cutoff_for
+from agora_agent.sweep import cutoff_for
 
 _BATCH_SIZE = 1000
 

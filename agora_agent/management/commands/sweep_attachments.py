@@ -6,7 +6,7 @@ from django.template.defaultfilters import filesizeformat
 
 from agora_agent.attachments import SweepReport
 from agora_agent.errors import AgentError
-from agora_agent.upkeep import Swept, report_json, run_sweep
+from agora_agent.sweep import Swept, report_json, run_sweep
 
 
 class Command(BaseCommand):

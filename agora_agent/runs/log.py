@@ -1,6 +1,7 @@
 """Where frames wait for readers in other processes: the database, or Redis Streams."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,12 +12,14 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
+from django.db.models.functions import Now
 
 from agora_agent._internal.database import write_transaction
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
-from agora_agent.models import FrameBatch
-from agora_agent.runs.buffer import Frame, FrameBuffer
+from agora_agent.models import FrameBatch, Run
+from agora_agent.runs.buffer import FrameBuffer
+from agora_agent.runs.events import Frame, dump, load
 
 logger = getLogger("agora_agent")
 
@@ -55,7 +58,7 @@ class DatabaseLog(FrameLog):
     def append(self, batches: Mapping[UUID, Sequence[Frame]]) -> set[UUID]:
         with write_transaction():
             FrameBatch.objects.bulk_create(
-                FrameBatch(run_id=run_id, last_frame_id=frames[-1][0], frames=frames)
+                FrameBatch(run_id=run_id, last_frame_id=frames[-1][0], frames=dump(frames))
                 for run_id, frames in batches.items()
             )
         return set()
@@ -66,7 +69,7 @@ class DatabaseLog(FrameLog):
         for start in range(0, len(wanted), _RUNS_PER_QUERY):
             batches = FrameBatch.objects.filter(Q(*wanted[start : start + _RUNS_PER_QUERY], _connector=Q.OR))
             for run_id, frames in batches.order_by("last_frame_id").values_list("run_id", "frames"):
-                found[run_id] += frames
+                found[run_id] += load(frames)
         return found
 
     def keep_for(self, run_ids: Sequence[UUID], duration: timedelta) -> None:
@@ -79,18 +82,22 @@ class RedisLog(FrameLog):
     flush_seconds = 0.03
     poll_seconds = 0.03
     durable = False
-    _PREFIX = "agora_agent:frames:"
+    _PREFIX = "agora_agent:events:"
 
     def __init__(self, url: str) -> None:
         import redis
 
+        # Celery's URLs spell these as the ssl module does, which redis-py refuses.
+        url = re.sub(r"(?<=[?&]ssl_cert_reqs=)CERT_(\w+)", lambda found: found[1].lower(), url)
         self._redis: Any = redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, retry=None)
 
     def append(self, batches: Mapping[UUID, Sequence[Frame]]) -> set[UUID]:
         with self._redis.pipeline(transaction=False) as pipeline:
             for run_id, frames in batches.items():
                 key, first_id, last_id = f"{self._PREFIX}{run_id}", frames[0][0], frames[-1][0]
-                pipeline.xadd(key, {"frames": json.dumps(frames)}, id=f"{last_id}-0", nomkstream=first_id > 1)
+                pipeline.xadd(
+                    key, {"frames": json.dumps(dump(frames))}, id=f"{last_id}-0", nomkstream=first_id > 1
+                )
                 pipeline.expire(key, KEPT_AFTER_END)
             results = pipeline.execute(raise_on_error=False)
         for result in results:
@@ -104,7 +111,7 @@ class RedisLog(FrameLog):
                 pipeline.xrange(f"{self._PREFIX}{run_id}", min=f"{cursor + 1}-0")
             streams = pipeline.execute()
         return {
-            run_id: [frame for _, fields in entries for frame in json.loads(fields[b"frames"])]
+            run_id: [frame for _, fields in entries for frame in load(json.loads(fields[b"frames"]))]
             for run_id, entries in zip(cursors, streams, strict=True)
         }
 
@@ -132,3 +139,8 @@ def surviving_frames(run_id: UUID) -> list[Frame]:
             raise
         logger.error("The partial answer of run %s could not be read: %s", run_id, describe(error))
     return buffer.after(0)[0]
+
+
+def sweep_ended_runs() -> None:
+    Run.objects.filter(ended_at__lt=Now() - KEPT_AFTER_END).delete()
+    FrameBatch.objects.exclude(run_id__in=Run.objects.values("pk")).delete()

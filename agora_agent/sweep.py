@@ -10,9 +10,8 @@ from django.utils import timezone
 
 from agora_agent.attachments import SweepReport, sweep_attachments
 from agora_agent.chat.erasure import erase, forecast
-from agora_agent.chat.reaping import reap
-from agora_agent.chat.runs import clear_old_runs
 from agora_agent.conf import agent_settings
+from agora_agent.runs.leases import sweep_runs
 from agora_agent.values import Actor
 from agora_agent.visitors.sessions import ended_visitors
 
@@ -48,9 +47,7 @@ def run_sweep(
 ) -> Swept:
     cutoff, actor = cutoff_for(older_than), None if actor_id is None else Actor(actor_id)
     if not dry_run:
-        # For threads that nobody has read since their process died. An unstarted run waits for a reader.
-        reap(claimed=True, stop="")
-        clear_old_runs()
+        sweep_runs()
     swept = Swept(dry_run=dry_run)
     if agent_settings().attachments is not None:
         files = sweep_attachments(

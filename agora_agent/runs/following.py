@@ -5,18 +5,17 @@ import time
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from django.utils import timezone
-
 from agora_agent._internal.database import hidden_from_other_threads
 from agora_agent._internal.process import PerProcess
-from agora_agent.chat.reaping import reap
-from agora_agent.chat.runners import start_here
-from agora_agent.chat.runs import claim_run
 from agora_agent.models import Run
 from agora_agent.runs.background import Repeater
 from agora_agent.runs.buffer import Ending, FrameBuffer
+from agora_agent.runs.events import load
+from agora_agent.runs.leases import EXPIRED, judge_lease
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.logs import frame_log, surviving_frames
+from agora_agent.runs.log import frame_log, surviving_frames
+from agora_agent.runs.opening import claim_run
+from agora_agent.runs.runner import start_here
 
 _STATE_POLL_SECONDS = 0.1
 
@@ -28,7 +27,7 @@ def frames_of(run_id: UUID) -> FrameBuffer:
     if hidden_from_other_threads():
         # No worker can see this run either, so if it has not started, its reader runs it.
         if claim_run(run_id):
-            return start_here(Run.objects.get(pk=run_id)).buffer
+            return start_here(Run.objects.get(pk=run_id))
         buffer = FrameBuffer()
         _end_finished({run_id: buffer})
         return buffer
@@ -36,18 +35,20 @@ def frames_of(run_id: UUID) -> FrameBuffer:
 
 
 def _end_finished(buffers: dict[UUID, FrameBuffer]) -> None:
-    runs = {run.id: run for run in Run.objects.filter(pk__in=buffers)}
-    for run_id, buffer in buffers.items():
-        run = runs.get(run_id)
+    healthy = Run.objects.filter(pk__in=buffers, ended_at=None).exclude(EXPIRED)
+    others = buffers.keys() - set(healthy.values_list("pk", flat=True))
+    runs = {run.id: run for run in Run.objects.filter(pk__in=others)}
+    for run_id in others:
+        run, buffer = runs.get(run_id), buffers[run_id]
         if run is None:
             buffer.add([], Ending.of(None))
         elif run.ended_at:
-            closing = run.closing_frames or []
+            closing = load(run.closing_frames)
             if buffer.last_id < (closing[0][0] - 1 if closing else run.last_frame_id):
-                buffer.add(frame for frame in surviving_frames(run_id) if frame[0] <= run.last_frame_id)
+                buffer.add(surviving_frames(run_id)[: run.last_frame_id])
             buffer.add(closing, Ending.of(run))
-        elif run.lease_expires_at < timezone.now():
-            reap(pk=run_id)
+        elif live_runs().get(run_id) is None:
+            judge_lease(run)
 
 
 class _Follower:

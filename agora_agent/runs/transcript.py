@@ -13,7 +13,7 @@ from django.utils import timezone
 from agora_agent._internal.database import database_alias, write_transaction
 from agora_agent.attachments.access import UsableFile, hold_against_deletion
 from agora_agent.errors import AgentError, not_found
-from agora_agent.models import Media, Message, MessageMedia, Thread
+from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
 from agora_agent.values import Actor
 
 
@@ -29,8 +29,8 @@ def own_threads(actor: Actor, thread_id: str | UUID) -> QuerySet[Thread]:
 
 
 def lock(threads: QuerySet[Thread]) -> Thread | None:
-    """A write that changes nothing: it takes the row's lock, on SQLite too, until the transaction ends."""
-    return threads.get() if threads.update(last_position=F("last_position")) else None
+    """A write takes the row's lock, on SQLite too, until the transaction ends."""
+    return threads.get() if threads.update(version=F("version") + 1) else None
 
 
 @contextmanager
@@ -55,7 +55,17 @@ def said(thread: Thread) -> QuerySet[Message]:
 
 
 def queued(thread: Thread) -> QuerySet[Message]:
-    return Message.objects.filter(thread=thread, position__isnull=True).order_by("queue_position")
+    return Message.objects.filter(thread=thread, queue_position__isnull=False).order_by("queue_position")
+
+
+def last_question(thread: Thread) -> Message | None:
+    return said(thread).filter(role=Message.Role.USER).only("position", "origin").last()
+
+
+def last_answers(thread: Thread) -> list[Message]:
+    """Those after the last user's message. There are several where a Regenerate broke off."""
+    question = last_question(thread)
+    return list(said(thread).filter(position__gt=question.position if question else 0))
 
 
 def position_of(thread: Thread, message_id: str | UUID) -> int:
@@ -68,11 +78,11 @@ def position_of(thread: Thread, message_id: str | UUID) -> int:
 
 
 def append(thread: Thread, message: Message) -> None:
-    """Saves a new or queued message at the end of the transcript."""
+    """Saves a message at the end of the transcript."""
     thread.last_position += 1
     thread.updated_at = message.created_at = timezone.now()
     message.thread, message.position, message.queue_position = thread, thread.last_position, None
-    message.save()
+    message.save(force_insert=message._state.adding)
 
 
 def attach(message: Message, files: Sequence[UsableFile]) -> None:
@@ -93,22 +103,28 @@ def discard_summary_of(thread: Thread, position: int) -> None:
         thread.summary, thread.summary_through = "", 0
 
 
-def files_by_message(
-    thread_id: UUID, *, after: int | None = None, only_queued: bool = False
-) -> dict[UUID, list[Media]]:
-    """In one query, in the order they were attached. `after` is a position in the transcript."""
+def files_by_message(thread_id: UUID, first: int, last: int) -> dict[UUID, list[Media]]:
+    """Of the messages at those positions, in one query, in the order they were attached."""
     # The ORM takes longer to build this join than the database to run it, on every read and turn.
     sql = f"""
         SELECT media.*, link.message_id FROM {Media._meta.db_table} media
         JOIN {MessageMedia._meta.db_table} link ON link.media_id = media.id
         JOIN {Message._meta.db_table} message ON message.id = link.message_id
-        WHERE message.thread_id = %s {"" if after is None else "AND message.position > %s"}
-        {"AND message.position IS NULL" if only_queued else ""} ORDER BY link.position
+        WHERE message.thread_id = %s AND message.position BETWEEN %s AND %s
+        ORDER BY message.position, link.position
     """
     uuids, alias = Message._meta.pk, database_alias()
-    values = [uuids.get_db_prep_value(thread_id, connections[alias]), *([] if after is None else [after])]
+    values = [uuids.get_db_prep_value(thread_id, connections[alias]), first, last]
     files: dict[UUID, list[Media]] = defaultdict(list)
     row: Any
     for row in Media.objects.raw(sql, values, using=alias):
         files[uuids.to_python(row.message_id)].append(row)
     return files
+
+
+def calls_by_message(thread_id: UUID, first: int, last: int) -> dict[UUID, list[ToolCall]]:
+    calls: dict[UUID, list[ToolCall]] = defaultdict(list)
+    rows = ToolCall.objects.filter(message__thread=thread_id, message__position__range=(first, last))
+    for call in rows.order_by("position"):
+        calls[call.message_id].append(call)
+    return calls

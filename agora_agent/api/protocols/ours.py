@@ -1,0 +1,152 @@
+"""The app's own stream: one frame for each event, under the event's number."""
+
+import json
+import time
+from logging import getLogger
+from typing import Any, assert_never
+from uuid import UUID
+
+from agora_agent._internal.database import borrowed_connection
+from agora_agent._internal.redaction import describe
+from agora_agent.api.protocols.streaming import Encoder
+from agora_agent.chat.shapes import Json, add_urls, queue_items, tool_kind
+from agora_agent.llm import events as e
+from agora_agent.markup import to_html
+from agora_agent.models import Message, Run
+from agora_agent.runs.buffer import Ending, FrameBuffer
+from agora_agent.runs.events import Cancelled, Frame, QueueMoved, RunEvent, RunStarted, Titled, text_of
+from agora_agent.values import Actor
+
+logger = getLogger("agora_agent")
+
+_HTML_EVERY_SECONDS = 0.2
+# Longer answers are rendered less often, so that the work stays in proportion to the time they take.
+_HTML_CHARS_PER_SECOND = 20_000
+_WHOLE_STEP = ("stop", "tool_call")
+
+
+def _event(data: Any, *, name: str = "", frame_id: int | None = None) -> str:
+    # ASCII, since some clients split lines at U+2028 too.
+    head = f"event: {name}\n" if name else f"id: {frame_id}\n" if frame_id else ""
+    return f"{head}data: {json.dumps(data, separators=(',', ':'))}\n\n"
+
+
+class OurEncoder(Encoder):
+    def __init__(
+        self, run_id: UUID, thread_id: UUID, frames: FrameBuffer, *, actor: Actor, origin: str, html: bool
+    ) -> None:
+        self.headers = {"X-Agent-Run-Id": str(run_id), "X-Agent-Thread-Id": str(thread_id)}
+        self._meta = {"runId": str(run_id), "threadId": str(thread_id)}
+        self._frames, self._actor, self._origin = frames, actor, origin
+        self._wants_html, self._html_is_behind, self._html_due = html, False, 0.0
+        self._sent_id: int | None = None
+
+    def start(self) -> bytes:
+        return _event(self._meta, name="meta").encode()
+
+    def blocks(self, frames: list[Frame], ending: Ending | None) -> bool:
+        needs_urls = any(isinstance(event, QueueMoved | e.FileAttached) for _, event in frames)
+        return needs_urls or self._html_is_due(frames, ending, within=0.05)
+
+    def due_in(self) -> float | None:
+        """A model that pauses must not leave its last words unrendered."""
+        return max(0, self._html_due - time.monotonic()) if self._html_is_behind else None
+
+    def encode(self, frames: list[Frame], ending: Ending | None) -> bytes:
+        events = [_event(self._frame(event), frame_id=frame_id) for frame_id, event in frames]
+        self._sent_id = frames[-1][0] if frames else self._sent_id
+        self._html_is_behind |= self._wants_html and _has_text(frames)
+        if self._html_is_due(frames, ending):
+            text = text_of(self._frames.after(0)[0][: self._sent_id])
+            self._html_is_behind = False
+            self._html_due = time.monotonic() + _HTML_EVERY_SECONDS + len(text) / _HTML_CHARS_PER_SECOND
+            events.append(_event({"html": to_html(text)}, name="html"))
+        if ending and ending.outcome == Run.Outcome.FAILED:
+            events.append(_event({"code": ending.error_code, "message": ending.error_message}, name="error"))
+        elif ending:
+            last = [event for _, event in self._frames.after(max(0, self._frames.last_id - 1))[0]]
+            if ending.outcome == Run.Outcome.CANCELLED and last != [Cancelled()]:
+                # Its thread was deleted or its process lost, so that event was never stored.
+                events.append(_event({"kind": "cancelled"}))
+            events.append(_event({}, name="done"))
+        return "".join(events).encode()
+
+    def _html_is_due(self, frames: list[Frame], ending: Ending | None, within: float = 0) -> bool:
+        if not self._wants_html:
+            return False
+        has_news = self._html_is_behind or _has_text(frames)
+        return bool(ending) or (has_news and time.monotonic() + within >= self._html_due)
+
+    def _frame(self, event: RunEvent) -> Json:
+        match event:
+            case e.TextDelta():
+                return {"kind": "text", "text": event.text}
+            case e.ReasoningDelta():
+                return {"kind": "reasoning", "text": event.text}
+            case e.TextReplaced():
+                return {"kind": "text-replace", "text": event.text}
+            case RunStarted():
+                extra = {"replaces": event.replaces, "continues": event.continues}
+                return {"kind": "step-start", "messageId": event.answer_id} | _set_ones(extra)
+            case e.StepStarted():
+                return {"kind": "step-start"}
+            case e.StepFinished():
+                usage = {"inputTokens": event.input_tokens, "outputTokens": event.output_tokens}
+                cut = {} if event.finish_reason in _WHOLE_STEP else {"status": "truncated"}
+                return {"kind": "step-finish", "usage": usage, "finishReason": event.finish_reason, **cut}
+            case Titled():
+                return {"kind": "title", "title": event.title}
+            case e.ToolStarted():
+                return {"kind": "tool-input-start", **_named(event)}
+            case e.ToolCalled():
+                return {"kind": "tool-input-available", **_named(event), "input": event.input}
+            case e.ToolReturned():
+                return {"kind": "tool-output", "id": event.id, "output": event.output}
+            case e.ToolFailed():
+                failed = {"kind": "tool-output-error", "id": event.id, "error": event.error}
+                return failed | _set_ones({"rejected": event.rejected})
+            case e.ApprovalRequired():
+                return {"kind": "approval-required", "id": event.id}
+            case e.FileAttached():
+                return {"kind": "attachment", **self._file(event)}
+            case e.FileDegraded():
+                return {"kind": "attachment-degraded", **event.notice}
+            case QueueMoved():
+                started = event.started and {"messageId": event.started, "runId": event.started}
+                return {"kind": "queue", "queue": self._queue(event)} | _set_ones({"started": started})
+            case Cancelled():
+                return {"kind": "cancelled"}
+            case _:
+                assert_never(event)
+
+    def _file(self, event: e.FileAttached) -> Json:
+        file = {"mediaId": event.media_id, "url": "", "contentType": event.content_type, "name": event.name}
+        try:
+            with borrowed_connection():
+                add_urls(self._actor, [{"attachments": [file]}], self._origin)
+        except Exception as error:
+            logger.error("An answer's file is sent without its URL: %s", describe(error))
+        return file
+
+    def _queue(self, event: QueueMoved) -> Json:
+        items: list[Json] = []
+        try:
+            with borrowed_connection():
+                items = queue_items(Message.objects.filter(pk__in=event.message_ids))
+                add_urls(self._actor, items, self._origin)
+        except Exception as error:
+            logger.error("The queue is sent incomplete: %s", describe(error))
+        items.sort(key=lambda item: event.message_ids.index(item["id"]))
+        return {"items": items, "paused": event.paused}
+
+
+def _has_text(frames: list[Frame]) -> bool:
+    return any(isinstance(event, e.TextDelta | e.TextReplaced) for _, event in frames)
+
+
+def _named(call: e.ToolStarted | e.ToolCalled) -> Json:
+    return {"id": call.id, "name": call.name, "toolKind": tool_kind(call.needs_approval)}
+
+
+def _set_ones(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value}

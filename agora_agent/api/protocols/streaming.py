@@ -1,0 +1,161 @@
+"""A run's events as a streaming response, under WSGI or ASGI, in whichever protocol an `Encoder` writes."""
+
+import asyncio
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from functools import cache
+from logging import getLogger
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpRequest, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from rest_framework.request import Request
+
+from agora_agent._internal import green
+from agora_agent._internal.database import release_connections
+from agora_agent._internal.process import PerProcess
+from agora_agent._internal.routing import Mount, mounted
+from agora_agent.api.base import AgentViewSet
+from agora_agent.runs.buffer import Ending, FrameBuffer
+from agora_agent.runs.events import Frame
+
+logger = getLogger("agora_agent")
+
+KEEP_ALIVE_SECONDS: float = 15
+_KEEP_ALIVE = b": keep-alive\n\n"
+# ASGI gives each request a thread, and so a connection. A burst of streams would use up the database's.
+_ASGI_REQUESTS_AT_ONCE = 8
+_admission = PerProcess(lambda: threading.BoundedSemaphore(_ASGI_REQUESTS_AT_ONCE))
+
+
+class StreamingViewSet(AgentViewSet):
+    """For routes that are called in bursts, and then wait."""
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with ExitStack() as self._admitted:
+            if isinstance(request, ASGIRequest):
+                self._admitted.enter_context(_admission())
+                self._admitted.callback(release_connections)
+            return super().dispatch(request, *args, **kwargs)
+
+    @property
+    def sender(self) -> Any:
+        return self.request.user if getattr(self.request.user, "is_authenticated", False) else None
+
+    def leave_database(self) -> None:
+        release_connections()
+        self._admitted.close()
+
+
+class Encoder(ABC):
+    """Writes one connection's server-sent events."""
+
+    @abstractmethod
+    def start(self) -> bytes: ...
+
+    @abstractmethod
+    def encode(self, frames: list[Frame], ending: Ending | None) -> bytes:
+        """Given each frame once, in order. With an ending, this is the last call."""
+
+    def blocks(self, frames: list[Frame], ending: Ending | None) -> bool:
+        """Whether encoding these queries or takes long, and so must stay off the server's event loop."""
+        return False
+
+    def due_in(self) -> float | None:
+        """Seconds until it has more to write even if no frame comes."""
+        return None
+
+
+def is_asgi(request: Request) -> bool:
+    return isinstance(request._request, ASGIRequest)
+
+
+def stream_response(
+    request: Request,
+    frames: FrameBuffer,
+    encoder: Encoder,
+    *,
+    after: int = 0,
+    headers: Mapping[str, str] | None = None,
+) -> StreamingHttpResponse:
+    is_gunicorn = "gunicorn" in request.META.get("SERVER_SOFTWARE", "")
+    if is_gunicorn and not request.META.get("wsgi.multithread") and not green.is_patched():
+        _warn_of_sync_worker()
+    stream = _Stream(frames, encoder, after, Mount.of(request._request))
+    release_connections()
+    return StreamingHttpResponse(
+        # Django buffers an iterator of the other kind whole.
+        stream.async_chunks() if is_asgi(request) else stream.chunks(),
+        content_type="text/event-stream",
+        headers={
+            **(headers or {}),
+            "Cache-Control": "no-cache, no-transform",
+            "X-Accel-Buffering": "no",
+            # Keeps GZipMiddleware off it, which would hold frames back.
+            "Content-Encoding": "identity",
+        },
+    )
+
+
+class _Stream:
+    def __init__(self, frames: FrameBuffer, encoder: Encoder, cursor: int, mount: Mount | None) -> None:
+        self._frames, self._encoder, self._cursor, self._mount = frames, encoder, cursor, mount
+
+    def chunks(self) -> Iterator[bytes]:
+        yield self._encoder.start()
+        changed = threading.Event()
+        with self._frames.listening(changed.set):
+            while True:
+                changed.clear()
+                frames, ending = self._frames.after(self._cursor)
+                if chunk := self._encode(frames, ending):
+                    yield chunk
+                if ending:
+                    return
+                due_in = self._encoder.due_in()
+                if not changed.wait(KEEP_ALIVE_SECONDS if due_in is None else due_in) and due_in is None:
+                    yield _KEEP_ALIVE
+
+    async def async_chunks(self) -> AsyncIterator[bytes]:
+        yield self._encoder.start()
+        changed, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        def on_change() -> None:
+            with suppress(RuntimeError):  # The server's loop has closed.
+                loop.call_soon_threadsafe(changed.set)
+
+        with self._frames.listening(on_change):
+            while True:
+                changed.clear()
+                frames, ending = self._frames.after(self._cursor)
+                if self._encoder.blocks(frames, ending):
+                    chunk = await sync_to_async(self._encode)(frames, ending)
+                else:
+                    chunk = self._encode(frames, ending)
+                if chunk:
+                    yield chunk
+                if ending:
+                    return
+                due_in = self._encoder.due_in()
+                try:
+                    async with asyncio.timeout(KEEP_ALIVE_SECONDS if due_in is None else due_in):
+                        await changed.wait()
+                except TimeoutError:
+                    if due_in is None:
+                        yield _KEEP_ALIVE
+
+    def _encode(self, frames: list[Frame], ending: Ending | None) -> bytes:
+        self._cursor += len(frames)
+        with mounted(self._mount):
+            return self._encoder.encode(frames, ending)
+
+
+@cache
+def _warn_of_sync_worker() -> None:
+    logger.warning(
+        "One stream blocks gunicorn's sync worker until it is killed. Start it with --threads, or use ASGI."
+    )

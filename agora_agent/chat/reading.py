@@ -1,0 +1,129 @@
+"""Reading a thread. A page takes the same queries and the same time, however long the thread is."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from agora_agent._internal.database import DATABASE_DOWN, sqlite_wait, write_transaction
+from agora_agent.chat.shapes import MESSAGE_COLUMNS, Json, add_urls, message_json, queue_of, thread_summary
+from agora_agent.chat.threads import find_thread, thread_changed
+from agora_agent.errors import AgentError
+from agora_agent.markup import MARKUP_VERSION, to_html
+from agora_agent.models import Message, Thread
+from agora_agent.runs.transcript import calls_by_message, files_by_message, position_of, said
+from agora_agent.values import Actor, MessageAttachment
+
+
+@dataclass(frozen=True)
+class ThreadMessage:
+    id: str
+    role: str
+    content: str
+    created_at: datetime
+    attachments: list[MessageAttachment]
+    # Blank unless the answer is incomplete.
+    status: str
+    model: str
+    # As the HTTP API shows them.
+    tool_calls: list[dict[str, Any]]
+    # The JSON of a structured output.
+    output: Any
+
+
+@dataclass(frozen=True)
+class ThreadDetail:
+    id: str
+    title: str
+    created_at: datetime
+    updated_at: datetime
+    context: dict[str, Any]
+    messages: list[ThreadMessage]
+
+
+def get_thread(actor: Actor, thread_id: str | UUID) -> ThreadDetail:
+    """The actor's thread with all its messages. Raises `AgentError` (`not_found`) for any other."""
+    thread = find_thread(actor, thread_id)
+    messages = [
+        ThreadMessage(
+            id=message["id"],
+            role=message["role"],
+            content=message["content"],
+            created_at=datetime.fromisoformat(message["createdAt"]),
+            attachments=[
+                MessageAttachment(file["mediaId"], file["url"], file["contentType"], file["name"])
+                for file in message.get("attachments", ())
+            ],
+            status=message.get("status", ""),
+            model=message.get("model", ""),
+            tool_calls=message.get("toolCalls", []),
+            output=message.get("output"),
+        )
+        for message in read_messages(thread, said(thread), origin="")
+    ]
+    context = thread.context or {}
+    return ThreadDetail(str(thread.id), thread.title, thread.created_at, thread.updated_at, context, messages)
+
+
+def read_thread(
+    actor: Actor, thread_id: str, origin: str, *, html: bool, limit: int | None, before: str | None
+) -> Json:
+    thread = find_thread(actor, thread_id)
+    # The queue first: a message that leaves it meanwhile is then read twice, rather than not at all.
+    # A queue that has nothing to wait for has been emptied.
+    waits = thread.active_run_id or thread.paused or thread.awaits_approval
+    queue: Json = queue_of(thread) if waits else {"items": [], "paused": None}
+    wanted, paging = said(thread), {}
+    if before is not None:
+        try:
+            wanted = wanted.filter(position__lt=position_of(thread, before))
+        except AgentError:
+            raise thread_changed() from None
+    if limit is not None or before is not None:
+        # The newest position that is left out, found from the index alone.
+        rest = list(wanted.reverse().values_list("position", flat=True)[limit : limit + 1]) if limit else []
+        wanted, paging = wanted.filter(position__gt=rest[0]) if rest else wanted, {"hasMore": bool(rest)}
+    messages = read_messages(thread, wanted, origin, html=html)
+    if queue["items"]:
+        started = {message["id"] for message in messages}
+        queue["items"] = [item for item in queue["items"] if item["id"] not in started]
+        add_urls(actor, queue["items"], origin)
+    return thread_summary(thread) | {"messages": messages, "queue": queue} | paging
+
+
+def read_messages(
+    thread: Thread, wanted: QuerySet[Message], origin: str, *, html: bool = False
+) -> list[Json]:
+    """`wanted` is an unbroken part of `said(thread)`."""
+    columns = (*MESSAGE_COLUMNS, "html", "html_version") if html else MESSAGE_COLUMNS
+    rows: list[Any] = list(wanted.values_list(*columns, named=True))
+    if not rows:
+        return []
+    # After the messages, or one that was sent in between would seem to have no files.
+    span = (thread.id, rows[0].position, rows[-1].position)
+    files = files_by_message(*span)
+    calls = calls_by_message(*span) if any(row.call_count for row in rows) else {}
+    messages = [message_json(row, files.get(row.id, ()), calls.get(row.id, ())) for row in rows]
+    add_urls(Actor(thread.owner_id), messages, origin, (file for some in files.values() for file in some))
+    if html:
+        _add_html(messages, rows)
+    return messages
+
+
+def _add_html(messages: Sequence[Json], rows: Sequence[Any]) -> None:
+    """An answer is rendered when it is stored. One that an older renderer made is rendered again, once."""
+    renewed = []
+    for message, row in zip(messages, rows, strict=True):
+        if row.role == Message.Role.ASSISTANT:
+            message["html"] = row.html if row.html_version == MARKUP_VERSION else to_html(row.content)
+            renewed += [message] if row.html_version != MARKUP_VERSION else []
+    if renewed:
+        # A read must not wait for it, or fail with it.
+        with suppress(*DATABASE_DOWN), sqlite_wait(0.5), write_transaction():
+            for message in renewed:
+                unchanged = Message.objects.filter(pk=message["id"], content=message["content"])
+                unchanged.update(html=message["html"], html_version=MARKUP_VERSION)

@@ -1,0 +1,93 @@
+"""Stores what a run wrote as its thread's answer. Called under the thread's lock."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from django.db.models import F
+from django.utils import timezone
+
+from agora_agent.llm.job import Outcome, rewound
+from agora_agent.markup import MARKUP_VERSION
+from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
+from agora_agent.runs.events import Frame, notices_in, steps_in, text_of
+from agora_agent.runs.transcript import append, last_answers, last_question
+
+_WHOLE = (Run.Outcome.COMPLETED, Run.Outcome.AWAITING_APPROVAL)
+
+
+def new_answer(run: Run) -> Message:
+    return Message(id=run.draft_id, thread_id=run.thread_id, role=Message.Role.ASSISTANT)
+
+
+def store_answer(
+    thread: Thread, run: Run, outcome: Outcome, frames: Sequence[Frame], html: str
+) -> Message | None:
+    """None if the run left nothing to keep. `html` is that of `outcome.text`."""
+    saved = Message.objects.filter(pk=run.draft_id).first()
+    answer = saved or new_answer(run)
+    replaced = last_answers(thread) if run.kind == Run.Kind.REGENERATE else []
+    kept = rewound(replaced[-1].content, replaced[-1].steps) if replaced else None
+    began_with, kept_steps = kept or (answer.content, None)
+    # Without the run's own word, the log and the last saved step may each be the further on.
+    text = outcome.text or max(text_of(frames), run.saved_text, began_with, key=len)
+    wrote = text.strip() != began_with.strip()
+    says_why_empty = run.outcome == Run.Outcome.TRUNCATED and not replaced
+    if not (wrote or saved or run.outcome in _WHOLE or says_why_empty):
+        if run.error_message and not replaced:
+            _mark_question(thread, run.error_message)
+        return None
+
+    answer.content, answer.steps = text, outcome.steps or answer.steps or kept_steps
+    answer.html, answer.html_version = (html, MARKUP_VERSION) if outcome.text else ("", 0)
+    # A Continue that added nothing leaves the answer as cut as it was.
+    if wrote or run.outcome in _WHOLE or not answer.status:
+        _note_ending(answer, run, outcome)
+    _add_notices_and_usage(answer, frames)
+    answer.updated_at = timezone.now()
+    answer.call_count += replaced[-1].call_count if kept else 0
+    if answer.position is None:
+        append(thread, answer)
+    else:
+        thread.updated_at = answer.updated_at
+        answer.save(force_update=True)
+    if kept:
+        _hand_over_calls(replaced[-1], answer)
+    if run.kind == Run.Kind.REGENERATE:
+        _mark_question(thread, "")
+        # A fragment takes the place of other fragments only.
+        is_better = run.outcome in _WHOLE or (wrote and not _broke_off(answer))
+        beaten = [old.pk for old in replaced if is_better or (wrote and _broke_off(old))]
+        Message.objects.filter(pk__in=beaten).only("pk").delete()
+    return answer
+
+
+def _note_ending(answer: Message, run: Run, outcome: Outcome) -> None:
+    answer.status = "" if run.outcome == Run.Outcome.COMPLETED else run.outcome
+    answer.finish_reason = outcome.finish_reason if run.outcome == Run.Outcome.TRUNCATED else ""
+    answer.error, answer.output, answer.origin = run.error_message, outcome.output_json, run.origin
+    answer.model_key, answer.model_name = run.model_key, outcome.model[:255] or answer.model_name
+
+
+def _add_notices_and_usage(answer: Message, frames: Sequence[Frame]) -> None:
+    notices: list[dict[str, Any]] = answer.notices or []
+    answer.notices = notices + [notice for notice in notices_in(frames) if notice not in notices] or None
+    for step in steps_in(frames):
+        answer.input_tokens = (answer.input_tokens or 0) + step.input_tokens
+        answer.output_tokens = (answer.output_tokens or 0) + step.output_tokens
+
+
+def _broke_off(answer: Message) -> bool:
+    return answer.status == Run.Outcome.FAILED or answer.finish_reason == "error"
+
+
+def _mark_question(thread: Thread, error: str) -> None:
+    if question := last_question(thread):
+        Message.objects.filter(pk=question.pk).update(error=error)
+
+
+def _hand_over_calls(old: Message, new: Message) -> None:
+    """They and their files go before those that the new answer made itself."""
+    ToolCall.objects.filter(message=old).update(message=new, position=F("position") - old.call_count)
+    links = MessageMedia.objects.filter(message=old).exclude(media__links__message=new)
+    links.update(message=new, position=F("position") - links.count())
+    Message.objects.filter(pk=old.pk).update(steps=None, call_count=0)
