@@ -24,10 +24,10 @@ from agora_agent.files._results import (
     Region,
     Section,
 )
-from agora_agent.files._text import DEFAULT_TEXT_ENCODINGS, is_detectable, read_text
+from agora_agent.files._text import DEFAULT_TEXT_ENCODINGS, read_text
 from agora_agent.files.extraction import extraction_of_text
 from agora_agent.files.formats import READABLE_TYPES, can_extract
-from agora_agent.files.intake import refuse_declared
+from agora_agent.files.intake import is_detectable, refuse_declared
 from agora_agent.files.jobs import check_file, crop, draw_pages, extract, on_disk, prepare_image
 from agora_agent.files.pool import in_worker
 from agora_agent.files.refusals import TooCostly, kind_of, page_list

@@ -56,6 +56,16 @@ def canonical(content_types: Collection[str]) -> set[str]:
     return {types.normalize_type(content_type) for content_type in content_types} - {""}
 
 
+def is_detectable(encoding: str) -> bool:
+    """Whether files can be in this encoding. Python also has codecs for host names and for bytes."""
+    try:
+        return (
+            "a\n".encode(encoding, "replace").decode(encoding, "replace") == "a\n" and encoding != "punycode"
+        )
+    except (ValueError, LookupError):
+        return False
+
+
 def refuse_declared(
     name: str,
     declared_type: str,

@@ -39,7 +39,7 @@ def on_disk(file: IO[bytes]) -> Iterator[Path]:
     inner = getattr(file, "file", file)
     if isinstance(getattr(inner, "raw", inner), io.FileIO) and _is_at_its_name(inner):
         inner.flush()
-        yield Path(inner.name).absolute()
+        yield Path(inner.name).resolve()
         return
     with TemporaryDirectory(prefix="agora-") as folder:
         path = Path(folder, "file")
@@ -137,7 +137,7 @@ def prepare_image(
 
 
 def _source(path: Path, content_type: str, folder: Path, name: str = "", language: str = "") -> Source:
-    return Source(path.absolute(), types.normalize_type(content_type), folder.absolute(), name, language)
+    return Source(path.resolve(), types.normalize_type(content_type), folder.resolve(), name, language)
 
 
 def _drawable(path: Path, content_type: str) -> Source:

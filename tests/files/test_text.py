@@ -95,6 +95,7 @@ def test_the_host_chooses_the_encodings():
     assert as_read(data, encodings=["utf-8", "cp1252", "cp1250"], language="en") == POLISH
     assert as_read(b"name,price\n\xa33.50\n", encodings=["utf-8", "cp1252"]) == "name,price\n£3.50\n"
     assert as_read(FRENCH.encode("mac-roman"), encodings=["utf-16", "utf-8", "mac-roman"]) == FRENCH
+    assert as_read(JAPANESE.encode("shift_jis"), encodings=["latin-1", "shift_jis"]) == JAPANESE
     assert "UTF-8" in refusal(data, encodings=["utf-8"]).message
 
 

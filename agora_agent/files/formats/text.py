@@ -126,7 +126,9 @@ def _listed_encoding(file: IO[bytes], encodings: Sequence[str]) -> str:
     """The detector's choice if the host lists it, and otherwise the first of the host's that fits."""
     listed = [codecs.lookup(name).name for name in encodings]
     guess = _encoding(file, None)
-    if guess in listed or guess.startswith("utf"):
+    # On the web, a name such as "latin-1" or "big5" stands for the larger encoding that contains it.
+    on_the_web = filter(None, (webencodings.lookup(name.replace("_", "-")) for name in listed))
+    if guess in (*listed, *map(_codec_name, on_the_web)) or guess.startswith("utf"):
         return guess
     for encoding in listed:
         if not encoding.startswith(("utf-16", "utf-32")):  # Nearly any bytes would pass for these.
