@@ -1,5 +1,6 @@
 """What every route shares. Of the host's DRF defaults, only authentication applies."""
 
+import time
 from collections.abc import Iterable
 from typing import Any, cast
 
@@ -48,6 +49,11 @@ class AgentViewSet(ViewSet):
     permission_classes = []
     throttle_classes = []
     lookup_value_regex = "[^/]+"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        # Before authentication, whose CSRF check may wait for the whole body.
+        self.began = time.monotonic()
 
     @classmethod
     def as_view(cls, actions: Any = None, **initkwargs: Any) -> Any:
