@@ -18,7 +18,7 @@ from agora_agent.api.queue import queue_json
 from agora_agent.api.rates import count_request
 from agora_agent.api.refusals import refusal_response
 from agora_agent.chat.approvals import decide
-from agora_agent.chat.reading import read_messages
+from agora_agent.chat.reading import read_answer
 from agora_agent.chat.sending import send
 from agora_agent.chat.sends import Queued, Send, Started
 from agora_agent.chat.threads import cancel_run, get_run
@@ -27,7 +27,6 @@ from agora_agent.models import Run
 from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
 from agora_agent.runs.buffer import Ending, FrameBuffer
 from agora_agent.runs.following import frames_of
-from agora_agent.runs.transcript import said
 
 
 class ChatViewSet(StreamingViewSet):
@@ -35,7 +34,7 @@ class ChatViewSet(StreamingViewSet):
 
     def create(self, request: Request) -> HttpResponseBase:
         count_request("chat", request, self.actor)
-        wanted = _parse_send(request, self.sender)
+        wanted = _parse_send(request, self.sender, self.began)
         result = send(self.actor, wanted)
         if isinstance(result, Queued):
             extra = {"interrupting": str(result.interrupting)} if result.interrupting else {}
@@ -81,13 +80,13 @@ class ChatViewSet(StreamingViewSet):
         ids = {"threadId": str(started.thread.id), "runId": str(started.run_id)}
         if ending.outcome == Run.Outcome.FAILED:
             return refusal_response(AgentError(ending.error_code, ending.error_message), **ids)
-        html, answer = wants_html(self.request), said(started.thread).filter(pk=ending.answer_id)
+        html = wants_html(self.request)
         with borrowed_connection():
-            stored = read_messages(started.thread, answer, self.origin, html=html)
+            stored = read_answer(started.thread, ending.answer_id, self.origin, html=html)
         # A turn that was cancelled before its first word stores no answer.
         nothing = {"id": ids["runId"], "role": "assistant", "content": "", "status": "cancelled"}
         nothing |= {"createdAt": iso(timezone.now())} | ({"html": ""} if html else {})
-        return Response({**ids, "message": stored[0] if stored else nothing})
+        return Response({**ids, "message": stored or nothing})
 
 
 class ToolCallViewSet(StreamingViewSet):
@@ -114,7 +113,7 @@ def _accepts_only_json(request: Request) -> bool:
     return {(kind.main_type, kind.sub_type) for kind in request.accepted_types} == {("application", "json")}
 
 
-def _parse_send(request: Request, user: Any) -> Send:
+def _parse_send(request: Request, user: Any, began: float) -> Send:
     body = json_object(request)
     mode: Any = field(body, "mode", str) or "auto"
     if mode not in ("auto", "queue", "interrupt"):
@@ -137,4 +136,5 @@ def _parse_send(request: Request, user: Any) -> Send:
         last_message_id=field(body, "lastMessageId", str),
         page_context=field(body, "pageContext", dict),
         user=user,
+        began=began,
     )

@@ -58,7 +58,9 @@ class ThreadViewSet(AgentViewSet):
     @action(detail=True, methods=["post"], url_path="fork-from/(?P<message_id>[^/]+)")
     def fork(self, request: Request, thread_id: str, message_id: str) -> Response:
         count_request("chat", request, self.actor)
-        return Response(thread_summary(fork_thread(self.actor, thread_id, message_id)), status=201)
+        return Response(
+            thread_summary(fork_thread(self.actor, thread_id, message_id, began=self.began)), status=201
+        )
 
     @action(detail=True, methods=["delete"], url_path="from/(?P<message_id>[^/]+)")
     def truncate(self, request: Request, thread_id: str, message_id: str) -> Response:

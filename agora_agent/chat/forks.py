@@ -9,6 +9,7 @@ from uuid import uuid4
 from django.db.models import Min, Sum
 from django.utils import timezone
 
+from agora_agent.chat.threads import drop_if_owner_erased
 from agora_agent.errors import AgentError
 from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
 from agora_agent.models.threads import MAX_TITLE_CHARS
@@ -24,7 +25,7 @@ _FORK_MARK = re.compile(r" \(fork(?: \d+)?\)$")
 _NOT_HERE = "This call belongs to the chat that this one was forked from."
 
 
-def fork_thread(actor: Actor, thread_id: str, message_id: str) -> Thread:
+def fork_thread(actor: Actor, thread_id: str, message_id: str, *, began: float) -> Thread:
     """The lock keeps the original's references in place until the copy has its own."""
     with locked_thread(actor, thread_id) as thread:
         position = position_of(thread, message_id)
@@ -54,6 +55,7 @@ def fork_thread(actor: Actor, thread_id: str, message_id: str) -> Thread:
             MessageMedia(message_id=new_ids[link.message_id], media_id=link.media_id, position=link.position)
             for link in links
         )
+    drop_if_owner_erased(fork, since=began)
     return fork
 
 

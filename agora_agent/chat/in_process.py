@@ -9,7 +9,7 @@ from uuid import UUID, uuid4
 from agora_agent._internal.database import release_connections, require_no_transaction
 from agora_agent.attachments import background
 from agora_agent.chat.checking import check_message
-from agora_agent.chat.reading import read_messages
+from agora_agent.chat.reading import read_answer
 from agora_agent.chat.sending import send
 from agora_agent.chat.sends import Send, Started
 from agora_agent.conf import model_settings
@@ -24,7 +24,6 @@ from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.live import live_runs
 from agora_agent.runs.origin import origin_of
 from agora_agent.runs.runner import require_real_threads
-from agora_agent.runs.transcript import said
 from agora_agent.runs.waiting import Waiter
 from agora_agent.values import Actor, id_list
 
@@ -90,8 +89,7 @@ def send_message(
         failure.thread_id, failure.run_id = str(started.thread.id), str(started.run_id)
         raise failure
     thread = started.thread
-    stored = read_messages(thread, said(thread).filter(pk=ending.answer_id), origin="")
-    answer = stored[0] if stored else {}
+    answer = read_answer(thread, ending.answer_id, origin="") or {}
     return Answer(
         thread_id=str(thread.id),
         run_id=str(started.run_id),

@@ -114,6 +114,11 @@ def read_messages(
     return messages
 
 
+def read_answer(thread: Thread, answer_id: UUID | None, origin: str, *, html: bool = False) -> Json | None:
+    found = read_messages(thread, said(thread).filter(pk=answer_id), origin, html=html) if answer_id else []
+    return found[0] if found else None
+
+
 def _add_html(messages: Sequence[Json], rows: Sequence[Any]) -> None:
     """An answer is rendered when it is stored. One that an older renderer made is rendered again, once."""
     renewed = []

@@ -14,7 +14,7 @@ from agora_agent.chat.checking import check_message, check_page_context
 from agora_agent.chat.queue import enqueue
 from agora_agent.chat.receipts import answer_to_repeat, keep_receipt
 from agora_agent.chat.sends import Queued, Send, Started
-from agora_agent.chat.threads import lock_or_make, require_last_message
+from agora_agent.chat.threads import drop_if_owner_erased, lock_or_make, require_last_message
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Message, Run, Thread
@@ -83,6 +83,8 @@ def _send(actor: Actor, request: Send) -> Started | Queued:
                 run = _open(thread, request, message, files, claimed=launcher.is_here)
             keep_receipt(thread, request, message.id, run.draft_id if run else answer_id_for(message.id))
         if run:
+            if request.thread_id is None:
+                drop_if_owner_erased(thread, since=request.began)
             return Started(thread, run.id, launcher.start(run) or frames_of(run.id))
     if place.interrupting:
         act_on_stop(Run(id=place.interrupting, thread=thread))

@@ -1,7 +1,8 @@
 """What a send asks for, and what comes of it."""
 
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 from uuid import UUID
 
@@ -30,6 +31,8 @@ class Send:
     last_message_id: str | None = None
     page_context: Mapping[str, Any] | None = None
     user: Any = None
+    # By `time.monotonic`, before the sender was authenticated.
+    began: float = field(default_factory=time.monotonic)
     # Runs in this process whatever `RUNNER` says.
     in_process: bool = False
 

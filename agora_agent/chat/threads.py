@@ -14,6 +14,7 @@ from django.db.models.functions import Now
 
 from agora_agent._internal.database import write_transaction
 from agora_agent._internal.redaction import describe
+from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.chat.checking import storable_json
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
@@ -152,6 +153,16 @@ def delete_thread(actor: Actor, thread_id: str | UUID) -> None:
         frame_log().keep_for(run_ids, timedelta(0))
     except Exception as error:
         logger.warning("A deleted thread's frames are left to expire: %s", describe(error))
+
+
+def drop_if_owner_erased(thread: Thread, *, since: float) -> None:
+    """For a thread just committed, which an erasure that ran meanwhile did not find."""
+    actor = Actor(thread.owner_id)
+    try:
+        refuse_if_erased(actor, since=since)
+    except AgentError:
+        Thread.objects.filter(pk=thread.pk).delete()
+        raise
 
 
 def truncate_thread(actor: Actor, thread_id: str, message_id: str, last_message_id: str | None) -> None:

@@ -101,7 +101,7 @@ def _as_it_stands(outcome: Outcome, stop: str) -> str:
     # The cancel route has already answered that it aborted the turn.
     if stop == Run.Stop.CANCEL and outcome.status in ANSWERED:
         return Run.Outcome.CANCELLED
-    if stop and outcome.status == Run.Outcome.AWAITING_APPROVAL:
+    if stop and outcome.status == "awaiting_approval":
         return Run.Outcome.CANCELLED
     return outcome.status
 

@@ -9,7 +9,7 @@ from agora_agent.llm.job import Entry, Job
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Message, Run, Thread, ToolCall
 from agora_agent.runs.events import RunEvent, RunStarted, Titled, retold
-from agora_agent.runs.origin import user_of
+from agora_agent.runs.origin import Origin, user_of
 from agora_agent.runs.transcript import calls_by_message, files_by_message, said
 from agora_agent.values import Actor
 
@@ -55,7 +55,7 @@ def prepare(run: Run, thread: Thread) -> Prepared:
     if thread.last_position == 1:
         opening.append(Titled(thread.title))
 
-    origin = run.origin or {}
+    origin: Origin = run.origin or Origin()
     turn = Turn(
         Actor(thread.owner_id), user_of(origin), str(thread.id), thread.context or {}, origin.get("page", {})
     )

@@ -10,7 +10,7 @@ from datetime import timedelta
 from logging import getLogger
 from typing import Any
 
-from django.db.models import F, Q
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from agora_agent._internal.database import DATABASE_DOWN, LONGEST_OUTAGE, sqlite_wait
@@ -52,7 +52,7 @@ def end_lost_runs(**scope: Any) -> bool:
 
 def judge_lease(run: Run) -> None:
     """One step towards ending a run whose lease has expired. It does nothing to any other."""
-    unchanged = {"claimed": run.claimed, "lease_expires_at__lt": Now()}
+    unchanged: dict[str, Any] = {"claimed": run.claimed, "lease_expires_at__lt": Now()}
     expired = Run.objects.filter(pk=run.pk, ended_at=None, **unchanged)
     if run.claimed:
         may_return = expired.filter(lapses__lt=EXTENSIONS, lease_expires_at__gt=Now() - LONGEST_OUTAGE)
@@ -93,5 +93,5 @@ def sweep_runs() -> None:
     sweep_ended_runs()
 
 
-def _elsewhere(runs: Any) -> list[Run]:
+def _elsewhere(runs: QuerySet[Run]) -> list[Run]:
     return [run for run in runs if live_runs().get(run.id) is None]

@@ -147,7 +147,7 @@ def _execute(live: LiveRun, prepared: Prepared | None) -> None:
         ended = run_turn(live, prepared)
         hand_on(ended)
         run = ended.run if ended else through_outage(Run.objects.filter(pk=live.id).first)
-        live.buffer.add(load(run and run.closing_frames), Ending.of(run))
+        live.buffer.add(load(run.closing_frames if run else None), Ending.of(run))
     except Exception as error:
         logger.error("Run %s could not be finished: %s", live.id, describe_with_stack(error))
     finally:

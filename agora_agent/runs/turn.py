@@ -15,6 +15,7 @@ from agora_agent.runs.history import Prepared, prepare
 from agora_agent.runs.journal import RunJournal
 from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.live import LiveRun
+from agora_agent.runs.origin import Origin
 from agora_agent.runs.waiting import Waiter
 from agora_agent.values import Actor
 
@@ -46,7 +47,7 @@ def _prepare(run: Run) -> Prepared | None:
 def _answer(live: LiveRun, prepared: Prepared) -> Outcome:
     live.emit(*prepared.opening)
     job, waiter = replace(prepared.job, stop=live.stop), Waiter()
-    return waiter.run(job, RunJournal(job.turn.actor, waiter, live), live.run.origin or {})
+    return waiter.run(job, RunJournal(job.turn.actor, waiter, live), live.run.origin or Origin())
 
 
 def _refusal_of_next(run: Run, actor: Actor) -> AgentError | None:

@@ -5,16 +5,17 @@ from contextlib import contextmanager
 
 import pytest
 from celery import Celery, current_app
+from celery.signals import before_task_publish
 from django.conf import settings
 from django.core.management import CommandError, call_command
-from django.db import transaction
+from django.db import connection, transaction
 from django.test import TestCase, override_settings
 
 from agora_agent import Actor
 from agora_agent.attachments import stage_attachment
 from agora_agent.chat import TurnFailed, send_message
 from agora_agent.errors import AgentError
-from agora_agent.models import Thread
+from agora_agent.models import Run, Thread
 from agora_agent.testing import ScriptedModel
 from tests.support import drawn
 from tests.support.client import Person
@@ -97,3 +98,20 @@ def test_eager_celery_runs_turns_in_process(host, alice):
     host.agent(RUNNER="celery")
     with celery(task_always_eager=True, broker_url="memory://"):
         assert alice.send().text == "This is the answer."
+
+
+def test_a_task_is_published_only_once_its_run_is_committed(host, alice):
+    committed = []
+
+    def on_publish(body, **kwargs):
+        committed.append(not connection.in_atomic_block and Run.objects.filter(pk=body[0][0]).exists())
+
+    host.agent(RUNNER="celery")
+    before_task_publish.connect(on_publish)
+    try:
+        with celery(broker_url="memory://"):
+            run_id = alice.try_send(mode="queue").json()["runId"]
+    finally:
+        before_task_publish.disconnect(on_publish)
+    assert committed == [True]
+    assert alice.post(f"chat/{run_id}/cancel").json() == {"aborted": True}

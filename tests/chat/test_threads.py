@@ -1,11 +1,13 @@
 """Listing, renaming, deleting, regenerating, editing, truncating and forking."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection, connections
 from django.test.utils import CaptureQueriesContext
 
+from agora_agent.actors import forget_actor
 from agora_agent.models import Thread
 from tests.support.client import refusal
 
@@ -160,3 +162,14 @@ def test_a_message_sent_during_a_read_comes_with_its_files(alice, thread):
 
     with ThreadPoolExecutor(1) as elsewhere, connection.execute_wrapper(send_before_messages_are_read):
         assert alice.messages(thread)[4]["attachments"][0]["mediaId"] == media_id
+
+
+def test_a_send_on_its_way_when_its_user_is_erased_leaves_no_thread(host, alice):
+    def erase_meanwhile(actor):
+        # Longer than the database's clock takes to tick.
+        time.sleep(0.01)
+        forget_actor(actor)
+
+    host.agent(TOKEN_QUOTA=erase_meanwhile)
+    assert refusal(alice.try_send()) == (410, "gone")
+    assert (Thread.objects.count(), host.model.requests) == (0, [])

@@ -6,7 +6,7 @@ import redis
 from tests.deployed.streams import Stream, contents, counted_to, idle_thread
 from tests.support import services
 from tests.support.fixtures import service_address
-from tests.support.processes import wait_until
+from tests.support.processes import HOST, free_port, wait_until
 
 
 @pytest.fixture
@@ -147,3 +147,11 @@ def test_deleting_a_thread_mid_answer_leaves_none_of_it_in_redis(redis_url, cele
     wait_until(lambda: " succeeded in " in worker.log, what="the turn to end")
     with redis.Redis.from_url(redis_url) as server:
         assert server.keys(f"*{turn.run_id}*") == []
+
+
+def test_gevent_serves_a_workers_turns_through_the_broker_that_is_up(redis_url, celery_site):
+    site = celery_site(broker_url=[f"redis://{HOST}:{free_port()}/0", redis_url])
+    site.worker(wait=False)
+    client = site.serve(threads=1, args=["--worker-class=gevent"]).client()
+    turn = Stream.send(client, "[[say=One]]").read_to_end()
+    assert contents(idle_thread(client, turn.thread_id)) == ["[[say=One]]", "One"]

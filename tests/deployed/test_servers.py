@@ -62,3 +62,11 @@ def test_a_reader_gets_its_whole_answer_from_a_server_that_is_stopping(make_site
     for turn in turns:
         assert turn.read_to_end().text == counted_to(20)
         assert turn.kinds[-1] == "done"
+
+
+def test_under_gevent_a_send_is_refused_and_the_site_is_unharmed(make_site, provider):
+    server = make_site({"MODEL": provider.model()}).serve(threads=1, args=["--worker-class=gevent"])
+    client = server.client()
+    refused = client.post("chat", json={"message": "Hi"})
+    assert (refused.status_code, "gevent" in refused.json()["message"]) == (503, True)
+    assert client.get("threads").json() == []
