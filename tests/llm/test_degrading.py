@@ -8,7 +8,7 @@ import pytest
 from agora_agent.conf.model import model as parse_model
 from agora_agent.content import default_token_counter
 from agora_agent.llm.clients import Client
-from agora_agent.llm.delivery import sources
+from agora_agent.models import Rendition
 from tests.llm.helpers import codes, opened, pictures_in, upload_pictures, widen
 from tests.support import drawn
 
@@ -20,15 +20,15 @@ MP4 = b"\0\0\0\x18ftypisom\0\0\2\0isommp41\0\0\0\x08mdat"
 
 @pytest.fixture
 def converse(provider, alice):
-    """Sends the files, then a follow-up. Both must be answered at the first call, with the same notices."""
+    """Sends the files, then a follow-up. Each must take one call, and the person be told once."""
 
     def send(*media_ids, message="Look", thread=None):
         turn = alice.send(message, *media_ids, thread=thread)
         later = alice.send("And then?", thread=turn.thread_id)
-        assert later.notices == turn.notices
+        assert later.notices == []
         assert {request.status for request in provider.requests} == {200}
         assert all(notice["reason"] in provider.last.text for notice in turn.notices)
-        stored = alice.messages(turn.thread_id)[-1].get("notices", [])
+        stored = alice.messages(turn.thread_id)[-3].get("notices", [])
         assert [{"kind": "attachment-degraded", **notice} for notice in stored] == turn.notices
         return turn
 
@@ -100,45 +100,48 @@ def test_the_oldest_pdf_goes_as_text_when_they_pass_a_limit_together(
     assert ("Report 0." in provider.last.text, len(provider.last.files)) == (True, count - 1)
 
 
+def test_a_pdf_whose_pages_would_pass_the_budget_as_pictures_goes_as_text(use, converse, provider, alice):
+    use(MAX_CONTEXT_TOKENS=10_000)
+    assert codes(converse(alice.upload(drawn.pdf(["Few words."] * 11), "a.pdf"))) == {"a.pdf": "no_room"}
+    assert (provider.last.files, provider.last.text.count("Few words.")) == ([], 11)
+
+
 def test_a_scan_goes_as_its_first_pages(use, converse, provider, alice):
     use("ollama")
     (notice,) = converse(alice.upload(drawn.scanned_pdf(12), "scan.pdf")).notices
-    assert (notice["code"], notice["reason"][-25:]) == ("scan", "the first 10 of 12 pages.")
+    assert (notice["code"], re.findall(r"pages [\d-]+", notice["reason"])) == (
+        "scan",
+        ["pages 1-10", "pages 11-12"],
+    )
     assert [opened(part.data).size for part in provider.last.images] == [(1212, 1568)] * 10
     assert "[image: scan.pdf, page 10]" in provider.last.text
 
 
-@pytest.mark.parametrize(("pages", "words"), [(1, "as an image."), (2, "as images: all 2 pages.")])
+@pytest.mark.parametrize(("pages", "words"), [(1, "as images: page 1."), (2, "as images: pages 1-2.")])
 def test_a_scan_that_goes_whole_says_so(host, alice, pages, words):
     host.script(ACCEPTS=["image/jpeg"])
     (notice,) = alice.send("Look", alice.upload(drawn.scanned_pdf(pages), "scan.pdf")).notices
-    assert notice["reason"].endswith(words)
+    assert words in notice["reason"]
 
 
-def test_only_the_pages_that_have_room_are_drawn(host, alice, monkeypatch):
+def test_only_the_pages_that_have_room_are_drawn(host, alice):
     model = host.script(ACCEPTS=["image/jpeg"], LIMITS={"MAX_IMAGES": 3})
-    asked, draw = [], sources.pdf_page_images
-    monkeypatch.setattr(
-        sources,
-        "pdf_page_images",
-        lambda data, max_pages: asked.append(max_pages) or draw(data, max_pages=max_pages),
-    )
     alice.send("Look", *(alice.upload(drawn.scanned_pdf(2), f"{n}.pdf") for n in range(4)))
-    assert (asked, len(model.requests[0].files)) == ([2, 1], 3)
+    assert (Rendition.objects.filter(kind="page").count(), len(model.requests[0].files)) == (3, 3)
 
 
 def test_a_turn_does_not_keep_the_bytes_of_pdfs_that_it_does_not_send(host, alice):
     host.script(ACCEPTS=[])
     heavy = drawn.scanned_pdf(1).replace(b"startxref", b"%" + b"x" * 2_000_000 + b"\nstartxref")
-    thread = alice.send("Look", *(alice.upload(heavy, f"{n}.pdf") for n in range(8))).thread_id
+    turn = alice.send("Look", *(alice.upload(heavy, f"{n}.pdf") for n in range(8)))
     tracemalloc.start()
     try:
-        turn = alice.send("Again", thread=thread)
+        alice.send("Again", thread=turn.thread_id)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert list(codes(turn).values()) == ["scan"] * 8
-    assert peak < 3 * len(heavy)
+    assert peak < len(heavy)
 
 
 def test_a_scan_is_a_placeholder_for_a_text_only_model(use, converse, provider, alice):
@@ -156,17 +159,17 @@ def test_a_new_scan_comes_before_old_photos(use, converse, provider, alice):
     assert len(provider.last.messages[2].images) == 2
 
 
-def test_a_15_mb_csv_is_cut_to_fit(use, converse, provider, alice):
+@pytest.mark.slow
+def test_a_15_mb_csv_goes_as_an_overview(use, converse, provider, alice):
     use("anthropic")
     text = "id,city,amount\n" + "".join(f"{n},Springfield,{n * 7}.50\n" for n in range(520_000))
     assert len(text) > 15_000_000
     (notice,) = converse(alice.upload(text.encode(), "orders.csv")).notices
-    shown = re.search(r'name="orders.csv">\n(.*)\n</file-', provider.last.text, re.DOTALL)[1]
-    assert text.startswith(shown)
-    assert shown.endswith(".50\n")
+    assert text[:200] in provider.last.text
+    assert text[-200:] in provider.last.text
     assert (notice["code"], notice["sentAs"]) == ("truncated", "text")
-    assert f"first {len(shown):,} characters of {len(text):,}" in notice["reason"]
-    assert 50_000 < default_token_counter(provider.last.text) < 100_000
+    assert "520,000 rows" in notice["reason"]
+    assert default_token_counter(provider.last.text) < 8000
 
 
 def test_small_documents_stay_whole_beside_one_that_is_cut(use, converse, provider, alice):
@@ -194,12 +197,12 @@ def test_files_that_are_no_longer_there(use, loss, host, converse, provider, ali
 
 def test_thirty_photos_pass_the_count_limit(use, provider, alice):
     use("bedrock")
-    thread = None
+    thread, told = None, []
     for start in range(0, 30, 3):
         turn = alice.send("More", *upload_pictures(alice, range(start, start + 3)), thread=thread)
-        thread = turn.thread_id
+        thread, told = turn.thread_id, [*told, *codes(turn).items()]
     assert pictures_in(provider.last) == list(range(10, 30))
-    assert codes(turn) == {f"{number}.png": "request_full" for number in range(10)}
+    assert told == [(f"{number}.png", "request_full") for number in range(10)]
     assert len(provider.requests) == 10
 
 
@@ -207,13 +210,40 @@ def test_thirty_photos_pass_the_byte_limit(use, provider, alice):
     use("google", LIMITS={"MAX_REQUEST_BYTES": 1_000_000})
     provider.limit(max_request_bytes=1_000_000)
     thread = alice.send("A small one", alice.upload()).thread_id
-    photo = drawn.noisy_photo(50_000)
+    photo, told = drawn.noisy_photo(50_000), []
     for start in range(0, 30, 5):
         turn = alice.send("More", *(alice.upload(photo, f"{start + n}.jpg") for n in range(5)), thread=thread)
+        told += codes(turn)
     shown = len(provider.last.images)
     assert provider.last.size > 800_000
-    assert list(codes(turn)) == ["photo.png", *(f"{number}.jpg" for number in range(30 - shown))]
+    assert told == ["photo.png", *(f"{number}.jpg" for number in range(30 - shown))]
     assert len(provider.requests) == 7
+
+
+@pytest.mark.slow
+def test_a_request_is_bounded_where_the_provider_would_take_more(use, provider, alice):
+    use("openai")
+    photo = drawn.noisy_photo(3_000_000)
+    turn = alice.send("Look", *(alice.upload(photo, f"{n}.jpg") for n in range(10)))
+    assert 25_000_000 < provider.last.size < 32_000_000
+    assert list(codes(turn)) == [f"{n}.jpg" for n in range(10 - len(provider.last.images))]
+
+
+def test_azure_gets_at_most_fifty_images(host, provider, alice):
+    host.agent(MODEL=provider.model(NAME="azure:gpt-4o"))
+    from agora_agent.conf import model_settings
+    from agora_agent.llm.targets import chat_model
+
+    assert chat_model(model_settings(alice.actor)).target.profile.max_images == 50
+
+
+def test_xai_gets_a_pdfs_text_since_it_would_keep_the_file(host, alice):
+    model = host.model()
+    model._system = "xai"
+    host.agent(MODEL={"FACTORY": lambda: model})
+    alice.send("Look", alice.upload(drawn.pdf(["Revenue rose."]), "a.pdf"))
+    (request,) = host.model.requests
+    assert (request.files, "Revenue rose." in request.text) == ([], True)
 
 
 def test_an_image_is_shrunk_to_a_models_own_limits(use, converse, provider, alice):

@@ -10,9 +10,9 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agora_agent.chat import drain
-from agora_agent.llm.delivery import sources
+from agora_agent.llm.delivery import attached, natives
 from agora_agent.stores.objects.s3 import S3Objects
-from tests.llm.helpers import codes, opened
+from tests.llm.helpers import codes, opened, upload_pictures
 from tests.support import drawn
 from tests.support.provider import Provider
 from tests.support.stores import TwoMethodStore, break_storage
@@ -36,8 +36,8 @@ def upload_all(person):
 
 @pytest.fixture
 def bucket_reads(bucket, monkeypatch):
-    keys, real_open = [], S3Objects.open
-    monkeypatch.setattr(S3Objects, "open", lambda self, key: keys.append(key) or real_open(self, key))
+    keys, real_open = [], S3Objects._open
+    monkeypatch.setattr(S3Objects, "_open", lambda self, key: keys.append(key) or real_open(self, key))
     return keys
 
 
@@ -45,14 +45,23 @@ def test_the_provider_fetches_signed_urls_and_the_app_reads_only_the_rest(
     use, wire, bucket_reads, s3_options, provider, alice
 ):
     use(wire, DELIVERY="url")
-    alice.send("Look", *upload_all(alice))
+    thread = alice.send("Look", *upload_all(alice)).thread_id
+    bucket_reads.clear()
+    alice.send("And then?", thread=thread)
 
-    (request,) = provider.requests
+    _, request = provider.requests
     assert [part.data for part in request.media if part.url] == [FILES[kind] for kind in FETCHED[wire]]
     assert all(url.startswith(s3_options["endpoint_url"]) and "Signature=" in url for url in request.urls)
     assert len(bucket_reads) == len(FILES) - len(FETCHED[wire])
     assert ("Oslo,3" in request.text) == (CSV not in FETCHED[wire])
     assert all(name in request.text for name in ("file.png", "file.pdf", "file.csv"))
+
+
+def test_vertex_gets_only_ten_images_by_url(use, bucket, provider, alice):
+    use("vertex", DELIVERY="url")
+    thread = alice.send("One", alice.upload()).thread_id
+    assert alice.send("Ten more", *upload_pictures(alice, range(10)), thread=thread).notices == []
+    assert [bool(part.url) for part in provider.last.images] == [False] + [True] * 10
 
 
 def test_the_url_is_that_of_the_copy_made_for_the_model(use, bucket_reads, provider, alice):
@@ -113,7 +122,7 @@ def test_auto_passes_only_https_urls_on_hosts_that_look_public(host, idle_provid
 
 
 def test_a_storage_that_cannot_sign_goes_inline_and_says_so_once(use, provider, alice, caplog):
-    sources._say_once_that_storage_cannot_sign.cache_clear()
+    natives.say_once_that_storage_cannot_sign.cache_clear()
     use(DELIVERY="url")
     for _ in range(2):
         alice.send("Look", alice.upload())
@@ -138,6 +147,31 @@ def test_a_storage_outage_costs_only_that_turns_files(use, host, provider, alice
     failing.clear()
     assert alice.send("Again", thread=turn.thread_id).notices == []
     assert len(provider.last.media) == 2
+
+
+@pytest.mark.parametrize("ending", ["deadline", "cancel"])
+def test_a_bucket_that_hangs_does_not_hold_a_turn_of_ten_files(ending, bucket, host, alice, monkeypatch):
+    ids = upload_pictures(alice, range(5)) + [alice.upload(b"Words", f"{n}.txt") for n in range(5)]
+    entered, released = threading.Event(), threading.Event()
+
+    def hang(self, key):
+        entered.set()
+        released.wait(200)
+        raise ConnectionError
+
+    monkeypatch.setattr(S3Objects, "_open", hang)
+    if ending == "deadline":
+        monkeypatch.setattr(attached, "DEADLINE_SECONDS", 0.3)
+    try:
+        turn = alice.start("Look", *ids)
+        assert entered.wait(30)
+        if ending == "cancel":
+            alice.post(f"chat/{turn.run_id}/cancel")
+        assert list(codes(turn).values()) == ["unreadable"] * 10 * (ending == "deadline")
+        assert len(host.model.requests) == (ending == "deadline")
+        assert alice.try_send("Again", thread=turn.thread_id).status_code == 200
+    finally:
+        released.set()
 
 
 @pytest.mark.parametrize("store", [TwoMethodStore, "agora_agent.stores.MemoryStore"])
@@ -195,6 +229,7 @@ def test_private_downloads_can_be_allowed(use, file_server, provider, alice, cap
     (tmp_path / "photo.png").unlink()
     assert codes(alice.send("Again", thread=turn.thread_id)) == {"photo.png": "unavailable"}
     assert "secret" not in caplog.text
+    assert logging.getLogger("httpx").filters == logging.getLogger("httpx2").filters == []
 
 
 def test_a_hosts_url_passes_as_it_is(use, file_server, provider, alice):
@@ -230,7 +265,7 @@ def store_at(url):
 def test_a_store_with_relative_urls_is_told_that_it_needs_open(host, alice, caplog):
     host.attachments(BACKEND=store_at("/media/photo.png"))
     assert codes(alice.send("Look", alice.upload())) == {"photo.png": "unreadable"}
-    assert "the store needs an `open` method" in caplog.text
+    assert "store needs an `open` method" in caplog.text
 
 
 def test_cancelling_interrupts_a_download(host, alice, caplog):

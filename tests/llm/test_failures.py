@@ -39,7 +39,7 @@ def test_a_text_only_server_that_refuses_with_another_status(use, status, messag
     turn = alice.send("Look", *upload_pictures(alice, [1, 2]))
     provider.requests.clear()
     later = alice.send("And then?", thread=turn.thread_id)
-    assert codes(turn) == codes(later) == {"1.png": "refused", "2.png": "refused"}
+    assert (codes(turn), later.notices) == ({"1.png": "refused", "2.png": "refused"}, [])
     assert len(provider.requests) == 1
 
 
@@ -54,10 +54,10 @@ def test_an_image_that_fails_inside_the_stream_is_left_out(host, alice, code):
     [
         ModelHTTPError(404, "m", "The model `gpt-image-1` does not exist"),
         ModelHTTPError(404, "m", "File Not Found"),
-        ModelHTTPError(500, "m", "Out of memory while encoding the image"),
+        ModelHTTPError(500, "m", "Out of memory"),
         ModelHTTPError(503, "m", "image input is not supported"),
         in_stream("server_error"),
-        ValueError("A bug"),
+        KeyError("A bug"),
     ],
     ids=str,
 )
@@ -80,7 +80,24 @@ def test_a_type_that_pydantic_ai_cannot_send_costs_only_that_type(host, alice, e
     model = host.script(failing(error, lambda file: file.content_type == "application/pdf"))
     pdfs = [alice.upload(drawn.pdf([name]), name) for name in ("a.pdf", "b.pdf")]
     assert codes(alice.send("Look", *pdfs, alice.upload())) == {"a.pdf": "refused", "b.pdf": "refused"}
-    assert [len(request.files) for request in model.requests] == [3, 1]
+    assert [len(request.files) for request in model.requests] == [3, 3, 1]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [ValueError("A bug"), ModelHTTPError(500, "m", "Out of memory while encoding the image")],
+    ids=str,
+)
+def test_a_failure_that_could_be_a_files_blames_none_until_a_retry_shows_it(host, alice, error):
+    model = host.script(error, "Fine.")
+    turn = alice.send("Look", alice.upload())
+    assert (turn.notices, len(model.requests[-1].files)) == ([], 1)
+
+    model.replies = [error]
+    assert alice.start("Again", thread=turn.thread_id).frames[-1].data["code"] == "run_failed"
+    model.replies = ["Fine."]
+    alice.send("And now?", thread=turn.thread_id)
+    assert len(model.requests[-1].files) == 1
 
 
 def test_a_model_that_fails_to_download_a_url_itself_gets_the_bytes(host, provider, alice):

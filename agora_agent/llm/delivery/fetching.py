@@ -30,8 +30,6 @@ def is_evidently_public(url: str) -> bool:
 
 
 def download(url: str, *, allow_private: bool) -> bytes:
-    if not url.lower().startswith(("http://", "https://", "data:")):
-        raise ValueError("The store's URL is not http(s), so the store needs an `open` method.")
     try:
         with _opener(allow_private).open(url, timeout=_TIMEOUT_SECONDS) as response:
             data: bytes = response.read(_MAX_BYTES + 1)

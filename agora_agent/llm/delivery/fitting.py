@@ -1,16 +1,15 @@
-"""Sharing a token budget between documents, and wrapping their text."""
+"""Cutting text to a number of tokens, and wrapping it."""
 
 import hashlib
 import json
 from collections.abc import Callable, Sequence
 
-# A message whose documents must be cut leaves the rest for follow-up questions. Filling the budget
-# would have the next turn summarize those documents away.
+# What has to be cut leaves some room for the next step.
 _SHARE_WHEN_CUT = 2 / 3
 
 
 def shares(sizes: Sequence[int], room: int) -> list[int]:
-    """Each document's allowance: its size if all fit, else small ones whole and the rest cut alike."""
+    """Each text's allowance: its size if all fit, else small ones whole and the rest cut alike."""
     if sum(sizes) <= room:
         return list(sizes)
     left = max(0, int(room * _SHARE_WHEN_CUT))

@@ -13,6 +13,8 @@ from agora_agent.llm.delivery.sent import SentFile
 
 # Text that is shorter than this is not what overflows a window.
 _LONG_TEXT_TOKENS = 3000
+# No server refuses a request for so few bytes.
+_FEW_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Restraint:
     pictures: int | None = None
     whole: bool = True
     shown: bool = True
+    by_url: bool = True
 
     def __and__(self, other: "Restraint") -> "Restraint":
         counts = [count for count in (self.pictures, other.pictures) if count is not None]
@@ -32,6 +35,7 @@ class Restraint:
             min(counts, default=None),
             self.whole and other.whole,
             self.shown and other.shown,
+            self.by_url and other.by_url,
         )
 
 
@@ -92,13 +96,14 @@ def _fewer(
     count = max((number for number in stated if 0 < number < len(pictures)), default=0)
     if not count:
         count = max(len(old), len(fresh)) if old and fresh else max(1, len(pictures) // 2)
-        # The limit may be on their bytes, of which the old ones had few enough.
-        while old and count > len(fresh) > 0 and _size(pictures[-count:]) > _size(old):
-            count -= 1
     yield pictures[-count:]
     for kept in [old + fresh[half:], old + fresh[:half], old] if half else [old]:
-        if kept:
-            yield pictures[-min(count, len(kept)) :]
+        if kept and kept != pictures[-len(kept) :]:
+            newest = pictures[-min(count, len(kept)) :]
+            # The limit may be on their bytes.
+            while newest[1:] and _size(newest) > max(_size(kept), _FEW_BYTES):
+                newest = newest[1:]
+            yield newest
             yield kept
     yield pictures[-1:]
     yield []

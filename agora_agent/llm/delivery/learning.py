@@ -41,14 +41,15 @@ class Learned:
             elif (media_id := subject.removeprefix(self._scope)) in attached_again:
                 self._note(media_id, Restraint())
             else:
-                native, pictures, whole, shown = value
-                self._restraints[media_id] = Restraint(bool(native), pictures, bool(whole), bool(shown))
+                native, pictures, *others = value
+                self._restraints[media_id] = Restraint(bool(native), pictures, *map(bool, others))
 
     def restraint(self, media_id: str) -> Restraint:
         return self._restraints.get(media_id, Restraint()) & self.rung.restraints.get(media_id, Restraint())
 
-    def may_fetch(self, url: str) -> bool:
-        return not self.rung.inline and urlsplit(url).hostname not in self._unreachable
+    def may_fetch(self, media_id: str, url: str) -> bool:
+        is_reachable = urlsplit(url).hostname not in self._unreachable
+        return is_reachable and self.restraint(media_id).by_url and not self.rung.inline
 
     def saw_a_tool_call(self) -> None:
         if self.calls_tools is None:
@@ -64,7 +65,10 @@ class Learned:
         else:
             urls = {part.url: file.media.id for file in refused for part in file.natives if part.url}
             # A vanished file explains the failed fetch, and says nothing against its host.
-            if {file.media.id for file in accepted if file.natives}.issuperset(urls.values()):
+            vanished = set(urls.values()) - {file.media.id for file in accepted if file.natives}
+            for media_id in vanished:
+                self._note(media_id, self.restraint(media_id) & Restraint(by_url=False))
+            if not vanished:
                 self._unsaved |= {f"{_HOST}{urlsplit(url).hostname}": True for url in urls}
         self.rung = Rung(self.rung.inline, self.rung.without_tools)
 

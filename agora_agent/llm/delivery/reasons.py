@@ -46,9 +46,12 @@ def scans_shown(unit: str, numbers: Sequence[int]) -> Shortfall:
 
 
 def scans_missed(unit: str, numbers: Sequence[int], cause: Shortfall | None) -> Shortfall:
-    why = "this model could not be given them" if cause is UNSUPPORTED else "there was no room for them"
-    if cause is REFUSED:
-        why = "the model's provider refused them"
+    why = {
+        "unsupported": "this model could not be given them",
+        "refused": "the model's provider refused them",
+        "unreadable": "they could not be drawn",
+        "unavailable": "the file is no longer available",
+    }.get(cause.code if cause else "", "there was no room for them")
     return Shortfall("scan", f"Images with no text are not shown, as {why}: {numbered(unit, numbers)}.")
 
 

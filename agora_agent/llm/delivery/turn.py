@@ -18,7 +18,7 @@ from agora_agent.llm.delivery.ladder import Rung, ladder
 from agora_agent.llm.delivery.learning import Learned
 from agora_agent.llm.delivery.rendering import Rendering
 from agora_agent.llm.delivery.sent import SentFile, notice, notices_for
-from agora_agent.llm.failures import is_local, is_refusal
+from agora_agent.llm.failures import could_not_send, is_refusal, words_of
 from agora_agent.llm.file_tools.tools import FileTools
 from agora_agent.llm.file_tools.toolset import WithFileTools
 from agora_agent.llm.loop import Stop
@@ -108,12 +108,13 @@ class Delivery:
     def retry(self, error: BaseException) -> bool:
         """After an attempt that failed before any output: whether to render and send again."""
         files, learned = self._last.files, self._learned
-        if not (is_refusal(error) or (is_local(error) and any(file.natives for file in files))):
+        urls = [part.url for file in files for part in file.natives]
+        if not (is_refusal(error) or (urls and could_not_send(error, has_urls=any(urls)))):
             return False
         if self._rungs is None:
             self._refused, self._before_refusal = files, learned.rung
             is_trial = self._calls_tools is None and bool(self._tool_names) and not self._last.hidden_tools
-            self._rungs = ladder(files, self._new, str(getattr(error, "body", "")), is_trial)
+            self._rungs = ladder(files, self._new, words_of(getattr(error, "body", "")), is_trial)
         if not self._rungs:
             self._rungs, learned.rung = None, self._before_refusal
             return False

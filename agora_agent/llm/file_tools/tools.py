@@ -69,7 +69,9 @@ class FileTools:
         self._on_call()
         with_text = [each for each in self._files.by_id.values() if _may_have_text(each)]
         wanted = [self._named(file)] if file else with_text[::-1]
-        rankings, notes = [], []
+        rankings = []
+        notes: list[str] = []
+        blocks: list[str] = []
         try:
             for each in self._files.reopened(wanted[:_MAX_SEARCHED_FILES]):
                 try:
@@ -83,7 +85,7 @@ class FileTools:
             if wanted[_MAX_SEARCHED_FILES:]:
                 notes.append(f"Only the newest {_MAX_SEARCHED_FILES} files were searched. Name an older one.")
             note = cut_to_tokens("\n".join(notes), self._limit // 5, self._count)
-            found, blocks, left = list(in_turns(rankings)), [], self._limit - self._count(note)
+            found, left = list(in_turns(rankings)), self._limit - self._count(note)
             for hit in found[: max(_MAX_HITS, len(rankings))]:
                 with self._explained(hit.file):
                     block = delimited(

@@ -1,0 +1,1 @@
+from tests.llm.conftest import bucket, use, wire  # noqa: F401
