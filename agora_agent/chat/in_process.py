@@ -15,7 +15,7 @@ from agora_agent.chat.sends import Send, Started
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
 from agora_agent.llm.events import TextDelta
-from agora_agent.llm.job import RUN_FAILED, Entry, Job
+from agora_agent.llm.job import Entry, Job
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Run
 from agora_agent.runs.buffer import Ending, FrameBuffer
@@ -29,10 +29,7 @@ from agora_agent.values import Actor, id_list
 
 T = TypeVar("T")
 
-_INCOMPLETE = {
-    "truncated": "The model's answer was cut short.",
-    "awaiting_approval": "The agent called a tool that needs approval, which only a thread can wait for.",
-}
+_CUT_SHORT = "The model's answer was cut short."
 
 
 @dataclass(frozen=True)
@@ -106,9 +103,7 @@ def send_message(
 
 
 @overload
-def ask(
-    actor: Actor, prompt: str, *, media_ids: Iterable[str] = (), model: str = "", user: Any = None
-) -> str: ...
+def ask(actor: Actor, prompt: str, *, media_ids: Iterable[str] = (), model: str = "") -> str: ...
 
 
 @overload
@@ -119,7 +114,6 @@ def ask(
     media_ids: Iterable[str] = (),
     output_type: type[T],
     model: str = "",
-    user: Any = None,
 ) -> T: ...
 
 
@@ -130,7 +124,6 @@ def ask(
     media_ids: Iterable[str] = (),
     output_type: Any = str,
     model: str = "",
-    user: Any = None,
 ) -> Any:
     """One typed answer about stored files, with no thread.
 
@@ -144,12 +137,11 @@ def ask(
     require_quota(actor)
     require_real_threads()
     release_connections()
-    job = Job(Turn(actor, user), [Entry(uuid4(), 1, "user", prompt, files)], model, output_type=output_type)
+    job = Job(Turn(actor), [Entry(uuid4(), 1, "user", prompt, files)], model, output_type=output_type)
     waiter = Waiter()
     outcome = waiter.run(job, UsageJournal(actor, waiter), origin_of())
     if outcome.status != "completed":
-        message = outcome.error_message or _INCOMPLETE.get(outcome.status, RUN_FAILED)
-        raise AgentError(outcome.error_code or "run_failed", message)
+        raise AgentError(outcome.error_code or "run_failed", outcome.error_message or _CUT_SHORT)
     return outcome.output
 
 
