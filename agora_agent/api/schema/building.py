@@ -1,57 +1,24 @@
-"""Short ways to write the pieces of an OpenAPI 3.0 document."""
+"""Short ways to write an operation of an OpenAPI 3.0 document."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from agora_agent.api.schema.components import Json, ref
+from agora_agent.api.serializers.base import Bytes, Count, Id, Shape, Text
+from agora_agent.api.serializers.sending import Refusal
 from agora_agent.errors import STATUS_BY_CODE
 
-Json = dict[str, Any]
-
-# On every component and operation id, so that none clashes with the host's.
-PREFIX = "Agora"
-
-STRING: Json = {"type": "string"}
-BOOLEAN: Json = {"type": "boolean"}
-COUNT: Json = {"type": "integer", "minimum": 0}
-UUID: Json = {"type": "string", "format": "uuid"}
-TIME: Json = {"type": "string", "format": "date-time"}
-BYTES: Json = {"type": "string", "format": "binary"}
+STRING, COUNT, UUID, BYTES = Text.schema, Count.schema, Id.schema, Bytes.schema
+NEXT_PAGE = {"Link": STRING | {"description": 'The next page, as `<url>; rel="next"`, if there is one.'}}
 
 _ANY_ROUTE_REFUSES = ("invalid_request", "unauthorized", "forbidden", "storage_unavailable")
 
 
-def ref(name: str) -> Json:
-    return {"$ref": f"#/components/schemas/{PREFIX}{name}"}
-
-
-def noted(schema: Json, description: str) -> Json:
-    """OpenAPI 3.0 ignores whatever stands beside a `$ref`."""
-    return ({"allOf": [schema]} if "$ref" in schema else schema) | {"description": description}
-
-
-def nullable(schema: Json) -> Json:
-    return schema | {"nullable": True}
-
-
-def list_of(item: Json) -> Json:
-    return {"type": "array", "items": item}
-
-
-def enum(*values: str) -> Json:
-    """For a component or a parameter. As a property, drf-spectacular would rename the host's enums for it."""
-    return {"type": "string", "enum": list(values)}
-
-
-def exactly(value: str) -> Json:
-    """A property with one value, nested for the reason that `enum` gives."""
-    return {"allOf": [enum(value)]}
-
-
-def shape(required: Json, optional: Json | None = None) -> Json:
-    schema = {"type": "object", "properties": required | (optional or {})}
-    return schema | ({"required": list(required)} if required else {})
+def queries(shape: type[Shape]) -> list[Json]:
+    fields: Mapping[str, Any] = shape().fields  # type: ignore[assignment]
+    return [query(name, field.schema, field.help_text) for name, field in fields.items()]
 
 
 def query(name: str, schema: Json, description: str) -> Json:
@@ -99,9 +66,6 @@ def _refusals(codes: Iterable[str]) -> dict[int, Json]:
     for code in codes:
         by_status[STATUS_BY_CODE[code]].append(f"`{code}`")
     return {
-        status: answer(", ".join(named), ref("Refusal"), {"Retry-After": COUNT} if status == 429 else None)
+        status: answer(", ".join(named), ref(Refusal), {"Retry-After": COUNT} if status == 429 else None)
         for status, named in by_status.items()
     }
-
-
-LIMIT = query("limit", {"type": "integer", "minimum": 1, "default": 50}, "More than 200 counts as 200.")

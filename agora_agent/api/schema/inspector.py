@@ -10,9 +10,9 @@ from drf_spectacular.plumbing import ComponentRegistry, ResolvedComponent, appen
 from drf_spectacular.settings import spectacular_settings
 
 from agora_agent.actors import session_actor
-from agora_agent.api.schema.building import PREFIX, STRING, UUID, Json, Route
+from agora_agent.api.schema.building import STRING, UUID, Route
 from agora_agent.api.schema.chat_routes import CHAT_ROUTES
-from agora_agent.api.schema.components import COMPONENTS
+from agora_agent.api.schema.components import COMPONENTS, PREFIX, Json
 from agora_agent.api.schema.file_routes import FILE_ROUTES
 from agora_agent.conf import agent_settings
 
@@ -27,7 +27,7 @@ class AgentSchema(AutoSchema):
         self, path: str, path_regex: str, path_prefix: str, method: str, registry: ComponentRegistry
     ) -> Json | None:
         view: Any = self.view
-        route = _ROUTES.get(getattr(type(view), view.action))
+        route = _ROUTES.get(getattr(type(view), view.action).__qualname__)
         if route is None:
             return super().get_operation(path, path_regex, path_prefix, method, registry)
         self.registry, self.method = registry, method.upper()
