@@ -9,7 +9,18 @@ from benchmarks.results import Result, table
 from benchmarks.rig import Rig
 
 # Each is a module with a `row` function.
-ROWS = ("thread", "upload", "photo", "first_token", "tus", "sweep", "sweep_growth", "flatten", "streams")
+ROWS = (
+    "thread",
+    "upload",
+    "photo",
+    "extraction",
+    "first_token",
+    "tus",
+    "sweep",
+    "sweep_growth",
+    "flatten",
+    "streams",
+)
 
 
 def main(arguments: list[str]) -> int:

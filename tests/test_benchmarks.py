@@ -13,7 +13,7 @@ from benchmarks.results import Comparison, Figure, WorkNotDone, in_turn
 def test_the_rows_that_need_no_server_print_their_targets(capsys):
     assert main(["--quick", "photo", "flatten"]) == 0
     printed = capsys.readouterr().out
-    assert "at least 2.2x" in printed
+    assert "at least 3x" in printed
     assert "at most 2x" in printed
 
 

@@ -2,8 +2,7 @@
 
 import re
 import time
-from contextlib import suppress
-from datetime import MAXYEAR, MINYEAR, datetime
+from dataclasses import asdict
 from typing import Any
 from unicodedata import normalize
 
@@ -11,25 +10,28 @@ from django.http.response import HttpResponseBase
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.utils.urls import replace_query_param
 
-from agora_agent._internal.times import iso
 from agora_agent.api.base import AgentViewSet
-from agora_agent.api.bodies import LeaveUnread, invalid, page_limit
+from agora_agent.api.bodies import LeaveUnread, invalid
 from agora_agent.api.downloads import file_by_link, requested_variant, serve
 from agora_agent.api.multipart import UploadParser
+from agora_agent.api.paging import link_to_next
 from agora_agent.api.rates import count_request
+from agora_agent.api.serializers.files import (
+    AttachmentDetail,
+    AttachmentsQuery,
+    MessageAttachment,
+    StagedAttachment,
+)
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.inventory import list_page
 from agora_agent.attachments.removal import delete_own_attachment
-from agora_agent.chat.shapes import absolute
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.files import is_raster
-from agora_agent.models.media import database_time
 from agora_agent.stores.keepers import Page
-from agora_agent.values import MessageAttachment, is_id
+from agora_agent.values import is_id
 
 _FIRST_LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3}(?:-[A-Za-z0-9]{2,8}){0,2})(?![A-Za-z0-9])")
 
@@ -37,15 +39,6 @@ _FIRST_LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3}(?:-[A-Za-z0-9]{2,8}){0,2})(?![A
 def require_attachments() -> None:
     if agent_settings().attachments is None:
         raise AgentError("not_found", "Attachments are off on this site.")
-
-
-def attachment_json(attachment: MessageAttachment, origin: str) -> dict[str, Any]:
-    return {
-        "mediaId": attachment.media_id,
-        "url": absolute(attachment.url, origin),
-        "contentType": attachment.content_type,
-        "name": attachment.name,
-    }
 
 
 class ReceivingViewSet(AgentViewSet):
@@ -87,39 +80,25 @@ class AttachmentViewSet(ReceivingViewSet):
             began=self.began,
             language=self.language,
         )
-        return Response(attachment_json(attachment, self.origin), status=201)
+        return Response(MessageAttachment(attachment, context={"origin": self.origin}).data, status=201)
 
     def list(self, request: Request) -> Response:
-        limit, search = page_limit(request), request.query_params.get("q", "").strip()
+        query = AttachmentsQuery.of_query(request)
+        limit, search = query["limit"], query["q"].strip()
         if search and not is_id(search):
             raise invalid("`q` must be part of a file's name.")
-        found = list_page(self.actor, Page(limit + 1, normalize("NFC", search), _parse_cursor(request)))
-        response = Response(
-            [
-                {
-                    "mediaId": staged.media_id,
-                    "name": staged.name,
-                    "contentType": staged.content_type,
-                    "sizeBytes": staged.size_bytes,
-                    "createdAt": iso(staged.created_at),
-                }
-                for staged in found[:limit]
-            ]
-        )
+        found = list_page(self.actor, Page(limit + 1, normalize("NFC", search), query["cursor"]))
+        response = Response(StagedAttachment(found[:limit], many=True).data)
         if len(found) > limit:
-            last = found[limit - 1]
-            cursor = f"{last.created_at.isoformat()}_{last.media_id}"
-            response["Link"] = (
-                f'<{replace_query_param(request.build_absolute_uri(), "cursor", cursor)}>; rel="next"'
-            )
+            response["Link"] = link_to_next(request, found[limit - 1].created_at, found[limit - 1].media_id)
         return response
 
     def retrieve(self, request: Request, media_id: str) -> Response:
         file = find_file(self.actor, media_id)
-        body = attachment_json(file.as_attachment(), self.origin) | {"sizeBytes": file.media.size_bytes}
+        body = asdict(file.as_attachment()) | {"size_bytes": file.media.size_bytes}
         if is_raster(file.media.content_type) or file.media.has_copy("thumbnail"):
-            body["thumbnailUrl"] = absolute(file.url("thumbnail"), self.origin)
-        return Response(body)
+            body["thumbnail_url"] = file.url("thumbnail")
+        return Response(AttachmentDetail(body, context={"origin": self.origin}).data)
 
     def destroy(self, request: Request, media_id: str) -> Response:
         delete_own_attachment(self.actor, media_id)
@@ -131,14 +110,3 @@ class AttachmentViewSet(ReceivingViewSet):
         if "signature" in request.query_params:
             return serve(request, file_by_link(media_id, variant, request.query_params["signature"]), variant)
         return serve(request, find_file(self.actor, media_id), variant)
-
-
-def _parse_cursor(request: Request) -> tuple[datetime, str] | None:
-    if not (cursor := request.query_params.get("cursor")):
-        return None
-    moment, _, media_id = cursor.partition("_")
-    with suppress(ValueError, OverflowError):
-        created_at = datetime.fromisoformat(moment)
-        if is_id(media_id) and MINYEAR < created_at.year < MAXYEAR:
-            return database_time(created_at), media_id
-    raise invalid("`cursor` must come from the Link header of the page before.")

@@ -7,9 +7,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agora_agent._internal.routing import path_to
-from agora_agent.api.attachments import ReceivingViewSet, attachment_json
-from agora_agent.api.bodies import field, invalid, json_object
+from agora_agent.api.attachments import ReceivingViewSet
 from agora_agent.api.rates import count_request
+from agora_agent.api.serializers.files import MessageAttachment, NewUpload, OpenedUpload
 from agora_agent.conf import agent_settings, attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.uploads import complete_upload, drop_upload, open_upload
@@ -35,29 +35,20 @@ class UploadViewSet(ReceivingViewSet):
 
     def create(self, request: Request) -> Response:
         count_request("upload", request, self.actor)
-        body = json_object(request)
-        name, size = field(body, "filename", str), field(body, "size", int)
-        if name is None or size is None or size < 0:
-            raise invalid("Give the file's `filename`, its `contentType`, and its `size` in bytes.")
-        upload, put = open_upload(
-            self.actor,
-            name=name,
-            declared_type=field(body, "contentType", str) or "",
-            size=size,
-            began=self.began,
-            language=self.language,
-            direct=bool(field(body, "direct", bool)) and attachment_settings().direct,
-        )
-        opened: dict[str, Any] = {"mediaId": upload.pk, "uploadId": upload.pk}
+        wanted = NewUpload.of_body(request)
+        wanted["direct"] &= attachment_settings().direct
+        upload, put = open_upload(self.actor, **wanted, began=self.began, language=self.language)
+        opened: dict[str, Any] = {"media_id": upload.pk, "upload_id": upload.pk}
         if put:
             opened["direct"] = {"method": "PUT", "url": put.url, "headers": put.headers}
         else:
             opened["location"] = tus_location(upload.pk)
-        return Response(opened, status=201)
+        return Response(OpenedUpload(opened).data, status=201)
 
     @action(detail=True, methods=["post"])
     def complete(self, request: Request, media_id: str) -> Response:
-        return Response(attachment_json(complete_upload(self.actor, media_id), self.origin))
+        attachment = complete_upload(self.actor, media_id)
+        return Response(MessageAttachment(attachment, context={"origin": self.origin}).data)
 
     def destroy(self, request: Request, media_id: str) -> Response:
         drop_upload(self.actor, media_id)

@@ -23,7 +23,7 @@ from agora_agent.conf.types import (
     parse,
     problem,
 )
-from agora_agent.files import DEFAULT_TEXT_ENCODINGS, is_detectable
+from agora_agent.files import is_detectable
 from agora_agent.values import Actor
 
 ROOT = "AGORA_AGENT"
@@ -107,7 +107,7 @@ class AttachmentSettings(Section):
     references: tuple[Function, ...] | None = None
     validators: tuple[Function, ...] = ()
     quota_bytes: Annotated[Callable[[Actor], int | None], BeforeValidator(_quota_bytes)] = _written(None)
-    text_encodings: Annotated[tuple[Text, ...], AfterValidator(_detectable)] = DEFAULT_TEXT_ENCODINGS
+    text_encodings: Annotated[tuple[Text, ...], AfterValidator(_detectable)] | None = None
     resumable: Flag = False
     direct: Flag = False
     upload_expires_in: Positive = 86400

@@ -49,7 +49,6 @@ class SettingError(ImproperlyConfigured):
     def __init__(self, problems: list[tuple[str, str]]) -> None:
         super().__init__(" ".join(message for _, message in problems))
         self.problems = problems
-        self.check_id = problems[0][0]
 
 
 def problem(words: str, check_id: str = BAD_VALUE) -> PydanticCustomError:
@@ -84,13 +83,6 @@ class Section(BaseModel):
     """A dict of settings. The field `max_bytes` is the key `MAX_BYTES`."""
 
     model_config = ConfigDict(alias_generator=str.upper, frozen=True, validate_default=True, defer_build=True)
-
-    @property
-    def raw(self) -> dict[str, Any]:
-        return {name.upper(): getattr(self, name) for name in self.model_fields_set}
-
-    def problems(self) -> list[SettingError]:
-        return []
 
     @classmethod
     def known_keys(cls) -> set[str]:

@@ -18,7 +18,7 @@ def catalog(actor: Actor) -> dict[str, Any]:
     offered, default, default_key = models_of_actor.by_key, models_of_actor.default, None
     if default is not None:
         default_key = next(
-            (key for key, model in offered.items() if model.raw == default.raw), DEFAULT_MODEL_KEY
+            (key for key, model in offered.items() if model.is_same_as(default)), DEFAULT_MODEL_KEY
         )
         offered = {default_key: default} | offered
     providers: dict[str, list[dict[str, Any]]] = {}

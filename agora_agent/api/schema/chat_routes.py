@@ -1,11 +1,18 @@
 """Config, chat, threads and the queue, by the method that serves each."""
 
-from typing import Any
-
-from agora_agent.api.schema.building import BYTES, COUNT, NEXT_PAGE, STRING, UUID, Route, answer, body, header, queries, query
+from agora_agent.api.schema.building import (
+    COUNT,
+    NEXT_PAGE,
+    UUID,
+    Route,
+    answer,
+    body,
+    header,
+    queries,
+    query,
+)
 from agora_agent.api.schema.components import STREAM_EVENT, Json, list_of, ref
-from agora_agent.api.serializers import config, files, sending, threads
-from agora_agent.api.serializers.base import Choice
+from agora_agent.api.serializers import config, sending, threads
 
 _HTML = queries(threads.HtmlQuery)
 _OK = answer("Done.", ref(sending.Ok))
@@ -108,13 +115,7 @@ CHAT_ROUTES: dict[str, Route] = {
         "threads",
         "List the caller's threads",
         parameters=queries(threads.ThreadsQuery),
-        answers={
-            200: answer(
-                "Last updated first.",
-                list_of(threads.ThreadSummary),
-                NEXT_PAGE
-            )
-        },
+        answers={200: answer("Last updated first.", list_of(threads.ThreadSummary), NEXT_PAGE)},
     ),
     "ThreadViewSet.retrieve": Route(
         "get_thread",

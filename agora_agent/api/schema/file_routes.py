@@ -1,10 +1,21 @@
 """Attachments, resumable uploads and tus, by the method that serves each."""
 
-from typing import Any, get_args
+from typing import get_args
 
-from agora_agent.api.schema.building import BYTES, COUNT, NEXT_PAGE, STRING, UUID, Route, answer, body, header, queries, query
-from agora_agent.api.schema.components import STREAM_EVENT, Json, list_of, ref
-from agora_agent.api.serializers import config, files, sending, threads
+from agora_agent.api.schema.building import (
+    BYTES,
+    COUNT,
+    NEXT_PAGE,
+    STRING,
+    Route,
+    answer,
+    body,
+    header,
+    queries,
+    query,
+)
+from agora_agent.api.schema.components import Json, list_of, ref
+from agora_agent.api.serializers import files
 from agora_agent.api.serializers.base import Choice
 from agora_agent.models.media import Variant
 
@@ -60,7 +71,9 @@ FILE_ROUTES: dict[str, Route] = {
         "Download a file or one of its copies",
         credentials_optional=True,
         parameters=[
-            query("variant", Choice(*get_args(Variant)).schema, "Where there is no such copy, the file itself."),
+            query(
+                "variant", Choice(*get_args(Variant)).schema, "Where there is no such copy, the file itself."
+            ),
             query("download", Choice("1").schema, "As a download, whatever its type."),
             query("signature", STRING, "From a `url` that the server gave. It stands in for credentials."),
             header("Range", STRING, "One range of bytes."),

@@ -48,7 +48,10 @@ class Text(Value):
         super().__init__(help_text, **options)
         self._most = most
         if most:
-            self.schema, self.wanted = self.schema | {"maxLength": most}, f"a string of up to {most} characters"
+            self.schema, self.wanted = (
+                self.schema | {"maxLength": most},
+                f"a string of up to {most} characters",
+            )
 
     def accepts(self, data: Any) -> bool:
         return super().accepts(data) and len(data) <= (self._most or len(data))
@@ -170,7 +173,9 @@ class Shape(serializers.Serializer):  # type: ignore[type-arg]
     def _read(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         serializer = cls(data=given)
         if not serializer.is_valid():
-            raise invalid(" ".join(f"`{name}` {words_of(words)}" for name, words in serializer.errors.items()))
+            raise invalid(
+                " ".join(f"`{name}` {words_of(words)}" for name, words in serializer.errors.items())
+            )
         return dict(serializer.validated_data)
 
 

@@ -1,1 +1,0 @@
-from agora_agent.conf.types import SettingError as SettingError
