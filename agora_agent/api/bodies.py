@@ -72,31 +72,7 @@ def field(body: Mapping[str, Any], name: str, kind: type[T]) -> T | None:
     return value
 
 
-def media_ids(body: Mapping[str, Any]) -> list[str] | None:
-    entries = field(body, "attachments", list)
-    if entries is None:
-        return None
-    for entry in entries:
-        if type(entry) is not dict or list(entry) != ["mediaId"] or type(entry["mediaId"]) is not str:
-            raise AgentError(
-                "invalid_attachment",
-                'Each attachment must be exactly {"mediaId": "<string>"}. Upload the file, and send its id.',
-            )
-    return [entry["mediaId"] for entry in entries]
-
-
 def whole_number(value: str, name: str) -> int:
     if not (value.isascii() and value.isdigit() and len(value) <= 18):
         raise invalid(f"`{name}` must be a whole number.")
     return int(value)
-
-
-def wants_html(request: Request) -> bool:
-    return request.query_params.get("html") in ("1", "true")
-
-
-def page_limit(request: Request) -> int:
-    limit = whole_number(request.query_params.get("limit") or "50", "limit")
-    if limit < 1:
-        raise invalid("`limit` must be 1 or more.")
-    return min(limit, 200)

@@ -1,6 +1,6 @@
 """Sending, rejoining and cancelling."""
 
-from typing import Any, cast
+from typing import cast
 from uuid import UUID
 
 from django.http.response import HttpResponseBase
@@ -11,12 +11,14 @@ from rest_framework.response import Response
 
 from agora_agent._internal.database import borrowed_connection
 from agora_agent._internal.times import iso
-from agora_agent.api.bodies import field, invalid, json_object, media_ids, wants_html, whole_number
+from agora_agent.api.bodies import whole_number
 from agora_agent.api.protocols.ours import OurEncoder
 from agora_agent.api.protocols.streaming import StreamingViewSet, stream_response
 from agora_agent.api.queue import queue_json
 from agora_agent.api.rates import count_request
 from agora_agent.api.refusals import refusal_response
+from agora_agent.api.serializers import sending
+from agora_agent.api.serializers.threads import HtmlQuery
 from agora_agent.chat.approvals import decide
 from agora_agent.chat.reading import read_answer
 from agora_agent.chat.sending import send
@@ -24,7 +26,6 @@ from agora_agent.chat.sends import Queued, Send, Started
 from agora_agent.chat.threads import cancel_run, get_run
 from agora_agent.errors import AgentError
 from agora_agent.models import Run
-from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
 from agora_agent.runs.buffer import Ending, FrameBuffer
 from agora_agent.runs.following import frames_of
 
@@ -34,7 +35,7 @@ class ChatViewSet(StreamingViewSet):
 
     def create(self, request: Request) -> HttpResponseBase:
         count_request("chat", request, self.actor)
-        wanted = _parse_send(request, self.sender, self.began)
+        wanted = Send(**sending.Send.of_body(request), user=self.sender, began=self.began)
         result = send(self.actor, wanted)
         if isinstance(result, Queued):
             extra = {"interrupting": str(result.interrupting)} if result.interrupting else {}
@@ -57,7 +58,7 @@ class ChatViewSet(StreamingViewSet):
         return Response({"aborted": cancel_run(self.actor, run_id, before_waiting=self.leave_database)})
 
     def _events(self, run_id: UUID, thread_id: UUID, frames: FrameBuffer, after: int) -> HttpResponseBase:
-        html = wants_html(self.request)
+        html = HtmlQuery.of_query(self.request)["html"]
         encoder = OurEncoder(run_id, thread_id, frames, actor=self.actor, origin=self.origin, html=html)
         return stream_response(self.request, frames, encoder, after=after, headers=encoder.headers)
 
@@ -80,7 +81,7 @@ class ChatViewSet(StreamingViewSet):
         ids = {"threadId": str(started.thread.id), "runId": str(started.run_id)}
         if ending.outcome == Run.Outcome.FAILED:
             return refusal_response(AgentError(ending.error_code, ending.error_message), **ids)
-        html = wants_html(self.request)
+        html = HtmlQuery.of_query(self.request)["html"]
         with borrowed_connection():
             stored = read_answer(started.thread, ending.answer_id, self.origin, html=html)
         # A turn that was cancelled before its first word stores no answer.
@@ -92,49 +93,18 @@ class ChatViewSet(StreamingViewSet):
 class ToolCallViewSet(StreamingViewSet):
     @action(detail=False, methods=["post"])
     def approve(self, request: Request) -> Response:
-        return self._decide(request, approved=True)
+        return self._decide(request, sending.Approval, approved=True)
 
     @action(detail=False, methods=["post"])
     def reject(self, request: Request) -> Response:
-        return self._decide(request, approved=False)
+        return self._decide(request, sending.Rejection, approved=False)
 
-    def _decide(self, request: Request, *, approved: bool) -> Response:
+    def _decide(self, request: Request, shape: type[sending.Approval], *, approved: bool) -> Response:
         count_request("chat", request, self.actor)
-        body = json_object(request)
-        call_id = field(body, "toolCallId", str)
-        if call_id is None:
-            raise invalid("`toolCallId` is required.")
-        reason = "" if approved else field(body, "reason", str) or ""
-        run_id = decide(self.actor, call_id, approved=approved, reason=reason)
+        body = shape.of_body(request)
+        run_id = decide(self.actor, body["tool_call_id"], approved=approved, reason=body.get("reason", ""))
         return Response({"runId": str(run_id)} if run_id else {})
 
 
 def _accepts_only_json(request: Request) -> bool:
     return {(kind.main_type, kind.sub_type) for kind in request.accepted_types} == {("application", "json")}
-
-
-def _parse_send(request: Request, user: Any, began: float) -> Send:
-    body = json_object(request)
-    mode: Any = field(body, "mode", str) or "auto"
-    if mode not in ("auto", "queue", "interrupt"):
-        raise invalid("`mode` must be auto, queue or interrupt.")
-    regenerate = field(body, "regenerate", bool) or False
-    continues = field(body, "continue", bool) or False
-    client_message_id = field(body, "clientMessageId", str)
-    if len(client_message_id or "") > MAX_CLIENT_ID_CHARS:
-        raise invalid(f"`clientMessageId` has {MAX_CLIENT_ID_CHARS} characters at most.")
-    return Send(
-        text="" if regenerate or continues else field(body, "message", str) or "",
-        thread_id=field(body, "threadId", str),
-        media_ids=media_ids(body) or (),
-        model_key=field(body, "model", str) or "",
-        mode=mode,
-        regenerate=regenerate,
-        replace_from=field(body, "replaceFrom", str),
-        continues=continues,
-        client_message_id=client_message_id,
-        last_message_id=field(body, "lastMessageId", str),
-        page_context=field(body, "pageContext", dict),
-        user=user,
-        began=began,
-    )

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agora_agent.api.base import AgentViewSet
-from agora_agent.api.bodies import field, invalid, json_object, media_ids
+from agora_agent.api.serializers.threads import QueueEdit
 from agora_agent.chat.queue import Edit, edit_queued, remove_queued
 from agora_agent.chat.shapes import add_urls, queue_of
 from agora_agent.models import Thread
@@ -24,17 +24,7 @@ class QueueViewSet(AgentViewSet):
     lookup_url_kwarg = "message_id"
 
     def partial_update(self, request: Request, message_id: str) -> Response:
-        body = json_object(request)
-        position = field(body, "position", int)
-        if position is not None and position < 0:
-            raise invalid("`position` counts from 0.")
-        edit = Edit(
-            text=field(body, "message", str),
-            media_ids=media_ids(body),
-            position=position,
-            model_key=field(body, "model", str),
-            held=field(body, "held", bool),
-        )
+        edit = Edit(**QueueEdit.of_body(request))
         thread, started = edit_queued(self.actor, message_id, edit)
         return Response(queue_json(self.actor, thread, self.origin, started))
 

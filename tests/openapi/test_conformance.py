@@ -19,6 +19,8 @@ from agora_agent.api.schema.chat_routes import CHAT_ROUTES
 from agora_agent.api.schema.file_routes import FILE_ROUTES
 from agora_agent.chat import drain
 from agora_agent.models import Message
+from agora_agent.testing import ScriptedCall
+from tests.chat import shop
 from tests.openapi.documents import closed, generate
 from tests.support import drawn
 
@@ -84,8 +86,13 @@ def call(host, schema, alice, settings):
     return Caller(schema, alice)
 
 
-def real_ids(name, alice):
+def real_ids(name, host, alice):
     """Makes what the operation acts on."""
+    if "tool_call" in name:
+        host.agent(AGENT=shop.agent)
+        host.script(ScriptedCall("refund", {"order": "7"}), "Done.")
+        asked = next(frame for frame in alice.send().frames if frame.kind == "approval-required")
+        return {"media_id": "", "call_id": asked.data["id"]}
     if "upload" in name or "tus" in name:
         opened = alice.post("attachments/uploads", {"filename": "a.png", "size": len(PICTURE)}).json()
         if name == "complete_upload":
@@ -115,14 +122,15 @@ def make_real(case, ids):
         "replaceFrom": ids.get("message_id"),
         "attachments": [{"mediaId": ids["media_id"]}],
         "model": "default",
+        "toolCallId": ids.get("call_id"),
         "file": PICTURE,
     }
     case.body |= {key: value for key, value in known.items() if key in case.body}
 
 
 @pytest.mark.parametrize("name", [route.name for route in (CHAT_ROUTES | FILE_ROUTES).values()])
-def test_generated_requests(call, alice, name):
-    operation, ids, statuses = call.operation(name), real_ids(name, alice), set()
+def test_generated_requests(host, call, alice, name):
+    operation, ids, statuses = call.operation(name), real_ids(name, host, alice), set()
 
     def run(mode, real, examples):
         @seed(1)
@@ -137,7 +145,7 @@ def test_generated_requests(call, alice, name):
             statuses.add(status)
             assert drain(timeout=60)
             if status < 300 and case.method != "GET" and case.path_parameters:
-                ids.update(real_ids(name, alice))
+                ids.update(real_ids(name, host, alice))
 
         request()
 
@@ -206,6 +214,23 @@ def test_a_busy_thread(host, call, alice):
         release.set()
 
 
+def test_a_turn_with_tools(host, call, alice):
+    host.agent(AGENT=shop.agent)
+    calls = [ScriptedCall(name, {"order": "7"}) for name in ("look_up", "refund")]
+    host.script([*calls, ScriptedCall("export", {})], "Done.")
+    turn = alice.send(clientMessageId="first")
+    thread = {"path_parameters": {"thread_id": turn.thread_id}, "query": {"limit": 5}}
+    assert '"attachment"' in call("stream_run", 200, path_parameters={"run_id": turn.run_id}).text
+    waiting = call("get_thread", 200, **thread).json()["messages"][-1]["toolCalls"][1]
+
+    run_id = call("reject_tool_call", 200, body={"toolCallId": waiting["id"]}).json()["runId"]
+    assert '"rejected"' in call("stream_run", 200, path_parameters={"run_id": run_id}).text
+    call("approve_tool_call", 409, body={"toolCallId": waiting["id"]})
+    call("get_thread", 200, **thread)
+    host.agent(TOKEN_QUOTA="1/day")
+    assert call("send_message", 429, body={"message": "More"}).json()["resetsAt"]
+
+
 def test_a_bucket(host, s3_options, call, alice):
     host.bucket(s3_options)
     host.attachments(DIRECT=True)
@@ -214,8 +239,6 @@ def test_a_bucket(host, s3_options, call, alice):
 
 
 def test_the_checks_notice_an_undescribed_field_in_a_frame(call, monkeypatch):
-    monkeypatch.setattr(
-        "agora_agent.llm.calls.Usage.as_json", lambda usage: {"inputTokens": 1, "outputTokens": 1, "extra": 1}
-    )
+    monkeypatch.setattr("agora_agent.api.protocols.ours._set_ones", lambda fields: {"extra": 1})
     with pytest.raises(FailureGroup):
         call("send_message", 200, body={"message": "Hello"})

@@ -1,6 +1,6 @@
 """Fields that coerce nothing and know their JSON Schema, and the serializer that holds them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import MAXYEAR, MINYEAR, datetime
 from typing import Any, ClassVar
@@ -137,12 +137,16 @@ class Cursor(Value):
 
     schema = Text.schema
 
-    def to_internal_value(self, data: str) -> tuple[datetime, str]:
+    def __init__(self, id_type: Callable[[str], Any]) -> None:
+        super().__init__("Opaque. It comes from the `Link` header.", default=None)
+        self._id_type = id_type
+
+    def to_internal_value(self, data: str) -> tuple[datetime, Any]:
         written, _, last_id = data.partition("_")
         with suppress(ValueError, OverflowError):
             moment = datetime.fromisoformat(written)
             if is_id(last_id) and MINYEAR < moment.year < MAXYEAR:
-                return database_time(moment), last_id
+                return database_time(moment), self._id_type(last_id)
         raise serializers.ValidationError("must come from the Link header of the page before.")
 
 
@@ -181,4 +185,3 @@ class Shape(serializers.Serializer):  # type: ignore[type-arg]
 
 class PageQuery(Shape):
     limit = Limit(f"More than {MAX_PAGE} counts as {MAX_PAGE}.", default=50)
-    cursor = Cursor("Opaque. It comes from the `Link` header.", default=None)

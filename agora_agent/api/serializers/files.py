@@ -6,6 +6,7 @@ from agora_agent.api.serializers.base import (
     Bytes,
     Choice,
     Count,
+    Cursor,
     Flag,
     Object,
     PageQuery,
@@ -18,14 +19,11 @@ from agora_agent.api.serializers.base import (
 from agora_agent.errors import AgentError
 
 
-class _File(Shape):
+class MessageAttachment(Shape):
     media_id = Text()
-    name = Text()
-    content_type = Text()
-
-
-class MessageAttachment(_File):
     url = Url("Absolute, needs no cookie, and expires. Empty when the file no longer resolves.")
+    content_type = Text()
+    name = Text()
 
 
 class AttachmentDetail(MessageAttachment):
@@ -33,12 +31,16 @@ class AttachmentDetail(MessageAttachment):
     thumbnail_url = Url(required=False)
 
 
-class StagedAttachment(_File):
+class StagedAttachment(Shape):
+    media_id = Text()
+    name = Text()
+    content_type = Text()
     size_bytes = Count()
     created_at = Time()
 
 
 class AttachmentsQuery(PageQuery):
+    cursor = Cursor(str)
     q = Text("Part of the file's name.", default="")
 
 

@@ -1,5 +1,7 @@
 """Sends, decisions, and what comes of them."""
 
+from typing import Any
+
 from agora_agent.api.serializers.base import Choice, Count, Flag, Id, Object, Shape, Text, Texts, Time
 from agora_agent.api.serializers.files import MediaIds
 from agora_agent.api.serializers.threads import Message, Queue
@@ -35,6 +37,9 @@ class Send(Shape):
     client_message_id = Text("A repeat is answered as the first.", most=MAX_CLIENT_ID_CHARS, required=False)
     last_message_id = Id("The last message that the client has seen.", required=False)
     page_context = Object("Up to 16 KB about the page, for the agent. It is not trusted.", required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        return attrs | {"text": ""} if attrs.get("regenerate") or attrs.get("continues") else attrs
 
 
 class StreamMeta(Shape):

@@ -1,9 +1,12 @@
 """Threads, their messages and their queues. `chat.shapes` builds these answers, which is much quicker."""
 
+from uuid import UUID
+
 from agora_agent.api.serializers.base import (
     MAX_PAGE,
     Choice,
     Count,
+    Cursor,
     Flag,
     Id,
     Limit,
@@ -112,6 +115,7 @@ class Rename(Shape):
 
 
 class ThreadsQuery(PageQuery):
+    cursor = Cursor(UUID)
     q = Text("Words that the title, the messages or the files' names must hold.", default="")
 
 
