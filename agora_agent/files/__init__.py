@@ -1,11 +1,10 @@
-"""Bytes in, facts and copies out. Nothing here knows Django, storage or any model.
+"""From a file to facts, text and pictures. Nothing here knows Django, storage or any model.
 
-Pillow, PDFium and chardet load on first use.
+Parsers load only in the pool's workers.
 """
 
 from agora_agent.files._content_types import PDF, extension_for, is_raster, is_text, normalize_type
 from agora_agent.files._names import clean_name
-from agora_agent.files._pdf import pdf_page_images, pdf_text
 from agora_agent.files._results import (
     EXTRACTOR_VERSION,
     MODEL_MAX_BYTES,
@@ -20,17 +19,18 @@ from agora_agent.files._results import (
     Heading,
     Made,
     Omission,
-    PdfText,
     Region,
     Section,
 )
-from agora_agent.files._text import DEFAULT_TEXT_ENCODINGS, read_text
 from agora_agent.files.extraction import extraction_of_text
 from agora_agent.files.formats import READABLE_TYPES, can_extract
 from agora_agent.files.intake import is_detectable, refuse_declared
 from agora_agent.files.jobs import check_file, crop, draw_pages, extract, on_disk, prepare_image
 from agora_agent.files.pool import in_worker
 from agora_agent.files.refusals import TooCostly, kind_of, page_list
+
+# No list: any encoding that the detector knows.
+DEFAULT_TEXT_ENCODINGS: tuple[str, ...] = ()
 
 __all__ = [
     "DEFAULT_TEXT_ENCODINGS",
@@ -49,7 +49,6 @@ __all__ = [
     "Heading",
     "Made",
     "Omission",
-    "PdfText",
     "Region",
     "Section",
     "TooCostly",
@@ -69,9 +68,6 @@ __all__ = [
     "normalize_type",
     "on_disk",
     "page_list",
-    "pdf_page_images",
-    "pdf_text",
     "prepare_image",
-    "read_text",
     "refuse_declared",
 ]

@@ -33,21 +33,11 @@ class Facts:
     width: int | None = None
     height: int | None = None
     pages: int | None = None
-    # Of the text as `read_text` yields it.
+    # Of the text with line feeds, and no BOM or NUL.
     text_chars: int | None = None
     text_lines: int | None = None
     text_tokens: int | None = None
     text_encoding: str = ""
-
-
-@dataclass(frozen=True)
-class PdfText:
-    """The text of a PDF's first `pages_read` pages. `has_text` is false for a scan."""
-
-    text: str = field(repr=False)
-    pages: int
-    pages_read: int
-    has_text: bool
 
 
 @dataclass(frozen=True)
