@@ -60,13 +60,6 @@ class UsableFile:
                     return BytesIO(decoded.read())
             return opened
 
-    def outside_url(self, variant: Variant) -> str | None:
-        return self.store_url or self.outside_url_of(self.media.copy_for(variant))
-
-    def open(self, variant: Variant = "file") -> IO[bytes] | None:
-        stored = self.media.copy_for(variant)
-        return objects_for(stored.storage).open(stored.key) if stored.key else keeper().open(self.media)
-
 
 def attachment_forbidden(media_ids: Iterable[str] = ()) -> AgentError:
     """An unknown id and another's look alike."""

@@ -3,13 +3,14 @@
 import time
 from datetime import timedelta
 
+from django.db import connections
 from django.db.models.functions import Now
-from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from agora_agent._internal.batches import pages_of
+from agora_agent._internal.database import database_alias
 from agora_agent.attachments.removal import claim, discard_unfinished, purge
-from agora_agent.attachments.sweep import sweep_attachments
+from agora_agent.attachments.sweep import any_age, sweep_attachments
 from agora_agent.errors import AgentError
 from agora_agent.models import Erasure, Media
 from agora_agent.stores.current import keeper
@@ -29,8 +30,14 @@ def note_erasure(actor: Actor) -> None:
 
 def refuse_if_erased(actor: Actor, *, since: float) -> None:
     """Call once the request's row is committed. `since` is `time.monotonic()` from before authentication."""
+    digest = _digest(actor)
+    # Every upload and send asks, and nearly always there is none. The ORM would cost more than the query.
+    with connections[database_alias()].cursor() as cursor:
+        cursor.execute("SELECT 1 FROM agora_agent_erasure WHERE actor_digest = %s", [digest])
+        if cursor.fetchone() is None:
+            return
     began = Now() - timedelta(seconds=time.monotonic() - since)
-    if Erasure.objects.filter(pk=_digest(actor), erased_at__gt=began).exists():
+    if Erasure.objects.filter(pk=digest, erased_at__gt=began).exists():
         raise AgentError("gone", "Your data was erased while this was on its way, so it was not kept.")
 
 
@@ -45,8 +52,7 @@ def erase_files_of(actor: Actor) -> None:
         uploaded = own.filter(adopted=False)
         uploaded.update(owner_erased=True)
         if keeper().can_list and keeper().can_delete:
-            # A day ahead, so that no other machine's clock can make a file look too new.
-            sweep_attachments(older_than=timezone.now() + timedelta(days=1), actor=actor)
+            sweep_attachments(older_than=any_age(), actor=actor)
         else:
             for ids in pages_of(uploaded):
                 purge(claim(uploaded.filter(pk__in=ids)))

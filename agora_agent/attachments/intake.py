@@ -22,17 +22,16 @@ from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
 from agora_agent.attachments.renditions import read_ahead
-from agora_agent.attachments.scratch import disk_failures, scratch_folder
+from agora_agent.attachments.scratch import disk_failures, path_of, scratch_folder
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError, words_of
-from agora_agent.files import check_file, clean_name, on_disk
+from agora_agent.files import check_file, clean_name
 from agora_agent.models import Media
 from agora_agent.signals import attachment_staged
 from agora_agent.stores import Upload
 from agora_agent.stores.current import keeper, upload_limits
 from agora_agent.stores.deadlines import Deadline, current_deadline, seconds_for
 from agora_agent.stores.links import can_run_scripts
-from agora_agent.stores.rows import uploading_row
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 _SPOOL_BYTES = 4 * 1024 * 1024
@@ -90,9 +89,8 @@ def take_in(
     """Checks and stores a seekable file. `began` is `time.monotonic()` at the start of its request."""
     language = language_hint(language)
     with _checked(actor, file, name, declared_type, language) as upload, _deadline_for(upload):
-        row = uploading_row(
-            actor, name=upload.name, content_type=upload.content_type, size=upload.size, language=language
-        )
+        row = keeper().reservation_for(upload)
+        row.language = language
         if (quota := attachment_settings().quota_bytes(actor)) is None:
             row.save(force_insert=True)
         else:
@@ -142,7 +140,7 @@ def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, langu
     name = clean_name(name)
     file.seek(0)
     with scratch_folder() as folder:
-        with disk_failures(), on_disk(file) as path:
+        with disk_failures(), path_of(file, folder) as path:
             checked = check_file(
                 path,
                 folder,

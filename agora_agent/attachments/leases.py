@@ -4,13 +4,17 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from agora_agent._internal.database import DATABASE_DOWN, release_connections
+from agora_agent._internal.database import DATABASE_DOWN, hidden_from_other_threads, release_connections
 from agora_agent.errors import AgentError
 
 
 @contextmanager
 def renewing(renew: Callable[[], object], seconds: float) -> Iterator[None]:
     """Calls `renew` that often, on a thread, so a killed process frees its lease soon."""
+    if hidden_from_other_threads():
+        # So is the lease.
+        yield
+        return
     done = threading.Event()
 
     def repeat() -> None:

@@ -1,16 +1,20 @@
 """Temporary files."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BytesIO
 from logging import getLogger
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
+from typing import IO
 
 from django.conf import settings
 from django.http import UnreadablePostError
 
 from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
+from agora_agent.files import on_disk
 
 logger = getLogger("agora_agent")
 
@@ -33,6 +37,20 @@ def disk_failures() -> Iterator[None]:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     with disk_failures():
-        folder = TemporaryDirectory(prefix="agora-", dir=settings.FILE_UPLOAD_TEMP_DIR)
-    with folder:
-        yield Path(folder.name)
+        folder = Path(mkdtemp(prefix="agora-", dir=settings.FILE_UPLOAD_TEMP_DIR))
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def path_of(file: IO[bytes], folder: Path) -> Iterator[Path]:
+    """A small upload is in memory, and goes into the scratch folder in one write."""
+    if isinstance(file, BytesIO):
+        path = folder / "upload"
+        path.write_bytes(file.getvalue())
+        yield path
+    else:
+        with on_disk(file) as path:
+            yield path

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import chain
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
@@ -66,12 +67,18 @@ def sweep_attachments(
         if not (dry_run or actor):
             sweep.remove_spent_pieces()
             Erasure.objects.filter(erased_at__lt=Now() - _ERASURES_KEPT).delete()
-            # Claims of makers that died.
+            # Claims on files that went while their maker was dying.
             Rendition.objects.filter(~Exists(Media.objects.filter(pk=OuterRef("media_id"))), key="").delete()
         sweep.remove_stale()
+        sweep.remove_left_by_erasure()
         if orphans:
             sweep.remove_orphans()
     return sweep.report
+
+
+def any_age() -> datetime:
+    """A day ahead, so that no other machine's clock can make a file look too new."""
+    return timezone.now() + timedelta(days=1)
 
 
 @dataclass
@@ -104,12 +111,18 @@ class _Sweep:
                 self._count([], failed=len(failed))
 
     def remove_stale(self) -> None:
-        for sizes in keeper().stale(self.actor, self.cutoff, adopt=not self.report.dry_run):
+        for sizes in keeper().stale(self.actor, self.cutoff, dry_run=self.report.dry_run):
             self._collect(sizes)
-        # What an erasure had to leave goes at any age.
+
+    def remove_left_by_erasure(self) -> None:
+        """What an erasure had to leave goes at any age, as soon as nothing holds it."""
         left = self._rows().filter(owner_erased=True, state=Media.State.READY, created_at__gte=self.cutoff)
-        for ids in pages_of(left):
-            self._collect(dict(left.filter(pk__in=ids).values_list("pk", "size_bytes")))
+        for owner_id in chain.from_iterable(pages_of(left.distinct(), "owner_id")):
+            # Through the store, since a host may hold a file by leaving it out of `list`.
+            for sizes in keeper().stale(Actor(owner_id), any_age(), dry_run=True):
+                self._collect(
+                    {pk: sizes[pk] for pk in left.filter(pk__in=sizes).values_list("pk", flat=True)}
+                )
 
     def remove_orphans(self) -> None:
         objects = objects_for(attachment_settings().storage)

@@ -105,13 +105,6 @@ class Media(models.Model):
         keys = [self.key, *Rendition.objects.filter(media=self).values_list("key", flat=True)]
         return [key for key in keys if key]
 
-    def locate(self, variant: Variant) -> tuple[str, str]:
-        return self.copy_for(variant).key, self.copy_for(variant).content_type
-
-    @property
-    def model_size_bytes(self) -> int:
-        return self.copy_for("model").size_bytes
-
     def as_record(self, stored: "Stored | None" = None) -> MediaRecord:
         stored = stored or self
         return MediaRecord(

@@ -1,6 +1,7 @@
 """The default store: bytes in a Django storage, everything else in the `Media` row."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from copy import copy as shallow_copy
 from datetime import datetime
 from typing import IO
@@ -119,15 +120,18 @@ def _fill(row: Media, upload: Upload) -> MessageAttachment:
     """Of several attempts at one row, the first to finish wins, and the others remove what they wrote."""
     alias, copies = row.storage or attachment_settings().storage, copies_of(upload.checked, upload.original)
     refuse_if_published(alias)
-    with writing(row, alias, [Product(upload.file, upload.content_type), *copies.values()]) as written:
+    products = [Product(upload.file, upload.content_type), *copies.values()]
+    with writing(row, alias, products, first_key=row.key) as written:
         file, *renditions = written.stored
-        fields = described_by(upload) | {"storage": alias, "key": file.key, "language": row.language}
+        fields = described_by(upload) | {"storage": alias, "key": file.key}
         fields |= {"state": Media.State.READY, "expires_at": None, "created_at": timezone.now()}
+        fields = {name: value for name, value in fields.items() if value != getattr(row, name)}
         ready = shallow_copy(row)
         vars(ready).update(fields)
         # Before it is ready, so that a failure here leaves nothing either.
         attachment = _attachment(ready)
-        with written.recording():
+        # A lone file under the key that its row names needs only this one statement.
+        with written.recording() if copies or not row.key else nullcontext():
             if not Media.objects.filter(pk=row.pk, state=Media.State.UPLOADING).update(**fields):
                 raise upload_gone()
             record_copies(copies, renditions)

@@ -36,7 +36,7 @@ def new_row(actor: Actor, **fields: Any) -> Media:
     return Media(collection=settings.collection, owner_type=settings.owner_type, owner_id=actor.id, **fields)
 
 
-def uploading_row(actor: Actor, *, name: str, content_type: str, size: int, language: str = "") -> Media:
+def uploading_row(actor: Actor, *, name: str, content_type: str, size: int) -> Media:
     return new_row(
         actor,
         id=str(uuid.uuid4()),
@@ -45,7 +45,6 @@ def uploading_row(actor: Actor, *, name: str, content_type: str, size: int, lang
         name=name,
         content_type=content_type,
         size_bytes=size,
-        language=language,
     )
 
 
@@ -84,7 +83,7 @@ class StoredObject(NamedTuple):
 
 def erase_bytes(rows: Sequence[Media]) -> set[str]:
     """Removes each row's file and renditions. Returns the ids of the rows that still have bytes."""
-    files = [StoredObject(row.storage, row.key, row.id, False) for row in rows if row.key]
+    files = [StoredObject(row.storage, row.key, row.id, bool(row.expires_at)) for row in rows if row.key]
     return erase_objects([*files, *objects_of(Rendition.objects.filter(media__in=[row.id for row in rows]))])
 
 

@@ -55,36 +55,39 @@ def rendition_storage(media: Media) -> str:
 class Written:
     """`stored` has an unsaved `Rendition` for each product, which says where it is."""
 
-    def __init__(self, pieces: "Sequence[UploadPiece]", stored: list[Rendition]) -> None:
-        self._pieces, self.stored = pieces, stored
+    def __init__(self, pieces: Sequence[UploadPiece], stored: list[Rendition]) -> None:
+        self._piece_ids, self.stored = [piece.pk for piece in pieces if piece.pk], stored
 
     @contextmanager
     def recording(self) -> Iterator[None]:
         """The transaction that gives the objects their rows. Raise `AgentError` to remove them instead."""
-        pieces = UploadPiece.objects.filter(pk__in=[piece.pk for piece in self._pieces])
+        pieces = UploadPiece.objects.filter(pk__in=self._piece_ids)
         with write_transaction():
-            if pieces.filter(writable_until__gt=timezone.now()).update(awaited=False) < len(self._pieces):
+            if pieces.filter(writable_until__gt=timezone.now()).update(awaited=False) < len(self._piece_ids):
                 raise AgentError("storage_unavailable", "Storing the file took too long. Try again.")
             yield
             pieces.delete()
 
 
+def key_for(media: Media, content_type: str) -> str:
+    return new_key(media, _stored_type(content_type))
+
+
 @contextmanager
-def writing(media: Media, alias: str, products: Sequence[Product]) -> Iterator[Written]:
-    """Whatever is not recorded is removed: at once on a refusal, and by the sweep after a crash."""
+def writing(
+    media: Media, alias: str, products: Sequence[Product], *, first_key: str = ""
+) -> Iterator[Written]:
+    """Whatever is not recorded is removed: at once on a refusal, and by the sweep after a crash.
+
+    `first_key` is for the first product, where a row names that key already.
+    """
     stored = [Rendition(media_id=media.id, content_type=p.content_type, facts=p.facts) for p in products]
     contents = [(row, p.content) for row, p in zip(stored, products, strict=True) if p.content is not None]
     until = timezone.now() + WRITE_TIME
-    pieces = UploadPiece.objects.bulk_create(
-        new_piece(
-            media,
-            key=new_key(media, _stored_type(row.content_type)),
-            storage=alias,
-            writable_until=until,
-            awaited=True,
-        )
-        for row, _ in contents
-    )
+    keys = [key_for(media, row.content_type) for row, _ in contents]
+    keys = [first_key, *keys[1:]] if first_key else keys
+    pieces = [new_piece(media, key=key, storage=alias, writable_until=until, awaited=True) for key in keys]
+    UploadPiece.objects.bulk_create(pieces[1:] if first_key else pieces)
     try:
         for piece, (row, content) in zip(pieces, contents, strict=True):
             _save(piece, row, content)
@@ -114,5 +117,7 @@ def _remove(pieces: Sequence[UploadPiece], *, may_land_later: bool) -> None:
     for piece in pieces:
         piece.awaited = False
         piece.writable_until = piece.writable_until if may_land_later else None
-    UploadPiece.objects.bulk_update(pieces, ["key", "awaited", "writable_until"])
+    with write_transaction():
+        for piece in pieces:
+            piece.save()
     erase_pieces(pieces)

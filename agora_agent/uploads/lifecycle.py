@@ -2,7 +2,6 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from agora_agent.attachments.erasure import refuse_if_erased
@@ -46,9 +45,8 @@ def open_upload(
     )
     refuse_if_published(settings.storage)
 
-    media = uploading_row(
-        actor, name=name, content_type=declared_type, size=size, language=language_hint(language)
-    )
+    media = uploading_row(actor, name=name, content_type=declared_type, size=size)
+    media.language = language_hint(language)
     media.storage, media.expires_at = settings.storage, _next_expiry()
     method = ResumableUpload.Method.DIRECT if direct else method_for(settings.storage)
     upload = ResumableUpload(
@@ -101,24 +99,28 @@ def _next_expiry() -> datetime:
     return timezone.now() + timedelta(seconds=attachment_settings().upload_expires_in)
 
 
-def _uploads_of(actor: Actor) -> QuerySet[ResumableUpload]:
-    settings = attachment_settings()
-    return ResumableUpload.objects.filter(
-        media__owner_id=actor.id, media__collection=settings.collection, media__owner_type=settings.owner_type
-    )
-
-
 def _own(actor: Actor, media_id: str) -> ResumableUpload:
-    for upload in _uploads_of(actor).select_related("media").filter(pk=media_id) if is_id(media_id) else ():
-        if upload.media.state != Media.State.DELETING:
+    settings = attachment_settings()
+    ours = (actor.id, settings.collection, settings.owner_type)
+    # Every chunk asks, and comparing here is cheaper than compiling the conditions.
+    for upload in (
+        ResumableUpload.objects.select_related("media").filter(pk=media_id) if is_id(media_id) else ()
+    ):
+        media = upload.media
+        if (
+            media.owner_id,
+            media.collection,
+            media.owner_type,
+        ) == ours and media.state != Media.State.DELETING:
             return upload
     raise not_found("upload")
 
 
 def _refuse_too_many(actor: Actor) -> None:
-    still_open = _uploads_of(actor).filter(
-        media__state=Media.State.UPLOADING, media__expires_at__gte=timezone.now()
+    unfinished = Media.objects.in_scope().filter(
+        owner_id=actor.id, state=Media.State.UPLOADING, expires_at__gte=timezone.now()
     )
+    still_open = ResumableUpload.objects.filter(media__in=unfinished)
     if still_open.count() >= MAX_OPEN_UPLOADS:
         raise AgentError(
             "rate_limited",

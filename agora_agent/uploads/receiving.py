@@ -1,10 +1,10 @@
 """Taking a chunk: at the right offset, within the declared size, and true to its checksum."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -21,7 +21,7 @@ from agora_agent.uploads.chunks import chunks_of, offset_mismatch
 from agora_agent.uploads.lifecycle import keep_alive
 
 MAX_CHUNKS = 10_000
-_BLOCK_BYTES = 1024 * 1024
+_COUNTED_BELOW_BYTES = _BLOCK_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def receive_chunk(upload: ResumableUpload, chunk: Chunk) -> int:
         raise _past_the_end(upload)
     if room and upload.chunk_count >= MAX_CHUNKS:
         raise AgentError(
-            "too_large", f"An upload may have {MAX_CHUNKS:,} chunks. Start again with larger ones."
+            "too_large", f"An upload may have {MAX_CHUNKS:,} small chunks. Start again with larger ones."
         )
     release_connections()
     blocks = _keeping_alive(upload, _within(room, chunk.blocks, upload))
@@ -68,10 +68,23 @@ def receive_chunk(upload: ResumableUpload, chunk: Chunk) -> int:
                 offset = reached
     finally:
         if offset > chunk.offset:
-            with write_transaction():
-                keep_alive(upload)
-                ResumableUpload.objects.filter(pk=upload.pk).update(chunk_count=F("chunk_count") + 1)
+            _note_progress(upload, offset - chunk.offset)
     return offset
+
+
+def _note_progress(upload: ResumableUpload, received: int) -> None:
+    """Large chunks in quick succession write nothing: the upload's size bounds their number."""
+    if received < _COUNTED_BELOW_BYTES:
+        with write_transaction():
+            keep_alive(upload)
+            ResumableUpload.objects.filter(pk=upload.pk).update(chunk_count=F("chunk_count") + 1)
+    elif _seconds_left(upload) < attachment_settings().upload_expires_in - 1:
+        keep_alive(upload)
+
+
+def _seconds_left(upload: ResumableUpload) -> float:
+    expires_at = upload.media.expires_at
+    return (expires_at - timezone.now()).total_seconds() if expires_at else math.inf
 
 
 def _past_the_end(upload: ResumableUpload) -> AgentError:
@@ -92,9 +105,9 @@ def _within(room: int, blocks: Iterable[bytes], upload: ResumableUpload) -> Iter
 
 def _keeping_alive(upload: ResumableUpload, blocks: Iterable[bytes]) -> Iterator[bytes]:
     """However long one request takes, the sweep does not take an upload whose bytes keep coming."""
-    margin = timedelta(seconds=attachment_settings().upload_expires_in * 0.9)
+    margin = attachment_settings().upload_expires_in * 0.9
     for block in blocks:
-        if upload.media.expires_at and upload.media.expires_at - timezone.now() < margin:
+        if _seconds_left(upload) < margin:
             keep_alive(upload)
             release_connections()
         yield block

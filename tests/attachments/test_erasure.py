@@ -65,6 +65,14 @@ def test_the_sweep_takes_what_an_erasure_left_as_soon_as_nothing_holds_it(host, 
     assert Media.objects.get().pk == bobs
 
 
+def test_a_file_that_a_hosts_store_does_not_list_is_never_swept(host, alice):
+    host.attachments(BACKEND=type("Store", (MemoryStore,), {"list": lambda *args, **options: []}))
+    media_id = alice.upload()
+    forget_actor(alice.actor)
+    assert sweep_attachments(older_than=timezone.now() - timedelta(days=7)).deleted == 0
+    assert get_store().resolve(media_id, alice.actor)
+
+
 def test_staff_can_delete_an_erased_actors_file_that_the_site_may_have_taken(host, alice):
     media_id = alice.upload()
     resolve_attachments(alice.actor, [media_id])

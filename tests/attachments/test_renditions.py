@@ -326,6 +326,22 @@ def test_a_hosts_store_can_name_a_storage_for_renditions(host, alice):
     assert (sweep().deleted, nothing_is_left(host)) == (1, True)
 
 
+def test_the_text_of_a_file_that_the_host_deleted_goes_with_the_next_sweep(host, alice):
+    store = use(host, MemoryStore)
+    deleted, kept = (alice.upload(REPORT, "report.pdf") for _ in range(2))
+    alice.send("Compare them", deleted, kept)
+    store.delete(deleted)
+    assert (sweep(dry_run=True).deleted, RenditionBlock.objects.count()) == (0, 2)
+    sweep()
+    assert (Rendition.objects.get().media_id, RenditionBlock.objects.count()) == (kept, 1)
+
+
+def test_facts_that_no_database_takes_are_stored_all_the_same(alice):
+    table = b"na\x00me,size\n" + b"a,1e308\nb,1e308\nc,1e999\nd,nan\n" * 3000
+    assert "1e308" in attachment_text(alice.actor, alice.upload(b" " * 70_000 + table, "a.csv"))
+    assert "1e308" in attachment_text(alice.actor, alice.upload(table.replace(b"\0", b""), "a.csv"))
+
+
 def test_a_hosts_image_is_prepared_once_by_its_real_type(host, alice, monkeypatch):
     photo = drawn.jpeg((3000, 1500))
     media_id = (

@@ -152,6 +152,12 @@ def test_files_under_a_customers_key_are_streamed(host, alice, s3):
     assert keys == {base64.b64encode(b"k" * 32).decode()}
 
 
+def test_a_file_in_a_bucket_reads_like_any_other(alice, s3):
+    with open_attachment(alice.actor, alice.upload(b"one\ntwo\n" * 50_000, "a.txt")) as file:
+        assert (file.readline(), len(list(file))) == (b"one\n", 99_999)
+        assert (file.seek(4), file.read(3), len(file.read())) == (4, b"two", 399_993)
+
+
 def test_threads_share_one_s3_session_and_keys_follow_the_storages_location(host, alice, s3):
     """Both rest on how django-storages is built."""
     host.bucket(s3.options, location="site")

@@ -2,10 +2,13 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from functools import partial
 from threading import Barrier
 
 import pytest
 from django.db import connection, connections
+from django.utils import timezone
 
 from agora_agent.models import Media, ResumableUpload, UploadPiece
 from tests.support.client import refusal
@@ -144,3 +147,17 @@ def test_no_database_connection_is_held_while_waiting_for_the_client(tus):
 
     tus.stream(media_id, 0, len(data), look, data[:-10], look, data[-10:])
     assert held == [False, False]
+
+
+@pytest.mark.parametrize("storage", ["disk"], indirect=True)
+def test_a_large_chunk_costs_one_query_of_ours_and_still_notices_a_drop(
+    tus, storage, django_assert_num_queries
+):
+    media_id, chunk = tus.open(4 * MIB), text(MIB)
+    Media.objects.update(expires_at=timezone.now() + timedelta(days=2))
+    assert tus.patch(media_id, 0, chunk).status_code == 204
+    # The other is authentication.
+    with django_assert_num_queries(2):
+        assert tus.patch(media_id, MIB, chunk).status_code == 204
+    drop = partial(Uploader(tus.person.twin()).drop, media_id)
+    assert refusal(tus.stream(media_id, 2 * MIB, MIB + 1, chunk, drop, b"a")) == (410, "gone")

@@ -1,14 +1,14 @@
 """A request's body as it arrives, under any server. When the client is cut off, the blocks just end."""
 
-import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
 
 from agora_agent.api.bodies import whole_number
+from agora_agent.api.tus.gunicorn import ClientSocket
 from agora_agent.api.tus.live import SCOPE_KEY, SILENCE_SECONDS
 from agora_agent.errors import AgentError
 
@@ -26,35 +26,28 @@ def body_blocks(request: HttpRequest) -> Iterator[bytes]:
     """Reads nothing until it is iterated."""
     if isinstance(request, ASGIRequest):
         live = request.scope.get(SCOPE_KEY)
-        return iter(live) if live else _read_blocks(request.read, None)
+        return iter(live) if live else _read_blocks(request.read, ClientSocket(request))
     read = request.read
     if _is_chunked(request):
         # Django reads such a body as empty. Some servers decode it, and say so.
         if not request.META.get("wsgi.input_terminated"):
             raise AgentError("length_required", "This server needs a Content-Length with each chunk.")
         read = request.META["wsgi.input"].read
-    # Under HTTP/2 other requests share the socket.
-    is_ours_alone = request.META.get("SERVER_PROTOCOL", "").startswith("HTTP/1")
-    return _read_blocks(read, request.META.get("gunicorn.socket") if is_ours_alone else None)
+    return _read_blocks(read, ClientSocket(request))
 
 
 def _is_chunked(request: HttpRequest) -> bool:
     return "chunked" in request.headers.get("Transfer-Encoding", "").lower()
 
 
-def _read_blocks(read: Callable[[int], bytes], connection: socket.socket | None) -> Iterator[bytes]:
+def _read_blocks(read: Callable[[int], bytes], connection: ClientSocket) -> Iterator[bytes]:
     """A WSGI read waits until it is full, so reads are small on a slow link and large on a fast one."""
     size = _SMALLEST_READ
     while True:
         started = time.monotonic()
         block = _try_read(read, size, connection)
-        if block is None and connection:
-            # Gunicorn hands over a part-filled read only at the end of the stream.
-            with suppress(OSError):
-                # Not an SSLSocket's own method, after which reads would no longer be decrypted.
-                socket.socket.shutdown(connection, socket.SHUT_RD)
-            if rest := _try_read(read, size, connection):
-                yield rest
+        if block is None and connection.end_the_body() and (rest := _try_read(read, size, connection)):
+            yield rest
         if not block:
             return
         quick = time.monotonic() - started < _QUICK_READ_SECONDS
@@ -62,12 +55,8 @@ def _read_blocks(read: Callable[[int], bytes], connection: socket.socket | None)
         yield block
 
 
-def _try_read(read: Callable[[int], bytes], size: int, connection: socket.socket | None) -> bytes | None:
+def _try_read(read: Callable[[int], bytes], size: int, connection: ClientSocket) -> bytes | None:
     """None if the body broke off. Each server has its own exceptions for that."""
-    with suppress(Exception), ExitStack() as stack:
-        if connection:
-            # Gunicorn would give a thread for good to a phone that lost its signal.
-            stack.callback(connection.settimeout, connection.gettimeout())
-            connection.settimeout(SILENCE_SECONDS)
+    with suppress(Exception), connection.silent_for_at_most(SILENCE_SECONDS):
         return read(size)
     return None

@@ -11,6 +11,7 @@ from django.core.checks import CheckMessage
 from agora_agent.errors import AttachmentInventoryError
 from agora_agent.models import Media
 from agora_agent.stores.base import AttachmentStore, Limits, Upload, supports
+from agora_agent.stores.rows import uploading_row
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 
@@ -53,6 +54,12 @@ class Keeper(ABC):
     def checks(self) -> Sequence[CheckMessage]:
         return self.store.check() if "check" in self._methods else []
 
+    def reservation_for(self, upload: Upload) -> Media:
+        """An unsaved row, which counts against the quota and which an erasure can find."""
+        return uploading_row(
+            upload.actor, name=upload.name, content_type=upload.content_type, size=upload.size
+        )
+
     @abstractmethod
     def keep(self, upload: Upload, reserved: Media) -> MessageAttachment:
         """Stores the file and leaves a ready row for it. Raises `gone` if the reservation was dropped."""
@@ -69,8 +76,8 @@ class Keeper(ABC):
     def listed(self, actor: Actor, page: Page) -> list[StagedAttachment]: ...
 
     @abstractmethod
-    def stale(self, actor: Actor | None, cutoff: datetime, *, adopt: bool) -> Iterator[dict[str, int]]:
-        """Batches of sizes by id, of files created before the cutoff. With `adopt`, each has a row."""
+    def stale(self, actor: Actor | None, cutoff: datetime, *, dry_run: bool) -> Iterator[dict[str, int]]:
+        """Batches of sizes by id, of files created before the cutoff. Unless `dry_run`, each has a row."""
 
     @abstractmethod
     def is_uploader(self, actor: Actor, media_id: str) -> bool: ...

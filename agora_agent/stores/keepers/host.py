@@ -13,13 +13,13 @@ from agora_agent._internal.redaction import describe
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.files import clean_name, normalize_type
-from agora_agent.models import Media
+from agora_agent.models import Media, Rendition
 from agora_agent.models.media import database_time
 from agora_agent.stores.base import Upload, storage_failures
 from agora_agent.stores.keepers.base import Found, Keeper, Page
 from agora_agent.stores.media import copies_for_host, record_copies
 from agora_agent.stores.objects import objects_for
-from agora_agent.stores.rows import described_by, erase_bytes, new_row, upload_gone
+from agora_agent.stores.rows import described_by, erase_bytes, erase_objects, new_row, objects_of, upload_gone
 from agora_agent.stores.writing import rendition_storage, writing
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
@@ -81,10 +81,13 @@ class HostKeeper(Keeper):
         search = page.search.casefold()
         return [f for f in files if f.media_id not in deleted and search in f.name.casefold()][: page.limit]
 
-    def stale(self, actor: Actor | None, cutoff: datetime, *, adopt: bool) -> Iterator[dict[str, int]]:
+    def stale(self, actor: Actor | None, cutoff: datetime, *, dry_run: bool) -> Iterator[dict[str, int]]:
         for owner in [actor] if actor else actors_with_uploads():
-            for files in in_batches(staged_before(self, owner, cutoff)):
-                if adopt:
+            listed = staged_before(self, owner, cutoff)
+            if not dry_run:
+                self._forget_vanished(owner, cutoff, {file.media_id for file in listed})
+            for files in in_batches(listed):
+                if not dry_run:
                     _adopt_listed(owner, files)
                 yield {file.media_id: file.size_bytes for file in files}
 
@@ -116,6 +119,29 @@ class HostKeeper(Keeper):
         # A subclass of MediaStore that removed the row has dealt with its bytes.
         left = Media.objects.filter(pk__in=[row.id for row in rows if row.id not in failed])
         return failed | erase_bytes(list(left))
+
+    def _forget_vanished(self, owner: Actor, cutoff: datetime, listed: set[str]) -> None:
+        """The text and pictures of a file that the host deleted itself must not outlive it."""
+        old = Media.objects.ready().filter(owner_id=owner.id, created_at__lt=cutoff)
+        made = Rendition.objects.filter(media__in=old).exclude(state=Rendition.State.MAKING)
+        for media_id in set(made.values_list("media_id", flat=True)) - listed:
+            if self._has_vanished(owner, media_id):
+                rows = Rendition.objects.filter(
+                    pk__in=list(made.filter(media=media_id).values_list("pk", flat=True))
+                )
+                if not erase_objects(objects_of(rows)):
+                    rows.delete()
+
+    def _has_vanished(self, owner: Actor, media_id: str) -> bool:
+        if self._resolve(owner, media_id):
+            return False
+        with storage_failures():
+            try:
+                if self.can_open:
+                    self.store.open(media_id).close()
+            except FileNotFoundError:
+                return True
+        return not self.can_open
 
     def _resolve(self, actor: Actor, media_id: str) -> MessageAttachment | None:
         with storage_failures():

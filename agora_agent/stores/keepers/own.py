@@ -9,16 +9,25 @@ from typing import IO
 from django.db.models import Q, QuerySet
 
 from agora_agent._internal.batches import in_batches, pages_of
+from agora_agent.conf import attachment_settings
 from agora_agent.models import Media, MessageMedia
 from agora_agent.stores.base import Upload
 from agora_agent.stores.keepers.base import Found, Keeper, Page
 from agora_agent.stores.media import newest_first, permitted
 from agora_agent.stores.objects import objects_for
-from agora_agent.stores.rows import erase_bytes
+from agora_agent.stores.rows import described_by, erase_bytes
+from agora_agent.stores.writing import key_for
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 
 class OwnKeeper(Keeper):
+    def reservation_for(self, upload: Upload) -> Media:
+        """It names the file's key too, which spares most uploads a piece and a transaction."""
+        row = super().reservation_for(upload)
+        vars(row).update(described_by(upload))
+        row.storage, row.key = attachment_settings().storage, key_for(row, upload.content_type)
+        return row
+
     def keep(self, upload: Upload, reserved: Media) -> MessageAttachment:
         return self.store.stage(replace(upload, reserved=reserved))
 
@@ -38,7 +47,7 @@ class OwnKeeper(Keeper):
             rows = rows.filter(Q(created_at__lt=created_at) | Q(created_at=created_at, pk__lt=media_id))
         return newest_first(rows, page.limit)
 
-    def stale(self, actor: Actor | None, cutoff: datetime, *, adopt: bool) -> Iterator[dict[str, int]]:
+    def stale(self, actor: Actor | None, cutoff: datetime, *, dry_run: bool) -> Iterator[dict[str, int]]:
         rows = Media.objects.stored().filter(created_at__lt=cutoff)
         for ids in in_batches(_unlinked_ids(rows.filter(owner_id=actor.id) if actor else rows)):
             yield dict(Media.objects.filter(pk__in=ids).values_list("pk", "size_bytes"))

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from datetime import datetime
 from functools import partial
-from io import BufferedIOBase
+from io import BufferedReader, RawIOBase
 from itertools import islice
 from logging import getLogger
-from typing import IO, Any, NamedTuple, TypeVar, cast
+from typing import IO, Any, NamedTuple, TypeVar
 
 from django.core.files import File
 from django.core.files.storage import Storage
@@ -24,6 +24,8 @@ logger = getLogger("agora_agent")
 T = TypeVar("T")
 # django-storages' own default holds a whole download in memory.
 SPOOL_BYTES = 2 * 1024 * 1024
+# Each read takes a thread.
+_READ_BYTES = 256 * 1024
 # As S3 and Google Cloud Storage spell them. Anyone can get an account, and so be authenticated.
 _PUBLIC_ACLS = {"public-read", "public-read-write", "authenticated-read"}
 _PUBLIC_ACLS |= {"publicRead", "publicReadWrite", "authenticatedRead"}
@@ -126,7 +128,8 @@ class Objects:
         def close_when_open(opening: Future[IO[bytes]]) -> None:
             opening.add_done_callback(lambda done: done.exception() or done.result().close())
 
-        return cast(IO[bytes], _TimedFile(self, self.call(open_it, size=size, if_late=close_when_open), size))
+        opened = self.call(open_it, size=size, if_late=close_when_open)
+        return BufferedReader(_TimedFile(self, opened, size), _READ_BYTES)
 
     def _list(self, folder: str) -> Iterator[Listed]:
         try:
@@ -153,7 +156,7 @@ class CloudObjects(Objects):
         return True
 
 
-class _TimedFile(BufferedIOBase):
+class _TimedFile(RawIOBase):
     """A download can stall at any read."""
 
     def __init__(self, objects: Objects, file: IO[bytes], size: int) -> None:
@@ -170,11 +173,15 @@ class _TimedFile(BufferedIOBase):
         self._file.seek(offset, whence)
         return self._file.tell()
 
-    def read(self, size: int | None = -1) -> bytes:
-        read = self._file.read if size is None or size < 0 else partial(self._file.read, size)
-        return self._objects.call(read, size=max(size or 0, 0) or self._size, if_late=self._leave_to)
+    def readinto(self, buffer: Any) -> int:
+        data = self._objects.call(
+            partial(self._file.read, len(buffer)), size=len(buffer), if_late=self._leave_to
+        )
+        buffer[: len(data)] = data
+        return len(data)
 
-    read1 = read
+    def readall(self) -> bytes:
+        return self._objects.call(self._file.read, size=self._size, if_late=self._leave_to)
 
     def close(self) -> None:
         # Closing would wait for the read that is stuck.

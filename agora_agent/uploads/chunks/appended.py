@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import lru_cache
 from io import BytesIO, FileIO
-from pathlib import Path
 from typing import IO
 
 from django.core.files import locks
 
 from agora_agent.stores.objects.local import FinishedFile
 from agora_agent.stores.pieces import PIECE_TYPE, new_piece
-from agora_agent.uploads.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch
+from agora_agent.stores.rows import upload_gone
+from agora_agent.uploads.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch, placed_keys
 
 
 class AppendedFile(Chunks):
@@ -41,23 +41,27 @@ class AppendedFile(Chunks):
                         unwritten = unwritten[file.write(unwritten) :]
                 offset += len(block)
                 yield offset
+            if not os.fstat(file.fileno()).st_nlink:
+                raise upload_gone()
 
     def whole(self) -> IO[bytes]:
         if (received := self.offset()) < self.upload.size_bytes:
             raise incomplete(self.upload, received)
         return FinishedFile(self._open("r"))
 
-    @cached_property
-    def _path(self) -> Path:
-        for key in self._keys():
-            return Path(self.objects.storage.path(key))
-        raise bytes_lost()
-
     def _open(self, mode: str) -> FileIO:
         try:
-            return FileIO(str(self._path), mode)
+            return FileIO(self.objects.storage.path(_key_of(self.upload.pk)), mode)
         except FileNotFoundError:
             raise bytes_lost() from None
+
+
+@lru_cache(maxsize=1024)
+def _key_of(media_id: str) -> str:
+    """It never changes, and every chunk needs it."""
+    for key in placed_keys(media_id):
+        return key
+    raise bytes_lost()
 
 
 @contextmanager

@@ -28,6 +28,11 @@ def bytes_lost() -> AgentError:
     return AgentError("gone", "The storage no longer has this upload's bytes. Upload the file again.")
 
 
+def placed_keys(media_id: str) -> "QuerySet[UploadPiece, str]":
+    placed = UploadPiece.objects.filter(media_id=media_id, offset__isnull=False)
+    return placed.order_by("offset").values_list("key", flat=True)
+
+
 class Received(ABC):
     """The bytes of one upload. Each object has an `UploadPiece` row first, by which it is removed."""
 
@@ -38,10 +43,6 @@ class Received(ABC):
     @abstractmethod
     def whole(self) -> IO[bytes]:
         """The file, seekable, in a form that no client can change. Raises `upload_incomplete`."""
-
-    def _keys(self) -> "QuerySet[UploadPiece, str]":
-        placed = UploadPiece.objects.filter(media_id=self.upload.pk, offset__isnull=False)
-        return placed.order_by("offset").values_list("key", flat=True)
 
 
 class Chunks(Received):

@@ -12,7 +12,7 @@ from agora_agent._internal.database import release_connections
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.stores.pieces import PIECE_TYPE, new_piece
-from agora_agent.uploads.chunks.base import Received, bytes_lost, incomplete
+from agora_agent.uploads.chunks.base import Received, bytes_lost, incomplete, placed_keys
 
 if TYPE_CHECKING:
     from agora_agent.stores.objects.s3 import S3Objects
@@ -45,7 +45,7 @@ class DirectObject(Received):
 
     def whole(self) -> IO[bytes]:
         """A private copy. That is what gets checked and stored, so a later PUT changes nothing."""
-        key, size = self._keys().first(), self.upload.size_bytes
+        key, size = placed_keys(self.upload.pk).first(), self.upload.size_bytes
         if key is None:
             raise bytes_lost()
         release_connections()

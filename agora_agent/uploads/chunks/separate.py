@@ -14,7 +14,7 @@ from agora_agent._internal.database import release_connections, write_transactio
 from agora_agent.models import Media, ResumableUpload, UploadPiece
 from agora_agent.stores.pieces import PIECE_TYPE, erase_pieces, new_piece
 from agora_agent.stores.rows import WRITE_TIME
-from agora_agent.uploads.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch
+from agora_agent.uploads.chunks.base import Chunks, bytes_lost, incomplete, offset_mismatch, placed_keys
 
 _MIB = 1024 * 1024
 # A long body is kept in steps, so that a crash or a silent loss of signal costs only the last one.
@@ -41,7 +41,7 @@ class SeparateObjects(Chunks):
     def whole(self) -> IO[bytes]:
         if self.offset() < self.upload.size_bytes:
             raise incomplete(self.upload, self.offset())
-        keys = list(self._keys())
+        keys = list(placed_keys(self.upload.pk))
         release_connections()
         with ExitStack() as on_failure:
             file = on_failure.enter_context(TemporaryFile())
