@@ -1,7 +1,8 @@
 """Dates as people type them."""
 
 import re
-from datetime import date, time
+from contextlib import suppress
+from datetime import date, datetime, time
 from typing import NamedTuple
 
 from agora_agent.files.tables.numbers import plain_characters
@@ -46,6 +47,7 @@ _SPELLINGS = [
         rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ](?P<day>\d\d?)",
     )
 ]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 # As POSIX reads a year of two digits.
 _FIRST_SHORT_YEAR = 69
 
@@ -61,6 +63,10 @@ class Date(NamedTuple):
 def parse_date(text: str) -> Date | None:
     if not 6 <= len(text) < 60:
         return None
+    if _ISO.fullmatch(text):  # Programs write these by the hundred thousand.
+        with suppress(ValueError):
+            iso = datetime.fromisoformat(text).isoformat(" ")
+            return Date(iso, iso, False)
     text = plain_characters(text).lower()
     found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     clock = _clock(found) if found else None

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from agora_agent.files.tables.facts import Table
-from agora_agent.files.tables.grid import Grid, listed
+from agora_agent.files.tables.grid import Grid, check_size, listed
 from agora_agent.files.tables.numbers import parse_number
 from agora_agent.files.tables.storing import store_grids
 
@@ -22,6 +22,7 @@ _SAMPLE_LINES = 200
 
 def store_delimited(text: str, database: Path) -> tuple[Table, ...]:
     """Write the tables of a CSV or TSV to a new SQLite file. There is no file if there is no table."""
+    check_size(text.count("\n") or text.count("\r"), 1)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     lines = io.StringIO(text.replace("\0", ""), newline=None).readlines()
     hint = _HINT.fullmatch(lines[0]) if lines else None

@@ -7,6 +7,7 @@ from agora_agent.errors import AgentError
 
 # SQLite allows 2,000, and the table of cells as typed needs one for the row's number.
 MAX_COLUMNS = 1_999
+MAX_ROWS = 2_000_000
 MAX_CELLS = 12_000_000
 
 Value = str | float
@@ -32,11 +33,10 @@ class Grid:
 
 
 def check_size(rows: int, columns: int) -> None:
-    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise AgentError(
             "too_large",
-            f"A table has {rows:,} rows and {columns:,} columns. "
-            f"The limit is {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells.",
+            f"A table can have at most {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells.",
         )
 
 

@@ -161,7 +161,7 @@ def _place_drawings(package: Package, part: str, pictures: list[Picture], charts
 
 
 def _margins(package: Package, main: str, kind: str, pictures: list[Picture]) -> list[str]:
-    links = package.links(main)
+    links = dict(package.links(main))
     found = []
     for reference in package.xml(main).iter(f"{{*}}{kind}Reference"):
         if (link := links.pop(link_id(reference), None)) and link.part:

@@ -41,7 +41,7 @@ def _parse(data: bytes) -> EmailMessage:
 def _header(message: EmailMessage, name: str, language: str) -> str:
     """Read as free text, since an address that breaks the rules must not be lost."""
     raw = ", ".join(value for key, value in message.raw_items() if key.lower() == name.lower())
-    text = decode_bytes(raw.encode("ascii", "surrogateescape"), language).text
+    text = decode_bytes(raw.encode("ascii", "surrogateescape") + b"\n", language).text
     return str(email.policy.default.header_factory("subject", " ".join(text.split())))
 
 

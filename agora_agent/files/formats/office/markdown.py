@@ -130,7 +130,7 @@ def zipped(parts: Mapping[str, bytes | str]) -> bytes:
 
 def too_complex() -> AgentError:
     return AgentError(
-        "too_large", "The document is nested too deeply or has too many parts. Attach the part that you need."
+        "too_large", "The document is too long, or nested too deeply. Attach the part that you need."
     )
 
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Collection
-from datetime import datetime, timedelta
 from functools import lru_cache
 from xml.sax.saxutils import quoteattr
 
+from agora_agent.files.formats.office.date_formats import date_as_shown
 from agora_agent.files.formats.office.markdown import convert, zipped
 from agora_agent.files.tables.facts import shown
 
@@ -43,18 +43,10 @@ def is_time(code: str) -> bool:
     return not is_date(code) and bool(set(_LITERALS.sub("", code).lower()) & set("hs"))
 
 
-def iso_date(serial: float) -> str | None:
-    # Excel counts a 29 February 1900, which never was.
-    zero = datetime(1899, 12, 30 if serial > 60 else 31)
-    if not 0 < serial < 2_958_466:
-        return None
-    return (zero + timedelta(seconds=round(serial * 86_400))).isoformat(" ").removesuffix(" 00:00:00")
-
-
 def as_shown(cells: Collection[Formatted]) -> dict[Formatted, str]:
     """anydoc knows Excel's format codes, but takes only files. So the numbers go to it as a workbook."""
-    wanted = list(cells)
-    texts: dict[Formatted, str] = {}
+    texts = {cell: text for cell in cells if is_date(cell[1]) and (text := date_as_shown(*cell))}
+    wanted = [cell for cell in cells if cell not in texts]
     for start in range(0, len(wanted), _BATCH):
         batch = wanted[start : start + _BATCH]
         table = _ESCAPE.sub(r"\1", convert(_workbook(batch), "xlsx"))

@@ -9,12 +9,14 @@ from urllib.parse import unquote
 
 from lxml import etree
 
+from agora_agent.files._content_types import ODS, XLSX
 from agora_agent.files.document import Picture, Source
 from agora_agent.files.formats.office.markdown import aside, too_complex, zipped
 from agora_agent.files.refusals import locked
 
 Element: TypeAlias = etree._Element
 _MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".emf", ".wmf", ".svg", ".svm", ".webp")
+MAX_XML_BYTES = 100 * 1024 * 1024
 _XML = (".xml", ".rels", ".rdf", "mimetype")
 
 
@@ -33,6 +35,8 @@ class Package:
         self._names = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
         self._trees: dict[str, Element] = {}
         self._pictures: dict[str, Picture] = {}
+        self._links: dict[str, dict[str, Link]] = {}
+        self._parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
 
     def __contains__(self, part: str) -> bool:
         return part.lower() in self._names
@@ -43,8 +47,7 @@ class Package:
     def xml(self, part: str) -> Element:
         """The part's tree. Changes to it are in `repacked`."""
         if part.lower() not in self._trees:
-            parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
-            self._trees[part.lower()] = etree.fromstring(self.read(part), parser)
+            self._trees[part.lower()] = etree.fromstring(self.read(part), self._parser)
         return self._trees[part.lower()]
 
     def stream(self, part: str, *tags: str) -> Iterator[Element]:
@@ -57,16 +60,18 @@ class Package:
 
     def links(self, part: str = "") -> dict[str, Link]:
         """A part's relationships by id, or the package's own."""
-        folder, name = posixpath.split(part)
-        listing = posixpath.join(folder, "_rels", f"{name}.rels")
-        links = {}
-        for each in self.xml(listing) if listing in self else ():
-            target = posixpath.normpath(posixpath.join("/", folder, each.get("Target", ""))).lstrip("/")
-            target = next((name for name in (target, unquote(target)) if name in self), "")
-            is_outside = each.get("TargetMode") == "External"
-            kind = each.get("Type", "").rpartition("/")[2]
-            links[each.get("Id", "")] = Link(kind, "" if is_outside else target, each.get("Target", ""))
-        return links
+        if part not in self._links:
+            folder, name = posixpath.split(part)
+            listing = posixpath.join(folder, "_rels", f"{name}.rels")
+            entries = self.xml(listing) if listing in self else ()
+            self._links[part] = {each.get("Id", ""): self._link(folder, each) for each in entries}
+        return self._links[part]
+
+    def _link(self, folder: str, entry: Element) -> Link:
+        kind, address = entry.get("Type", "").rpartition("/")[2], entry.get("Target", "")
+        part = posixpath.normpath(address if address.startswith("/") else f"/{folder}/{address}").lstrip("/")
+        part = part if part in self else unquote(part)
+        return Link(kind, part if part in self and entry.get("TargetMode") != "External" else "", address)
 
     def linked(self, part: str, *kinds: str) -> list[str]:
         return [link.part for link in self.links(part).values() if link.kind in kinds and link.part]
@@ -108,11 +113,15 @@ class Package:
 
 @contextmanager
 def opened(source: Source) -> Iterator[Package]:
+    """Sheets are streamed. Any other document is held whole, at about ten times the size of its XML."""
     with zipfile.ZipFile(source.path) as archive:
         package = Package(archive)
         is_locked = any(entry.flag_bits & 1 for entry in archive.infolist())
         if is_locked or ("META-INF/manifest.xml" in package and _is_encrypted(package)):
             raise locked(source.content_type)
+        xml_bytes = sum(entry.file_size for entry in archive.infolist() if entry.filename.endswith(_XML))
+        if xml_bytes > MAX_XML_BYTES and source.content_type not in (XLSX, ODS):
+            raise too_complex()
         try:
             yield package
         except etree.XMLSyntaxError as error:
@@ -122,7 +131,7 @@ def opened(source: Source) -> Iterator[Package]:
 
 
 def _is_encrypted(package: Package) -> bool:
-    return package.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is not None
+    return b"encryption-data" in package.read("META-INF/manifest.xml")
 
 
 def name_of(element: Element) -> str:

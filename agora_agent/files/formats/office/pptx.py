@@ -61,7 +61,7 @@ def _prepare(package: Package, part: str, authors: dict[str, str], charts: markd
                 for each in package.xml(link.part).iter("{*}cm", "{*}reply")
             ]
     # anydoc leaves a footer's placeholder out.
-    footers = (shape for shape in root.iter("{*}sp") if _role(shape) == "ftr")
+    footers = _placeholders(root, "ftr")
     slide.after += markdown.margins(("Footer", ooxml.text_of(shape)) for shape in footers)
     return slide
 
@@ -85,15 +85,16 @@ def _mark_positions(root: Element) -> None:
             words.text = mark.start + words.text + mark.end
 
 
-def _role(shape: Element) -> str:
-    placeholder = shape.find("*/*/{*}ph")
-    return "" if placeholder is None else placeholder.get("type", "")
+def _placeholders(root: Element, *roles: str) -> list[Element]:
+    marks = (mark for mark in root.iter("{*}ph") if mark.get("type") in roles)
+    return [shape for mark in marks for shape in mark.iterancestors("{*}sp")]
 
 
 def _notes(root: Element) -> list[str]:
     _mark_positions(root)
-    shapes = (shape for shape in root.iter("{*}sp") if _role(shape) not in ("sldNum", "dt", "hdr", "ftr"))
-    text = "\n".join(filter(None, (ooxml.text_of(line) for shape in shapes for line in shape.iter("{*}p"))))
+    for shape in _placeholders(root, "sldNum", "dt", "hdr", "ftr"):
+        shape.clear()
+    text = "\n".join(filter(None, map(ooxml.text_of, root.iter("{*}p"))))
     return [slides.NOTES + text] if text else []
 
 

@@ -98,7 +98,7 @@ class _Rewriter:
                 continue
             elif text == "\\*":
                 group.is_text = False
-            elif group.is_text and group.marks != self._open and text.strip():
+            elif group.is_text and (text.strip() or (text[0] == " " and not group.marks)):
                 self._show(group.marks)
             self._groups[-1].out.append(text)
         self._show(())

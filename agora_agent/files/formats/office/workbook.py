@@ -10,7 +10,8 @@ from agora_agent.errors import AgentError
 from agora_agent.files._results import Omission
 from agora_agent.files.document import Document, Part, Picture, Source
 from agora_agent.files.formats.office import markdown
-from agora_agent.files.formats.office.number_formats import Formatted, as_shown, is_date, is_time, iso_date
+from agora_agent.files.formats.office.date_formats import iso_date, order_of
+from agora_agent.files.formats.office.number_formats import Formatted, as_shown, is_date, is_time
 from agora_agent.files.refusals import page_list
 from agora_agent.files.tables import Table
 from agora_agent.files.tables.facts import shown
@@ -67,10 +68,12 @@ def document(source: Source, sheets: Sequence[Sheet]) -> Document:
     for number, sheet in enumerate(sheets, 1):
         columns = sorted(set(chain.from_iterable(sheet.rows.values())))
         check_cells(cells := cells + len(columns) * len(sheet.rows))
-        grids.append(grid := _grid(sheet, columns))
+        grid, orders = _grid(sheet, columns)
+        grids.append(grid)
         table = _table(grid, columns) if columns else ""
         body = [table, *sheet.after] if table or sheet.after else [markdown.aside("This sheet is empty")]
-        text = markdown.paragraphs(*(markdown.aside(note) for note in grid.notes), *body)
+        dates = [f"Dates are shown {' or '.join(orders)}."] if orders else []
+        text = markdown.paragraphs(*map(markdown.aside, [*grid.notes, *dates]), *body)
         result.parts.append(Part(text, "sheet", number, sheet.name, sheet.pictures))
         if sheet.unsaved_formulas:
             message = (
@@ -87,11 +90,14 @@ def with_tables(result: Document, source: Source, store: Callable[[Path], Sequen
         result.tables = [table.to_json() for table in store(database)]
     except AgentError as error:
         result.omissions.append(Omission(f"It can be read, but not queried. {error.message}"))
+    except MemoryError:
+        result.omissions.append(Omission("It can be read, but not queried: its tables take too much memory."))
     result.database = database if result.tables else None
     return result
 
 
-def _grid(sheet: Sheet, columns: list[int]) -> Grid:
+def _grid(sheet: Sheet, columns: list[int]) -> tuple[Grid, list[str]]:
+    """Empties the sheet's rows into a grid. Also gives the orders in which it shows days and months."""
     numbers = sorted(sheet.rows)
     rows: list[list[Any]] = [[*map(sheet.rows.pop(number).get, columns, repeat(""))] for number in numbers]
     texts, values = _readings({cell for cell in chain.from_iterable(rows) if not isinstance(cell, str)})
@@ -108,7 +114,8 @@ def _grid(sheet: Sheet, columns: list[int]) -> Grid:
         grid.notes.append(f"Hidden or filtered out in the sheet, but included here: {where}.")
     if letters := [column_letters(column) for column in columns if column in sheet.hidden_columns]:
         grid.notes.append(f"Hidden in the sheet, but included here: column {', '.join(letters)}.")
-    return grid
+    codes = {cell[1] for cell in texts if isinstance(cell, tuple)}
+    return grid, sorted(set(map(order_of, codes)) - {""})
 
 
 def _readings(cells: set[Cell]) -> tuple[dict[Any, str], dict[Any, Value]]:

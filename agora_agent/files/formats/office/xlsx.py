@@ -19,10 +19,7 @@ _ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
 _PRINT_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z])')
 _REFERENCE = re.compile(r'"[^"]*"|\'[^\']*\'|(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d+)(?![\w(])')
 
-
-def check(source: Source) -> None:
-    with opened(source) as package:
-        package.xml(package.main_part())
+check = ooxml.check
 
 
 def read(source: Source) -> Document:
@@ -82,6 +79,9 @@ class _Reader:
             used = (codes.get(int(each.get("numFmtId", 0))) for each in styles.iterfind("{*}cellXfs/{*}xf"))
             self._codes = {str(n): code for n, code in enumerate(used) if code and code not in (GENERAL, "@")}
         self._is_1904 = any(each.get("date1904") in _TRUE for each in package.xml(main).iter("{*}workbookPr"))
+        # A program that cannot calculate saves 0 for each formula, and asks Excel to work them out.
+        settings = package.xml(main).iter("{*}calcPr")
+        self._no_result = "0" if any(each.get("fullCalcOnLoad") in _TRUE for each in settings) else ""
         people = (person for part in package.linked(main, "person") for person in package.xml(part))
         self._people = {person.get("id"): person.get("displayName", "") for person in people}
         # A formula that is filled down is stored once: its text, row and column.
@@ -128,7 +128,7 @@ class _Reader:
                 text = "".join(_string(each) for each in cell if name_of(each) == "is")
             else:
                 text = (first.text or "") if str(first.tag)[-1] == "v" else cell.findtext("{*}v", "")
-            if not text:
+            if not text or (text == self._no_result and name_of(first) == "f"):
                 # A formula that gave an empty text says so by its type.
                 if name_of(first) == "f" and (kind != "str" or len(cell) == 1):
                     cells[column] = self._formula(first, number, column)

@@ -1,0 +1,212 @@
+"""Everything in a text document reaches the model, and what is not current text says so."""
+
+import io
+
+import docx
+import pytest
+
+from tests.support import drawn_office as drawn
+from tests.support import drawn_office_binary as binary
+from tests.support.drawn_office import run
+
+MAIN = "word/document.xml"
+W = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+CHANGED = "The fee is [deleted{by}: 900][inserted{by}: 750] for 10<sup>6</sup> cells."
+
+
+def test_docx_has_its_structure_margins_comments_and_pictures(read):
+    document = docx.Document()
+    document.sections[0].header.paragraphs[0].text = "Draft"
+    document.sections[0].footer.paragraphs[0].text = "Acme Ltd"
+    document.add_heading("Terms", 1)
+    clause = document.add_paragraph("Pay in ", "List Number")
+    document.add_comment(clause.add_run("30 days"), "Make it 14.", author="Bob")
+    clause.add_run(" at most.")
+    for cell, text in zip(document.add_table(2, 2)._cells, ("Item", "Fee", "", "7"), strict=True):
+        cell.text = text
+    document.add_picture(io.BytesIO(drawn.PICTURE))._inline.docPr.set("descr", "The site")
+
+    result = read(drawn.saved(document))
+
+    assert result.text.startswith("[Header: Draft]\n\n# Terms\n\n")
+    assert '1. Pay in 30 days at most. [comment by Bob on "30 days": Make it 14.]' in result.text
+    assert "| Item | Fee |" in result.text
+    assert result.text.endswith("|  | 7 |\n\n[Picture 1: The site]\n\n[Footer: Acme Ltd]")
+    assert [figure.label for figure in result.contents.figures] == ["Picture 1: The site"]
+    assert [heading.title for heading in result.contents.headings] == ["Terms"]
+
+
+def test_docx_tells_tracked_changes_apart(read):
+    data = drawn.word(
+        run("The fee is ")
+        + f'<w:del w:author="Ann">{run("9", tag="delText")}</w:del>'
+        + f'<w:del w:author="Ann">{run("00", tag="delText")}</w:del>'
+        + f'<w:ins w:author="Ann">{run("750")}</w:ins>'
+        + run(" for 10")
+        + run("6", '<w:vertAlign w:val="superscript"/>')
+        + run(" cells."),
+        f'<w:moveFrom w:author="Cy">{run("Old place")}</w:moveFrom>' + run("Secret", "<w:vanish/>"),
+        f'<w:ins w:author="Ann"><w:del w:author="Cy">{run("Withdrawn", tag="delText")}</w:del></w:ins>',
+    )
+
+    assert read(data).text.split("\n\n") == [
+        CHANGED.format(by=" by Ann"),
+        "[moved away by Cy: Old place][hidden text: Secret]",
+        "[inserted by Ann: [deleted by Cy: Withdrawn]]",
+    ]
+
+
+def test_a_deleted_clause_takes_no_number(read):
+    clause = '<w:pPr><w:pStyle w:val="ListNumber"/><w:rPr>{}</w:rPr></w:pPr>'
+    gone = (
+        clause.format('<w:del w:author="A"/>') + f'<w:del w:author="A">{run("Gone", tag="delText")}</w:del>'
+    )
+
+    text = read(drawn.word(clause.format("") + run("First"), gone, clause.format("") + run("Second"))).text
+
+    assert text.split("\n\n") == ["1. First", "[deleted by A: Gone]", "2. Second"]
+
+
+def test_docx_footnotes_text_boxes_diagrams_and_equations(read):
+    box = (
+        '<w:pict><v:shape xmlns:v="urn:schemas-microsoft-com:vml"><v:textbox>'
+        f"<w:txbxContent><w:p>{run('Boxed')}"
+    )
+    schema = "http://schemas.openxmlformats.org/drawingml/2006"
+    data = drawn.word(
+        run("Body") + '<w:r><w:footnoteReference w:id="2"/></w:r>',
+        f"<w:r>{box}</w:p></w:txbxContent></v:textbox></v:shape></w:pict></w:r>",
+        f'<w:r><w:drawing><wp:inline><a:graphic><a:graphicData uri="{schema}/diagram">'
+        f'<relIds xmlns="{schema}/diagram" r:dm="diagramData"/></a:graphicData>'
+        "</a:graphic></wp:inline></w:drawing></w:r>",
+        "<m:oMath><m:f><m:num><m:r><m:t>1</m:t></m:r></m:num><m:den><m:r><m:t>2</m:t>"
+        "</m:r></m:den></m:f></m:oMath>",
+    )
+    note = (
+        f'<w:footnotes {W}><w:footnote w:id="2"><w:p><w:ins>{run("Noted")}</w:ins></w:p>'
+        "</w:footnote></w:footnotes>"
+    )
+    diagram = (
+        f'<dataModel xmlns="{schema}/diagram" xmlns:a="{schema}/main"><ptLst><pt modelId="1">'
+        "<t><a:p><a:r><a:t>Plan first</a:t></a:r></a:p></t></pt></ptLst></dataModel>"
+    )
+    data = drawn.with_part(data, MAIN, "footnotes", "word/footnotes.xml", note)
+
+    text = read(drawn.with_part(data, MAIN, "diagramData", "word/diagrams/data1.xml", diagram)).text
+
+    for expected in ("Body[^1]", "Boxed", "Plan first", r"\frac{1}{2}", "[^1]: [inserted: Noted]"):
+        assert expected in text
+
+
+def test_an_embedded_workbook_is_read_and_a_foreign_object_is_named(read):
+    sheet = drawn.excel({"Costs": [["Rent", 900]]})
+    data = drawn.with_part(drawn.word("Body"), MAIN, "package", "word/embeddings/Costs.xlsx", sheet)
+    foreign = binary.compound({"Equation Native": b"x"})
+
+    result = read(drawn.with_part(data, MAIN, "oleObject", "word/embeddings/a.bin", foreign))
+
+    assert "| Rent | 900 |" in result.text
+    assert result.omissions == ["1 embedded object was left out: another program made it."]
+
+
+def test_a_picture_that_cannot_be_shown_is_named(read):
+    document = docx.Document()
+    document.add_picture(io.BytesIO(drawn.PICTURE))
+    data = drawn.edited(
+        drawn.saved(document), MAIN, "w:body", "w:body", {"word/media/image1.png": b"\1\0\0\0 EMF"}
+    )
+
+    assert '"Picture 1"' in read(data).omissions[0]
+
+
+@pytest.mark.parametrize("wide", [True, False])
+def test_doc(read, wide):
+    runs = [
+        'Café \x13 HYPERLINK "https://example.com/" \x14terms\x15 900\rThe fee is ',
+        ("900", binary.DELETED),
+    ]
+    runs += [("750", binary.INSERTED), " for 10", ("6", binary.RAISED), " cells.\x05\rEnd\r"]
+
+    text = read(binary.doc(runs, header="Draft", comment="Too low.", box="Boxed", wide=wide)).text
+
+    assert text.split("\n\n") == [
+        "[Header: Draft]",
+        "Café [terms](https://example.com/) 900",
+        CHANGED.format(by="") + " [comment by Bob: Too low.]",
+        "End",
+        "[Text boxes: Boxed]",
+    ]
+
+
+def test_doc_marks_a_deletion_in_each_paragraph_that_it_spans(read):
+    text = read(binary.doc(["😀 Kept ", ("$5 now.\rAnd more", binary.DELETED), " stays.\r"])).text
+
+    assert text.replace("\\", "") == "😀 Kept [deleted: $5 now.]\n\n[deleted: And more] stays."
+
+
+def test_odt(read):
+    info = (
+        "<office:change-info><dc:creator>Ann</dc:creator><dc:date>2024-01-01</dc:date></office:change-info>"
+    )
+    body = (
+        f'<text:tracked-changes><text:changed-region text:id="d"><text:deletion>{info}<text:p>900</text:p>'
+        f'</text:deletion></text:changed-region><text:changed-region text:id="i"><text:insertion>{info}'
+        "</text:insertion></text:changed-region></text:tracked-changes>"
+        '<text:h text:outline-level="1">Terms</text:h><text:p>The fee is <text:change text:change-id="d"/>'
+        '<text:change-start text:change-id="i"/>750<text:change-end text:change-id="i"/> for <office:annotation'
+        ">"
+        "<dc:creator>Bob</dc:creator><text:p>Too low.</text:p></office:annotation>"
+        '10<text:span text:style-name="up">6</text:span> cells.</text:p>'
+        '<draw:frame><draw:image xlink:href="Pictures/a.png"/><svg:desc>The site</svg:desc></draw:frame>'
+        "<text:p>See<text:note><text:note-body><text:p>Noted</text:p></text:note-body></text:note>"
+        "<draw:frame><draw:text-box><text:p>Boxed</text:p></draw:text-box></draw:frame></text:p>"
+    )
+    styles = (
+        '<style:style style:name="up"><style:text-properties style:text-position="super 58%"/></style:style>'
+    )
+
+    result = read(drawn.odf("text", body, styles, "<style:footer><text:p>Acme Ltd</text:p></style:footer>"))
+
+    assert result.text.split("\n\n") == [
+        "# Terms",
+        CHANGED.format(by=" by Ann") + " [comment by Bob: Too low.]",
+        "[Picture 1: The site]",
+        "See[^1]",
+        "Boxed",
+        "[^1]: Noted",
+        "[Footer: Acme Ltd]",
+    ]
+    assert len(result.figures) == 1
+
+
+def test_rtf(read):
+    data = (
+        rb"{\rtf1\ansi{\fonttbl{\f0 Arial;}}{\stylesheet{\super Raised;}}{\header\pard Dr\'e4ft\par}"
+        rb"\pard The fee is {\deleted 9}{\deleted 00}\revised 750\revised0  for 10{\super 6} cells."
+        rb"{\*\atnauthor Bob}\chatn{\*\annotation\pard Too low.}\par "
+        rb"On the 1{\super st} \{day\}{\super\chftn{\footnote\pard Noted}}\par "
+        rb"{\pict\pngblip\bin%d %b}{\object{\*\objdata 00}}\par}" % (len(drawn.PICTURE), drawn.PICTURE)
+    )
+
+    result = read(data)
+
+    assert result.text.split("\n\n") == [
+        CHANGED.format(by="") + " [comment by Bob: Too low.]",
+        "On the 1st {day}[^1]",
+        "[^1]: Noted",
+        "[Header: Dräft]",
+    ]
+    assert len(result.figures) == 1
+    assert "1 embedded object was left out" in result.omissions[0]
+
+
+def test_epub(read):
+    body = (
+        "<h1>One</h1><p>The fee is <del>900</del>"
+        "<ins>750</ins> for 10<sup>6</sup> cells.</p><img src='p.png'/>"
+    )
+
+    result = read(drawn.epub(body))
+
+    assert result.text == "# One\n\n" + CHANGED.format(by="")
+    assert len(result.figures) == 1

@@ -1,0 +1,124 @@
+"""An e-mail gives its headers, its body, and its attachments read in turn."""
+
+from email.message import EmailMessage
+
+import pytest
+from compressed_rtf import compress
+
+from tests.support import drawn_office as drawn
+from tests.support.drawn_office_binary import msg, msg_item
+
+SUBJECT, TEXT, RTF, HTML, DATA, FILE_NAME = 0x0037, 0x1000, 0x1009, 0x1013, 0x3701, 0x3707
+LAYOUT = (
+    "<html><head><style>p {color: red}</style></head><body><table><tr><td>"
+    "<p>Dear Zoë,<o:p></o:p></p></td></tr>"
+    "<tr><td><table><tr><th>Item<th>Fee<tr><td>Rent<td>900</table></td></tr></table>"
+    "<img alt='Logo' src='cid:a'>"
+)
+BODY = "Dear Zoë,\n\n| Item | Fee |\n| --- | --- |\n| Rent | 900 |\n\n[Picture: Logo]"
+
+
+def mail(subject="Hello", text="See below.", **attachments):
+    message = EmailMessage()
+    message["From"], message["To"], message["Subject"] = "Zoë <zoe@example.com>", "bob@example.com", subject
+    message.set_content(text)
+    for name, data in attachments.items():
+        message.add_attachment(data, "application", "octet-stream", filename=name.replace("_", "."))
+    return message
+
+
+def test_headers_and_the_richest_body(read):
+    message = mail("Grüße", "View this in a browser.")
+    message.add_alternative(LAYOUT, subtype="html", cte="base64")
+
+    text = read(message.as_bytes(), "a.eml").text
+
+    assert text == f"From: Zoë <zoe@example.com>\nTo: bob@example.com\nSubject: Grüße\n\n{BODY}"
+
+
+def test_mail_that_breaks_the_rules_loses_nothing(read):
+    data = "From: Müller, Jürgen <j@x\nSubject: Café\n\nCafé crème für alle\n".encode("cp1252")
+
+    assert read(data, "a.eml").text == "From: Müller, Jürgen <j@x\nSubject: Café\n\nCafé crème für alle"
+
+
+def test_attachments_are_read_in_turn_and_tables_can_be_queried(read):
+    message = mail(
+        terms_docx=drawn.word("Pay in 30 days."),
+        a_csv=b"n\n1\n2\n",
+        b_xlsx=drawn.excel({"Costs": [["n"], [5]]}),
+        site_png=drawn.PICTURE,
+        broken_docx=drawn.word("Lost")[:3000],
+        tool_exe=b"MZ\x90\0" + bytes(200),
+    )
+
+    result = read(message.as_bytes(), "a.eml")
+
+    assert "[Attachment 1: terms.docx]\nPay in 30 days." in result.text
+    assert result.rows('SELECT sum(n), (SELECT n FROM "b.xlsx: Costs") FROM data') == [[3, 5]]
+    assert len(result.figures) == 1
+    broken, program = result.omissions
+    assert '"broken.docx" was not read. The Word document is damaged' in broken
+    assert '"tool.exe" was not read' in program
+
+
+def test_forwarded_mail_is_read_three_deep(read):
+    message = mail(text="Depth 4")
+    for depth in (3, 2, 1, 0):
+        inner, message = message, mail(text=f"Depth {depth}")
+        message.add_attachment(inner)
+
+    result = read(message.as_bytes(), "a.eml")
+
+    assert ("Depth 3" in result.text, "Depth 4" in result.text) == (True, False)
+    assert "nested more than 3 files deep" in result.omissions[0]
+
+
+def test_attachments_past_the_limit_are_counted(read):
+    result = read(mail(**{f"n{n}_txt": b"x" for n in range(102)}).as_bytes(), "a.eml")
+
+    assert result.omissions == ["2 attachments were left out: only the first 100 are read."]
+
+
+def test_msg(read):
+    forwarded = msg_item({SUBJECT: "Earlier", TEXT: "As agreed."}, 24)
+    data = msg(
+        {
+            SUBJECT: "Grüße",
+            0x0C1A: "Zoë",
+            0x5D01: "zoe@example.com",
+            0x0039: 133540200000000000,
+            TEXT: "Hi.\r\nBye.",
+        },
+        recip=[
+            msg_item({0x3001: "Bob", 0x39FE: "bob@example.com"}),
+            msg_item({0x3001: "Cy", 0x3003: "/O=X", 0x0C15: 2}),
+        ],
+        attach=[
+            msg_item({FILE_NAME: "terms.docx", DATA: drawn.word("Pay in 30 days.")}),
+            msg_item({0x3001: "Earlier", DATA: forwarded}),
+            msg_item({FILE_NAME: "shared.xlsx"}),
+        ],
+    )
+
+    result = read(data)
+
+    assert result.text.startswith(
+        "From: Zoë <zoe@example.com>\nTo: Bob <bob@example.com>\nCc: Cy\n"
+        "Date: Mon, 04 Mar 2024 10:00:00 +0000\n"
+    )
+    assert "Hi.\nBye.\n\n[Attachment 1: terms.docx]\nPay in 30 days." in result.text
+    assert result.text.endswith("[Attachment 2: Earlier]\nSubject: Earlier\n\nAs agreed.")
+    assert '"shared.xlsx" was not read' in result.omissions[0]
+
+
+@pytest.mark.parametrize(
+    ("properties", "body"),
+    [
+        ({TEXT: "Plain", HTML: LAYOUT.encode(), 0x3FDE: 65001}, BODY),
+        ({HTML: "<p>Привет</p>".encode("cp1251"), 0x3FDE: 1251}, "Привет"),
+        ({RTF: compress(rb"{\rtf1\ansi Only in RTF\par}")}, "Only in RTF"),
+    ],
+)
+def test_each_form_of_a_msg_body(read, properties, body):
+    assert read(msg(properties)).text == body

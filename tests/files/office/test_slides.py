@@ -1,0 +1,128 @@
+"""Slides are numbered as in the show, with their tables, charts' data, notes and pictures."""
+
+import datetime
+import io
+
+from pptx.chart.data import CategoryChartData, XyChartData
+from pptx.enum.chart import XL_CHART_TYPE
+
+from tests.support import drawn_office as drawn
+from tests.support import drawn_office_binary as binary
+
+BOX = (0, 0, 3_000_000, 2_000_000)
+ROWS = [["Item", "In", "Out"], ["Rent", "", "900"]]
+TABLE = "| Item | In | Out |\n| --- | --- | --- |\n| Rent |  | 900 |"
+
+
+def slides_of(result):
+    text = result.text.encode()
+    return [text[section.start : section.end].decode().strip() for section in result.contents.sections]
+
+
+def test_pptx(read):
+    deck = drawn.deck("Costs", "", "Spare")
+    first, _, last = deck.slides
+    table = first.shapes.add_table(2, 3, *BOX).table
+    for cell, text in zip(table.iter_cells(), [*ROWS[0], *ROWS[1]], strict=True):
+        cell.text = text
+    first.notes_slide.notes_text_frame.text = "Go slowly.\nThen ask."
+    last.element.set("show", "0")
+    last.shapes.add_group_shape().shapes.add_picture(io.BytesIO(drawn.PICTURE), 0, 0)
+    raised = last.shapes.title.text_frame.paragraphs[0].add_run()
+    raised.text = "2"
+    raised.font._element.set("baseline", "30000")
+    data = drawn.with_part(
+        drawn.saved(deck),
+        "ppt/slides/slide2.xml",
+        "comments",
+        "ppt/comments/a.xml",
+        '<cmLst xmlns="urn:p"><cm authorId="0"><text>Fill this in.</text></cm></cmLst>',
+    )
+
+    result = read(data)
+
+    assert slides_of(result) == [
+        f"[Slide 1]\n## Costs\n\n{TABLE}\n\nSpeaker notes: Go slowly.\nThen ask.",
+        "[Slide 2]\n[comment: Fill this in.]",
+        "[Slide 3]\n[This slide is hidden in the show]\n\n## Spare<sup>2</sup>\n\n[Picture 1]",
+    ]
+    assert [figure.number for figure in result.contents.figures] == [3]
+
+
+def test_slides_are_numbered_in_the_order_of_the_show(read):
+    deck = drawn.deck("Made first", "Made second")
+    order = deck.slides._sldIdLst
+    order.append(order[0])
+
+    assert slides_of(read(drawn.saved(deck))) == ["[Slide 1]\n## Made second", "[Slide 2]\n## Made first"]
+
+
+def test_charts_give_their_data(read):
+    deck = drawn.deck("Charts")
+    shares = CategoryChartData(number_format="0.0%")
+    shares.categories = [datetime.date(2024, 3, day) for day in (4, 5, 6)]
+    shares.add_series("Share", (0.125, None, 0.5))
+    points = XyChartData()
+    points.add_series("Trial").add_data_point(0.7, 2.7)
+    shapes = deck.slides[0].shapes
+    shapes.add_chart(XL_CHART_TYPE.LINE, *BOX, shares).chart.chart_title.text_frame.text = "Growth"
+    shapes.add_chart(XL_CHART_TYPE.XY_SCATTER, *BOX, points)
+
+    text = read(drawn.saved(deck)).text
+
+    assert "[Chart (line): Growth]\n\n|  | Share |" in text
+    assert "| 2024-03-04 | 12.5% |\n| 2024-03-05 |  |\n| 2024-03-06 | 50.0% |" in text
+    assert "|  | Trial |\n| --- | --- |\n| 0.7 | 2.7 |" in text
+
+
+def test_a_presentation_with_no_slides_is_empty(read):
+    assert read(drawn.saved(drawn.deck())).text == ""
+
+
+def test_ppt(read):
+    sheet = binary.compound({"Package": drawn.excel({"Sales": [["East", 19.2]]})})
+    slides = [
+        ["Costs", binary.ppt_table(ROWS), binary.shape("One\rTwo", role=1)],
+        [""],
+        ["Żółw", binary.shape(option=(0x4104, 1)), binary.shape(embeds=True)],
+    ]
+
+    result = read(binary.ppt(slides, notes="Go slowly.", picture=drawn.PICTURE, embedded=sheet))
+
+    assert slides_of(result)[:3] == [
+        f"[Slide 1]\n## Costs\n\n{TABLE}\n\n- One\n- Two\n\nSpeaker notes: Go slowly.",
+        "[Slide 2]",
+        "[Slide 3]\n## Żółw\n\n[Picture 1]\n\n[Object 1 on slide 3]",
+    ]
+    assert "| East | 19.2 |" in slides_of(result)[3]
+    assert [figure.number for figure in result.contents.figures] == [3]
+
+
+def test_odp(read):
+    def frame(text, role):
+        return (
+            f'<draw:frame presentation:class="{role}"><draw:text-box><text:p>{text}</text:p>'
+            "</draw:text-box></draw:frame>"
+        )
+
+    body = (
+        f'<draw:page>{frame("Costs", "title")}<draw:frame><draw:object xlink:href="./Object 1"/></draw:frame>'
+        f"<presentation:notes>{frame('Go slowly.', 'notes')}</presentation:notes></draw:page><draw:page/>"
+        '<draw:page draw:style-name="off"><draw:frame><draw:image xlink:href="Pictures/a.png"/></draw:frame>'
+        "<draw:frame><draw:plugin/></draw:frame></draw:page>"
+    )
+    styles = (
+        '<style:style style:name="off">'
+        '<style:drawing-page-properties presentation:visibility="hidden"/></style:style>'
+    )
+    chart = drawn.odf_content(
+        "chart", f"<chart:title><text:p>Cash</text:p></chart:title>{drawn.odf_table(ROWS)}"
+    )
+
+    result = read(drawn.odf("presentation", body, styles, parts={"Object 1/content.xml": chart}))
+
+    first, second, third = slides_of(result)
+    assert first == f"[Slide 1]\n## Costs\n\n[Chart: Cash]\n\n{TABLE}\n\nSpeaker notes: Go slowly."
+    assert second == "[Slide 2]"
+    assert third.startswith("[Slide 3]\n[This slide is hidden in the show]\n\n[Picture 1]")
+    assert "1 embedded object was left out" in result.omissions[0]
