@@ -15,6 +15,8 @@ from agora_agent.models import Rendition
 
 # Pages are drawn this many at a time, so that few are drawn for which a request has no room.
 _BATCH = 10
+# A page's label, and a line that says that it has no text.
+_EMPTY_PAGE_TOKENS = 14
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Picture:
 def unit_of(contents: Contents) -> str:
     """What the file's numbered parts are called."""
     return next((s.kind for s in contents.sections if s.number and s.kind != "attachment"), "page")
+
+
+def is_only_pictures(contents: Contents) -> bool:
+    sections = contents.sections
+    return bool(sections) and all(s.look == "scan" and s.tokens <= _EMPTY_PAGE_TOKENS for s in sections)
 
 
 def pictures_in(file: AttachedFile) -> list[Picture]:

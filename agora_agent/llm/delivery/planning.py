@@ -10,7 +10,7 @@ from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
 from agora_agent.llm.delivery.fitting import delimited
 from agora_agent.llm.delivery.learning import Learned
 from agora_agent.llm.delivery.natives import Natives, missed_pictures
-from agora_agent.llm.delivery.pictures import pictures_in, unit_of, viewed
+from agora_agent.llm.delivery.pictures import is_only_pictures, pictures_in, unit_of, viewed
 from agora_agent.llm.delivery.references import View
 from agora_agent.llm.delivery.sent import Form, Native, SentFile, Shortfall, kind_of
 from agora_agent.llm.targets import Target
@@ -20,8 +20,6 @@ _FRAME_TOKENS = 100
 # When a message's files do not all fit, the rest is left for what the model reads of them.
 _WHOLE_SHARE, _OVERVIEW_SHARE = 0.35, 0.3
 _LEAST_OVERVIEW_TOKENS, _MOST_OVERVIEW = 80, overview.TEXT_TOKENS + overview.TABLE_TOKENS
-# Its label, and a line that says that it has no text.
-_EMPTY_PAGE_TOKENS = 14
 
 
 class Planner:
@@ -137,7 +135,7 @@ class Planner:
                 texts.append(delimited(f"{file.name}, worked out over all rows", facts))
                 unused -= count(facts)
             pictures, tokens, missed = self._natives.pictures_inside(file, contents, unused)
-            if not pictures and _is_only_pictures(contents):
+            if not pictures and is_only_pictures(contents):
                 return self.placeholder(file, missed[0])
             scans = [p.number for p in pictures_in(file)[: len(pictures)] if p.is_scan and p.number]
             shown = reasons.scans_shown(unit_of(contents), scans) if scans else None
@@ -175,11 +173,6 @@ class Planner:
         return SentFile(
             file.media, form, parts, native_tokens + sum(map(self._costs.of_text, texts)), shortfall
         )
-
-
-def _is_only_pictures(contents: Contents) -> bool:
-    sections = contents.sections
-    return bool(sections) and all(s.look == "scan" and s.tokens <= _EMPTY_PAGE_TOKENS for s in sections)
 
 
 def _allowances(sizes: Sequence[int], room: int) -> list[int]:

@@ -52,7 +52,7 @@ def scans_missed(unit: str, numbers: Sequence[int], cause: Shortfall | None) -> 
         "unreadable": "they could not be drawn",
         "unavailable": "the file is no longer available",
     }.get(cause.code if cause else "", "there was no room for them")
-    return Shortfall("scan", f"Images with no text are not shown, as {why}: {numbered(unit, numbers)}.")
+    return Shortfall("scan", f"These hold no text and are left out, as {why}: {numbered(unit, numbers)}.")
 
 
 def pictures_missed(count: int, unit: str, numbers: Sequence[int]) -> Shortfall:

@@ -11,7 +11,7 @@ from agora_agent.llm.delivery import prompts
 from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
 from agora_agent.llm.delivery.learning import Learned
 from agora_agent.llm.delivery.passages import named_pages, passages_for
-from agora_agent.llm.delivery.pictures import pictures_in
+from agora_agent.llm.delivery.pictures import is_only_pictures, pictures_in
 from agora_agent.llm.delivery.planning import Planner
 from agora_agent.llm.delivery.references import View, media_id_of, view_in
 from agora_agent.llm.delivery.sent import Native, SentFile, kind_of
@@ -109,7 +109,8 @@ class Rendering:
             for file in reversed(self._files.by_id.values())
             if file.media.id not in whole
             and kind_of(file.media.content_type) != "image"
-            and not file.failure
+            and not (file.failure or file.extraction_failure)
+            and not (file.contents and is_only_pictures(file.contents))
             and self._learned.restraint(file.media.id).shown
         ]
         return partial[:_MAX_SEARCHED_FILES]
