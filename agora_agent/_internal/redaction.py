@@ -2,6 +2,7 @@
 
 import re
 import traceback
+from contextlib import suppress
 
 _MAX_CHARS = 8000
 # Credentials and query strings, also of a URL that is percent-encoded inside another, or escaped in JSON.
@@ -28,3 +29,17 @@ def describe(error: BaseException) -> str:
 def describe_with_stack(error: BaseException) -> str:
     """Use instead of `exc_info`, which would print the messages of the whole chain as they are."""
     return f"{describe(error)}\n{''.join(traceback.format_tb(error.__traceback__))}"
+
+
+def scrub(error: BaseException) -> None:
+    """Providers repeat a signed URL or a file's bytes in their errors, and spans record errors whole."""
+    if isinstance(error, BaseExceptionGroup):
+        for each in error.exceptions:
+            scrub(each)
+        return
+    error.args = (redact(str(error)),)
+    for name in ("message", "body"):
+        if (value := getattr(error, name, None)) is not None:
+            with suppress(AttributeError):
+                setattr(error, name, redact(str(value)))
+    error.__cause__, error.__context__ = None, None

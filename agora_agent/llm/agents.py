@@ -52,6 +52,9 @@ def set_up(job: Job) -> Setup:
         raise ImproperlyConfigured(
             f'"AGENT" must be a pydantic-ai Agent or a function that returns one, not {type(agent).__name__}.'
         )
+    if turn.thread_id is None:
+        # Nobody watches an `ask`, so what a document says must not reach the host's tools.
+        return Setup(_DEFAULT, chat_model(chosen, agent.model), turn, prompt)
     deps = settings.deps(turn) if settings.deps else turn
     return Setup(agent, chat_model(chosen, agent.model), deps, prompt)
 

@@ -1,6 +1,5 @@
 """What we add to any agent: files, recovery, and the record of its tools. Slow to import."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset
 
-from agora_agent._internal.redaction import redact
+from agora_agent._internal.redaction import scrub
 from agora_agent.llm.agents import Setup
 from agora_agent.llm.delivery.turn import Delivery
 from agora_agent.llm.failures import hint_for
@@ -88,7 +87,7 @@ class Agora(AbstractCapability[Any]):
         retrying = not isinstance(error, Stopped) and await self.requests.retry_after(error)
         if isinstance(error, exceptions.ModelAPIError) and (hint := hint_for(error, self.setup.model)):
             error.add_note(hint)
-        _scrub(error)
+        scrub(error)
         if retrying:
             raise exceptions.RetryModelRequest
         raise error
@@ -127,17 +126,3 @@ class Agora(AbstractCapability[Any]):
         if results is None:
             raise ApprovalsWait
         return results
-
-
-def _scrub(error: BaseException) -> None:
-    """Providers repeat a signed URL or a file's bytes in their errors, and spans record errors whole."""
-    if isinstance(error, BaseExceptionGroup):
-        for each in error.exceptions:
-            _scrub(each)
-        return
-    error.args = (redact(str(error)),)
-    for name in ("message", "body"):
-        if (value := getattr(error, name, None)) is not None:
-            with suppress(AttributeError):
-                setattr(error, name, redact(str(value)))
-    error.__cause__, error.__context__ = None, None

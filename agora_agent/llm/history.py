@@ -139,14 +139,23 @@ class Draft:
         self.messages = messages_of(entry, resuming=True) if entry else []
         # pydantic-ai's own facts about the calls that wait, which it wants back with the decisions.
         self.waiting: dict[str, dict[str, Any]] = steps.get("waiting", {})
-        self._chars = len(self.text)
+        # What Regenerate kept, if this answer is a second try.
+        self.redone: dict[str, Any] | None = steps.get("redone")
+        self._chars: int = steps.get("chars", 0)
         self._kept = {key: steps.get(key, 0) for key in ("kept_messages", "kept_chars")}
+        # Text that was cut short. It stays out of the steps, to be one text with what follows it.
+        self._cut = self.messages[len(steps.get("messages", ())) :]
+        del self.messages[len(steps.get("messages", ())) :]
 
     def copies(self) -> list[pai.ModelMessage]:
         """For pydantic-ai, which writes its instructions into the requests that it is given."""
-        return [replace(message) for message in self.messages]
+        return [replace(message) for message in (*self.messages, *self._cut)]
 
     def add(self, response: pai.ModelResponse) -> None:
+        if self._cut and not response.tool_calls:
+            return
+        self.messages += self._cut
+        self._cut = []
         # A failed attempt is stored with its error's text, which may repeat a signed URL.
         self.messages.append(replace(response, failed_attempts=None, provider_url=None))
         self._chars = len(self.text)
@@ -164,4 +173,4 @@ class Draft:
     def steps(self) -> Steps:
         messages = pai.ModelMessagesTypeAdapter.dump_python(self.messages, mode="json")
         steps: Steps = storable({"messages": messages, "chars": self._chars, "waiting": self.waiting})
-        return steps | self._kept
+        return steps | self._kept | {"redone": self.redone}

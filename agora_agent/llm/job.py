@@ -126,4 +126,5 @@ def rewound(text: str, steps: Steps | None) -> tuple[str, Steps] | None:
         return None
     kept = text[: steps["kept_chars"]]
     messages = steps["messages"][: steps["kept_messages"]]
-    return kept, steps | {"messages": messages, "chars": len(kept), "was_answered": text != kept}
+    redone = {"messages": len(messages), "was_answered": text != kept}
+    return kept, steps | {"messages": messages, "chars": len(kept), "redone": redone, "waiting": {}}

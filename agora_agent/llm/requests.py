@@ -23,17 +23,19 @@ from agora_agent.llm.endings import is_overflow
 from agora_agent.llm.events import FileDegraded
 from agora_agent.llm.history import History, without_tool_parts
 from agora_agent.llm.job import Job, Journal
+from agora_agent.llm.loop import take_turn
 from agora_agent.llm.metering import Meter, Request
 from agora_agent.llm.streaming import Silence, open_stream
 from agora_agent.llm.summaries import Summary
 from agora_agent.llm.threads import off_loop
+from agora_agent.llm.tool_calls import is_file_tool
 from agora_agent.llm.traces import delivery_of
 
 logger = getLogger("agora_agent")
 
 # About what a picture or a page costs, which the budget leaves out by default.
 _NATIVE_TOKENS = 1000
-_FILE_TOOLS = {"read_file", "search_files", "query_table", "view_file"}
+_LEFT_OUT = {"code": "left_out", "reason": "Its message was left out this time, for lack of room."}
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Requests:
         model = setup.model
         self.meter = Meter(job, journal, model)
         self.silence = Silence(model.settings.timeout)
-        summary = Summary(job, journal, model, delivery, self.meter)
+        self._summary = summary = Summary(job, journal, model, delivery, self.meter)
         self._window = Window(model, delivery, summary, history.boundaries)
         self._costs = Costs(model.target.profile)
         self._newest_question = max(history.boundaries, default=None)
@@ -93,6 +95,7 @@ class Requests:
         settings = cast(
             ModelSettings, self._setup.model.default_settings | ready.settings | dict(settings or {})
         )
+        await take_turn()
         self.meter.begin(request)
         self.silence.restart()
         async with open_stream(model, ready.messages, settings, ready.parameters, context) as request.stream:
@@ -180,14 +183,23 @@ class Requests:
             "answer", name, stored, fitted.tokens, instructions, rendered.files, rendered.messages
         )
         sent = model.prepare_messages(sent, parameters)
-        return _Ready(sent, parameters, rendered.settings, list(rendered.notices), request)
+        return _Ready(sent, parameters, rendered.settings, self._truthful(rendered.notices), request)
+
+    def _truthful(self, notices: Sequence[dict[str, str]]) -> list[dict[str, str]]:
+        """Delivery takes a file that is missing from the request for summarized."""
+        unread = (entry for entry in self._job.entries if entry.position > self._summary.through)
+        left_out = {file.id for entry in unread for file in entry.files}
+        return [
+            notice | _LEFT_OUT if notice["code"] == "summarized" and notice["mediaId"] in left_out else notice
+            for notice in notices
+        ]
 
     def _cost_of(self, opening: Sequence[pai.SystemPromptPart | pai.UserPromptPart]) -> int:
         return self._costs.of_message("user", [str(part.content) for part in opening]) if opening else 0
 
     def _overhead(self, prompts: Sequence[str], parameters: ModelRequestParameters) -> int:
         # The file tools come and go with the files, which are fitted to what is left.
-        tools = [tool for tool in parameters.function_tools if tool.name not in _FILE_TOOLS]
+        tools = [tool for tool in parameters.function_tools if not is_file_tool(tool.name)]
         texts = [*filter(None, prompts)] + [
             json.dumps([tool.name, tool.description, tool.parameters_json_schema], ensure_ascii=False)
             for tool in (*tools, *parameters.output_tools)

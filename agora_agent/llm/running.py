@@ -13,6 +13,7 @@ from pydantic_ai import messages as pai
 from pydantic_ai.usage import UsageLimits
 from pydantic_core import to_jsonable_python
 
+from agora_agent._internal.redaction import scrub
 from agora_agent.errors import AgentError
 from agora_agent.llm import events
 from agora_agent.llm.agents import set_up
@@ -137,8 +138,12 @@ class AgentRun:
             self._journal.emit(events.StepStarted())
         self._steps += 1
         async with self._requests.silence.watching(), node.stream(graph.ctx) as stream:
-            async for event in stream:
-                self._hear(event)
+            try:
+                async for event in stream:
+                    self._hear(event)
+            except exceptions.ModelAPIError as error:
+                scrub(error)
+                raise
         self._tokens = await self._requests.meter.report()
 
     def _hear(self, event: pai.AgentStreamEvent) -> None:

@@ -39,18 +39,25 @@ class Calls:
         self._announced: dict[int, events.ToolStarted] = {}
         self._errors: dict[str, str] = {}
         self._raised: list[tuple[str, Any]] = []
-        steps = (entry and entry.steps) or {}
-        # A call rejected by the decision that started this run, of which its readers have not heard.
+        # Rejected by the decision that started this run, whose readers have not heard of it.
         self._rejected = [
-            row for part, row in earlier if row.state == "rejected" and part.tool_call_id in draft.waiting
+            row
+            for part, row in earlier[len(list(calls_in(draft.messages[:-2]))) :]
+            if row.state == "rejected" and part.tool_call_id in draft.waiting
         ]
-        ran = [row for _, row in earlier if row.state in ("done", "failed") and row.error != _TRY_AGAIN]
-        is_redone = not (self._open or self._rejected)
-        self._ran = ran if is_redone else []
-        # Rewording a call must not get round the record. An answer that was cut short may need more calls.
-        self._closed = {
-            row.name for row in self._ran if steps.get("was_answered") or row.error == INTERRUPTED
-        }
+        # After an approval the work goes on, and a read may well be repeated. Any other run is a second try.
+        if draft.waiting:
+            earlier = earlier[
+                : len(list(calls_in(draft.messages[: (draft.redone or {}).get("messages", 0)])))
+            ]
+        self._ran = [
+            row
+            for _, row in earlier
+            if row.state in ("done", "failed") and row.error != _TRY_AGAIN and not is_file_tool(row.name)
+        ]
+        # Rewording a call must not get round the record. An answer that stopped midway may need more calls.
+        was_answered = draft.redone and draft.redone["was_answered"]
+        self._closed = {row.name for row in self._ran if was_answered or row.error == INTERRUPTED}
 
     async def resume(self) -> DeferredToolResults | None:
         """Acts on the decisions that this run was started for."""
@@ -180,6 +187,10 @@ class Calls:
     async def save(self, *rows: ToolCall) -> None:
         steps = await off_loop(self._job.executor, self._draft.steps)
         await self._journal.save(self._draft.text, steps, rows)
+
+
+def is_file_tool(name: str) -> bool:
+    return name.removeprefix("attached_") in ("read_file", "search_files", "query_table", "view_file")
 
 
 def input_of(part: pai.ToolCallPart) -> Any:

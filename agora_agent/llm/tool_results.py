@@ -3,6 +3,7 @@
 import json
 import mimetypes
 from dataclasses import replace
+from logging import getLogger
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -12,6 +13,7 @@ from pydantic_ai import messages as pai
 from pydantic_ai.tools import ToolDenied
 from pydantic_core import to_jsonable_python
 
+from agora_agent._internal.redaction import describe
 from agora_agent.attachments.intake import stage_attachment
 from agora_agent.errors import AgentError
 from agora_agent.llm.delivery.fetching import download
@@ -23,6 +25,8 @@ from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.threads import off_loop
 from agora_agent.llm.turn import MadeFile
 from agora_agent.models import Media
+
+logger = getLogger("agora_agent")
 
 MAX_RESULT_CHARS = 1_000_000
 _File = pai.BinaryContent | pai.FileUrl | bytes
@@ -57,7 +61,15 @@ class ToolResults:
         content = [storable(item) for item in given if not isinstance(item, _File)]
         found += [(item, _name_of(item, call.tool_name)) for item in given if isinstance(item, _File)]
         for file, name in found:
-            content.append(await self.attach(await off_loop(self._job.executor, _read, file, name)))
+            try:
+                made = await off_loop(self._job.executor, _read, file, name)
+            except (OSError, ValueError) as error:
+                logger.warning(
+                    "A file from the tool %r could not be fetched: %s", call.tool_name, describe(error)
+                )
+                content.append(storable(f"The file {name!r} could not be fetched."))
+            else:
+                content.append(await self.attach(made))
         content += await self.attach_made(call.tool_call_id)
         return replace(whole, return_value=value, content=content or None, metadata=metadata)
 

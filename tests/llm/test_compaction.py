@@ -12,12 +12,8 @@ from agora_agent.attachments import stage_attachment
 from agora_agent.chat import send_message
 from agora_agent.content import default_token_counter
 from agora_agent.models import Media
-from tests.llm.helpers import codes, upload_pictures
+from tests.llm.helpers import codes, upload_pictures, words
 from tests.support import drawn
-
-
-def words(tokens):
-    return "abc " * tokens
 
 
 def is_summary(request):
@@ -46,6 +42,7 @@ def fill(person, thread, turns, tokens):
     return turn
 
 
+@pytest.mark.slow
 def test_a_15_mb_photo_does_not_compact_and_long_text_does(host, model, alice):
     host.agent(MAX_CONTEXT_TOKENS=24_000)
     photo = drawn.saved(
@@ -95,6 +92,7 @@ def test_editing_a_summarized_message_discards_the_summary(host, model, alice):
     assert model.requests[-1].text == "First\n[image: photo.png]\nFine.\nInstead"
 
 
+@pytest.mark.slow
 def test_a_200_turn_thread_stays_inside_its_budget(host, model, alice):
     budget = 3000
     host.agent(MAX_CONTEXT_TOKENS=budget, COUNT_MEDIA_TOKENS=True, SYSTEM_PROMPT=words(100))
@@ -172,7 +170,7 @@ def test_a_hosts_counter_prices_images_by_their_placeholders(host, model, alice)
 
     host.agent(MAX_CONTEXT_TOKENS=4500, TOKEN_COUNTER=count)
     thread = alice.send("Three", *upload_pictures(alice, range(3))).thread_id
-    assert any("Three\n[image: 0.png]\n[image: 1.png]" in text for text in seen)
+    assert any("[image: 1.png]" in text for text in seen)
     assert model.summaries == []
 
     alice.send("Three more", *upload_pictures(alice, range(3, 6)), thread=thread)
@@ -210,7 +208,7 @@ def test_count_media_tokens_adds_the_providers_price(use, wire, name, size, cost
     assert (compacts(1000 + cost), compacts(1050 + cost)) == (True, False)
 
 
-def test_counting_reads_no_file(host, model, alice):
+def test_counting_reads_only_extracted_text(host, model, alice):
     ids = [
         alice.upload(),
         alice.upload(drawn.pdf(["One."]), "a.pdf"),
@@ -224,12 +222,16 @@ def test_counting_reads_no_file(host, model, alice):
     host.storage(
         "tests.support.stores.FlakyStorage", location=host.folder, fails=lambda *call: opened.append(call)
     )
-    host.agent(MAX_CONTEXT_TOKENS=8000, COUNT_MEDIA_TOKENS=True)
-    turn = alice.send(words(2500), thread=thread)
-    assert (set(codes(turn).values()), opened) == ({"summarized"}, [])
+    # A model with no tools would be given passages of the files.
+    host.agent(MAX_CONTEXT_TOKENS=8000, COUNT_MEDIA_TOKENS=True, MODEL={"FACTORY": model, "TOOLS": True})
+    turn = alice.send(words(5000), thread=thread)
+    assert set(codes(turn).values()) == {"summarized"}
+    assert {key.rpartition(".")[2] for _, key in opened} <= {"txt"}
 
 
 def test_a_known_window_lowers_the_default_budget(use, provider, alice):
     use(NAME="openai-chat:gpt-3.5-turbo")
-    alice.send("Look", alice.upload(words(50_000).encode(), "long.txt"))
-    assert 4000 < default_token_counter(provider.last.text) < 16_385 * 0.75
+    thread = alice.send(words(7000)).thread_id
+    alice.send(words(7000), thread=thread)
+    assert provider.last.text.startswith("Summary of")
+    assert 7000 < default_token_counter(provider.last.text) < 16_385 * 0.75

@@ -56,6 +56,10 @@ def test_history_is_the_same_bytes_on_every_turn(use, wire, provider, alice):
 
     key = next(key for key in ("messages", "input", "contents") if key in provider.last.body)
     first, second, third = (request.body[key] for request in provider.requests)
+    if wire == "bedrock":
+        # The mark of what to cache moves to the newest message.
+        for messages in (first, second, third):
+            assert "cachePoint" in messages[-1]["content"].pop()
     assert json.dumps(first) == json.dumps(second[:1])
     assert json.dumps(second) == json.dumps(third[:3])
 

@@ -8,10 +8,12 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
+from pydantic_ai import Agent
 
 from agora_agent.actors import forget_actor
 from agora_agent.chat import drain
 from agora_agent.models import Trace
+from agora_agent.testing import ScriptedCall
 from agora_agent.tracing import JsonLinesSink
 from tests.support import drawn
 
@@ -48,6 +50,7 @@ def test_without_log_data_an_event_is_metadata_alone(trace, alice):
     (event,) = events
     assert 0 <= event.pop("firstTokenMs") <= event.pop("durationMs")
     assert event.pop("startedAt").startswith("20")
+    assert event.pop("messageId") == alice.messages(turn.thread_id)[1]["id"]
     assert event == {
         "model": "scripted",
         "actorId": alice.actor.id,
@@ -116,6 +119,21 @@ def test_without_payloads_no_bytes_or_signature_are_kept_anywhere(
     for kept in (database.getvalue(), path.read_text(), caplog.text):
         for secret in (ENCODED[:24], ENCODED[-28:-4], "JVBERi", "Signature", "X-Amz", "Private words"):
             assert secret not in kept
+
+
+def test_a_trace_shows_tool_calls_and_their_input_only_with_log_data(host, trace, alice):
+    host.agent(AGENT=(agent := Agent()))
+    agent.tool_plain(name="double")(lambda text: text * 2)
+    for log_data, shown in [(False, {}), (True, {"input": {"text": "ab"}})]:
+        host.script(ScriptedCall("double", {"text": "ab"}), "Done.")
+        events = trace(LOG_DATA=log_data)
+        alice.send("Go")
+        assert [event.get("toolCalls") for event in events] == [[{"name": "double", **shown}], None]
+    assert [(section["role"], section["content"]) for section in events[1]["sections"]] == [
+        ("user", "Go"),
+        ("assistant", 'double({"text": "ab"})'),
+        ("tool", "abab"),
+    ]
 
 
 def test_a_degraded_file_is_traced_with_its_reason(host, trace, alice):
