@@ -31,7 +31,9 @@ AGORA_AGENT: dict[str, Any] = {
         # On a CPU, each image and each thousand tokens cost seconds.
         "LIMITS": {"MAX_IMAGES": 4},
         "MAX_CONTEXT_TOKENS": 3000,
+        "TOOLS": False,
     },
+    "AGENT": "example_project.agent.agent",
     "ACTOR_RESOLVER": "agora_agent.actors.session_actor",
     "ATTACHMENTS": {"STORAGE": "attachments", "RESUMABLE": True},
     "TRACING": {"LOG_DATA": True},
