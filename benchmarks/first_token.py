@@ -1,4 +1,4 @@
-"""Time to the first token with 20 messages and 3 images of history, beside a bare streaming view."""
+"""Time to the first token with 20 messages and 3 images of history, beside a bare view with an Agent."""
 
 import json
 import time
@@ -17,6 +17,11 @@ from tests.support.site import WebServer
 _QUESTION = {"role": "user", "content": "And what is the total?"}
 _WITH_IMAGE = (0, 8, 16)
 _DELIVERIES = {"url": "images by S3 URL", "inline": "images inline from disk"}
+_KEY_FOR_MODELS = """
+    select coalesce(nullif(copy.key, ''), media.key) from agora_agent_media media
+    left join agora_agent_rendition copy on copy.media_id = media.id and copy.kind = 'model'
+    where media.id = %s
+"""
 
 
 def row(rig: Rig) -> Iterator[Result]:
@@ -39,7 +44,7 @@ def row(rig: Rig) -> Iterator[Result]:
                 requests = {request for side in sides for _, request in side}
                 require(len(requests) == 1, "The model did not get the same request from both sides.")
                 times = [[milliseconds for milliseconds, _ in side] for side in sides]
-                yield Comparison(f"First token, {described}, {kind}", *times, "ms", time_at_most=2)
+                yield Comparison(f"First token, {described}, {kind}", *times, "ms", time_at_most=1.5)
 
 
 def _converse(server: WebServer, provider: Provider) -> tuple[str, list[dict[str, str]]]:
@@ -52,8 +57,7 @@ def _converse(server: WebServer, provider: Provider) -> tuple[str, list[dict[str
             file = ("photo.jpg", photo((1024, 768), seed=index))
             media_id = alice.post("attachments", files={"file": file}).raise_for_status().json()["mediaId"]
             send["attachments"] = [{"mediaId": media_id}]
-            key = "select coalesce(nullif(model_key, ''), key) from agora_agent_media where id = %s"
-            history[index]["image"] = server.site.sql(key, media_id)[0][0]
+            history[index]["image"] = server.site.sql(_KEY_FOR_MODELS, media_id)[0][0]
         provider.reply = history[index + 1]["content"]
         turn = alice.post("chat", json=send).raise_for_status().json()
     provider.reset()

@@ -1,4 +1,4 @@
-"""A bare view that streams a model's answer. The client sends the history, and nothing is stored."""
+"""A bare view that streams a pydantic-ai Agent. The client sends the history, and nothing is stored."""
 
 import asyncio
 import json
@@ -27,7 +27,6 @@ def chat(request: HttpRequest) -> HttpResponse | StreamingHttpResponse:
 
 async def _events(messages: list[dict[str, Any]]) -> AsyncIterator[str]:
     from pydantic_ai import messages as pai
-    from pydantic_ai.direct import model_request_stream
 
     history: list[pai.ModelMessage] = []
     for message in messages:
@@ -42,8 +41,8 @@ async def _events(messages: list[dict[str, Any]]) -> AsyncIterator[str]:
             with default_storage.open(key) as file:
                 content = [content, pai.BinaryContent(file.read(), media_type="image/jpeg")]
         history.append(pai.ModelRequest([pai.UserPromptPart(content)]))
-    async with model_request_stream(_model(), history) as response:
-        async for event in response:
+    async with _agent().run_stream_events(message_history=history) as events:
+        async for event in events:
             match event:
                 case (
                     pai.PartStartEvent(part=pai.TextPart(content=text))
@@ -53,13 +52,16 @@ async def _events(messages: list[dict[str, Any]]) -> AsyncIterator[str]:
 
 
 @cache
-def _model() -> Any:
+def _agent() -> Any:
+    import pydantic_ai
     from pydantic_ai.models.openai import OpenAIChatModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
     model = settings.AGORA_AGENT["MODEL"]
     provider = OpenAIProvider(base_url=model["BASE_URL"], api_key=model["API_KEY"])
-    return OpenAIChatModel(model["NAME"].partition(":")[2], provider=provider)
+    # The banner would start a check for updates.
+    pydantic_ai.BANNER_ENABLED = False
+    return pydantic_ai.Agent(OpenAIChatModel(model["NAME"].partition(":")[2], provider=provider))
 
 
 @cache
