@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from benchmarks.soak import files, threads, turns
-from benchmarks.soak.model import question, takes_long
+from benchmarks.soak import files, threads, tools, turns
+from benchmarks.soak.model import question, takes_long, tool_for
 from benchmarks.soak.session import NoAnswer, Session
 from benchmarks.soak.watch import Kind
 
@@ -23,6 +23,7 @@ class Actor:
             self.chat: 8,
             self.queue_up: 3,
             self.cancel: 1,
+            lambda: tools.use_a_tool(self._session, self._thread()): 4,
             self.upload: 2,
             self.download: 2,
             self.delete_file: 2,
@@ -67,7 +68,10 @@ class Actor:
 
     def cancel(self) -> None:
         """Of a long answer, since on a busy machine a short one is over before the cancel arrives."""
-        while not takes_long(question(self._session.name, self._session.questions + 1)):
+        while (
+            not takes_long(asked := question(self._session.name, self._session.questions + 1))
+            or tool_for(asked) == "pay"
+        ):
             self._session.questions += 1
         if turn := turns.send(self._session, self._thread(), leave_after=self._random.randint(0, 4)):
             if self._random.random() < 0.5:

@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
-from benchmarks.soak import files, threads, turns
+from benchmarks.soak import files, threads, tools, turns
 from benchmarks.soak.deployment import SWEEP_FAILED, Deployment
 from benchmarks.soak.ledger import Fate, Thread
 from benchmarks.soak.session import NoAnswer, Session
 from benchmarks.soak.watch import Kind
 
-_KEYS = "key, model_key, thumbnail_key, original_key"
+_KEYS = "select key from agora_agent_media union select key from agora_agent_rendition"
 _TRACEBACK_END = re.compile(r"^Traceback .*\n(?: .*\n)+(.*)", re.MULTILINE)
 
 
@@ -31,6 +31,7 @@ def audit(deployment: Deployment, sessions: Sequence[Session], *, patience: floa
         session.ledger.sweep_age = 0
     _for_each(sessions, _check_threads)
     _for_each(sessions, partial(_check_files, only_held=True))
+    tools.check_effects(deployment.site.folder, deployment.watch, sessions)
     _check_storage(deployment)
     _check_logs(deployment)
 
@@ -71,6 +72,11 @@ def _settle_threads(session: Session, patience: float) -> None:
                 break
             if detail["queue"]["paused"]:
                 session.ask("POST", f"threads/{thread_id}/queue/resume", 200)
+            for call in (
+                call for message in detail["messages"][-1:] for call in message.get("toolCalls", ())
+            ):
+                if call["state"] == "awaiting_approval":
+                    tools.decide(session, call["input"]["asked"], call["id"], approve=True)
             time.sleep(0.5)
 
 
@@ -97,7 +103,7 @@ def _sweep_everything(deployment: Deployment) -> None:
 
 def _check_storage(deployment: Deployment) -> None:
     site, watch, stored = deployment.site, deployment.watch, deployment.stored_keys()
-    named = {key for row in site.sql(f"select {_KEYS} from agora_agent_media") for key in row if key}
+    named = {key for (key,) in site.sql(_KEYS) if key}
     pieces = {key for (key,) in site.sql("select key from agora_agent_uploadpiece")}
     unused = site.sql(
         "select id, state from agora_agent_media"

@@ -76,6 +76,7 @@ def deployed(folder: Path, *, cluster: bool) -> Iterator[Deployment]:
         watch = Watch()
         provider = exits.enter_context(watched_provider(watch))
         agent = {"MODEL": provider.model(), "ATTACHMENTS": {"RESUMABLE": True, "DIRECT": cluster}}
+        agent["AGENT"] = "benchmarks.soak.agent.agent"
         options: dict[str, Any] = {}
         own_services, s3_options = [], None
         if cluster:

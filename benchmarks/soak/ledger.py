@@ -44,6 +44,10 @@ class Ledger:
     sweep_age: float
     files: dict[str, File] = field(default_factory=dict)
     threads: dict[str, Thread] = field(default_factory=dict)
+    # Questions, by what became of the tool call that each leads to.
+    needs_approval: set[str] = field(default_factory=set)
+    approved: set[str] = field(default_factory=set)
+    done: set[str] = field(default_factory=set)
 
     def live_threads(self) -> list[str]:
         return [key for key, thread in list(self.threads.items()) if thread.fate is not Fate.GONE]

@@ -2,12 +2,14 @@
 
 import re
 import zlib
+from collections import Counter
 
 from benchmarks.soak.watch import Kind, Watch, actors_in
-from tests.support.provider import Provider, Request
+from tests.support.provider import Call, Provider, Request
 
 _QUESTION = re.compile(r"actor-[0-9]+ asks [0-9]+\.")
 _SECONDS_PER_WORD = 0.1
+EFFECTS_FILE = "effects.txt"
 
 
 def question(actor: str, number: int) -> str:
@@ -19,19 +21,31 @@ def takes_long(asked: str) -> bool:
     return zlib.crc32(asked.encode()) % 8 == 0
 
 
+def tool_for(asked: str) -> str | None:
+    """The model calls "note" before one answer in five. "pay" needs approval."""
+    return {0: "note", 1: "pay"}.get(zlib.crc32(asked.encode()) % 5)
+
+
 def answer_to(asked: str) -> str:
     words = 60 if takes_long(asked) else zlib.crc32(asked.encode()) % 9
     return " ".join([asked.replace("asks", "hears"), *map(str, range(words)), "end"])
 
 
 def watched_provider(watch: Watch) -> Provider:
-    def reply(request: Request) -> str:
+    replies: Counter[str] = Counter()
+
+    def reply(request: Request) -> str | list[Call]:
         actors = actors_in(b" ".join(part.data or part.text.encode() for part in request.parts))
         if len(actors) > 1:
             watch.find(Kind.LEAK, "the model", f"one request held the data of {sorted(actors)}")
         watch.count("model calls")
         # A question that got no answer is joined to the next one.
-        return answer_to(_QUESTION.findall(request.last_user.text)[-1])
+        asked = _QUESTION.findall(request.text)[-1]
+        replies[asked] += 1
+        # Every other time, so also when an answer is regenerated or a request is sent again.
+        if (tool := tool_for(asked)) and replies[asked] % 2:
+            return [Call(tool, {"asked": asked})]
+        return answer_to(asked)
 
     provider = Provider(record=False, enforce=False)
     provider.reply, provider.delay = reply, _SECONDS_PER_WORD

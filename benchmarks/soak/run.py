@@ -17,6 +17,7 @@ from tests.support.processes import wait_until
 _MUST_HAPPEN = (
     *("answers read to the end", "messages queued", "turns cancelled", "streams rejoined", "forks"),
     *("threads truncated", "threads deleted", "files deleted", "files swept"),
+    *("calls approved", "calls rejected", "answers with calls regenerated", "effects audited"),
     *("tries with another actor's id", "messages audited", "files compared after the last sweep"),
 )
 

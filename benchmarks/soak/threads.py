@@ -33,7 +33,9 @@ def fork(session: Session, thread_id: str) -> None:
         copied = detail["messages"][: session.random.randint(1, len(detail["messages"]))]
         made = session.ask("POST", f"threads/{thread_id}/fork-from/{copied[-1]['id']}", 201).json()
         # Answers that were cut short are left out, since two of them can have the same text.
-        messages = {m["content"]: Message(_media_ids(m)) for m in copied if "status" not in m}
+        messages = {
+            m["content"]: Message(_media_ids(m)) for m in copied if m["content"] and "status" not in m
+        }
         session.ledger.threads[made["id"]] = Thread(messages)
         session.watch.count("forks")
 
@@ -92,5 +94,7 @@ def _check_answers(session: Session, detail: Json) -> None:
     for before, message in pairwise(detail["messages"]):
         if message["role"] == "assistant":
             whole, text = answer_to(before["content"]), message["content"]
-            if not (whole.startswith(text) if "status" in message else text == whole):
+            # A new message ends an answer that awaited approval where it stood.
+            is_partial = "status" in message or (not text and message.get("toolCalls"))
+            if not (whole.startswith(text) if is_partial else text == whole):
                 session.find(Kind.DAMAGED, f"{text!r} in thread {detail['id']} follows {before['content']!r}")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import httpx
 
 from benchmarks.soak.ledger import Fate, Message, Thread
-from benchmarks.soak.model import answer_to, question
+from benchmarks.soak.model import answer_to, question, tool_for
 from benchmarks.soak.session import NoAnswer, Session
 from benchmarks.soak.watch import Kind
 from tests.support import sse
@@ -28,6 +28,8 @@ class Turn:
     text: str = ""
     cancelled: bool = False
     degraded: bool = False
+    # The call that awaits approval.
+    waiting: str = ""
     ending: sse.Frame | None = None
 
 
@@ -38,10 +40,10 @@ def send(
     *,
     mode: str = "auto",
     leave_after: float = math.inf,
+    tool: str | None = None,
 ) -> Turn | None:
     """Reads up to `leave_after` frames. None unless the answer was a stream."""
-    session.questions += 1
-    ledger, turn = session.ledger, Turn(question(session.name, session.questions), time.monotonic())
+    ledger, turn = session.ledger, Turn(_next_question(session, tool), time.monotonic())
     message = Message(list(media_ids), Fate.UNSURE)
     thread = ledger.threads[thread_id] if thread_id else Thread()
     thread.messages[turn.asked] = message
@@ -65,6 +67,16 @@ def send(
     return turn if turn.run_id else None
 
 
+def _next_question(session: Session, tool: str | None) -> str:
+    """One that leads to `tool`. With none, any that needs no approval."""
+    while True:
+        session.questions += 1
+        asked = question(session.name, session.questions)
+        if tool_for(asked) in ([tool] if tool else ["note", None]):
+            session.ledger.needs_approval |= {asked} if tool == "pay" else set()
+            return asked
+
+
 def follow(session: Session, turn: Turn) -> None:
     """Rejoins until the turn ends, then holds the site to what it said."""
     while turn.ending is None:
@@ -79,6 +91,7 @@ def follow(session: Session, turn: Turn) -> None:
         except NoAnswer:
             time.sleep(1)
     whole, finished = answer_to(turn.asked), turn.ending.event == "done" and not turn.cancelled
+    finished = finished and not turn.waiting
     if not whole.startswith(turn.text) or (finished and turn.text != whole):
         session.find(Kind.DAMAGED, f"run {turn.run_id} streamed {turn.text!r}")
     if turn.degraded:
@@ -105,6 +118,10 @@ def _read(session: Session, turn: Turn, response: httpx.Response, leave_after: f
         turn.text += sse.answer_text([frame])
         turn.cancelled |= frame.kind == "cancelled"
         turn.degraded |= frame.kind == "attachment-degraded"
+        if frame.kind == "approval-required":
+            turn.waiting = frame.data["id"]
+        elif frame.kind == "tool-output":
+            session.ledger.done.add(turn.asked)
         if frame.event in ("done", "error"):
             turn.ending = frame
         elif turn.last_frame_id >= leave_after or _is_overdue(turn):

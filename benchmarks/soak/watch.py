@@ -28,6 +28,8 @@ class Kind(StrEnum):
     LOST = "lost"
     DAMAGED = "damaged"
     UNDELETED = "undeleted"
+    REPEATED = "repeated"
+    UNAPPROVED = "unapproved"
     STUCK = "stuck"
     LEAK = "leak"
     CRASH = "crash"

@@ -4,10 +4,11 @@ import uuid
 
 import pytest
 
-from benchmarks.soak import files, threads, turns
+from benchmarks.soak import files, threads, tools, turns
 from benchmarks.soak.audit import audit
 from benchmarks.soak.deployment import deployed
 from benchmarks.soak.ledger import Fate
+from benchmarks.soak.model import EFFECTS_FILE
 from benchmarks.soak.watch import Kind, Watch
 
 pytestmark = pytest.mark.site
@@ -35,6 +36,7 @@ def nothing(victim):
     threads.fork(victim.session, victim.turn.thread_id)
     files.delete_file(victim.session, files.upload(victim.session, "tus"))
     files.abandon_upload(victim.session)
+    tools.use_a_tool(victim.session, None)
 
 
 def unsent_file_is_missing(victim):
@@ -84,7 +86,22 @@ def row_breaks_the_server(victim):
     victim.on_thread("update agora_agent_thread set active_run_id = 'not an id' where id = %s")
 
 
+def take_effect(victim, asked):
+    with (victim.site.folder / EFFECTS_FILE).open("a") as effects:
+        effects.write(f"{asked}\n")
+
+
+def effect_happened_twice(victim):
+    take_effect(victim, turns.send(victim.session, None, tool="note").asked)
+
+
+def effect_was_not_approved(victim):
+    take_effect(victim, turns.send(victim.session, None, tool="pay").asked)
+
+
 EXPECTED = {
+    effect_happened_twice: {Kind.REPEATED},
+    effect_was_not_approved: {Kind.UNAPPROVED},
     nothing: set(),
     unsent_file_is_missing: {Kind.LOST},
     sent_file_is_missing: {Kind.LOST, Kind.UNAVAILABLE},

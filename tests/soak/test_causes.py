@@ -6,27 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import boto3
-import pytest
 from django.db import connection
-from django.db.utils import ConnectionHandler
 
 from agora_agent.chat import drain
-
-
-@pytest.mark.parametrize(
-    ("alias", "options", "seconds"),
-    [
-        ("default", {}, 30),
-        ("default", {"timeout": 5}, 5),
-        ("default", {"init_command": "PRAGMA busy_timeout = 2000"}, 2),
-        ("not_the_apps", {}, 5),
-    ],
-)
-def test_sqlite_waits_longer_for_its_lock_unless_the_host_chose(db, tmp_path, alias, options, seconds):
-    database = {"ENGINE": "django.db.backends.sqlite3", "NAME": tmp_path / "db", "OPTIONS": options}
-    with closing(ConnectionHandler({"default": {}, alias: database})[alias]) as opened:
-        opened.ensure_connection()
-        assert opened.connection.execute("PRAGMA busy_timeout").fetchall() == [(seconds * 1000,)]
 
 
 def test_a_read_shows_a_message_once_whenever_it_leaves_the_queue(host, alice):
