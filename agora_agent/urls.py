@@ -6,6 +6,8 @@ from rest_framework.routers import SimpleRouter
 from agora_agent.api.attachments import AttachmentViewSet
 from agora_agent.api.chat import ChatViewSet, ToolCallViewSet
 from agora_agent.api.config import ConfigViewSet, ModelViewSet
+from agora_agent.api.protocols.ag_ui import AGUIViewSet
+from agora_agent.api.protocols.vercel import VercelViewSet
 from agora_agent.api.queue import QueueViewSet
 from agora_agent.api.readings import ReadingViewSet
 from agora_agent.api.threads import ThreadViewSet
@@ -29,6 +31,8 @@ _router.register("chat", ChatViewSet, basename="chat")
 _router.register("tool-call", ToolCallViewSet, basename="tool-call")
 _router.register("threads", ThreadViewSet, basename="thread")
 _router.register("queue", QueueViewSet, basename="queue")
+_router.register("vercel", VercelViewSet, basename="vercel")
+_router.register("ag-ui", AGUIViewSet, basename="ag-ui")
 
 _tus_list = TusViewSet.as_view({"post": "create"})
 _tus_detail = TusViewSet.as_view({"head": "progress", "patch": "append", "delete": "terminate"})

@@ -9,7 +9,7 @@ from django.urls import resolve
 from rest_framework.permissions import BasePermission
 
 from agora_agent import Actor, urls
-from agora_agent.models import Media, Message, Thread
+from agora_agent.models import Media, Message, Thread, ToolCall
 from tests.support import drawn
 from tests.support.client import Turn, refusal
 
@@ -20,6 +20,10 @@ OWNED = [
     ("GET", "attachments/{media}", None),
     ("DELETE", "attachments/{media}", None),
     ("GET", "attachments/{media}/content", None),
+    ("GET", "attachments/{media}/reading", None),
+    ("GET", "threads/{thread}/summary", None),
+    ("POST", "tool-call/approve", {"toolCallId": "{call}"}),
+    ("POST", "tool-call/reject", {"toolCallId": "{call}"}),
     ("POST", "chat", {"message": "Hi", "threadId": "{thread}"}),
     ("POST", "chat", {"regenerate": True, "threadId": "{thread}"}),
     ("GET", "chat/{run}/stream", None),
@@ -49,6 +53,10 @@ UNOWNED = [
     ("POST", "uploads", None),
     ("GET", "threads", None),
     ("POST", "chat", {"message": "Hi"}),
+    ("POST", "vercel", {}),
+    ("GET", "vercel/chat", None),
+    ("GET", "vercel/chat/stream", None),
+    ("POST", "ag-ui", {}),
 ]
 
 
@@ -60,7 +68,9 @@ def owned(host, alice, provider):
     provider.hold()
     turn = alice.start("Look", alice.upload())
     turn.until("text")
+    asking = Thread.objects.create(owner_id=alice.actor.id, awaits_approval=True).messages.create(position=1)
     yield {
+        "call": str(asking.calls.create(position=0, state="awaiting_approval").pk),
         "media": alice.upload(),
         "upload": alice.post("attachments/uploads", OPEN).json()["mediaId"],
         "thread": turn.thread_id,
@@ -75,7 +85,7 @@ def owned(host, alice, provider):
 
 def call(client, route, ids, **headers):
     method, path, body = route
-    text = json.dumps(body).replace("{thread}", ids["thread"]) if body else ""
+    text = json.dumps(body).replace("{thread}", ids["thread"]).replace("{call}", ids["call"]) if body else ""
     path = f"/agent/{path.format(**ids)}"
     content_type = "application/offset+octet-stream" if "/agent/uploads" in path else "application/json"
     headers = {"Accept": "text/event-stream", **TUS, **headers}
@@ -87,7 +97,7 @@ def outcome(route, response):
 
 
 def everything():
-    return [list(model.objects.order_by("pk").values()) for model in (Media, Thread, Message)]
+    return [list(model.objects.order_by("pk").values()) for model in (Media, Thread, Message, ToolCall)]
 
 
 def test_the_table_has_every_route():

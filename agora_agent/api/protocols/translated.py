@@ -1,0 +1,149 @@
+"""What the routes for other front ends share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from io import BytesIO
+from logging import getLogger
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from django.http.response import HttpResponseBase
+
+from agora_agent._internal.database import borrowed_connection
+from agora_agent._internal.redaction import describe
+from agora_agent.api.attachments import ReceivingViewSet
+from agora_agent.api.bodies import LeaveUnread, field, invalid
+from agora_agent.api.protocols.posts import Caller, Decision, Post, PostedFile, answer, go_on
+from agora_agent.api.protocols.streaming import Encoder, StreamingViewSet, stream_response
+from agora_agent.api.rates import count_request
+from agora_agent.attachments.intake import take_in
+from agora_agent.chat.sends import Started
+from agora_agent.chat.shapes import add_urls
+from agora_agent.llm.events import Event, FileAttached, TextDelta
+from agora_agent.models import Run
+from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
+from agora_agent.runs.buffer import Ending
+from agora_agent.runs.events import Frame, RunStarted
+from agora_agent.values import Actor, is_storable
+
+if TYPE_CHECKING:
+    from agora_agent.llm.ui.translating import Translator
+
+logger = getLogger("agora_agent")
+
+
+def client_id(value: object, name: str) -> str:
+    if not (isinstance(value, str) and 0 < len(value) <= MAX_CLIENT_ID_CHARS and is_storable(value)):
+        raise invalid(f"{name} must be a string of 1 to {MAX_CLIENT_ID_CHARS} characters.")
+    return value
+
+
+def objects(holder: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
+    items = field(holder, name, list) or []
+    if not all(type(item) is dict for item in items):
+        raise invalid(f"`{name}` must be a list of objects.")
+    return items
+
+
+def inside(holder: Any, *path: str) -> dict[str, Any]:
+    """The object at that path, in a place where clients may put anything."""
+    for name in path:
+        holder = holder.get(name) if type(holder) is dict else None
+    return holder if type(holder) is dict else {}
+
+
+def options_in(holder: Mapping[str, Any]) -> dict[str, Any]:
+    """As on `POST chat`."""
+    return {
+        "model_key": field(holder, "model", str) or "",
+        "page_context": field(holder, "pageContext", dict),
+        "last_message_id": field(holder, "lastMessageId", str),
+    }
+
+
+class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
+    # The view reads the body itself, once the request has been admitted.
+    parser_classes = [LeaveUnread]
+    # The shapes are those of the clients' own specifications.
+    schema = None
+
+    def act_on(self, key: str, asked: Post | list[Decision]) -> Started:
+        if isinstance(asked, Post):
+            return answer(Caller(self.actor, self.sender, self._take_in, self.leave_database), key, asked)
+        return go_on(self.actor, key, asked)
+
+    def translated(
+        self, run: Started, translator: "Translator", earlier: Iterable[Event] = ()
+    ) -> HttpResponseBase:
+        headers = {"X-Agent-Thread-Id": str(run.thread.id), "X-Agent-Run-Id": str(run.run_id)}
+        headers |= translator.stream.response_headers or {}
+        encoder = _Translated(translator, self.actor, self.origin, list(earlier))
+        return stream_response(self.request, run.frames, encoder, headers=headers)
+
+    def _take_in(self, content: bytes, file: PostedFile) -> str:
+        count_request("upload", self.request, self.actor)
+        # Other people's sends need not wait for this.
+        self.leave_database()
+        return take_in(
+            self.actor,
+            BytesIO(content),
+            name=file.name,
+            declared_type=file.content_type,
+            began=self.began,
+            language=self.language,
+        ).media_id
+
+
+class _Translated(Encoder):
+    """`earlier` is the stored part of an answer that the run goes on with, for a client that lacks it."""
+
+    def __init__(self, translator: "Translator", actor: Actor, origin: str, earlier: list[Event]) -> None:
+        self._translator, self._actor, self._origin, self._earlier = translator, actor, origin, earlier
+        self._has_begun = False
+        self._files_sent: set[str] = set()
+
+    def start(self) -> bytes:
+        return b": open\n\n"
+
+    def blocks(self, frames: list[Frame], ending: Ending | None) -> bool:
+        return bool(self._earlier) or any(isinstance(event, FileAttached) for _, event in frames)
+
+    def encode(self, frames: list[Frame], ending: Ending | None) -> bytes:
+        from agora_agent.llm.ui.translating import End
+
+        pieces = []
+        if not self._has_begun and (frames or ending):
+            first = frames[0][1] if frames else None
+            started = first if isinstance(first, RunStarted) else RunStarted(str(uuid4()))
+            pieces += [self._translator.start(started.answer_id)]
+            pieces += map(self._translate, _up_to(self._earlier, started.earlier_text))
+            self._has_begun, self._earlier = True, []
+        pieces += [self._translate(event) for _, event in frames if isinstance(event, Event)]
+        if ending:
+            cancelled = ending.outcome == Run.Outcome.CANCELLED
+            pieces.append(self._translator.end(End(cancelled, ending.error_code, ending.error_message)))
+        return "".join(pieces).encode()
+
+    def _translate(self, event: Event) -> str:
+        if not isinstance(event, FileAttached):
+            return self._translator.translate(event)
+        if event.media_id in self._files_sent:
+            return ""
+        self._files_sent.add(event.media_id)
+        file = {"mediaId": event.media_id, "url": "", "contentType": event.content_type, "name": event.name}
+        try:
+            with borrowed_connection():
+                add_urls(self._actor, [{"attachments": [file]}], self._origin)
+        except Exception as error:
+            logger.error("A file is sent without its URL: %s", describe(error))
+        return self._translator.attach(file)
+
+
+def _up_to(stored: list[Event], earlier_text: str) -> Iterator[Event]:
+    """The run may have stored more since it began. Its log has that text, and its calls come once anyway."""
+    left = len("".join(earlier_text.split()))
+    for event in stored:
+        if isinstance(event, TextDelta):
+            if left <= 0:
+                continue
+            left -= len("".join(event.text.split()))
+        yield event

@@ -1,0 +1,60 @@
+"""A stored thread as the AI SDK's `UIMessage`s."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from agora_agent._internal.times import iso
+from agora_agent.chat.shapes import add_urls
+from agora_agent.llm.events import ApprovalRequired, Event, FileAttached, FileDegraded, ReasoningDelta
+from agora_agent.models import Message, Run, Thread
+from agora_agent.runs.history import entries_of
+from agora_agent.runs.transcript import said
+from agora_agent.values import Actor
+
+
+def ui_messages(actor: Actor, thread: Thread, run: Run | None, origin: str) -> list[dict[str, Any]]:
+    from agora_agent.llm.ui.stored import events_of
+    from agora_agent.llm.ui.vercel import answer_parts, file_part
+
+    entries = entries_of(thread)
+    # The stream gives these answers, or the one that replaces them.
+    while run and entries and entries[-1].role == Message.Role.ASSISTANT:
+        if entries.pop().id == run.draft_id and run.kind == Run.Kind.CONTINUE:
+            break
+    files = {
+        entry.id: [
+            {"mediaId": row.id, "url": "", "contentType": row.content_type, "name": row.name}
+            for row in entry.files
+        ]
+        for entry in entries
+    }
+    holders = [{"attachments": held} for held in files.values()]
+    add_urls(actor, holders, origin, (row for entry in entries for row in entry.files))
+    rows = said(thread).only("client_id", "created_at", "status", "error", "model_name").in_bulk()
+    messages = []
+    for entry in entries:
+        row, attached = rows.get(entry.id) or Message(), [file_part(file) for file in files[entry.id]]
+        if entry.role == Message.Role.USER:
+            parts = [*attached, *([{"type": "text", "text": entry.text}] if entry.text else [])]
+        else:
+            parts = [*answer_parts(events_of(entry)), *attached]
+        known = {"status": row.status, "error": row.error, "model": row.model_name}
+        metadata = {"threadId": str(thread.id), "createdAt": iso(row.created_at)}
+        metadata |= {name: value for name, value in known.items() if value}
+        message_id = row.client_id or str(entry.id)
+        messages.append({"id": message_id, "role": entry.role, "parts": parts, "metadata": metadata})
+    return messages
+
+
+def events_so_far(thread: Thread, run: Run) -> Iterator[Event]:
+    """Of the stored answer that the run goes on with, if it does."""
+    from agora_agent.llm.ui.stored import events_of
+
+    if run.kind != Run.Kind.CONTINUE:
+        return
+    for entry in entries_of(thread, after=thread.last_position - 1):
+        if entry.id == run.draft_id:
+            # The run's log may have these too, and nothing would tell the client of the repeat.
+            repeated = (ApprovalRequired, FileDegraded, ReasoningDelta)
+            yield from (event for event in events_of(entry) if not isinstance(event, repeated))
+            yield from (FileAttached(row.id, row.name, row.content_type) for row in entry.files)

@@ -1,0 +1,1 @@
+"""A run's events in other front ends' protocols, through pydantic-ai's encoders. Slow to import."""

@@ -1,0 +1,77 @@
+"""The React example, built as its package.json says and driven in Chromium."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.sites import running_site
+from tests.support import drawn
+from tests.support.processes import ROOT
+
+MODULES = ROOT / "tests/js/node_modules"
+EXAMPLE = ROOT / "example_project/react"
+
+
+@pytest.fixture(scope="module")
+def react_server(browser, shared_provider, tmp_path_factory):
+    if not (shutil.which("node") and (MODULES / "@ai-sdk").exists()):
+        pytest.skip("React is not installed; run `npm install --no-package-lock` in tests/js")
+    folder = tmp_path_factory.mktemp("site")
+    app = shutil.copytree(EXAMPLE, folder / "react", ignore=shutil.ignore_patterns("node_modules"))
+    package = json.loads((app / "package.json").read_text())
+    ours = package["dependencies"].pop("agora-agent").removeprefix("file:")
+    installed = json.loads((MODULES.parent / "package.json").read_text())["dependencies"]
+    assert package["dependencies"].items() <= installed.items()
+    shutil.copytree(EXAMPLE / ours, app / "node_modules/agora-agent")
+    paths = {"NODE_PATH": str(MODULES), "PATH": f"{MODULES / '.bin'}:{os.environ['PATH']}"}
+    subprocess.run(["npm", "run", "--silent", "build"], cwd=app, env=os.environ | paths, check=True)
+    agent = {
+        "AGENT": "tests.protocols.helpdesk.agent",
+        "MODEL": shared_provider.model(),
+        "ATTACHMENTS": {"RESUMABLE": True},
+    }
+    # Zod, inside the AI SDK, tries `eval`.
+    with running_site(folder, agent, policy="default-src 'self' 'unsafe-eval'") as running:
+        shutil.copytree(folder / "static/react", folder / "collected/react", dirs_exist_ok=True)
+        yield running
+
+
+def send(page, text):
+    page.get_by_label("Message").fill(text)
+    page.get_by_role("button", name="Send").click()
+
+
+def test_use_chat_takes_an_upload_a_reload_and_an_approval(visit, react_server, provider):
+    page = visit(react_server, "/static/react/index.html").page
+    messages = page.get_by_role("article")
+    page.get_by_label("Attach").set_input_files(
+        {"name": "red.png", "mimeType": "image/png", "buffer": drawn.png()}
+    )
+    expect(page.get_by_role("listitem")).to_contain_text("red.png ready")
+    provider.hold()
+    send(page, "What is this?")
+    expect(messages).to_have_text(["What is this?", "This"])
+    assert "image/png" in [part.media_type for part in provider.requests[-1].messages[-1].parts]
+
+    page.reload()
+    expect(messages).to_have_text(["What is this?", "This"])
+    expect(page.get_by_alt_text("red.png")).to_have_js_property("naturalWidth", 64)
+    provider.release()
+    expect(messages).to_have_text(["What is this?", "This is the answer."])
+
+    send(page, "[[call=refund arg_number=7 say=Refunded]]")
+    page.get_by_role("button", name="Approve").click()
+    expect(messages.last).to_contain_text("output-available Refunded")
+    send(page, "[[call=draw_chart]]")
+    expect(page.get_by_alt_text("chart.png")).to_have_js_property("naturalWidth", 64)
+
+    expect(messages.last).to_contain_text("This is the answer.")
+    send(page, "[[chunks=5 hold=1]]")
+    expect(messages.last).to_have_text("1")
+    with page.expect_response("**/cancel") as cancelled:
+        page.get_by_role("button", name="Stop").click()
+    assert cancelled.value.json() == {"aborted": True}
