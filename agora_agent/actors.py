@@ -1,36 +1,11 @@
 """The built-in `ACTOR_RESOLVER`s, and erasing or exporting an actor. A settings module may import this."""
 
-from dataclasses import dataclass
-from typing import IO, Any, Literal
+from typing import IO, Any
 
+from agora_agent._internal.reports import ErasureReport, KeptFile
 from agora_agent.values import Actor
 
 __all__ = ["ErasureReport", "KeptFile", "export_actor", "forget_actor", "session_actor", "user_actor"]
-
-KeptBecause = Literal[
-    "in_another_thread",
-    "used_by_host",
-    "taken_by_host",
-    "use_unknown",
-    "storage_failed",
-    "store_cannot_delete",
-]
-
-
-@dataclass(frozen=True, slots=True)
-class KeptFile:
-    media_id: str
-    reason: KeptBecause
-
-
-@dataclass(frozen=True, slots=True)
-class ErasureReport:
-    """`threads`, `files` and `bytes` count what was erased."""
-
-    threads: int = 0
-    files: int = 0
-    bytes: int = 0
-    kept: tuple[KeptFile, ...] = ()
 
 
 def user_actor(request: Any) -> Actor | None:

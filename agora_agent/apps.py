@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Any
 
 from django.apps import AppConfig, apps
@@ -7,7 +8,8 @@ from django.core.signals import request_started
 from django.db import transaction
 from django.db.models.signals import pre_delete
 
-from agora_agent.actors import actors_of_user, forget_actor
+from agora_agent.actors import actors_of_user, forget_actor, user_actor
+from agora_agent.conf import SettingError, agent_settings
 
 
 class AgoraAgentConfig(AppConfig):
@@ -17,15 +19,23 @@ class AgoraAgentConfig(AppConfig):
 
     def ready(self) -> None:
         from agora_agent.checks import check_settings
-        from agora_agent.visitors.sessions import note_request
 
         checks.register(check_settings)
-        request_started.connect(note_request)
+        request_started.connect(_note_visitor)
         for model in apps.get_models():
             # Deleting through a proxy sends the signal for the proxy.
             concrete = model._meta.concrete_model or model
             if concrete._meta.label_lower == settings.AUTH_USER_MODEL.lower():
                 pre_delete.connect(_forget_user, sender=model)
+
+
+def _note_visitor(environ: Any = None, scope: Any = None, **kwargs: Any) -> None:
+    from agora_agent.visitors.sessions import note_request
+
+    # A wrong setting is for the checks to report. It must not fail the host's own pages.
+    with suppress(SettingError):
+        if agent_settings().actor_resolver is not user_actor:
+            note_request(environ, scope)
 
 
 def _forget_user(instance: Any, using: str, **kwargs: Any) -> None:

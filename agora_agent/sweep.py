@@ -8,6 +8,7 @@ from typing import Any
 
 from django.utils import timezone
 
+from agora_agent.actors import actors_are_users
 from agora_agent.attachments import SweepReport, sweep_attachments
 from agora_agent.chat.erasure import erase, forecast
 from agora_agent.conf import agent_settings
@@ -54,7 +55,7 @@ def run_sweep(
             older_than=cutoff, actor=actor, dry_run=dry_run, orphans=orphans, on_progress=on_progress
         )
         swept = Swept(**asdict(files))
-    for visitor in ended_visitors(cutoff, dry_run=dry_run):
+    for visitor in ended_visitors(cutoff, dry_run=dry_run, ids_are_ours=actors_are_users()):
         if actor in (None, visitor):
             _sweep_visitor(visitor, swept)
     return swept

@@ -70,7 +70,7 @@ class ReadOnlyAdmin(ModelAdmin):
         return found, may_repeat
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
-        changelist = super().get_changelist_instance(request)
+        changelist: Any = super().get_changelist_instance(request)
         # The queryset keeps these very rows for the template.
         self._add_extras(request, list(changelist.result_list))
         changelist.narrowed = [

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from django.contrib import admin, messages
 from django.contrib.admin.models import DELETION, LogEntry
@@ -92,6 +92,7 @@ class DeletingAdmin(ReadOnlyAdmin):
             **self.admin_site.each_context(request),
             "title": title % {"name": model_ngettext(self.opts, len(rows))},
             "opts": self.opts,
+            "object": rows[0] if len(rows) == 1 else None,
             "media": self.media,
             "consequence": self._consequence,
             "doomed": [(row, self._card(request, row)) for row in doomed],
@@ -125,7 +126,7 @@ class DeletingAdmin(ReadOnlyAdmin):
     def _log_deletion(self, request: HttpRequest, row: Any) -> None:
         """By id. Django would log the title or file name, which must not outlive its owner."""
         LogEntry.objects.create(
-            user_id=request.user.pk,
+            user_id=cast(Any, request.user).pk,
             content_type=get_content_type_for_model(row),
             object_id=str(row.pk),
             object_repr=str(row.pk)[:200],

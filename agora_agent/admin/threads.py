@@ -29,7 +29,7 @@ class ThreadAdmin(DeletingAdmin):
     search_fields = ["title", "id__iexact"]
     search_help_text = _("Part of a thread's title, its id, or its owner's name or e-mail address.")
     ordering = ["-updated_at"]
-    fields = ["owner", "status", "created_at", "id"]
+    fields = [("owner", "status", "created_at", "id")]
     _consequence = _(
         "These will be deleted, with their messages and traces. Their files are left to the sweep."
     )

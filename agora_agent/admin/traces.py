@@ -1,5 +1,6 @@
 """Model calls, as the database sink stored them."""
 
+from itertools import pairwise
 from typing import Any
 
 from django.contrib import admin
@@ -46,7 +47,11 @@ class TraceAdmin(ReadOnlyAdmin):
         cards = visible_cards(request, self._viewable(request, Media), {file["mediaId"] for file in files})
         thread_admin = self._viewable(request, Thread)
         sections = sections_of(event, cards)
-        asked = max((index for index, section in enumerate(sections) if section.role == "user"), default=0)
+        # Some providers take a tool's pictures only as a user's message, after its result.
+        pairs = enumerate(pairwise(section.role for section in sections), 1)
+        asked = max(
+            (index for index, (before, role) in pairs if role == "user" and before != "tool"), default=0
+        )
         return {
             "event": event,
             "event_json": as_text(event),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.admin.sites import all_sites  # type: ignore[attr-defined]
+from django.contrib.admin.sites import all_sites
 from django.contrib.auth import get_user_model
 from django.db import router, transaction
 from django.http import HttpRequest

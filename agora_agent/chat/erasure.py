@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.db.models.functions import Left
 
 from agora_agent._internal.database import after_commit
-from agora_agent.actors import ErasureReport, KeptBecause, KeptFile
+from agora_agent._internal.reports import ErasureReport, KeptBecause, KeptFile
 from agora_agent.attachments.erasure import erase_files_of, note_erasure
 from agora_agent.attachments.references import held_by_host, perhaps_in_host_tables
 from agora_agent.chat.threads import delete_thread
@@ -49,7 +49,7 @@ def forecast(actor: Actor, *, sent_only: bool = False) -> ErasureReport:
         files = files.filter(Exists(MessageMedia.objects.filter(media=OuterRef("pk"))))
     sizes, reasons = dict(files.values_list("pk", "size_bytes")), _reasons_to_keep(actor, files)
     if not keeper().can_delete:
-        reasons = dict.fromkeys(sizes, "store_cannot_delete") | reasons
+        reasons = {media_id: reasons.get(media_id, "store_cannot_delete") for media_id in sizes}
     going = [size for media_id, size in sizes.items() if media_id not in reasons]
     return ErasureReport(threads, len(going), sum(going), _as_kept(reasons))
 

@@ -21,8 +21,6 @@ from django.utils import timezone
 
 from agora_agent._internal.batches import in_batches
 from agora_agent._internal.redaction import describe
-from agora_agent.actors import actors_are_users, user_actor
-from agora_agent.conf import agent_settings
 from agora_agent.models import Media, Thread, Visitor
 from agora_agent.values import ANONYMOUS_PREFIX, Actor
 
@@ -62,10 +60,10 @@ def lifetime_of(session: Any) -> dict[str, Any]:
     }
 
 
-def note_request(environ: Any = None, scope: Any = None, **kwargs: Any) -> None:
-    """Receives `request_started`, since any page of the site may extend a session."""
+def note_request(environ: Any, scope: Any) -> None:
+    """Call for every request, since any page of the site may extend a session."""
     try:
-        if _in_database() or agent_settings().actor_resolver is user_actor:
+        if _in_database():
             return
         if environ:
             header = environ.get("HTTP_COOKIE", "")
@@ -97,9 +95,10 @@ def _note_cookie(cookie: str, period: float) -> None:
     )
 
 
-def ended_visitors(idle_since: datetime, *, dry_run: bool) -> list[Actor]:
+def ended_visitors(idle_since: datetime, *, dry_run: bool, ids_are_ours: bool) -> list[Actor]:
     """Those with no session left, who have stored nothing since `idle_since`."""
-    strangers = _strangers()
+    # A host's resolver may give out ids like ours.
+    strangers = _strangers() if ids_are_ours else []
     if not dry_run:
         Visitor.objects.bulk_create(strangers, batch_size=1000, ignore_conflicts=True)
     visitors = Visitor.objects.all()
@@ -120,9 +119,6 @@ def ended_visitors(idle_since: datetime, *, dry_run: bool) -> list[Actor]:
 
 def _strangers() -> list[Visitor]:
     """Unsaved rows for visitors whom an earlier version stored. Nothing is known of their sessions."""
-    if not actors_are_users():
-        # A host's resolver may give out ids like ours.
-        return []
     longest = timedelta(seconds=settings.SESSION_COOKIE_AGE)
     if not _in_cookies():
         longest = max(longest, _LONGEST_COOKIE)

@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from agora_agent import Actor
 from agora_agent.admin import threads
 from agora_agent.models import Media, Message, Thread, Trace
+from agora_agent.testing import ScriptedCall
 from tests.admin.pages import (
     MEDIA,
     THREADS,
@@ -18,6 +19,7 @@ from tests.admin.pages import (
     picture_size,
     read,
 )
+from tests.protocols import helpdesk
 from tests.support import drawn
 
 
@@ -214,3 +216,20 @@ def test_a_trace_begins_with_its_own_question(host, traced, alice, boss):
     )
     assert "The first question" in folded
     assert "The last question" in shown.partition("Output")[0]
+
+
+def test_a_transcript_shows_tool_calls_and_failures_with_their_traces(host, traced, alice, boss, staff):
+    host.agent(AGENT=helpdesk.agent)
+    host.script(ScriptedCall("find_order", {"number": 7}), "Shipped.", RuntimeError("Down."))
+    thread_id = alice.send("Where is it?").thread_id
+    assert alice.start("And now?", thread=thread_id).kinds[-1] == "error"
+
+    url = f"{THREADS}{thread_id}/change/"
+    page = read(boss, url)
+    call = 'find_order Done { "number": 7 } { "number": 7, "state": "shipped" }'
+    assert f"Trace 1 Trace 2 {call} Shipped." in page.text
+    assert "Trace And now? This turn failed: The model could not answer." in page.text
+    traces = [f"{TRACES}{trace.pk}/change/" for trace in Trace.objects.order_by("pk")]
+    assert [link for link in page.links if link in traces] == traces
+    assert 'Calls find_order { "number": 7 }' in read(boss, traces[0]).text
+    assert TRACES not in read(staff("view_thread"), url).html

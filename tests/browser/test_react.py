@@ -70,7 +70,8 @@ def test_use_chat_takes_an_upload_a_reload_and_an_approval(visit, react_server, 
     expect(page.get_by_alt_text("chart.png")).to_have_js_property("naturalWidth", 64)
 
     expect(messages.last).to_contain_text("This is the answer.")
-    send(page, "[[chunks=5 hold=1]]")
+    provider.hold()
+    send(page, "[[chunks=5]]")
     expect(messages.last).to_have_text("1")
     with page.expect_response("**/cancel") as cancelled:
         page.get_by_role("button", name="Stop").click()

@@ -31,6 +31,7 @@ from agora_agent.values import Actor
 class Caller:
     actor: Actor
     user: Any
+    began: float
     # Checks and stores an inline file, and gives its id.
     take_in: Callable[[bytes, "PostedFile"], str]
     before_waiting: Callable[[], None]
@@ -83,7 +84,13 @@ def answer(caller: Caller, key: str, post: Post) -> Started:
         else:
             text, media_ids = post.text, [_taken_in(caller, file, held, staged) for file in post.files]
         request = Send(
-            text, media_ids=media_ids, mode="now", label=post.message_id, user=caller.user, **post.options
+            text,
+            media_ids=media_ids,
+            mode="now",
+            label=post.message_id,
+            user=caller.user,
+            began=caller.began,
+            **post.options,
         )
         if thread and stored and post.if_stored != "repeat":
             is_edit = (text, media_ids) != (stored.content, [row.pk for row in held])

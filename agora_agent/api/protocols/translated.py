@@ -68,7 +68,9 @@ class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
 
     def act_on(self, key: str, asked: Post | list[Decision]) -> Started:
         if isinstance(asked, Post):
-            return answer(Caller(self.actor, self.sender, self._take_in, self.leave_database), key, asked)
+            return answer(
+                Caller(self.actor, self.sender, self.began, self._take_in, self.leave_database), key, asked
+            )
         return go_on(self.actor, key, asked)
 
     def translated(
