@@ -1,8 +1,11 @@
 """`{% load agora_agent %}{% agora_chat %}`."""
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
 from django import template
+from django.core.serializers.json import DjangoJSONEncoder
 from django.template.context import Context
 from django.utils.translation import get_language, get_language_bidi
 
@@ -12,6 +15,8 @@ from agora_agent.templatetags._strings import script_strings
 register = template.Library()
 
 _THEMES = ("auto", "light", "dark")
+# Not None, which is what an empty field gives.
+_THE_TABS_LAST = object()
 
 
 @register.simple_tag(takes_context=True)
@@ -20,11 +25,13 @@ def agora_chat(
     *,
     id: str = "agora-chat",
     theme: str = "auto",
-    thread: Any = "",
+    thread: Any = _THE_TABS_LAST,
     sidebar: bool = True,
     welcome: str = "",
     api: str = "",
     nonce: str = "",
+    autofocus: bool = True,
+    page_context: Mapping[str, Any] | None = None,
 ) -> str:
     """The chat, with its script and styles. The options are in docs/chat-page.md."""
     if theme not in _THEMES:
@@ -32,7 +39,9 @@ def agora_chat(
     chat = {
         "id": id,
         "theme": theme,
-        "thread": thread or "",
+        "thread": None if thread is _THE_TABS_LAST else thread or "",
+        "autofocus": autofocus,
+        "page_context": json.dumps(dict(page_context), cls=DjangoJSONEncoder) if page_context else "",
         "sidebar": sidebar,
         "welcome": welcome,
         "api": api or path_to("config-list").removesuffix("/").removesuffix("config"),

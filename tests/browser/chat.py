@@ -5,6 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support import drawn
 from tests.support.processes import wait_until
 
 _TRANSFER = """files => {
@@ -21,6 +22,10 @@ def file(name, data, content_type=""):
     return {"name": name, "mimeType": content_type, "buffer": data}
 
 
+PICTURE = file("red.png", drawn.png(), "image/png")
+NOTES = file("notes.txt", b"The key is under the mat.", "text/plain")
+
+
 class Chat:
     def __init__(self, page):
         self.page = page
@@ -31,6 +36,10 @@ class Chat:
         self.answer = self.answers.last.locator(".markdown")
         self.threads = page.get_by_role("navigation").locator(".thread-title")
         self.queue = page.get_by_role("region", name="Queued messages")
+        self.pending = page.get_by_role("region", name="Not sent yet")
+        self.said = page.get_by_role("article").locator(".bubble, .markdown")
+        self.picker = page.get_by_role("combobox", name="Model")
+        self.dialog = page.get_by_role("dialog")
         self.alert = page.get_by_role("alert")
         self.requests = []
         self._complaints, self._allowed = [], []
@@ -79,6 +88,25 @@ class Chat:
         earlier = self.answers.count()
         self.send(text)
         expect(self.button("Regenerate", self.answers.nth(earlier))).to_be_visible()
+
+    def start_held_answer(self, provider):
+        provider.hold(2)
+        self.send("Count. [[chunks=4]]")
+        expect(self.answer).to_have_text("1 2")
+
+    def open(self, title):
+        self.threads.filter(has_text=title).click()
+        expect(self.page.get_by_role("heading", level=2)).to_contain_text(title)
+
+    def hold_requests(self, pattern):
+        """Gives the list of routes that then wait to be continued."""
+        held = []
+        self.page.route(pattern, lambda route: held.append(route))
+        return held
+
+    @property
+    def thread_id(self):
+        return self.page.locator("agora-chat").evaluate("chat => chat.threadId")
 
     def wait_until(self, condition):
         """Lets Playwright deliver its events meanwhile."""

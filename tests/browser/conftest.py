@@ -15,7 +15,7 @@ from tests.support.fixtures import show_logs_on_failure
 from tests.support.provider import Provider
 
 MAX_BYTES = 5 * 1024 * 1024
-PATIENCE_MS = 45_000
+PATIENCE_MS = int(os.environ.get("AGORA_TEST_PATIENCE_MS", "45000"))
 
 
 @pytest.fixture(scope="package")
@@ -56,7 +56,10 @@ def server(browser, shared_provider, tmp_path_factory):
         "ATTACHMENTS": {"RESUMABLE": True, "MAX_BYTES": MAX_BYTES, "MAX_PER_MESSAGE": 4},
     }
     files = {
-        "templates/fixed.html": page_with("{% agora_chat thread=request.GET.id sidebar=False theme='dark' %}")
+        "templates/fixed.html": page_with(
+            "{% agora_chat thread=request.GET.id sidebar=False theme='dark' %}"
+        ),
+        "templates/context.html": page_with("{% agora_chat page_context=request.GET.dict %}"),
     }
     with running_site(tmp_path_factory.mktemp("site"), agent, files=files) as running:
         yield running
@@ -93,6 +96,20 @@ def visit(request, browser, provider, user):
         yield open_page
         complaints = [complaint for chat in chats for complaint in chat.complaints]
     assert complaints == []
+
+
+@pytest.fixture
+def second_tab(chat):
+    """`second_tab()` opens the chat again in the same browser."""
+    tabs = []
+
+    def open_tab():
+        tabs.append(Chat(chat.page.context.new_page()))
+        tabs[-1].page.goto("/page/chat")
+        return tabs[-1]
+
+    yield open_tab
+    assert [complaint for tab in tabs for complaint in tab.complaints] == []
 
 
 @pytest.fixture

@@ -5,14 +5,12 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.browser.chat import file
+from example_project.sample_files import SAMPLES
+from tests.browser.chat import NOTES, PICTURE, file
 from tests.browser.conftest import MAX_BYTES
 from tests.support import drawn
 
 pytestmark = pytest.mark.site
-
-PICTURE = file("red.png", drawn.png(), "image/png")
-NOTES = file("notes.txt", b"The key is under the mat.", "text/plain")
 
 
 def stored_names(server, user):
@@ -77,14 +75,37 @@ def test_a_recent_upload_is_attached_again_without_its_bytes(chat, provider, ser
         server.client(user).post("attachments", files={"file": (entry["name"], entry["buffer"])})
 
     chat.button("Recent uploads").click()
-    chat.button("Delete red.png").click()
-    expect(chat.page.get_by_role("dialog").get_by_role("listitem")).to_have_count(1)
-    chat.page.get_by_title("Attach notes.txt").click()
+    chat.button("Delete red.png").dblclick()
+    expect(chat.page.get_by_text("Delete this file for good?")).to_be_visible()
+    assert len(stored_names(server, user)) == 2
+    chat.button("Delete").click()
+    expect(chat.dialog.get_by_role("listitem")).to_have_count(1)
+    expect(chat.button("Delete notes.txt")).to_be_focused()
+    chat.dialog.get_by_role("checkbox", name="notes.txt").check()
+    chat.button("Attach (1)").click()
     chat.ask("")
 
     assert "under the mat" in provider.last.text
     assert chat.methods_sent_to("uploads") == []
     assert stored_names(server, user) == ["notes.txt"]
+
+
+def test_recent_uploads_are_paged_and_searched_and_several_are_picked(chat, server, user):
+    client = server.client(user)
+    for number in range(52):
+        client.post("attachments", files={"file": (f"note-{number:02}.txt", b"text %d" % number)})
+    rows = chat.dialog.get_by_role("checkbox")
+
+    chat.button("Recent uploads").click()
+    expect(rows).to_have_count(50)
+    chat.button("Show older uploads").click()
+    chat.dialog.get_by_role("checkbox", name="note-00").check()
+    chat.dialog.get_by_role("searchbox").fill("NOTE-37")
+    expect(rows).to_have_count(1)
+    rows.check()
+    chat.button("Attach (2)").click()
+
+    expect(chat.uploads).to_contain_text(["note-00.txt", "note-37.txt"])
 
 
 def test_a_refused_file_shows_the_servers_words_and_spoils_no_other(chat, provider, server, user):
@@ -96,6 +117,12 @@ def test_a_refused_file_shows_the_servers_words_and_spoils_no_other(chat, provid
 
     expect(chat.upload("locked.pdf")).to_contain_text(refusal["message"])
     expect(chat.button("Retry locked.pdf")).to_be_hidden()
+    expect(chat.uploads.first).to_contain_text("locked.pdf")
+    chat.send("And these?")
+    expect(chat.alert).to_contain_text("Could not attach locked.pdf")
+    assert chat.methods_sent_to("/agent/chat") == []
+    chat.button("Remove locked.pdf").click()
+    expect(chat.alert).to_have_count(0)
     chat.ask("And these?")
     assert len(provider.last.images) == 1
     assert "under the mat" in provider.last.text
@@ -103,20 +130,14 @@ def test_a_refused_file_shows_the_servers_words_and_spoils_no_other(chat, provid
 
 
 def test_what_the_server_would_refuse_is_not_uploaded(chat):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as writer:
-        writer.writestr("a.txt", "a")
-
     chat.attach(
         file("big.txt", b"a" * (MAX_BYTES + 1), "text/plain"),
         file("empty.txt", b"", "text/plain"),
-        file("archive.png", archive.getvalue(), "image/png"),
         wait=False,
     )
 
     expect(chat.upload("big.txt")).to_contain_text("over the limit of 5 MB")
     expect(chat.upload("empty.txt")).to_contain_text("The file is empty")
-    expect(chat.upload("archive.png")).to_contain_text("Accepted: PNG, JPEG, GIF, WEBP, PDF, TXT, CSV.")
     expect(chat.button("Send")).to_be_disabled()
     assert chat.methods_sent_to("attachments") == []
 
@@ -136,6 +157,40 @@ def test_what_the_server_would_take_is_not_refused(chat, provider):
     assert "Oslo,7" in provider.last.text
 
 
+def word_document(text):
+    schemas = "http://schemas.openxmlformats.org"
+    main_type = "application/vnd.openxmlformats-officedocument.wordprocessingml.document.main+xml"
+    parts = {
+        "[Content_Types].xml": f'<Types xmlns="{schemas}/package/2006/content-types">'
+        f'<Override PartName="/word/document.xml" ContentType="{main_type}"/></Types>',
+        "_rels/.rels": f'<Relationships xmlns="{schemas}/package/2006/relationships"><Relationship Id="a" '
+        f'Type="{schemas}/officeDocument/2006/relationships/officeDocument" Target="word/document.xml"/>'
+        "</Relationships>",
+        "word/document.xml": f'<w:document xmlns:w="{schemas}/wordprocessingml/2006/main">'
+        f"<w:body><w:p><w:r><w:t>{text}</w:t></w:r></w:p></w:body></w:document>",
+    }
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        for name, content in parts.items():
+            writer.writestr(name, content)
+    return archive.getvalue()
+
+
+def test_documents_mail_and_any_text_go_through_the_picker(chat, provider):
+    chat.attach(
+        file("letter.docx", word_document("Aardvark")),
+        file("memo.rtf", rb"{\rtf1\ansi Badger\par}"),
+        file("mail.eml", b"From: a@example.com\nTo: b@example.com\nSubject: Hi\n\nCapybara\n"),
+        file("data.json", b'{"animal": "Dingo"}'),
+    )
+    chat.ask("Which animals?")
+    assert all(animal in provider.last.text for animal in ("Aardvark", "Badger", "Capybara", "Dingo"))
+
+    chat.attach(*[file(f"scan.{kind}", drawn.saved(drawn.marked(), kind)) for kind in ("bmp", "tiff")])
+    chat.ask("And these?")
+    assert len(provider.last.images) == 2
+
+
 def test_a_file_past_the_count_waits_for_a_place_and_a_removed_one_is_deleted(chat, server, user):
     chat.attach(*[file(f"{number}.txt", b"text", "text/plain") for number in range(5)], wait=False)
     expect(chat.upload("4.txt")).to_contain_text("4 attachments at most")
@@ -147,20 +202,44 @@ def test_a_file_past_the_count_waits_for_a_place_and_a_removed_one_is_deleted(ch
     chat.wait_until(lambda: sorted(stored_names(server, user)) == ["1.txt", "2.txt", "3.txt", "4.txt"])
 
 
-def test_a_send_is_called_off_when_a_file_it_waits_for_is_refused(chat, provider):
-    chat.allow_failed_requests(422)
-    held = []
-    chat.page.route("**/complete", lambda route: held.append(route))
-    chat.attach(file("locked.pdf", drawn.locked_pdf(), "application/pdf"), wait=False)
-    chat.send("Summarise it.")
-    waiting = chat.page.get_by_text("Sends when the uploads finish")
-    expect(waiting).to_be_visible()
+def test_a_double_click_removes_one_file_and_that_can_be_undone(chat):
+    chat.attach(*[file(f"{name}.txt", b"text", "text/plain") for name in "abc"])
 
-    chat.wait_until(lambda: held)[0].continue_()
+    chat.button("Remove a.txt").dblclick()
 
-    expect(waiting).to_be_hidden()
-    expect(chat.box).to_have_value("Summarise it.")
-    assert chat.methods_sent_to("/agent/chat") == []
+    expect(chat.uploads).to_contain_text(["b.txt", "c.txt"])
+    chat.button("Undo").click()
+    chat.wait_until_attached("a.txt")
+    chat.button("Remove b.txt").press("Enter")
+    expect(chat.button("Remove c.txt")).to_be_focused()
+
+
+def test_a_preview_opens_large_and_a_tall_picture_zooms(chat):
+    chat.attach(file("tall.png", drawn.png((400, 3000)), "image/png"))
+    picture = chat.dialog.get_by_role("img")
+
+    chat.button("Open tall.png").click()
+    expect(picture).to_have_js_property("naturalHeight", 3000)
+    assert picture.bounding_box()["width"] < 100
+    chat.button("Zoom").click()
+
+    assert picture.bounding_box()["width"] == 400
+
+
+def test_a_pdf_is_downloaded_and_shows_what_the_model_gets(chat):
+    pdf = SAMPLES["invoice.pdf"].draw()
+    chat.attach(file("invoice.pdf", pdf, "application/pdf"))
+    chat.ask("What is due?")
+
+    with chat.page.expect_download() as download:
+        chat.page.get_by_role("link", name="Download invoice.pdf").click()
+    assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("invoice.pdf", pdf)
+
+    for model, shown in [("Sees files", "gets the file itself"), ("Text only", "Total due: 127 euros")]:
+        chat.picker.select_option(label=model)
+        chat.button("What the model gets of invoice.pdf").click()
+        expect(chat.dialog).to_contain_text(shown)
+        chat.page.keyboard.press("Escape")
 
 
 def test_a_thumbnail_opens_full_size_and_a_chip_links_to_its_file(chat):
@@ -177,7 +256,7 @@ def test_a_thumbnail_opens_full_size_and_a_chip_links_to_its_file(chat):
     )
     chat.page.keyboard.press("Escape")
     expect(chat.button("Open wide.png")).to_be_focused()
-    link = chat.questions.get_by_role("link", name="notes.txt").get_attribute("href")
+    link = chat.questions.get_by_role("link", name="notes.txt").first.get_attribute("href")
     assert chat.page.request.get(link).body() == NOTES["buffer"]
 
 
@@ -188,11 +267,12 @@ def test_a_thumbnail_opens_full_size_and_a_chip_links_to_its_file(chat):
         ("A chart", 1, "fruit"),
         ("A PDF", 0, "127 euros"),
         ("A CSV", 0, "Oslo,lantern"),
+        ("A log", 0, "pineapple"),
     ],
 )
 def test_the_demos_samples_are_sent_in_one_click(visit, server, provider, label, images, text):
     chat = visit(server, "/demo/")
-    chat.page.get_by_label("Model").select_option(label="Sees files" if images else "Text only")
+    chat.picker.select_option(label="Sees files" if images else "Text only")
 
     chat.page.get_by_role("button", name=label).click()
 

@@ -21,7 +21,7 @@ def photo():
 def relayed(visit, server, relay):
     chat = visit(server, through=relay)
     chat.allow_failed_requests("net::", 409, 423)
-    expect(chat.page.get_by_label("Model")).to_be_visible()
+    expect(chat.picker).to_be_visible()
     return chat
 
 
@@ -55,12 +55,15 @@ def test_retry_continues_an_upload_that_gave_up(relayed, relay, server, user, ph
     relayed.wait_until(lambda: relayed.page.clock.fast_forward(9000) or retry.is_visible())
     expect(relayed.uploads).to_contain_text("The server could not be reached")
     relay.come_back()
+    relayed.send("What is this?")
+    expect(relayed.alert).to_contain_text("Could not attach photo.jpg")
 
     retry.click()
 
     relayed.wait_until_attached("photo.jpg")
     assert stored_bytes(server, user) == photo["buffer"]
     assert relayed.methods_sent_to("attachments/uploads$") == ["POST"]
+    assert relayed.methods_sent_to("/agent/chat") == []
 
 
 def test_removing_a_file_on_its_way_drops_its_upload(chat, photo):
@@ -107,24 +110,70 @@ def test_a_dropped_stream_carries_on_where_it_stopped(relayed, relay, provider):
     assert not relayed.methods_sent_to(r"/stream\?after=0")
 
 
-def test_a_message_that_could_not_be_sent_is_back_in_the_box(relayed, relay, provider):
+def test_a_message_that_could_not_be_sent_says_so_and_can_be_tried_again(relayed, relay, provider):
     relayed.attach(file("red.png", drawn.png(), "image/png"))
+    relayed.page.clock.install()
     relay.go_down()
 
     relayed.send("Do not lose this.")
 
-    expect(relayed.alert).to_contain_text("The server could not be reached")
-    expect(relayed.box).to_have_value("Do not lose this.")
+    expect(relayed.pending).to_contain_text("Reconnecting")
+    again = relayed.button("Try again")
+    relayed.wait_until(lambda: relayed.page.clock.fast_forward(9000) or again.is_visible())
+    expect(relayed.alert).to_contain_text("Not sent. The server could not be reached")
     relay.come_back()
-    relayed.box.press("Enter")
-    expect(relayed.answer).to_have_text("This is the answer.")
+    again.click()
+    expect(relayed.said).to_have_text(["Do not lose this.", "This is the answer."])
     expect(relayed.alert).to_have_count(0)
     assert len(provider.last.images) == 1
 
 
+def test_try_again_reads_a_thread_that_could_not_be_read_and_has_it_answered(chat, provider):
+    chat.allow_failed_requests("net::")
+    provider.fail(400)
+    chat.send("Hello?")
+    expect(chat.alert).to_contain_text("The model could not answer")
+    chat.hold_requests("**/summary")
+    chat.page.route("**/agent/threads/*", lambda route: route.abort(), times=1)
+    chat.page.reload()
+    expect(chat.alert).to_contain_text("The server could not be reached")
+
+    chat.button("Try again").click()
+
+    expect(chat.said).to_have_text(["Hello?", "This is the answer."])
+
+
+def test_a_send_whose_response_is_lost_is_stored_and_answered_once(chat, provider, server, user):
+    chat.allow_failed_requests("net::")
+    chat.page.route("**/agent/chat?*", lambda route: (route.fetch(), route.abort()), times=2)
+
+    chat.ask("Once.")
+
+    assert chat.methods_sent_to(r"/agent/chat\?") == ["POST"] * 3
+    assert len(provider.requests) == len(server.client(user).get("threads").json()) == 1
+    expect(chat.said).to_have_text(["Once.", "This is the answer."])
+
+
+def test_an_error_shows_above_the_drawer_and_clears_when_the_server_is_back(visit, server, relay):
+    chat = visit(server, through=relay, viewport={"width": 400, "height": 700})
+    chat.allow_failed_requests("net::")
+    chat.ask("Hello")
+    chat.button("Show chats").click()
+    chat.button("Rename Hello").focus()
+    chat.page.keyboard.press("Enter")
+    relay.go_down()
+
+    chat.button("Rename", chat.dialog).click()
+
+    expect(chat.page.get_by_role("navigation").get_by_role("alert")).to_contain_text("could not be reached")
+    chat.button("Try again").click(trial=True)
+    relay.come_back()
+    expect(chat.alert).to_have_count(0)
+
+
 def test_signing_in_again_in_another_tab_does_not_break_the_page(chat, user):
     chat.allow_failed_requests(403)
-    expect(chat.page.get_by_label("Model")).to_be_visible()
+    expect(chat.picker).to_be_visible()
 
     chat.page.request.get(f"/sign-in/{user}")
 

@@ -1,22 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.chat import file
+from tests.browser.chat import PICTURE, file
 from tests.support import drawn
 
 pytestmark = pytest.mark.site
-
-PICTURE = file("red.png", drawn.png(), "image/png")
-
-
-def said(chat):
-    return chat.page.get_by_role("article").locator(".bubble, .markdown")
-
-
-def start_held_answer(chat, provider):
-    provider.hold(2)
-    chat.send("Count. [[chunks=4]]")
-    expect(chat.answer).to_have_text("1 2")
 
 
 def test_an_answer_is_markdown_while_it_streams_and_after(chat, provider):
@@ -29,6 +17,69 @@ def test_an_answer_is_markdown_while_it_streams_and_after(chat, provider):
     provider.release()
     expect(chat.button("Regenerate")).to_be_visible()
     expect(chat.answer.get_by_role("cell", name="2")).to_have_attribute("align", "right")
+
+
+def test_arithmetic_maths_code_and_addresses_come_through_whole(chat, provider):
+    chat.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    code = 'def total(a):\n    return "<b>" * a'
+    provider.reply = [
+        "2*3*4 = 24, for $5 and $10. See https://example.com/a_b.\n\n"
+        f"\\[ \\frac{{a}}{{b}} \\]\n\n```python\n{code}\n```\n\n| a |\n|---|\n| one<br>two |"
+    ]
+
+    chat.ask("Go.")
+
+    expect(chat.answer).to_contain_text("2*3*4 = 24, for $5 and $10.")
+    expect(chat.answer.get_by_role("link")).to_have_attribute("href", "https://example.com/a_b")
+    above, below = (part.bounding_box() for part in chat.answer.locator("mfrac mi").all())
+    assert above["y"] < below["y"]
+    assert chat.answer.get_by_role("cell").inner_text() == "one\ntwo"
+    colours = chat.answer.locator("pre span").evaluate_all("all => all.map(s => getComputedStyle(s).color)")
+    assert len(set(colours)) > 2
+    chat.button("Copy code").click()
+    expect(chat.page.locator("#announcer")).to_contain_text("Copied.")
+    assert chat.page.evaluate("navigator.clipboard.readText()") == code
+
+
+def test_a_double_click_counts_once(chat, provider):
+    provider.hold(2)
+    chat.box.fill("Count. [[chunks=4]]")
+
+    chat.button("Send").dblclick(delay=100)
+    expect(chat.answer).to_have_text("1 2")
+    provider.release()
+    chat.button("Regenerate").dblclick(delay=100)
+
+    provider.wait_for(2)
+    expect(chat.button("Regenerate")).to_be_visible()
+    assert chat.methods_sent_to("/agent/chat") == ["POST", "POST"]
+    expect(chat.alert).to_have_count(0)
+
+
+def test_an_answer_that_was_cut_off_is_continued_in_its_bubble(chat, provider):
+    provider.reply, provider.ending = "The first half", "length"
+    chat.ask("Go.")
+    expect(chat.answers).to_contain_text("reached the model's limit on length")
+    provider.reply, provider.ending = " and the rest.", None
+
+    chat.button("Continue").click()
+
+    expect(chat.said).to_have_text(["Go.", "The first half and the rest."])
+    expect(chat.button("Regenerate")).to_be_visible()
+    expect(chat.button("Continue")).to_be_hidden()
+
+
+def test_a_failed_regenerate_keeps_the_answer_and_try_again_asks_again(chat, provider):
+    chat.ask("Hello")
+    provider.fail(400)
+    chat.button("Regenerate").click()
+    expect(chat.alert).to_contain_text("The model could not answer")
+    expect(chat.said).to_have_text(["Hello", "This is the answer."])
+    provider.reply = "Another."
+
+    chat.button("Try again").click()
+
+    expect(chat.said).to_have_text(["Hello", "Another."])
 
 
 def test_text_that_is_not_rendered_yet_continues_its_line_and_no_further(chat):
@@ -54,14 +105,14 @@ def test_markup_in_names_messages_and_answers_stays_text(chat, provider, server)
     provider.reply = (
         f"{markup} <script>alert(1)</script> ![leak]({server.url}/leak.png) [run](javascript:alert(1))"
     )
-    chat.page.get_by_label("Model").select_option(label="Text only")
+    chat.picker.select_option(label="Text only")
     chat.attach(file(f"{markup}.txt", b"text", "text/plain"), file(f"{markup}.png", drawn.png(), "image/png"))
 
     chat.ask(markup)
 
-    for shown in (said(chat).first, chat.answer, chat.threads, chat.page.get_by_role("heading", level=2)):
+    for shown in (chat.said.first, chat.answer, chat.threads, chat.page.get_by_role("heading", level=2)):
         expect(shown).to_contain_text(markup)
-    expect(chat.questions.get_by_role("link")).to_contain_text(f"{markup}.txt")
+    expect(chat.questions.get_by_role("link").first).to_contain_text(f"{markup}.txt")
     expect(chat.answers.locator(".notice")).to_contain_text(f"The model did not see {markup}.png.")
     expect(chat.answer).to_contain_text("<script>alert(1)</script>")
     chat.button("Recent uploads").click()
@@ -74,7 +125,7 @@ def test_the_picked_model_answers_and_a_note_says_what_it_did_not_get(chat, prov
     chat.attach(PICTURE)
     chat.ask("What is this?")
     expect(chat.answers.locator(".notice")).to_have_count(0)
-    chat.page.get_by_label("Model").select_option(label="Text only")
+    chat.picker.select_option(label="Text only")
 
     chat.ask("And now?")
     chat.page.reload()
@@ -83,14 +134,14 @@ def test_the_picked_model_answers_and_a_note_says_what_it_did_not_get(chat, prov
     expect(chat.answers.last.locator(".notice")).to_have_text(
         "The model did not see red.png. This model cannot read this kind of file."
     )
-    expect(chat.page.get_by_label("Model").locator("option:checked")).to_have_text("Text only")
+    expect(chat.picker.locator("option:checked")).to_have_text("Text only")
     chat.ask("Once more?")
-    expect(chat.answers.locator(".notice")).to_have_count(2)
-    expect(chat.answers.locator(".notice span:visible")).to_have_count(1)
+    expect(chat.answers.locator(".notice")).to_have_count(1)
+    expect(chat.answers.last.get_by_title("The model that answered")).to_have_text("plain")
 
 
 def test_stop_keeps_the_partial_answer_and_regenerate_replaces_it(chat, provider):
-    start_held_answer(chat, provider)
+    chat.start_held_answer(provider)
 
     chat.button("Stop").click()
 
@@ -110,7 +161,7 @@ def test_a_failed_turn_can_be_tried_again_even_after_a_reload(chat, provider):
     chat.page.reload()
     chat.button("Try again").click()
 
-    expect(said(chat)).to_have_text(["Hello?", "This is the answer."])
+    expect(chat.said).to_have_text(["Hello?", "This is the answer."])
     expect(chat.alert).to_have_count(0)
 
 
@@ -124,116 +175,9 @@ def test_editing_replaces_what_followed_and_keeps_the_files_and_the_draft(chat, 
     expect(chat.box).to_have_value("First")
     chat.send("Edited [[say=Again]]")
 
-    expect(said(chat)).to_have_text(["Edited [[say=Again]]", "Again"])
+    expect(chat.said).to_have_text(["Edited [[say=Again]]", "Again"])
     assert len(provider.last.images) == 1
     expect(chat.box).to_have_value("Half a thought")
-
-
-def test_a_fork_leaves_the_original_whole(chat):
-    chat.ask("First [[say=One]]")
-    chat.ask("Second [[say=Two]]")
-
-    chat.button("Fork a new chat from here", chat.answers.first).click()
-
-    expect(said(chat)).to_have_text(["First [[say=One]]", "One"])
-    expect(chat.threads).to_have_count(2)
-    chat.threads.last.click()
-    expect(said(chat)).to_have_count(4)
-
-
-def test_queued_messages_can_be_changed_and_run_in_order(chat, provider):
-    start_held_answer(chat, provider)
-    chat.attach(PICTURE)
-    for word in "ABC":
-        chat.send(f"[[say={word}]]")
-    rows = chat.queue.get_by_role("listitem")
-    expect(rows).to_have_count(3)
-    expect(rows.first).to_contain_text("red.png")
-
-    chat.button("Remove from the queue", rows.nth(1)).click()
-    expect(rows).to_have_count(2)
-    chat.button("Edit", rows.last).click()
-    chat.send("[[say=D]]")
-    expect(rows.last).to_contain_text("[[say=D]]")
-    provider.release()
-
-    expect(chat.answers.locator(".markdown")).to_have_text(["1 2 3 4", "A", "D"])
-    expect(chat.queue).to_be_hidden()
-    assert len(provider.requests[1].last_user.images) == 1
-
-
-def test_stopping_pauses_the_queue_until_it_is_resumed(chat, provider):
-    start_held_answer(chat, provider)
-    chat.send("[[say=Later]]")
-    expect(chat.queue).to_be_visible()
-
-    chat.button("Stop").click()
-
-    expect(chat.queue).to_contain_text("The queue is paused")
-    provider.release()
-    chat.button("Resume").click()
-    expect(chat.answers.locator(".markdown")).to_have_text(["1 2", "Later"])
-
-
-def test_an_answer_stays_in_its_thread_when_another_is_opened(chat, provider):
-    start_held_answer(chat, provider)
-
-    chat.button("New chat").click()
-    expect(said(chat)).to_have_count(0)
-    provider.release()
-    chat.ask("Other [[say=Separate]]")
-
-    expect(said(chat)).to_have_text(["Other [[say=Separate]]", "Separate"])
-    chat.threads.filter(has_text="Count").click()
-    expect(said(chat)).to_have_text(["Count. [[chunks=4]]", "1 2 3 4"])
-
-
-def test_a_thread_is_renamed_and_deleted(chat, server, user):
-    chat.ask("Hello")
-    dialog = chat.page.get_by_role("dialog")
-
-    chat.threads.hover()
-    chat.button("Rename Hello").click()
-    dialog.get_by_label("Title").fill("Greeting")
-    chat.button("Rename", dialog).click()
-
-    expect(chat.threads).to_have_text("Greeting")
-    expect(chat.page.get_by_role("heading", level=2)).to_have_text("Greeting")
-    chat.threads.hover()
-    chat.button("Delete Greeting").click()
-    chat.button("Delete", dialog).click()
-    expect(chat.threads).to_have_count(0)
-    expect(said(chat)).to_have_count(0)
-    assert server.client(user).get("threads").json() == []
-
-
-def test_older_threads_are_a_click_away(visit, server, user):
-    client = server.client(user)
-    first = client.post("chat", json={"message": "Oldest"}, headers={"Accept": "application/json"}).json()
-    for _ in range(51):
-        client.post(f"threads/{first['threadId']}/fork-from/{first['message']['id']}")
-    chat = visit(server)
-    expect(chat.threads).to_have_count(50)
-
-    chat.button("Show older chats").click()
-
-    expect(chat.threads).to_have_count(52)
-    chat.ask("Newest")
-    expect(chat.threads).to_have_count(53)
-    expect(chat.threads.first).to_have_text("Newest")
-    expect(chat.button("Show older chats")).to_be_hidden()
-
-
-def test_a_thread_that_was_deleted_elsewhere_gives_way_to_a_new_chat(chat, server, user):
-    chat.allow_failed_requests(404)
-    chat.ask("Hello")
-    client = server.client(user)
-    client.delete(f"threads/{client.get('threads').json()[0]['id']}")
-
-    chat.page.reload()
-
-    expect(chat.page.get_by_text("How can I help?")).to_be_visible()
-    chat.ask("Afresh")
 
 
 def test_a_long_answer_is_followed_until_the_reader_scrolls_up(chat, provider):

@@ -1,5 +1,6 @@
 """The chat in sites that are set up in other ways."""
 
+import json
 import struct
 
 import pytest
@@ -68,7 +69,7 @@ def test_an_anonymous_visitor_chats_under_nonces_with_only_hashed_files(visit, o
     expect(chat.answer).to_have_text("This is the answer.")
     assert len(provider.last.images) == 1
     assert chat.methods_sent_to("attachments$") == ["POST"]
-    expect(chat.page.get_by_label("Model")).to_be_hidden()
+    expect(chat.picker).to_be_hidden()
     assert (
         len(chat.methods_sent_to(r"/static/.*\.\w{12}\.(js|css)$"))
         == len(chat.methods_sent_to("/static/"))
@@ -105,7 +106,7 @@ def test_the_words_and_their_direction_follow_the_sites_language(visit, other_se
 
 def test_the_tags_options_and_the_theme_variables_apply(chat, visit, server):
     chat.ask("Hello")
-    thread_id = chat.page.locator("agora-chat").evaluate("chat => chat.threadId")
+    thread_id = chat.thread_id
     expect(chat.page.locator("#frame")).to_have_css("background-color", "rgb(255, 255, 255)")
 
     fixed = visit(server, f"/page/fixed?id={thread_id}")
@@ -115,6 +116,56 @@ def test_the_tags_options_and_the_theme_variables_apply(chat, visit, server):
     expect(fixed.page.locator("#frame")).to_have_css("background-color", "rgb(23, 25, 30)")
     fixed.page.evaluate("document.body.style.setProperty('--agora-background', 'rgb(1, 2, 3)')")
     expect(fixed.page.locator("#frame")).to_have_css("background-color", "rgb(1, 2, 3)")
+
+
+def test_a_thread_that_is_given_and_empty_is_a_new_chat(chat, provider):
+    chat.ask("About the first customer")
+    chat.box.fill("A draft about them")
+
+    chat.page.goto("/page/fixed?id=")
+
+    expect(chat.page.get_by_text("How can I help?")).to_be_visible()
+    expect(chat.box).to_have_value("")
+    chat.ask("About the second")
+    assert "first customer" not in provider.last.text
+
+
+def test_a_given_thread_that_cannot_be_opened_says_so(visit, server):
+    sent = server.client("someone-else").post(
+        "chat", json={"message": "Private"}, headers={"Accept": "application/json"}
+    )
+
+    for thread_id in (sent.json()["threadId"], "not an id"):
+        chat = visit(server, f"/page/fixed?id={thread_id}")
+        chat.allow_failed_requests(404)
+
+        expect(chat.alert).to_contain_text("That chat could not be opened")
+        expect(chat.said).to_have_count(0)
+
+
+def test_the_pages_context_reaches_the_model(visit, server, provider):
+    chat = visit(server, "/page/context?ticket=T-77")
+
+    chat.ask("Where am I?")
+    assert "T-77" in json.dumps(provider.last.body)
+    chat.page.locator("agora-chat").evaluate("chat => chat.pageContext = {tab: 'billing-tab'}")
+    chat.ask("And now?")
+    assert "billing-tab" in json.dumps(provider.last.body)
+
+
+def test_the_demo_keeps_the_chat_in_its_address(visit, server):
+    chat = visit(server, "/demo/")
+    chat.ask("First [[say=One]]")
+    bookmark = chat.page.url
+    chat.button("New chat").click()
+    chat.ask("Second [[say=Two]]")
+
+    chat.page.go_back()
+    expect(chat.page.get_by_text("Ask about a file")).to_be_visible()
+    chat.page.go_back()
+
+    expect(chat.answer).to_have_text("One")
+    expect(visit(server, bookmark).answer).to_have_text("One")
 
 
 def test_a_chat_that_the_page_moves_keeps_its_answer(chat, provider):
@@ -128,11 +179,15 @@ def test_a_chat_that_the_page_moves_keeps_its_answer(chat, provider):
     expect(chat.answer).to_have_text("1 2 3")
 
 
-def test_a_visitor_who_must_sign_in_is_told_so(visit, server):
+def test_a_visitor_who_must_sign_in_is_told_so_until_they_have(visit, server, user):
     chat = visit(server, signed_in=False)
     chat.allow_failed_requests(401)
 
     expect(chat.alert).to_have_text("Sign in to chat.")
+
+    chat.page.request.get(f"/sign-in/{user}")
+    chat.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(chat.alert).to_have_count(0)
 
 
 def test_the_client_module_works_alone_with_a_token(visit, server, provider, user):

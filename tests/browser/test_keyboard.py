@@ -28,7 +28,7 @@ def test_the_main_job_needs_no_pointer_and_is_announced(chat, provider):
         }).observe(region, {childList: (window.heard = [], true)})"""
     )
 
-    tab_to(chat, chat.button("Skip to the message box"))
+    tab_to(chat, chat.button("Skip to the message box"), "Shift+Tab")
     keyboard.press("Enter")
     keyboard.type("One")
     keyboard.press("Shift+Enter")
@@ -54,6 +54,35 @@ def test_the_main_job_needs_no_pointer_and_is_announced(chat, provider):
     keyboard.press("Escape")
     expect(chat.box).to_have_value("")
     expect(chat.box).to_be_focused()
+
+
+def test_typing_and_pasting_work_on_first_load(visit, server):
+    chat = visit(server)
+    expect(chat.box).to_be_focused()
+    paste = """(box, clipboardData) =>
+        box.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true}))"""
+    chat.hold_requests("**/agent/config")
+    chat.page.reload()
+    expect(chat.box).to_be_focused()
+
+    chat.page.keyboard.type("Hel")
+    chat.box.evaluate(paste, chat.data_transfer(file("red.png", drawn.png(), "image/png")))
+    chat.page.get_by_text("How can I help?").click()
+    chat.page.keyboard.type("lo")
+
+    expect(chat.box).to_have_value("Hello")
+    expect(chat.uploads).to_contain_text("red.png")
+
+
+def test_on_a_touch_screen_enter_starts_a_line(visit, server, provider):
+    chat = visit(server, has_touch=True, is_mobile=True, viewport={"width": 390, "height": 800})
+
+    chat.send("One")
+    chat.page.keyboard.type("Two")
+    chat.button("Send").tap()
+
+    expect(chat.answer).to_have_text("This is the answer.")
+    assert "One\nTwo" in provider.last.text
 
 
 def test_enter_inside_an_input_method_does_not_send(chat):

@@ -45,12 +45,21 @@ def test_an_unknown_theme_is_refused():
 
 @pytest.mark.parametrize("wrapper", ["{}", "{{% autoescape off %}}{}{{% endautoescape %}}"])
 def test_options_stay_text(wrapper):
-    source = wrapper.format("{% agora_chat thread=value id=value nonce=value api=value %}")
+    source = wrapper.format("{% agora_chat thread=value id=value nonce=value api=value page_context=page %}")
+    markup = '"><img src=x>'
 
-    html = Template("{% load agora_agent %}" + source).render(Context({"value": '"><img src=x>'}))
+    html = Template("{% load agora_agent %}" + source).render(
+        Context({"value": markup, "page": {"a": markup}})
+    )
 
     assert "<img src=x>" not in html
     assert 'thread="&quot;&gt;&lt;img src=x&gt;"' in html
+
+
+@pytest.mark.parametrize("empty", [None, ""])
+def test_an_empty_thread_is_told_from_none_at_all(empty):
+    assert ' thread=""' in render("thread=value", value=empty)
+    assert " thread=" not in render()
 
 
 def test_djangos_nonce_is_on_the_script_and_every_stylesheet():

@@ -1,151 +1,124 @@
-import { AttachmentDraft } from "../client/attachment-draft.js";
+import { button, byTouch, label, onActions, setText } from "./dom.js";
 import { Tray } from "./tray.js";
-import { button, label, onActions } from "./view.js";
 
 /** The message box: writing, attaching, sending, and editing an earlier or a queued message. */
 export class Composer {
   #view;
   #conversation;
+  #drafts;
   #form;
   #box;
   #tray;
-  #draft;
-  #onSent;
-  #unsubscribe;
-  // While editing: `{id, queued}`, and the `text` and `draft` that were being written.
-  #editing = null;
-  // Set while a send waits for its uploads.
-  #held = null;
+  #turnFields;
+  #onSubmit;
+  // The text as the box last had it. The box's own value differs, since it changes line ends.
+  #written = "";
 
-  constructor(view, conversation, { onSent }) {
+  /** `turnFields()` gives the model and the page's context, as they are now. */
+  constructor(view, conversation, drafts, { turnFields, onSubmit }) {
     this.#view = view;
     this.#conversation = conversation;
-    this.#onSent = onSent;
+    this.#drafts = drafts;
+    this.#turnFields = turnFields;
+    this.#onSubmit = onSubmit;
     this.#form = view.part("composer");
     this.#box = this.#form.querySelector("textarea");
-    this.#tray = new Tray(view);
-    this.#use(new AttachmentDraft(view.client), "");
+    this.#box.enterKeyHint = byTouch() ? "enter" : "send";
+    this.#tray = new Tray(view, view.part("tray"), { editable: true });
     onActions(this.#form, {
-      send: () => (view.focusComposer(), this.submit()),
+      send: () => (view.focusComposer(), void this.submit()),
       stop: () => (view.focusComposer(), view.attempt(() => conversation.stop())),
-      cancel: () => (this.cancelEdit(), view.focusComposer()),
+      cancel: () => (this.#cancelEdit(), view.focusComposer()),
     });
-    this.#box.addEventListener("input", () => this.render());
+    this.#box.addEventListener("input", () => this.draft.write((this.#written = this.#box.value)));
     this.#box.addEventListener("keydown", (event) => this.#onKey(event));
+    view.part("main").addEventListener("keydown", (event) => isTyping(event) && this.#box.focus());
     new ResizeObserver(() => requestAnimationFrame(() => this.#fitText())).observe(view.part("main"));
   }
 
   get draft() {
-    return this.#draft;
+    return this.#drafts.of(this.#conversation.state.threadId);
   }
 
-  get model() {
-    return this.#view.part("model").value || undefined;
+  get files() {
+    return this.draft.writing.files;
   }
 
-  write(text) {
-    this.#box.value = text;
-    this.render();
-  }
-
-  edit({ id, content, attachments = [] }, { queued = false } = {}) {
-    this.cancelEdit();
-    this.#editing = { id, queued, text: this.#box.value, draft: this.#draft };
-    const draft = new AttachmentDraft(this.#view.client);
-    draft.addExisting(attachments.filter(({ url }) => url !== ""));
-    this.#view.part("editing").querySelector("p").textContent = this.#view.say(
-      queued ? "editingQueued" : "editingMessage",
-    );
-    this.#use(draft, content);
+  edit(message) {
+    this.draft.edit(message);
     this.#view.focusComposer({ always: true });
   }
 
-  cancelEdit() {
-    if (!this.#editing) return;
-    const { draft, text } = this.#editing;
-    this.#editing = null;
-    this.#draft.clear();
-    this.#use(draft, text);
+  /** The server holds the message back until the edit ends. */
+  async editQueued(item) {
+    const { draft } = this;
+    draft.edit(item, { queued: true });
+    this.#view.focusComposer({ always: true });
+    const hold = () => this.#conversation.editQueued(item.id, { held: true });
+    if (!(await this.#view.attempt(hold, { repeatable: false }))) this.#giveUpEdit(draft, item);
   }
 
-  /** On leaving a thread. What was being written stays, but it must not be sent to the next one unasked. */
-  leaveThread() {
-    this.#held = null;
-    this.cancelEdit();
-    this.render();
-  }
-
-  /** Resolves to whether the message was taken. If it was not, it is back in the box. */
+  /** Resolves to whether the server took the message. Until it has, the message is on show as pending. */
   async submit() {
-    if (this.#held || !(await this.#uploadsFinish()) || !this.#hasContent()) return false;
-    const [draft, editing, message] = [this.#draft, this.#editing, this.#box.value];
-    const attachments = draft.take();
-    if (editing) this.cancelEdit();
-    else this.write("");
-    const taken = await this.#view.attempt(() => this.#deliver({ message, attachments }, editing));
-    if (taken) {
-      this.#onSent();
-    } else {
-      // A queued message that has started meanwhile can only be sent anew.
-      if (editing && !editing.queued) this.edit({ id: editing.id, content: "" });
-      this.#draft.addExisting(attachments);
-      this.write([message, this.#box.value].filter(Boolean).join("\n"));
+    const { draft, files } = this;
+    if (!this.#hasContent()) return false;
+    if (files.state.failed) {
+      const names = files.state.items.filter(({ error }) => error).map(({ name }) => name);
+      const isOver = () => this.files !== files || !files.state.failed;
+      this.#view.problem.show(this.#view.say("notAttached", { names: this.#view.list(names) }), { isOver });
+      this.#view.part("tray").scrollTop = 0;
+      return false;
     }
-    return taken;
+    const { editing } = draft.state;
+    // Now, and not when its uploads end: an edit may replace only what the person has seen.
+    const lastMessageId =
+      editing && !editing.queued ? this.#conversation.state.messages.at(-1)?.id : undefined;
+    this.#view.problem.hide();
+    this.#onSubmit();
+    return draft.submit({ ...this.#turnFields(), lastMessageId });
   }
 
   render() {
+    const { text, files } = this.draft.writing;
+    const { editing } = this.draft.state;
+    if (text !== this.#written) this.#box.value = this.#written = text;
+    this.#tray.render(files);
     const answering = Boolean(this.#conversation.state.answer);
-    const sendable = this.#hasContent() || this.#draft.state.busy;
     const send = button(this.#form, "send");
-    label(send, this.#view.say(answering && !this.#editing ? "queue" : "send"));
-    send.disabled = !sendable;
-    send.hidden = answering && !sendable;
+    label(send, this.#view.say(answering && !editing ? "queue" : "send"));
+    // It stays in its place, so that a second click on it never lands on Stop.
+    send.disabled = !this.#hasContent();
     button(this.#form, "stop").hidden = !answering;
-    this.#view.part("editing").hidden = !this.#editing;
-    this.#view.part("held").hidden = !this.#held;
+    const strip = this.#view.part("editing");
+    strip.hidden = !editing;
+    setText(strip.querySelector("p"), this.#view.say(editing?.queued ? "editingQueued" : "editingMessage"));
     this.#fitText();
   }
 
-  #use(draft, text) {
-    this.#unsubscribe?.();
-    this.#held = null;
-    this.#draft = draft;
-    this.#tray.show(draft);
-    this.#unsubscribe = draft.subscribe(() => this.render());
-    this.write(text);
-  }
-
   #hasContent() {
-    return Boolean(this.#box.value.trim()) || this.#draft.state.ready.length > 0;
+    const { text, files } = this.draft.writing;
+    return Boolean(text.trim()) || files.state.items.some(({ status }) => status !== "failed");
   }
 
-  /** False if a file failed or was removed meanwhile: the message is then not the one that was meant. */
-  async #uploadsFinish() {
-    const draft = this.#draft;
-    if (!draft.state.busy) return true;
-    const expected = draft.state.items.filter(({ status }) => status !== "failed").map(({ key }) => key);
-    const held = (this.#held = {});
-    this.render();
-    await draft.settled();
-    if (this.#held !== held) return false;
-    this.#held = null;
-    this.render();
-    return expected.every((key) =>
-      draft.state.items.some((item) => item.key === key && item.status === "ready"),
-    );
+  #cancelEdit() {
+    const { editing } = this.draft.state;
+    this.draft.endEdit();
+    const isQueued = this.#conversation.state.queue.items.some(({ id }) => id === editing?.id);
+    if (isQueued) this.#view.attempt(() => this.#conversation.editQueued(editing.id, { held: false }));
   }
 
-  #deliver(fields, editing) {
-    if (editing?.queued) return this.#conversation.editQueued(editing.id, fields);
-    return this.#conversation.send({ ...fields, model: this.model, replaceFrom: editing?.id });
+  #giveUpEdit(draft, { id, content }) {
+    const { editing } = draft.state;
+    if (editing?.id === id) draft.endEdit({ keep: editing.text !== content });
   }
 
   #onKey(event) {
     // Enter also confirms a word in an input method. Safari then reports only the key code.
     if (event.isComposing || event.keyCode === 229) return;
-    if (event.key === "Escape") this.cancelEdit();
-    if (event.key === "Enter" && !event.shiftKey) {
+    if (event.key === "Escape") this.#cancelEdit();
+    // A keyboard on a screen has no Shift+Enter.
+    const sends = byTouch() ? event.ctrlKey || event.metaKey : !event.shiftKey;
+    if (event.key === "Enter" && sends) {
       event.preventDefault();
       this.submit();
     }
@@ -156,4 +129,10 @@ export class Composer {
     this.#box.style.height = "auto";
     this.#box.style.height = `${this.#box.scrollHeight}px`;
   }
+}
+
+/** A letter, pressed where it would do nothing. A space presses a button or scrolls. */
+function isTyping({ key, ctrlKey, metaKey, altKey, target }) {
+  const isField = target.isContentEditable || target.matches("input, select, textarea");
+  return /^\S$/u.test(key) && !ctrlKey && !metaKey && !altKey && !isField;
 }

@@ -2,32 +2,53 @@ import { AgentClient } from "../client/agent-client.js";
 import { Conversation } from "../client/conversation.js";
 import { enableAttaching } from "./attaching.js";
 import { Composer } from "./composer.js";
+import { byTouch, setText } from "./dom.js";
+import { Drafts } from "./drafts.js";
+import { enableViewer } from "./files.js";
+import { Memory } from "./memory.js";
+import { showModels } from "./models.js";
+import { pendingList } from "./pending.js";
 import { queuePanel } from "./queue.js";
 import { Sidebar } from "./sidebar.js";
 import { Transcript } from "./transcript.js";
-import { View, setText } from "./view.js";
+import { View } from "./view.js";
+import { Watch } from "./watch.js";
+
+const MESSAGES_A_PAGE = 50;
 
 /** `<agora-chat>`. Its markup and words come from the `<template>` that the template tag puts inside it. */
 class AgoraChat extends HTMLElement {
   #view;
+  #memory;
   #conversation;
+  #drafts;
   #composer;
   #transcript;
   #sidebar;
   #renderQueue;
+  #renderPending;
+  #watch;
   #shown = {};
   #frameRequested = false;
   #configured = null;
+  #hasConfig = false;
+  // The tab's last thread may be gone, or another person's. Nobody asked for it, so that needs no word.
+  #unaskedId = null;
 
   connectedCallback() {
-    const threadId = this.#view ? this.threadId : this.getAttribute("thread") || this.#remembered("thread");
-    if (!this.#view) this.#build();
-    addEventListener("online", this.#onOnline);
-    this.open(threadId);
+    const isFirst = !this.#view;
+    if (isFirst) this.#build();
+    // A `thread` that is given and empty asks for a new chat, never for the tab's last one.
+    if (isFirst && !this.hasAttribute("thread")) this.#unaskedId = this.#memory.get("thread");
+    this.#watch = new Watch(this.getAttribute("api"), {
+      check: () => this.#catchUp(),
+      isUrgent: () => this.#view.outage === "network" || this.#conversation.state.error?.code === "network",
+    });
+    this.open(isFirst ? (this.getAttribute("thread") ?? this.#unaskedId) : this.threadId);
   }
 
   disconnectedCallback() {
-    removeEventListener("online", this.#onOnline);
+    this.#watch.stop();
     this.#conversation.close();
   }
 
@@ -37,15 +58,13 @@ class AgoraChat extends HTMLElement {
 
   /** Shows a thread, or a new one for null. */
   async open(threadId = null) {
-    this.#composer.leaveThread();
-    const configured = this.#view.attempt(() => this.#configure());
-    await Promise.all([configured, this.#conversation.open(threadId)]);
+    await Promise.all([this.#view.attempt(() => this.#configure()), this.#conversation.open(threadId)]);
   }
 
   /** Puts text and files in the message box. */
   compose({ text, files = [] }) {
-    if (text !== undefined) this.#composer.write(text);
-    this.#composer.draft.add(files);
+    if (text !== undefined) this.#composer.draft.write(text);
+    this.#composer.files.add(files);
     this.#view.focusComposer();
   }
 
@@ -54,35 +73,59 @@ class AgoraChat extends HTMLElement {
     return this.#composer.submit();
   }
 
+  /** Sends a message of its own, and leaves the message box as it is. */
+  send({ text, files }) {
+    this.#transcript.showEnd();
+    return this.#composer.draft.send({ text, files }, this.#turnFields());
+  }
+
   #build() {
     const root = this.attachShadow({ mode: "open" });
     root.append(document.importNode(this.querySelector(":scope > template").content, true));
-    const view = (this.#view = new View(
-      root,
-      new AgentClient({ baseUrl: this.getAttribute("api"), html: true }),
-    ));
-    const conversation = (this.#conversation = new Conversation(view.client));
-    const composer = (this.#composer = new Composer(view, conversation, {
-      onSent: () => this.#transcript.showEnd(),
+    const client = new AgentClient({ baseUrl: this.getAttribute("api"), html: true });
+    const view = (this.#view = new View(root, client));
+    const conversation = (this.#conversation = new Conversation(client, { pageSize: MESSAGES_A_PAGE }));
+    this.#memory = new Memory(`${this.id} ${this.getAttribute("api")}`);
+    const drafts = (this.#drafts = new Drafts(client, this.#memory, {
+      deliver: (...delivery) => this.#deliver(...delivery),
+      place: () => (this.hasAttribute("thread") ? location.pathname + location.search : ""),
     }));
-    const regenerate = () => {
-      view.focusComposer();
-      view.attempt(() => conversation.regenerate({ model: composer.model }));
-    };
+    const composer = (this.#composer = new Composer(view, conversation, drafts, {
+      turnFields: () => this.#turnFields(),
+      onSubmit: () => this.#transcript.showEnd(),
+    }));
+    const turn = (start) => () => (view.focusComposer(), view.attempt(() => start(this.#turnFields())));
+    const open = (threadId) => void this.open(threadId);
     this.#transcript = new Transcript(view, conversation, {
       edit: (message) => composer.edit(message),
-      regenerate,
+      regenerate: turn((fields) => conversation.regenerate(fields)),
+      continueAnswer: turn((fields) => conversation.continueAnswer(fields)),
     });
-    this.#sidebar = new Sidebar(view, conversation, { open: (threadId) => this.open(threadId) });
-    this.#renderQueue = queuePanel(view, conversation, {
-      edit: (item) => composer.edit(item, { queued: true }),
+    this.#sidebar = new Sidebar(view, conversation, drafts, {
+      open,
+      onChange: () => this.#watch.tellOtherTabs(),
     });
+    this.#renderQueue = queuePanel(view, conversation, composer);
+    this.#renderPending = pendingList(view, conversation, drafts, { open });
+    enableAttaching(view, composer);
+    enableViewer(view);
     conversation.subscribe((state) => this.#onChange(state));
+    drafts.subscribe(() => this.#onDraftChange());
+    // The page's address, which a new chat's draft is kept under, may have changed since the last key.
+    addEventListener("pagehide", () => this.isConnected && drafts.save(drafts.of(null)));
     // Stylesheets in a shadow root do not hold back painting.
     const styled = [...root.querySelectorAll("link")].map(
       (link) => new Promise((done) => (link.onload = link.onerror = done)),
     );
-    Promise.all(styled).then(() => (view.part("frame").hidden = false));
+    Promise.all(styled).then(() => this.#reveal());
+  }
+
+  /** Takes the focus only where the chat is plainly what the page is for. */
+  #reveal() {
+    this.#view.part("frame").hidden = false;
+    const { top, bottom } = this.#view.part("composer").getBoundingClientRect();
+    const isWanted = !this.hasAttribute("no-autofocus") && document.activeElement === document.body;
+    if (isWanted && !byTouch() && top >= 0 && bottom <= innerHeight) this.#view.focusComposer();
   }
 
   /** Once, unless it fails. */
@@ -96,33 +139,95 @@ class AgoraChat extends HTMLElement {
 
   async #applyConfig() {
     const view = this.#view;
-    const config = await view.client.config();
-    view.limits = config.attachments;
-    if (config.attachments.enabled && view.part("attach-tools").hidden) enableAttaching(view, this.#composer);
-    const [models] = await Promise.all([config.models.enabled && view.client.models(), this.#sidebar.load()]);
-    if (!models) return;
-    const picker = view.part("model");
-    showModels(picker, models, this.#remembered("model"));
-    picker.onchange = () => this.#remember("model", picker.value);
+    const { attachments, models, identity } = await view.client.config();
+    view.limits = attachments;
+    view.part("attach-tools").hidden = view.part("welcome-files").hidden = !attachments.enabled;
+    if (!this.#hasConfig) this.#drafts.restore(identity.key);
+    this.#hasConfig = true;
+    const listModels = async () => showModels(view.part("model"), await view.client.models(), this.#memory);
+    await Promise.all([models.enabled && listModels(), this.#sidebar.load()]);
   }
 
-  #onChange({ threadId, answer, error }) {
-    if (error?.code === "not_found") return void this.#conversation.open(null);
+  /** Before the picker is filled, the model is the one that it is about to show. */
+  #turnFields() {
+    const picker = this.#view.part("model");
+    const model = (picker.options.length ? picker.value : this.#memory.get("model")) || undefined;
+    const context = this.pageContext ?? JSON.parse(this.getAttribute("page-context"));
+    // A copy, since the message is fixed now and may be sent later.
+    return { model, pageContext: context ? JSON.parse(JSON.stringify(context)) : undefined };
+  }
+
+  async #deliver(draft, { id, text, files, edits, fields }, options) {
+    const conversation = this.#conversation;
+    const content = { message: text, attachments: files.state.ready };
+    if (edits?.queued)
+      return conversation.editQueued(edits.id, { ...content, model: fields.model, held: false });
+    const send = {
+      ...fields,
+      ...content,
+      clientMessageId: id,
+      replaceFrom: edits?.id,
+      threadId: draft.threadId,
+    };
+    const { threadId } = await conversation.send(send, options);
+    // The new chat was left and opened again while its first message was on its way.
+    const isLeftBehind = threadId !== this.threadId && draft === this.#composer.draft;
+    this.#drafts.assign(draft, threadId);
+    if (isLeftBehind) this.open(threadId);
+    if (threadId !== this.threadId) this.#listAgain();
+  }
+
+  #onChange({ threadId, answer, queue, error, messages }) {
     const before = this.#shown;
-    this.#shown = { threadId, runId: answer?.runId };
+    if (error?.status === 404) return this.#leaveMissing(threadId);
+    const waiting = JSON.stringify(queue.items.map(({ id, updatedAt }) => [id, updatedAt]));
+    this.#shown = { threadId, runId: answer?.runId, waiting };
+    if (messages.length) this.#unaskedId = null;
     if (threadId !== before.threadId) {
-      this.#remember("thread", threadId);
-      if (before.threadId) this.#composer.leaveThread();
-      this.#sidebar.render();
-      this.dispatchEvent(new CustomEvent("agora-thread-change", { detail: { threadId }, bubbles: true }));
+      // A thread that the page names belongs to that page, and must not open on another.
+      if (!this.hasAttribute("thread")) this.#memory.set("thread", threadId);
+      if (before.threadId) this.#view.problem.hide();
+      // A new chat that has just been given its id keeps its draft, and the box with it.
+      if (answer) this.#drafts.assign(this.#drafts.of(null), threadId);
+      this.#composer.render();
+      const detail = { threadId, missing: before.missing ?? null };
+      this.dispatchEvent(new CustomEvent("agora-thread-change", { detail, bubbles: true }));
     }
-    const isUnlisted = threadId && threadId !== before.threadId && !this.#sidebar.lists(threadId);
-    if (isUnlisted || (answer && answer.runId !== before.runId)) {
-      // A list that is a turn behind is not worth an error of its own.
-      this.#configure()
-        .then(() => this.#sidebar.load())
-        .catch(() => {});
+    const isNewlyShown = threadId && threadId !== before.threadId && before.threadId !== undefined;
+    if (isNewlyShown || (answer && answer.runId !== before.runId)) this.#listAgain();
+    else if (waiting !== before.waiting) this.#watch.tellOtherTabs();
+    this.#requestRender();
+  }
+
+  /** The box at once, so that no key goes to text that has just left it. */
+  #onDraftChange() {
+    this.#composer.render();
+    this.#requestRender();
+  }
+
+  #leaveMissing(threadId) {
+    const isWorthSaying = threadId !== this.#unaskedId || !this.#drafts.of(threadId).isEmpty;
+    this.#shown.missing = threadId;
+    this.#conversation.open(null);
+    this.#drafts.rescue(threadId);
+    this.#listAgain();
+    if (isWorthSaying) this.#view.problem.show(this.#view.say("threadMissing"));
+  }
+
+  /** A list that is a turn behind is not worth an error of its own. */
+  #listAgain() {
+    this.#watch.tellOtherTabs();
+    this.#sidebar.load().catch(() => {});
+  }
+
+  async #catchUp() {
+    try {
+      await Promise.all([this.#configure(), this.#conversation.catchUp(), this.#sidebar.load()]);
+    } catch {
+      // Nobody asked, and the next check may do better.
+      return;
     }
+    this.#view.outage = null;
     this.#requestRender();
   }
 
@@ -134,51 +239,14 @@ class AgoraChat extends HTMLElement {
       this.#frameRequested = false;
       const { state } = this.#conversation;
       setText(this.#view.part("title"), state.threadId ? state.title : this.#view.say("newChat"));
-      this.#transcript.render(state);
+      this.#renderPending(state);
+      this.#transcript.render(state, this.#composer.draft.state);
       this.#renderQueue(state);
       this.#composer.render();
+      this.#sidebar.render();
+      this.#view.problem.hideIfOver();
     });
   }
-
-  #onOnline = () => {
-    if (!this.#configured) this.#view.attempt(() => this.#configure());
-    if (this.#conversation.state.error?.code === "network") this.#conversation.refresh();
-  };
-
-  /** For this tab alone, so that a reload returns to its thread and the page's URL stays the site's own. */
-  #storageKey(what) {
-    return `agora-chat ${this.id} ${this.getAttribute("api")} ${what}`;
-  }
-
-  #remembered(what) {
-    try {
-      return sessionStorage.getItem(this.#storageKey(what)) || null;
-    } catch {
-      return null;
-    }
-  }
-
-  #remember(what, value) {
-    try {
-      sessionStorage.setItem(this.#storageKey(what), value ?? "");
-    } catch {
-      // Storage is blocked, so a reload starts a new chat.
-    }
-  }
-}
-
-function showModels(select, { providers, default: defaultId }, pickedId) {
-  const groups = providers.map(({ label, models }) => {
-    const group = Object.assign(document.createElement("optgroup"), { label });
-    for (const model of models) {
-      const option = new Option(model.label, model.id, false, model.id === defaultId);
-      group.append(Object.assign(option, { disabled: !model.available }));
-    }
-    return group;
-  });
-  select.replaceChildren(...groups);
-  if ([...select.options].some(({ value, disabled }) => value === pickedId && !disabled)) select.value = pickedId;
-  select.hidden = select.options.length < 2;
 }
 
 if (!customElements.get("agora-chat")) customElements.define("agora-chat", AgoraChat);

@@ -1,14 +1,28 @@
-import { label } from "./view.js";
+import { button, label, onActions } from "./dom.js";
+import { showReading } from "./reading.js";
 
 const PICTURE = /^image\/(png|jpeg|gif|webp|avif|bmp)$/;
 const PREVIEW_PIXELS = 96;
 
 /** A file of a message: a thumbnail that opens full size, or a chip that links to it. */
-export function attachmentRow(view, attachment) {
+export function attachmentRow(view, attachment, { large = false } = {}) {
   const gone = attachment.url === "";
   return PICTURE.test(attachment.contentType) && !gone
-    ? pictureRow(view, attachment)
+    ? pictureRow(view, attachment, large)
     : chipRow(view, attachment);
+}
+
+/** A picture opens in the viewer, and any other file as the browser sees fit. */
+export function openFile(view, attachment) {
+  if (PICTURE.test(attachment.contentType)) showFullSize(view, attachment);
+  else window.open(view.client.contentUrl(attachment.mediaId), "_blank", "noopener");
+}
+
+export function enableViewer(view) {
+  const viewer = view.part("viewer");
+  const zoom = () => setZoom(viewer, !viewer.classList.contains("zoomed"));
+  onActions(viewer, { zoom });
+  viewer.querySelector(".stage").addEventListener("click", zoom);
 }
 
 export function fillChip(chip, name, detail) {
@@ -49,13 +63,18 @@ export async function previewLocal(chip, file) {
   return true;
 }
 
-function pictureRow(view, attachment) {
+function pictureRow(view, attachment, large) {
   const row = view.row("picture");
   const image = row.querySelector("img");
-  image.onerror = () => row.replaceChildren(...chipRow(view, attachment).children);
-  image.src = view.client.contentUrl(attachment.mediaId, "thumbnail");
-  label(row.firstElementChild, view.say("open", attachment));
-  row.firstElementChild.addEventListener("click", () => showFullSize(view, attachment));
+  image.onerror = () => {
+    const chip = chipRow(view, attachment);
+    row.className = chip.className;
+    row.replaceChildren(...chip.children);
+  };
+  image.src = view.client.contentUrl(attachment.mediaId, large ? null : "thumbnail");
+  label(button(row, "open"), view.say("open", attachment));
+  onActions(row, { open: () => showFullSize(view, attachment) });
+  addTools(view, row, attachment);
   return row;
 }
 
@@ -64,15 +83,35 @@ function chipRow(view, attachment) {
   const gone = attachment.url === "";
   fillChip(row, attachment.name, gone ? view.say("fileGone") : describeFile(view, attachment));
   // Not the attachment's own URL, which expires while a tab stays open.
-  if (!gone) row.firstElementChild.href = view.client.contentUrl(attachment.mediaId);
+  if (!gone) row.querySelector("a").href = view.client.contentUrl(attachment.mediaId);
+  row.querySelector(".file-tools").hidden = gone;
+  addTools(view, row, attachment);
   return row;
+}
+
+function addTools(view, row, attachment) {
+  const download = row.querySelector("[download]");
+  download.href = downloadUrl(view, attachment);
+  label(download, view.say("download", attachment));
+  label(button(row, "reading"), view.say("reading", attachment));
+  onActions(row, { reading: () => void showReading(view, attachment) });
+}
+
+function downloadUrl(view, { mediaId }) {
+  return view.client.contentUrl(mediaId, null, { download: true });
+}
+
+function setZoom(viewer, zoomed) {
+  viewer.classList.toggle("zoomed", zoomed);
+  button(viewer, "zoom").ariaPressed = zoomed;
 }
 
 function showFullSize(view, { mediaId, name }) {
   const viewer = view.part("viewer");
   const url = view.client.contentUrl(mediaId);
   viewer.querySelector("h2").textContent = name;
-  viewer.querySelector("a").href = url;
+  viewer.querySelector("[download]").href = downloadUrl(view, { mediaId });
+  setZoom(viewer, false);
   // A new element, or the last picture would show until this one has loaded.
   viewer.querySelector("img").replaceWith(Object.assign(new Image(), { alt: name, src: url }));
   viewer.showModal();

@@ -1,3 +1,5 @@
+import { onActions } from "./dom.js";
+
 const BLOCKS = "p, ul, ol, li, blockquote, pre, pre > code, h1, h2, h3, h4, h5, h6";
 
 let policy;
@@ -6,12 +8,13 @@ let policy;
  * Shows HTML that the server rendered, then `tail`: the plain text that has arrived since.
  * This is the only place where the chat parses markup.
  */
-export function showMarkdown(container, html, tail) {
+export function showMarkdown(view, container, html, tail) {
   const parsed = document.createElement("template");
   parsed.innerHTML = trusted(html);
   if (tail.trim()) appendTail(parsed.content, tail);
   // These scroll sideways, and Safari lets the keyboard do that only where it can focus.
   for (const block of parsed.content.querySelectorAll("pre, table")) block.tabIndex = 0;
+  for (const code of parsed.content.querySelectorAll("pre")) addCopyButton(view, code);
   // Blocks that are unchanged stay, and so does a selection or a scroll position inside them.
   const wanted = [...parsed.content.children];
   const firstChanged = wanted.findIndex(
@@ -28,7 +31,9 @@ function appendTail(fragment, tail) {
   while (block.lastElementChild?.matches(BLOCKS)) block = block.lastElementChild;
   if (block.localName === "code") {
     // Rendered code ends in a line break, whether or not its last line is complete.
-    block.textContent = block.textContent.trimEnd() + tail;
+    const last = lastTextIn(block);
+    if (last) last.data = last.data.trimEnd();
+    block.append(tail);
     return;
   }
   const sameLine = block === fragment ? "" : tail.split("\n", 1)[0];
@@ -36,6 +41,21 @@ function appendTail(fragment, tail) {
   if (sameLine) block.append(sameLine);
   if (textContent)
     fragment.append(Object.assign(document.createElement("p"), { className: "plain", textContent }));
+}
+
+function lastTextIn(node) {
+  while (node.lastChild) node = node.lastChild;
+  return node.nodeType === Node.TEXT_NODE ? node : null;
+}
+
+function addCopyButton(view, code) {
+  // The clipboard is there only on HTTPS and localhost.
+  if (!navigator.clipboard) return;
+  const frame = view.row("code");
+  frame.dataset.language = code.firstElementChild?.className.replace("language-", "").slice(0, 30) ?? "";
+  code.replaceWith(frame);
+  frame.prepend(code);
+  onActions(frame, { "copy-code": () => view.copy(frame, "copy-code", code.textContent.replace(/\n$/, "")) });
 }
 
 function trusted(html) {

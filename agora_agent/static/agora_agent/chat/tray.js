@@ -1,27 +1,29 @@
-import { describeFile, fillChip, previewLocal, previewStored } from "./files.js";
-import { button, label, onActions, setText, syncRows } from "./view.js";
+import { button, focusNeighbour, label, onActions, setText, syncRows } from "./dom.js";
+import { describeFile, fillChip, openFile, previewLocal, previewStored } from "./files.js";
 
-/** The draft's files, above the message box. */
+const UNDO_SECONDS = 15;
+
+/** The files of a message that the server does not have yet: above the message box, or on a pending message. */
 export class Tray {
   #view;
+  #list;
+  #editable;
   #draft;
-  #unsubscribe;
   #localPreviews = new WeakMap();
 
-  constructor(view) {
+  constructor(view, list, { editable }) {
     this.#view = view;
+    this.#list = list;
+    this.#editable = editable;
   }
 
-  show(draft) {
-    this.#unsubscribe?.();
+  render(draft) {
+    // Two drafts number their files alike.
+    if (draft !== this.#draft) syncRows(this.#list, [], {});
     this.#draft = draft;
-    this.#render({ items: [] });
-    this.#unsubscribe = draft.subscribe((state) => this.#render(state));
-    this.#render(draft.state);
-  }
-
-  #render({ items }) {
-    syncRows(this.#view.part("tray"), items, {
+    // What failed comes first, so that it cannot be scrolled out of sight by what follows.
+    const items = draft.state.items.toSorted((a, b) => Boolean(b.error) - Boolean(a.error));
+    syncRows(this.#list, items, {
       key: ({ key }) => key,
       create: (item) => this.#create(item),
       update: (row, item) => this.#update(row, item),
@@ -30,16 +32,35 @@ export class Tray {
 
   #create(item) {
     const view = this.#view;
+    const draft = this.#draft;
     const row = view.row("upload");
+    const current = () => draft.state.items.find(({ key }) => key === item.key);
     fillChip(row, item.name, "");
-    label(button(row, "remove"), view.say("remove", item));
-    label(button(row, "retry"), view.say("retry", item));
+    for (const action of ["open", "remove", "retry"]) label(button(row, action), view.say(action, item));
     row.querySelector("progress").ariaLabel = view.say("uploadOf", item);
+    row.dataset.status = item.status === "waiting" ? "" : item.status;
+    button(row, "remove").hidden = !this.#editable;
     onActions(row, {
-      remove: () => (this.#draft.remove(item.key), view.focusComposer()),
-      retry: () => (this.#draft.retry(item.key), view.focusComposer()),
+      open: () => openFile(view, current().attachment),
+      remove: () => this.#remove(row, draft, current()),
+      retry: () => (draft.retry(item.key), button(row, "remove").focus()),
     });
+    this.#preview(row, item);
     return row;
+  }
+
+  #remove(row, draft, { key, name, file, attachment, error }) {
+    const view = this.#view;
+    if (!focusNeighbour(row, "remove")) view.focusComposer();
+    draft.remove(key);
+    if (error) return;
+    const run = () => (file ? draft.add([file]) : draft.addExisting([attachment]));
+    view.problem.show(view.say("removed", { name }), {
+      action: { label: view.say("undo"), run },
+      isOver: () => draft !== this.#draft,
+      seconds: UNDO_SECONDS,
+      isError: false,
+    });
   }
 
   #update(row, item) {
@@ -57,13 +78,15 @@ export class Tray {
       value: progress,
       hidden: status === "ready" || status === "failed",
     });
-    button(row, "retry").hidden = !(status === "failed" && item.canRetry);
+    button(row, "retry").hidden = !(this.#editable && status === "failed" && item.canRetry);
+    button(row, "open").disabled = status !== "ready";
     if (row.dataset.status === status) return;
     row.dataset.status = status;
     this.#preview(row, item);
     if (status === "ready") view.announce(view.say("uploaded", item));
     if (status === "failed") view.announce(view.say("notUploaded", { name: item.name, reason: detail }));
-    if (status === "waiting" || status === "failed") row.parentElement.scrollTop = row.offsetTop - 8;
+    if (this.#draft.state.failed) this.#list.scrollTop = 0;
+    else if (status === "waiting") this.#list.scrollTop = row.offsetTop - 8;
   }
 
   /** The browser's own preview, or the server's for what a browser cannot decode, such as a HEIC. */

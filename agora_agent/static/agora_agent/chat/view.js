@@ -1,23 +1,49 @@
+import { acceptedTypes } from "../client/limits.js";
+import { button, byTouch, ignoreSecondClicks, onActions } from "./dom.js";
+import { Problem } from "./problem.js";
+
+// Our words for an error's code, whoever raised it.
+const WORDS_BY_CODE = {
+  unauthorized: "unauthorized",
+  http_error: "httpError",
+  thread_changed: "threadChanged",
+  run_active: "runActive",
+  already_decided: "alreadyDecided",
+};
+// The same, for what the browser found by itself.
+const OWN_WORDS_BY_CODE = {
+  network: "network",
+  too_large: "tooLarge",
+  too_many_attachments: "tooMany",
+  empty_file: "emptyFile",
+  unreadable_file: "unreadableFile",
+  unsupported_type: "unsupportedType",
+  interrupted: "interrupted",
+  file_gone: "fileGone",
+  left_page: "leftPage",
+  held_back: "heldBack",
+};
+
 /** What the parts of one chat share: its elements, its words and its client. */
 export class View {
   #strings;
   #locale;
-  #limits = {};
+  // The server's limits on attachments, once they are known.
+  limits = {};
+  // "network" or "unauthorized", from such a failure until the server next answers well.
+  outage = null;
 
   constructor(root, client) {
     this.root = root;
     this.client = client;
     this.#strings = JSON.parse(root.host.querySelector(":scope > script").textContent);
     this.#locale = localeOf(root.host.lang);
-    onActions(this.part("problem"), { dismiss: () => this.dismiss() });
+    this.problem = new Problem(this.part("problem"), { onClose: () => this.focusComposer() });
+    ignoreSecondClicks(this.part("frame"));
     for (const dialog of root.querySelectorAll("dialog")) {
       onActions(dialog, { close: () => dialog.close() });
       dialog.addEventListener("mousedown", (event) => isOnBackdrop(event, dialog) && dialog.close());
     }
-  }
-
-  set limits(limits) {
-    this.#limits = limits;
   }
 
   part(id) {
@@ -43,47 +69,84 @@ export class View {
     return fraction.toLocaleString(this.#locale, { style: "percent" });
   }
 
-  /** The server's own words, or ours for what the browser found by itself. */
-  explain(error) {
-    if (error.code === "unauthorized") return this.say("unauthorized");
-    if (error.code === "http_error") return this.say("httpError", { status: error.status });
-    if (error.status) return error.message;
-    const { maxBytes = 0, maxPerMessage, allowedContentTypes = [] } = this.#limits;
-    const types = allowedContentTypes.map((type) =>
-      type === "text/plain" ? "TXT" : type.split("/")[1].toUpperCase(),
-    );
-    const words = {
-      network: ["network"],
-      too_large: ["tooLarge", { limit: this.size(maxBytes) }],
-      too_many_attachments: ["tooMany", { limit: maxPerMessage }],
-      empty_file: ["emptyFile"],
-      unreadable_file: ["unreadableFile"],
-      unsupported_type: ["unsupportedType", { types: types.join(", ") }],
-    }[error.code];
-    return words ? this.say(...words) : error.message;
+  list(words) {
+    return new Intl.ListFormat(this.#locale).format(words);
   }
 
-  /** Runs an action, and shows its refusal above the composer. Resolves to whether it worked. */
-  async attempt(action) {
-    this.part("problem").hidden = true;
+  date(moment) {
+    return new Date(moment).toLocaleDateString(this.#locale, { dateStyle: "medium" });
+  }
+
+  quotaResets(moment) {
+    const date = new Date(moment);
+    const dateStyle = date.toDateString() === new Date().toDateString() ? undefined : "medium";
+    return this.say("quota", { time: date.toLocaleString(this.#locale, { dateStyle, timeStyle: "short" }) });
+  }
+
+  /** The server's own words, unless we have plainer ones. */
+  explain(error) {
+    if (error.resetsAt) return this.quotaResets(error.resetsAt);
+    const words = WORDS_BY_CODE[error.code] ?? (!error.status && OWN_WORDS_BY_CODE[error.code]);
+    if (!words) return error.message;
+    const { maxBytes = 0, maxPerMessage } = this.limits;
+    const types = acceptedTypes(this.limits).map((type) =>
+      type === "text/plain" ? "TXT" : type.split("/")[1].toUpperCase(),
+    );
+    const limit = error.code === "too_large" ? this.size(maxBytes) : maxPerMessage;
+    return this.say(words, { status: error.status, limit, types: types.join(", ") });
+  }
+
+  /** Runs an action, and shows its refusal with a way to try again. Resolves to whether it worked. */
+  async attempt(action, { repeatable = true } = {}) {
+    this.problem.hide();
     try {
       await action();
       return true;
     } catch (error) {
-      if (error.name === "AgentError") this.complain(error);
+      if (error.name === "AgentError") this.complain(error, repeatable && (() => this.attempt(action)));
       else if (error.name !== "AbortError") reportError(error);
       return false;
     }
   }
 
-  complain(error) {
-    this.part("problem").hidden = false;
-    this.part("problem").querySelector("p").textContent = this.explain(error);
+  complain(error, run) {
+    const isOutage = error.code === "network" || error.code === "unauthorized";
+    this.outage = isOutage ? error.code : null;
+    this.problem.show(this.explain(error), {
+      action: run && error.retryable && error.status !== 409 ? { label: this.say("tryAgain"), run } : null,
+      isOver: () => isOutage && !this.outage,
+      seconds: error.retryAfter,
+    });
   }
 
-  dismiss() {
-    this.part("problem").hidden = true;
-    this.focusComposer();
+  /** Asks with one of the dialogs that hold a form, and calls `confirmed()` on a yes. */
+  ask(name, confirmed) {
+    const dialog = this.part(name);
+    dialog.querySelector("form").onsubmit = (event) => {
+      event.preventDefault();
+      dialog.close();
+      confirmed();
+    };
+    dialog.showModal();
+  }
+
+  confirmDeletion(question, name, confirmed) {
+    this.part("delete-title").textContent = this.say(question);
+    this.part("delete-name").textContent = name;
+    this.ask("delete", confirmed);
+  }
+
+  /** Copies, and has the button say so. */
+  async copy(parent, action, text) {
+    try {
+      await navigator.clipboard.writeText(text);
+    } catch {
+      return this.problem.show(this.say("notCopied"));
+    }
+    const icon = button(parent, action).querySelector("use");
+    icon.setAttribute("href", "#i-check");
+    setTimeout(() => icon.setAttribute("href", "#i-copy"), 1500);
+    this.announce(this.say("copied"));
   }
 
   /** For screen readers. Each is added, not swapped in, so that two in a row are both read. */
@@ -95,53 +158,17 @@ export class View {
 
   /** Not on a touch screen, where that would raise the keyboard over the answer. */
   focusComposer({ always = false } = {}) {
-    const byTouch = matchMedia("(pointer: coarse)").matches;
-    const target = always || !byTouch ? this.root.querySelector("textarea") : this.part("scroller");
+    const target = always || !byTouch() ? this.root.querySelector("textarea") : this.part("scroller");
     target.focus({ preventScroll: true });
   }
 }
 
-export function button(parent, action) {
-  return parent.querySelector(`[data-action="${action}"]`);
-}
-
-/** Gives each `data-action` button that is now inside `parent` its handler. */
-export function onActions(parent, handlers) {
-  for (const [action, handler] of Object.entries(handlers)) {
-    button(parent, action).addEventListener("click", () => handler());
-  }
-}
-
-export function label(element, text) {
-  element.title = element.ariaLabel = text;
-}
-
-/** Writing the same text again would drop a selection in it, and have an alert read twice. */
-export function setText(element, text) {
-  if (element.textContent !== text) element.textContent = text;
-}
-
-const rowsByList = new WeakMap();
-
-/** Makes `list` show `items`. A row that stays is not rebuilt, so it keeps its focus and its pictures. */
-export function syncRows(list, items, { key, create, update }) {
-  const before = rowsByList.get(list) ?? new Map();
-  const rows = new Map(items.map((item) => [key(item), before.get(key(item)) ?? create(item)]));
-  for (const [id, row] of before) if (!rows.has(id)) row.remove();
-  rowsByList.set(list, rows);
-  let next = list.firstElementChild;
-  for (const item of items) {
-    const row = rows.get(key(item));
-    if (row === next) next = row.nextElementSibling;
-    else list.insertBefore(row, next);
-    update?.(row, item);
-  }
-}
-
-function isOnBackdrop({ target, clientX, clientY }, dialog) {
+function isOnBackdrop({ target, detail, clientX, clientY }, dialog) {
   const box = dialog.getBoundingClientRect();
   return (
     target === dialog &&
+    // Not the second half of the double click that opened it.
+    detail < 2 &&
     (clientX < box.left || clientX > box.right || clientY < box.top || clientY > box.bottom)
   );
 }

@@ -1,0 +1,115 @@
+import { button, onActions, setText, syncRows } from "./dom.js";
+import { attachmentRow } from "./files.js";
+import { showMarkdown } from "./markdown.js";
+import { showSteps } from "./steps.js";
+
+const CAN_CONTINUE = ["truncated", "cancelled", "failed"];
+
+/** Draws one message of the transcript, stored or on its way. */
+export class MessageRows {
+  #view;
+  #conversation;
+  #actions;
+  #drawn = new WeakMap();
+
+  /** `actions` has `edit(message)`, `regenerate()` and `continueAnswer()`. */
+  constructor(view, conversation, actions) {
+    this.#view = view;
+    this.#conversation = conversation;
+    this.#actions = actions;
+  }
+
+  create(message) {
+    const view = this.#view;
+    const row = view.row(message.role === "user" ? "user" : "assistant");
+    const current = () => this.#drawn.get(row);
+    onActions(row, { copy: () => view.copy(row, "copy", current().content) });
+    if (message.role === "user") {
+      Object.assign(row.querySelector(".bubble"), {
+        textContent: message.content,
+        hidden: !message.content.trim(),
+      });
+      onActions(row, { edit: () => this.#actions.edit(current()) });
+    } else {
+      const fork = () =>
+        view.attempt(() => this.#conversation.fork(message.id)).then(() => view.focusComposer());
+      onActions(row, { regenerate: this.#actions.regenerate, continue: this.#actions.continueAnswer, fork });
+    }
+    return row;
+  }
+
+  /** `notices` are those of the message that no earlier one has shown. */
+  update(row, message, { canEdit, isLast, reconnecting, notices }) {
+    const view = this.#view;
+    const changed = this.#drawn.get(row) !== message;
+    this.#drawn.set(row, message);
+    if (changed) {
+      // The clipboard is there only on HTTPS and localhost.
+      button(row, "copy").hidden = !navigator.clipboard || !message.content;
+      syncRows(row.querySelector(".files"), message.attachments ?? [], {
+        key: ({ mediaId, url }) => `${mediaId} ${url === ""}`,
+        create: (file) => attachmentRow(view, file, { large: message.role !== "user" }),
+      });
+    }
+    if (message.role === "user") return void (button(row, "edit").hidden = !canEdit);
+    row.classList.toggle("last", isLast);
+    button(row, "regenerate").hidden = !isLast;
+    button(row, "continue").hidden = !isLast || !CAN_CONTINUE.includes(message.status);
+    syncRows(row.querySelector(".notices"), notices, {
+      key: noticeKey,
+      create: (notice) => this.#notice(notice),
+    });
+    if (changed) this.#fillAnswer(row, message, reconnecting);
+  }
+
+  #fillAnswer(row, message, reconnecting) {
+    const view = this.#view;
+    const { live = false, html = "", reasoning, model = "" } = message;
+    row.ariaBusy = live;
+    row.querySelector(".actions").hidden = live || Boolean(message.provisional);
+    const tail = live ? message.afterHtml : html ? "" : message.content;
+    showMarkdown(view, row.querySelector(".markdown"), html, tail);
+    // What waits for a decision comes after the words that lead up to it.
+    const [calls, waits] = [message.toolCalls ?? [], ({ state }) => state === "awaiting_approval"];
+    const [before, after] = row.querySelectorAll(".steps");
+    showSteps(
+      view,
+      before,
+      calls.filter((call) => !waits(call)),
+      this.#conversation,
+    );
+    showSteps(view, after, calls.filter(waits), this.#conversation);
+    // Reasoning is not stored, so it stays as it was streamed.
+    if (reasoning) setText(row.querySelector(".reasoning p"), reasoning);
+    row.querySelector(".reasoning").hidden = !row.querySelector(".reasoning p").textContent;
+    // Without its provider's prefix.
+    setText(row.querySelector(".model"), model.replace(/^[^:]*:/, ""));
+    const words = live ? reconnecting && "reconnecting" : endingOf(message);
+    row.querySelector(".status").hidden = !live && !words;
+    row.querySelector(".dots").hidden = !live;
+    setText(row.querySelector(".status-text"), words ? view.say(words) : "");
+  }
+
+  #notice(notice) {
+    const row = this.#view.row("notice");
+    const summary =
+      notice.sentAs === "placeholder"
+        ? "notSent"
+        : ["encoding", "scan"].includes(notice.code)
+          ? "sentWithNote"
+          : "sentInPart";
+    row.querySelector("strong").textContent = this.#view.say(summary, notice);
+    row.querySelector("span").textContent = notice.reason;
+    return row;
+  }
+}
+
+export function noticeKey({ mediaId, sentAs, reason }) {
+  return `${mediaId} ${sentAs} ${reason}`;
+}
+
+function endingOf({ status, finishReason }) {
+  if (status === "truncated")
+    return { length: "tooLong", content_filter: "filtered" }[finishReason] ?? "failed";
+  return CAN_CONTINUE.includes(status) && status;
+}
