@@ -15,10 +15,18 @@ BIN = $(VENV)/bin
 PYTEST = $(BIN)/python -m pytest -q --numprocesses $(JOBS) --maxprocesses 8
 INSTALL = $(BIN)/python -m pip install --disable-pip-version-check
 
-.PHONY: demo test test-all lint bench soak
+.PHONY: demo helpdesk test test-all lint bench soak
 
-demo: $(VENV)/.has-example $(if $(AGORA_MODEL),,$(VENV)/.has-local-model)
+DEMO_NEEDS = $(VENV)/.has-example $(if $(AGORA_MODEL),,$(VENV)/.has-local-model)
+
+demo: $(DEMO_NEEDS)
 	@$(BIN)/python manage.py demo --port $(PORT)
+
+helpdesk: export DJANGO_SETTINGS_MODULE = example_project.helpdesk.settings
+helpdesk: export DEMO_DIR ?= .demo/helpdesk
+helpdesk: $(DEMO_NEEDS)
+	@$(BIN)/python manage.py migrate --verbosity 0
+	@$(BIN)/python manage.py runserver --noreload $(PORT)
 
 test: $(VENV)/.has-test
 	$(PYTEST) --dist worksteal -m "not slow" $(ARGS)

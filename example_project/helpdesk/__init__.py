@@ -1,0 +1,1 @@
+"""A helpdesk with two tenants. `make helpdesk` serves it."""

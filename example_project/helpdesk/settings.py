@@ -1,0 +1,32 @@
+"""The demo's settings, with tenants.
+
+ACME_API_KEY, GLOBEX_API_KEY  Each tenant's own key for AGORA_MODEL.
+HELPDESK_SPANS                Set it to print OpenTelemetry spans. That needs opentelemetry-sdk.
+"""
+
+import os
+
+from example_project import settings as demo
+from example_project.settings import *  # noqa: F403
+
+# A real site keeps these in a table.
+TENANTS = {
+    "acme": {"key": os.environ.get("ACME_API_KEY"), "quota": "200000/day"},
+    "globex": {"key": os.environ.get("GLOBEX_API_KEY"), "quota": "20000/day"},
+}
+TENANT_MODEL = demo.AGORA_AGENT["MODEL"]
+
+AGORA_AGENT = {
+    "ACTOR_RESOLVER": "example_project.helpdesk.tenants.actor_of_request",
+    "ACTORS_OF_USER": "example_project.helpdesk.tenants.actors_of_user",
+    "MODELS_FOR": "example_project.helpdesk.tenants.models_for",
+    "TOKEN_QUOTA": "example_project.helpdesk.tenants.token_quota",
+    "SYSTEM_PROMPT": "You help a customer with their support ticket.",
+    "ATTACHMENTS": {"STORAGE": "attachments"},
+}
+
+INSTALLED_APPS = [*demo.INSTALLED_APPS, "example_project.helpdesk"]
+ROOT_URLCONF = "example_project.helpdesk.urls"
+LOGIN_URL = "sign-in"
+if os.environ.get("HELPDESK_SPANS"):
+    MIDDLEWARE = ["example_project.helpdesk.spans.span_for_each_request", *demo.MIDDLEWARE]
