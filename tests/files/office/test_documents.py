@@ -153,8 +153,8 @@ def test_odt(read):
         f'</text:deletion></text:changed-region><text:changed-region text:id="i"><text:insertion>{info}'
         "</text:insertion></text:changed-region></text:tracked-changes>"
         '<text:h text:outline-level="1">Terms</text:h><text:p>The fee is <text:change text:change-id="d"/>'
-        '<text:change-start text:change-id="i"/>750<text:change-end text:change-id="i"/> for <office:annotation'
-        ">"
+        '<text:change-start text:change-id="i"/>750<text:change-end text:change-id="i"/> for '
+        "<office:annotation>"
         "<dc:creator>Bob</dc:creator><text:p>Too low.</text:p></office:annotation>"
         '10<text:span text:style-name="up">6</text:span> cells.</text:p>'
         '<draw:frame><draw:image xlink:href="Pictures/a.png"/><svg:desc>The site</svg:desc></draw:frame>'

@@ -10,7 +10,7 @@ _MONTHS = (
 )
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TOKEN = re.compile(r'(?i)"[^"]*"|\[[^\]]*\]|[\\_*].|am/pm|y+|m+|d+|h+|s+|.')
-# Places in the arguments of `str.format`: the moment, its month's name, its day's, its hour of 12, and AM or PM.
+# The arguments of `str.format`: the moment, its month's name, its day's, its hour of 12, and AM or PM.
 _FIELDS = {
     "yy": "{0:%y}",
     "yyyy": "{0.year}",
