@@ -14,6 +14,7 @@ ROWS = (
     "upload",
     "photo",
     "extraction",
+    "reach",
     "first_token",
     "tus",
     "sweep",
