@@ -37,9 +37,13 @@ def shown(text):
         "$$ for lunch and $$ for dinner",
         "See notes.md and main.py!",
         r"Cut off at \(x",
+        "SELECT COUNT(*), COUNT(*) FROM t",
+        "Match *.py, src/*.js, **/*.md and a/**/b",
+        "Edit __init__.py, then check __name__",
+        r"Open C:\Users\.config\_old\*.txt or \\server\share\$a",
     ],
 )
-def test_arithmetic_and_prices_are_left_alone(text):
+def test_arithmetic_prices_and_paths_are_left_alone(text):
     assert unescape(to_html(text)) == f"<p>{text}</p>\n"
 
 
@@ -53,6 +57,14 @@ def test_arithmetic_and_prices_are_left_alone(text):
             "<strong>A</strong>pple, st<strong>raw</strong>berry, <em>e</em>-mail",
         ),
         ("这是**重点**内容", "这是<strong>重点</strong>内容"),
+        ("**注意：**これは**「重要」**です", "<strong>注意：</strong>これは<strong>「重要」</strong>です"),
+        ("**Note:**this", "<strong>Note:</strong>this"),
+        (
+            r"**C:\temp** or C:\\temp, __two words__",
+            r"<strong>C:\temp</strong> or C:\temp, <strong>two words</strong>",
+        ),
+        ("**/usr/bin/**. (*a*)", "<strong>/usr/bin/</strong>. (<em>a</em>)"),
+        ("H<sub>2</sub>O, m<sup>2&</sup>, <sup>a", "H<sub>2</sub>O, m<sup>2&amp;</sup>, &lt;sup&gt;a"),
         ("**$5** or **$10**", "<strong>$5</strong> or <strong>$10</strong>"),
         (r"As in \[1\], \$x\$, `$a$ <br>`", "As in [1], $x$, <code>$a$ &lt;br&gt;</code>"),
     ],
@@ -79,6 +91,7 @@ def test_emphasis_and_escapes_still_work(text, html):
         ("$$a &= b \\\\ c &= d$$", True, "a=bc=d"),
         (r"$$\sum_{\substack{i\\j}} x$$", True, "∑ijx"),
         (r"$\sin x \textbf{a} \text{unit_cost} \tag{1}$", False, "sin\u2061xaunit_cost(1)"),
+        ("\\[\na\n\n= b\n\\]", True, "a=b"),
         ("```math\nx+1\n```", True, "x+1"),
     ],
 )
@@ -135,12 +148,38 @@ def test_a_cell_may_hold_line_breaks_and_pipes():
     assert (html.count("<math>"), html.count("<td")) == (1, 6)
 
 
+@pytest.mark.parametrize("quote", ["", "> "])
+def test_a_rows_surplus_cells_join_its_last(quote):
+    rows = ["| a | b |", "|---|---|", "| 1 | 2 | 3 | 4 |", "5 | 6 | 7"]
+    html = to_html("\n".join(quote + row for row in rows))
+    assert re.findall("<td>(.*)</td>", html) == ["1", "2 | 3 | 4", "5", "6 | 7"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["As in [1].\n\n[1]: report.pdf", "Said[^1].\n\n[^1]: Smith", "Sources:\n\n[1]: https://example.com"],
+)
+def test_footnotes_and_lists_of_sources_stay_in_sight(text):
+    assert shown(text) == text.replace("\n\n", "\n")
+
+
+def test_a_link_may_be_defined_below():
+    text = "See [this][Doc].\n\n[doc]: https://example.com"
+    assert (links(text), shown(text)) == ([("https://example.com", "this")], "See this.")
+
+
+def test_tasks_have_boxes():
+    assert shown("- [x] done\n- [ ] to do\n\n[x] marks it") == "☑ done\n☐ to do\n\n[x] marks it"
+
+
 COSTLY = {
     "wide tables": ("|" + "a|" * 250 + "\n|" + "-|" * 250 + "\n" + "a\n" * 250 + "\n") * 13,
     "one long reference": f"[a]: https://example.com/{'x' * 10_000}\n\n" + "[a] ![a] " * 1200,
     "nested quotes": (">" * 30 + " a\n\n") * 400,
     "brackets": "![[" * 300,
     "formulas": "$x$ " * 5000,
+    "surplus cells": "|a|\n|-|\n" + "|b" * 50_000,
+    "sources": "".join(f"[{number}]: /a\n\n" for number in range(5000)),
     "too long": "word " * 50_000,
 }
 
@@ -183,7 +222,8 @@ threading.Thread(target=render).start()
 class Inert(HTMLParser):
     def handle_starttag(self, tag, attrs):
         assert re.fullmatch(
-            r"m[a-z]+|h\d|t(able|head|body|[rhd])|[abips]|[uo]l|li|[bh]r|em|strong|span|pre|code|blockquote",
+            r"m[a-z]+|h\d|t(able|head|body|[rhd])|[abips]|[uo]l|li|[bh]r|em|strong|span|pre|code|blockquote"
+            r"|su[bp]",
             tag,
         )
         assert tag not in ("meta", "marquee", "map")
@@ -210,6 +250,9 @@ PIECES = [
         "](",
         "![",
         "<br>",
+        "<sup>",
+        "</sup>",
+        "]: /",
     ],
     *[
         "javascript:a",
