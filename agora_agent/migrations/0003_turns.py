@@ -170,6 +170,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="run",
+            name="left_out_at",
+            field=models.DateTimeField(null=True, blank=True),
+        ),
+        migrations.AddField(
+            model_name="run",
             name="saved_text",
             field=models.TextField(blank=True),
         ),

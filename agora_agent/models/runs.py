@@ -45,6 +45,8 @@ class Run(models.Model):
     # The answer's text as of its last saved step.
     saved_text = models.TextField(blank=True)
     stop = models.CharField(max_length=16, choices=Stop, blank=True)
+    # When a history was last given without its answer, which the next request for a stream is then owed.
+    left_out_at = models.DateTimeField(null=True, blank=True)
 
     ended_at = models.DateTimeField(null=True, blank=True, db_index=True)
     outcome = models.CharField(max_length=32, choices=Outcome, blank=True)
