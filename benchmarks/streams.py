@@ -1,4 +1,4 @@
-"""500 simultaneous streams on one uvicorn process. There is no pool to cap the app's connections."""
+"""2,000 simultaneous streams on one uvicorn process. There is no pool to cap the app's connections."""
 
 import json
 import time
@@ -22,7 +22,7 @@ _OTHER_CONNECTIONS = """
 
 def row(rig: Rig) -> Iterator[Result]:
     # Long enough that the last stream opens before the first ends.
-    count, words = rig.size((500, 16), quick=(10, 2))
+    count, words = rig.size((2000, 20), quick=(10, 2))
     with (
         # Outermost, so that on an interrupt the server is gone before they are waited for.
         ThreadPoolExecutor(count) as clients,
