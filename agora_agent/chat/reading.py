@@ -15,7 +15,7 @@ from agora_agent.chat.threads import find_thread, thread_changed
 from agora_agent.errors import AgentError
 from agora_agent.markup import MARKUP_VERSION, to_html
 from agora_agent.models import Message, Thread
-from agora_agent.runs.transcript import calls_by_message, files_by_message, position_of, said
+from agora_agent.runs.transcript import calls_by_message, files_by_position, position_of, said
 from agora_agent.values import Actor, MessageAttachment
 
 
@@ -105,9 +105,12 @@ def read_messages(
         return []
     # After the messages, or one that was sent in between would seem to have no files.
     span = (thread.id, rows[0].position, rows[-1].position)
-    files = files_by_message(*span)
+    files = files_by_position(*span)
     calls = calls_by_message(*span) if any(row.call_count for row in rows) else {}
-    messages = [message_json(row, files.get(row.id, ()), calls.get(row.id, ())) for row in rows]
+    messages = [
+        message_json(row, files.get(row.position, ()), calls.get(row.id, ()) if row.call_count else ())
+        for row in rows
+    ]
     add_urls(Actor(thread.owner_id), messages, origin, (file for some in files.values() for file in some))
     if html:
         _add_html(messages, rows)

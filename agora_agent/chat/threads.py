@@ -112,10 +112,11 @@ def _holding(search: str) -> list[Q]:
 
 
 def find_thread(actor: Actor, thread_id: str | UUID) -> Thread:
-    threads = own_threads(actor, thread_id).defer("summary")
-    thread = threads.first()
+    threads = own_threads(actor, thread_id)
+    # On every read, so without `first`, which builds the query twice more.
+    thread = next(iter(threads), None)
     if thread and thread.active_run_id and end_lost_runs(pk=thread.active_run_id):
-        thread = threads.first()
+        thread = threads.all().first()
     if thread is None:
         raise not_found("thread")
     return thread

@@ -45,7 +45,7 @@ class FrameBuffer:
         """Takes only the next frame each time, so a source may repeat itself and can leave no gap."""
         with self._lock:
             for frame in frames:
-                if frame[0] == self.last_id + 1:
+                if frame[0] == self.last_id + 1 and self.ending is None:
                     self._frames.append(frame)
             self.ending = self.ending or ending
             listeners = list(self._listeners)

@@ -1,7 +1,6 @@
 """Brings the frames of runs in other processes into this one, with one poll for all their readers."""
 
 import threading
-import time
 from uuid import UUID
 from weakref import WeakValueDictionary
 
@@ -56,26 +55,30 @@ class _Follower:
         # Weak, so that a run is no longer followed once its last reader has gone.
         self._buffers: WeakValueDictionary[UUID, FrameBuffer] = WeakValueDictionary()
         self._lock = threading.Lock()
-        self._state_read_at = 0.0
-        self._repeater = Repeater(
-            "agora-following", self._poll, lambda: bool(self._unfinished()), lambda: frame_log().poll_seconds
-        )
+        # Apart, so that endings still arrive while Redis is down, and Redis's frames while the database is.
+        self._repeaters = [
+            Repeater("agora-endings", self._poll_endings, self._any, lambda: _STATE_POLL_SECONDS),
+            Repeater("agora-following", self._poll_frames, self._any, lambda: frame_log().poll_seconds),
+        ]
 
     def follow(self, run_id: UUID) -> FrameBuffer:
         with self._lock:
             buffer = self._buffers.setdefault(run_id, FrameBuffer())
-        self._repeater.wake()
+        for repeater in self._repeaters:
+            repeater.wake()
         return buffer
+
+    def _any(self) -> bool:
+        return bool(self._unfinished())
 
     def _unfinished(self) -> dict[UUID, FrameBuffer]:
         with self._lock:
             return {run_id: buffer for run_id, buffer in self._buffers.items() if buffer.ending is None}
 
-    def _poll(self) -> None:
-        # Endings first, since they are in the database and still arrive while Redis is down.
-        if time.monotonic() - self._state_read_at >= _STATE_POLL_SECONDS:
-            self._state_read_at = time.monotonic()
-            _end_finished(self._unfinished())
+    def _poll_endings(self) -> None:
+        _end_finished(self._unfinished())
+
+    def _poll_frames(self) -> None:
         buffers = self._unfinished()
         for run_id, frames in frame_log().read({run_id: b.last_id for run_id, b in buffers.items()}).items():
             if frames:

@@ -10,7 +10,7 @@ from agora_agent.llm.turn import Turn
 from agora_agent.models import Message, Run, Thread, ToolCall
 from agora_agent.runs.events import RunEvent, RunStarted, Titled, retold
 from agora_agent.runs.origin import Origin, user_of
-from agora_agent.runs.transcript import calls_by_message, files_by_message, said
+from agora_agent.runs.transcript import calls_by_message, files_by_position, said
 from agora_agent.values import Actor
 
 
@@ -26,13 +26,11 @@ def entries_of(thread: Thread, after: int = 0) -> list[Entry]:
     last = thread.last_position
     columns = ("id", "position", "role", "content", "steps", "model_key", "notices", "call_count")
     rows = list(said(thread).filter(position__range=(after + 1, last)).values_list(*columns))
-    files = files_by_message(thread.id, after + 1, last)
+    files = files_by_position(thread.id, after + 1, last)
     calls = calls_by_message(thread.id, after + 1, last) if any(row[-1] for row in rows) else {}
     return [
-        Entry(
-            pk, position, role, text, files.get(pk, ()), steps, _calls(calls.get(pk, ())), key, notices or ()
-        )
-        for pk, position, role, text, steps, key, notices, _ in rows
+        Entry(pk, at, role, text, files.get(at, ()), steps, _calls(calls.get(pk, ())), key, notices or ())
+        for pk, at, role, text, steps, key, notices, _ in rows
     ]
 
 
@@ -59,7 +57,7 @@ def prepare(run: Run, thread: Thread) -> Prepared:
     turn = Turn(
         Actor(thread.owner_id), user_of(origin), str(thread.id), thread.context or {}, origin.get("page", {})
     )
-    summarized = files_by_message(thread.id, 1, through) if through else {}
+    summarized = files_by_position(thread.id, 1, through) if through else {}
     summarized_files = [file for attached in summarized.values() for file in attached]
     return Prepared(
         Job(turn, entries, run.model_key, str(run.id), answer_id, thread.summary, summarized_files), opening

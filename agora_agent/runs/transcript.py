@@ -103,22 +103,22 @@ def discard_summary_of(thread: Thread, position: int) -> None:
         thread.summary, thread.summary_through = "", 0
 
 
-def files_by_message(thread_id: UUID, first: int, last: int) -> dict[UUID, list[Media]]:
+def files_by_position(thread_id: UUID, first: int, last: int) -> dict[int, list[Media]]:
     """Of the messages at those positions, in one query, in the order they were attached."""
     # The ORM takes longer to build this join than the database to run it, on every read and turn.
     sql = f"""
-        SELECT media.*, link.message_id FROM {Media._meta.db_table} media
+        SELECT media.*, message.position FROM {Media._meta.db_table} media
         JOIN {MessageMedia._meta.db_table} link ON link.media_id = media.id
         JOIN {Message._meta.db_table} message ON message.id = link.message_id
         WHERE message.thread_id = %s AND message.position BETWEEN %s AND %s
         ORDER BY message.position, link.position
     """
-    uuids, alias = Message._meta.pk, database_alias()
-    values = [uuids.get_db_prep_value(thread_id, connections[alias]), first, last]
-    files: dict[UUID, list[Media]] = defaultdict(list)
+    alias = database_alias()
+    values = [Thread._meta.pk.get_db_prep_value(thread_id, connections[alias]), first, last]
+    files: dict[int, list[Media]] = defaultdict(list)
     row: Any
     for row in Media.objects.raw(sql, values, using=alias):
-        files[uuids.to_python(row.message_id)].append(row)
+        files[row.position].append(row)
     return files
 
 
