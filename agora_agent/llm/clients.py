@@ -1,4 +1,4 @@
-"""One pydantic-ai model, and so one connection pool, for each configured model in a process."""
+"""The pydantic-ai models of a process. Turns share them, and so their connection pools."""
 
 import os
 import threading
@@ -6,11 +6,13 @@ import weakref
 from asyncio import AbstractEventLoop
 from collections import OrderedDict
 from contextlib import suppress
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 
+from agora_agent._internal import green
 from agora_agent._internal.process import PerProcess
 from agora_agent.conf.model import ModelSettings
 from agora_agent.llm import loop
@@ -19,10 +21,12 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
 MAX_CLIENTS = 128
+# An SDK's pool has 1,000 connections, past which a call would wait unseen. Each call also scans them all.
+MAX_HOLDERS = 400
 
 
 class Client:
-    """Hold this while using `model`. Once the settings and every turn have let go of it, it is closed."""
+    """Once the settings and every turn have let go of it, it is closed."""
 
     def __init__(self, settings: ModelSettings) -> None:
         from agora_agent.llm import providers
@@ -30,9 +34,19 @@ class Client:
         self.model = providers.build(settings)
         # Kept, so that no other factory takes its id.
         self._factory = settings.factory
+        self.holds: weakref.WeakSet[Hold] = weakref.WeakSet()
         # What a factory returns is the host's, and may be in use elsewhere.
-        if not settings.factory:
+        # Among greenlets it is never called, and a loop would make Django refuse every query.
+        if not (settings.factory or green.is_patched()):
             weakref.finalize(self, _close, self.model, loop.event_loop(), os.getpid()).atexit = False
+
+
+class Hold:
+    """Keep this while using `model`."""
+
+    def __init__(self, client: Client) -> None:
+        self._client, self.model = client, client.model
+        client.holds.add(self)
 
 
 def _close(model: "Model", event_loop: AbstractEventLoop, pid: int) -> None:
@@ -61,9 +75,16 @@ def _as_key(factory: object) -> object:
     return factory
 
 
-def client_for(settings: ModelSettings) -> Client:
+def client_for(settings: ModelSettings) -> Hold:
+    """The first of that model's clients that has room."""
+    clients = (_client(settings, number) for number in count())
+    return Hold(next(client for client in clients if settings.factory or len(client.holds) < MAX_HOLDERS))
+
+
+def _client(settings: ModelSettings, number: int) -> Client:
     """A changed key is a new client. The old one goes when it is the least recently used."""
-    clients, key = _clients(), (settings.name, settings.base_url, settings.api_key, _as_key(settings.factory))
+    clients = _clients()
+    key = (settings.name, settings.base_url, settings.api_key, _as_key(settings.factory), number)
     if (client := clients.get(key)) is None:
         with _building():
             if (client := clients.get(key)) is None:
