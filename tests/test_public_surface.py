@@ -19,7 +19,7 @@ ROOT = Path(__file__).parent.parent
 # A function's parameters, or a value's fields, follow its name.
 NAMES = {
     "agora_agent": """
-        Actor(id) DEFAULT_CONTENT_TYPES MediaKind TraceMessagePart TraceMessageSection
+        Actor(id) DEFAULT_CONTENT_TYPES MediaKind TraceMessagePart TraceMessageSection Turn
         MediaRecord(media_id,owner_id,name,content_type,size_bytes,created_at,key)
         MessageAttachment(media_id,url,content_type,name)
         StagedAttachment(media_id,name,content_type,size_bytes,created_at)
@@ -27,17 +27,24 @@ NAMES = {
         count_message_tokens(messages,counter) default_token_counter(text) describe_content_part(part)
         extract_message_text(message) has_media_part(content) map_text_parts(content,fn) media_kind_of(part)
         message_section(message) replace_text_content(content,text) text_from_content(content)""",
-    "agora_agent.actors": "forget_actor(actor) session_actor(request) user_actor(request)",
+    "agora_agent.actors": """
+        ErasureReport(threads,files,bytes,kept) KeptFile(media_id,reason) export_actor(actor,file)
+        forget_actor(actor) session_actor(request) user_actor(request)""",
     "agora_agent.asgi": "streaming_uploads(application)",
     "agora_agent.attachments": """
         SweepReport(deleted,bytes,failed,kept,dry_run) actors_with_uploads() delete_attachment(media_id)
         collectable_attachments(actor,older_than,limit) list_attachments(actor,limit)
-        open_attachment(actor,media_id) referenced_media_ids(media_ids,actor)
+        attachment_text(actor,media_id) open_attachment(actor,media_id) referenced_media_ids(media_ids,actor)
         resolve_attachments(actor,media_ids) stage_attachment(actor,file,name,content_type)
         sweep_attachments(older_than,actor,dry_run,orphans,on_progress)""",
     "agora_agent.chat": """
         Answer(thread_id,run_id,message_id,content,cancelled,notices,usage) TurnFailed drain(timeout)
-        send_message(actor,message,thread_id,media_ids,model,on_text)""",
+        ThreadDetail ThreadMessage UsageTotal(input_tokens,output_tokens,cached_tokens,cost_usd)
+        ask(actor,prompt,media_ids,output_type,model) get_thread(actor,thread_id)
+        thread_for(actor,key,title,context) usage_of(actor,since)
+        send_message(actor,message,thread_id,media_ids,model,on_text,user)""",
+    "agora_agent.forms": "AttachmentField AttachmentFormMixin",
+    "agora_agent.serializers": "AttachmentField",
     "agora_agent.errors": "AgentError(code,message,retry_after) AttachmentInventoryError",
     "agora_agent.llm": """
         openai_content(actor,text,media_ids,model) pydantic_ai_content(actor,text,media_ids,model)""",
@@ -48,17 +55,20 @@ NAMES = {
         Upload(actor,name,content_type,size,file)""",
     "agora_agent.tasks": "run_turn sweep_attachments(older_than,actor,dry_run,orphans)",
     "agora_agent.testing": """
-        ScriptedFile(content_type,data,url) ScriptedModel(replies,delay) ScriptedRequest StoreContract""",
+        ScriptedFile(content_type,data,url) ScriptedModel(replies,delay) ScriptedRequest StoreContract
+        ScriptedCall(name,args)""",
     "agora_agent.tracing": "JsonLinesSink(path) database_sink(event)",
 }
 SETTINGS = {
     AgentSettings: """ACTOR_RESOLVER ATTACHMENTS COUNT_MEDIA_TOKENS MAX_CONTEXT_TOKENS MAX_MESSAGE_CHARS MODEL
-        MODELS PERMISSION_CLASSES RATE_LIMITS REDIS_URL RUNNER SYSTEM_PROMPT TOKEN_COUNTER TRACING""",
+        MODELS PERMISSION_CLASSES RATE_LIMITS REDIS_URL RUNNER SYSTEM_PROMPT TOKEN_COUNTER TRACING
+        ACTORS_OF_USER AGENT DEPS FILE_TOOLS MODELS_FOR TOKEN_QUOTA TURN_TIMEOUT""",
     AttachmentSettings: """ALLOWED_CONTENT_TYPES BACKEND CAN_ACCESS COLLECTION CONVERT_CONTENT_TYPES DIRECT
         MAX_BYTES MAX_PER_MESSAGE OWNER_TYPE QUOTA_BYTES REFERENCES RESOLVE_URL RESUMABLE STORAGE
-        TEXT_ENCODINGS UPLOAD_EXPIRES_IN URL_EXPIRES_IN VALIDATORS VISIBILITY""",
+        TEXT_ENCODINGS UPLOAD_EXPIRES_IN URL_EXPIRES_IN VALIDATORS VISIBILITY
+        EXTRACTORS READ_CONTENT_TYPES""",
     ModelSettings: """ACCEPTS ALLOW_PRIVATE_DOWNLOADS API_KEY BASE_URL DELIVERY FACTORY LABEL LIMITS
-        MAX_CONTEXT_TOKENS NAME SETTINGS TIMEOUT""",
+        MAX_CONTEXT_TOKENS NAME SETTINGS TIMEOUT TOOLS""",
     LimitSettings: """MAX_DOCUMENTS MAX_DOCUMENT_BYTES MAX_IMAGES MAX_IMAGE_BYTES MAX_IMAGE_SIDE MAX_PDF_PAGES
         MAX_REQUEST_BYTES""",
     TracingSettings: "LOG_DATA PAYLOADS SINKS",
@@ -74,6 +84,7 @@ ROUTES = {
     "attachments": "GET POST",
     "attachments/{mediaId}": "GET DELETE",
     "attachments/{mediaId}/content": "GET",
+    "attachments/{mediaId}/reading": "GET",
     "attachments/uploads": "POST",
     "attachments/uploads/{mediaId}": "DELETE",
     "attachments/uploads/{mediaId}/complete": "POST",
@@ -82,13 +93,20 @@ ROUTES = {
     "chat": "POST",
     "chat/{runId}/stream": "GET",
     "chat/{runId}/cancel": "POST",
+    "tool-call/approve": "POST",
+    "tool-call/reject": "POST",
     "threads": "GET",
+    "threads/{id}/summary": "GET",
     "threads/{id}": "GET PATCH DELETE",
     "threads/{id}/fork-from/{messageId}": "POST",
     "threads/{id}/from/{messageId}": "DELETE",
     "threads/{id}/queue": "GET DELETE",
     "threads/{id}/queue/resume": "POST",
     "queue/{messageId}": "PATCH DELETE",
+    "vercel": "POST",
+    "vercel/{id}": "GET",
+    "vercel/{id}/stream": "GET",
+    "ag-ui": "POST",
 }
 
 
@@ -117,8 +135,9 @@ def test_names_and_their_parameters_are_kept_and_documented(module_name):
 
 @pytest.mark.parametrize("section", SETTINGS)
 def test_settings_are_kept_and_documented(section):
-    assert section.keys == set(SETTINGS[section].split())
-    assert {key for key in section.keys if f"`{key}`" not in page("settings.md")} == set()
+    keys = set(section.known_keys())
+    assert keys == set(SETTINGS[section].split())
+    assert {key for key in keys if f"`{key}`" not in page("settings.md")} == set()
 
 
 def test_the_reference_has_every_error_code_with_its_status():
@@ -151,4 +170,4 @@ def test_routes_are_kept_and_documented():
     for path, methods in ROUTES.items():
         for method in methods.split():
             assert method.lower() in views[path].actions
-            assert f"`{method} {path}`" in page("http.md")
+            assert f"`{method} {path}`" in page("http.md") + page("large-uploads.md") + page("front-ends.md")

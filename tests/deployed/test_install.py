@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from tests.deployed.streams import Stream, contents
-from tests.support import drawn
+from tests.support import drawn, drawn_office
 from tests.support.processes import HOST, ROOT, Server, free_port
 from tests.support.site import clean_environment
 
@@ -109,6 +109,11 @@ def test_a_new_project_with_uuid_users_uploads_chats_reads_and_sweeps(source, tm
         )
         turn = Stream.send(client, "What is this?", attachments=[{"mediaId": sent["mediaId"]}]).read_to_end()
         assert len(provider.last.images) == 1
+
+        terms = {"file": ("terms.docx", drawn_office.word("The deposit is 750 euros."))}
+        word_file = client.post("attachments", files=terms).json()
+        Stream.send(client, "How much?", attachments=[{"mediaId": word_file["mediaId"]}]).read_to_end()
+        assert "The deposit is 750 euros." in provider.last.text
 
         assert json.loads(manage("sweep_attachments", "--older-than", "0s", "--json"))["deleted"] == 1
 

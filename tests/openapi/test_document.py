@@ -20,12 +20,12 @@ def mounted(prefix, **options):
 
 
 def test_every_route_is_described():
-    # drf-spectacular leaves out HEAD and OPTIONS.
+    # drf-spectacular leaves out HEAD and OPTIONS. Other protocols have their own specifications.
     routes = {
         (pattern.name, method.upper())
         for pattern in urls.urlpatterns
         for method in pattern.callback.actions
-        if method != "head"
+        if method != "head" and not pattern.name.startswith(("vercel-", "ag-ui-"))
     }
     described = operations(generate())
     assert {(resolve(re.sub(r"\{\w+\}", "1", url)).url_name, method) for method, url in described} == routes
