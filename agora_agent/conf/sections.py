@@ -31,7 +31,8 @@ ROOT = "AGORA_AGENT"
 _FOLDER = matching(
     r"(?a)(?=.{1,64}$)\w[\w.-]*(/\w[\w.-]*)*", "a folder name of up to 64 letters, digits or -_./"
 )
-_REDIS_URL = matching(r"(rediss?|unix)://\S+", "a redis://, rediss:// or unix:// URL")
+# Not Celery's `a;b` list of brokers, which redis-py would misread.
+_REDIS_URL = matching(r"(?!.*;\w+://)(rediss?|unix)://\S+", "one redis://, rediss:// or unix:// URL")
 _BYTES: TypeAdapter[int | None] = TypeAdapter(Count | None)
 _RATE: TypeAdapter[tuple[int, int] | None] = TypeAdapter(Rate | None)
 _IMPORTED: TypeAdapter[Any] = TypeAdapter(Annotated[Any, BeforeValidator(imported)])
