@@ -8,8 +8,9 @@ import statistics
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.results import Comparison, Figure, Result
+from benchmarks.results import Comparison, Figure, Result, require
 from benchmarks.rig import Rig
+from tests.support.provider import Provider
 from tests.support.site import Site
 
 _WAYS = {
@@ -21,11 +22,12 @@ _WAYS = {
 
 
 def row(rig: Rig) -> Iterator[Result]:
-    source = (
-        f"import json; from benchmarks.reach import asking; print(json.dumps(asking.measure({rig.quick})))"
-    )
-    with Site(rig.folder(), {"ATTACHMENTS": {}}) as site:
-        measured = json.loads(site.run(source, timeout=3600))
+    with Provider(enforce=False) as provider:
+        thanks = _measured(rig, "thanks", MODEL=provider.model(ACCEPTS=["image/png", "image/jpeg"]))
+        require(len(provider.last.images) >= 10, "The scans did not reach the model.")
+    yield Figure('CPU for "thanks" after ten scans', statistics.median(thanks), "ms", at_most=530)
+
+    measured = _measured(rig, "asking")
     answers: list[dict[str, Any]] = measured["answers"]
     big = [answer for answer in answers if answer["is_big"]]
 
@@ -56,6 +58,12 @@ def row(rig: Rig) -> Iterator[Result]:
             "ms",
             time_at_most=12,
         )
+
+
+def _measured(rig: Rig, module: str, **agent: Any) -> Any:
+    source = f"import json, benchmarks.reach.{module} as it; print(json.dumps(it.measure({rig.quick})))"
+    with Site(rig.folder(), {"ATTACHMENTS": {}} | agent) as site:
+        return json.loads(site.run(source, timeout=3600))
 
 
 def _share(answers: list[dict[str, Any]], way: str) -> float:

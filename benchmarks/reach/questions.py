@@ -74,6 +74,19 @@ def _prose(size: int, chance: random.Random) -> tuple[list[str], list[Question]]
     questions.append(
         _search("other word forms", "What total is incurred on early termination?", fact, "early")
     )
+    fact = plant("Goods that arrive broken are replaced free of charge, up to a value of {} euros.")
+    questions.append(
+        _search("a paraphrase", "If my parcel turns up broken, what will they cover?", fact, "broken")
+    )
+    fact = plant("Disputes go to arbitration in Geneva, where the filing costs {} euros.")
+    questions.append(
+        _search(
+            "a paraphrase",
+            "hi, we may have to take them to an arbitrator. how pricey is it?",
+            fact,
+            "arbitration",
+        )
+    )
     fact = plant("Staff vehicles are covered up to {} euros.")
     questions.append(_search("no word in common", "How well insured is an employee's car?", fact, "vehicles"))
     return [" ".join(page) for page in pages], questions
@@ -155,6 +168,7 @@ def log(size: int) -> Case:
             for n in (asked, again)
         ),
         _search("in the file's words", "Which certificate expired?", "gateway-41", "certificate expired"),
+        _search("no word in common", "Did anything go wrong before that?", "gateway-41", "error"),
         Question("the end", "Why did it stop?", "out of inodes", "read_file", {"lines": str(len(lines))}),
     ]
     return Case("app.log", "\n".join(lines).encode(), questions)
@@ -168,7 +182,14 @@ def table(size: int) -> Case:
     ]
     amounts, picked, named = [row[3] for row in rows], chance.choice(rows), chance.randrange(len(rows))
     of_one = sum(row[3] for row in rows if row[1] == "Dunmere")
+    over_half = sum(amount for amount in amounts if amount > 5_000_000)
     questions = [
+        _sql(
+            "a sum by a condition",
+            "What do the invoices above five million come to?",
+            over_half,
+            "SELECT sum(amount) FROM data WHERE amount > 5000000",
+        ),
         _sql("a whole column", "What is the total?", sum(amounts), "SELECT sum(amount) FROM data"),
         _sql("a whole column", "What is the largest amount?", max(amounts), "SELECT max(amount) FROM data"),
         _sql("an id", f"How much is {picked[0]}?", picked[3], f"SELECT * FROM data WHERE id = '{picked[0]}'"),
@@ -179,7 +200,7 @@ def table(size: int) -> Case:
             f"SELECT * FROM data LIMIT 1 OFFSET {named}",
         ),
         _sql(
-            "a filtered sum",
+            "a sum by a name",
             "What is Dunmere's total?",
             of_one,
             "SELECT sum(amount) FROM data WHERE place = 'Dunmere'",

@@ -115,6 +115,31 @@ def test_a_tables_overview_covers_every_row(small, alice):
     assert f"| amount | number | {total_of(3000)} | 0.25 | 996.25 | 1 |" in model.requests[0].text
 
 
+def test_a_model_with_no_tools_gets_the_sums_of_the_rows_that_a_question_names(small, alice):
+    model = small()
+    rows = [(f"2024-{n % 12 + 1:02}-09", ["Oslo", "New York", "York"][n % 3], n % 5, n) for n in range(3000)]
+    text = "day,city,kind,amount\n" + "".join("{},{},K{},{}\n".format(*row) for row in rows)
+    thread = alice.send("Here", alice.upload(text.encode(), "a.csv")).thread_id
+    for question, groups in {
+        "How much did we sell in new york?": [lambda row: row[1] == "New York"],
+        "Oslo's K3 against York's": [
+            lambda row: row[1:3] == ("Oslo", 3),
+            lambda row: row[1:3] == ("York", 3),
+        ],
+        "Break it down by city": [lambda row: row[1] == "Oslo", lambda row: row[1] == "York"],
+        "And in March 2024?": [lambda row: row[0] == "2024-03-09"],
+    }.items():
+        alice.send(question, thread=thread)
+        for amounts in ([row[3] for row in rows if is_in(row)] for is_in in groups):
+            assert f"| {len(amounts)} | {sum(amounts)} |" in model.requests[-1].text
+
+
+def test_a_logs_errors_come_whatever_the_questions_words(small, alice):
+    model = small()
+    alice.send("What went wrong?", alice.upload(log(2000, {900: FATAL}), "a.log"))
+    assert FATAL in model.requests[0].text
+
+
 def test_only_the_newest_question_carries_passages(small, alice):
     model = small()
     facts = {700: "WARN the boiler overheated", 1400: "WARN the freezer thawed"}

@@ -1,7 +1,7 @@
 """Drives the demo with the README's own curl lines.
 
 `python -m tests.deployed.demo` runs `make demo` with its real local model, and fails unless the model
-reads the word in the picture.
+reads the word in the picture and finds the one line that matters in the welcome screen's big log.
 """
 
 import re
@@ -12,6 +12,7 @@ from pathlib import Path
 import httpx
 
 from example_project.demo_word import WORD
+from example_project.sample_files import SAMPLES
 from tests.support import sse
 from tests.support.processes import HOST, ROOT, Server, free_port
 from tests.support.site import clean_environment
@@ -69,11 +70,25 @@ def check_real_model(demo):
     assert sum(frame.kind == "text" for frame in frames) > 1, "The answer was not streamed."
 
 
+def check_big_file(demo):
+    sample = SAMPLES["warehouse.log"]
+    with demo.client() as client:
+        upload = client.post("attachments", files={"file": ("warehouse.log", sample.draw())})
+        body = {
+            "message": sample.question,
+            "attachments": [{"mediaId": upload.raise_for_status().json()["mediaId"]}],
+        }
+        frames = list(sse.parse([client.post("chat", json=body).content]))
+    print(f"{sample.question} The model says {sse.answer_text(frames)!r}.")
+    assert "pineapple" in sse.answer_text(frames).lower(), frames
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         demo = Demo(folder, ["make", "demo", "PORT={port}"])
         try:
             check_real_model(demo.start(wait=False).wait_ready(timeout=1200))
+            check_big_file(demo)
         except BaseException:
             print(demo.log[-6000:])
             raise

@@ -2,6 +2,7 @@
 
 from agora_agent.files.tables.delimited import store_delimited
 from agora_agent.files.tables.facts import Column, Table, describe
+from agora_agent.files.tables.mentioned import sums_for
 from agora_agent.files.tables.querying import QueryError, QueryResult, query
 from agora_agent.files.tables.storing import tables_in
 
@@ -13,5 +14,6 @@ __all__ = [
     "describe",
     "query",
     "store_delimited",
+    "sums_for",
     "tables_in",
 ]

@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 from agora_agent.files.tables.dates import MONTHS, parse_date
 from agora_agent.files.tables.facts import ColumnType, shown
 from agora_agent.files.tables.grid import Value, listed, quoted
-from agora_agent.files.tables.numbers import is_code, is_known_unit, is_missing, parse_number
+from agora_agent.files.tables.numbers import is_code, is_currency, is_known_unit, is_missing, parse_number
 
 _SAMPLE = 200
 _PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]++)?)?\n)*+")
 _SURELY_A_POINT = re.compile(r"\.(?![0-9]{3}\n)|(?:^|\n)-?0\.|[0-9]{4}\.")
 _NAMES_A_CODE = re.compile(r"(?i)(?:\b|_)(?:id|code|zip|postcode|phone|sku|ref|reference|no|nr)(?:\b|_)")
 _NAMES_A_DATE = re.compile(r"(?i)(?:\b|_)(?:date|datum|fecha)(?:\b|_)")
+_MONTH_AND_YEAR = re.compile(r"(?:0[1-9]|1[0-2])\.(?:19|20)\d\d")
 _SERIAL_DAYS = range(20_000, 60_000)
 _SERIAL_ZERO = date(1899, 12, 30)
 T = TypeVar("T")
@@ -155,7 +156,8 @@ def _choose(
 
 def _numbers(cells: Sequence[Value], habits: Habits) -> Reading | None:
     parsed = _parsed(cells, parse_number)
-    if any(is_code(str(cell).strip()) for cell in parsed):
+    texts = [str(cell).strip() for cell in parsed]
+    if any(map(is_code, texts)) or (texts and all(map(_MONTH_AND_YEAR.fullmatch, texts))):
         return None
     units = Counter(parsed[cell].unit for cell in cells if cell in parsed)
     words = {unit for unit in units if unit and not is_known_unit(unit)}
@@ -169,7 +171,8 @@ def _numbers(cells: Sequence[Value], habits: Habits) -> Reading | None:
     reading = _of_numbers(values)
     reading.notes, reading.is_guess = notes, is_guess
     found = {number.unit for number in parsed.values()}
-    if len(found - {""}) > 1 or {"%", ""} <= found:
+    # A sign is often typed on a column's first amount only. A "CR" or a "g" on some cells sets them apart.
+    if len(found - {""}) > 1 or ("" in found and not is_currency(max(found) or "$")):
         reading.units = [parsed[cell].unit or None if cell in parsed else None for cell in cells]
     else:
         reading.unit = max(found, default="")
@@ -179,8 +182,10 @@ def _numbers(cells: Sequence[Value], habits: Habits) -> Reading | None:
 def _dates(cells: Sequence[Value], habits: Habits) -> Reading | None:
     parsed = _parsed(cells, parse_date)
     chosen, notes, is_guess = _choose(parsed, habits.day_first, habits, "dates")
-    if any(found.has_short_year for found in parsed.values()):
-        notes.append("Years of two digits were read as 1969 to 2068.")
+    if short := next((cell for cell, found in parsed.items() if found.has_short_year), None):
+        notes.append(
+            f"Years of two digits were read as 1969 to 2068: {quoted([short])} as {chosen[short][:10]}."
+        )
     if all(iso[10:] in ("", " 00:00:00") for iso in chosen.values()):
         days = {cell: iso[:10] for cell, iso in chosen.items()}
         return Reading("date", list(map(days.get, cells)), notes=notes, is_guess=is_guess)

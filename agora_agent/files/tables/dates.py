@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from agora_agent.files.tables.numbers import plain_characters
 
-# English, German, French, Spanish, Italian, Portuguese and Dutch. Three letters or more of a name will do.
+# In the larger languages of Europe. Three letters or more of a name will do.
 _MONTH_NAMES = (
-    "january januar jänner janvier enero gennaio janeiro januari",
-    "february februar février fevrier febrero febbraio fevereiro februari",
-    "march märz mrz mars marzo março maart mrt",
-    "april avril abril aprile",
-    "may mai mayo maggio maio mei",
-    "june juni juin junio giugno junho",
-    "july juli juillet julio luglio julho",
-    "august août aout agosto augustus",
-    "september septembre septiembre settembre setembro",
-    "october oktober octobre octubre ottobre outubro",
-    "november novembre noviembre novembro",
-    "december dezember décembre diciembre dicembre dezembro",
+    "january januar jänner janvier enero gennaio janeiro januari stycznia января",
+    "february februar février fevrier febrero febbraio fevereiro februari lutego февраля",
+    "march märz mrz mars marzo março maart mrt marca марта",
+    "april avril abril aprile kwietnia апреля",
+    "may mai mayo maggio maio mei maja мая",
+    "june juni juin junio giugno junho czerwca июня",
+    "july juli juillet julio luglio julho lipca июля",
+    "august août aout agosto augustus sierpnia августа",
+    "september septembre septiembre settembre setembro września сентября",
+    "october oktober octobre octubre ottobre outubro października октября",
+    "november novembre noviembre novembro listopada ноября",
+    "december dezember décembre diciembre dicembre dezembro grudnia декабря",
 )
 MONTHS = {
     name[:length]: number
@@ -31,7 +31,7 @@ MONTHS = {
 }
 _CLOCK = (
     r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)?"
-    r" ?(?P<half>[ap])?(?:\.?m\.?)? ?(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)?"
+    r" ?(?P<half>[ap])?(?:\.?m\.?)? ?(?P<zone>z|utc|[a-z]{2,3}t|[-+]\d\d(?::?\d\d)?)?)?"
 )
 _WEEKDAY = r"(?:[^\W\d]{2,10}\.?,? )?"
 _NAME = r"(?P<month>[^\W\d]{3,10})\.?"
@@ -42,11 +42,13 @@ _SPELLINGS = [
     for spelling in (
         r"(?P<year>\d{4})[-/.年년] ?(?P<month>\d\d?)[-/.月월] ?(?P<day>\d\d?)[.日일]?",
         rf"{_WEEKDAY}(?P<day>\d\d?)(?P<mark>[-/.]) ?(?P<month>\d\d?)(?P=mark) ?{_YEAR}",
-        rf"{_WEEKDAY}{_DAY}(?:[-/ ]| de | of )?{_NAME}(?:[-/ ]|, | de )?{_YEAR}",
+        rf"{_WEEKDAY}{_DAY}(?:[-/ ]| de | of )?{_NAME}(?:[-/ ]|, | de )?{_YEAR}(?: ?[гr]\.)?",
         rf"{_WEEKDAY}{_NAME}[-/ ]{_DAY}(?:[-/ ]|, ?){_YEAR}",
         rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ](?P<day>\d\d?)",
     )
 ]
+# As C writes one, with the year after the time.
+_CTIME = re.compile(r"(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: \w{3,4})?) (\d{4})")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 # As POSIX reads a year of two digits.
 _FIRST_SHORT_YEAR = 69
@@ -68,6 +70,8 @@ def parse_date(text: str) -> Date | None:
             iso = datetime.fromisoformat(text).isoformat(" ")
             return Date(iso, iso, False)
     text = plain_characters(text).lower()
+    if ctime := _CTIME.fullmatch(text):
+        text = ctime.expand(r"\1 \2 \4 \3")
     found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     clock = _clock(found) if found else None
     if found is None or clock is None:

@@ -30,6 +30,8 @@ class Grid:
     # Semicolons part the fields where a comma is the decimal sign and the day comes first.
     is_continental: bool = False
     is_hidden: bool = False
+    # Each column's place in the sheet, where the empty ones have been left out.
+    columns: Sequence[int] = ()
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -5,7 +5,11 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-_MISSING = re.compile(r"(?i)[-–—.…?]{0,3}|n[/.]?[ad]\.?|k\.a\.|nan|null|none|nil|missing|\\n|<na>|\(blank\)")
+_MISSING = re.compile(
+    r"(?i)[-–—.…?]{0,3}|[$€£] *-|- ?€|n[/.]?[ad]\.?|k\.a\.|nan|null|none|nil|missing|\\n|<na>|\(blank\)"
+    # A spreadsheet's errors, in any language.
+    r"|#[\w/¡¿]{2,14}[!?]|#n/?[avd]|#{3,}"
+)
 _CURRENCY = (
     r"(?:[A-Z]{0,2}\$|[€£¥₹₽₩₪₺₫฿₴₦₱¢円元원]|zł|Kč|Ft|lei|[Kk]r\.?|Fr\.|Rs\.?|Rp|руб\.?"
     r"|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY"
@@ -16,7 +20,7 @@ _MEASURE = (
 )
 _KNOWN_UNIT = re.compile(f"{_CURRENCY}|{_MEASURE}")
 _CELL = re.compile(
-    rf"(?P<before>[-+( ]*)(?P<prefix>{_CURRENCY})?(?P<between>[-+( ]*)"
+    rf"'?(?P<before>[-+( ]*)(?P<prefix>{_CURRENCY})?(?P<between>[-+( ]*)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]{1,3})?(?:[.,]-{1,2})?"
     rf"(?P<after>[-)]?)(?: ?(?P<suffix>{_CURRENCY}|{_MEASURE})| (?P<word>[^\W\d][\w/.]{{0,11}}))?"
     r"(?P<last> ?[-)])?"
@@ -54,6 +58,10 @@ def is_known_unit(unit: str) -> bool:
     return _KNOWN_UNIT.fullmatch(unit) is not None
 
 
+def is_currency(unit: str) -> bool:
+    return re.fullmatch(_CURRENCY, unit) is not None
+
+
 def currency_in(text: str) -> list[str]:
     return re.findall(_CURRENCY, text)
 
@@ -71,7 +79,8 @@ def parse_number(text: str) -> Number | None:
         return None
     before, prefix, between, digits, exponent, after, suffix, word, last = cell.groups("")
     signs = (before + between + after + last).replace(" ", "")
-    if signs not in ("", "+", "-", "()") or (prefix and word):
+    # "$5m" is not five of anything.
+    if signs not in ("", "+", "-", "()") or (prefix and (word or suffix == "m")):
         return None
     unit = suffix or prefix or word
     if unit == "%" and not exponent:

@@ -11,16 +11,20 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from agora_agent.files.tables.columns import Reading, read_columns
+from agora_agent.files.tables.beside import side_by_side
+from agora_agent.files.tables.columns import Reading, is_figure, read_columns
 from agora_agent.files.tables.facts import AS_TYPED, DATA, Column, Table, identifier
 from agora_agent.files.tables.grid import Grid, Value, check_size, listed, quoted
 from agora_agent.files.tables.layout import Layout, layouts
-from agora_agent.files.tables.numbers import exact_sum
+from agora_agent.files.tables.numbers import exact_sum, is_currency
 from agora_agent.files.tables.totals import find_totals
 
 _LONGEST_NAME = 120
 _ROW = "_row"
-_OWN_TABLES = ("_facts", "_columns")
+_STAND_INS = (-999, -999.9, -9999, -99999)
+_OWN_TABLES = ("_facts", "_columns", "_categories")
+# A column of text with no more values than this sorts its rows into groups.
+_MAX_CATEGORIES = 1000
 # Comparing with a literal of the other kind, as in `zip = 2134` or `year = '2024'`, then works.
 _AFFINITY = {"integer": "INTEGER", "number": "REAL"}
 
@@ -40,9 +44,10 @@ def store_grids(grids: Sequence[Grid], database: Path) -> tuple[Table, ...]:
         for grid, name in zip(grids, names, strict=True):
             if grid is next((each for each in grids if not each.is_hidden), grids[0]):
                 first = len(tables)
-            for number, layout in enumerate(layouts(grid), 1):
+            found = ((part, layout) for part in side_by_side(grid) for layout in layouts(part))
+            for number, (part, layout) in enumerate(found, 1):
                 own = name if number == 1 else _table_name(f"{name}_{number}", taken)
-                tables.append(_store(connection, own, grid, layout))
+                tables.append(_store(connection, own, part, layout))
         return _finish(connection, tables, first)
 
 
@@ -103,6 +108,14 @@ def _store_facts(connection: sqlite3.Connection, tables: Sequence[Table]) -> Non
     ]
     names = ["table_name", "name", "type", "unit", "total", "least", "greatest", "empty", "notes"]
     _create(connection, "_columns", names, rows)
+    categories = []
+    for table in tables:
+        for name in (column.name for column in table.columns if column.type == "text"):
+            sql = f"SELECT DISTINCT {identifier(name)} FROM {identifier(table.name)} LIMIT ?"
+            found = connection.execute(sql, (_MAX_CATEGORIES + 1,)).fetchall()
+            if len(found) <= min(_MAX_CATEGORIES, table.rows // 2):
+                categories += [(table.name, name, value) for (value,) in found if value]
+    _create(connection, "_categories", ["table_name", "name", "value"], categories)
 
 
 def _create(connection: sqlite3.Connection, name: str, columns: list[str], rows: Iterable[Any]) -> None:
@@ -145,6 +158,12 @@ def _store(connection: sqlite3.Connection, name: str, grid: Grid, layout: Layout
     )
     notes = [*grid.notes, *layout.notes]
     readings = _read_body(grid, layout, names, notes)
+    for at, reading in readings.items():
+        if reading.type == "text" and (currencies := _currencies(reading)):
+            notes.append(
+                f"The rows are in several currencies ({listed(currencies)}), so a sum of amounts must "
+                f"group by {identifier(names[at])}."
+            )
     columns, values = [], []
     for at, reading in readings.items():
         column = _facts(names[at], reading, layout.units.get(at, ""))
@@ -175,7 +194,10 @@ def _read_body(grid: Grid, layout: Layout, names: list[str], notes: list[str]) -
 
     columns, readings = read()
     gaps = [place for place, at in enumerate(layout.body) if at in grid.gaps]
-    totals = find_totals([*columns.values()], readings, gaps)
+    # Notes and sums that someone typed beside the table say nothing of its rows.
+    last_named = max(layout.names, default=len(names))
+    own = sum(at <= last_named for at in columns)
+    totals = find_totals([*columns.values()][:own], readings[:own], gaps)
     if doubtful := [layout.body[place] for place in totals.doubtful]:
         notes.append(f"Counted as data, but perhaps a total or a note: {_cited(grid, doubtful)}.")
     if totals.skipped:
@@ -183,14 +205,41 @@ def _read_body(grid: Grid, layout: Layout, names: list[str], notes: list[str]) -
         layout.body = [at for at in layout.body if at not in layout.skipped]
         del columns, readings
         columns, readings = read()
-    last_named = max(layout.names, default=len(names))
     if not grid.name and max(columns) > last_named:
         long = [at for at in layout.body if "".join(grid.typed[at][last_named + 1 :]).strip()]
         notes.append(
             "More cells than the header has names, so values may stand in the wrong columns "
             f"and sums may be wrong: {_cited(grid, long)}."
         )
+    if short := [] if grid.name else _shifted(grid, layout, dict(zip(columns, readings, strict=True))):
+        notes.append(
+            "Fewer cells than the header has names, so values may stand in the wrong columns "
+            f"and sums may be wrong: {_cited(grid, short)}."
+        )
     return dict(zip(columns, readings, strict=True))
+
+
+def _shifted(grid: Grid, layout: Layout, readings: dict[int, Reading]) -> list[int]:
+    """Short rows with a figure among words. Other short rows only lack their last, empty cells."""
+    words = [at for at, reading in readings.items() if reading.type == "text"]
+    width = max(layout.names, default=0) + 1
+    short = [at for at in layout.body if len(grid.values[at]) < width]
+    if len(short) * 2 > len(layout.body):
+        return []
+    full = next((grid.values[at] for at in layout.body if len(grid.values[at]) >= width), ())
+    words = [at for at in words if at < len(full) and not is_figure(full[at])]
+    return [
+        at
+        for at in short
+        if any(map(is_figure, (grid.values[at][n] for n in words if n < len(grid.values[at]))))
+    ]
+
+
+def _currencies(reading: Reading) -> list[str]:
+    """Those that a column names, if it is a column of currencies and they differ."""
+    found = set(reading.values) - {None}
+    is_such = 1 < len(found) < 200 and all(len(each) <= 3 for each in found)
+    return sorted(found) if is_such and sum(map(is_currency, found)) * 2 >= len(found) else []
 
 
 def _cited(grid: Grid, rows: Sequence[int]) -> str:
@@ -226,6 +275,8 @@ def _facts(name: str, reading: Reading, unit: str) -> Column:
             column = replace(column, total=sum(filled))
         elif reading.type == "number" and (magnitude := sum(map(abs, filled))) < math.inf:
             column = replace(column, total=exact_sum(math.fsum(filled), magnitude))
+    if column.least in _STAND_INS:
+        notes.append(f"{column.least:g} is counted as a number, but may stand for no value.")
     if isinstance(column.total, int) and abs(column.total) >= 2**63:
         column = replace(column, total=float(column.total))
     return replace(column, notes=tuple(notes))

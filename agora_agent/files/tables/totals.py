@@ -9,19 +9,28 @@ from math import isclose
 
 from agora_agent.files.tables.columns import Reading, sample_of
 from agora_agent.files.tables.grid import Value
+from agora_agent.files.tables.numbers import is_missing
 
 _TOTAL = (
     r"(?:(?:grand|sub|sous|net)[- ]?)?tota(?:l|ls|le|les|al|ux|lt)|total (?:général|general|geral)"
     r"|sum|summa|suma"
-    r"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|gesamtergebnis|somme|soma|razem|celkem|toplam|yhteensä"
-    r"|i alt|összesen|итого|всего|المجموع|الإجمالي|合計|合计|総計|总计|總計|小計|小计|합계|총계|소계"
+    r"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|(?:gesamt|teil)?ergebnis|somme|soma|razem|celkem|toplam"
+    r"|yhteensä|i alt|összesen|(?:общий )?итого?|всего|المجموع|الإجمالي"
+    r"|総?合[計计]|[総总總小][計计]|[汇匯]总|集計|합계|총계|소계"
+)
+# Such a row is worked out from others, but is not their sum.
+_DERIVED = (
+    r"(?:opening|closing|beginning|ending) balance|(?:balance )?(?:brought|carried) forward"
+    r"|(?:anfangs|end)saldo"
+    r"|(?:net|gross|operating)(?: \w+)? (?:income|profit|loss|margin|earnings)|ebit(?:da)?"
 )
 _STATISTIC = (
     r"average|avg|mean|median|min|minimum|max|maximum|count|durchschnitt|mittelwert|moyenne|promedio|平均"
-    r"|(?:opening|closing) balance|(?:balance )?(?:brought|carried) forward|anfangssaldo|endsaldo"
+    rf"|{_DERIVED}"
 )
-_MENTION = re.compile(rf"\b(?:{_TOTAL}|{_STATISTIC})\b")
-_ONLY_TOTAL = re.compile(rf"\W*(?:{_TOTAL})(?: \(.*\))?\W*")
+_MENTION = re.compile(rf"\b(?:{_TOTAL}|{_STATISTIC})\b|^(?:all|overall)\b|(?:[計计]|汇总)$")
+_ONLY_TOTAL = re.compile(rf"\W*(?:{_TOTAL})(?: \(.*\)|: .*)?\W*")
+_LIKE_A_TOTAL = re.compile(rf"\W*(?:{_TOTAL}|{_DERIVED})\b.*|.*\b(?:{_TOTAL})\W*")
 _ONLY_STATISTIC = re.compile(rf"\W*(?:{_STATISTIC})\W*")
 _LONGEST_LABEL = 60
 _LAST_ROWS = 6
@@ -75,6 +84,9 @@ class _Finder:
     def _is_sparse(self, at: int) -> bool:
         return any(values[at] is None for values in self.keys)
 
+    def _words_in(self, at: int) -> int:
+        return sum(not is_missing(values[at] or "") for values in self.words)
+
     def find(self) -> Totals:
         totals, last = Totals(), self.count - 1
         if not self.numbers:
@@ -89,14 +101,17 @@ class _Finder:
             label = self.labels.get(at, "")
             is_total, is_late = bool(_ONLY_TOTAL.fullmatch(label)), at > last - _LAST_ROWS
             is_apart = self._is_sparse(at) or (is_late and len(self.keys) < 2)
+            # A firm named Total has other words in its row.
+            is_ending = is_late and self._words_in(at) < 2 and self.labels.keys() >= {*range(at, self.count)}
             if at in sums:
                 totals.skipped[at] = SUM
-            elif is_total and (self._is_sparse(at) or (at == last and is_apart)):
+            elif is_total and (self._is_sparse(at) or is_ending):
                 totals.skipped[at] = "named a total, though it is not the sum of the rows above"
             elif is_apart and _ONLY_STATISTIC.fullmatch(label) and (self._is_sparse(at) or totals.skipped):
                 totals.skipped[at] = "a figure about other rows"
-            elif is_total or (label and is_apart) or (not label and at == last):
+            elif _LIKE_A_TOTAL.fullmatch(label) or (label and is_apart) or (not label and at == last):
                 totals.doubtful.append(at)
+        self._judge_groups(totals)
         self._judge_the_end(totals)
         return totals
 
@@ -137,12 +152,26 @@ class _Finder:
         return sum(bool(values[at]) for values in self.numbers)
 
     def _matches(self, at: int, sums: Sequence[float]) -> int:
-        """A total of rounded figures can be a cent or two out."""
         return sum(
-            bool(values[at])
-            and isclose(values[at], total, rel_tol=1e-9, abs_tol=min(0.025, abs(total) / 500))
+            bool(values[at]) and _is_close(values[at], total)
             for values, total in zip(self.numbers, sums, strict=True)
         )
+
+    def _judge_groups(self, totals: Totals) -> None:
+        """Totals that no word marks, as in a pivot table: each group is headed or closed by its own sum."""
+        rows = [at for at in range(self.count) if at not in totals.skipped]
+        values = max(self.numbers, key=lambda each: sum(abs(value or 0) for value in sample_of(each)))
+        for order in (rows, rows[::-1]):
+            heads = _heads(order, values)
+            if not heads or len(heads) * 2 >= len(rows):
+                continue
+            whole = sum(values[at] or 0 for at in heads)
+            agree = [at for at in totals.skipped if _is_close(values[at] or 0, whole)]
+            if agree or (len(heads) > 1 and all(map(self._is_sparse, heads))):
+                totals.skipped |= dict.fromkeys([*heads, *agree], SUM)
+            else:
+                totals.doubtful += heads
+            return
 
     def _judge_the_end(self, totals: Totals) -> None:
         """A last row under a name that we do not know, and rows such as VAT between the last totals."""
@@ -158,6 +187,26 @@ class _Finder:
         late = range(min(ends, default=last) + 1, self.count)
         totals.doubtful += [at for at in late if self._is_sparse(at) and self._filled(at)]
         totals.doubtful = sorted(set(totals.doubtful) - totals.skipped.keys())
+
+
+def _is_close(stated: float, total: float) -> bool:
+    """A total of rounded figures can be a cent or two out."""
+    return isclose(stated, total, rel_tol=1e-9, abs_tol=min(0.025, abs(total) / 500))
+
+
+def _heads(rows: Sequence[int], values: Sequence[float | None]) -> list[int]:
+    """The rows that each equal the run after them, if such runs cover the whole table."""
+    heads: list[int] = []
+    stated = total = 0.0
+    for at in rows:
+        if not (value := values[at]):
+            continue
+        if stated == 0:
+            heads.append(at)
+            stated, total = value, 0
+        elif _is_close(stated, total := total + value):
+            stated = 0
+    return [] if stated else heads
 
 
 def _is_key(reading: Reading) -> bool:

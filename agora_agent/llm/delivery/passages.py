@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from agora_agent.files import in_worker
+from agora_agent.files.tables import sums_for
 from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
 from agora_agent.llm.delivery.excerpts import Excerpt, Finder, in_turns
 from agora_agent.llm.delivery.fitting import cut_to_tokens, delimited
@@ -22,6 +24,8 @@ _LINES = re.compile(
 )
 # The "and 12" of "pages 9 and 12".
 _ONE_MORE = re.compile(rf"\s*(?:,\s|and|or|&)\s*(?:and\s)?{_RANGE}()", re.IGNORECASE)
+_LOG = re.compile(r"(?i)(?:\b|_)logs?(?:\b|_)")
+_TROUBLE, _MAX_TROUBLES = "fatal critical panic error exception traceback", 3
 _MAX_NAMED = 8
 # A row's number differs from its line's by the header and any title above it.
 _LINES_AROUND = 5
@@ -56,6 +60,8 @@ def passages_for(
     """
     chosen: dict[Excerpt, str] = {}
     left = limit - _FRAME_TOKENS * len(files)
+    sums = {file: _sums(questions[0], file, thread, left // 2 // len(files), count) for file in files}
+    left -= sum(map(count, sums.values()))
     ranked, *earlier = _wanted(questions, files, thread)
     starts = [Excerpt(file, 0, _START_BYTES, "its start") for file in unshown]
     before = earlier[0][:3] if earlier else []
@@ -77,11 +83,25 @@ def passages_for(
                     left -= count(chosen[excerpt]) + 1
     sent = []
     for file in files:
-        if own := sorted((each for each in chosen if each.file is file), key=lambda each: each.start):
-            block = delimited(file.name, "\n\n".join(chosen[excerpt] for excerpt in own))
+        own = sorted((each for each in chosen if each.file is file), key=lambda each: each.start)
+        if body := "\n\n".join(filter(None, [sums[file], *map(chosen.get, own)])):
+            block = delimited(file.name, body)
             text = f"Parts of a file that best match this message. They are not the whole file.\n{block}"
             sent.append(SentFile(file.media, "text", [text], count(text), is_excerpt=True))
     return sent
+
+
+def _sums(question: str, file: AttachedFile, thread: ThreadFiles, limit: int, count: Count) -> str:
+    """Without these, a model would add up the few rows that it is shown."""
+    with thread.reading(file):
+        if file.contents and file.contents.tables and (database := file.renditions.table()):
+            with file.renditions.local_path(database) as path:
+                found = in_worker(sums_for, path, question, owner=file.media.owner_id)
+            kept = ""
+            for block in found:
+                kept += block + "\n\n" if count(kept + block) < limit else ""
+            return kept.strip()
+    return ""
 
 
 def _wanted(
@@ -96,6 +116,9 @@ def _wanted(
                 for index, question in enumerate(questions):
                     named[index].append(list(_named_in(finder, question)))
                     matching[index].append(finder.matches(question))
+                if _LOG.search(file.name):
+                    # "What went wrong?" shares no word with the lines that answer it.
+                    matching[0].append(finder.matches(_TROUBLE)[:_MAX_TROUBLES])
     return [[*in_turns(first), *in_turns(then)] for first, then in zip(named, matching, strict=True)]
 
 

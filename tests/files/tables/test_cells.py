@@ -27,6 +27,7 @@ def column(csv):
         ("EUR 1234,5", "EUR -20", "EUR 1000000"),
         ("1234.5 kg", "-20 kg", "1000000kg"),
         ("1234.5 boxes", "-20 boxes", "1000000 boxes"),
+        ("1234.5", "'-20", "1000000"),
         ("1.2345E+03", "-2e1", "+1E6"),
         ("１２３４．５", "-٢٠", " 1000000 "),
     ],
@@ -53,6 +54,7 @@ def test_percentages_are_fractions(column):
         ("+4930123456789", "12"),
         ("12 Elm", "14 Oak"),
         ("1.2.10", "1.3.11"),
+        ("09.2020", "10.2020"),
     ],
 )
 def test_codes_stay_as_typed(column, cells):
@@ -72,6 +74,10 @@ def test_a_cell_that_is_no_number_is_null_and_named(column, cell):
 
     assert values == [1, None, 2]
     assert f'"{cell}" in row 3' in said
+
+
+def test_a_column_that_is_mostly_errors_still_holds_numbers(column):
+    assert column("#N/A", "#WERT!", "#DIV/0!", "7")[0] == [None, None, None, 7]
 
 
 def test_an_ambiguous_number_is_said_to_be_so(column):
@@ -126,6 +132,8 @@ def test_currencies_are_not_added_together(csv):
         ("4. März 2024", "25 décembre 2024"),
         ("4 de marzo de 2024", "2024年12月25日"),
         ("2024-03-04 00:00:00", "2024-12-25T00:00:00Z"),
+        ("4 марта 2024 г.", "25 grudnia 2024"),
+        ("Mon Mar  4 00:00:00 2024", "Wed Dec 25 00:00:00 PST 2024"),
         ("45355", "45651"),
         ("20240304", "20241225"),
     ],

@@ -59,6 +59,10 @@ CLEAN = HEADER + BODY
         ),
         (HEADER + NORTH + "Total,North,30.75,7\n" + SOUTH + "Total,South,12.10,10\n", "row 7"),
         (HEADER + NORTH + ",,30.75,7\n" + SOUTH + ",,12.10,10\n", "row 7"),
+        (HEADER + NORTH + "North Ergebnis,,30.75,7\n" + SOUTH + "South Ergebnis,,12.10,10\n", "row 7"),
+        (HEADER + NORTH + "北 汇总,,30.75,7\n" + SOUTH + "南計,,12.10,10\n", "row 7"),
+        (HEADER + ",North,30.75,7\n" + NORTH + ",South,12.10,10\n" + SOUTH, 'row 5 "South | 12.10'),
+        (CLEAN + "Total: Listed,--,42.85,17\nTotal: Account,--,99,30\n", "Total: Account"),
         (CLEAN + "Total,,42.85,17\n\nSource: our books\nPage 1\n", 'a note below the table: row 8 "Source'),
     ],
 )
@@ -134,6 +138,53 @@ def test_a_row_between_totals_is_pointed_out(csv):
     table = csv(CLEAN + "Subtotal,,42.85,\nVAT,,8.57,\nTotal,,51.42,\n")
 
     assert 'perhaps a total or a note: row 7 "VAT | 8.57"' in table.overview
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "North,30\nPens,10\nInk,20\nSouth,12\nPaper,5\nTape,7\nGrand Total,42\n",
+        "North,30\nSouth,12\nAll,42\n",
+        "North,30\nSouth,12\nTotal (rounded),43\n",
+    ],
+)
+def test_totals_in_a_table_of_two_columns(csv, rows):
+    assert csv("Row Labels,Sales\n" + rows).rows("SELECT sum(Sales) FROM data") == [[42]]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("place,n\nWorld,100\nAsia,60\nEurope,15\nAfrica,25\n", 'perhaps a total or a note: row 2 "World'),
+        ("line,n\nSales,90\nFees,10\nTotal Income,100\nRent,30\nNet Income,70\n", 'note: row 6 "Net Income'),
+        ("place,n,m\na,10,1\nb,21,2\nTotal sales,32,4\n", 'perhaps a total or a note: row 4 "Total sales'),
+        ("day,what,n\nMon,Opening balance,900\nTue,Tea,-4\n", 'perhaps a total or a note: row 2 "Mon'),
+        ("item,n,currency\na,10,USD\nb,20,EUR\n", "several currencies (EUR, USD), so a sum of amounts must"),
+        ("item,n\na,100.00\nb,40.00 CR\n", "mixes units (CR, none)"),
+        ("item,n\na,500 g\nb,3\n", "mixes units (g, none)"),
+        ("item,n\na,12.5\nb,-999\n", "-999 is counted as a number"),
+        ("item,place,n,m\na,N,10,3\nb,20,4\nc,S,5,1\n", 'sums may be wrong: row 3 "b | 20 | 4"'),
+    ],
+)
+def test_a_sum_that_may_mislead_comes_with_a_warning(csv, text, said):
+    table = csv(text)
+
+    assert said in table.overview
+    assert said in table.ask("SELECT sum(n) FROM data").as_text()
+
+
+def test_tables_side_by_side_are_kept_apart(csv):
+    table = csv("item,cost,,name,pay\na,10,,Ann,1\nb,20,,Bob,2\nc,45,,Total,3\nd,1,,,\n")
+
+    assert table.rows("SELECT sum(cost) FROM data") == [[76]]
+    assert table.rows("SELECT sum(pay) FROM data_2") == [[3]]
+
+
+def test_an_empty_column_inside_a_table_parts_nothing(csv):
+    assert csv("item,cost,,buyer,qty\na,10,,Ann,1\nb,20,,Bob,5\n").rows() == [
+        ["a", 10, "Ann", 1],
+        ["b", 20, "Bob", 5],
+    ]
 
 
 def test_tables_under_one_another_are_kept_apart(csv):
