@@ -16,6 +16,7 @@ _PASSAGE_BYTES = 1200
 # Passages overlap, so that a sentence is whole in one of them.
 _OVERLAP_BYTES = 200
 _MAX_QUERY_WORDS = 64
+_FEW_PASSAGES = 500
 # Thai, Lao, Myanmar, Khmer, kana and Han put no space between words, and Hangul none before a particle.
 # They are indexed as overlapping pairs of characters.
 _UNSPACED = re.compile(
@@ -61,7 +62,7 @@ def build_index(text: Path, index: Path, breaks: Sequence[int]) -> None:
 
 def search(index: Path, query: str, limit: int) -> list[Passage]:
     """Best first. `query` is words as a person types them, never FTS5's syntax."""
-    if not (expression := _expression(query)):
+    if not (terms := _terms(query)):
         return []
     sql = """
         SELECT start, stop, line, -rank FROM passages JOIN (
@@ -69,7 +70,17 @@ def search(index: Path, query: str, limit: int) -> list[Passage]:
         ) ON start = id ORDER BY rank, start
     """
     with _opened(index) as database:
+        expression = " OR ".join(_telling(database, terms) or terms)
         return [Passage(*row) for row in database.execute(sql, (expression, limit))]
+
+
+def _telling(database: sqlite3.Connection, terms: Sequence[str]) -> list[str]:
+    """BM25 gives no weight to a term that half of the passages hold, but would still rank them all."""
+    (half,) = database.execute("SELECT count(*) / 2 FROM passages").fetchone()
+    if half < _FEW_PASSAGES:
+        return []
+    sql = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
+    return [term for term in terms if 0 < database.execute(sql, (term, half)).fetchone()[0] < half]
 
 
 def passage_before(index: Path, line: int) -> Passage:
@@ -119,7 +130,7 @@ def _searchable(text: str) -> str:
     return _UNSPACED.sub(lambda run: f" {' '.join(run[0][i : i + 2] for i in range(len(run[0])))} ", plain)
 
 
-def _expression(query: str) -> str:
+def _terms(query: str) -> list[str]:
     """Any of the words matches. Neighbours that match together, such as "INV" and "0042", count again."""
     letters = (c if unicodedata.category(c)[0] in "LNM" else " " for c in _searchable(query))
     words = "".join(letters).split()
@@ -136,4 +147,4 @@ def _expression(query: str) -> str:
         if word.isalpha() and len(word) > 5:
             # FTS5 knows only English endings. This finds other languages' too.
             terms.append(f'"{word[: max(5, len(word) - 3)]}"*')
-    return " OR ".join(dict.fromkeys(terms))
+    return list(dict.fromkeys(terms))

@@ -19,7 +19,7 @@ from benchmarks.results import require
 
 _ACTOR = Actor("reader")
 _DRAWERS = (questions.pdf, questions.word, questions.chinese, questions.log, questions.table)
-_SIZES, _QUICK_SIZES = (20_000, 1_200_000, 5_000_000, 20_000_000), (1_200_000,)
+_SIZES, _QUICK_SIZES = (20_000, 2_000_000, 20_000_000), (60_000, 600_000)
 # Two thirds of the default budget, which leaves room for follow-ups.
 _START_TOKENS = 62_000
 # Ten of these cost what our passages may.
@@ -27,16 +27,19 @@ _CHUNK_CHARS, _CHUNKS = 2000, 10
 
 
 def measure(quick: bool) -> dict[str, Any]:
-    sizes = _QUICK_SIZES if quick else _SIZES
-    answers = [answer for draw in _DRAWERS for size in sizes for answer in _answers(draw(size))]
+    answers: list[dict[str, Any]] = []
     times = {}
-    for draw in _DRAWERS[-1:] if quick else (questions.pdf, questions.log, questions.table):
-        whole, tenth = draw(sizes[-1]), draw(sizes[-1] // 10)
-        rounds = [(_times(whole), _times(tenth)) for _ in range(1 if quick else 3)]
-        times[f"{len(whole.data) / 1e6:.0f} MB {whole.name.rpartition('.')[2]}"] = {
-            "whole": [big[0] for big, _ in rounds],
-            "tenth": [small[0] for _, small in rounds],
-            "warm": [big[1] for big, _ in rounds],
+    for draw in _DRAWERS[-1:] if quick else _DRAWERS:
+        afresh = []
+        for size in _QUICK_SIZES if quick else _SIZES:
+            case = draw(size)
+            media_id, milliseconds = _read_afresh(case)
+            afresh.append(milliseconds)
+            answers += (own := list(_answers(case, media_id)))
+        times[f"{len(case.data) / 1e6:.0f} MB {case.name.rpartition('.')[2]}"] = {
+            "whole": afresh[-1:],
+            "tenth": afresh[-2:-1],
+            "warm": [answer["call_ms"] for answer in own],
         }
     return {"answers": answers, "times": times}
 
@@ -78,11 +81,11 @@ def _judged(question: Question, text: str) -> tuple[bool, int]:
     return question.fact in text, default_token_counter(text)
 
 
-def _answers(case: Case) -> Iterator[dict[str, Any]]:
-    media_id = stage_attachment(_ACTOR, case.data, name=case.name).media_id
+def _answers(case: Case, media_id: str) -> Iterator[dict[str, Any]]:
     with_tools, without = (_Reader(case, media_id, tools=tools) for tools in (True, False))
     text = attachment_text(_ACTOR, media_id)
-    start = text[: len(text) * _START_TOKENS // default_token_counter(text)]
+    head = text[: _START_TOKENS * 10]
+    start = head[: len(head) * _START_TOKENS // default_token_counter(head)]
     with _chunked(text) as chunks:
         for question in case.questions:
             query = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", question.text))
@@ -90,6 +93,7 @@ def _answers(case: Case) -> Iterator[dict[str, Any]]:
             yield {
                 "kind": question.kind,
                 "tools": with_tools.follow_up(question),
+                "call_ms": with_tools.last_call_ms,
                 "passages": without.follow_up(question),
                 "is_big": without.is_big,
                 "start": _judged(question, start),
@@ -107,12 +111,11 @@ def _chunked(text: str) -> Iterator[sqlite3.Connection]:
         yield database
 
 
-def _times(case: Case) -> tuple[float, float]:
-    """Milliseconds to upload, read and call a tool on a new file, and for another call after that."""
+def _read_afresh(case: Case) -> tuple[str, float]:
+    """Its id, and the milliseconds from its upload to the result of the first search or query."""
     question = next(each for each in case.questions if each.tool != "read_file")
     started = time.perf_counter()
-    reader = _Reader(case, stage_attachment(_ACTOR, case.data, name=case.name).media_id, tools=True)
-    reached = reader.follow_up(question)[0]
-    afresh = (time.perf_counter() - started) * 1000
-    require(reached and reader.follow_up(question)[0], f"The tool missed {question.text!r}.")
-    return afresh, reader.last_call_ms
+    media_id = stage_attachment(_ACTOR, case.data, name=case.name).media_id
+    reached, _ = _Reader(case, media_id, tools=True).follow_up(question)
+    require(reached, f"The tool missed {question.text!r}.")
+    return media_id, (time.perf_counter() - started) * 1000

@@ -40,6 +40,15 @@ def test_words_are_found_in_any_script(filler, fact, query, indexed):
     assert fact.strip() in text.encode()[best.start : best.end].decode()
 
 
+def test_in_a_long_file_common_words_yield_to_rare_ones_and_still_match_alone(indexed):
+    filler = "The fee is due at the depot.\n" * 25_000
+    text = f"{filler}The fee is waived in Oslo.\n{filler}"
+    index = indexed(text)
+    best = search(index, "What is the fee in Oslo?", 5)[0]
+    assert "Oslo" in text[best.start : best.end]
+    assert len(search(index, "the depot's fee", 5)) == 5
+
+
 @pytest.mark.parametrize("query", ["", '"', "* - ^", "a:b NOT (", "\0", "\ud800", "x " * 50_000])
 def test_a_query_is_never_syntax(query, indexed):
     assert search(indexed("Plain words."), query, 5) == []

@@ -37,11 +37,13 @@ def test_openais_sdk_takes_the_content(ids, provider, alice):
     assert "\né;ü\n" in provider.last.text
 
 
-def test_pydantic_ai_content_is_what_a_turn_sends(ids, host, alice):
+def test_pydantic_ai_content_is_what_a_turn_sends_but_for_a_small_tables_sums(ids, host, alice):
     host.agent(MODEL={"FACTORY": host.model})
     alice.send("Look", *ids)
     (prompt,) = host.model.requests[0].messages[0].parts
-    assert pydantic_ai_content(alice.actor, "Look", ids) == prompt.content
+    *content, sums = prompt.content
+    assert pydantic_ai_content(alice.actor, "Look", ids) == content
+    assert "a.csv, worked out over all rows" in sums
 
 
 def test_only_an_images_url_fits_openais_chat_format(host, bucket, provider, alice):

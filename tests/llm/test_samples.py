@@ -52,7 +52,8 @@ def test_pdfs(row, data, host, provider, alice):
     if row["needs_password"] == "yes":
         assert refusal(alice.try_upload(data, row["file"])) == (422, "password_protected")
         return
-    host.agent(MODELS={wire: provider.model(wire) for wire in ("openai", "anthropic", "ollama")})
+    wires = ("openai", "anthropic", "ollama")
+    host.agent(MODELS={wire: provider.model(wire, MAX_CONTEXT_TOKENS=30_000) for wire in wires})
     media_id = alice.upload(data, row["file"])
     chars = int(re.search(r"text_chars=(\d+)", row["notes"])[1])
 
@@ -78,17 +79,22 @@ def test_pdfs(row, data, host, provider, alice):
 def test_texts(row, data, use, provider, alice):
     use("anthropic")
     declared = "application/vnd.ms-excel" if row["media_type"] == "text/csv" else "text/plain"
-    assert alice.send("Look", alice.upload(data, row["file"], declared)).notices == []
+    turn = alice.send("Look", alice.upload(data, row["file"], declared))
+    assert codes(turn) == ({row["file"]: "encoding"} if row["text_encoding"] == "cp1252" else {})
     assert text_in(provider.last) == data.decode(row["text_encoding"]).replace("\r\n", "\n")
 
 
-@samples("audio/", "video/", "application/vnd")
+@samples("application/vnd")
+def test_office_files_go_as_text(row, data, use, provider, alice):
+    use("google")
+    alice.send("Look", alice.upload(data, row["file"]))
+    assert (provider.last.files, "|---|" in text_in(provider.last).replace(" ", "")) == ([], True)
+
+
+@samples("audio/", "video/")
 def test_types_that_the_host_has_to_list(row, data, use, host, provider, alice):
     use("google")
     assert refusal(alice.try_upload(data, row["file"])) == (415, "unsupported_type")
     widen(host, row["media_type"])
-    turn = alice.send("Look", alice.upload(data, row["file"]))
-    if row["media_type"].startswith("application/"):
-        assert codes(turn) == {row["file"]: "unsupported"}
-    else:
-        assert [(part.media_type, part.data) for part in provider.last.media] == [(row["media_type"], data)]
+    alice.send("Look", alice.upload(data, row["file"]))
+    assert [(part.media_type, part.data) for part in provider.last.media] == [(row["media_type"], data)]

@@ -168,6 +168,8 @@ def _notes(tables: Sequence[Table], read: set[tuple[str, str]], bare_sql: str) -
             has_whole = any(column.type == "integer" for column in used) or "count" in bare_sql.lower()
             if has_whole and "/" in bare_sql and not re.search(r"(?i)\d\.\d|\breal\b", bare_sql):
                 notes.append("Dividing integers drops the fraction. Write 1.0 * a / b to keep it.")
+    if "data" in names and (others := [identifier(t.name) for t in tables if t.name.lower() not in names]):
+        notes.append(f"This query did not read the file's other tables: {listed(others, 10)}.")
     return tuple(dict.fromkeys(notes))
 
 

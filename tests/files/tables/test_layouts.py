@@ -192,6 +192,7 @@ def test_tables_under_one_another_are_kept_apart(csv):
 
     assert table.rows() == ROWS
     assert table.rows("SELECT sum(pay) FROM data_2") == [[300]]
+    assert 'other tables: "data_2"' in table.ask("SELECT count(*) FROM data").as_text()
 
 
 def test_a_stray_quotation_mark_swallows_no_rows(csv):
