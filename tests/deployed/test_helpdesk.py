@@ -97,7 +97,7 @@ def test_neither_tenant_sees_or_spends_the_others(helpdesk, provider, tmp_path):
     # Globex has 20,000 tokens a day.
     assert globex.send("word " * 30_000).status_code == 200
     assert globex.send("More").json()["code"] == "token_quota_exceeded"
-    assert "limit" in globex.post(f"{globex.ticket}/triage").text.partition('role="alert"')[2][:200]
+    assert "allowance" in globex.post(f"{globex.ticket}/triage").text.partition('role="alert"')[2][:200]
     assert len(globex.client.get(f"/agent/threads/{globex.thread}").json()["messages"]) == 2
     assert acme.send("Still here").status_code == 200
     assert int(re.findall(r"used (\d+) tokens", acme.client.get("/").text)[0]) in range(1, 1000)
