@@ -22,7 +22,7 @@ from agora_agent.files import READABLE_TYPES, check_file, extract, in_worker
 from benchmarks.inputs import report_pdf, words
 from benchmarks.results import Comparison, Figure, Result, in_turn, require
 from benchmarks.rig import Rig, timed
-from tests.support import drawn
+from tests.support import drawn, drawn_office
 
 _PEER = "markitdown[docx,xlsx,xls,pptx,pdf,outlook]==0.1.9"
 _PEER_HOME = Path(__file__).parents[1] / ".tools" / "markitdown"
@@ -62,7 +62,9 @@ Reading = tuple[float, str | None]
 def row(rig: Rig) -> Iterator[Result]:
     in_worker(os.getpid)
     yield from _beside_markitdown(rig)
-    yield from _growth(rig, "pages of PDF", ".pdf", rig.size(400, quick=2), _pdf)
+    yield from _growth(rig, "pages of PDF", ".pdf", rig.size(60, quick=2), _pdf)
+    yield from _growth(rig, "paragraphs of Word", ".docx", rig.size(2000, quick=20), _docx)
+    yield from _growth(rig, "rows of Excel", ".xlsx", rig.size(5000, quick=20), _xlsx)
     yield from _growth(rig, "lines of log", ".log", rig.size(25_000, quick=20), _log)
 
 
@@ -145,6 +147,16 @@ def _grown(path: Path, process: str) -> float:
 
 def _pdf(pages: int) -> bytes:
     return drawn.pdf(["\n".join(words(12, 45 * page + line) for line in range(45)) for page in range(pages)])
+
+
+def _docx(paragraphs: int) -> bytes:
+    body = "".join(f"<w:p>{drawn_office.run(words(40, number))}</w:p>" for number in range(paragraphs))
+    return drawn_office.edited(drawn_office.word(), "word/document.xml", "<w:body>", f"<w:body>{body}")
+
+
+def _xlsx(count: int) -> bytes:
+    rows = ([words(3, n), n, (n / 7, "0.00"), (45_000 + n % 900, "dd/mm/yyyy")] for n in range(count))
+    return drawn_office.excel({"Orders": [["item", "number", "price", "day"], *rows]})
 
 
 def _log(lines: int) -> bytes:

@@ -4,6 +4,7 @@ The tables are our own because `mimetypes` answers differently from machine to m
 """
 
 import re
+from functools import lru_cache
 
 JPEG = "image/jpeg"
 PNG = "image/png"
@@ -111,6 +112,7 @@ _TEXT_APPLICATION_SUBTYPES = {"json", "x-ndjson", "xml", "yaml", "toml", "sql"}
 _WELL_FORMED = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}/[a-z0-9][a-z0-9!#$&^_.+-]{0,126}")
 
 
+@lru_cache(maxsize=512)
 def normalize_type(declared: str) -> str:
     """`normalize_type("Image/JPG; q=1") == "image/jpeg"`. Anything that is no type gives `""`."""
     name = declared.partition(";")[0].strip().lower()

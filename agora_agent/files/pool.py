@@ -34,6 +34,8 @@ _START = (
 )
 # Threads' stacks and arenas count against the memory limit, and would grow with the machine's cores.
 _ENVIRONMENT = {"RAYON_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
+# glibc then keeps a photo's buffers for the next. Mapping them afresh is a fifth of a photo's cost.
+_ENVIRONMENT |= {"MALLOC_MMAP_THRESHOLD_": str(32 * 1024**2), "MALLOC_TRIM_THRESHOLD_": str(64 * 1024**2)}
 
 
 def in_worker(
