@@ -122,7 +122,10 @@ def _is_mail(head: bytes, claims: tuple[str, str]) -> bool:
     headers = _MAIL_HEADERS.match(head)
     if headers is None:
         return False
-    return types.EML in claims or (not claims[1] and _MAIL_ONLY_HEADER.search(headers[0]) is not None)
+    # A wiki's "export to Word" is one too.
+    return types.EML in claims or (
+        not types.is_text(claims[1]) and bool(_MAIL_ONLY_HEADER.search(headers[0]))
+    )
 
 
 def _zip_type(file: IO[bytes], claims: tuple[str, str]) -> str:

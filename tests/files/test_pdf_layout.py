@@ -267,3 +267,25 @@ def test_an_attached_scan_is_drawn_and_a_locked_one_is_named():
     assert (figure.label, figure.height) == ("lease.pdf, page 1", 1568)
     (omission,) = extracted(carrying(b"pay.pdf", drawn.locked_pdf())).omissions
     assert omission.startswith('The attachment "pay.pdf" was not read. The PDF needs a password')
+
+
+def test_a_long_line_above_a_table_does_not_join_its_columns():
+    above = [(50, 518, "Statement of the account for the month of May, 2024"), (400, 518, "Page 1")]
+    above += [(470, 518, "of"), (520, 518, "2")]
+    rows = [line.split("|") for line in lines_of(written(above + cells(STATEMENT))) if "|" in line]
+    header = next(row for row in rows if "Details" in row)
+    assert [header[row.index("250.00")] for row in rows if "250.00" in row] == ["Paid out", "Paid in"]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (b"100 503 20 0.6 re f", "~~900~~750 a year"),
+        (b"100 503.5 m 175 503.5 l S", "~~900750 a year~~"),
+        (b"100 498 20 0.6 re f", "900750 a year"),
+        (b"20 503 m 590 503 l S", "900750 a year"),
+    ],
+    ids=["part of a word", "several words", "underlined", "a chart's grid"],
+)
+def test_struck_words_are_not_current_text(line, expected):
+    assert lines_of(at(100, 500, "900750 a year") + line) == [expected]

@@ -66,7 +66,7 @@ def compound(tree):
 DELETED, INSERTED, RAISED = b"\x00\x08\x01", b"\x01\x08\x01", b"\x48\x2a\x01"
 
 
-def doc(runs, header="", comment="", box="", *, flags=0, version=0xC1, wide=True):
+def doc(runs, header="", comment="", box="", *, flags=0, version=0xC1, wide=True, tables=None, data=b"-"):
     """Each run is text, or a pair of text and its settings. The comment belongs to the body's \\x05."""
     runs = [(each, b"") if isinstance(each, str) else each for each in runs]
     body = "".join(text for text, _ in runs)
@@ -75,9 +75,12 @@ def doc(runs, header="", comment="", box="", *, flags=0, version=0xC1, wide=True
     pieces = [text.encode("utf-16-le" if wide else "cp1252") for text, _ in runs]
     edges = list(accumulate(map(len, pieces), initial=2048))
     characters = _words(edges) + bytes(200 + 4 * n if each else 0 for n, (_, each) in enumerate(runs))
-    characters = characters.ljust(400, b"\0") + b"".join((b"\3" + each).ljust(8, b"\0") for _, each in runs)
+    characters = characters.ljust(400, b"\0") + b"".join(
+        (bytes([len(each)]) + each).ljust(8, b"\0") for _, each in runs
+    )
     count = (edges[-1] - 2048) // (1 + wide)
     tables = {
+        **(tables or {}),
         11: _words([0] * 8 + [len(header)] * 6),
         12: _words([2048, edges[-1], 2]),
         33: b"\2" + _words([16, 0, count]) + struct.pack("<HIH", 0, 2048 if wide else 4096 | 1 << 30, 0),
@@ -94,13 +97,17 @@ def doc(runs, header="", comment="", box="", *, flags=0, version=0xC1, wide=True
         struct.pack_into("<H", start, at, size)
     length = len(body.encode("utf-16-le")) // 2
     struct.pack_into("<7I", start, 0x4C, length, 0, len(header), 0, len(comment), 0, len(box))
-    for (index, data), at in zip(
+    for (index, table), at in zip(
         tables.items(), accumulate(map(len, tables.values()), initial=0), strict=False
     ):
-        struct.pack_into("<II", start, 0x9A + 8 * index, at, len(data))
+        struct.pack_into("<II", start, 0x9A + 8 * index, at, len(table))
     pages = characters.ljust(511, b"\0") + bytes([len(runs)]) + bytes(512)
     return compound(
-        {"WordDocument": bytes(start) + pages + b"".join(pieces), "0Table": b"".join(tables.values())}
+        {
+            "WordDocument": bytes(start) + pages + b"".join(pieces),
+            "0Table": b"".join(tables.values()),
+            "Data": data,
+        }
     )
 
 
@@ -116,13 +123,13 @@ def _text(text, role):
     return atom(3999, _words([role])) + atom(4000, text.encode("utf-16-le"))
 
 
-def shape(text="", role=4, box=None, option=None, embeds=False):
+def shape(text="", role=4, box=None, option=None, embeds=False, styles=b""):
     return container(
         0xF004,
         atom(0xF00B, struct.pack("<HI", *option), 1, 3) if option else b"",
         atom(0xF00F, _words(box)) if box else b"",
         container(0xF011, atom(3009, _words([1]))) if embeds else b"",
-        container(0xF00D, _text(text, role)) if text else b"",
+        container(0xF00D, _text(text, role), styles and atom(4001, styles)) if text else b"",
     )
 
 

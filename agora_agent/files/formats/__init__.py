@@ -15,6 +15,7 @@ from agora_agent.files import _content_types as types
 from agora_agent.files._results import Facts
 from agora_agent.files.document import Document, Source
 from agora_agent.files.formats.office import FORMATS as _OFFICE
+from agora_agent.files.formats.symbols import name_unread
 from agora_agent.files.refusals import damaged, kind_of
 
 _FORMATS = {
@@ -52,7 +53,9 @@ def read(source: Source) -> Document:
     with parsing(source):
         _refuse_past_unpacked_size(source)
         document: Document = reader.read(source)
-        return document
+    if not types.is_text(source.content_type):
+        name_unread(document)
+    return document
 
 
 @contextmanager

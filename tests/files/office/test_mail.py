@@ -1,5 +1,6 @@
 """An e-mail gives its headers, its body, and its attachments read in turn."""
 
+import base64
 from email.message import EmailMessage
 
 import pytest
@@ -34,6 +35,53 @@ def test_headers_and_the_richest_body(read):
     text = read(message.as_bytes(), "a.eml").text
 
     assert text == f"From: Zoë <zoe@example.com>\nTo: bob@example.com\nSubject: Grüße\n\n{BODY}"
+
+
+def in_html(html):
+    message = mail()
+    message.set_content(html, subtype="html")
+    return message.as_bytes()
+
+
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        ("<div>Total 10</div><div>20 units</div>", "Total 10\n\n20 units"),
+        ("Total 10<div>20 units</div>", "Total 10\n\n20 units"),
+        ("<span><font><div>10</div><div>20</div></font></span>", "10\n\n20"),
+        ("<dl><dt>10<dd>20</dl>", "10\n\n20"),
+        ("<table><tr><th>A<th>B<tr><td><div>1</div><td><div>2</div><div>3</div></table>", "| 1 | 2<br>3 |"),
+        ("<html><body>Hello</body></html><p>Added by the list</p>", "Hello\n\nAdded by the list"),
+        ("<input type=checkbox checked> Yes <input value=Ann><input type=hidden value=x>", "☒ Yes Ann"),
+        ("Thanks <span style='font-family:Wingdings'>J</span>", "Thanks ☺"),
+    ],
+)
+def test_html_reads_as_it_looks(read, html, expected):
+    assert read(in_html(html), "a.eml").text.endswith(expected)
+
+
+def test_a_books_lines_stay_apart(read):
+    assert read(drawn.epub("<div>10</div><div>20</div>")).text == "10\n\n20"
+
+
+def test_a_picture_inside_the_html_is_kept_and_one_on_the_web_is_named(read):
+    inside = f"<img src='data:image/png;base64,{base64.b64encode(drawn.PICTURE).decode()}'>"
+    outside = "<img src='https://example.com/a' alt=Sales><img src='https://example.com/b' width=1>"
+
+    result = read(in_html(inside + outside), "a.eml")
+
+    assert ("[Picture on the web: Sales]" in result.text, len(result.figures)) == (True, 1)
+    assert result.omissions == ["1 picture was left out: nothing is fetched from the web."]
+
+
+def test_mail_that_is_cut_short_says_so(read):
+    data = mail(a_txt=b"words " * 99).as_bytes()
+
+    assert read(data[:-200], "a.eml").omissions == ["The e-mail is cut short, so its end may be missing."]
+
+
+def test_a_web_page_that_was_exported_as_a_doc_is_read(read):
+    assert read(in_html("<h1>Café</h1>"), "a.doc").text.endswith("# Café")
 
 
 def test_mail_that_breaks_the_rules_loses_nothing(read):

@@ -28,6 +28,8 @@ _FIELDS = {
     "ss": "{0.second:02}",
     "am/pm": "{4}",
 }
+_CALENDAR = re.compile(r"%y|\.year|\.month|\.day|\{[12]")
+_ELAPSED = re.compile(r"(?i)\[[hms]+\]")
 _LAST_SERIAL = 2_958_465
 _DAY_AND_MONTH = re.compile(r"(?i)(?:\[[^\]]*\])?(?:(d)d?\W+mm?|mm?\W+dd?)\W+y")
 
@@ -39,7 +41,9 @@ def iso_date(serial: float) -> str | None:
 
 def date_as_shown(serial: float, code: str) -> str | None:
     """With English names. None for a code that needs more, such as a Japanese era."""
-    moment, template = _moment(serial), _template(code)
+    template = _template(code)
+    is_time_of_day = 0 <= serial < 1 and not _CALENDAR.search(template or "")
+    moment = _moment(serial + 1 if is_time_of_day else serial)
     if not moment or not template:
         return None
     names = _MONTHS[moment.month - 1], _DAYS[moment.weekday()]
@@ -60,13 +64,15 @@ def _moment(serial: float) -> datetime | None:
 
 @lru_cache(maxsize=1024)
 def _template(code: str) -> str | None:
+    if _ELAPSED.search(code):
+        return None
     tokens = _TOKEN.findall(code.partition(";")[0])
     fields = [token.lower() for token in tokens if token.lower() in _FIELDS]
     pieces, count = [], 0
     for token in tokens:
         name = token.lower()
         if name not in _FIELDS:
-            if name[0].isascii() and name[0].isalnum():
+            if name[0].isascii() and name[0].isalnum() and token != "T":
                 return None
             text = "" if name[0] in "[_*" else token.strip('"').removeprefix("\\")
             pieces.append(text.replace("{", "{{").replace("}", "}}"))

@@ -1,5 +1,6 @@
 """Word documents from 1997 to 2003."""
 
+import io
 import re
 import struct
 from bisect import bisect_left
@@ -9,16 +10,20 @@ import olefile
 
 from agora_agent.errors import AgentError
 from agora_agent.files.document import Document, Part, Source
-from agora_agent.files.formats.office import markdown
-from agora_agent.files.formats.office.word97 import Span, WordFile, plain
+from agora_agent.files.formats.office import fields, markdown
+from agora_agent.files.formats.office.word97 import STAND_IN, Span, WordFile, plain, with_signs
 from agora_agent.files.refusals import locked
 
 _IS_ENCRYPTED, _USES_SECOND_TABLE = 0x0100, 0x0200
 _LAST_OF_WORD_95 = 105
+# In the order of anydoc's text.
+_CONVERTED = ("body", "footnotes", "endnotes")
 _PARAGRAPH = re.compile("[^\r\x07\x0c]+")
 # The characters that Markdown leaves as they are. By them a paragraph is found again in it.
-_KEY = re.compile(r"[^\W_\U00010000-\U0010ffff]|[,.%$€£+]")
+_KEY = re.compile(r"[^\W_\U00010000-\U0010ffff]|[-−–,.%$€£+{\x1e]")
 _KEY_IN_MARKDOWN = re.compile(rf'\]\([^)\s]*\)|\[\^\w+\]|<br>|<a id="[^"]*"></a>|&\w+;|({_KEY.pattern})')
+# Keeps a comment's own braces from being counted as stand-ins.
+_BRACE = "\ufdd6"
 # A shorter paragraph could be anywhere, so it is looked for only nearby.
 _DISTINCT_CHARS, _NEARBY_CHARS = 20, 400
 
@@ -29,10 +34,14 @@ def check(source: Source) -> None:
 
 
 def read(source: Source) -> Document:
-    data = source.path.read_bytes()
-    with olefile.OleFileIO(source.path) as container:
+    copy = io.BytesIO(source.path.read_bytes())
+    with olefile.OleFileIO(copy, write_mode=True) as container:
         stream = container.openstream("WordDocument").read()
-        file = WordFile(stream, container.openstream(_table_name(source, stream)).read())
+        forms = container.openstream("Data").read() if container.exists("Data") else b""
+        file = WordFile(stream, container.openstream(_table_name(source, stream)).read(), forms)
+        if (changed := file.with_stand_ins()) != stream:
+            container.write_stream("WordDocument", changed)
+        data = copy.getvalue()
         objects = {path[1] for path in container.listdir() if path[0] == "ObjectPool" and len(path) > 2}
     margins = list(file.margins())
     text = markdown.paragraphs(
@@ -45,7 +54,7 @@ def read(source: Source) -> Document:
     omissions = markdown.left_out(
         len(objects), "embedded object", "save the document as .docx to have it read"
     )
-    return Document([Part(text, pictures=pictures)], omissions)
+    return Document([Part(text, pictures=pictures)], omissions + fields.unread_in(text))
 
 
 def _table_name(source: Source, header: bytes) -> str:
@@ -63,15 +72,18 @@ def _table_name(source: Source, header: bytes) -> str:
 def _marked(text: str, file: WordFile) -> list[str]:
     """anydoc's text with the marks and comments put in, and then those whose place was not found."""
     comments = list(file.comments())
+    signs = [
+        sign for name in _CONVERTED for sign in file.signs(file.stories[name].start, file.stories[name].stop)
+    ]
     if not file.spans and not comments:
-        return [text]
+        return [with_signs(text, signs)]
     keys = [found for found in _KEY_IN_MARKDOWN.finditer(text) if found[1]]
     haystack, places = "".join(found[1] for found in keys), [found.start() for found in keys]
     inserts: list[tuple[int, int, str]] = []
     unplaced, cursor = [], 0
     for start, stop, spans in _paragraphs(file):
         own = [found.start() for found in _KEY.finditer(file.text, start, stop)]
-        needle = "".join(file.text[at] for at in own)
+        needle = "".join(file.text[at] for at in own).replace("\x1e", "-")
         limit = len(haystack) if len(needle) >= _DISTINCT_CHARS else cursor + _NEARBY_CHARS
         first = haystack.find(needle, cursor, limit) if needle else -1
         said = [
@@ -91,19 +103,21 @@ def _marked(text: str, file: WordFile) -> list[str]:
                 opening = places[left] - (text[places[left] - 1 : places[left]] == "\\")
                 inserts += [(opening, 2, span.mark.start), (places[right - 1] + 1, 0, span.mark.end)]
         end = re.compile(r"(?m)<br>| \||$").search(text, places[cursor - 1])
-        inserts += [(end.start() if end else len(text), 1, " " + each) for each in said]
+        inserts += [
+            (end.start() if end else len(text), 1, " " + each.replace(STAND_IN, _BRACE)) for each in said
+        ]
     pieces, at = [], 0
     for place, _, sign in sorted(inserts, key=lambda insert: insert[:2]):
         pieces += [text[at:place], sign]
         at = place
-    return ["".join([*pieces, text[at:]]), *unplaced]
+    return [with_signs("".join([*pieces, text[at:]]), signs).replace(_BRACE, STAND_IN), *unplaced]
 
 
 def _paragraphs(file: WordFile) -> Iterator[tuple[int, int, list[Span]]]:
-    """In the order of anydoc's text, each with the parts of the spans that lie in it."""
+    """Each with the parts of the spans that lie in it."""
     waiting = file.spans[::-1]
     active: list[Span] = []
-    for story in (file.stories[name] for name in ("body", "footnotes", "endnotes")):
+    for story in (file.stories[name] for name in _CONVERTED):
         for paragraph in _PARAGRAPH.finditer(file.text, story.start, story.stop):
             start, stop = paragraph.span()
             while waiting and waiting[-1].start < stop:

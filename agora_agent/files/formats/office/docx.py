@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable
 
+from lxml import etree
+
 from agora_agent.files.document import Document, Part, Picture, Source
-from agora_agent.files.formats.office import markdown, ooxml
+from agora_agent.files.formats.office import fields, markdown, ooxml
+from agora_agent.files.formats.office.docx_runs import OFF, Styles, character_styles, new_run, spell_out
 from agora_agent.files.formats.office.markdown import Mark
 from agora_agent.files.formats.office.package import (
     Element,
@@ -18,6 +21,7 @@ from agora_agent.files.formats.office.package import (
 
 _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFrom": "moved away"}
 _POSITIONS = {"superscript": markdown.RAISED, "subscript": markdown.LOWERED}
+_PROMPT = markdown.labelled("not filled in")
 _UNUSED = ("styleswitheffects", "theme/", "customxml/", "glossary/", "charts/")
 
 check = ooxml.check
@@ -27,30 +31,26 @@ def read(source: Source) -> Document:
     with opened(source) as package:
         main = package.main_part()
         stories = [main, *package.linked(main, "footnotes", "endnotes")]
+        styles: Styles = {}
+        for part in package.linked(main, "styles"):
+            styles = character_styles(package.xml(part))
         comments = _comments(package, main)
         pictures: list[Picture] = []
         charts = markdown.Blocks()
         for part in stories:
-            _mark_text(package.xml(part))
+            _mark_text(package.xml(part), styles)
             _place_comments(package.xml(part), comments)
             _place_drawings(package, part, pictures, charts)
         text = markdown.convert(package.repacked(unused=_UNUSED), "docx")
         unplaced = (markdown.comment(*each) for each in comments.values())
         text = markdown.paragraphs(
-            *_margins(package, main, "header", pictures),
+            *_margins(package, main, "header", pictures, styles),
             charts.restore(text),
             *unplaced,
-            *_margins(package, main, "footer", pictures),
+            *_margins(package, main, "footer", pictures, styles),
         )
-        return ooxml.add_attachments(Document([Part(text, pictures=pictures)]), source, package, stories)
-
-
-def _run(near: Element, text: str) -> Element:
-    run, words = sibling_kind(near, "r"), sibling_kind(near, "t")
-    words.text = text
-    words.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
-    run.append(words)
-    return run
+        document = Document([Part(text, pictures=pictures)], fields.unread_in(text))
+        return ooxml.add_attachments(document, source, package, stories)
 
 
 def _enclose(marked: Iterable[tuple[Element, Mark]]) -> None:
@@ -60,14 +60,21 @@ def _enclose(marked: Iterable[tuple[Element, Mark]]) -> None:
         if last and last[1] == mark and element.getprevious() is last[0]:
             element.addnext(last[0])
             continue
-        element.addprevious(_run(element, mark.start))
-        last = _run(element, mark.end), mark
+        element.addprevious(new_run(element, mark.start))
+        last = new_run(element, mark.end), mark
         element.addnext(last[0])
 
 
-def _mark_text(root: Element) -> None:
+def _mark_text(root: Element, styles: Styles) -> None:
     for deleted in root.iter("{*}delText"):
         deleted.tag = sibling_kind(deleted, "t").tag
+    spell_out(root, styles)
+    # A formula has no room for a mark, so it is given as it now stands.
+    for gone in root.findall(".//{*}oMath//{*}del"):
+        if len(gone):
+            remove(gone)
+    for formula in root.iter("{*}oMath"):
+        etree.strip_tags(formula, "{*}ins")
     changes = []
     for change in list(root.iter(*(f"{{*}}{name}" for name in _CHANGES))):
         name = name_of(change)
@@ -78,9 +85,11 @@ def _mark_text(root: Element) -> None:
             _unnumber(change)
             remove(change)
     _enclose(changes)
-    _enclose(
-        (run, markdown.HIDDEN) for run, value in _runs_with(root, "vanish") if value not in ("0", "false")
+    _enclose((run, markdown.HIDDEN) for run, value in _runs_with(root, "vanish") if value not in OFF)
+    prompts = (
+        next(each.iterancestors()).itersiblings("{*}sdtContent") for each in root.iter("{*}showingPlcHdr")
     )
+    _enclose([(run, _PROMPT) for contents in prompts for content in contents for run in content.iter("{*}r")])
     _enclose(
         (run, _POSITIONS[value])
         for run, value in _runs_with(root, "vertAlign")
@@ -111,11 +120,11 @@ def _runs_with(root: Element, setting: str) -> list[tuple[Element, str]]:
 
 def _comments(package: Package, main: str) -> dict[str, tuple[str, str]]:
     """Text and author, by id."""
-    return {
-        attribute(each, "id"): (ooxml.text_of(each), attribute(each, "author"))
-        for part in package.linked(main, "comments")
-        for each in package.xml(part)
-    }
+    found = {}
+    for root in map(package.xml, package.linked(main, "comments")):
+        _mark_text(root, {})
+        found |= {attribute(each, "id"): (ooxml.text_of(each), attribute(each, "author")) for each in root}
+    return found
 
 
 def _place_comments(root: Element, comments: dict[str, tuple[str, str]]) -> None:
@@ -142,7 +151,7 @@ def _place_comments(root: Element, comments: dict[str, tuple[str, str]]) -> None
         key, paragraph = attribute(reference, "id"), next(reference.iterancestors("{*}p"), None)
         if key in comments and paragraph is not None:
             said = markdown.comment(*comments.pop(key), on="".join(quotes.get(key, ())))
-            paragraph.append(_run(paragraph, " " + said))
+            paragraph.append(new_run(paragraph, " " + said))
 
 
 def _place_drawings(package: Package, part: str, pictures: list[Picture], charts: markdown.Blocks) -> None:
@@ -157,16 +166,16 @@ def _place_drawings(package: Package, part: str, pictures: list[Picture], charts
         else:
             words = charts.hold(ooxml.chart_text(package.xml(link.part))) if link.part else ""
         each.attrib.clear()
-        run.addnext(_run(run, words))
+        run.addnext(new_run(run, words))
 
 
-def _margins(package: Package, main: str, kind: str, pictures: list[Picture]) -> list[str]:
+def _margins(package: Package, main: str, kind: str, pictures: list[Picture], styles: Styles) -> list[str]:
     links = dict(package.links(main))
     found = []
     for reference in package.xml(main).iter(f"{{*}}{kind}Reference"):
         if (link := links.pop(link_id(reference), None)) and link.part:
             root = package.xml(link.part)
-            _mark_text(root)
+            _mark_text(root, styles)
             _place_drawings(package, link.part, pictures, markdown.Blocks())
             for fallback in list(root.iter("{*}Fallback")):
                 remove(fallback)

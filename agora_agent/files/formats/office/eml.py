@@ -3,9 +3,11 @@
 import email
 import email.policy
 from collections.abc import Iterator
+from email.errors import CloseBoundaryNotFoundDefect
 from email.message import EmailMessage, Message
 
 from agora_agent.files import _content_types as types
+from agora_agent.files._results import Omission
 from agora_agent.files.document import Document, Source
 from agora_agent.files.formats.office import mail
 from agora_agent.files.formats.office.mail import Attachment
@@ -26,7 +28,10 @@ def read(source: Source) -> Document:
     message = _parse(source.path.read_bytes())
     headers = {name: _header(message, name, source.language) for name in mail.HEADERS}
     body, attachments = contents(message, source.language)
-    return mail.document(source, headers, body, attachments)
+    document = mail.document(source, headers, body, attachments)
+    if any(isinstance(defect, CloseBoundaryNotFoundDefect) for defect in message.defects):
+        document.omissions.append(Omission("The e-mail is cut short, so its end may be missing."))
+    return document
 
 
 def _parse(data: bytes) -> EmailMessage:
@@ -60,6 +65,7 @@ def contents(message: Message, language: str) -> tuple[str, list[Attachment]]:
             # Mail that says it is ASCII often is not.
             text = decode_bytes(data, language, "" if "ascii" in label else label).text
             texts.append(html_as_markdown(text) if kind == "text/html" else text.strip())
+            attachments += mail.pictures_in(text) if kind == "text/html" else []
         elif kind not in _SIGNATURES:
             name = name or f"part {len(attachments) + 1}{types.extension_for(kind)}"
             attachments.append(Attachment(name, kind, data))

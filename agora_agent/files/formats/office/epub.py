@@ -6,7 +6,7 @@ from agora_agent.errors import AgentError
 from agora_agent.files.document import Document, Part, Source
 from agora_agent.files.formats.office import markdown
 from agora_agent.files.formats.office.package import Package, attribute, opened
-from agora_agent.files.formats.office.web import mark_html, without_anchors
+from agora_agent.files.formats.office.web import mark_html, positions_in, without_anchors
 
 _ENCRYPTION = "META-INF/encryption.xml"
 _PAGE = re.compile(r"\.(?:x?html?|xml)$", re.IGNORECASE)
@@ -21,7 +21,8 @@ def check(source: Source) -> None:
 def read(source: Source) -> Document:
     with opened(source) as package:
         _refuse_protected(package)
-        data = package.rewritten(lambda name, page: mark_html(page) if _PAGE.search(name) else page)
+        classes = positions_in(b"".join(map(package.read, package.named(".css"))))
+        data = package.rewritten(lambda name, page: mark_html(page, classes) if _PAGE.search(name) else page)
         has_pictures = package.has_pictures()
     text = markdown.paragraphs(without_anchors(markdown.convert(data, "epub")))
     return Document([Part(text, pictures=markdown.pictures_in(data, "epub") if has_pictures else [])])

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from agora_agent.errors import AgentError
+from agora_agent.files._content_types import extension_for
 from agora_agent.files.document import Document, Part, Source
 from agora_agent.files.embedded import read_embedded
 from agora_agent.files.formats.office import markdown
+from agora_agent.files.formats.office.web import ON_THE_WEB, inline_pictures
 from agora_agent.files.formats.office.workbook import with_tables
 from agora_agent.files.tables.storing import merge_databases
 
@@ -21,6 +23,11 @@ class Attachment:
     data: bytes = field(repr=False)
 
 
+def pictures_in(html: str) -> list[Attachment]:
+    found = enumerate(inline_pictures(html), 1)
+    return [Attachment(f"picture {n}{extension_for(kind)}", kind, data) for n, (kind, data) in found]
+
+
 def encrypted() -> AgentError:
     return AgentError(
         "password_protected",
@@ -33,6 +40,9 @@ def document(source: Source, headers: dict[str, str], body: str, attachments: li
     if attachments:
         lines.append(f"Attachments: {', '.join(' '.join(each.name.split()) for each in attachments)}")
     result = Document([Part(markdown.paragraphs("\n".join(lines), body))])
+    result.omissions += markdown.left_out(
+        body.count(f"[{ON_THE_WEB}"), "picture", "nothing is fetched from the web"
+    )
     databases = []
     for number, each in enumerate(attachments[:MAX_ATTACHMENTS], 1):
         inner = read_embedded(source, each.data, name=each.name, declared_type=each.content_type)

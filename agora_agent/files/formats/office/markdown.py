@@ -25,6 +25,8 @@ _HELD = "\ufdd4"
 # Parts a text, such as a presentation into its slides.
 BOUNDARY = "\ufdd5"
 _QUOTED_CHARS = 80
+# In half points. Text that is moved up by less is only being aligned.
+MIN_RISE = 5
 ORDINALS = ("st", "nd", "rd", "th")
 
 
@@ -41,6 +43,8 @@ def labelled(label: str, author: str | None = None) -> Mark:
 
 
 HIDDEN = labelled("hidden text")
+# Only for text that does not then go through anydoc, which has this mark itself.
+STRUCK = Mark("~~", "~~")
 RAISED = Mark(f"{_LESS}sup{_GREATER}", f"{_LESS}/sup{_GREATER}")
 LOWERED = Mark(f"{_LESS}sub{_GREATER}", f"{_LESS}/sub{_GREATER}")
 

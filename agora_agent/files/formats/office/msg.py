@@ -99,7 +99,7 @@ def _refuse_encrypted(message: _Item) -> None:
 
 
 def _document(source: Source, message: _Item) -> Document:
-    body, attachments, inner, unread = _body(message), [], [], []
+    (body, attachments), inner, unread = _body(message), [], []
     for number, item in enumerate(message.children("__attach_version1.0_"), 1):
         name = item.text(_LONG_NAME, _SHORT_NAME, _NAME) or f"part {number}"
         if (forwarded := item.inner_message()) and source.depth < MAX_DEPTH:
@@ -123,16 +123,18 @@ def _document(source: Source, message: _Item) -> Document:
     return document
 
 
-def _body(message: _Item) -> str:
+def _body(message: _Item) -> tuple[str, list[Attachment]]:
+    """With the pictures that are inside it."""
     code_page = message.numbers.get(_HTML_CODE_PAGE, 0) & 0xFFFF
     if html := message.text(_HTML) or message.decode(message.data(_HTML), code_page):
-        return html_as_markdown(html)
+        return html_as_markdown(html), mail.pictures_in(html)
     text = message.text(_TEXT).strip()
     rtf = decompress(message.data(_RTF)) if message.data(_RTF) else b""
     # RTF that wraps HTML or plain text has no tables of its own, so the plain body says as much.
     if rtf and (not text or b"\\trowd" in rtf):
-        return read_rtf(rtf).parts[0].text
-    return text
+        (part,) = read_rtf(rtf).parts
+        return part.text, [Attachment(each.label, "", each.data) for each in part.pictures]
+    return text, []
 
 
 def _address(name: str, address: str) -> str:

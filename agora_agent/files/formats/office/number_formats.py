@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 from xml.sax.saxutils import quoteattr
 
-from agora_agent.files.formats.office.date_formats import date_as_shown
+from agora_agent.files.formats.office.date_formats import date_as_shown, iso_date
 from agora_agent.files.formats.office.markdown import convert, zipped
 from agora_agent.files.tables.facts import shown
 
@@ -27,6 +27,7 @@ BUILT_IN = {
 DAYS_FROM_1900_TO_1904 = 1462
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general|am/pm', re.IGNORECASE)
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
+_SIGNED = re.compile(r"[-−–(<▼△▲]|[CD][Rr]\b")
 _BATCH = 50_000
 _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -45,17 +46,30 @@ def is_time(code: str) -> bool:
 
 def as_shown(cells: Collection[Formatted]) -> dict[Formatted, str]:
     """anydoc knows Excel's format codes, but takes only files. So the numbers go to it as a workbook."""
-    texts = {cell: text for cell in cells if is_date(cell[1]) and (text := date_as_shown(*cell))}
+    moments = [cell for cell in cells if is_date(cell[1]) or is_time(cell[1])]
+    texts = {cell: text for cell in moments if (text := date_as_shown(*cell))}
     wanted = [cell for cell in cells if cell not in texts]
     for start in range(0, len(wanted), _BATCH):
         batch = wanted[start : start + _BATCH]
         table = _ESCAPE.sub(r"\1", convert(_workbook(batch), "xlsx"))
         lines = table.partition("| x |\n")[2].removeprefix("| --- |\n").split("\n")
         for cell, line in zip(batch, lines[:-2], strict=True):
-            # A format can hide its number.
-            texts[cell] = line[1:-1].strip() or shown(cell[0])
-
+            texts[cell] = _with_its_meaning(line[1:-1].strip(), cell[0], cell[1])
     return texts
+
+
+def _with_its_meaning(text: str, number: float, code: str) -> str:
+    """A format can hide its number. anydoc does not know every date's, and gives all times their seconds."""
+    if is_date(code) and text == shown(number):
+        return iso_date(number) or text
+    if is_time(code) and "s" not in _LITERALS.sub("", code).lower() and text.count(":") == 2:
+        return text.rpartition(":")[0]
+    return signed(text, number) or shown(number)
+
+
+def signed(text: str, number: float) -> str:
+    """A format can show a loss by its colour alone."""
+    return f"-{text}" if number < 0 and not _SIGNED.search(text) and re.search("[1-9]", text) else text
 
 
 def _workbook(cells: list[Formatted]) -> bytes:

@@ -1,10 +1,11 @@
 """What OpenDocument's texts, sheets and slides have in common."""
 
 import posixpath
+from collections.abc import Iterator
 from urllib.parse import unquote
 
 from agora_agent.files.document import Picture, Source
-from agora_agent.files.formats.office import markdown
+from agora_agent.files.formats.office import fields, markdown
 from agora_agent.files.formats.office.markdown import Mark
 from agora_agent.files.formats.office.package import (
     Element,
@@ -15,6 +16,7 @@ from agora_agent.files.formats.office.package import (
     remove,
     write_inside,
 )
+from agora_agent.files.formats.symbols import in_unicode, is_symbolic
 from agora_agent.files.refusals import damaged
 
 CONTENT = "content.xml"
@@ -60,6 +62,7 @@ def styles_with(root: Element, setting: str) -> dict[str, str]:
 
 def mark_spans(package: Package) -> None:
     marks: dict[str, Mark] = {}
+    fonts: dict[str, str] = {}
     for root in (package.xml(part) for part in ("styles.xml", CONTENT) if part in package):
         for name, position in styles_with(root, "text-position").items():
             if not position.startswith("0"):
@@ -67,10 +70,40 @@ def mark_spans(package: Package) -> None:
         marks |= {
             name: markdown.HIDDEN for name, how in styles_with(root, "display").items() if how == "none"
         }
-    for span in package.xml(CONTENT).iter(TEXT + "span", TEXT + "p") if marks else ():
-        mark = marks.get(span.get(TEXT + "style-name", ""))
-        if mark and (span.text or "").strip() not in ("", *markdown.ORDINALS):
+        families = {
+            attribute(each, "name"): attribute(each, "font-family") for each in root.iter("{*}font-face")
+        }
+        used = {style: families.get(font, font) for style, font in styles_with(root, "font-name").items()}
+        fonts |= {style: font for style, font in used.items() if is_symbolic(font)}
+    for span in package.xml(CONTENT).iter(TEXT + "span", TEXT + "p") if marks or fonts else ():
+        style = span.get(TEXT + "style-name", "")
+        if style in fonts and span.text:
+            span.text = in_unicode(span.text, fonts[style])
+        if (mark := marks.get(style)) and (span.text or "").strip() not in ("", *markdown.ORDINALS):
             write_inside(span, *mark)
+
+
+def form_answers(root: Element) -> Iterator[tuple[Element, str]]:
+    """Each check box, list and text field, with what it shows. The answers are stored apart from the text."""
+    for field in list(root.iter("{*}fieldmark")):
+        settings = [(attribute(each, "name"), attribute(each, "value")) for each in field]
+        if attribute(field, "type").endswith("FORMCHECKBOX"):
+            yield field, fields.box(is_ticked=("Checkbox_Checked", "true") in settings)
+        elif entries := [value for name, value in settings if name == "Dropdown_ListEntry"]:
+            yield field, fields.chosen(entries, int(dict(settings).get("Dropdown_Selected") or 0))
+    controls = {attribute(each, "id"): each for each in root.iterfind("{*}body/*/{*}forms//*")}
+    for place in list(root.iter(DRAW + "control")):
+        if (control := controls.get(attribute(place, "control"))) is not None:
+            yield place, f" {_shown_by(control)} "
+
+
+def _shown_by(control: Element) -> str:
+    label = attribute(control, "label")
+    if name_of(control) in ("checkbox", "radio"):
+        state = attribute(control, "current-state") or attribute(control, "current-selected")
+        return f"{fields.box(is_ticked=state in ('checked', 'true'))} {label}"
+    chosen = [attribute(each, "label") for each in control if attribute(each, "current-selected") == "true"]
+    return ", ".join(chosen) or attribute(control, "current-value") or label
 
 
 def frame_words(package: Package, frame: Element, pictures: list[Picture]) -> str | None:

@@ -5,7 +5,7 @@ from lxml import etree
 from agora_agent.files.document import Document, Source
 from agora_agent.files.formats.office import markdown, odf, slides
 from agora_agent.files.formats.office.odf import DRAW, TEXT
-from agora_agent.files.formats.office.package import Element, Package, opened, remove
+from agora_agent.files.formats.office.package import Element, Package, attribute, opened, remove
 from agora_agent.files.formats.office.slides import Slide
 
 check = odf.check
@@ -37,8 +37,11 @@ def _prepare(package: Package, page: Element, slide: Slide, blocks: markdown.Blo
     for annotation in list(page.iter("{*}annotation")):
         slide.after.append(markdown.comment(*odf.comment_of(annotation)))
         remove(annotation)
+    etree.strip_tags(page, DRAW + "a")  # anydoc drops a shape that is a link, and a footer.
     for frame in list(page.iter(DRAW + "frame")):
-        if words := odf.frame_words(package, frame, slide.pictures):
+        if attribute(frame, "class") == "footer":
+            slide.after += markdown.margins([("Footer", odf.text_of(frame))])
+        elif words := odf.frame_words(package, frame, slide.pictures):
             _write(frame, blocks.hold(words))
     # PowerPoint saves each cell as a list without bullets.
     for cell in page.iter("{*}table-cell"):

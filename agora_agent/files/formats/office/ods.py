@@ -2,9 +2,10 @@
 
 from agora_agent.files.document import Document, Source
 from agora_agent.files.formats.office import markdown, odf, workbook
+from agora_agent.files.formats.office.number_formats import signed
 from agora_agent.files.formats.office.odf import DRAW, TEXT
 from agora_agent.files.formats.office.package import Element, Package, attribute, name_of, opened
-from agora_agent.files.formats.office.workbook import Cell, Displayed, Sheet
+from agora_agent.files.formats.office.workbook import Cell, Displayed, Font, Sheet
 from agora_agent.files.tables.facts import shown
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -30,6 +31,7 @@ class _Reader:
         self.unread = 0
         self._package = package
         self._hidden_styles: set[str] = set()
+        self._fonts: dict[str | None, Font] = {}
         self._sheet = Sheet("")
         self._row, self._column, self._cells = 1, 0, 0
 
@@ -52,6 +54,11 @@ class _Reader:
                 self._column = stop
             case "style" if any(each.get(_TABLE + "display") == "false" for each in element):
                 self._hidden_styles.add(attribute(element, "name"))
+            case "style":
+                settings = element.find("{*}text-properties")
+                is_struck = attribute(settings, "text-line-through-style") not in ("", "none")
+                if (font := Font(attribute(settings, "font-name"), is_struck)).matters:
+                    self._fonts[attribute(element, "name")] = font
             case "shapes":
                 for shape in element:
                     self._read_shape(shape)
@@ -67,6 +74,8 @@ class _Reader:
         for element in row:
             stop = min(column + int(element.get(_TABLE + "number-columns-repeated", 1)), _LAST_COLUMN)
             if cell := self._read_cell(element, column):
+                if font := self._fonts.get(element.get(_TABLE + "style-name")):
+                    cell = self._sheet.in_font(cell, font, self._row, column)
                 cells |= dict.fromkeys(range(column, stop), cell)
                 if height := element.get(_TABLE + "number-rows-spanned"):
                     self._sheet.merged.append((self._row, self._row + int(height) - 1, column))
@@ -88,7 +97,7 @@ class _Reader:
         # LibreOffice saves an error as a text, or as the number 0.
         if kind in ("float", "percentage", "currency") and not text.startswith(("#", "Err:")):
             number = float(cell.get(_OFFICE + "value", 0))
-            return Displayed(number, text or shown(number))
+            return Displayed(number, signed(text.strip(), number) or shown(number))
         if kind == "date":
             return Displayed(day := cell.get(_OFFICE + "date-value", text), text or day)
         if not kind and not lines and (formula := cell.get(_TABLE + "formula")):

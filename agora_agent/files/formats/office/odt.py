@@ -1,5 +1,7 @@
 """OpenDocument texts."""
 
+from lxml import etree
+
 from agora_agent.files.document import Document, Part, Picture, Source
 from agora_agent.files.formats.office import markdown, odf
 from agora_agent.files.formats.office.odf import DRAW, TEXT
@@ -23,6 +25,10 @@ def read(source: Source) -> Document:
         blocks = markdown.Blocks()
         odf.mark_spans(package)
         _mark_changes(root)
+        for field, answer in odf.form_answers(root):
+            _replace(field, answer)
+        for guide in root.iter(TEXT + "ruby-text"):
+            write_inside(guide, "(", ")")
         for annotation in list(root.iter("{*}annotation")):
             paragraph = next(annotation.iterancestors(TEXT + "p", TEXT + "h"), None)
             if paragraph is not None:
@@ -32,11 +38,23 @@ def read(source: Source) -> Document:
         for frame in list(root.iter(DRAW + "frame")):
             if words := odf.frame_words(package, frame, pictures):
                 _replace(frame, blocks.hold(words))
-        for words_in_shape in root.iterfind(f".//{DRAW}custom-shape/{TEXT}p"):
-            write_inside(words_in_shape, " ", " ")
+        _bring_into_the_text(root)
         text = blocks.restore(markdown.convert(package.repacked(), "odt"))
         text = markdown.paragraphs(*_margins(package, "header"), text, *_margins(package, "footer"))
     return Document([Part(text, pictures=pictures)], markdown.left_out(unread, *odf.UNREAD))
+
+
+def _bring_into_the_text(root: Element) -> None:
+    """anydoc joins the words of neighbouring shapes, and drops what is anchored to the page."""
+    for words in root.iterfind(f".//{DRAW}*/{TEXT}p"):
+        write_inside(words, " ", " ")
+    for each in list(root.iterfind(f"{{*}}body/*/{DRAW}*")):
+        each.addprevious(paragraph := each.makeelement(TEXT + "p"))
+        paragraph.append(each)
+    etree.strip_tags(root, TEXT + "numbered-paragraph")
+    for section in root.iterfind(f".//{TEXT}section[@{TEXT}display='none']"):
+        for words in section.iter(TEXT + "p", TEXT + "h"):
+            write_inside(words, *markdown.HIDDEN)
 
 
 def _replace(frame: Element, words: str) -> None:

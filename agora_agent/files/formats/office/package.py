@@ -92,8 +92,11 @@ class Package:
         found.append(self._pictures[part])
         return aside(self._pictures[part].label)
 
+    def named(self, *endings: str) -> list[str]:
+        return [part for part in self._names if part.endswith(endings)]
+
     def has_pictures(self) -> bool:
-        return any(part.endswith(_MEDIA) for part in self._names)
+        return bool(self.named(*_MEDIA))
 
     def rewritten(self, change: Callable[[str, bytes], bytes]) -> bytes:
         return zipped({name: change(name, self.read(part)) for part, name in self._names.items()})

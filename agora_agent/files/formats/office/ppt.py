@@ -16,11 +16,13 @@ from agora_agent.files.document import Document, Picture, Source
 from agora_agent.files.formats.office import markdown, odf, slides
 from agora_agent.files.formats.office.objects import read_objects, unwrapped
 from agora_agent.files.formats.office.package import Package
+from agora_agent.files.formats.office.ppt_text import marked
 from agora_agent.files.formats.office.slides import Slide
 from agora_agent.files.refusals import damaged, locked
 
 _SLIDE_ATOM, _SLIDE_PERSIST, _SHOW_INFO, _OBJECT_REFERENCE, _PLACEHOLDER = 1007, 1011, 1017, 3009, 3011
 _OUTLINE_REFERENCE, _TEXT_HEADER, _WIDE_TEXT, _NARROW_TEXT, _STRING = 3998, 3999, 4000, 4008, 4026
+_TEXT_STYLES = 4001
 _OBJECT, _SLIDE_LIST, _RECORDING, _TAG_DATA, _COMMENT = 4035, 4080, 4100, 5003, 12000
 _DRAWING, _GROUP, _SHAPE, _PICTURE_ENTRY, _CHILD_ANCHOR = 0xF002, 0xF003, 0xF004, 0xF007, 0xF00F
 _OPTIONS = (0xF00B, 0xF122)
@@ -205,15 +207,17 @@ def _texts(records: list[_Record]) -> list[tuple[int, str]]:
         if record.kind == _TEXT_HEADER:
             texts.append((record.number(), ""))
         elif record.kind in (_WIDE_TEXT, _NARROW_TEXT) and texts:
-            texts[-1] = texts[-1][0], record.text().replace("\r", "\n").replace("\v", "\n").strip()
-    return texts
+            texts[-1] = texts[-1][0], record.text()
+        elif record.kind == _TEXT_STYLES and texts:
+            texts[-1] = texts[-1][0], marked(texts[-1][1], record.data)
+    return [(role, text.replace("\r", "\n").replace("\v", "\n").strip()) for role, text in texts]
 
 
 def _shape_texts(shape: _Record, outline: list[tuple[int, str]]) -> list[tuple[int, str]]:
     if any(each.data[4] in _FURNITURE for each in shape.find(_PLACEHOLDER)):
         return []
     texts = [text for each in shape.find(_OUTLINE_REFERENCE) for text in outline[each.number() :][:1]]
-    texts += _texts(list(shape.find(_TEXT_HEADER, _WIDE_TEXT, _NARROW_TEXT)))
+    texts += _texts(list(shape.find(_TEXT_HEADER, _WIDE_TEXT, _NARROW_TEXT, _TEXT_STYLES)))
     # A field, such as the slide's number, is stored as an asterisk.
     return [(role, text) for role, text in texts if text != "*"]
 

@@ -6,6 +6,7 @@ from agora_agent.files.document import Document, Source
 from agora_agent.files.formats.office import markdown, ooxml, slides
 from agora_agent.files.formats.office.package import Element, Package, link_id, name_of, opened
 from agora_agent.files.formats.office.slides import Slide
+from agora_agent.files.formats.symbols import PRIVATE, in_unicode
 
 _UNUSED = ("theme/", "notesslides/", "notesmasters/", "charts/")
 
@@ -35,7 +36,7 @@ def _prepare(package: Package, part: str, authors: dict[str, str], charts: markd
     slide = Slide(is_hidden=root.get("show") in ("0", "false"))
     shapes = next(root.iter("{*}spTree"))
     ooxml.drop_fallbacks(root)
-    _mark_positions(root)
+    _mark_text(root)
     for each in list(root.iter("{*}blip", "{*}chart")):
         if (link := links.get(link_id(each))) is None:
             continue
@@ -77,7 +78,16 @@ def _text_shape(root: Element, text: str) -> Element:
     return shape
 
 
-def _mark_positions(root: Element) -> None:
+def _mark_text(root: Element) -> None:
+    for font in root.iter("{*}latin", "{*}sym"):
+        for words in next(font.iterancestors()).itersiblings("{*}t"):
+            # The font for symbols is used only for the private characters among a run's letters.
+            words.text = "".join(
+                in_unicode(sign, font.get("typeface", ""))
+                if name_of(font) == "latin" or PRIVATE.match(sign)
+                else sign
+                for sign in words.text or ""
+            )
     for properties in root.iterfind(".//{*}rPr[@baseline]"):
         words, shift = properties.getnext(), properties.get("baseline", "0")
         if words is not None and words.text and words.text not in markdown.ORDINALS and shift.strip("0%"):
@@ -91,7 +101,7 @@ def _placeholders(root: Element, *roles: str) -> list[Element]:
 
 
 def _notes(root: Element) -> list[str]:
-    _mark_positions(root)
+    _mark_text(root)
     for shape in _placeholders(root, "sldNum", "dt", "hdr", "ftr"):
         shape.clear()
     text = "\n".join(filter(None, map(ooxml.text_of, root.iter("{*}p"))))

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, replace
 
 from agora_agent.files.document import Document, Part, Source
-from agora_agent.files.formats.office import markdown
+from agora_agent.files.formats.office import fields, markdown
 from agora_agent.files.formats.office.markdown import Mark
+from agora_agent.files.formats.symbols import in_unicode
 from agora_agent.files.refusals import damaged
 
 MAX_NESTING = 256
@@ -21,7 +22,14 @@ _MARGINS = {f"{kind}{pages}": kind.capitalize() for kind in ("header", "footer")
 _NOT_TEXT = {"fonttbl", "colortbl", "stylesheet", "info", "pict", "sp", "listtext", "pntext", "xe", "tc"}
 _STORIES = {"footnote", "shptxt", "annotation"}
 _BREAKS = {"par", "cell", "nestcell", "row", "sect"}
-_ACTED_ON = {*_MARKS, *_MARGINS, *_NOT_TEXT, *_STORIES, *_BREAKS, *("u", "plain", "nosupersub", "atnauthor")}
+_ACTED_ON = {*_MARKS, *_MARGINS, *_NOT_TEXT, *_STORIES, *_BREAKS}
+_ACTED_ON |= {"up", "f", "u", "uc", "plain", "nosupersub", "atnauthor"}
+_SYMBOL_FONT = re.compile(
+    r"\\f(\d+)(?:\\[a-eg-z][a-z]*+-?\d*+|\\f[a-z]++\d*+|\{[^{}]*\}|\s)*+(Symbol|W\w+dings ?\d?)[;{]"
+)
+_LONGEST_FIELD = 20_000
+# What is not text, and then the one escape that a field's code needs undone.
+_FORMATTING = re.compile(r"(\\)\\|\\(?!u-?\d)[a-z]+-?\d* ?|\\\*|[{}\r\n]")
 _ORDINAL = re.compile(
     "(?<=\\d){}({}){}".format(markdown.RAISED.start, "|".join(markdown.ORDINALS), markdown.RAISED.end)
 )
@@ -48,11 +56,36 @@ def read_rtf(data: bytes) -> Document:
     omissions = markdown.left_out(
         data.count(b"\\objdata"), "embedded object", "only its picture or text is read"
     )
-    return Document([Part(text, pictures=pictures)], omissions)
+    return Document([Part(text, pictures=pictures)], omissions + fields.unread_in(text))
 
 
 def _literal(text: str) -> str:
-    return "{\\uc0 " + "".join(c if c.isascii() else f"\\u{ord(c) - 65536} " for c in text) + "}"
+    return "{" + "".join(c if c.isascii() else f"{{\\uc0{_escape(c)}}}" for c in text) + "}"
+
+
+def _escape(character: str) -> str:
+    return f"\\u{(ord(character) + 0x8000) % 0x10000 - 0x8000} "
+
+
+def _symbols(text: str, font: str) -> str:
+    return _literal(re.sub("[{}]", r"\\\g<0>", in_unicode(text, font)))
+
+
+def _field_result(field: str) -> str:
+    """What a field shows, as RTF, if it saves no result."""
+    code, _, result = field.partition("\\fldrslt")
+    if "\\field" in code or _FORMATTING.sub("", result).strip():
+        return ""
+    choices = [
+        int(found[1]) for name in ("ffres", "ffdefres") if (found := re.search(rf"\\{name}(\d{{1,3}})", code))
+    ]
+    choice = next((each for each in choices if each != fields.UNCHANGED), 0)
+    if "FORMCHECKBOX" in code:
+        is_saved = "\\formfield" in code
+        return fields.box(is_ticked=bool(choice)) if is_saved else fields.UNREAD_CONTROL
+    if "FORMDROPDOWN" in code:
+        return fields.chosen(re.findall(r"\\ffl(?![a-z]) ?([^{}]*)", code), choice)
+    return fields.result_of(_FORMATTING.sub(r"\1", code))
 
 
 @dataclass
@@ -60,6 +93,12 @@ class _Group:
     out: list[str]
     marks: tuple[Mark, ...] = ()
     is_text: bool = True
+    # Only one of symbols.
+    font: str = ""
+    # How many characters follow a Unicode escape, for older programs.
+    substitutes: int = 1
+    is_moved_up: bool = False
+    field_start: int = 0
     # A note, a text box or a margin, which no mark may reach into or out of.
     is_story: bool = False
     ending: str = ""
@@ -74,20 +113,27 @@ class _Rewriter:
         self._groups = [_Group([])]
         self._open: tuple[Mark, ...] = ()
         self._author: list[str] = []
+        self._fonts: dict[str | None, str] = {}
+        self._substitutes = 0
 
     def rewrite(self, rtf: str) -> str:
         body, at = self._groups[0].out, 0
+        self._fonts = dict(_SYMBOL_FONT.findall(rtf))
         while token := _TOKEN.match(rtf, at):
             at, text, word, group = token.end(), token[0], token[1], self._groups[-1]
             if word == "bin":
                 at += max(int(token[2] or 0), 0)
                 text = rtf[token.start() : at]
+            elif word == "field":
+                group.field_start = at
             elif word:
                 text = self._control(word, token[2], text) if word in _ACTED_ON else text
             elif text == "{":
                 if len(self._groups) > MAX_NESTING:
                     raise markdown.too_complex()
-                self._groups.append(_Group(group.out, group.marks, group.is_text))
+                self._groups.append(
+                    _Group(group.out, group.marks, group.is_text, group.font, group.substitutes)
+                )
             elif text == "}":
                 if len(self._groups) <= 2:
                     break
@@ -95,16 +141,27 @@ class _Rewriter:
                     self._show(())
                 group.out.append(group.ending + text)
                 self._groups.pop()
+                if group.field_start and at - group.field_start < _LONGEST_FIELD:
+                    result = _field_result(rtf[group.field_start : at])
+                    self._groups[-1].out += [_literal(result)] if result else []
                 continue
             elif text == "\\*":
                 group.is_text = False
             elif group.is_text and (text.strip() or (text[0] == " " and not group.marks)):
                 self._show(group.marks)
+                text = self._in_font(text, group.font) if group.font else text
             self._groups[-1].out.append(text)
         self._show(())
         boundary = "\\par\\pard\\plain " + _literal(markdown.BOUNDARY) + "\\par "
         margins = "".join(boundary + "".join(margin) for margin in self._margins)
         return "".join(body) + margins + boundary + "}"
+
+    def _in_font(self, text: str, font: str) -> str:
+        skipped, self._substitutes = self._substitutes, 0
+        if text.startswith("\\'"):
+            self._substitutes = max(skipped - 1, 0)
+            return text if skipped else _symbols(chr(int(text[2:], 16)), font)
+        return text if text[0] == "\\" else text[:skipped] + _symbols(text[skipped:], font)
 
     def _show(self, marks: tuple[Mark, ...]) -> None:
         if marks != self._open:
@@ -118,14 +175,26 @@ class _Rewriter:
         if word in _MARKS:
             others = tuple(mark for mark in group.marks if mark != _MARKS[word])
             group.marks = others if number == "0" else (*others, _MARKS[word])
+        elif word == "up":
+            is_raised = int(number or 6) >= markdown.MIN_RISE
+            if is_raised or group.is_moved_up:
+                self._control("super", "1" if is_raised else "0", "")
+            group.is_moved_up = is_raised
         elif word == "plain":
-            group.marks = ()
+            group.marks, group.font = (), ""
+        elif word == "f":
+            group.font = self._fonts.get(number, "")
+        elif word == "uc":
+            group.substitutes = int(number or 1)
         elif word == "nosupersub":
             group.marks = tuple(m for m in group.marks if m not in (markdown.RAISED, markdown.LOWERED))
         elif word in _NOT_TEXT:
             group.is_text = False
         elif word == "u" and group.is_text:
             self._show(group.marks)
+            if group.font:
+                self._substitutes = group.substitutes
+                return _escape(in_unicode(chr(int(number or 0) % 0x10000), group.font))
         elif word in _BREAKS and group.is_text:
             self._show(())
         elif word == "atnauthor":

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from agora_agent.errors import AgentError
 from agora_agent.files._results import Omission
@@ -12,6 +12,7 @@ from agora_agent.files.document import Document, Part, Picture, Source
 from agora_agent.files.formats.office import markdown
 from agora_agent.files.formats.office.date_formats import iso_date, order_of
 from agora_agent.files.formats.office.number_formats import Formatted, as_shown, is_date, is_time
+from agora_agent.files.formats.symbols import in_unicode, is_symbolic
 from agora_agent.files.refusals import page_list
 from agora_agent.files.tables import Table
 from agora_agent.files.tables.facts import shown
@@ -29,6 +30,17 @@ class Displayed:
 
 
 Cell = str | float | Formatted | Displayed
+_MAX_NAMED_CELLS = 20
+
+
+class Font(NamedTuple):
+    name: str
+    is_struck: bool
+
+    @property
+    def matters(self) -> bool:
+        """Whether it changes what a cell says."""
+        return self.is_struck or is_symbolic(self.name)
 
 
 @dataclass
@@ -42,10 +54,16 @@ class Sheet:
     hidden_columns: set[int] = field(default_factory=set)
     # The first row, the last row and the column of each cell that is merged downwards.
     merged: list[tuple[int, int, int]] = field(default_factory=list)
+    struck: list[tuple[int, int]] = field(default_factory=list)
     unsaved_formulas: int = 0
     # Comments, charts and text boxes.
     after: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
+
+    def in_font(self, cell: Cell, font: Font, row: int, column: int) -> Cell:
+        if font.is_struck:
+            self.struck.append((row, column))
+        return in_unicode(cell, font.name) if isinstance(cell, str) else cell
 
     def add_comment(self, place: str, text: str, author: str) -> None:
         self.after.append(f"{place}: {markdown.comment(text, author)}")
@@ -104,7 +122,7 @@ def _grid(sheet: Sheet, columns: list[int]) -> tuple[Grid, list[str]]:
     typed = [[*map(texts.get, row, row)] for row in rows]
     for row in rows:
         row[:] = map(values.get, row, row)
-    grid = Grid(sheet.name, numbers, typed, rows, is_hidden=sheet.is_hidden)
+    grid = Grid(sheet.name, numbers, typed, rows, is_hidden=sheet.is_hidden, columns=columns)
     grid.gaps = {at for at, (above, number) in enumerate(pairwise(numbers), 1) if number - above > 1}
     _fill_merged(sheet, rows, numbers, columns)
     if sheet.is_hidden:
@@ -114,6 +132,12 @@ def _grid(sheet: Sheet, columns: list[int]) -> tuple[Grid, list[str]]:
         grid.notes.append(f"Hidden or filtered out in the sheet, but included here: {where}.")
     if letters := [column_letters(column) for column in columns if column in sheet.hidden_columns]:
         grid.notes.append(f"Hidden in the sheet, but included here: column {', '.join(letters)}.")
+    if len(sheet.struck) > _MAX_NAMED_CELLS:
+        where = page_list({row for row, _ in sheet.struck}, "row")
+        grid.notes.append(f"Struck through in the sheet, but included here: cells in {where}.")
+    elif sheet.struck:
+        where = ", ".join(f"{column_letters(column)}{row}" for row, column in sheet.struck)
+        grid.notes.append(f"Struck through in the sheet, but included here: {where}.")
     codes = {cell[1] for cell in texts if isinstance(cell, tuple)}
     return grid, sorted(set(map(order_of, codes)) - {""})
 

@@ -11,13 +11,15 @@ from agora_agent.files._results import Omission
 from agora_agent.files.document import Document, Source
 from agora_agent.files.formats.office import workbook
 from agora_agent.files.formats.office.number_formats import BUILT_IN, DAYS_FROM_1900_TO_1904, GENERAL, is_date
-from agora_agent.files.formats.office.workbook import Cell, Sheet
+from agora_agent.files.formats.office.workbook import Cell, Font, Sheet
 from agora_agent.files.refusals import locked
 
 _LOCALE_DATES = (14, 22)
-# How the store of pictures starts, and how a chart does.
-_PICTURES_OR_CHARTS = re.compile(
-    rb"[\x1f\x2f-\xff]\x00\x01\xf0.{6}\x07\xf0|\x09\x08\x10\x00\x00\x06\x20\x00", re.DOTALL
+# How the store of pictures starts, how a chart does, and how a text box or a shape that can hold words does.
+_DRAWINGS = re.compile(
+    rb"[\x1f\x2f-\xff]\x00\x01\xf0.{6}\x07\xf0|\x09\x08\x10\x00\x00\x06\x20\x00"
+    rb"|\x5d\x00..\x15\x00\x12\x00[\x02\x03\x06\x0b\x0c\x1e]\x00",
+    re.DOTALL,
 )
 
 
@@ -29,13 +31,18 @@ def check(source: Source) -> None:
 def read(source: Source) -> Document:
     with _opened(source) as book:
         codes = [_code(book, style.format_key) for style in book.xf_list]
+        known = {n: Font(each.name, bool(each.struck_out)) for n, each in enumerate(book.font_list)}
+        chosen = (known.get(style.font_index) for style in book.xf_list)
+        fonts = {n: font for n, font in enumerate(chosen) if font and font.matters}
         sheets = []
         for index in range(book.nsheets):
-            sheets.append(_sheet(book.sheet_by_index(index), codes, is_1904=bool(book.datemode)))
+            sheets.append(_sheet(book.sheet_by_index(index), codes, fonts, is_1904=bool(book.datemode)))
             book.unload_sheet(index)
     document = workbook.document(source, sheets)
-    if _PICTURES_OR_CHARTS.search(source.path.read_bytes()):
-        message = "Its pictures and charts were left out: save the workbook as .xlsx to have them read."
+    if _DRAWINGS.search(source.path.read_bytes()):
+        message = (
+            "Its pictures, charts and text boxes were left out: save the workbook as .xlsx to have them read."
+        )
         document.omissions.append(Omission(message))
     return document
 
@@ -60,7 +67,7 @@ def _code(book: xlrd.Book, key: int) -> str:
     return "" if code.lower() in ("general", "@") else code
 
 
-def _sheet(page: xlrd.sheet.Sheet, codes: list[str], *, is_1904: bool) -> Sheet:
+def _sheet(page: xlrd.sheet.Sheet, codes: list[str], fonts: dict[int, Font], *, is_1904: bool) -> Sheet:
     sheet = Sheet(page.name, is_hidden=bool(page.visibility))
     for row in range(page.nrows):
         cells: dict[int, Cell] = {}
@@ -75,6 +82,8 @@ def _sheet(page: xlrd.sheet.Sheet, codes: list[str], *, is_1904: bool) -> Sheet:
                 cells[column] = xlrd.error_text_from_code.get(int(value), "#ERROR")
             elif str(value).strip():
                 cells[column] = str(value)
+            if fonts and column in cells and (font := fonts.get(page.cell_xf_index(row, column))):
+                cells[column] = sheet.in_font(cells[column], font, row + 1, column)
         if cells:
             sheet.rows[row + 1] = cells
     sheet.hidden_rows = [row + 1 for row, info in page.rowinfo_map.items() if info.hidden]

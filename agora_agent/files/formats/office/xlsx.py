@@ -9,14 +9,15 @@ from functools import lru_cache
 from agora_agent.files.document import Document, Source
 from agora_agent.files.formats.office import markdown, ooxml, workbook
 from agora_agent.files.formats.office.number_formats import BUILT_IN, DAYS_FROM_1900_TO_1904, GENERAL, is_date
-from agora_agent.files.formats.office.package import Element, Package, link_id, name_of, opened
-from agora_agent.files.formats.office.workbook import Cell, Sheet
+from agora_agent.files.formats.office.package import Element, Package, attribute, link_id, name_of, opened
+from agora_agent.files.formats.office.workbook import Cell, Font, Sheet
+from agora_agent.files.formats.symbols import in_unicode
 
 _TRUE = ("1", "true")
 _DIGITS = "0123456789"
 _LAST_COLUMN = 16_384
 _ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
-_PRINT_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z])')
+_PRINT_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))')
 _REFERENCE = re.compile(r'"[^"]*"|\'[^\']*\'|(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d+)(?![\w(])')
 
 check = ooxml.check
@@ -57,9 +58,33 @@ def _string(item: Element) -> str:
 
 
 def _run(run: Element) -> str:
-    text = run.findtext("{*}t", "")
+    font = _font(run.find("{*}rPr"))
+    text = in_unicode(run.findtext("{*}t", ""), font.name)
+    text = text.join(markdown.STRUCK) if font.is_struck and text.strip() else text
     is_raised = run.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None
     return f"<sup>{text}</sup>" if is_raised and text.strip() not in ("", *markdown.ORDINALS) else text
+
+
+def _font(settings: Element | None) -> Font:
+    values = {name_of(each): each.get("val", "1") for each in (() if settings is None else settings)}
+    return Font(values.get("name") or values.get("rFont", ""), values.get("strike") in _TRUE)
+
+
+def _pictures_in_cells(package: Package, main: str) -> dict[str | None, str]:
+    """The part of each, by the number that its cell has in place of a value."""
+    found = {}
+    for listing, values, metadata in zip(
+        *(package.linked(main, kind) for kind in ("richValueRel", "rdRichValue", "sheetMetadata")),
+        strict=False,
+    ):
+        links = {key: link.part for key, link in package.links(listing).items()}
+        parts = {str(n): links.get(link_id(each), "") for n, each in enumerate(package.xml(listing))}
+        firsts = {str(n): each.findtext("{*}v", "") for n, each in enumerate(package.xml(values))}
+        blocks = {str(n): each.get("i", "") for n, each in enumerate(package.xml(metadata).iter("{*}rvb"))}
+        for number, each in enumerate(package.xml(metadata).iterfind("{*}valueMetadata/{*}bk"), 1):
+            value = blocks.get(attribute(each.find("{*}rc"), "v"), "")
+            found[str(number)] = parts.get(firsts.get(value, ""), "")
+    return {number: part for number, part in found.items() if part}
 
 
 def _unescape(found: re.Match[str]) -> str:
@@ -73,11 +98,16 @@ class _Reader:
         shared = package.linked(main, "sharedStrings")
         self._strings = [_string(item) for part in shared for item in package.stream(part, "si")]
         self._codes: dict[str | None, str] = {}
+        self._fonts: dict[str | None, Font] = {}
+        self._pictures = _pictures_in_cells(package, main)
         for styles in map(package.xml, package.linked(main, "styles")):
             own = styles.iterfind("{*}numFmts/{*}numFmt")
             codes = BUILT_IN | {int(each.get("numFmtId", 0)): each.get("formatCode", GENERAL) for each in own}
             used = (codes.get(int(each.get("numFmtId", 0))) for each in styles.iterfind("{*}cellXfs/{*}xf"))
             self._codes = {str(n): code for n, code in enumerate(used) if code and code not in (GENERAL, "@")}
+            fonts = {str(n): _font(each) for n, each in enumerate(styles.iterfind("{*}fonts/{*}font"))}
+            chosen = (fonts.get(each.get("fontId", "")) for each in styles.iterfind("{*}cellXfs/{*}xf"))
+            self._fonts = {str(n): font for n, font in enumerate(chosen) if font and font.matters}
         self._is_1904 = any(each.get("date1904") in _TRUE for each in package.xml(main).iter("{*}workbookPr"))
         # A program that cannot calculate saves 0 for each formula, and asks Excel to work them out.
         settings = package.xml(main).iter("{*}calcPr")
@@ -106,7 +136,8 @@ class _Reader:
                 links[element.get("ref", "")] = link_id(element)
             elif name == "headerFooter":
                 sheet.after += markdown.margins(
-                    (name_of(each)[-6:], _PRINT_CODES.sub(" ", each.text or "")) for each in element
+                    (name_of(each)[-6:], _PRINT_CODES.sub(lambda code: code[1] or " ", each.text or ""))
+                    for each in element
                 )
         targets = self._package.links(part)
         addresses = [f"{at} {targets[key].address}" for at, key in links.items() if key in targets]
@@ -137,10 +168,15 @@ class _Reader:
                 code = self._codes.get(cell.get("s"))
                 shift = DAYS_FROM_1900_TO_1904 if self._is_1904 and code and is_date(code) else 0
                 cells[column] = (float(text) + shift, code) if code else float(text)
+            elif kind == "e" and cell.get("vm") in self._pictures:
+                words = self._package.picture(self._pictures[cell.get("vm")], "", sheet.pictures)
+                cells[column] = markdown.with_brackets(words)
             elif kind == "b":
                 cells[column] = "TRUE" if text in _TRUE else "FALSE"
             elif (text := self._strings[int(text)] if kind == "s" else text).strip():
                 cells[column] = text
+            if self._fonts and column in cells and (font := self._fonts.get(cell.get("s"))):
+                cells[column] = sheet.in_font(cells[column], font, number, column)
         if cells:
             sheet.rows[number] = cells
             self._cells += len(cells)

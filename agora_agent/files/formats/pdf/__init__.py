@@ -95,9 +95,10 @@ def _page(document: PdfDocument, number: int) -> Page:
     """One bad page does not lose the others."""
     try:
         with closing(document[number - 1]) as page, closing(page.get_textpage()) as characters:
-            result = printed_on(characters, number)
+            graphics, rules = graphics_of(page)
+            result = printed_on(characters, rules, number)
             result.notes, result.is_marked = annotations_of(page, characters)
-            result.graphics = graphics_of(page)
+            result.graphics = graphics
             return result
     except PdfiumError:
         return Page(number, is_damaged=True)

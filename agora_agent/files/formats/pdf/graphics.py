@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from pypdfium2 import PdfPage, raw
+from pypdfium2 import PdfMatrix, PdfPage, raw
 
 from agora_agent.files._results import Look
-from agora_agent.files.formats.pdf.page import Graphics, Page
+from agora_agent.files.formats.pdf.page import Graphics, Page, Rule
+from agora_agent.files.formats.symbols import has_unread
 
 # Shares of the page.
 _SCAN, _FIGURE, _CURVE = 0.5, 0.02, 0.01
@@ -20,26 +21,29 @@ _STATIONERY_PAGES = 3
 _MAX_NESTING = 15
 
 
-def graphics_of(page: PdfPage) -> Graphics:
+def graphics_of(page: PdfPage) -> tuple[Graphics, list[Rule]]:
     width, height = page.get_size()
-    graphics = Graphics()
+    graphics, rules = Graphics(), []
     edges = [ctypes.c_float() for _ in range(4)]
-    for kind, item, scale in _objects(page.raw, 1 / max(width * height, 1e-6), 0):
+    for kind, item, placing in _objects(page.raw, PdfMatrix(), 0):
         if kind == raw.FPDF_PAGEOBJ_TEXT:
             if raw.FPDFTextObj_GetTextRenderMode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE:
                 graphics.has_hidden_text = True
             continue
         if not raw.FPDFPageObj_GetBounds(item, *edges):
             continue
-        across, down = edges[2].value - edges[0].value, edges[3].value - edges[1].value
-        share = across * down * scale
+        left, bottom, right, top = placing.on_rect(*(edge.value for edge in edges))
+        across, down = right - left, top - bottom
+        share = across * down / max(width * height, 1e-6)
         if kind == raw.FPDF_PAGEOBJ_IMAGE:
             digest = _digest(item)
             graphics.images[digest] = graphics.images.get(digest, 0) + share
         elif min(across, down) > _RULE_POINTS and share < _SCAN:
             graphics.shapes += 1
             graphics.has_curve |= share > _CURVE and _is_curve(item)
-    return graphics
+        elif down <= min(across, _RULE_POINTS):
+            rules.append(Rule(left, right, (top + bottom) / 2))
+    return graphics, rules
 
 
 def looks_of(pages: list[Page]) -> list[Look | None]:
@@ -59,12 +63,17 @@ def _look(page: Page, stationery: set[bytes]) -> Look | None:
         return "scan"
     if pictured > _SCAN and not graphics.has_hidden_text:  # Whatever was typed on it since.
         return "scan"
+    has_symbols = has_unread(page.text)
     is_chart = graphics.has_curve or (graphics.shapes >= _CHART_SHAPES and not page.has_table)
-    return "figure" if pictured > _FIGURE or is_chart or page.is_marked or page.is_jumbled else None
+    return (
+        "figure"
+        if pictured > _FIGURE or is_chart or page.is_marked or page.is_jumbled or has_symbols
+        else None
+    )
 
 
-def _objects(holder: Any, scale: float, depth: int) -> Iterator[tuple[int, Any, float]]:
-    """Each object's kind and handle, and what a unit of its area is as a share of the page."""
+def _objects(holder: Any, placing: PdfMatrix, depth: int) -> Iterator[tuple[int, Any, PdfMatrix]]:
+    """Each object's kind and handle, and what takes its bounds to the page's coordinates."""
     count, get = raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject
     if depth:
         count, get = raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject
@@ -72,9 +81,9 @@ def _objects(holder: Any, scale: float, depth: int) -> Iterator[tuple[int, Any, 
         item = get(holder, index)
         kind = raw.FPDFPageObj_GetType(item)
         if kind != raw.FPDF_PAGEOBJ_FORM:
-            yield kind, item, scale
+            yield kind, item, placing
         elif depth < _MAX_NESTING and raw.FPDFPageObj_GetMatrix(item, matrix := raw.FS_MATRIX()):
-            yield from _objects(item, scale * abs(matrix.a * matrix.d - matrix.b * matrix.c), depth + 1)
+            yield from _objects(item, PdfMatrix.from_raw(matrix).multiply(placing), depth + 1)
 
 
 def _digest(image: Any) -> bytes:

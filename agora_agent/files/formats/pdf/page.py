@@ -1,6 +1,15 @@
 """What is known of one page of a PDF."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Rule(NamedTuple):
+    """A thin level line."""
+
+    left: float
+    right: float
+    y: float
 
 
 @dataclass

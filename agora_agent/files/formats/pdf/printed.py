@@ -4,8 +4,9 @@ from statistics import median
 
 from pypdfium2 import PdfTextPage
 
-from agora_agent.files.formats.pdf.page import Page
+from agora_agent.files.formats.pdf.page import Page, Rule
 from agora_agent.files.formats.pdf.phrases import Phrase, phrases_of
+from agora_agent.files.formats.pdf.strikes import MARK, strike_out
 from agora_agent.files.formats.pdf.tables import tables_among
 from agora_agent.files.formats.pdf.words import is_garbled, tidy, words_on
 
@@ -14,8 +15,10 @@ _TITLE_SIZE, _HEADING_SIZE = 1.5, 1.15
 _HEADING_CHARS = range(3, 120)
 
 
-def printed_on(characters: PdfTextPage, number: int) -> Page:
-    phrases = phrases_of(words_on(characters))
+def printed_on(characters: PdfTextPage, rules: list[Rule], number: int) -> Page:
+    words = words_on(characters)
+    has_strikes = strike_out(words, rules, characters)
+    phrases = phrases_of(words)
     tables = tables_among(phrases)
     # Each table stands where its first cell was drawn.
     instead = {phrase.order: "" for table in tables for phrase in table.phrases}
@@ -24,9 +27,10 @@ def printed_on(characters: PdfTextPage, number: int) -> Page:
     for phrase in phrases:
         before = "\n" if phrase.order - 1 in instead else phrase.words[0].before
         pieces.append(instead.get(phrase.order, before + phrase.text))
+    text = tidy("".join(pieces))
     return Page(
         number,
-        tidy("".join(pieces)),
+        text.replace(f"{MARK} {MARK}", " ") if has_strikes else text,
         headings=_headings([phrase for phrase in phrases if phrase.order not in instead]),
         has_table=bool(tables),
         is_jumbled=any(table.is_doubtful for table in tables),

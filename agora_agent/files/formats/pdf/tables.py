@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median
@@ -20,6 +21,7 @@ _MAX_SPANNING_SHARE = 0.25
 _MAX_COLUMNS = 100
 _LIST_MARK = re.compile(r"\W|\(?(?:\d{1,3}(?:\.\d+)*|\w|[ivx]+)[.)]|\d+(?:\.\d+)+|\[\w+\]")
 _BULLET = re.compile(r"[•◦▪‣\ue000-\uf8ff]|\d{1,2}[.)]")
+_WORDED = re.compile(r"\w")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -167,6 +169,10 @@ def _table(block: list[Row], *, is_captioned: bool = False) -> Table | None:
         return None
     block = [_over_their_values(block[0], _columns(block[1:])[0]), *block[1:]]
     columns, spanning = _columns(block)
+    if gutters := _gutters_within(columns, block):
+        finer = _columns(block, gutters)
+        if finer[1] <= _MAX_SPANNING_SHARE * len(phrases):
+            (columns, spanning), gutters = finer, []
     if not 2 <= len(columns) <= _MAX_COLUMNS or spanning > _MAX_SPANNING_SHARE * len(phrases):
         return None
     first = block[0]
@@ -185,22 +191,34 @@ def _table(block: list[Row], *, is_captioned: bool = False) -> Table | None:
         for number in range(len(block))
     ]
     lines.insert(1, "|" + "---|" * len(columns))
-    return Table(phrases, "\n".join(lines), is_doubtful)
+    return Table(phrases, "\n".join(lines), is_doubtful or bool(gutters))
 
 
-def _columns(block: list[Row]) -> tuple[list[_Column], int]:
-    """From the left, and how many phrases span several. The fullest rows decide."""
+def _gutters_within(columns: list[_Column], block: list[Row]) -> list[float]:
+    """Where a column holds two cells of one row, because a long line above or below made it too wide."""
+    return sorted(
+        (earlier.right + later.left) / 2
+        for row in block
+        for earlier, later in pairwise(sorted(row, key=lambda each: each.left))
+        if earlier.right < later.left and earlier.order != later.order
+        if any(column.meets(earlier) and column.meets(later) for column in columns)
+        if _WORDED.search(earlier.text) and _WORDED.search(later.text)
+    )
+
+
+def _columns(block: list[Row], gutters: Sequence[float] = ()) -> tuple[list[_Column], int]:
+    """From the left, and how many phrases span several. The fullest rows decide, within `gutters`."""
     columns: list[_Column] = []
     spanning = 0
-    for row in sorted(block, key=lambda row: -len(row)):
-        for phrase in row:
-            met = [column for column in columns if column.meets(phrase)]
-            if len(met) == 1:
-                met[0].left, met[0].right = min(met[0].left, phrase.left), max(met[0].right, phrase.right)
-            elif met:
-                spanning += 1
-            elif len(columns) <= _MAX_COLUMNS:
-                columns.append(_Column(phrase.left, phrase.right))
+    phrases = [phrase for row in sorted(block, key=lambda row: -len(row)) for phrase in row]
+    for phrase in sorted(phrases, key=lambda each: bisect(gutters, each.left) != bisect(gutters, each.right)):
+        met = [column for column in columns if column.meets(phrase)]
+        if len(met) == 1:
+            met[0].left, met[0].right = min(met[0].left, phrase.left), max(met[0].right, phrase.right)
+        elif met:
+            spanning += 1
+        elif len(columns) <= _MAX_COLUMNS:
+            columns.append(_Column(phrase.left, phrase.right))
     return sorted(columns, key=lambda column: column.left), spanning
 
 

@@ -9,6 +9,8 @@ from statistics import mode
 
 from pypdfium2 import PdfTextPage, raw
 
+from agora_agent.files.formats.symbols import PRIVATE, in_unicode
+
 # PDFium marks a word that was hyphenated across lines with U+0002 or U+FFFE.
 _WORD = re.compile(r"(\s*)([^\s\x02\ufffe]+[\x02\ufffe]?)")
 _NOT_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
@@ -32,22 +34,24 @@ class Word:
     baseline: float
     # Of its font.
     height: float
+    # Of its first character.
+    index: int
 
 
 def words_on(characters: PdfTextPage) -> list[Word]:
-    places = _Places(characters)
+    places = Places(characters)
     words = []
-    for found in _WORD.finditer(_text_by_index(characters)):
+    for found in _WORD.finditer(_with_symbols(_text_by_index(characters), characters)):
         space, text = found.groups()
         before = "\n" if "\n" in space else space and " "
         start, end = found.span(2)
         first, last = places.box(start), places.box(end - 1)
         if first[2] == last[2] and not _INNER_DIGIT.search(text):
-            words.append(Word(text, before, first[0], last[1], places.baseline(start), first[3]))
+            words.append(Word(text, before, first[0], last[1], places.baseline(start), first[3], start))
             continue
         for at, stop, baseline in places.level_runs(start, end):
             (left, _, _, height), right = places.box(at), places.box(stop - 1)[1]
-            words.append(Word(text[at - start : stop - start], before, left, right, baseline, height))
+            words.append(Word(text[at - start : stop - start], before, left, right, baseline, height, at))
             before = ""
     return words
 
@@ -74,17 +78,27 @@ def _text_by_index(characters: PdfTextPage) -> str:
     return "".join(chr(min(raw.FPDFText_GetUnicode(characters, index), 0x10FFFF)) for index in range(count))
 
 
+def _with_symbols(text: str, characters: PdfTextPage) -> str:
+    def by_its_font(found: re.Match[str]) -> str:
+        name = ctypes.create_string_buffer(128)
+        raw.FPDFText_GetFontInfo(characters, found.start(), name, len(name), None)
+        return in_unicode(found[0], name.value.decode("latin-1"))
+
+    return PRIVATE.sub(by_its_font, text)
+
+
 def _sample(characters: PdfTextPage) -> range:
     count = characters.count_chars()
     return range(0, count, max(1, count // _SAMPLED_CHARACTERS))
 
 
-class _Places:
+class Places:
     def __init__(self, characters: PdfTextPage) -> None:
         self._page = characters.raw
         self._x, self._y, self._box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
         angles = [raw.FPDFText_GetCharAngle(characters, index) for index in _sample(characters)]
         self._turns = mode([round(angle / (math.pi / 2)) % 4 for angle in angles if angle >= 0] or [0])
+        self.is_turned = bool(self._turns)
 
     def box(self, index: int) -> tuple[float, float, float, float]:
         """Left, right, bottom and height."""
