@@ -12,11 +12,13 @@ from PIL import Image, PngImagePlugin
 from benchmarks.soak.ledger import Fate, File, removing
 from benchmarks.soak.session import NoAnswer, Session
 from benchmarks.soak.watch import Kind
-from tests.support import drawn
+from tests.support import drawn, drawn_office
 
 T = TypeVar("T")
+KINDS = ("png", "jpg", "pdf", "csv", "docx", "xlsx")
 _TUS = {"Tus-Resumable": "1.0.0"}
 _ATTEMPTS = 8
+_OFFICE = "application/vnd.openxmlformats-officedocument"
 
 
 def upload(session: Session, way: str) -> str:
@@ -35,6 +37,7 @@ def upload(session: Session, way: str) -> str:
     media_id = done.json()["mediaId"]
     session.ledger.files[media_id] = File(hashlib.sha256(data).digest(), began)
     session.watch.count(f"{way} uploads")
+    session.watch.count(f"{name.rpartition('.')[2]} files")
     return media_id
 
 
@@ -102,7 +105,7 @@ def _send_chunks(session: Session, media_id: str, data: bytes) -> None:
 def _new_file(session: Session) -> tuple[str, str, bytes]:
     """No two are alike. The JPEG lies on its side, so it is stored with a copy for the model."""
     random, owner = session.random, session.name
-    kind, size = random.choice(["png", "jpg", "pdf", "csv"]), (random.randint(40, 400), 200)
+    kind, size = random.choice(KINDS), (random.randint(40, 400), 200)
     noise = Image.frombytes("RGB", size, random.randbytes(size[0] * size[1] * 3))
     if kind == "png":
         note = PngImagePlugin.PngInfo()
@@ -112,6 +115,12 @@ def _new_file(session: Session) -> tuple[str, str, bytes]:
         content_type, data = "image/jpeg", drawn.saved(noise, "JPEG", comment=owner, exif=drawn.exif(6))
     elif kind == "pdf":
         content_type, data = "application/pdf", drawn.pdf([f"{owner} {random.random()}"])
+    elif kind == "docx":
+        content_type = f"{_OFFICE}.wordprocessingml.document"
+        data = drawn_office.word(f"{owner} {random.random()}")
+    elif kind == "xlsx":
+        cells = [["owner", "value"], *([owner, random.random()] for _ in range(size[0] // 10))]
+        content_type, data = f"{_OFFICE}.spreadsheetml.sheet", drawn_office.excel({"Values": cells})
     else:
         rows = "".join(f"{owner},{random.random()}\n" for _ in range(size[0] // 10))
         content_type, data = "text/csv", f"owner,value\n{rows}".encode()

@@ -1,6 +1,7 @@
 """The model's answer follows from the question, so any stored or streamed answer can be checked."""
 
 import re
+import time
 import zlib
 from collections import Counter
 
@@ -8,6 +9,7 @@ from benchmarks.soak.watch import Kind, Watch, actors_in
 from tests.support.provider import Call, Provider, Request
 
 _QUESTION = re.compile(r"actor-[0-9]+ asks [0-9]+\.")
+_TABLE = re.compile(r"actor-[0-9]+\.(?:csv|xlsx)")
 _SECONDS_PER_WORD = 0.1
 EFFECTS_FILE = "effects.txt"
 
@@ -33,6 +35,7 @@ def answer_to(asked: str) -> str:
 
 def watched_provider(watch: Watch) -> Provider:
     replies: Counter[str] = Counter()
+    queried_at: dict[str, float] = {}
 
     def reply(request: Request) -> str | list[Call]:
         actors = actors_in(b" ".join(part.data or part.text.encode() for part in request.parts))
@@ -45,6 +48,16 @@ def watched_provider(watch: Watch) -> Provider:
         # Every other time, so also when an answer is regenerated or a request is sent again.
         if (tool := tool_for(asked)) and replies[asked] % 2:
             return [Call(tool, {"asked": asked})]
+        table = _TABLE.search(request.text)
+        if not tool and table and "query_table" in request.tools and replies[asked] == 1:
+            queried_at[asked] = time.monotonic()
+            return [Call("query_table", {"file": table[0], "sql": "select max(owner) from data"})]
+        if asked in queried_at and (result := request.parts[-1]).kind == "result":
+            # The file's name holds its owner too, with an extension.
+            if re.search(rf"{asked.split()[0]}(?!\.)", result.text):
+                watch.count("tables queried")
+            else:
+                watch.failed("the model", f"a query gave {result.text!r}", since=queried_at[asked])
         return answer_to(asked)
 
     provider = Provider(record=False, enforce=False)

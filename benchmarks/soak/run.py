@@ -10,6 +10,7 @@ from benchmarks.soak.actor import Actor
 from benchmarks.soak.audit import audit
 from benchmarks.soak.deployment import Deployment, deployed
 from benchmarks.soak.faults import break_things
+from benchmarks.soak.files import KINDS
 from benchmarks.soak.watch import Kind, Watch
 from tests.support.processes import wait_until
 
@@ -18,6 +19,8 @@ _MUST_HAPPEN = (
     *("answers read to the end", "messages queued", "turns cancelled", "streams rejoined", "forks"),
     *("threads truncated", "threads deleted", "files deleted", "files swept"),
     *("calls approved", "calls rejected", "answers with calls regenerated", "effects audited"),
+    *(f"{kind} files" for kind in KINDS),
+    "tables queried",
     *("tries with another actor's id", "messages audited", "files compared after the last sweep"),
 )
 

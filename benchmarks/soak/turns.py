@@ -120,7 +120,7 @@ def _read(session: Session, turn: Turn, response: httpx.Response, leave_after: f
         turn.degraded |= frame.kind == "attachment-degraded"
         if frame.kind == "approval-required":
             turn.waiting = frame.data["id"]
-        elif frame.kind == "tool-output":
+        elif frame.kind == "tool-output" and tool_for(turn.asked):
             session.ledger.done.add(turn.asked)
         if frame.event in ("done", "error"):
             turn.ending = frame
