@@ -29,7 +29,7 @@ class Setup:
     model: ChatModel
     deps: Any
     system_prompt: str
-    # Goes after the newest message, as the user's words: the client wrote it.
+    # Goes before the newest message, as the user's words: the client wrote it.
     page_note: str = ""
 
     @property

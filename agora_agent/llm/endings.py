@@ -2,14 +2,20 @@
 
 from pydantic_ai.exceptions import ModelContextWindowExceededError
 from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model
+
+from agora_agent.llm.providers import author_of, wire_format
 
 # Each of these says why every whole answer ended.
 _GIVES_A_REASON = ("anthropic", "anthropic-cloud", "bedrock", "gemini", "vertex", "openai-responses")
 
 
-def cut_by(response: ModelResponse, wire: str) -> str:
+def cut_by(response: ModelResponse, model: Model) -> str:
     """One of "length", "content_filter" and "error", or "" for a whole response."""
-    reason = response.finish_reason
+    reason, wire = response.finish_reason, wire_format(author_of(response, model))
+    if response.state == "suspended":
+        # The provider paused, as in a long web search, and pydantic-ai asks for the rest.
+        return ""
     if reason in ("length", "content_filter", "error"):
         return reason
     if response.state in ("incomplete", "interrupted") or (reason is None and wire in _GIVES_A_REASON):

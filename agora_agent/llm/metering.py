@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from django.utils import timezone
 from pydantic_ai.messages import ModelMessage, ModelResponse
-from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models import Model, StreamedResponse
 from pydantic_ai.usage import RequestUsage
 
 from agora_agent._internal.redaction import describe
@@ -21,6 +21,7 @@ from agora_agent.llm.delivery.sent import SentFile
 from agora_agent.llm.endings import cut_by
 from agora_agent.llm.history import storable
 from agora_agent.llm.job import Job, Journal, ModelCall
+from agora_agent.llm.providers import author_of
 from agora_agent.llm.targets import ChatModel
 from agora_agent.llm.threads import off_loop
 from agora_agent.llm.traces import content_of, delivery_of, written_by
@@ -32,7 +33,8 @@ logger = getLogger("agora_agent")
 @dataclass
 class Request:
     purpose: Literal["answer", "summary"]
-    model: str
+    # A host's agent may move an attempt to another than the turn began with.
+    model: Model
     # With references in place of the files.
     messages: Sequence[ModelMessage]
     estimated_tokens: int
@@ -58,11 +60,14 @@ class Meter:
     def __init__(self, job: Job, journal: Journal, model: ChatModel) -> None:
         self._job, self._journal, self._model = job, journal, model
         self.current: Request | None = None
+        # The name of the model that was last asked for the answer.
+        self.answering = model.name
         self._ended: list[Request] = []
         self._reporting: asyncio.Task[tuple[int, int]] | None = None
 
     def begin(self, request: Request) -> None:
-        self.end()
+        earlier = self.current and self.current.stream and self.current.stream.get()
+        self.end(earlier if earlier and earlier.state == "suspended" else None)
         request.started_at, request.started = timezone.now(), time.monotonic()
         self.current = request
 
@@ -75,16 +80,18 @@ class Meter:
         if request is None:
             return
         request.time("durationMs")
+        # Its own stream's: after a pause, pydantic-ai's response adds up several requests.
+        request.response = request.stream.get() if request.stream else None
         if isinstance(result, ModelResponse):
-            request.response, request.outcome = result, "completed"
-            if reason := cut_by(result, self._model.wire):
+            request.outcome = "completed"
+            if reason := cut_by(result, request.model):
                 request.outcome, request.facts["finishReason"] = "truncated", reason
-        else:
-            request.response = request.stream.get() if request.stream else None
-            if isinstance(result, Exception):
-                request.facts["error"] = describe(result)
-            elif result is not None:
-                request.outcome = "cancelled"
+        elif isinstance(result, Exception):
+            request.facts["error"] = describe(result)
+        elif result is not None:
+            request.outcome = "cancelled"
+        if request.purpose == "answer":
+            self.answering = self._name_of(request)
         self._ended.append(request)
 
     async def report(self) -> tuple[int, int]:
@@ -105,8 +112,12 @@ class Meter:
                 logger.error("A model call of run %s was not counted: %s", self._job.run_id, describe(error))
         return tokens
 
+    def _name_of(self, request: Request) -> str:
+        author = author_of(request.response or ModelResponse([]), request.model)
+        return self._model.name if author is self._model.model else author.model_name
+
     def _counted(self, request: Request) -> ModelCall:
-        response = request.response or ModelResponse([], model_name=self._model.model.model_name)
+        response = request.response or ModelResponse([], model_name=request.model.model_name)
         usage = response.usage
         # A refused request is free. One that the provider began on is not, however it ended.
         is_charged = request.outcome != "failed" or bool(response.parts)
@@ -122,7 +133,7 @@ class Meter:
                 cache_write_tokens=usage.cache_write_tokens,
             )
         call = ModelCall(
-            request.model,
+            self._name_of(request),
             request.purpose,
             request.outcome,
             usage.input_tokens,
@@ -139,7 +150,7 @@ class Meter:
         if tracing is None:
             return
         event = {
-            "model": request.model,
+            "model": call.model,
             "actorId": job.turn.actor.id,
             "threadId": job.turn.thread_id,
             "runId": job.run_id,

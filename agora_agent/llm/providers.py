@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 from pydantic_ai.exceptions import UserError
+from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.providers.gateway import gateway_provider
@@ -119,10 +120,46 @@ def wire_format(model: Any) -> str:
     return "other"
 
 
+def members(model: Any) -> list[Model]:
+    """The models that may serve a request to it: itself, or those of its fallback chain."""
+    while hasattr(model, "wrapped"):
+        model = model.wrapped
+    return [each for link in model.models for each in members(link)] if hasattr(model, "models") else [model]
+
+
+def author_of(response: ModelResponse, model: Model) -> Model:
+    """A provider may answer with a longer name than it was asked for, such as one with a date."""
+    return max(
+        members(model),
+        key=lambda each: (
+            each.system == response.provider_name,
+            len(each.model_name) * (response.model_name or "").startswith(each.model_name),
+        ),
+    )
+
+
+def default_settings(model: Model) -> dict[str, Any]:
+    """Of a request. Whatever the host sets, on its model, its agent or in `SETTINGS`, goes over these."""
+    defaults: dict[str, Any] = {}
+    for each in (chain := members(model)):
+        wire = wire_format(each)
+        if wire == "openai-responses" or (wire == "openai-chat" and _is_openai(each)):
+            # Or the provider keeps a copy of each file, which no erasure of ours would reach.
+            defaults["openai_store"] = False
+        if not wire.startswith("openai") or each.system == "openrouter":
+            # OpenAI caches unasked. pydantic-ai ignores this for the others that do.
+            defaults["cache"] = True
+    hosts = {name for each in chain for name in each.settings or ()}
+    return {name: value for name, value in defaults.items() if name not in hosts}
+
+
+def _is_openai(model: Model) -> bool:
+    return _is_own_address("openai", model.base_url or "")
+
+
 def is_compatible_server(model: Model, wire: str) -> bool:
     """Speaks OpenAI's chat format without being OpenAI, however its address was set."""
-    is_openai = model.system == "azure" or (model.base_url or "").startswith("https://api.openai.com/")
-    return wire == "openai-chat" and not is_openai
+    return wire == "openai-chat" and not (model.system == "azure" or _is_openai(model))
 
 
 async def close(model: Any) -> None:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from logging import getLogger
-from typing import Any, cast
+from typing import Any
 
 from opentelemetry.trace import get_current_span
 from pydantic_ai import RunContext
@@ -19,7 +19,7 @@ from agora_agent.llm.agents import Setup
 from agora_agent.llm.compaction import Overflow, Window
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.turn import Delivery
-from agora_agent.llm.endings import is_overflow
+from agora_agent.llm.endings import cut_by, is_overflow
 from agora_agent.llm.events import FileDegraded
 from agora_agent.llm.history import History, without_tool_parts
 from agora_agent.llm.job import Job, Journal
@@ -55,6 +55,7 @@ class Requests:
         model = setup.model
         self.meter = Meter(job, journal, model)
         self.silence = Silence(model.settings.timeout)
+        self._asked = model.model
         self._summary = summary = Summary(job, journal, model, delivery, self.meter)
         self._window = Window(model, delivery, summary, history.boundaries)
         self._costs = Costs(model.target.profile)
@@ -68,6 +69,9 @@ class Requests:
 
     def kind_of_tool(self, name: str) -> str:
         return self._tool_kinds.get(name, "unknown")
+
+    def cut_by(self, response: pai.ModelResponse) -> str:
+        return cut_by(response, self._asked)
 
     @asynccontextmanager
     async def send(
@@ -92,13 +96,14 @@ class Requests:
         self._tokens, self._natives = request.estimated_tokens, sum(len(f.natives) for f in request.files)
         if request.files and (span := get_current_span()).is_recording():
             span.set_attribute("agora.files", json.dumps(list(map(delivery_of, request.files))))
-        settings = cast(
-            ModelSettings, self._setup.model.default_settings | ready.settings | dict(settings or {})
-        )
+        merged, self._asked = ready.settings | dict(settings or {}), model
         await take_turn()
         self.meter.begin(request)
         self.silence.restart()
-        async with open_stream(model, ready.messages, settings, ready.parameters, context) as request.stream:
+        key = self._setup.model.settings.api_key
+        async with open_stream(
+            model, ready.messages, merged, ready.parameters, key, context
+        ) as request.stream:
             yield request.stream
 
     def heard(self) -> None:
@@ -177,10 +182,8 @@ class Requests:
         if not takes_calls:
             sent = without_tool_parts(sent)
         parameters = replace(parameters, function_tools=tools)
-        chosen = self._setup.model
-        name = chosen.name if model is chosen.model else model.model_id
         request = Request(
-            "answer", name, stored, fitted.tokens, instructions, rendered.files, rendered.messages
+            "answer", model, stored, fitted.tokens, instructions, rendered.files, rendered.messages
         )
         sent = model.prepare_messages(sent, parameters)
         return _Ready(sent, parameters, rendered.settings, self._truthful(rendered.notices), request)

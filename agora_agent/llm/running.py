@@ -19,7 +19,7 @@ from agora_agent.llm import events
 from agora_agent.llm.agents import set_up
 from agora_agent.llm.capability import Agora, ApprovalsWait
 from agora_agent.llm.delivery.turn import Delivery
-from agora_agent.llm.endings import cut_by, is_overflow
+from agora_agent.llm.endings import is_overflow
 from agora_agent.llm.history import Draft, History, storable
 from agora_agent.llm.job import Job, Journal, Outcome
 from agora_agent.llm.requests import Requests
@@ -97,7 +97,7 @@ class AgentRun:
         await self._requests.meter.report()
         self._calls.withdraw()
         steps = None if self._draft.is_only_text else self._draft.steps()
-        return replace(outcome, text=self._draft.text, steps=steps, model=self._setup.model.name)
+        return replace(outcome, text=self._draft.text, steps=steps, model=self._requests.meter.answering)
 
     async def _run(self, release_connections: Callable[[], None]) -> Outcome:
         setup = self._setup
@@ -105,7 +105,8 @@ class AgentRun:
             message_history=self._messages,
             deferred_tool_results=await self._calls.resume(),
             output_type=self._job.output_type,
-            model=setup.model.model,
+            # Naming the agent's own would turn off a capability that selects one.
+            model=setup.model.model if setup.model.client else None,
             model_settings=dict(setup.model.settings.settings) or None,  # type: ignore[arg-type]
             deps=setup.deps,
             conversation_id=self._job.turn.thread_id,
@@ -163,7 +164,7 @@ class AgentRun:
         response = node.model_response
         # A run that resumes begins here, with a response that is already on record.
         if self._steps:
-            if reason := cut_by(response, self._setup.model.wire):
+            if reason := self._requests.cut_by(response):
                 return self._cut_short(reason)
             if not (
                 response.tool_calls or response.files or self._draft.text.strip() or self._draft.messages

@@ -1,9 +1,10 @@
 """One request to a provider, as a stream that may not fall silent. Slow to import."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
+import traceback
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from typing import Any, cast
 
 from anyio.to_thread import current_default_thread_limiter
 from pydantic_ai import RunContext
@@ -11,8 +12,12 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.settings import ModelSettings
 
+from agora_agent.llm.providers import default_settings, members
+
 # boto3 blocks one of anyio's threads for each open stream, and the default of 40 would make the rest wait.
 _BLOCKING_STREAMS = 1000
+# A shorter key is a stand-in, such as "ollama", and may be a word of the message.
+_LEAST_KEY_CHARS = 8
 
 
 class Silence:
@@ -51,22 +56,52 @@ class Silence:
 async def open_stream(
     model: Model,
     messages: list[ModelMessage],
-    settings: ModelSettings | None,
+    settings: Mapping[str, Any],
     parameters: ModelRequestParameters,
+    api_key: str | None,
     context: RunContext[Any] | None = None,
 ) -> AsyncIterator[StreamedResponse]:
     """A model that cannot stream is asked for its whole answer."""
     limiter = current_default_thread_limiter()
     limiter.total_tokens = max(limiter.total_tokens, _BLOCKING_STREAMS)
+    merged = cast(ModelSettings, default_settings(model) | dict(settings))
     async with AsyncExitStack() as stack:
+        stack.enter_context(_keys_hidden(model, api_key))
         try:
             stream = await stack.enter_async_context(
-                model.request_stream(messages, settings, parameters, context)
+                model.request_stream(messages, merged, parameters, context)
             )
         except (NotImplementedError, AssertionError) as error:
             # The assertion is `FunctionModel`'s. Other words are about something else, such as a file's type.
             if "stream" not in (str(error) or "stream").lower():
                 raise
-            whole = await model.request(messages, settings, parameters)
+            whole = await model.request(messages, merged, parameters)
             stream = CompletedStreamedResponse(whole, model_request_parameters=parameters, replay_events=True)
         yield stream
+
+
+@contextmanager
+def _keys_hidden(model: Model, configured: str | None) -> Iterator[None]:
+    """Some servers repeat a key that they refuse, and errors go to logs, traces and spans."""
+    try:
+        yield
+    except Exception as error:
+        for each in members(model):
+            key = getattr(getattr(each, "client", None), "api_key", None) or configured
+            if isinstance(key, str) and len(key.strip()) >= _LEAST_KEY_CHARS:
+                _hide(key.strip(), error)
+        raise
+
+
+def _hide(key: str, error: BaseException) -> None:
+    for each in getattr(error, "exceptions", ()):
+        _hide(key, each)
+    if key in str(error):
+        error.args = (str(error).replace(key, "…"),)
+    for name in ("message", "body"):
+        if key in (text := str(getattr(error, name, ""))):
+            with suppress(AttributeError):
+                setattr(error, name, text.replace(key, "…"))
+    if key in "".join(traceback.format_exception(error)):
+        # The SDK's own error says the same, and one about a malformed header quotes it.
+        error.__cause__, error.__context__ = None, None

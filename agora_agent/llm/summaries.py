@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from pydantic_ai import messages as pai
 from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.settings import ModelSettings
 
 from agora_agent.content import default_token_counter
 from agora_agent.llm.costs import Costs
@@ -104,13 +102,14 @@ class Summary:
         messages: list[pai.ModelMessage] = [
             pai.ModelRequest([pai.SystemPromptPart(instructions), pai.UserPromptPart(prompt)])
         ]
-        request = Request("summary", model.name, messages, default_token_counter(instructions + prompt))
-        settings, silence = cast(ModelSettings, model.model_settings), Silence(model.settings.timeout)
+        request = Request("summary", model.model, messages, default_token_counter(instructions + prompt))
+        settings, silence = model.settings.settings, Silence(model.settings.timeout)
         self._meter.begin(request)
         try:
             async with silence.watching():
                 silence.restart()
-                async with open_stream(model.model, messages, settings, parameters) as request.stream:
+                opening = open_stream(model.model, messages, settings, parameters, model.settings.api_key)
+                async with opening as request.stream:
                     async for _ in request.stream:
                         silence.restart()
                         self._meter.heard()
@@ -118,7 +117,7 @@ class Summary:
             self._meter.end(error)
             raise
         self._meter.end(response := request.stream.get())
-        if reason := cut_by(response, model.wire):
+        if reason := cut_by(response, model.model):
             raise ValueError(f"The model's summary was cut short: {reason}.")
         if not (summary := storable(response.text or "").strip()):
             raise ValueError("The model wrote an empty summary.")

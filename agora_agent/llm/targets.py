@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
@@ -42,22 +42,6 @@ class ChatModel:
     wire: str
     # Keeps `model` open. None for the model of a host's agent.
     client: Client | None = None
-
-    @property
-    def default_settings(self) -> dict[str, Any]:
-        """Of a request. Whatever the host sets, on its model, its agent or in `SETTINGS`, goes over these."""
-        defaults: dict[str, Any] = {}
-        if self.wire in ("openai-responses", "other"):
-            # Or the provider keeps a copy of each file, which no erasure of ours would reach.
-            defaults["openai_store"] = False
-        if not self.wire.startswith("openai") or self.model.system == "openrouter":
-            # OpenAI caches unasked. pydantic-ai ignores this for the others that do.
-            defaults["cache"] = True
-        return {name: value for name, value in defaults.items() if name not in (self.model.settings or {})}
-
-    @property
-    def model_settings(self) -> dict[str, Any]:
-        return self.default_settings | dict(self.settings.settings)
 
     @property
     def calls_tools(self) -> bool | None:
@@ -120,10 +104,12 @@ def chat_model(settings: ModelSettings, model: "Model | str | None" = None) -> C
 
 
 def _gets_no_pdfs(model: "Model", wire: str) -> bool:
+    from agora_agent.llm import providers
+
     if wire == "openai-chat":
         return not model.profile.get("openai_chat_supports_document_input", True)
     # pydantic-ai uploads each one to xAI's Files API, where it stays out of any erasure's reach.
-    return any(each.system == "xai" for each in getattr(model, "models", [model]))
+    return any(each.system == "xai" for each in providers.members(model))
 
 
 def _window_of(model: "Model", wire: str) -> int | None:

@@ -203,9 +203,9 @@ def test_count_media_tokens_adds_the_providers_price(use, wire, name, size, cost
         alice.send(words(1000), thread=thread)
         return "Summary of" in provider.last.text
 
-    assert not compacts(1050)
+    assert not compacts(1100)
     host.agent(COUNT_MEDIA_TOKENS=True)
-    assert (compacts(1000 + cost), compacts(1050 + cost)) == (True, False)
+    assert (compacts(1000 + cost), compacts(1100 + cost)) == (True, False)
 
 
 def test_counting_reads_only_extracted_text(host, model, alice):

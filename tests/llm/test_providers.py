@@ -8,8 +8,9 @@ from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from agora_agent.conf.model import model as parse_model
-from agora_agent.llm import clients, loop
+from agora_agent.llm import clients, loop, providers
 from agora_agent.llm.targets import chat_model
+from agora_agent.models import Trace
 from tests.support import drawn
 from tests.support.client import refusal
 
@@ -87,6 +88,14 @@ def test_openai_is_told_to_keep_no_copy(use, provider, alice):
     assert provider.last.body["store"] is False
 
 
+@pytest.mark.parametrize(
+    ("url", "store"), [("https://api.openai.com/v1", False), ("https://a.example/v1", None)]
+)
+def test_chat_completions_are_not_stored_either_and_only_openai_is_told(host, url, store):
+    model = built(NAME="openai-chat:gpt-5", BASE_URL=url, API_KEY="key").model
+    assert providers.default_settings(model).get("openai_store") is store
+
+
 def test_a_host_can_have_openai_keep_requests(host, use, provider, alice):
     use("openai", SETTINGS={"openai_store": True})
     alice.send()
@@ -154,6 +163,16 @@ def test_a_changed_key_is_used_at_once(tenants, provider, bob):
     tenants[bob.actor]["his"]["API_KEY"] = "key-new"
     bob.send(thread=thread)
     assert keys_spent(provider) == ["key-b", "key-new"]
+
+
+@pytest.mark.parametrize("wire", ["openai", "anthropic", "google"])
+def test_a_key_that_the_provider_repeats_reaches_no_log_trace_or_person(host, provider, alice, caplog, wire):
+    key = "sk-of-the-tenant"
+    host.agent(MODELS_FOR=lambda actor: {"own": provider.model(wire, API_KEY=key)}, TRACING={})
+    host.settings.DEBUG = True
+    provider.refuse(lambda request: True, f"Unknown key {key}.", 401)
+    written = f"{alice.start().frames} {Trace.objects.get().event} {caplog.text}"
+    assert (written.count("Unknown key") >= 3, key in written) == (True, False)
 
 
 def test_an_actor_with_no_model_is_refused(tenants, bob):
