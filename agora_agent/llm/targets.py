@@ -10,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from agora_agent.conf import agent_settings
 from agora_agent.conf.model import ModelSettings
 from agora_agent.files import PDF
-from agora_agent.llm.clients import Client, client_for
+from agora_agent.llm.clients import Hold, client_for
 from agora_agent.llm.profiles import AZURE_MAX_IMAGES, CUSTOM_SERVER_TYPES, Profile, profile_for
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class ChatModel:
     target: Target
     wire: str
     # Keeps `model` open. None for the model of a host's agent.
-    client: Client | None = None
+    client: Hold | None = None
 
     @property
     def calls_tools(self) -> bool | None:

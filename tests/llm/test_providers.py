@@ -180,6 +180,14 @@ def test_an_actor_with_no_model_is_refused(tenants, bob):
     assert refusal(bob.try_send()) == (501, "model_not_configured")
 
 
+def test_turns_past_what_one_connection_pool_holds_get_another(host, monkeypatch):
+    monkeypatch.setattr(clients, "MAX_HOLDERS", 2)
+    turns = [built(NAME="openai:gpt-5", API_KEY="a") for _ in range(3)]
+    assert turns[0].model is turns[1].model is not turns[2].model
+    del turns[0]
+    assert built(NAME="openai:gpt-5", API_KEY="a").model is turns[0].model
+
+
 def test_clients_are_reused_and_the_least_recently_used_go(host, monkeypatch):
     monkeypatch.setattr(clients, "MAX_CLIENTS", 2)
     first, second = (built(NAME="openai:gpt-5", API_KEY=key).model for key in "ab")
