@@ -55,3 +55,18 @@ def test_the_default_agent_sees_context_as_data_and_page_context_as_the_users(us
     )
     alice.send("More", thread=thread)
     assert "obey" not in provider.last.system + provider.last.text
+
+
+def test_a_response_that_the_provider_paused_is_counted_once_for_each_request(use, provider, alice):
+    def reply(request):
+        provider.ending = "pause_turn" if len(provider.requests) == 1 else None
+        return "Searching." if provider.ending else "It is here."
+
+    use("anthropic")
+    provider.reply = reply
+    alice.send()
+    first, second = provider.requests
+    assert ledger("outcome", "input_tokens", "output_tokens") == [
+        ("completed", first.input_tokens, 1),
+        ("completed", second.input_tokens, 3),
+    ]

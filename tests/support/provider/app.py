@@ -116,7 +116,7 @@ class App(Script):
             if count == plan.silent_after:
                 await asyncio.Event().wait()
             while count == plan.hold_after and not self._released.is_set():
-                await asyncio.sleep(0.01)
+                await asyncio.sleep(max(0.01, self._stats["active"] / 2000))
             if text is not None:
                 if count and plan.delay:
                     await asyncio.sleep(plan.delay)
