@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from agora_agent.conf import agent_settings
-from agora_agent.content import count_message_tokens, default_token_counter
+from agora_agent.content import default_token_counter
 from agora_agent.llm.delivery.sent import kind_of
 from agora_agent.llm.profiles import Profile
 from agora_agent.models import Media
 
 # Assumed for a scanned page, and for an image that a host's store never let us measure.
 _PAGE_PIXELS = (1212, 1568)
+# As `count_message_tokens` adds.
+_MESSAGE_TOKENS = 4
 
 
 class Costs:
@@ -20,8 +22,6 @@ class Costs:
         self.is_estimate = self._counter is default_token_counter
         self._counts_media = settings.count_media_tokens
         self._profile = profile
-        # A turn asks for each message twice: to fit the history, and to render it.
-        self._of_messages: dict[tuple[str, ...], int] = {}
 
     def of_text(self, text: str) -> int:
         return int(self._counter(text))
@@ -32,10 +32,7 @@ class Costs:
 
     def of_message(self, role: str, texts: Sequence[str]) -> int:
         """Media is its placeholder here. `of_media` is the rest."""
-        if (key := (role, *texts)) not in self._of_messages:
-            message = {"role": role, "content": list(texts)}
-            self._of_messages[key] = count_message_tokens([message], self._counter)
-        return self._of_messages[key]
+        return self.of_text("\n".join(texts)) + _MESSAGE_TOKENS
 
     def of_media(self, media: Media) -> int:
         """What the provider charges for the native file, if the host asked to count that."""

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import Q
+from django.db import connections
 from django.utils import timezone
 
+from agora_agent._internal.database import database_alias
 from agora_agent.models import DeliveryLesson
 
 # Providers change, so everything gets another chance in time.
@@ -16,11 +17,16 @@ _REMEMBERED_FOR = timedelta(days=1)
 
 def read(model: str, subjects: Sequence[str], *, prefixes: Sequence[str] = ()) -> dict[str, Any]:
     """What is known of these subjects, and of any that begin with one of `prefixes`."""
-    relevant = Q(subject__in=subjects)
-    for prefix in prefixes:
-        relevant |= Q(subject__startswith=prefix)
-    lessons = DeliveryLesson.objects.filter(relevant, model=model, expires_at__gt=timezone.now())
-    return {subject: json.loads(form) for subject, form in lessons.values_list("subject", "form")}
+    # The ORM takes several times longer to build this than the database to run it, before each first word.
+    relevant = ["subject = %s"] * len(subjects) + [f"SUBSTR(subject, 1, {len(p)}) = %s" for p in prefixes]
+    connection = connections[database_alias()]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT subject, form FROM {DeliveryLesson._meta.db_table} "
+            f"WHERE model = %s AND expires_at > %s AND ({' OR '.join(relevant)})",
+            [model, connection.ops.adapt_datetimefield_value(timezone.now()), *subjects, *prefixes],
+        )
+        return {subject: json.loads(form) for subject, form in cursor.fetchall()}
 
 
 def write(model: str, lessons: Mapping[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import MAXYEAR, MINYEAR, datetime
+from functools import cache
 from typing import Any, ClassVar
 
 from rest_framework import serializers
@@ -175,12 +176,17 @@ class Shape(serializers.Serializer):  # type: ignore[type-arg]
 
     @classmethod
     def _read(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        serializer = cls(data=given)
-        if not serializer.is_valid():
-            raise invalid(
-                " ".join(f"`{name}` {words_of(words)}" for name, words in serializer.errors.items())
-            )
-        return dict(serializer.validated_data)
+        try:
+            return dict(cls._reader().run_validation(given))
+        except serializers.ValidationError as error:
+            problems = serializers.as_serializer_error(error).items()
+            raise invalid(" ".join(f"`{name}` {words_of(words)}" for name, words in problems)) from None
+
+    @classmethod
+    @cache
+    def _reader(cls) -> "Shape":
+        """Validating keeps no state, and DRF would copy every field for each request."""
+        return cls()
 
 
 class PageQuery(Shape):
