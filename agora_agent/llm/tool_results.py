@@ -2,13 +2,14 @@
 
 import json
 import mimetypes
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from logging import getLogger
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from django.db.models import QuerySet
+from pydantic import BaseModel, TypeAdapter
 from pydantic_ai import messages as pai
 from pydantic_ai.tools import ToolDenied
 from pydantic_core import to_jsonable_python
@@ -30,6 +31,7 @@ logger = getLogger("agora_agent")
 
 MAX_RESULT_CHARS = 1_000_000
 _File = pai.BinaryContent | pai.FileUrl | bytes
+_ANY: TypeAdapter[Any] = TypeAdapter(Any)
 
 
 class ToolResults:
@@ -51,6 +53,10 @@ class ToolResults:
                 return {key: without_files(item) for key, item in value.items()}
             if isinstance(value, list | tuple | QuerySet):
                 return [without_files(item) for item in value]
+            if isinstance(value, BaseModel) or is_dataclass(value):
+                # Through its own serializer, which knows the fields that it hides.
+                count, fields = len(found), without_files(_ANY.dump_python(value, by_alias=True))
+                return fields if len(found) > count else value
             return value
 
         # On a thread, since a queryset or a model's `__str__` may query.

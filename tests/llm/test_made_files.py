@@ -5,6 +5,7 @@ import io
 
 import pytest
 from django.core.management import call_command
+from pydantic import BaseModel, Field
 from pydantic_ai import Agent, BinaryContent, DocumentUrl, ImageUrl, RunContext, ToolReturn
 
 from agora_agent.testing import ScriptedCall
@@ -104,3 +105,19 @@ def test_a_url_on_a_private_host_is_fetched_only_if_the_tool_allows_it(
         names,
     )
     assert "hunter2" not in str(answer) + model.requests[-1].text
+
+
+def test_a_file_inside_a_typed_result_is_a_file_too(host, alice):
+    class Report(BaseModel):
+        title: str
+        chart: BinaryContent
+        margin: int = Field(exclude=True)
+
+    chart = BinaryContent(drawn.png(), media_type="image/png")
+    host.agent(AGENT=(agent := Agent()))
+    agent.tool_plain(name="report")(lambda: Report(title="Sales", chart=chart, margin=40))
+    model = host.script(ScriptedCall("report"), "Here.")
+    answer = answer_in(alice, alice.send())
+    output = answer["toolCalls"][0]["output"]
+    assert (list(output), output["chart"]["data"]) == (["title", "chart"], "[file: report]")
+    assert (len(answer["attachments"]), [file.data for file in model.requests[-1].files]) == (1, [chart.data])
