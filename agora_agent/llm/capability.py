@@ -36,6 +36,15 @@ _SIGNALS = (
 )
 
 
+def _is_timeout(error: BaseException | None) -> bool:
+    """pydantic-ai asks for a retry when a tool passes its `timeout`, though its thread runs on."""
+    while error and not isinstance(error, exceptions.ModelRetry):
+        error = error.__context__
+    return bool(
+        error and isinstance(error.__context__, TimeoutError) and str(error).startswith("Timed out after")
+    )
+
+
 class ApprovalsWait(Exception):
     """Ends the run. Unlike `DeferredToolRequests` as an output type, it asks nothing of the host's agent."""
 
@@ -110,8 +119,10 @@ class Agora(AbstractCapability[Any]):
         token = current_call.set(call.tool_call_id)
         try:
             return await self.results.taken_in(call, await handler(args))
-        except _SIGNALS:
-            raise
+        except _SIGNALS as signal:
+            if not _is_timeout(signal):
+                raise
+            failure = self.calls.timed_out(call)
         except Exception as error:
             failure = self.calls.raised(call, error)
         finally:

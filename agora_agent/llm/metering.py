@@ -124,6 +124,8 @@ class Meter:
         is_partial = (
             request.outcome in ("cancelled", "failed") or request.facts.get("finishReason") == "error"
         )
+        # Polling for a response that runs in the background is free, and the last poll has its count.
+        is_charged &= response.state != "suspended"
         estimated = is_charged and (is_partial or not usage.input_tokens)
         if estimated:
             usage = RequestUsage(

@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model, infer_model
+from pydantic_ai.models.instrumented import InstrumentedModel
 from pydantic_ai.providers import Provider, infer_provider_class
 from pydantic_ai.providers.gateway import gateway_provider
 
@@ -125,6 +126,14 @@ def members(model: Any) -> list[Model]:
     while hasattr(model, "wrapped"):
         model = model.wrapped
     return [each for link in model.models for each in members(link)] if hasattr(model, "models") else [model]
+
+
+def records_content(model: Any) -> bool:
+    """Whether it, or a model inside it, writes what it is sent to spans."""
+    if isinstance(model, InstrumentedModel) and model.instrumentation_settings.include_content:
+        return True
+    inner = [model.wrapped] if hasattr(model, "wrapped") else getattr(model, "models", ())
+    return any(map(records_content, inner))
 
 
 def author_of(response: ModelResponse, model: Model) -> Model:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from logging import getLogger
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from opentelemetry.trace import get_current_span
 from pydantic_ai import RunContext
 from pydantic_ai import messages as pai
@@ -25,6 +26,7 @@ from agora_agent.llm.history import History, without_tool_parts
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.loop import take_turn
 from agora_agent.llm.metering import Meter, Request
+from agora_agent.llm.providers import records_content
 from agora_agent.llm.streaming import Silence, open_stream
 from agora_agent.llm.summaries import Summary
 from agora_agent.llm.threads import off_loop
@@ -222,6 +224,11 @@ class Sender(WrapperModel):
     """Renders below pydantic-ai's hooks and instrumentation, which so never see a URL or a file's bytes."""
 
     def __init__(self, wrapped: Model, requests: Requests) -> None:
+        if records_content(wrapped):
+            raise ImproperlyConfigured(
+                "An InstrumentedModel inside another model would put files and signed URLs in its spans. "
+                "Instrument the agent, or call Agent.instrument_all()."
+            )
         super().__init__(wrapped)
         self._requests = requests
 

@@ -24,7 +24,7 @@ from agora_agent.llm.history import Draft, History, storable
 from agora_agent.llm.job import Job, Journal, Outcome
 from agora_agent.llm.requests import Requests
 from agora_agent.llm.threads import async_orm, threads
-from agora_agent.llm.tool_calls import Calls
+from agora_agent.llm.tool_calls import KEPT_FAILING, Calls
 from agora_agent.llm.tool_results import ToolResults, made_by_model
 from agora_agent.llm.writing import Writer
 
@@ -245,6 +245,8 @@ def _is_same(output: str, streamed: str, response: pai.ModelResponse) -> bool:
 def _explained(error: Exception) -> AgentError | None:
     if isinstance(error, exceptions.UsageLimitExceeded):
         return AgentError("run_failed", _LOOPED)
+    if isinstance(error, exceptions.ToolRetriesExceeded):
+        return AgentError("run_failed", KEPT_FAILING)
     if is_overflow(error):
         return AgentError("run_failed", _TOO_LONG)
     if isinstance(error, exceptions.ModelEmptyResponseError):

@@ -11,9 +11,11 @@ from pydantic_ai.messages import (
     BinaryContent,
     FileUrl,
     ModelMessage,
+    ModelResponse,
     SystemPromptPart,
     TextContent,
     TextPart,
+    ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
 )
@@ -98,11 +100,11 @@ class ScriptedModel:
         self.requests: list[ScriptedRequest] = []
 
     def __call__(self) -> FunctionModel:
-        return FunctionModel(stream_function=self._stream, model_name="scripted")
+        return FunctionModel(self._whole, stream_function=self._stream, model_name="scripted")
 
-    async def _stream(
+    async def _next_reply(
         self, messages: list[ModelMessage], info: AgentInfo
-    ) -> AsyncIterator[str | DeltaToolCalls]:
+    ) -> Sequence[str | ScriptedCall]:
         tools = [tool.name for tool in (*info.function_tools, *info.output_tools)]
         request = ScriptedRequest(list(messages), info.instructions or "", tools)
         self.requests.append(request)
@@ -111,7 +113,21 @@ class ScriptedModel:
             raise reply
         # Off the event loop, so that the function may block or use the ORM.
         said = await asyncio.to_thread(reply, request) if callable(reply) else reply
-        for number, piece in enumerate([said] if isinstance(said, str | ScriptedCall) else said):
+        return [said] if isinstance(said, str | ScriptedCall) else said
+
+    async def _whole(self, messages: list[ModelMessage], info: AgentInfo) -> ModelResponse:
+        """For `agent.run`, as when a tool hands work to another agent."""
+        return ModelResponse(
+            [
+                TextPart(piece) if isinstance(piece, str) else ToolCallPart(piece.name, dict(piece.args))
+                for piece in await self._next_reply(messages, info)
+            ]
+        )
+
+    async def _stream(
+        self, messages: list[ModelMessage], info: AgentInfo
+    ) -> AsyncIterator[str | DeltaToolCalls]:
+        for number, piece in enumerate(await self._next_reply(messages, info)):
             if isinstance(piece, ScriptedCall):
                 yield {number: DeltaToolCall(piece.name, json.dumps(dict(piece.args)))}
                 continue

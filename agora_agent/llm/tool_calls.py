@@ -22,6 +22,7 @@ from agora_agent.llm.threads import off_loop
 logger = getLogger("agora_agent")
 
 MAX_RAISED = 3
+KEPT_FAILING = "The assistant's tools kept failing. Your message is saved."
 _FAILED = "The tool failed."
 _NOT_RUN = "The call did not run."
 _TRY_AGAIN = "The tool did not take this call, and asked the model to try again."
@@ -122,9 +123,14 @@ class Calls:
             self._errors[part.tool_call_id] = describe(error)
         return ToolFailed(_FAILED)
 
+    def timed_out(self, part: pai.ToolCallPart) -> ToolFailed:
+        logger.error("The tool %r passed its timeout in run %s.", part.tool_name, self._job.run_id)
+        self._raised.append((part.tool_name, input_of(part)))
+        return ToolFailed(INTERRUPTED)
+
     def check_failures(self) -> None:
         if len(self._raised) >= MAX_RAISED:
-            raise AgentError("run_failed", "The assistant's tools kept failing. Your message is saved.")
+            raise AgentError("run_failed", KEPT_FAILING)
 
     async def finish(self, result: pai.ToolReturnPart, content: Any = None) -> None:
         call_id = result.tool_call_id

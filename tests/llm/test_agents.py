@@ -153,6 +153,51 @@ def test_tools_use_the_orm_and_leave_no_connection_open(host, alice, kind):
     wait_until(lambda: all(connection.connection is None for connection in used), what="them to close")
 
 
+def test_a_tool_hands_work_to_another_agent(host, alice):
+    helper = Agent(
+        ScriptedModel(ScriptedCall("final_result", {"number": 7, "total": 1}))(), output_type=Invoice
+    )
+    host.agent(AGENT=(agent := Agent()))
+
+    @agent.tool
+    async def read(ctx: RunContext) -> Invoice:
+        return (await helper.run("Read it.", usage=ctx.usage)).output
+
+    host.script(ScriptedCall("read"), "Done.")
+    assert answer_in(alice, alice.send())["toolCalls"][0]["output"] == {"number": 7, "total": 1}
+
+
+def test_a_tool_that_passed_its_timeout_may_have_acted_and_is_not_run_again(host, alice):
+    host.agent(AGENT=(agent := Agent()))
+    ran, release = [], threading.Event()
+
+    @agent.tool_plain(timeout=0.05)
+    def charge():
+        ran.append(1)
+        release.wait(30)
+
+    model = host.script(
+        ScriptedCall("charge"), ScriptedCall("charge"), "Unsure.", ScriptedCall("charge"), "No."
+    )
+    thread = alice.send().thread_id
+    assert "may or may not have taken effect" in model.requests[1].results[0]
+    alice.send("", thread=thread, regenerate=True)
+    release.set()
+    assert (len(model.requests), len(ran) <= 1) == (5, True)
+
+
+def test_a_tool_that_keeps_asking_for_a_retry_ends_the_turn(host, alice, caplog):
+    host.agent(AGENT=(agent := Agent()))
+
+    @agent.tool_plain
+    def fussy():
+        raise ModelRetry("No.")
+
+    host.script(ScriptedCall("fussy"))
+    assert "tools kept failing" in alice.start().frames[-1].data["message"]
+    assert "'fussy' exceeded max retries" in caplog.text
+
+
 def test_a_queryset_is_a_result(host, alice):
     host.agent(AGENT=(agent := Agent()))
     agent.tool_plain(name="users")(lambda: get_user_model().objects.values("username"))

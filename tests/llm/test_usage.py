@@ -64,7 +64,7 @@ def test_a_response_that_the_provider_paused_is_counted_once_for_each_request(us
 
     use("anthropic")
     provider.reply = reply
-    alice.send()
+    assert alice.send().text == "Searching.It is here."
     first, second = provider.requests
     assert ledger("outcome", "input_tokens", "output_tokens") == [
         ("completed", first.input_tokens, 1),

@@ -9,6 +9,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from pydantic_ai import Agent, BinaryContent
+from pydantic_ai.models.fallback import FallbackModel
+from pydantic_ai.models.instrumented import InstrumentedModel
 
 from agora_agent.chat import drain
 from tests.support import drawn
@@ -42,6 +44,15 @@ def test_a_turns_spans_sit_under_its_request_with_ids_and_deliveries(spans, host
     assert json.loads(by_name["chat scripted"].attributes["agora.files"]) == [
         {"mediaId": media_id, "contentType": "image/jpeg", "delivery": "inline"}
     ]
+
+
+@pytest.mark.parametrize(("wrap", "ends"), [(lambda model: model, "done"), (FallbackModel, "error")])
+def test_an_instrumented_model_sees_no_file_or_is_refused(spans, host, alice, caplog, wrap, ends):
+    model = wrap(InstrumentedModel(host.model()))
+    host.agent(MODEL={"FACTORY": lambda: model})
+    assert alice.start("Look", alice.upload(PHOTO)).kinds[-1] == ends
+    assert base64.b64encode(PHOTO).decode()[:24] not in "".join(span.to_json() for span in spans())
+    assert ("Instrument the agent" in caplog.text) == (ends == "error")
 
 
 @pytest.mark.parametrize("ends", ["done", "error"])

@@ -1,4 +1,5 @@
 import json
+from uuid import uuid4
 
 from tests.support.provider.limits import IMAGE_TYPES, MB, PDF, Limits, Refusal
 from tests.support.provider.request import Message, Part
@@ -109,7 +110,7 @@ class Anthropic(Wire):
         return {"type": "error", "error": {"type": kind, "message": message}, "request_id": "req_1"}, {}
 
     def opening(self, request):
-        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": request.model}
+        message = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": request.model}
         usage = {"input_tokens": request.input_tokens, "output_tokens": 0}
         return typed_frame("message_start", message={**message, "content": [], "usage": usage})
 
