@@ -162,6 +162,14 @@ def test_a_named_page_comes_first(question, small, alice):
     assert "M61X" in model.requests[0].text
 
 
+def test_a_model_with_no_tools_can_read_on_and_turn_to_the_last_page(small, alice):
+    model = small()
+    thread = alice.send("What is on page 61?", alice.upload(report(90), "a.pdf")).thread_id
+    alice.send("Read on.", thread=thread)
+    alice.send("And the last page?", thread=thread)
+    assert ("M62X" in model.requests[1].text, "[page 90]" in model.requests[2].text) == (True, True)
+
+
 def test_a_named_page_of_a_long_scan_goes_as_a_picture(small, alice):
     model = small(LIMITS={"MAX_IMAGES": 11})
     turn = alice.send("What is on page 12?", alice.upload(drawn.scanned_pdf(13), "scan.pdf"))

@@ -159,8 +159,8 @@ class _Finder:
 
     def _judge_groups(self, totals: Totals) -> None:
         """Totals that no word marks, as in a pivot table: each group is headed or closed by its own sum."""
-        rows = [at for at in range(self.count) if at not in totals.skipped]
         values = max(self.numbers, key=lambda each: sum(abs(value or 0) for value in sample_of(each)))
+        rows = [at for at, value in enumerate(values) if value and at not in totals.skipped]
         for order in (rows, rows[::-1]):
             heads = _heads(order, values)
             if not heads or len(heads) * 2 >= len(rows):
@@ -199,8 +199,7 @@ def _heads(rows: Sequence[int], values: Sequence[float | None]) -> list[int]:
     heads: list[int] = []
     stated = total = 0.0
     for at in rows:
-        if not (value := values[at]):
-            continue
+        value = values[at] or 0
         if stated == 0:
             heads.append(at)
             stated, total = value, 0

@@ -1,5 +1,6 @@
 """A thread's files as a turn reads them: under unique names, from renditions, and with a deadline."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -89,6 +90,7 @@ class ThreadFiles:
         self._repeats: dict[str, int] = {}
         self._usable: dict[str, UsableFile] = {file.media.id: file for file in checked}
         self._prepared: set[str] = set()
+        self._patience, self._began = self._new_patience(), time.monotonic()
         for row in rows:
             self.add(row)
 
@@ -111,16 +113,17 @@ class ThreadFiles:
         if new := [file for file in files if file.media.id not in self._prepared]:
             unchecked = [file.media for file in new if file.media.id not in self._usable]
             self._usable |= carried_files(self._actor, unchecked)
-            self._extract(self._open(new, self._usable))
+            self._renew_deadline()
+            self._extract(self._open(new, self._usable, self._patience))
             self._prepared.update(file.media.id for file in new)
-        self._open(files, self._usable)
+        self._renew_deadline()
 
     def reopened(self, files: Sequence[AttachedFile]) -> list[AttachedFile]:
         """For one tool call: the same files, with access checked now and nothing kept from before."""
         with borrowed_connection():
             rows = list(Media.objects.ready().filter(pk__in=[file.media.id for file in files]))
         fresh = [AttachedFile(file.media, file.name) for file in files]
-        self._extract(self._open(fresh, carried_files(self._actor, rows)))
+        self._extract(self._open(fresh, carried_files(self._actor, rows), self._new_patience()))
         return fresh
 
     @contextmanager
@@ -136,11 +139,18 @@ class ThreadFiles:
         logger.error("Attachment %r could not be read for the model: %s", file.media.id, describe(error))
         return reasons.for_error(error)
 
-    def _open(self, files: Sequence[AttachedFile], usable: dict[str, UsableFile]) -> list[AttachedFile]:
+    def _new_patience(self) -> Patience:
+        fetch = partial(download, allow_private=self._target.allow_private_downloads)
+        return Patience(seconds=DEADLINE_SECONDS, cancelled=self._stop.is_set, fetch=fetch)
+
+    def _renew_deadline(self) -> None:
+        self._patience.seconds = time.monotonic() - self._began + DEADLINE_SECONDS
+
+    def _open(
+        self, files: Sequence[AttachedFile], usable: dict[str, UsableFile], patience: Patience
+    ) -> list[AttachedFile]:
         release_connections()
         allowed = [file for file in files if file.media.id in usable]
-        fetch = partial(download, allow_private=self._target.allow_private_downloads)
-        patience = Patience(seconds=DEADLINE_SECONDS, cancelled=self._stop.is_set, fetch=fetch)
         with borrowed_connection():
             found = renditions_of([usable[file.media.id] for file in allowed], patience) if allowed else {}
         for file in files:

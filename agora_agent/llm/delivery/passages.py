@@ -17,6 +17,7 @@ _PAGES = re.compile(
     rf"\s*(?:#|no\.?|number)?\s*{_RANGE}|(?<!\d)(\d{{1,9}})\s*(?:页|頁|ページ|쪽|페이지)",
     re.IGNORECASE,
 )
+_LAST_PAGE = re.compile(r"(?i)\b(?:last|final) (?:page|slide)\b")
 _LINES = re.compile(
     rf"\b(?:lines?|rows?|zeilen?|lignes?|l[ií]neas?|fila|строк\w+)\s*(?:#|no\.?|number)?\s*{_RANGE}"
     r"|(?<!\d)(\d{1,9})\s*(?:行|행)",
@@ -114,7 +115,7 @@ def _wanted(
         if file.contents:
             with thread.reading(file), Finder(file, file.contents) as finder:
                 for index, question in enumerate(questions):
-                    named[index].append(list(_named_in(finder, question)))
+                    named[index].append(list(_named_in(finder, question, reads_on=index > 0)))
                     matching[index].append(finder.matches(question))
                 if _LOG.search(file.name):
                     # "What went wrong?" shares no word with the lines that answer it.
@@ -122,8 +123,12 @@ def _wanted(
     return [[*in_turns(first), *in_turns(then)] for first, then in zip(named, matching, strict=True)]
 
 
-def _named_in(finder: Finder, question: str) -> Iterator[Excerpt]:
-    for first, last in named_pages(question):
+def _named_in(finder: Finder, question: str, *, reads_on: bool) -> Iterator[Excerpt]:
+    """`reads_on` adds the page after, for a "go on" that follows the question."""
+    ranges = [(first, last + reads_on) for first, last in named_pages(question)]
+    if finder.pages and _LAST_PAGE.search(question):
+        ranges.append((finder.pages[-1].number or 0,) * 2)
+    for first, last in ranges:
         for page in finder.pages:
             if first <= (page.number or 0) <= last:
                 yield Excerpt(finder.file, page.start, page.end, f"{page.kind} {page.number}")
