@@ -38,7 +38,7 @@ def store_grids(grids: Sequence[Grid], database: Path) -> tuple[Table, ...]:
         return ()
     taken = set(_OWN_TABLES)
     names = [_table_name(grid.name or DATA, taken) for grid in grids]
-    tables = []
+    tables: list[Table] = []
     with closing(_new(database)) as connection:
         first = 0
         for grid, name in zip(grids, names, strict=True):

@@ -28,10 +28,11 @@ _STATISTIC = (
     r"average|avg|mean|median|min|minimum|max|maximum|count|durchschnitt|mittelwert|moyenne|promedio|平均"
     rf"|{_DERIVED}"
 )
-_MENTION = re.compile(rf"\b(?:{_TOTAL}|{_STATISTIC})\b|^(?:all|overall)\b|(?:[計计]|汇总)$")
+_MENTION = re.compile(rf"\b(?:{_TOTAL}|{_STATISTIC})\b|^(?:all|overall)\W*$|(?:[計计]|汇总)$")
 _ONLY_TOTAL = re.compile(rf"\W*(?:{_TOTAL})(?: \(.*\)|: .*)?\W*")
 _LIKE_A_TOTAL = re.compile(rf"\W*(?:{_TOTAL}|{_DERIVED})\b.*|.*\b(?:{_TOTAL})\W*")
 _ONLY_STATISTIC = re.compile(rf"\W*(?:{_STATISTIC})\W*")
+_ALSO_A_NAME = re.compile(rf"(?!.*\b(?:{_TOTAL})\b).*\b(?:max|min)\b.*")
 _LONGEST_LABEL = 60
 _LAST_ROWS = 6
 SUM = "a total of other rows"
@@ -179,9 +180,10 @@ class _Finder:
         if last >= 2 and last not in totals.skipped:
             sums = [run[last] - sum(run[at + 1] - run[at] for at in totals.skipped) for run in self.running]
             matches = self._matches(last, sums)
-            if matches and (self._is_sparse(last) or (last > 2 and 1 < matches == self._filled(last))):
+            is_mostly = self._is_sparse(last) and matches * 2 > self._filled(last)
+            if is_mostly or (last > 2 and 1 < matches == self._filled(last)):
                 totals.skipped[last] = SUM
-            elif matches and last > 2:
+            elif matches and (last > 2 or self._is_sparse(last)):
                 totals.doubtful.append(last)
         ends = [at for at in [*totals.skipped, self.gaps[-1] - 1] if at > max(last - _LAST_ROWS, 0)]
         late = range(min(ends, default=last) + 1, self.count)
@@ -228,4 +230,8 @@ def _labels(columns: Sequence[Sequence[Value]], readings: Sequence[Reading]) -> 
             labels = {
                 at: str(cell).strip().lower() for at, cell in enumerate(cells) if cell in found
             } | labels
-    return labels
+    # Max and Min are people, unless they stand at the end among other such words.
+    late = {at: label for at, label in labels.items() if at >= len(columns[0]) - _LAST_ROWS}
+    return {at: label for at, label in labels.items() if not _ALSO_A_NAME.fullmatch(label)} | (
+        late if len(set(late.values())) > 1 else {}
+    )

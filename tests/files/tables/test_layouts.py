@@ -122,6 +122,17 @@ def test_a_firm_named_total_is_data(csv):
     assert "Counted as data, but perhaps a total" in table.overview
 
 
+def test_max_is_a_person_unless_he_follows_a_total(csv):
+    assert csv("name,zone,n\nMax,,4\nCy,W,3\nAnn,E,1\nAll Saints,N,8\nMax,,2\n").column("n") == [
+        4,
+        3,
+        1,
+        8,
+        2,
+    ]
+    assert csv(CLEAN + "Total,,42.85,17\nMax,,20.25,9\n").rows() == ROWS
+
+
 def test_no_row_of_a_long_table_is_taken_for_a_total_by_chance(csv):
     draw = random.Random(1)
     rows = [
