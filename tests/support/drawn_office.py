@@ -65,6 +65,15 @@ def run(text, settings="", tag="t"):
     return f'<w:r><w:rPr>{settings}</w:rPr><w:{tag} xml:space="preserve">{escape(text)}</w:{tag}></w:r>'
 
 
+def docx_field(code, settings=""):
+    edge = '<w:r><w:fldChar w:fldCharType="{}">{}</w:fldChar></w:r>'.format
+    return (
+        edge("begin", settings and f"<w:ffData>{settings}</w:ffData>")
+        + run(code, tag="instrText")
+        + edge("end", "")
+    )
+
+
 def word(*paragraphs):
     """A .docx. Each paragraph is text, or the XML inside a `w:p`."""
     document = docx.Document()

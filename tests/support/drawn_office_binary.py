@@ -66,6 +66,10 @@ def compound(tree):
 DELETED, INSERTED, RAISED = b"\x00\x08\x01", b"\x01\x08\x01", b"\x48\x2a\x01"
 
 
+def utf16(text):
+    return struct.pack("<H", len(text)) + text.encode("utf-16-le")
+
+
 def doc(runs, header="", comment="", box="", *, flags=0, version=0xC1, wide=True, tables=None, data=b"-"):
     """Each run is text, or a pair of text and its settings. The comment belongs to the body's \\x05."""
     runs = [(each, b"") if isinstance(each, str) else each for each in runs]

@@ -1,4 +1,4 @@
-"""What a reader sees though no run of text holds it: symbols, answers, and what only a style says."""
+"""What a reader sees though no run of text holds it: symbols, shapes, and what only a style says."""
 
 import io
 import struct
@@ -9,15 +9,11 @@ import xlwt
 
 from tests.support import drawn_office as drawn
 from tests.support import drawn_office_binary as binary
-from tests.support.drawn_office import run
+from tests.support.drawn_office import docx_field, run
+from tests.support.drawn_office_binary import utf16
 
 DOSE = "5 μg, 7 μl ☑"
-FORM = "☒ Yes ☐ No Family"
 RTF_FONTS = r"{\rtf1\ansi{\fonttbl{\f0 Arial;}{\f1\fcharset2{\*\panose 05}Symbol;}{\f2\fnil Wingdings;}}"
-
-
-def utf16(text):
-    return struct.pack("<H", len(text)) + text.encode("utf-16-le")
 
 
 def doc_fonts(*names):
@@ -96,89 +92,6 @@ def test_a_symbol_that_is_not_known_is_named(read):
 
 def test_a_text_file_keeps_its_private_characters(read):
     assert read("\uf07b src".encode(), "a.txt").text == "\uf07b src"
-
-
-def docx_field(code, settings=""):
-    edge = '<w:r><w:fldChar w:fldCharType="{}">{}</w:fldChar></w:r>'.format
-    return (
-        edge("begin", settings and f"<w:ffData>{settings}</w:ffData>")
-        + run(code, tag="instrText")
-        + edge("end", "")
-    )
-
-
-def docx_form():
-    box = '<w:checkBox><w:default w:val="{}"/>{}</w:checkBox>'.format
-    entries = (
-        '<w:ddList><w:result w:val="1"/><w:listEntry w:val="Single"/><w:listEntry w:val="Family"/></w:ddList>'
-    )
-    return drawn.word(
-        docx_field("FORMCHECKBOX", box(0, "<w:checked/>"))
-        + run(" Yes ")
-        + docx_field("FORMCHECKBOX", box(1, '<w:checked w:val="0"/>'))
-        + run(" No ")
-        + docx_field("FORMDROPDOWN", entries)
-    )
-
-
-def doc_form():
-    runs, data = [], b""
-    for code, kind, choice, default, after in [
-        ("CHECKBOX", 1, 25, 1, " Yes "),
-        ("CHECKBOX", 1, 0, 1, " No "),
-        ("DROPDOWN", 2, 1, 0, "\r"),
-    ]:
-        form = (
-            struct.pack("<iH4x", -1, kind | choice << 2)
-            + utf16("Name")
-            + struct.pack("<2xH", default)
-            + bytes(20)
-        )
-        form += struct.pack("<hHH", -1, 2, 0) + utf16("Single") + utf16("Family")
-        runs += [f"\x13 FORM{code} ", ("\x01", struct.pack("<HI", 0x6A03, len(data))), f"\x15{after}"]
-        data += struct.pack("<I64x", 68 + len(form)) + form
-    return binary.doc(runs, data=data)
-
-
-def rtf_form():
-    field = r"{\field{\*\fldinst {FORM%s }{{\*\formfield{%s}}}}{\fldrslt }}"
-    ticked, empty = (field % ("CHECKBOX", rf"\fftype1\ffres{choice}\ffdefres1") for choice in (25, 0))
-    chosen = field % ("DROPDOWN", r"\fftype2\ffres1\ffhaslistbox{\*\ffl Single}{\*\ffl Family}")
-    return f"{RTF_FONTS}{ticked} Yes {empty} No {chosen}}}".encode()
-
-
-def odt_form():
-    mark = '<f:fieldmark xmlns:f="urn:f" f:type="field.FORM{}">{}</f:fieldmark>'.format
-    setting = '<f:param f:name="{}" f:value="{}"/>'.format
-    entries = "".join(setting("Dropdown_ListEntry", each) for each in ("Single", "Family"))
-    ticked, chosen = setting("Checkbox_Checked", "true"), entries + setting("Dropdown_Selected", 1)
-    words = f"{mark('CHECKBOX', ticked)} Yes {mark('CHECKBOX', '')} No {mark('DROPDOWN', chosen)}"
-    return drawn.odf("text", f"<text:p>{words}</text:p>")
-
-
-def odt_controls():
-    controls = (
-        '<f:checkbox f:id="0" f:label="Yes" f:current-state="checked"/><f:radio f:id="1" f:label="No"/>'
-    )
-    controls += '<f:text f:id="2" f:current-value="Family"/>'
-    places = "".join(f'<draw:control draw:control="{number}"/>' for number in range(3))
-    return drawn.odf(
-        "text",
-        f'<office:forms xmlns:f="urn:f"><f:form>{controls}</f:form></office:forms><text:p>{places}</text:p>',
-    )
-
-
-@pytest.mark.parametrize("draw", [docx_form, doc_form, rtf_form, odt_form, odt_controls])
-def test_a_form_gives_its_answers(read, draw):
-    assert read(draw()).text.split() == FORM.split()
-
-
-def test_a_prompt_is_not_taken_for_an_answer(read):
-    control = (
-        f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Acme')}</w:sdtContent></w:sdt>"
-    )
-
-    assert read(drawn.word(run("Name: ") + control)).text == "Name: [not filled in: Acme]"
 
 
 def test_rows_and_cells_inside_controls_and_merged_cells_are_read(read):

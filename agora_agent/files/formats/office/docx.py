@@ -120,7 +120,7 @@ def _runs_with(root: Element, setting: str) -> list[tuple[Element, str]]:
 
 def _comments(package: Package, main: str) -> dict[str, tuple[str, str]]:
     """Text and author, by id."""
-    found = {}
+    found: dict[str, tuple[str, str]] = {}
     for root in map(package.xml, package.linked(main, "comments")):
         _mark_text(root, {})
         found |= {attribute(each, "id"): (ooxml.text_of(each), attribute(each, "author")) for each in root}

@@ -80,13 +80,13 @@ def _text_shape(root: Element, text: str) -> Element:
 
 def _mark_text(root: Element) -> None:
     for font in root.iter("{*}latin", "{*}sym"):
-        for words in next(font.iterancestors()).itersiblings("{*}t"):
+        for run in next(font.iterancestors()).itersiblings("{*}t"):
             # The font for symbols is used only for the private characters among a run's letters.
-            words.text = "".join(
+            run.text = "".join(
                 in_unicode(sign, font.get("typeface", ""))
                 if name_of(font) == "latin" or PRIVATE.match(sign)
                 else sign
-                for sign in words.text or ""
+                for sign in run.text or ""
             )
     for properties in root.iterfind(".//{*}rPr[@baseline]"):
         words, shift = properties.getnext(), properties.get("baseline", "0")

@@ -216,7 +216,8 @@ class _Rewriter:
     def _start_story(self, word: str, text: str) -> str:
         group = self._groups[-1]
         out = group.out
-        self._divert(start := [])
+        start: list[str] = []
+        self._divert(start)
         group.out = out
         self._show(())
         self._groups[-1] = group = replace(group, marks=(), is_text=True, is_story=True)

@@ -53,7 +53,7 @@ _BOOK = {
 
 def positions_in(styles: bytes) -> dict[bytes, bytes]:
     """The tag that each class of a style sheet stands for."""
-    found = {}
+    found: dict[bytes, bytes] = {}
     for rule in styles.split(b"}"):
         selectors, _, settings = rule.rpartition(b"{")
         if tag := _position(settings):

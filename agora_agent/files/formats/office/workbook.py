@@ -119,7 +119,7 @@ def _grid(sheet: Sheet, columns: list[int]) -> tuple[Grid, list[str]]:
     numbers = sorted(sheet.rows)
     rows: list[list[Any]] = [[*map(sheet.rows.pop(number).get, columns, repeat(""))] for number in numbers]
     texts, values = _readings({cell for cell in chain.from_iterable(rows) if not isinstance(cell, str)})
-    typed = [[*map(texts.get, row, row)] for row in rows]
+    typed: list[list[Any]] = [[*map(texts.get, row, row)] for row in rows]
     for row in rows:
         row[:] = map(values.get, row, row)
     grid = Grid(sheet.name, numbers, typed, rows, is_hidden=sheet.is_hidden, columns=columns)

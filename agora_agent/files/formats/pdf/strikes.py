@@ -26,6 +26,9 @@ def strike_out(words: list[Word], rules: list[Rule], characters: PdfTextPage) ->
     for rule in rules:
         near = range(bisect_left(baselines, rule.y - reach), bisect_left(baselines, rule.y))
         crossed = {at: width for at in near if (width := _crossing(rule, ordered[at])) > 0}
+        # A font for formulas claims several lines' height, so the letters themselves have the last word.
+        if not any(_touches_ink(rule, ordered[at], characters) for at in crossed):
+            continue
         if sum(crossed.values()) >= _MIN_WORDED_SHARE * (rule.right - rule.left):
             for at in crossed:
                 struck[at].append(rule)
@@ -37,6 +40,11 @@ def strike_out(words: list[Word], rules: list[Rule], characters: PdfTextPage) ->
 def _crossing(rule: Rule, word: Word) -> float:
     is_level = _LOWEST * word.height < rule.y - word.baseline < _HIGHEST * word.height
     return min(rule.right, word.right) - max(rule.left, word.left) if is_level else 0
+
+
+def _touches_ink(rule: Rule, word: Word, characters: PdfTextPage) -> bool:
+    boxes = map(characters.get_charbox, range(word.index, word.index + len(word.text)))
+    return any(bottom < rule.y < top for _, bottom, _, top in boxes)
 
 
 def _marked(word: Word, rules: list[Rule], places: Places) -> str:

@@ -20,7 +20,7 @@ _PROSE_LINES, _PROSE_CHARS = 8, 25
 _MAX_SPANNING_SHARE = 0.25
 _MAX_COLUMNS = 100
 _LIST_MARK = re.compile(r"\W|\(?(?:\d{1,3}(?:\.\d+)*|\w|[ivx]+)[.)]|\d+(?:\.\d+)+|\[\w+\]")
-_BULLET = re.compile(r"[•◦▪‣\ue000-\uf8ff]|\d{1,2}[.)]")
+_BULLET = re.compile(r"[•◦▪‣●○■◆❖➢★→⇨✓☐\ue000-\uf8ff]|\d{1,2}[.)]")
 _WORDED = re.compile(r"\w")
 _LETTER = re.compile(r"[^\W\d_]")
 
