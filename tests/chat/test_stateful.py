@@ -4,6 +4,7 @@ import shutil
 import threading
 from itertools import count
 
+import pytest
 from django.utils import timezone
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -180,6 +181,7 @@ class Conversations(RuleBasedStateMachine):
                 assert (body_of(response) == data) == self.may_use(name, media_id)
 
 
+@pytest.mark.slow
 def test_files_follow_messages(host, alice, bob):
     host.agent(RATE_LIMITS=None)
     done = set()

@@ -29,7 +29,7 @@ def _started_cluster(request, tmp_path_factory):
             return stack.enter_context(make(service_address(variable)))
 
         provider = stack.enter_context(Provider())
-        agent, options = {"MODEL": provider.model(), "ATTACHMENTS": {}}, {}
+        agent, options = {"MODEL": provider.model(), "ATTACHMENTS": {}, "TOKEN_QUOTA": "1000000/day"}, {}
         if request.param != "local-sqlite":
             options["database_url"] = fresh(services.fresh_database, "AGORA_TEST_POSTGRES_URL")
         if on_workers := request.param == "celery":

@@ -4,14 +4,15 @@ import pytest
 import redis
 
 from tests.deployed.streams import Stream, contents, counted_to, idle_thread
-from tests.support import services
+from tests.support import drawn, services
 from tests.support.fixtures import service_address
 from tests.support.processes import HOST, free_port, wait_until
 
 
 @pytest.fixture
 def celery_site(make_site, provider):
-    return lambda **options: make_site({"MODEL": provider.model(), "RUNNER": "celery"}, **options)
+    agent = {"MODEL": provider.model(), "RUNNER": "celery", "ATTACHMENTS": {}}
+    return lambda **options: make_site(agent, **options)
 
 
 def test_beat_and_a_worker_sweep_a_stale_file_and_leave_a_sent_and_a_fresh_one(
@@ -153,5 +154,10 @@ def test_gevent_serves_a_workers_turns_through_the_broker_that_is_up(redis_url, 
     site = celery_site(broker_url=[f"redis://{HOST}:{free_port()}/0", redis_url])
     site.worker(wait=False)
     client = site.serve(threads=1, args=["--worker-class=gevent"]).client()
-    turn = Stream.send(client, "[[say=One]]").read_to_end()
+    media_id = client.post("attachments", files={"file": ("a.png", drawn.png())}).json()["mediaId"]
+    turn = Stream.send(client, "[[say=One]]", attachments=[{"mediaId": media_id}]).read_to_end()
+    # These build the model's client and run its encoder, and neither may start an event loop here.
+    assert client.get(f"attachments/{media_id}/reading").json()["sentAs"] == "file"
+    message = {"id": "1", "role": "user", "parts": [{"type": "text", "text": "[[say=Two]]"}]}
+    assert '"delta":"Two"' in client.post("vercel", json={"id": "chat", "messages": [message]}).text
     assert contents(idle_thread(client, turn.thread_id)) == ["[[say=One]]", "One"]

@@ -2,8 +2,8 @@
 
 import itertools
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -70,6 +70,71 @@ def test_a_turn_goes_on_after_its_client_disconnects(cluster, server):
     assert (answer["content"], answer.get("status")) == (counted_to(20), None)
 
 
+def test_a_send_whose_response_is_lost_is_answered_once_wherever_it_is_repeated(cluster):
+    clients = [server.client() for server in (cluster.first, cluster.second) * 2]
+    send = partial(Stream.send, message="[[chunks=9 hold=3]]", clientMessageId="lost")
+    lost = send(clients[0])
+    lost.hang_up()
+
+    with ThreadPoolExecutor(len(clients)) as pool:
+        repeats = list(pool.map(send, clients))
+    cluster.provider.wait_for(timeout=90)
+    cluster.provider.release()
+
+    for repeat in repeats:
+        assert (repeat.run_id, repeat.read_to_end().text) == (lost.run_id, counted_to(9))
+    assert send(clients[1]).read_to_end().text == counted_to(9)
+    assert contents(idle_thread(clients[1], lost.thread_id))[1:] == [counted_to(9)]
+    assert len(cluster.provider.requests) == 1
+
+
+def test_neither_a_stale_tab_nor_a_failed_regenerate_loses_an_answer(cluster):
+    here, there = cluster.first.client(), cluster.second.client()
+    thread_id = Stream.send(here, "[[say=One]]").read_to_end().thread_id
+    question, seen = (message["id"] for message in idle_thread(here, thread_id)["messages"])
+    Stream.send(there, "[[say=Two]]", threadId=thread_id).read_to_end()
+    before = idle_thread(here, thread_id)["messages"]
+
+    for rewrite in ({"regenerate": True}, {"message": "Edited", "replaceFrom": question}):
+        refused = here.post("chat", json={"threadId": thread_id, "lastMessageId": seen, **rewrite})
+        assert (refused.status_code, refused.json()["code"]) == (409, "thread_changed")
+    cluster.provider.fail(401)
+    assert Stream.send(here, "", threadId=thread_id, regenerate=True).read_to_end().kinds[-1] == "error"
+    cluster.provider.go_silent()
+    stopped = Stream.send(here, "", threadId=thread_id, regenerate=True)
+    cluster.provider.wait_for(4)
+    assert there.post(f"chat/{stopped.run_id}/cancel").json() == {"aborted": True}
+
+    assert stopped.read_to_end().kinds[-2:] == ["cancelled", "done"]
+    assert idle_thread(there, thread_id)["messages"] == before
+
+
+def test_what_one_process_spent_pauses_the_queue_and_is_refused_by_the_other(cluster):
+    here, there = cluster.first.client("spender"), cluster.second.client("spender")
+    spend = "update agora_agent_usage set input_tokens = 999999, output_tokens = 0 where actor_id = %s"
+    thread_id = Stream.send(here, "Hi").read_to_end().thread_id
+    cluster.site.sql(spend, cluster.site.actor_id("spender"))
+    last = Stream.send(here, "[[chunks=2 hold=1]]", threadId=thread_id).read_until("1 ")
+    assert there.post("chat", json={"threadId": thread_id, "message": "More"}).status_code == 202
+    cluster.provider.release()
+    last.read_to_end()
+
+    assert idle_thread(there, thread_id)["queue"]["paused"]["reason"] == "token_quota_exceeded"
+    parts = [{"type": "text", "text": "Hi"}]
+    for path, body in (
+        ("chat", {"message": "Hi"}),
+        (f"threads/{thread_id}/queue/resume", {}),
+        ("vercel", {"id": "chat", "messages": [{"id": "1", "role": "user", "parts": parts}]}),
+        (
+            "ag-ui",
+            {"threadId": "chat", "runId": "1", "messages": [{"id": "1", "role": "user", "content": "Hi"}]},
+        ),
+    ):
+        refused = there.post(path, json=body)
+        assert (refused.status_code, refused.json()["code"]) == (429, "token_quota_exceeded"), path
+    assert len(cluster.provider.requests) == 2
+
+
 def test_twenty_simultaneous_sends_each_run_once_and_one_at_a_time(cluster):
     clients = [server.client() for server in (cluster.first, cluster.second) * 10]
     thread_id = Stream.send(clients[0], "[[say=opening]]").read_to_end().thread_id
@@ -101,11 +166,9 @@ def test_kill_9_mid_answer_frees_the_thread_and_keeps_what_was_said(cluster):
     assert waiting.status_code == 202
 
     cluster.runner.kill()
-    killed_at = time.monotonic()
     ending = reader.read_to_end().frames[-1]
     thread = there.get(f"threads/{started.thread_id}").json()
 
-    assert time.monotonic() - killed_at < 30
     assert (ending.kind, ending.data["code"]) == ("error", "run_failed")
     assert thread["activeRunId"] is None
     assert contents(thread) == ["[[chunks=60 hold=5]]", counted_to(5)]

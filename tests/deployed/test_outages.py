@@ -1,4 +1,4 @@
-"""A real database that goes away for longer than a lease, while a turn streams and its thread is read."""
+"""A database that goes away for longer than a lease, and a bucket that hangs, under real servers."""
 
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager
@@ -6,8 +6,9 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 
 from tests.deployed.streams import Stream, contents, counted_to
-from tests.support import services
+from tests.support import buckets, drawn, services
 from tests.support.fixtures import service_address
+from tests.support.processes import wait_until
 
 
 @contextmanager
@@ -24,13 +25,17 @@ def sqlite_locked(site):
         yield
 
 
-@pytest.mark.parametrize("database", ["postgres", "sqlite"])
-def test_a_healthy_process_keeps_its_turn_and_stores_its_answer(make_site, provider, database):
+@pytest.mark.parametrize("database", ["postgres", "postgres-celery", "sqlite"])
+def test_a_healthy_process_keeps_its_turn_and_stores_its_answer(request, make_site, provider, database):
     with ExitStack() as stack:
-        if database == "postgres":
+        if database != "sqlite":
             service_address("AGORA_TEST_POSTGRES_URL")
             postgres = stack.enter_context(services.Postgres())
-            site = make_site({"MODEL": provider.model()}, database_url=postgres.url)
+            redis_url = request.getfixturevalue("redis_url") if "celery" in database else None
+            agent = {"MODEL": provider.model(), "RUNNER": "celery" if redis_url else "local"}
+            site = make_site(agent, database_url=postgres.url, redis_url=redis_url)
+            if redis_url:
+                site.worker(wait=False)
             outage = postgres_stopped(postgres)
         else:
             site = make_site({"MODEL": provider.model()})
@@ -53,3 +58,24 @@ def test_a_healthy_process_keeps_its_turn_and_stores_its_answer(make_site, provi
             assert (reader.read_to_end().text, reader.kinds[-1]) == (counted_to(120), "done")
         thread = there.get(f"threads/{turn.thread_id}").json()
         assert (contents(thread)[1], thread["messages"][1].get("status")) == (counted_to(120), None)
+
+
+def test_cancel_from_another_process_frees_a_turn_that_waits_for_a_bucket(make_site, provider):
+    with buckets.S3() as bucket:
+        agent = {"MODEL": provider.model(DELIVERY="inline"), "ATTACHMENTS": {}}
+        site = make_site(agent, s3_options=bucket.options)
+        first, second = site.serve(wait=False), site.serve("uvicorn", wait=False)
+        site.wait_ready()
+        here, there = first.client(), second.client()
+        uploads = [there.post("attachments", files={"file": (f"{n}.png", drawn.png())}) for n in range(10)]
+        files = [{"mediaId": upload.json()["mediaId"]} for upload in uploads]
+        held = []
+        bucket.hangs = lambda asked: held.append(asked) or True
+        turn = Stream.send(here, "Look", attachments=files)
+        wait_until(lambda: held, 90)
+
+        assert there.post(f"chat/{turn.run_id}/cancel").json() == {"aborted": True}
+
+        assert (turn.read_to_end().kinds[-2:], provider.requests) == (["cancelled", "done"], [])
+        again = Stream.send(here, "[[say=Free]]", threadId=turn.thread_id, replaceFrom=turn.run_id)
+        assert again.read_to_end().text == "Free"
