@@ -1,6 +1,5 @@
 """Transactions and connections for the database that holds the app's tables."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from django.apps import apps
 from django.db import InterfaceError, OperationalError, connections, models, router, transaction
 
 from agora_agent._internal.process import PerProcess
+from agora_agent._internal.slots import Slots
 
 M = TypeVar("M", bound=models.Model)
 T = TypeVar("T")
@@ -19,7 +19,7 @@ DATABASE_DOWN = (OperationalError, InterfaceError)
 LONGEST_OUTAGE = timedelta(minutes=15)
 _SQLITE_DEFAULT_WAIT_MS, _SQLITE_WAIT_MS = 5_000, 30_000
 _TURN_CONNECTIONS = 6
-_turn_slots = PerProcess(lambda: threading.BoundedSemaphore(_TURN_CONNECTIONS))
+_turn_slots = PerProcess(lambda: Slots(_TURN_CONNECTIONS))
 
 
 def database_alias() -> str:
@@ -113,7 +113,7 @@ def release_connections() -> None:
 @contextmanager
 def borrowed_connection() -> Iterator[None]:
     """Database work of a turn. Hundreds of turns take a few connections in turn. Not reentrant."""
-    with _turn_slots():
+    with _turn_slots().held():
         try:
             with sqlite_wait():
                 yield

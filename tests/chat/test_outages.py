@@ -1,7 +1,8 @@
 """Leases, deadlines and a database that goes away."""
 
 import threading
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from datetime import timedelta
 
 import pytest
@@ -10,13 +11,13 @@ from django.db.backends.utils import CursorWrapper
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agora_agent._internal import green
+from agora_agent._internal import green, slots
 from agora_agent.chat import ask, drain
 from agora_agent.errors import AgentError
 from agora_agent.models import Run, Thread
 from agora_agent.runs import leases
 from agora_agent.runs.log import RedisLog
-from tests.support.client import refusal
+from tests.support.client import Turn, refusal
 from tests.support.processes import wait_until
 
 
@@ -119,6 +120,28 @@ class TestATurnThatIsStuck:
         assert alice.thread(turn.thread_id)["activeRunId"] is None
 
 
+def test_readers_who_are_stuck_in_the_hosts_code_stall_nobody_elses_turn(host, gate, alice, bob, monkeypatch):
+    monkeypatch.setattr(slots, "HELD_AT_MOST_SECONDS", 0.2)
+    turn = alice.start("wait")
+    alice.try_send("Later", alice.upload(), thread=turn.thread_id)
+    alice.post(f"chat/{turn.run_id}/cancel")
+    stuck, release = [], threading.Event()
+    host.attachments(CAN_ACCESS=lambda record, actor, allowed: stuck.append(actor) or release.wait(120))
+
+    def replay(twin):
+        with closing(connection):
+            return Turn(twin.get(f"chat/{turn.run_id}/stream")).until("queue")
+
+    with ThreadPoolExecutor(8) as readers:
+        try:
+            for _ in range(8):
+                readers.submit(replay, alice.twin())
+            wait_until(lambda: len(stuck) == 8)
+            assert bob.send("Hi").text == "re Hi"
+        finally:
+            release.set()
+
+
 @pytest.mark.slow
 def test_cancel_frees_a_thread_even_while_a_tool_blocks_the_event_loop(host, alice):
     from pydantic_ai import Agent
@@ -145,23 +168,23 @@ def test_cancel_frees_a_thread_even_while_a_tool_blocks_the_event_loop(host, ali
     assert alice.send(thread=turn.thread_id).text == "Free again."
 
 
-@pytest.mark.parametrize(("hosts_ms", "ours_ms"), [(5000, 30_000), (2000, 2000)])
-def test_only_our_statements_wait_longer_for_sqlites_lock(alice, hosts_ms, ours_ms):
-    if connection.vendor != "sqlite":
-        pytest.skip("Only SQLite has one lock.")
+class TestSQLitesOneLock:
+    __test__ = connection.vendor == "sqlite"
 
-    def wait_ms():
-        return connection.connection.execute("PRAGMA busy_timeout").fetchone()[0]
+    @pytest.mark.parametrize(("hosts_ms", "ours_ms"), [(5000, 30_000), (2000, 2000)])
+    def test_only_our_statements_wait_longer_for_it(self, alice, hosts_ms, ours_ms):
+        def wait_ms():
+            return connection.connection.execute("PRAGMA busy_timeout").fetchone()[0]
 
-    connection.close()
-    connection.ensure_connection()
-    assert wait_ms() == 5000
-    connection.connection.execute(f"PRAGMA busy_timeout = {hosts_ms}")
-    seen = set()
-    with connection.execute_wrapper(lambda execute, *rest: (execute(*rest), seen.add(wait_ms()))[0]):
-        alice.get("threads")
-    assert (seen, wait_ms()) == ({ours_ms}, hosts_ms)
-    connection.close()
+        connection.close()
+        connection.ensure_connection()
+        assert wait_ms() == 5000
+        connection.connection.execute(f"PRAGMA busy_timeout = {hosts_ms}")
+        seen = set()
+        with connection.execute_wrapper(lambda execute, *rest: (execute(*rest), seen.add(wait_ms()))[0]):
+            alice.get("threads")
+        assert (seen, wait_ms()) == ({ours_ms}, hosts_ms)
+        connection.close()
 
 
 def test_a_process_of_greenlets_refuses_to_run_turns(host, alice, monkeypatch):

@@ -19,6 +19,7 @@ from agora_agent._internal import green
 from agora_agent._internal.database import release_connections
 from agora_agent._internal.process import PerProcess
 from agora_agent._internal.routing import Mount, mounted
+from agora_agent._internal.slots import Slots
 from agora_agent.api.base import AgentViewSet
 from agora_agent.runs.buffer import Ending, FrameBuffer
 from agora_agent.runs.events import Frame
@@ -29,7 +30,7 @@ KEEP_ALIVE_SECONDS: float = 15
 _KEEP_ALIVE = b": keep-alive\n\n"
 # ASGI gives each request a thread, and so a connection. A burst of streams would use up the database's.
 _ASGI_REQUESTS_AT_ONCE = 8
-_admission = PerProcess(lambda: threading.BoundedSemaphore(_ASGI_REQUESTS_AT_ONCE))
+_admission = PerProcess(lambda: Slots(_ASGI_REQUESTS_AT_ONCE))
 
 
 class StreamingViewSet(AgentViewSet):
@@ -38,7 +39,7 @@ class StreamingViewSet(AgentViewSet):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         with ExitStack() as self._admitted:
             if isinstance(request, ASGIRequest):
-                self._admitted.enter_context(_admission())
+                self._admitted.enter_context(_admission().held())
                 self._admitted.callback(release_connections)
             return super().dispatch(request, *args, **kwargs)
 
