@@ -110,6 +110,17 @@ def release_connections() -> None:
             connection.close()
 
 
+def bypass_pool() -> None:
+    """From now on this thread connects by itself.
+
+    A host's pool may be used up, and after an outage it waits up to as long again before it reconnects.
+    """
+    pooled = connections[database_alias()]
+    options = dict(pooled.settings_dict["OPTIONS"])
+    if options.pop("pool", None):
+        connections[pooled.alias] = type(pooled)(pooled.settings_dict | {"OPTIONS": options}, pooled.alias)
+
+
 @contextmanager
 def borrowed_connection() -> Iterator[None]:
     """Database work of a turn. Hundreds of turns take a few connections in turn. Not reentrant."""

@@ -18,7 +18,7 @@ from agora_agent.runs.events import Cancelled, Frame, QueueMoved, RunEvent, dump
 from agora_agent.runs.ledger import total_of
 from agora_agent.runs.log import KEPT_AFTER_END, frame_log
 from agora_agent.runs.opening import open_run_for_head, pause_queue
-from agora_agent.runs.transcript import lock, queued
+from agora_agent.runs.transcript import lock, queued, said
 from agora_agent.signals import turn_finished
 from agora_agent.values import Actor
 
@@ -95,6 +95,27 @@ def end_run(
             run.last_frame_id += len(closing)
         run.save(force_update=True)
     return Ended(run, Actor(thread.owner_id), next_run)
+
+
+def keep_late_answer(run: Run, outcome: Outcome, frames: Sequence[Frame]) -> None:
+    """For a process that was taken for lost, as when it alone was cut off from the database.
+
+    Its reader has seen more than the fragment that was stored, which grows if nothing has followed it.
+    """
+    with write_transaction():
+        thread = lock(Thread.objects.filter(pk=run.thread_id, active_run_id=None))
+        last = said(thread).last() if thread else None
+        if last is None or (last.pk, last.status, last.call_count) != (run.draft_id, Run.Outcome.FAILED, 0):
+            return
+        if outcome.text == last.content or not outcome.text.startswith(last.content):
+            return
+        last.content, last.html_version = outcome.text, 0
+        ran = Run.objects.filter(pk=run.id)
+        ran.update(closing_frames=dump(frames), last_frame_id=len(frames))
+        if outcome.status == Run.Outcome.COMPLETED:
+            last.status, last.error, last.model_name = "", "", outcome.model[:255]
+            ran.update(outcome=outcome.status, error_code="", error_message="")
+        last.save(force_update=True)
 
 
 def _as_it_stands(outcome: Outcome, stop: str) -> str:

@@ -10,7 +10,7 @@ from agora_agent.errors import AgentError
 from agora_agent.llm.job import RUN_FAILED, Outcome
 from agora_agent.markup import to_html
 from agora_agent.models import Message, Run, Thread
-from agora_agent.runs.ending import ANSWERED, Ended, end_run, failure
+from agora_agent.runs.ending import ANSWERED, Ended, end_run, failure, keep_late_answer
 from agora_agent.runs.history import Prepared, prepare
 from agora_agent.runs.journal import RunJournal
 from agora_agent.runs.ledger import require_quota
@@ -34,9 +34,12 @@ def run_turn(live: LiveRun, prepared: Prepared | None = None) -> Ended | None:
     frames, html = live.close(), to_html(outcome.text)
     if prepared and outcome.status in ANSWERED and "token_quota" in agent_settings().model_fields_set:
         refusal = through_outage(lambda: _refusal_of_next(run, prepared.job.turn.actor))
-    return through_outage(
+    ended = through_outage(
         lambda: end_run(run, outcome, frames, logged_id=live.flushed_id, html=html, next_refused=refusal)
     )
+    if ended is None:
+        through_outage(lambda: keep_late_answer(run, outcome, frames))
+    return ended
 
 
 def _prepare(run: Run) -> Prepared | None:

@@ -15,7 +15,7 @@ from agora_agent._internal import green, slots
 from agora_agent.chat import ask, drain
 from agora_agent.errors import AgentError
 from agora_agent.models import Run, Thread
-from agora_agent.runs import leases
+from agora_agent.runs import ending, leases
 from agora_agent.runs.log import RedisLog
 from tests.support.client import Turn, refusal
 from tests.support.processes import wait_until
@@ -95,6 +95,31 @@ def test_an_answer_that_ends_during_an_outage_is_stored_after_it(gate, alice):
     assert alice.thread(turn.thread_id)["title"] == "wait"
     assert turn.kinds[-1] == "done"
     assert alice.contents(turn.thread_id) == ["wait", "re wait"]
+
+
+@pytest.mark.parametrize("since", ["nothing", "another turn"])
+def test_a_process_that_was_taken_for_lost_still_stores_what_it_showed(
+    host, alice, provider, monkeypatch, since
+):
+    def end_after_a_verdict(run, outcome, frames, **options):
+        monkeypatch.setattr("agora_agent.runs.turn.end_run", ending.end_run)
+        ending.end_run(run, ending.failure("Lost."), frames[:4], logged_id=None)
+        if since == "another turn":
+            alice.twin().send("[[say=Next]]", thread=str(run.thread_id))
+        return ending.end_run(run, outcome, frames, **options)
+
+    host.agent(MODEL=provider.model())
+    monkeypatch.setattr("agora_agent.runs.turn.end_run", end_after_a_verdict)
+    turn = alice.start("[[chunks=9]]")
+    assert turn.text == "1 2 3 4 5 6 7 8 9 "
+    answer = alice.thread(f"{turn.thread_id}?html=1")["messages"][1]
+    if since == "nothing":
+        assert (turn.kinds[-1], answer["content"], answer.get("status")) == ("done", turn.text, None)
+        assert "8 9" in answer["html"]
+        assert drain(timeout=30)
+        assert Turn(alice.get(f"chat/{turn.run_id}/stream")).text == turn.text
+    else:
+        assert (turn.kinds[-1], answer["content"], answer["status"]) == ("error", "1 2 ", "failed")
 
 
 class TestATurnThatIsStuck:

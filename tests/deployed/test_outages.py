@@ -1,8 +1,9 @@
 """A database that goes away for longer than a lease, and a bucket that hangs, under real servers."""
 
 import sqlite3
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
+import httpx
 import pytest
 
 from tests.deployed.streams import Stream, contents, counted_to
@@ -58,6 +59,28 @@ def test_a_healthy_process_keeps_its_turn_and_stores_its_answer(request, make_si
             assert (reader.read_to_end().text, reader.kinds[-1]) == (counted_to(120), "done")
         thread = there.get(f"threads/{turn.thread_id}").json()
         assert (contents(thread)[1], thread["messages"][1].get("status")) == (counted_to(120), None)
+
+
+def test_a_turn_keeps_its_lease_while_the_hosts_pool_is_used_up(make_site, provider, postgres_url):
+    site = make_site(
+        {"MODEL": provider.model()},
+        database_url=postgres_url,
+        settings_code='DATABASES["default"]["OPTIONS"] = {"pool": {"min_size": 1}}',
+        urls="""
+            from django.db import connection
+            urlpatterns += [path("slow", lambda request: connection.cursor().execute("select pg_sleep(600)"))]
+        """,
+    )
+    server = site.serve()
+    Stream.send(server.client(), "[[chunks=3 hold=1]]").read_until("1 ")
+    sleeping = "select 1 from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
+    with suppress(httpx.ReadTimeout):
+        server.client().get(f"{server.url}/slow", timeout=httpx.Timeout(90, read=0.1))
+    wait_until(lambda: site.sql(sleeping), 90, "the slow view to take the pool's one connection")
+
+    site.sql("update agora_agent_run set lapses = 1")
+
+    assert wait_until(lambda: site.sql("select 1 from agora_agent_run where lapses = 0"), 90, "a renewal")
 
 
 def test_cancel_from_another_process_frees_a_turn_that_waits_for_a_bucket(make_site, provider):
