@@ -16,6 +16,8 @@ from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
 from agora_agent.values import Actor
 
+_THREAD_FIELDS = [field.attname for field in Thread._meta.concrete_fields]
+
 
 def parse_id(value: str | UUID, what: str) -> UUID:
     try:
@@ -37,12 +39,23 @@ def lock(threads: QuerySet[Thread]) -> Thread | None:
 def locked_thread(actor: Actor, thread_id: str | UUID) -> Iterator[Thread]:
     """The actor's thread, which nobody else can change meanwhile. Changes to it are saved at the end."""
     with write_transaction():
-        thread = lock(own_threads(actor, thread_id))
+        thread = _lock_own(actor, thread_id)
         if thread is None:
             raise not_found("thread")
+        before = {name: getattr(thread, name) for name in _THREAD_FIELDS}
         yield thread
         if thread.pk:
-            thread.save(force_update=True)
+            thread.save(update_fields=[name for name in before if getattr(thread, name) is not before[name]])
+
+
+def _lock_own(actor: Actor, thread_id: str | UUID) -> Thread | None:
+    """As `lock`, in one statement where the database can: every send waits for it before its first word."""
+    connection = connections[database_alias()]
+    if connection.vendor != "postgresql":
+        return lock(own_threads(actor, thread_id))
+    sql = f"UPDATE {Thread._meta.db_table} SET version = version + 1 WHERE id = %s AND owner_id = %s"
+    values = [parse_id(thread_id, "thread"), actor.id]
+    return next(iter(Thread.objects.raw(f"{sql} RETURNING *", values, using=connection.alias)), None)
 
 
 def require_idle(thread: Thread) -> None:
