@@ -13,6 +13,8 @@ logger = getLogger("agora_agent")
 _SECONDS_AFTER_FAILURE = 0.5
 # With thousands of runs a pass takes long, and the streams need the interpreter more.
 _GREATEST_CPU_SHARE = 0.1
+# A garbage collection counts as the time of whichever thread meets it, and must not cost a lease.
+_LONGEST_REST_SECONDS = 2
 
 
 class Repeater:
@@ -37,7 +39,8 @@ class Repeater:
                     started = time.thread_time()
                     self._job()
                     failing = False
-                    time.sleep(max(self._pause(), (time.thread_time() - started) / _GREATEST_CPU_SHARE))
+                    rest = min((time.thread_time() - started) / _GREATEST_CPU_SHARE, _LONGEST_REST_SECONDS)
+                    time.sleep(max(self._pause(), rest))
                 except Exception as error:
                     if not failing:
                         logger.warning("%s failed, and keeps trying: %s", self._name, describe(error))
