@@ -22,7 +22,7 @@ _OTHER_CONNECTIONS = """
 
 
 def row(rig: Rig) -> Iterator[Result]:
-    count, words = rig.size((2000, 8), quick=(10, 2))
+    count, words = rig.size((2000, 4), quick=(10, 2))
     # A turn has a socket to its reader and one to its model. The servers inherit this.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

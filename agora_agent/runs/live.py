@@ -4,6 +4,7 @@ import threading
 import time
 from uuid import UUID
 
+from django.core import mail
 from django.db.models.functions import Now
 
 from agora_agent._internal.database import bypass_pool, release_connections, write_transaction
@@ -89,8 +90,10 @@ class LiveRuns:
             if not self._runs:
                 self._uvicorn_hold.release()
             self._changed.notify_all()
-        self._sweep_until = time.monotonic() + KEPT_AFTER_END.total_seconds() + 2 * _SWEEP_EVERY_SECONDS
-        self._sweeper.wake()
+        # Under Django's test runner it would outlive the test's tables.
+        if not hasattr(mail, "outbox"):
+            self._sweep_until = time.monotonic() + KEPT_AFTER_END.total_seconds() + 2 * _SWEEP_EVERY_SECONDS
+            self._sweeper.wake()
 
     def wait_until_idle(self, timeout: float | None = None) -> bool:
         with self._changed:
