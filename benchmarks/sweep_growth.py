@@ -1,4 +1,4 @@
-"""Sweeping 10,000 stale files among 100,000 rows, and ten times both. The files are on disk."""
+"""Sweeping 3,000 stale files among 30,000 rows, and ten times both. The files are on disk."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,7 +9,7 @@ from tests.support.site import Site
 
 
 def row(rig: Rig) -> Iterator[Result]:
-    stale, rounds = rig.size((10_000, 3), quick=(20, 1))
+    stale, rounds = rig.size((3_000, 3), quick=(20, 1))
     with rig.site() as large, rig.site() as small:
         sides = []
         for site, count in ((large, 10 * stale), (small, stale)):
