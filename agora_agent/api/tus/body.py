@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
@@ -24,6 +25,7 @@ def announced_length(request: HttpRequest) -> int | None:
 
 def body_blocks(request: HttpRequest) -> Iterator[bytes]:
     """Reads nothing until it is iterated."""
+    _keep_buffers_warm()
     if isinstance(request, ASGIRequest):
         live = request.scope.get(SCOPE_KEY)
         return iter(live) if live else _read_blocks(request.read, ClientSocket(request))
@@ -34,6 +36,15 @@ def body_blocks(request: HttpRequest) -> Iterator[bytes]:
             raise AgentError("length_required", "This server needs a Content-Length with each chunk.")
         read = request.META["wsgi.input"].read
     return _read_blocks(read, ClientSocket(request))
+
+
+@cache
+def _keep_buffers_warm() -> None:
+    """glibc keeps freed memory only up to twice the largest block that it has seen freed.
+
+    Below that, a server's copies of each block take new pages from the kernel: a sixth of an upload's CPU.
+    """
+    bytes(4 * _LARGEST_READ)
 
 
 def _is_chunked(request: HttpRequest) -> bool:
