@@ -12,6 +12,7 @@ from agora_agent.actors import actors_are_users
 from agora_agent.attachments import SweepReport, sweep_attachments
 from agora_agent.chat.erasure import erase, forecast
 from agora_agent.conf import agent_settings
+from agora_agent.errors import AttachmentInventoryError
 from agora_agent.runs.leases import sweep_runs
 from agora_agent.values import Actor
 from agora_agent.visitors.sessions import ended_visitors
@@ -49,15 +50,21 @@ def run_sweep(
     cutoff, actor = cutoff_for(older_than), None if actor_id is None else Actor(actor_id)
     if not dry_run:
         sweep_runs()
-    swept = Swept(dry_run=dry_run)
+    swept, refusal = Swept(dry_run=dry_run), None
     if agent_settings().attachments is not None:
-        files = sweep_attachments(
-            older_than=cutoff, actor=actor, dry_run=dry_run, orphans=orphans, on_progress=on_progress
-        )
-        swept = Swept(**asdict(files))
+        try:
+            files = sweep_attachments(
+                older_than=cutoff, actor=actor, dry_run=dry_run, orphans=orphans, on_progress=on_progress
+            )
+            swept = Swept(**asdict(files))
+        except AttachmentInventoryError as error:
+            # Visitors' chats go even where the store cannot be swept.
+            refusal = error
     for visitor in ended_visitors(cutoff, dry_run=dry_run, ids_are_ours=actors_are_users()):
         if actor in (None, visitor):
             _sweep_visitor(visitor, swept)
+    if refusal:
+        raise refusal
     return swept
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import unicodedata
 from collections.abc import Iterator
 from typing import IO, Any
@@ -18,9 +17,11 @@ from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError, AttachmentInventoryError
 from agora_agent.files import clean_name, extension_for
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
+from agora_agent.stores.base import storage_failures
 from agora_agent.values import Actor
 
 _MESSAGES_AT_ONCE = 50
+_BLOCK_BYTES = 256 * 1024
 _MAX_NAME_BYTES = 150
 _NOT_ON_WINDOWS = re.compile(r'[<>:"/\\|?*]')
 
@@ -123,5 +124,11 @@ def _write_file(archive: ZipFile, actor: Actor, media_id: str, name: str, number
     extension = "" if "." in name else extension_for(usable.media.content_type)
     path = f"files/{_safe_name(number, name + extension)}"
     with opened, archive.open(path, "w", force_zip64=True) as entry:
-        shutil.copyfileobj(opened, entry)
+        while block := _read(opened):
+            entry.write(block)
     return listed | {"createdAt": usable.media.created_at, "path": path}
+
+
+def _read(file: IO[bytes]) -> bytes:
+    with storage_failures():
+        return file.read(_BLOCK_BYTES)

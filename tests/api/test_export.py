@@ -99,3 +99,14 @@ def test_a_large_file_is_not_held_in_memory(host, alice):
         assert tracemalloc.get_traced_memory()[1] < 5_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_download_that_breaks_off_is_an_error_too(host, alice):
+    class Cut(BytesIO):
+        def read(self, size=-1):
+            raise ConnectionResetError
+
+    host.attachments(BACKEND=type("Store", (MemoryStore,), {"open": lambda self, media_id: Cut()}))
+    alice.upload(b"Text", "a.txt")
+    with pytest.raises(AgentError, match="storage"):
+        exported(alice)

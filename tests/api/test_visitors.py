@@ -12,7 +12,7 @@ import pytest
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.sessions.models import Session
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from django.http import HttpResponse
 from django.test import Client
 from django.urls import include, path
@@ -23,6 +23,7 @@ from agora_agent.actors import session_actor
 from agora_agent.attachments import stage_attachment
 from agora_agent.models import Media, Thread, Visitor
 from tests.support.client import Turn, refusal
+from tests.support.stores import TwoMethodStore
 
 BACKENDS = ["db", "cached_db", "cache", "file", "signed_cookies"]
 DAY = 86400
@@ -243,3 +244,12 @@ def test_visitors_are_swept_with_attachments_off(host):
     Session.objects.all().delete()
     assert sweep()["visitors"] == 1
     assert not Thread.objects.exists()
+
+
+def test_visitors_are_swept_though_the_store_cannot_be(host):
+    host.attachments(BACKEND=TwoMethodStore)
+    visit()
+    Session.objects.all().delete()
+    with pytest.raises(CommandError, match="needs a `list` method"):
+        sweep()
+    assert stored() == (0, 0)
