@@ -4,7 +4,7 @@ from typing import Any
 from django.apps import AppConfig, apps
 from django.conf import settings
 from django.core import checks
-from django.core.signals import request_started
+from django.core.signals import request_finished, request_started
 from django.db import transaction
 from django.db.models.signals import pre_delete
 
@@ -18,10 +18,13 @@ class AgoraAgentConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
+        from agora_agent.attachments import background
         from agora_agent.checks import check_settings
 
         checks.register(check_settings)
         request_started.connect(_note_visitor)
+        request_started.connect(background.note_request_started)
+        request_finished.connect(background.note_request_finished)
         for model in apps.get_models():
             # Deleting through a proxy sends the signal for the proxy.
             concrete = model._meta.concrete_model or model

@@ -1,15 +1,16 @@
 """A form field for a file of the actor's."""
 
 from typing import Any
+from uuid import UUID
 
 from django import forms
 from django.core.exceptions import ImproperlyConfigured, ValidationError
-from django.db.models import Q
+from django.db.models import Model, Q
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from agora_agent.attachments.choosing import chosen_file, key_to_media
+from agora_agent.attachments.choosing import Destination
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
 from agora_agent.values import Actor
@@ -47,14 +48,16 @@ class AttachmentInput(forms.FileInput):
 
 
 class AttachmentField(forms.Field):
-    """Takes an upload or a media id, and cleans to a `Media`. Its form needs `AttachmentFormMixin`."""
+    """Takes an upload or a media id, and cleans to a `Media`, or to its id for a model's plain column.
+
+    Its form needs `AttachmentFormMixin`.
+    """
 
     widget: Any = AttachmentInput
     actor: Actor | None = None
-    current: Media | None = None
-    for_key = False
+    destination = Destination()
 
-    def to_python(self, value: Any) -> Media | None:
+    def to_python(self, value: Any) -> Media | str | None:
         if self.actor is None:
             raise ImproperlyConfigured(
                 "A form with an AttachmentField needs AttachmentFormMixin and `actor=`."
@@ -62,17 +65,18 @@ class AttachmentField(forms.Field):
         if value in self.empty_values:
             self.widget.chosen = None
             return None
-        current_id = self.current.pk if self.current else None
+        # A disabled field is given its initial value.
+        value = str(getattr(value, "pk", value)) if isinstance(value, Media | UUID) else value
         try:
-            media = chosen_file(self.actor, value, current_id=current_id, for_key=self.for_key)
+            media = self.destination.choose(self.actor, value)
         except AgentError as refusal:
             raise ValidationError(refusal.message, code=refusal.code) from None
         self.widget.chosen = media
-        return media
+        return self.destination.value_for(media)
 
     def has_changed(self, initial: Any, data: Any) -> bool:
         # Django's own would clean the value again, and so store an upload twice.
-        return not self.disabled and (data or None) != (getattr(initial, "pk", initial) or None)
+        return not self.disabled and (data or "") != str(getattr(initial, "pk", initial) or "")
 
 
 class AttachmentFormMixin(forms.BaseForm):
@@ -92,11 +96,10 @@ class AttachmentFormMixin(forms.BaseForm):
                 kept = {key: getattr(field, key) for key in ("required", "label", "help_text", "disabled")}
                 field = self.fields[name] = AttachmentField(**kept)
             if isinstance(field, AttachmentField):
-                key = key_to_media(type(instance) if instance else None, name)
-                field.actor, field.for_key = actor, key is not None
+                model = type(instance) if isinstance(instance, Model) else None
+                field.actor, field.destination = actor, Destination(model, name, instance)
                 # Never `initial`, which a view may have filled from the request.
-                has_one = key is not None and getattr(instance, key.attname)
-                field.current = field.widget.chosen = getattr(instance, name) if has_one else None
+                field.widget.chosen = field.destination.current()
 
 
 def _narrow(field: Any, actor: Actor, linked: Any) -> None:

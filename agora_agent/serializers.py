@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import APIException
 
 from agora_agent.api.identity import resolve_actor
-from agora_agent.attachments.choosing import chosen_file, key_to_media
+from agora_agent.attachments.choosing import Destination
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
 
@@ -15,8 +15,9 @@ __all__ = ["AttachmentField"]
 
 
 class AttachmentField(serializers.Field):  # type: ignore[type-arg]
-    """Takes an upload or a media id, validates to a `Media`, and reads as the id.
+    """Takes an upload or a media id, and reads as the id.
 
+    It validates to a `Media`, or to its id for a model's plain column.
     The actor is the context's `actor`, or else that of its `request`.
     """
 
@@ -26,15 +27,14 @@ class AttachmentField(serializers.Field):  # type: ignore[type-arg]
         kwargs.setdefault("style", {"input_type": "file"})
         super().__init__(**kwargs)
 
-    def to_internal_value(self, data: Any) -> Media:
+    def to_internal_value(self, data: Any) -> Media | str:
         if not isinstance(data, str | UploadedFile):
             self.fail("invalid")
         model = getattr(getattr(self.parent, "Meta", None), "model", None)
-        key = key_to_media(model, str(self.source))
-        current_id = getattr(self.parent.instance, key.attname, None) if key else None
+        destination = Destination(model, str(self.source), getattr(self.parent, "instance", None))
         try:
             actor = self.context.get("actor") or resolve_actor(self.context["request"])
-            return chosen_file(actor, data, current_id=current_id, for_key=key is not None)
+            return destination.value_for(destination.choose(actor, data))
         except AgentError as refusal:
             if refusal.status < 500 and refusal.status != 401:
                 raise serializers.ValidationError(refusal.message, refusal.code) from None
@@ -43,5 +43,5 @@ class AttachmentField(serializers.Field):  # type: ignore[type-arg]
             failure.status_code = refusal.status
             raise failure from None
 
-    def to_representation(self, value: Media | str) -> str:
-        return value if isinstance(value, str) else value.pk
+    def to_representation(self, value: object) -> str:
+        return str(getattr(value, "pk", value))

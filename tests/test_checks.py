@@ -27,6 +27,7 @@ CASES = [
     ("E002", "model name such as", {"MODEL": "gpt-5"}, {}),
     ("E002", 'either "NAME" or "FACTORY"', {"MODEL": {"LABEL": "A"}}, {}),
     ("E002", "whole number above 0", {"ATTACHMENTS": {"MAX_BYTES": "20MB"}}, {}),
+    ("E002", "one redis://, rediss:// or unix:// URL", {"REDIS_URL": "redis://a;redis://b"}, {}),
     ("E002", "must be a list", {"ATTACHMENTS": {"ALLOWED_CONTENT_TYPES": "image/png"}}, {}),
     ("E002", "folder name", {"ATTACHMENTS": {"COLLECTION": "../up"}}, {}),
     ("E002", "cannot be detected", {"ATTACHMENTS": {"TEXT_ENCODINGS": ["klingon"]}}, {}),

@@ -6,8 +6,12 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from logging import getLogger
+from typing import Any
 
-from agora_agent._internal.database import release_connections
+from django.core.handlers.asgi import ASGIHandler
+from django.core.handlers.wsgi import WSGIHandler
+
+from agora_agent._internal.database import hidden_from_other_threads, release_connections
 from agora_agent._internal.process import PerProcess
 from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
@@ -30,6 +34,20 @@ class _Jobs:
 
 
 _jobs = PerProcess(_Jobs)
+_request = threading.local()
+
+
+def note_request_started(sender: type | None, **kwargs: Any) -> None:
+    _request.is_a_servers = isinstance(sender, type) and issubclass(sender, WSGIHandler | ASGIHandler)
+
+
+def note_request_finished(**kwargs: Any) -> None:
+    _request.is_a_servers = False
+
+
+def may_work_ahead() -> bool:
+    """Only a web server outlasts its caller. A script or a task would exit with the work half done."""
+    return getattr(_request, "is_a_servers", False) and not hidden_from_other_threads()
 
 
 def run_now(job: Callable[[], None]) -> Future[None]:
@@ -66,8 +84,11 @@ def wait_for_news(seconds: float) -> None:
 
 
 def wait_until_idle(timeout: float | None = None) -> bool:
+    """Work ahead that has not begun is dropped, so that a server can stop."""
     jobs = _jobs()
     with jobs.changed:
+        jobs.waiting.clear()
+        jobs.changed.notify_all()
         return jobs.changed.wait_for(lambda: not jobs.running, timeout)
 
 

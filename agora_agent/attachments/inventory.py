@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from agora_agent.attachments.references import perhaps_in_host_tables, referenced_media_ids
+from agora_agent.attachments.references import chosen_since, perhaps_in_host_tables, referenced_media_ids
 from agora_agent.models.media import database_time
 from agora_agent.stores.current import keeper
 from agora_agent.stores.keepers import Page
@@ -38,5 +38,5 @@ def collectable_attachments(
     keeper().require("list")
     old = staged_before(keeper(), actor, as_cutoff(older_than))
     ids = [staged.media_id for staged in old]
-    held = referenced_media_ids(ids) | perhaps_in_host_tables(ids)
+    held = referenced_media_ids(ids) | perhaps_in_host_tables(ids) | chosen_since(ids, as_cutoff(older_than))
     return [staged for staged in old if staged.media_id not in held][:limit]

@@ -1,6 +1,7 @@
 """Which files are in use. Where that cannot be told, it raises."""
 
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from logging import getLogger
 from typing import Any
 from uuid import UUID
@@ -37,7 +38,7 @@ def referenced_media_ids(media_ids: Iterable[str], *, actor: Actor | None = None
 
 def held_by_host(media_ids: Iterable[str]) -> set[str]:
     """Those that a `REFERENCES` source or a foreign key of the host's holds."""
-    sources = [*(attachment_settings().references or ()), _held_by_foreign_keys]
+    sources = [*(attachment_settings().references or ()), held_by_foreign_keys]
     return {held for batch in in_batches(media_ids) for source in sources for held in _ask(source, batch)}
 
 
@@ -49,7 +50,13 @@ def perhaps_in_host_tables(media_ids: Iterable[str]) -> set[str]:
     return {media_id for batch in in_batches(media_ids) for media_id in taken.filter(pk__in=batch)}
 
 
-def _held_by_foreign_keys(media_ids: list[str]) -> Iterator[str]:
+def chosen_since(media_ids: Iterable[str], cutoff: datetime) -> set[str]:
+    """Files that a host's form took as valid, for a record that may be about to be saved."""
+    chosen = Media.objects.filter(chosen_at__gte=cutoff).values_list("pk", flat=True)
+    return {media_id for batch in in_batches(media_ids) for media_id in chosen.filter(pk__in=batch)}
+
+
+def held_by_foreign_keys(media_ids: list[str]) -> Iterator[str]:
     """Whatever its `on_delete`, a host's key to `Media` is a use."""
     for relation in Media._meta.get_fields(include_hidden=True):
         if (

@@ -2,19 +2,25 @@
 
 from collections.abc import Sequence
 from functools import partial
+from logging import getLogger
 
 from django.db.models import QuerySet
 
-from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import after_commit, write_transaction
-from agora_agent.attachments.references import perhaps_in_host_tables, referenced_media_ids
+from agora_agent.attachments.references import (
+    held_by_foreign_keys,
+    perhaps_in_host_tables,
+    referenced_media_ids,
+)
 from agora_agent.errors import AgentError, not_found
-from agora_agent.models import Media, UploadPiece
+from agora_agent.models import Media, Rendition, UploadPiece
 from agora_agent.signals import attachment_deleted
 from agora_agent.stores.current import keeper
 from agora_agent.stores.deadlines import current_deadline
-from agora_agent.stores.pieces import erase_pieces
+from agora_agent.stores.pieces import erase_each
 from agora_agent.values import Actor, is_id
+
+logger = getLogger("agora_agent")
 
 
 def delete_attachment(media_id: str) -> None:
@@ -46,15 +52,6 @@ def discard_unfinished(media_ids: Sequence[str]) -> None:
         purge(list(rows.filter(state=Media.State.DELETING)))
 
 
-def erase_pieces_of(media_ids: Sequence[str]) -> set[str]:
-    """Removes the temporary objects of those uploads. Returns the ids that still have some."""
-    failed: set[str] = set()
-    pieces = UploadPiece.objects.filter(media_id__in=media_ids).values_list("pk", flat=True)
-    for batch in in_batches(pieces):
-        failed |= erase_pieces(list(UploadPiece.objects.filter(pk__in=batch)))
-    return failed
-
-
 def claim(candidates: QuerySet[Media], *, spare_taken: bool = True) -> list[Media]:
     """Marks the unreferenced ones as `deleting` and returns them. No send can take them afterwards."""
     with write_transaction():
@@ -72,14 +69,9 @@ def purge(rows: Sequence[Media]) -> list[Media]:
     """Removes claimed rows with their bytes, and returns those that went. The next sweep takes the rest."""
     with current_deadline().applied():
         # In this order: a rendition that is being recorded moves from the first to the second.
-        failed = erase_pieces_of([row.id for row in rows])
+        failed = erase_each(UploadPiece.objects.filter(media_id__in=[row.id for row in rows]))
         failed |= keeper().erase(rows)
-    gone = [row for row in rows if row.id not in failed]
-    with write_transaction():
-        deleted = Media.objects.filter(pk__in=[row.id for row in gone])
-        # `delete()` reads before it writes.
-        deleted.update(state=Media.State.DELETING)
-        deleted.only("pk").delete()
+    gone = _delete_rows([row for row in rows if row.id not in failed])
     if attachment_deleted.has_listeners(Media):
         for row in gone:
             if row.expires_at is None:
@@ -87,6 +79,21 @@ def purge(rows: Sequence[Media]) -> list[Media]:
                     partial(attachment_deleted.send_robust, Media, actor=Actor(row.owner_id), media_id=row.id)
                 )
     return gone
+
+
+def _delete_rows(rows: list[Media]) -> list[Media]:
+    ids = {row.id for row in rows}
+    with write_transaction():
+        # `delete()` reads before it writes.
+        Media.objects.filter(pk__in=ids).update(state=Media.State.DELETING)
+        # A key that was set with no hold on the file. Deleting would take the host's record too, or fail.
+        for media_id in set(held_by_foreign_keys(list(ids))):
+            logger.error("The file %r is deleted, but keeps its row until no key points to it.", media_id)
+            ids.remove(media_id)
+        Media.objects.filter(pk__in=ids).only("pk").delete()
+        # That waited for any maker in its commit, and did not see what it added.
+        Rendition.objects.filter(media__in=ids).delete()
+    return [row for row in rows if row.id in ids]
 
 
 def _delete_one(media_id: str, *, spare_taken: bool) -> None:

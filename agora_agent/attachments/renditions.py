@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import IO
 
 from django.conf import settings
-from django.core import mail
 from django.db.models import BooleanField, ExpressionWrapper, QuerySet
 
 from agora_agent import files
 from agora_agent._internal.batches import in_batches
-from agora_agent._internal.database import hidden_from_other_threads, release_connections
+from agora_agent._internal.database import database_alias, hidden_from_other_threads, release_connections
 from agora_agent.attachments import extraction
 from agora_agent.attachments.access import UsableFile, find_file
-from agora_agent.attachments.background import run_ahead, run_now, wait_for_news
+from agora_agent.attachments.background import may_work_ahead, run_ahead, run_now, wait_for_news
 from agora_agent.attachments.making import Products, Recipe, attempt, is_open_to_anyone
 from agora_agent.attachments.patience import Patience, StillWorking
 from agora_agent.errors import AgentError
@@ -41,7 +40,7 @@ def renditions_of(usable: Iterable[UsableFile], patience: Patience | None = None
     by_id, patience = {file.media.id: file for file in usable}, patience or Patience()
     rows = defaultdict(list)
     for ids in in_batches(by_id):
-        for row in _rows().filter(media__in=ids):
+        for row in _rows_of(ids):
             rows[row.media_id].append(row)
     return {media_id: Renditions(file, rows[media_id], patience) for media_id, file in by_id.items()}
 
@@ -57,13 +56,16 @@ def attachment_text(actor: Actor, media_id: str) -> str:
 
 def read_ahead(media: Media) -> None:
     """Starts on a new file's text, so that its send seldom has to wait."""
-    if media.storage and extraction.has_text(media) and may_read_ahead():
+    if may_work_ahead() and media.storage and extraction.has_text(media):
         run_ahead(Renditions(UsableFile(media, Links()), [], Patience())._extract_now)
 
 
-def may_read_ahead() -> bool:
-    """Not under Django's test runner, where a thread would outlive the test's settings and tables."""
-    return not hasattr(mail, "outbox") and not hidden_from_other_threads()
+def _rows_of(media_ids: Sequence[str]) -> Iterable[Rendition]:
+    # The ORM takes longer to build the whole query than the database to run it, before each first word.
+    sql = f"SELECT * FROM {Rendition._meta.db_table} WHERE media_id IN ({', '.join(['%s'] * len(media_ids))})"
+    rows = list(Rendition.objects.raw(sql, media_ids, using=database_alias()))
+    is_settled = all(row.retry_at is None for row in rows)
+    return rows if is_settled else _rows().filter(media__in=media_ids)
 
 
 def _rows() -> QuerySet[Rendition]:

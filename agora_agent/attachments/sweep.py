@@ -13,7 +13,7 @@ from agora_agent._internal.batches import pages_of
 from agora_agent._internal.database import require_no_transaction
 from agora_agent.attachments.inventory import as_cutoff
 from agora_agent.attachments.orphans import orphaned_objects
-from agora_agent.attachments.references import perhaps_in_host_tables, referenced_media_ids
+from agora_agent.attachments.references import chosen_since, perhaps_in_host_tables, referenced_media_ids
 from agora_agent.attachments.removal import claim, purge
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
@@ -23,6 +23,7 @@ from agora_agent.stores.current import keeper
 from agora_agent.stores.deadlines import current_deadline
 from agora_agent.stores.objects import objects_for
 from agora_agent.stores.pieces import erase_pieces
+from agora_agent.stores.rows import erase_objects, objects_of
 from agora_agent.values import Actor
 
 # Longer than any request.
@@ -67,8 +68,7 @@ def sweep_attachments(
         if not (dry_run or actor):
             sweep.remove_spent_pieces()
             Erasure.objects.filter(erased_at__lt=Now() - _ERASURES_KEPT).delete()
-            # Claims on files that went while their maker was dying.
-            Rendition.objects.filter(~Exists(Media.objects.filter(pk=OuterRef("media_id"))), key="").delete()
+            sweep.remove_stray_renditions()
         sweep.remove_stale()
         sweep.remove_left_by_erasure()
         if orphans:
@@ -105,10 +105,19 @@ class _Sweep:
         unfinished = Media.objects.filter(pk=OuterRef("media_id"), expires_at__isnull=False)
         spent = UploadPiece.objects.filter(
             ~Exists(unfinished), collection=settings.collection, owner_type=settings.owner_type
-        ).exclude(awaited=True, writable_until__gt=timezone.now())
-        for ids in pages_of(spent):
+        )
+        spent.filter(awaited=True, writable_until__lte=timezone.now()).update(awaited=False)
+        for ids in pages_of(spent.filter(awaited=False)):
             if failed := erase_pieces(list(UploadPiece.objects.filter(pk__in=ids))):
                 self._count([], failed=len(failed))
+
+    def remove_stray_renditions(self) -> None:
+        """Those whose file went while their maker was dying, or was inside a transaction of the host's."""
+        for ids in pages_of(Rendition.objects.filter(~Exists(Media.objects.filter(pk=OuterRef("media_id"))))):
+            strays = Rendition.objects.filter(pk__in=ids)
+            failed = erase_objects(objects_of(strays))
+            strays.exclude(media__in=failed).delete()
+            self._count([], failed=len(failed))
 
     def remove_stale(self) -> None:
         for sizes in keeper().stale(self.actor, self.cutoff, dry_run=self.report.dry_run):
@@ -144,9 +153,11 @@ class _Sweep:
         # The first look spares files in use from being locked. `claim` looks again.
         unused = self._unused(list(sizes))
         if self.report.dry_run:
+            unused -= chosen_since(unused, self.cutoff)
             self._count([sizes[media_id] for media_id in unused], failed=0)
         else:
-            self._remove(claim(Media.objects.in_scope().filter(pk__in=unused)) if unused else [])
+            candidates = Media.objects.in_scope().filter(pk__in=unused).exclude(chosen_at__gte=self.cutoff)
+            self._remove(claim(candidates) if unused else [])
 
     def _remove(self, rows: list[Media]) -> None:
         gone = rows if self.report.dry_run or not rows else purge(rows)

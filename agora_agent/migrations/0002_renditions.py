@@ -131,6 +131,7 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField("media", "owner_erased", models.BooleanField(default=False)),
+        migrations.AddField("media", "chosen_at", models.DateTimeField(blank=True, null=True)),
         migrations.AddField("media", "language", models.CharField(blank=True, max_length=35)),
         migrations.AddField("uploadpiece", "awaited", models.BooleanField(default=False)),
         migrations.RunPython(copies_to_rows, rows_to_copies),

@@ -58,6 +58,8 @@ class Media(models.Model):
     expires_at = models.DateTimeField(null=True, blank=True)
     # Handed to the host's own code, so its id may be in a table that we cannot see.
     taken_by_host = models.BooleanField(default=False)
+    # When a host's form last took it. The sweep counts its age from then, so it lasts until the form saves.
+    chosen_at = models.DateTimeField(null=True, blank=True)
     # First met through a host's store: `owner_id` is whoever used it first, perhaps not its uploader.
     adopted = models.BooleanField(default=False)
     # It outlived its owner's erasure, and goes as soon as nothing holds it.

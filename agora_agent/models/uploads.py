@@ -52,7 +52,7 @@ class UploadPiece(models.Model):
     offset = models.BigIntegerField(null=True, blank=True)
     # Until then a late write can bring the object back, so the row outlives its removal.
     writable_until = models.DateTimeField(null=True, blank=True)
-    # Its writer means to keep it, as a file or a rendition. The sweep leaves it while it is writable.
+    # Its writer means to keep it, as a file or a rendition, and can do so only while this is set.
     awaited = models.BooleanField(default=False)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()

@@ -82,11 +82,6 @@ class AttachmentStore(ABC):
         raise NotImplementedError
 
 
-def supports(store: object, method: str) -> bool:
-    """Whether the store has that method of its own. It need not be a subclass."""
-    return getattr(type(store), method, None) not in (None, getattr(AttachmentStore, method))
-
-
 @contextmanager
 def storage_failures() -> Iterator[None]:
     """Each storage has its own exceptions. All of them become one refusal, and the log has the cause."""

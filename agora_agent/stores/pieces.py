@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from agora_agent._internal.batches import in_batches
 from agora_agent.models import Media, UploadPiece
 from agora_agent.stores.rows import StoredObject, erase_objects, new_key
 
@@ -22,6 +24,14 @@ def new_piece(media: Media, *, key: str = "", storage: str = "", **fields: Any) 
         key=key or new_key(media, PIECE_TYPE),
         **fields,
     )
+
+
+def erase_each(pieces: QuerySet[UploadPiece]) -> set[str]:
+    """`erase_pieces`, for any number of them."""
+    failed: set[str] = set()
+    for ids in in_batches(list(pieces.values_list("pk", flat=True))):
+        failed |= erase_pieces(list(UploadPiece.objects.filter(pk__in=ids)))
+    return failed
 
 
 def erase_pieces(pieces: Sequence[UploadPiece]) -> set[str]:

@@ -5,7 +5,6 @@ import secrets
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from datetime import timedelta
 from logging import getLogger
 from typing import Any, NamedTuple
@@ -56,7 +55,7 @@ def described_by(upload: Upload) -> dict[str, Any]:
     """The fields that intake measured."""
     fields = {"name": upload.name, "content_type": upload.content_type, "size_bytes": upload.size}
     if checked := upload.checked:
-        fields |= asdict(checked.facts) | {"original_content_type": checked.converted_from}
+        fields |= vars(checked.facts) | {"original_content_type": checked.converted_from}
     return fields
 
 

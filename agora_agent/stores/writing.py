@@ -10,7 +10,7 @@ from typing import IO, Any
 from django.core.files.storage import storages
 from django.utils import timezone
 
-from agora_agent._internal.database import write_transaction
+from agora_agent._internal.database import in_hosts_transaction, write_transaction
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition, UploadPiece
@@ -45,6 +45,9 @@ def refuse_if_published(alias: str) -> None:
 
 def rendition_storage(media: Media) -> str:
     """A site with its own store never chose the default storage, which may be one machine's disk."""
+    if in_hosts_transaction():
+        # Should it roll back, an object in a storage would stay with no row, out of an erasure's reach.
+        return IN_DATABASE
     settings = attachment_settings()
     is_chosen = media.storage or "storage" in settings.model_fields_set
     if is_chosen and settings.storage in storages.backends and not objects_for(settings.storage).exposure():
@@ -63,7 +66,8 @@ class Written:
         """The transaction that gives the objects their rows. Raise `AgentError` to remove them instead."""
         pieces = UploadPiece.objects.filter(pk__in=self._piece_ids)
         with write_transaction():
-            if pieces.filter(writable_until__gt=timezone.now()).update(awaited=False) < len(self._piece_ids):
+            # It locks them. The sweep clears the mark before it takes a piece, so only one of the two has it.
+            if pieces.filter(awaited=True).update(awaited=True) < len(self._piece_ids):
                 raise AgentError("storage_unavailable", "Storing the file took too long. Try again.")
             yield
             pieces.delete()

@@ -96,9 +96,10 @@ class StoreContract:
 
 # The stores are imported on use, so that a settings module can import this package for its scripted model.
 def _needs(store: "AttachmentStore", method: str) -> None:
-    from agora_agent.stores.base import supports
+    from agora_agent.stores import AttachmentStore
+    from agora_agent.stores.overrides import methods_beyond
 
-    if not supports(store, method):
+    if method not in methods_beyond(AttachmentStore, store):
         raise SkipTest(f"The store has no `{method}` method.")
 
 

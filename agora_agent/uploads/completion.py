@@ -12,12 +12,13 @@ from agora_agent._internal.database import release_connections
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.intake import take_in_reserved
 from agora_agent.attachments.leases import renewing
-from agora_agent.attachments.removal import discard_unfinished, erase_pieces_of
+from agora_agent.attachments.removal import discard_unfinished
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, ResumableUpload
+from agora_agent.models import Media, ResumableUpload, UploadPiece
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.deadlines import Deadline
+from agora_agent.stores.pieces import erase_each
 from agora_agent.uploads.chunks import received_by
 from agora_agent.uploads.lifecycle import find_upload, keep_alive
 from agora_agent.values import Actor, MessageAttachment
@@ -58,6 +59,8 @@ def _still_being_checked() -> AgentError:
 
 def _take_in(actor: Actor, upload: ResumableUpload) -> MessageAttachment:
     media = upload.media
+    pieces = UploadPiece.objects.filter(media_id=media.id)
+    of_earlier_attempts = list(pieces.filter(awaited=True).values_list("pk", flat=True))
     try:
         with storage_failures():
             file = received_by(upload).whole()
@@ -70,7 +73,8 @@ def _take_in(actor: Actor, upload: ResumableUpload) -> MessageAttachment:
             raise _still_being_checked() from None
         raise
     if attachment.media_id == media.id:
-        erase_pieces_of([media.id])
+        # Not all of them: the file is in use now, so its text may be on its way to the storage.
+        erase_each(pieces.filter(Q(awaited=False) | Q(pk__in=of_earlier_attempts)))
     else:
         # A host's subclass of the store gave the file an id of its own.
         discard_unfinished([media.id])

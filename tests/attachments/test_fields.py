@@ -15,7 +15,7 @@ from rest_framework.test import APIRequestFactory
 
 from agora_agent import forms as our_forms
 from agora_agent import serializers as our_serializers
-from agora_agent.attachments import sweep_attachments
+from agora_agent.attachments import collectable_attachments, sweep_attachments
 from agora_agent.models import Media
 from tests.support.stores import break_storage
 
@@ -26,6 +26,7 @@ with isolate_apps("django.contrib.auth"):
     class Receipt(models.Model):
         title = models.CharField(max_length=5)
         scan = models.ForeignKey(Media, models.PROTECT, null=True, blank=True, related_name="+")
+        copy = models.CharField(max_length=255, blank=True)
 
         class Meta:
             app_label = "auth"
@@ -103,6 +104,49 @@ def test_the_sweep_spares_a_file_that_may_have_gone_into_a_plain_column(alice):
     assert ReceiptForm({"title": "Lunch"}, {"scan": note("never saved.txt")}, actor=alice.actor).is_valid()
     sweep_attachments(older_than=timezone.now() + timedelta(minutes=1))
     assert Media.objects.get().name == "plain.txt"
+
+
+def test_a_plain_column_gets_the_id_and_not_the_name(alice, bob):
+    class CopyForm(our_forms.AttachmentFormMixin, forms.ModelForm):
+        copy = our_forms.AttachmentField()
+
+        class Meta:
+            model = Receipt
+            fields = ["copy"]
+
+    class CopySerializer(serializers.ModelSerializer):
+        copy, scan_id = our_serializers.AttachmentField(), our_serializers.AttachmentField()
+
+        class Meta:
+            model = Receipt
+            fields = ["copy", "scan_id"]
+
+    receipt = CopyForm({}, {"copy": note()}, actor=alice.actor).save()
+    media_id = Media.objects.get(taken_by_host=True).pk
+    assert Receipt.objects.get().copy == media_id
+    edited = CopyForm({"copy": media_id}, instance=receipt, actor=bob.actor)
+    assert (edited.is_valid(), edited.changed_data, "note.txt" in edited.as_div()) == (True, [], True)
+    both = {"copy": media_id, "scan_id": media_id}
+    serializer = CopySerializer(data=both, context={"actor": alice.actor})
+    assert serializer.is_valid()
+    assert Receipt.objects.values(*both).get(pk=serializer.save().pk) == serializer.data == both
+
+
+def test_an_old_file_is_not_swept_between_a_forms_check_and_its_save(alice):
+    media_id, week_ago = alice.upload(b"a", "a.txt"), timezone.now() - timedelta(days=7)
+    Media.objects.update(created_at=week_ago - timedelta(days=1))
+    form = ReceiptForm({"title": "Lunch", "scan": media_id}, actor=alice.actor)
+    assert form.is_valid()
+    assert [sweep_attachments(older_than=week_ago, dry_run=dry).deleted for dry in (True, False)] == [0, 0]
+    assert collectable_attachments(alice.actor, older_than=week_ago) == []
+    assert form.save().scan_id == media_id
+
+
+def test_a_disabled_field_keeps_its_initial_file(alice):
+    media = Media.objects.get(pk=alice.upload(b"a", "a.txt"))
+    form = PlainForm({}, initial={"scan": media}, actor=alice.actor)
+    form.fields["scan"].disabled = True
+    assert (form.is_valid(), form.cleaned_data["scan"]) == (True, media)
 
 
 def test_a_field_with_no_actor_takes_nothing(alice):

@@ -29,11 +29,14 @@ scan, cover, extra, _ = (
 )
 Receipt.objects.create(scan_id=scan, cover_id=cover).extras.add(extra)
 held = left_by_a_sweep()
+# As when the key is set while the file is being deleted.
+Media.objects.filter(pk=scan).update(state="deleting")
+late = [sweep_attachments(older_than=timezone.now()).failed, Receipt.objects.count()]
 Receipt.objects.all().delete()
-print(json.dumps([held, left_by_a_sweep()]))
+print(json.dumps([held, late, left_by_a_sweep()]))
 """
 
 
-def test_any_key_to_a_file_holds_it(make_site):
+def test_any_key_to_a_file_holds_it_and_no_record_goes_with_a_file(make_site):
     output = make_site({"ATTACHMENTS": {}}).run(SCRIPT)
-    assert json.loads(output) == [["cover", "extra", "scan"], []]
+    assert json.loads(output) == [["cover", "extra", "scan"], [1, 1], []]

@@ -1,6 +1,8 @@
-"""Renditions in a project of its own, outside Django's test runner."""
+"""Renditions in a project of its own."""
 
 import json
+
+import pytest
 
 from tests.support import drawn
 from tests.support.processes import wait_until
@@ -40,9 +42,10 @@ def test_the_migration_keeps_every_key_in_both_directions(make_site):
     ]
 
 
-def test_a_server_reads_an_upload_that_nobody_has_asked_for(make_site):
+@pytest.mark.parametrize("kind", ["gunicorn", "uvicorn"])
+def test_a_server_reads_an_upload_that_nobody_has_asked_for(make_site, kind):
     site = make_site({"ATTACHMENTS": {}})
-    alice = site.serve("gunicorn").client("alice")
+    alice = site.serve(kind).client("alice")
     media_id = alice.post("attachments", files={"file": ("a.pdf", drawn.pdf(["Hello"]))}).json()["mediaId"]
     wait_until(lambda: site.sql("select kind, state from agora_agent_rendition") == [("text", "ready")], 90)
     assert "Hello" in alice.get(f"attachments/{media_id}/content?variant=text").text

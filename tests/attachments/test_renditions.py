@@ -1,7 +1,6 @@
 """A file is read once, whoever asks and whatever else happens to it meanwhile."""
 
 import io
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -12,72 +11,19 @@ from PIL import Image
 
 from agora_agent import Actor, files
 from agora_agent.actors import forget_actor
-from agora_agent.attachments import attachment_text, making, renditions, stage_attachment, sweep_attachments
+from agora_agent.attachments import attachment_text, making, renditions, stage_attachment
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.background import wait_until_idle
-from agora_agent.attachments.renditions import Patience, Product, StillWorking, renditions_of
+from agora_agent.attachments.renditions import Product, StillWorking, renditions_of
+from agora_agent.chat import drain
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition, RenditionBlock, UploadPiece
 from agora_agent.stores import MemoryStore, Upload, get_store
-from agora_agent.stores.objects import objects_for
+from tests.attachments.helpers import REPORT, code_of, nothing_is_left, of, sweep
 from tests.support import drawn
 from tests.support.client import body_of, refusal
 from tests.support.processes import wait_until
 from tests.support.stores import TwoMethodStore, break_storage
-from tests.uploads.helpers import killed_in_save
-
-REPORT = drawn.pdf(["Revenue rose", "Costs fell"])
-
-
-class Extractions:
-    """Counts them, and can hold one up or make it fail."""
-
-    def __init__(self, extract):
-        self._extract, self.count, self.error = extract, 0, None
-        self.begun, self.may_end = threading.Event(), threading.Event()
-        self.may_end.set()
-
-    def __call__(self, *args, **options):
-        self.count += 1
-        extraction = self._extract(*args, **options)
-        self.begun.set()
-        assert self.may_end.wait(60)
-        if self.error:
-            raise self.error
-        return extraction
-
-
-@pytest.fixture
-def extractions(host, monkeypatch):
-    watched = Extractions(files.extract)
-    monkeypatch.setattr(files, "extract", watched)
-    yield watched
-    watched.may_end.set()
-    assert wait_until_idle(60)
-
-
-@pytest.fixture
-def reading_ahead(monkeypatch):
-    """As outside Django's test runner."""
-    monkeypatch.setattr(renditions, "may_read_ahead", lambda: True)
-
-
-def of(person, media_id, **patience):
-    return renditions_of([find_file(person.actor, media_id)], Patience(**patience))[media_id]
-
-
-def code_of(call, *args):
-    with pytest.raises(AgentError) as raised:
-        call(*args)
-    return raised.value.code
-
-
-def sweep(**options):
-    return sweep_attachments(older_than=timezone.now() + timedelta(minutes=1), **options)
-
-
-def nothing_is_left(host):
-    return not (host.stored_files() or Media.objects.exists() or Rendition.objects.exists())
 
 
 def test_many_callers_at_once_pay_for_one_extraction(alice, extractions):
@@ -196,57 +142,20 @@ def test_a_maker_that_stalled_gives_way_to_its_successor(host, alice, extraction
     assert "Revenue rose" in attachment_text(alice.actor, media_id)
 
 
-REMOVERS = {
-    "delete": lambda person, media_id: person.twin().delete(f"attachments/{media_id}"),
-    "sweep": lambda person, media_id: sweep(),
-    "erasure": lambda person, media_id: forget_actor(person.actor),
-}
-
-
-@pytest.mark.parametrize("remover", REMOVERS)
-@pytest.mark.parametrize("moment", ["extracting", "before the write", "after the write", "finished"])
-def test_removing_a_file_leaves_none_of_its_text(host, alice, extractions, monkeypatch, remover, moment):
-    media_id, objects = alice.upload(REPORT, "report.pdf"), objects_for("default")
-    save = objects.save
-
-    def remove_if(now):
-        if now == moment:
-            REMOVERS[remover](alice, media_id)
-            assert not Media.objects.exists()
-
-    def save_meanwhile(*args):
-        remove_if("before the write")
-        key = save(*args)
-        remove_if("after the write")
-        return key
-
-    monkeypatch.setattr(objects, "save", save_meanwhile)
-    monkeypatch.setattr(files, "extract", lambda *a, **k: (extractions(*a, **k), remove_if("extracting"))[0])
-    if moment == "finished":
-        attachment_text(alice.actor, media_id)
-        remove_if(moment)
-    assert code_of(attachment_text, alice.actor, media_id) == "not_found"
-    assert nothing_is_left(host)
-
-
-def test_a_sweep_spares_text_that_is_being_written(alice, monkeypatch):
-    media_id, objects = alice.upload(REPORT, "report.pdf"), objects_for("default")
-    alice.upload(b"a", "a.txt")
-    Media.objects.filter(pk=media_id).update(taken_by_host=True)
-    save = objects.save
-    monkeypatch.setattr(objects, "save", lambda *args: (save(*args), sweep(orphans=True))[0])
-    assert "Revenue rose" in attachment_text(alice.actor, media_id)
-    assert (Media.objects.count(), sweep(orphans=True).deleted) == (1, 0)
+def test_a_script_leaves_a_file_for_its_first_use(alice, monkeypatch):
+    monkeypatch.setattr(renditions, "run_ahead", pytest.fail)
+    media_id = stage_attachment(alice.actor, REPORT, name="report.pdf").media_id
     assert "Revenue rose" in attachment_text(alice.actor, media_id)
 
 
-def test_text_that_a_crash_left_half_recorded_is_swept(host, alice):
-    media_id = alice.upload(REPORT, "report.pdf")
-    with killed_in_save():
-        attachment_text(alice.actor, media_id)
-    UploadPiece.objects.update(writable_until=timezone.now())
-    sweep_attachments(older_than=timezone.now() - timedelta(days=1))
-    assert ([path.read_bytes() for path in host.stored_files()], UploadPiece.objects.count()) == ([REPORT], 0)
+def test_a_server_that_stops_does_not_read_its_whole_backlog(alice, extractions, reading_ahead):
+    extractions.may_end.clear()
+    for _ in range(5):
+        alice.upload(REPORT, "report.pdf")
+    assert extractions.begun.wait(60)
+    assert not drain(timeout=0)
+    extractions.may_end.set()
+    assert (drain(timeout=60), extractions.count <= 2) == (True, True)
 
 
 def test_pages_are_drawn_once(alice, monkeypatch):

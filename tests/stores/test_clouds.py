@@ -9,11 +9,13 @@ from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from django.core.files.base import ContentFile
 from django.core.files.storage import storages
 from django.utils import timezone
 from google.auth.credentials import AnonymousCredentials
 from google.auth.transport import requests as google_requests
 from google.oauth2.credentials import Credentials
+from storages.backends.s3 import S3Storage
 
 from agora_agent.attachments import attachment_text, open_attachment, resolve_attachments, sweep_attachments
 from agora_agent.errors import AgentError
@@ -168,3 +170,17 @@ def test_threads_share_one_s3_session_and_keys_follow_the_storages_location(host
     other.join()
     assert clients == [objects.client]
     assert list(s3.objects) == [objects.bucket_key(Media.objects.get().key)]
+
+
+class Scrambling(S3Storage):
+    def save(self, name, content, max_length=None):
+        return super().save(name, ContentFile(content.read()[::-1]), max_length)
+
+    def open(self, name, mode="rb"):
+        with super().open(name, mode) as file:
+            return ContentFile(file.read()[::-1])
+
+
+def test_a_storage_that_decodes_in_its_own_open_is_read_through_it(host, alice, s3):
+    host.storage(f"{__name__}.Scrambling", **host.settings.STORAGES["default"]["OPTIONS"])
+    assert attachment_text(alice.actor, alice.upload(b"Hello", "a.txt")) == "Hello"

@@ -2,13 +2,15 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from threading import Barrier
+from threading import Barrier, Event
 
 import pytest
 from django.db import connections
 from django.utils import timezone
 
-from agora_agent.models import Media, ResumableUpload
+from agora_agent.attachments import attachment_text
+from agora_agent.models import Media, ResumableUpload, UploadPiece
+from agora_agent.signals import attachment_staged
 from agora_agent.stores.objects import objects_for
 from agora_agent.uploads import completion
 from tests.support import drawn
@@ -82,6 +84,10 @@ def test_a_complete_that_stalled_cannot_undo_its_successor(tus, storage, monkeyp
     monkeypatch.setattr(completion, "_RENEW_SECONDS", 3600)
 
     assert tus.complete(media_id).status_code == (200 if successor_dies else 503)
+    if successor_dies:
+        # Nobody can tell it from a live writer until its time is up.
+        UploadPiece.objects.update(writable_until=timezone.now())
+        sweep()
     assert tus.stored(media_id) == b"hello"
     assert storage.keys() == keys_in_rows()
 
@@ -117,3 +123,34 @@ def test_a_disk_without_hard_links_gets_a_copy(tus, host, monkeypatch):
 
     assert tus.stored(tus.filled(b"hello")) == b"hello"
     assert len(host.stored_files()) == 1
+
+
+def test_complete_does_not_take_the_text_that_an_indexer_is_storing(tus, monkeypatch):
+    media_id, objects = tus.filled(drawn.pdf(["Hello"]), "a.pdf", "application/pdf"), objects_for("default")
+    save, written, completed, indexed = objects.save, Event(), Event(), []
+
+    def save_then_wait(*args):
+        key = save(*args)
+        written.set()
+        assert completed.wait(60)
+        return key
+
+    def index(actor):
+        try:
+            return attachment_text(actor, media_id)
+        finally:
+            connections.close_all()
+
+    def start_indexing(actor, **kwargs):
+        monkeypatch.setattr(objects, "save", save_then_wait)
+        indexed.append(pool.submit(index, actor))
+        written.wait(60)
+
+    attachment_staged.connect(start_indexing)
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            assert tus.complete(media_id).status_code == 200
+        finally:
+            attachment_staged.disconnect(start_indexing)
+            completed.set()
+    assert "Hello" in indexed[0].result()

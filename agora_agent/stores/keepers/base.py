@@ -10,7 +10,8 @@ from django.core.checks import CheckMessage
 
 from agora_agent.errors import AttachmentInventoryError
 from agora_agent.models import Media
-from agora_agent.stores.base import AttachmentStore, Limits, Upload, supports
+from agora_agent.stores.base import AttachmentStore, Limits, Upload
+from agora_agent.stores.overrides import methods_beyond
 from agora_agent.stores.rows import uploading_row
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
@@ -34,8 +35,7 @@ class Page:
 class Keeper(ABC):
     def __init__(self, store: AttachmentStore) -> None:
         self.store = store
-        optional = ("stage", "resolve", "list", "delete", "open", "describe", "check")
-        self._methods = {method for method in optional if supports(store, method)}
+        self._methods = methods_beyond(AttachmentStore, store)
         self.is_whole = self._methods >= {"stage", "resolve"}
         self.can_list, self.can_delete, self.can_open = (
             m in self._methods for m in ("list", "delete", "open")

@@ -12,6 +12,7 @@ from django.core.files.storage import FileSystemStorage
 
 from agora_agent.conf import attachment_settings
 from agora_agent.stores.objects.base import Objects
+from agora_agent.stores.overrides import methods_beyond
 
 
 class FinishedFile(BufferedReader):
@@ -24,10 +25,7 @@ class LocalObjects(Objects):
     @cached_property
     def holds_plain_files(self) -> bool:
         """False for a subclass that may encrypt, compress or move what it is given."""
-        return all(
-            getattr(type(self.storage), method) is getattr(FileSystemStorage, method)
-            for method in ("save", "_save", "open", "_open")
-        )
+        return not methods_beyond(FileSystemStorage, self.storage) & {"save", "_save", "open", "_open"}
 
     def exposure(self) -> str:
         attachments = attachment_settings()

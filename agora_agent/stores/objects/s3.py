@@ -16,6 +16,7 @@ from agora_agent._internal.redaction import describe
 from agora_agent.stores.deadlines import StorageTimeout
 from agora_agent.stores.objects.base import SPOOL_BYTES, CloudObjects, Listed, adjusted
 from agora_agent.stores.objects.s3_storage import link_options, shared_by_threads
+from agora_agent.stores.overrides import methods_beyond
 
 logger = getLogger("agora_agent")
 
@@ -89,6 +90,8 @@ class S3Objects(CloudObjects):
             custom_domain=storage.custom_domain if storage.cloudfront_signer else None,
         )
         self.storage = shared_by_threads(ours)
+        # The bucket is asked directly only where that bypasses no host's code.
+        self._hosts_methods = methods_beyond(S3Storage, storage)
         # Not under a lock: requests must not queue behind a bucket that hangs.
         options = cache(lambda: self.call(partial(link_options, self.storage)))
         self._signer = cache(lambda: shared_by_threads(ours, **options()) if options() else self.storage)
@@ -111,7 +114,7 @@ class S3Objects(CloudObjects):
         return self._opened(partial(self._download, key), 0)
 
     def _open(self, key: str) -> IO[bytes]:
-        if self.storage.gzip or type(self.storage)._open is not S3Storage._open:
+        if self.storage.gzip or self._hosts_methods & {"open", "_open"}:
             return super()._open(key)
         # S3File downloads the whole object before the first read.
         return self._download(key, **self._customer_key(key))
@@ -129,7 +132,7 @@ class S3Objects(CloudObjects):
         return {name: value for name, value in configured.items() if name.startswith("SSECustomer")}
 
     def delete(self, keys: Sequence[str]) -> set[str]:
-        if len(keys) == 1 or type(self.storage).delete is not S3Storage.delete:
+        if len(keys) == 1 or "delete" in self._hosts_methods:
             return super().delete(keys)
         failed: set[str] = set()
         for start in range(0, len(keys), _KEYS_PER_DELETE):
