@@ -63,6 +63,7 @@ def compound(tree):
     )
 
 
+FONTS = ("Arial", "Symbol", "Wingdings")
 DELETED, INSERTED, RAISED = b"\x00\x08\x01", b"\x01\x08\x01", b"\x48\x2a\x01"
 
 
@@ -159,6 +160,7 @@ def ppt(slides, notes="", picture=b"", embedded=b"", token=0xE391C05F):
         1000,
         container(1033, container(4044, atom(4035, _words([1, 0, 1, 0, 3, 0])))),
         container(1035, container(0xF000, container(0xF001, atom(0xF007, bytes(36))))),
+        container(2005, *(atom(4023, f"{name}\0".encode("utf-16-le"), n) for n, name in enumerate(FONTS))),
         container(4080, *outline),
         container(4080, atom(1011, _words([2, 0, 0, 7, 0])), instance=2),
     )

@@ -54,6 +54,11 @@ def in_unicode(text: str, font: str) -> str:
     return text.translate(table) if table else text
 
 
+def private_in_unicode(text: str, font: str) -> str:
+    """A slide's font for symbols is used only for the private characters among its letters."""
+    return PRIVATE.sub(lambda found: in_unicode(found[0], font), text)
+
+
 def has_unread(text: str) -> bool:
     return any(ord(sign) not in _BULLETS for sign in PRIVATE.findall(text))
 

@@ -30,7 +30,7 @@ def doc_dose(wide):
         "l ",
     ]
     runs += [("þ", struct.pack("<2H", 0x4A4F, 2)), "\r"]
-    return binary.doc(runs, wide=wide, tables=doc_fonts("Arial", "Symbol", "Wingdings"))
+    return binary.doc(runs, wide=wide, tables=doc_fonts(*binary.FONTS))
 
 
 def odt_dose():
@@ -54,6 +54,12 @@ def pptx_dose():
     return drawn.saved(deck)
 
 
+def ppt_dose():
+    runs = [(8, 0x800000, 1), (1, 0x10000, 1), (4, 0x800000, 2)]
+    styles = struct.pack("<IHI", 13, 0, 0) + b"".join(struct.pack("<IIH", *each) for each in runs)
+    return binary.ppt([["Title", binary.shape("5 \uf06dg, 7 ml \uf0fe", styles=styles)]])
+
+
 def docx_dose():
     sign = '<w:r><w:sym w:font="{}" w:char="{}"/></w:r>'.format
     typed = run("m", '<w:rFonts w:ascii="Symbol"/>')
@@ -68,6 +74,7 @@ def docx_dose():
         docx_dose,
         odt_dose,
         pptx_dose,
+        ppt_dose,
         lambda: doc_dose(wide=True),
         lambda: doc_dose(wide=False),
         lambda: (RTF_FONTS + r"5 {\f1\u-3987\'6d}g, 7 \f1 m\f0 l {\f2\'fe}}").encode(),

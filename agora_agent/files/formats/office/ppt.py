@@ -22,7 +22,7 @@ from agora_agent.files.refusals import damaged, locked
 
 _SLIDE_ATOM, _SLIDE_PERSIST, _SHOW_INFO, _OBJECT_REFERENCE, _PLACEHOLDER = 1007, 1011, 1017, 3009, 3011
 _OUTLINE_REFERENCE, _TEXT_HEADER, _WIDE_TEXT, _NARROW_TEXT, _STRING = 3998, 3999, 4000, 4008, 4026
-_TEXT_STYLES = 4001
+_TEXT_STYLES, _FONT = 4001, 4023
 _OBJECT, _SLIDE_LIST, _RECORDING, _TAG_DATA, _COMMENT = 4035, 4080, 4100, 5003, 12000
 _DRAWING, _GROUP, _SHAPE, _PICTURE_ENTRY, _CHILD_ANCHOR = 0xF002, 0xF003, 0xF004, 0xF007, 0xF00F
 _OPTIONS = (0xF00B, 0xF122)
@@ -113,6 +113,7 @@ class _Show:
                 raise damaged(source.content_type)
             offset = edit.number(8)
         self.root = self._saved(root)
+        self._fonts = {each.instance: each.text().partition("\0")[0] for each in self.root.find(_FONT)}
         self._picture_offsets = [entry.number(28) for entry in self.root.find(_PICTURE_ENTRY)]
         self._stored_objects = {each.number(8): each.number(16) for each in self.root.find(_OBJECT)}
         self.objects: list[tuple[str, bytes]] = []
@@ -135,7 +136,7 @@ class _Show:
             for record in listing if listing.instance == instance else ():
                 groups += [[]] * (record.kind == _SLIDE_PERSIST)
                 groups[-1].append(record)
-        return {first.number(12): (self._saved(first.number()), _texts(rest)) for first, *rest in groups}
+        return {first.number(12): (self._saved(first.number()), self._texts(rest)) for first, *rest in groups}
 
     def slides(self) -> Iterator[Slide]:
         notes = self._pages(2)
@@ -143,7 +144,9 @@ class _Show:
             slide = Slide(is_hidden=any(info.number(10) & 4 for info in page.find(_SHOW_INFO)))
             slide.text = markdown.paragraphs(*self._blocks(next(page.find(_DRAWING)), outline, slide, number))
             if found := notes.get(next(page.find(_SLIDE_ATOM)).number(16)):
-                texts = (text for shape in found[0].find(_SHAPE) for _, text in _shape_texts(shape, found[1]))
+                texts = (
+                    text for shape in found[0].find(_SHAPE) for _, text in self._shape_texts(shape, found[1])
+                )
                 if text := "\n".join(filter(None, texts)):
                     slide.after.append(slides.NOTES + text)
             for comment in page.find(_COMMENT):
@@ -156,11 +159,11 @@ class _Show:
     ) -> Iterator[str]:
         for child in group:
             if child.kind == _GROUP and next(iter(child)).option(_TABLE_OPTION) & 1:
-                yield _table(child, outline)
+                yield self._table(child, outline)
             elif child.kind == _GROUP:
                 yield from self._blocks(child, outline, slide, number)
             elif child.kind == _SHAPE:
-                for role, text in _shape_texts(child, outline):
+                for role, text in self._shape_texts(child, outline):
                     lines = filter(None, (line.strip() for line in text.split("\n")))
                     if role in _TITLES:
                         yield "## " + " ".join(lines) if text else ""
@@ -199,36 +202,33 @@ class _Show:
         self.objects.append((f"Object {len(self.objects) + 1} on slide {number}", bytes(data)))
         return markdown.aside(self.objects[-1][0])
 
+    def _texts(self, records: list[_Record]) -> list[tuple[int, str]]:
+        """Each text with its role, such as title or body."""
+        texts = []
+        for record in records:
+            if record.kind == _TEXT_HEADER:
+                texts.append((record.number(), ""))
+            elif record.kind in (_WIDE_TEXT, _NARROW_TEXT) and texts:
+                texts[-1] = texts[-1][0], record.text()
+            elif record.kind == _TEXT_STYLES and texts:
+                texts[-1] = texts[-1][0], marked(texts[-1][1], record.data, self._fonts)
+        return [(role, text.replace("\r", "\n").replace("\v", "\n").strip()) for role, text in texts]
 
-def _texts(records: list[_Record]) -> list[tuple[int, str]]:
-    """Each text with its role, such as title or body."""
-    texts = []
-    for record in records:
-        if record.kind == _TEXT_HEADER:
-            texts.append((record.number(), ""))
-        elif record.kind in (_WIDE_TEXT, _NARROW_TEXT) and texts:
-            texts[-1] = texts[-1][0], record.text()
-        elif record.kind == _TEXT_STYLES and texts:
-            texts[-1] = texts[-1][0], marked(texts[-1][1], record.data)
-    return [(role, text.replace("\r", "\n").replace("\v", "\n").strip()) for role, text in texts]
+    def _shape_texts(self, shape: _Record, outline: list[tuple[int, str]]) -> list[tuple[int, str]]:
+        if any(each.data[4] in _FURNITURE for each in shape.find(_PLACEHOLDER)):
+            return []
+        texts = [text for each in shape.find(_OUTLINE_REFERENCE) for text in outline[each.number() :][:1]]
+        texts += self._texts(list(shape.find(_TEXT_HEADER, _WIDE_TEXT, _NARROW_TEXT, _TEXT_STYLES)))
+        # A field, such as the slide's number, is stored as an asterisk.
+        return [(role, text) for role, text in texts if text != "*"]
 
-
-def _shape_texts(shape: _Record, outline: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    if any(each.data[4] in _FURNITURE for each in shape.find(_PLACEHOLDER)):
-        return []
-    texts = [text for each in shape.find(_OUTLINE_REFERENCE) for text in outline[each.number() :][:1]]
-    texts += _texts(list(shape.find(_TEXT_HEADER, _WIDE_TEXT, _NARROW_TEXT, _TEXT_STYLES)))
-    # A field, such as the slide's number, is stored as an asterisk.
-    return [(role, text) for role, text in texts if text != "*"]
-
-
-def _table(group: _Record, outline: list[tuple[int, str]]) -> str:
-    """A table is a group of boxes and lines. Its rows and columns are where the boxes start."""
-    cells = {}
-    for shape in list(group)[1:]:
-        for anchor in shape.find(_CHILD_ANCHOR):
-            left, top, right, bottom = struct.unpack("<4i", anchor.data)
-            if left < right and top < bottom:
-                cells[top, left] = "\n".join(text for _, text in _shape_texts(shape, outline))
-    tops, lefts = (sorted({place[axis] for place in cells}) for axis in (0, 1))
-    return markdown.table([[cells.get((top, left), "") for left in lefts] for top in tops])
+    def _table(self, group: _Record, outline: list[tuple[int, str]]) -> str:
+        """A table is a group of boxes and lines. Its rows and columns are where the boxes start."""
+        cells = {}
+        for shape in list(group)[1:]:
+            for anchor in shape.find(_CHILD_ANCHOR):
+                left, top, right, bottom = struct.unpack("<4i", anchor.data)
+                if left < right and top < bottom:
+                    cells[top, left] = "\n".join(text for _, text in self._shape_texts(shape, outline))
+        tops, lefts = (sorted({place[axis] for place in cells}) for axis in (0, 1))
+        return markdown.table([[cells.get((top, left), "") for left in lefts] for top in tops])

@@ -1,26 +1,24 @@
-"""Raised and lowered text in a .ppt file, from the StyleTextPropAtom of [MS-PPT]."""
+"""Symbols and raised text in a .ppt file, from the StyleTextPropAtom of [MS-PPT]."""
 
 import struct
 
 from agora_agent.files.formats.office import markdown
+from agora_agent.files.formats.symbols import in_unicode, private_in_unicode
 
 # In their stored order: the bits that say a setting is there, and its size.
 _PARAGRAPH = ((0xF, 2), (0x80, 2), (0x10, 2), (0x40, 2), (0x20, 4), (0x800, 2), (0x1000, 2), (0x2000, 2))
 _PARAGRAPH_MARGINS = ((0x4000, 2), (0x100, 2), (0x400, 2), (0x8000, 2))
 _AFTER_TABS = ((0x10000, 2), (0xE0000, 2), (0x200000, 2))
+_EMPHASIS, _FONT, _OLD_FONTS, _SYMBOL_FONT = 0x3EB7, 0x10000, (0x200000, 0x400000), 0x800000
 _CHARACTER = (
-    (0x3EB7, 2),
-    (0x10000, 2),
-    (0x200000, 2),
-    (0x400000, 2),
-    (0x800000, 2),
+    *((bits, 2) for bits in (_EMPHASIS, _FONT, *_OLD_FONTS, _SYMBOL_FONT)),
     (0x20000, 2),
     (0x40000, 4),
 )
 _HAS_TABS, _HAS_POSITION = 0x100000, 0x80000
 
 
-def marked(text: str, styles: memoryview) -> str:
+def marked(text: str, styles: memoryview, fonts: dict[int, str]) -> str:
     """Runs of paragraphs come first, and then runs of characters. Both count UTF-16 units, and one more."""
     units = text.encode("utf-16-le")
     at = done = 0
@@ -32,8 +30,13 @@ def marked(text: str, styles: memoryview) -> str:
     pieces, done = [], 0
     while done < len(units) and at + 8 <= len(styles):
         count, mask = struct.unpack_from("<II", styles, at)
-        at += 8 + _size(mask, _CHARACTER)
+        at, settings = at + 8, {}
+        for bits, size in _CHARACTER:
+            if mask & bits:
+                settings[bits], at = int.from_bytes(styles[at : at + size], "little"), at + size
+        font, for_symbols = (fonts.get(settings.get(bits, -1), "") for bits in (_FONT, _SYMBOL_FONT))
         words = units[done : done + 2 * count].decode("utf-16-le", "replace")
+        words = in_unicode(private_in_unicode(words, for_symbols), font)
         shift = int.from_bytes(styles[at : at + 2], "little", signed=True) if mask & _HAS_POSITION else 0
         if shift and (bare := words.strip()) not in ("", *markdown.ORDINALS):
             words = words.replace(bare, bare.join(markdown.RAISED if shift > 0 else markdown.LOWERED))

@@ -6,7 +6,7 @@ from agora_agent.files.document import Document, Source
 from agora_agent.files.formats.office import markdown, ooxml, slides
 from agora_agent.files.formats.office.package import Element, Package, link_id, name_of, opened
 from agora_agent.files.formats.office.slides import Slide
-from agora_agent.files.formats.symbols import PRIVATE, in_unicode
+from agora_agent.files.formats.symbols import in_unicode, private_in_unicode
 
 _UNUSED = ("theme/", "notesslides/", "notesmasters/", "charts/")
 
@@ -79,15 +79,10 @@ def _text_shape(root: Element, text: str) -> Element:
 
 
 def _mark_text(root: Element) -> None:
-    for font in root.iter("{*}latin", "{*}sym"):
-        for run in next(font.iterancestors()).itersiblings("{*}t"):
-            # The font for symbols is used only for the private characters among a run's letters.
-            run.text = "".join(
-                in_unicode(sign, font.get("typeface", ""))
-                if name_of(font) == "latin" or PRIVATE.match(sign)
-                else sign
-                for sign in run.text or ""
-            )
+    for role, convert in (("sym", private_in_unicode), ("latin", in_unicode)):
+        for font in root.iter("{*}" + role):
+            for run in next(font.iterancestors()).itersiblings("{*}t"):
+                run.text = convert(run.text or "", font.get("typeface", ""))
     for properties in root.iterfind(".//{*}rPr[@baseline]"):
         words, shift = properties.getnext(), properties.get("baseline", "0")
         if words is not None and words.text and words.text not in markdown.ORDINALS and shift.strip("0%"):
