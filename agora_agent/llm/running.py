@@ -106,7 +106,7 @@ class AgentRun:
             deferred_tool_results=await self._calls.resume(),
             output_type=self._job.output_type,
             # Naming the agent's own would turn off a capability that selects one.
-            model=setup.model.model if setup.model.client else None,
+            model=None if setup.is_hosts and not setup.model.client else setup.model.model,
             model_settings=dict(setup.model.settings.settings) or None,  # type: ignore[arg-type]
             deps=setup.deps,
             conversation_id=self._job.turn.thread_id,

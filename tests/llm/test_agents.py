@@ -277,6 +277,7 @@ def test_a_model_that_cannot_stream_calls_tools_too(host, shop, alice):
     assert (alice.send().text, shop.effects) == ("Found.", [("find", 1)])
 
 
+@pytest.mark.slow
 def test_a_model_that_loops_is_stopped(host, shop, alice):
     model = host.script(ScriptedCall("find_order", {"number": 1}))
     turn = alice.start()

@@ -181,6 +181,7 @@ def test_a_hosts_counter_prices_images_by_their_placeholders(host, model, alice)
     assert not any(base64.b64encode(b"\x89PNG\r\n").decode() in text for text in seen)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("wire", "name", "size", "cost"),
     [

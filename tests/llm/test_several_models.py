@@ -8,6 +8,7 @@ from pydantic_ai.capabilities import ModelFallback, SelectModel
 from pydantic_ai.exceptions import ModelHTTPError
 from pydantic_ai.models.fallback import FallbackModel
 
+from agora_agent.chat import ask
 from agora_agent.conf.model import model as parse_model
 from agora_agent.llm.targets import chat_model
 from agora_agent.models import Usage
@@ -53,3 +54,4 @@ def test_an_agent_selects_its_model_unless_the_settings_name_one(host, alice):
     assert alice.send().text == "This is the answer."
     host.agent(MODEL=None)
     assert alice.send().text == "Selected."
+    assert ask(alice.actor, "Hello") == "Its own."

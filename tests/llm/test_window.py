@@ -13,6 +13,7 @@ def refused(provider):
 
 
 @pytest.mark.parametrize("wire", ["openai-chat", "openai", "anthropic", "google", "bedrock"])
+@pytest.mark.slow
 def test_a_thread_past_an_unknown_window_is_compacted_and_the_window_remembered(
     wire, use, provider, alice, bob
 ):
