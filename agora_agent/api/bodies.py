@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 from django.http import QueryDict
 from rest_framework.parsers import BaseParser
@@ -11,18 +11,9 @@ from rest_framework.request import Request
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 
-T = TypeVar("T")
-
 # A character outside the basic plane is twelve bytes as JSON escapes.
 _BYTES_PER_CHAR = 12
 _OTHER_FIELDS_BYTES = 64 * 1024
-_JSON_TYPES = {
-    str: "a string",
-    bool: "true or false",
-    int: "a whole number",
-    list: "a list",
-    dict: "an object",
-}
 
 
 def invalid(message: str) -> AgentError:
@@ -62,14 +53,6 @@ def json_object(request: Request) -> Mapping[str, Any]:
             "The body must be a JSON object, sent with Content-Type: application/json and its length."
         )
     return request.data
-
-
-def field(body: Mapping[str, Any], name: str, kind: type[T]) -> T | None:
-    """An optional field. `null` counts as absent."""
-    value = body.get(name)
-    if value is not None and type(value) is not kind:
-        raise invalid(f"`{name}` must be {_JSON_TYPES[kind]}.")
-    return value
 
 
 def whole_number(value: str, name: str) -> int:

@@ -9,6 +9,8 @@ const photo = readFileSync(photoPath).toString("base64");
 
 const get = async (path) => (await fetch(new URL(path, base), { headers })).json();
 
+const cancel = (runId) => fetch(`${base}chat/${runId}/cancel`, { method: "POST", headers });
+
 async function until(condition) {
   while (!(await condition())) await new Promise((resolve) => setTimeout(resolve, 20));
 }
@@ -123,16 +125,26 @@ async function aiSdk(sdk, Chat) {
   await stopped.stop();
   await stopped.sendMessage({ text: "[[say=Next]]" });
   assert.deepEqual((await open(stopped.id)).messages.map(textOf).slice(1), ["1 ", "[[say=Next]]", "Next"]);
+
+  const cancelled = await open();
+  const held = cancelled.sendMessage({ text: "[[chunks=5 hold=1]]" });
+  await until(() => cancelled.error || textOf(cancelled.lastMessage) === "1 ");
+  await cancel(cancelled.lastMessage.metadata.runId);
+  await held;
+  assert.ifError(cancelled.error);
+  const kept = (await open(cancelled.id)).lastMessage;
+  assert.deepEqual([kept.id, textOf(kept), kept.metadata.status], [cancelled.lastMessage.id, "1 ", "cancelled"]);
 }
 
 async function agUi({ HttpAgent }) {
   const having = (agent, role) => agent.messages.filter((message) => message.role === role);
   const answer = (agent) => having(agent, "assistant").at(-1).content;
   const activity = (agent, type) => agent.messages.find((message) => message.activityType === type).content;
-  let threadId;
+  let threadId, runId;
   const noting = async (...request) => {
     const response = await fetch(...request);
     threadId = response.headers.get("X-Agent-Thread-Id");
+    runId = response.headers.get("X-Agent-Run-Id");
     return response;
   };
   const stored = async () => (await get(`threads/${threadId}`)).messages.map((message) => message.content);
@@ -178,6 +190,12 @@ async function agUi({ HttpAgent }) {
   let failure;
   await say("[[status=401]]", {}, { onRunErrorEvent: ({ event }) => void (failure = event) });
   assert.equal(failure.code, "run_failed");
+
+  const cancelled = await say("[[chunks=5 hold=1]]", {}, { onTextMessageContentEvent: () => void cancel(runId) });
+  cancelled.addMessage({ id: "second", role: "user", content: "[[say=Next]]" });
+  await cancelled.runAgent();
+  assert.deepEqual((await stored()).slice(1), ["1 ", "[[say=Next]]", "Next"]);
+  assert.deepEqual(having(cancelled, "assistant").map(({ content }) => content), ["1 ", "Next"]);
 }
 
 if (which === "ag-ui") {

@@ -1,7 +1,10 @@
 """The AI SDK's history and resume."""
 
 import threading
+from urllib.parse import quote
 
+import pytest
+from django.core.cache import cache
 from pydantic_ai import Agent, ModelRetry
 
 from tests.protocols.conftest import Vercel, events_in
@@ -23,7 +26,16 @@ def test_an_unknown_chat_is_empty_and_so_is_another_actors(alice, bob):
     )
 
 
-def test_an_answer_that_ends_between_history_and_resume_is_not_lost(host, alice, bob):
+@pytest.mark.parametrize("chat", ["ann@example.com", "tickets/7", "stream", "a b?é"])
+def test_any_chat_id_that_can_be_posted_can_be_loaded(alice, chat):
+    events_in(alice.post("vercel", vercel.body(vercel.user("one", "One"), chat=chat)))
+    route = f"vercel/{quote(chat, safe='')}"
+    assert (len(alice.get(route).json()), alice.get(f"{route}/stream").status_code) == (2, 204)
+
+
+@pytest.fixture
+def left_out(host, alice, bob):
+    """Alice has loaded the history without an answer, which has ended since."""
     release = threading.Event()
     host.script("Old.", lambda request: release.wait(60) and "New.")
     events_in(alice.post("vercel", vercel.body(vercel.user("one", "One"))))
@@ -34,7 +46,17 @@ def test_an_answer_that_ends_between_history_and_resume_is_not_lost(host, alice,
     finally:
         release.set()
     events_in(running)
+
+
+def test_an_answer_that_ends_between_history_and_resume_is_not_lost(alice, left_out):
+    # As in another process.
+    cache.clear()
     assert vercel.text(events_in(alice.get("vercel/chat/stream"))) == "New."
+    assert alice.get("vercel/chat/stream").status_code == 204
+
+
+def test_an_answer_that_a_later_turn_has_followed_is_not_resumed(alice, left_out):
+    events_in(alice.post("vercel", vercel.edit(vercel.user("one", "Edited"))))
     assert alice.get("vercel/chat/stream").status_code == 204
 
 

@@ -6,8 +6,10 @@ import os
 import tracemalloc
 
 import pytest
+from django.test import Client
 
 from agora_agent.api.protocols import histories
+from agora_agent.chat import thread_for
 from agora_agent.models import Media, Message, Thread, ToolCall
 from agora_agent.testing import ScriptedCall
 from tests.protocols import helpdesk
@@ -91,6 +93,62 @@ def test_an_edit_may_change_only_the_file(host, speaks, ask):
     ask(speaks.body(speaks.user("one", "Read", speaks.inline(b"First", "a.txt"))))
     ask(speaks.edit(speaks.user("one", "Read", speaks.inline(b"Other", "a.txt"))))
     assert ("Other" in host.model.requests[-1].text, "First" in host.model.requests[-1].text) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "draw"),
+    [
+        ("a.jpg", lambda: drawn.jpeg(orientation=6, gps=True)),
+        ("a.heic", drawn.heic),
+        ("a.csv", lambda: "café;1,5\r\n".encode("cp1252")),
+    ],
+)
+def test_a_file_that_comes_again_with_its_message_is_stored_once(speaks, ask, name, draw):
+    file = speaks.inline(draw(), name)
+    ask(speaks.body(speaks.user("one", "Look", file)))
+    ask(speaks.regenerate(speaks.user("one", "Look", file)))
+    ask(speaks.edit(speaks.user("one", "Look again", file)))
+    assert (stored(), Media.objects.count()) == (["Look again", ANSWER], 1)
+
+
+def test_a_post_needs_an_identity_and_a_session_its_csrf_token(speaks, alice):
+    browser = Client(enforce_csrf_checks=True)
+    body = speaks.body(speaks.user("one", "Look", speaks.inline(b"a" * 3_000_000, "a.txt")))
+
+    def post(**headers):
+        return browser.post(f"/agent/{speaks.path}", body, "application/json", headers=headers)
+
+    assert refusal(post())[0] == 401
+    browser.force_login(alice.user)
+    token = browser.get("/agent/config").json()["identity"]["csrfToken"]
+    assert (refusal(post()), Media.objects.count()) == ((403, "forbidden"), 0)
+    assert speaks.text(events_in(post(X_CSRFToken=token))) == ANSWER
+
+
+def test_a_host_binds_a_chat_to_its_own_object(host, speaks, ask, alice):
+    thread_id = thread_for(alice.actor, f"{speaks.path}:chat", context={"plan": "Gold"})
+    ticket_id = thread_for(alice.actor, "chat", context={"plan": "Lead"})
+    ask(speaks.body(speaks.user("one", "One"), pageContext={"tab": "Billing"}))
+    assert (alice.contents(thread_id), alice.contents(ticket_id)) == (["One", ANSWER], [])
+    seen = repr(host.model.requests[-1])
+    assert ("Gold" in seen, "Billing" in seen, "Lead" in seen) == (True, True, False)
+
+
+def test_a_page_context_that_looks_like_an_inline_file_is_too_large(speaks, post):
+    body = speaks.body(speaks.user("one", "One"), pageContext={"data": "A" * 40_000})
+    assert refusal(post(body)) == (413, "too_large")
+
+
+def test_a_message_has_a_bounded_number_of_parts(speaks, post):
+    message = speaks.user("one", "One", *[{"type": "text", "text": ""}] * 1000)
+    assert refusal(post(speaks.body(message))) == (400, "invalid_request")
+
+
+def test_with_attachments_off_text_is_answered_and_a_file_refused(host, speaks, post, ask):
+    host.agent(ATTACHMENTS=None)
+    assert ask(speaks.body(speaks.user("one", "One"))) == ANSWER
+    refused = post(speaks.body(speaks.user("two", "Two", speaks.inline(b"a"))))
+    assert refusal(refused) == (501, "attachments_disabled")
 
 
 def test_files_are_refused_as_on_our_own_routes(host, speaks, post, bob, provider):

@@ -6,11 +6,12 @@ from typing import Any
 from django.http.response import HttpResponseBase
 from rest_framework.request import Request
 
-from agora_agent.api.bodies import field, invalid
+from agora_agent.api.bodies import invalid
 from agora_agent.api.protocols.histories import posted_history
 from agora_agent.api.protocols.posts import Decision, Post, PostedFile, nothing_new
-from agora_agent.api.protocols.translated import TranslatedViewSet, client_id, inside, objects, options_in
+from agora_agent.api.protocols.translated import TranslatedViewSet, inside, text_in
 from agora_agent.api.rates import count_request
+from agora_agent.api.serializers.protocols import AGUIFile, AGUIMessage, AGUIResolution, AGUIRun, TurnOptions
 from agora_agent.errors import AgentError
 
 
@@ -20,9 +21,11 @@ class AGUIViewSet(TranslatedViewSet):
             raise AgentError("not_found", 'This route needs the "ag-ui" extra of django-agora-agent.')
         count_request("chat", request, self.actor)
         with posted_history(request) as body:
-            thread_id, run_id = (client_id(body.get(name), f"`{name}`") for name in ("threadId", "runId"))
-            decisions = [_decision(entry) for entry in objects(body, "resume")]
-            run = self.act_on(f"ag-ui:{thread_id}", decisions or _post(body, run_id))
+            asked = AGUIRun.of_object(body)
+            thread_id, run_id = asked["thread_id"], asked["run_id"]
+            decisions = [_decision(entry) for entry in asked["resume"]]
+            options = TurnOptions.of_object(inside(body, "forwardedProps"))
+            run = self.act_on(f"ag-ui:{thread_id}", decisions or _post(asked["messages"], run_id, options))
         from agora_agent.llm.ui.ag_ui import AGUITranslator
 
         return self.translated(
@@ -31,46 +34,40 @@ class AGUIViewSet(TranslatedViewSet):
 
 
 def _decision(entry: dict[str, Any]) -> Decision:
-    call_id, payload = field(entry, "interruptId", str) or "", inside(entry, "payload")
-    approved = False if entry.get("status") == "cancelled" else field(payload, "approved", bool)
-    if approved is None:
-        raise invalid('An interrupt is resolved with the payload {"approved": true} or {"approved": false}.')
+    payload = inside(entry, "payload")
+    if entry.get("status") == "cancelled":
+        payload = payload | {"approved": False}
     if payload.get("editedArgs") is not None:
         raise invalid("A call's arguments cannot be edited. Reject it, and say what to change.")
-    return Decision(call_id, approved, field(payload, "reason", str) or "")
+    if "approved" not in payload:
+        raise invalid('An interrupt is resolved with the payload {"approved": true} or {"approved": false}.')
+    return Decision(**AGUIResolution.of_object(payload | {"interruptId": entry.get("interruptId")}))
 
 
-def _post(body: dict[str, Any], run_id: str) -> Post:
+def _post(messages: list[dict[str, Any]], run_id: str, options: dict[str, Any]) -> Post:
     # Some clients add their instructions last.
-    said = [
-        message for message in objects(body, "messages") if message.get("role") not in ("system", "developer")
-    ]
-    if not said or (last := said[-1]).get("role") != "user":
+    said = [message for message in messages if message.get("role") not in ("system", "developer")]
+    if not said or said[-1].get("role") != "user":
         raise nothing_new()
-    content = last.get("content")
-    parts = [{"type": "text", "text": content}] if isinstance(content, str) else objects(last, "content")
-    return Post(
-        client_id(last.get("id"), "A message's id"),
-        "\n\n".join(field(part, "text", str) or "" for part in parts if part.get("type") == "text"),
-        [_file(part) for part in parts if part.get("type") != "text"],
-        "rewrite",
-        attempt=run_id,
-        options=options_in(inside(body, "forwardedProps")),
-    )
+    last = AGUIMessage.of_object(said[-1])
+    files = [_file(part) for part in last["content"] if part.get("type") != "text"]
+    return Post(last["id"], text_in(last["content"]), files, "rewrite", attempt=run_id, options=options)
 
 
 def _file(part: dict[str, Any]) -> PostedFile:
     if part.get("type") == "binary":
         # The form before AG-UI 1.0.
         kind = "data" if part.get("data") else "url" if part.get("url") else "file"
-        value = part.get("id" if kind == "file" else kind)
-        source, names = {"type": kind, "value": value, "mimeType": part.get("mimeType")}, part
+        given = part | {"type": kind, "value": part.get("id" if kind == "file" else kind)}
     else:
-        source, names = inside(part, "source"), inside(part, "metadata")
+        names = inside(part, "metadata")
+        given = inside(part, "source") | {"filename": names.get("filename") or names.get("name")}
+    file = AGUIFile.of_object(given)
+    if file["type"] == "file" and isinstance(file["value"], str):
+        return PostedFile(media_id=file["value"])
     return PostedFile(
-        (field(source, "value", str) or "") if source.get("type") == "file" else "",
-        source.get("value"),
-        is_url=source.get("type") == "url",
-        name=field(names, "filename", str) or field(names, "name", str) or "",
-        content_type=field(source, "mimeType", str) or "",
+        inline=file["value"],
+        is_url=file["type"] == "url",
+        name=file["filename"],
+        content_type=file["mime_type"],
     )

@@ -15,7 +15,7 @@ from agora_agent.api.protocols.histories import bytes_of
 from agora_agent.attachments.access import carried_files
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.chat.approvals import decide
-from agora_agent.chat.checking import check_file_count, check_text
+from agora_agent.chat.checking import MAX_PAGE_CONTEXT_BYTES, check_file_count, check_page_context, check_text
 from agora_agent.chat.sending import send
 from agora_agent.chat.sends import Send, Started
 from agora_agent.chat.threads import cancel_run, thread_changed, thread_of_key
@@ -74,6 +74,7 @@ class Post:
 def answer(caller: Caller, key: str, post: Post) -> Started:
     check_text(post.text)
     check_file_count(len(post.files))
+    _check_page_context(post.options.get("page_context", {}))
     thread = thread_of_key(caller.actor, key)
     stored = thread and _stored(thread, post.message_id)
     held = list(Media.objects.filter(links__message=stored).order_by("links__position")) if stored else []
@@ -133,6 +134,16 @@ def go_on(actor: Actor, key: str, decisions: Sequence[Decision]) -> Started:
 
 def nothing_new() -> AgentError:
     return invalid("There is nothing to answer. End `messages` with a user's message, or answer an approval.")
+
+
+def _check_page_context(context: Mapping[str, Any]) -> None:
+    try:
+        check_page_context(context)
+    except TypeError:
+        # It holds a string so long that it was left on disk, as an inline file is.
+        raise AgentError(
+            "too_large", f"`pageContext` is over {MAX_PAGE_CONTEXT_BYTES:,} bytes as JSON."
+        ) from None
 
 
 def _receipt(key: str, post: Post) -> str:

@@ -1,6 +1,6 @@
 """What the routes for other front ends share."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from logging import getLogger
 from typing import TYPE_CHECKING, Any
@@ -11,37 +11,24 @@ from django.http.response import HttpResponseBase
 from agora_agent._internal.database import borrowed_connection
 from agora_agent._internal.redaction import describe
 from agora_agent.api.attachments import ReceivingViewSet
-from agora_agent.api.bodies import LeaveUnread, field, invalid
+from agora_agent.api.bodies import LeaveUnread
 from agora_agent.api.protocols.posts import Caller, Decision, Post, PostedFile, answer, go_on
 from agora_agent.api.protocols.streaming import Encoder, StreamingViewSet, stream_response
 from agora_agent.api.rates import count_request
+from agora_agent.api.serializers.protocols import TextPart
 from agora_agent.attachments.intake import take_in
 from agora_agent.chat.sends import Started
 from agora_agent.chat.shapes import add_urls
 from agora_agent.llm.events import Event, FileAttached, TextDelta
 from agora_agent.models import Run
-from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
 from agora_agent.runs.buffer import Ending
 from agora_agent.runs.events import Frame, RunStarted
-from agora_agent.values import Actor, is_storable
+from agora_agent.values import Actor
 
 if TYPE_CHECKING:
     from agora_agent.llm.ui.translating import Translator
 
 logger = getLogger("agora_agent")
-
-
-def client_id(value: object, name: str) -> str:
-    if not (isinstance(value, str) and 0 < len(value) <= MAX_CLIENT_ID_CHARS and is_storable(value)):
-        raise invalid(f"{name} must be a string of 1 to {MAX_CLIENT_ID_CHARS} characters.")
-    return value
-
-
-def objects(holder: Mapping[str, Any], name: str) -> list[dict[str, Any]]:
-    items = field(holder, name, list) or []
-    if not all(type(item) is dict for item in items):
-        raise invalid(f"`{name}` must be a list of objects.")
-    return items
 
 
 def inside(holder: Any, *path: str) -> dict[str, Any]:
@@ -51,13 +38,8 @@ def inside(holder: Any, *path: str) -> dict[str, Any]:
     return holder if type(holder) is dict else {}
 
 
-def options_in(holder: Mapping[str, Any]) -> dict[str, Any]:
-    """As on `POST chat`."""
-    return {
-        "model_key": field(holder, "model", str) or "",
-        "page_context": field(holder, "pageContext", dict),
-        "last_message_id": field(holder, "lastMessageId", str),
-    }
+def text_in(parts: list[dict[str, Any]]) -> str:
+    return "\n\n".join(TextPart.of_object(part)["text"] for part in parts if part.get("type") == "text")
 
 
 class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):

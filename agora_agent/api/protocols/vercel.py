@@ -1,20 +1,21 @@
 """The routes that the AI SDK's `DefaultChatTransport` asks for."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
-from django.core.cache import cache
+from django.db.models.functions import Now
 from django.http.response import HttpResponseBase
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agora_agent.api.bodies import field, invalid
 from agora_agent.api.protocols.histories import posted_history
 from agora_agent.api.protocols.posts import Decision, Post, PostedFile, nothing_new
-from agora_agent.api.protocols.translated import TranslatedViewSet, client_id, inside, objects, options_in
+from agora_agent.api.protocols.translated import TranslatedViewSet, inside, text_in
 from agora_agent.api.protocols.ui_messages import events_so_far, ui_messages
 from agora_agent.api.rates import count_request
+from agora_agent.api.serializers.protocols import TurnOptions, UIApproval, UIChat, UIFile, UIMessage
 from agora_agent.chat.sends import Started
 from agora_agent.chat.threads import thread_of_key
 from agora_agent.llm.events import Event
@@ -22,16 +23,19 @@ from agora_agent.models import Run, Thread
 from agora_agent.runs.following import frames_of
 
 # From loading a chat's history to asking for its stream.
-_RESUME_SECONDS = 30
+_RESUME_WITHIN = timedelta(seconds=30)
 
 
 class VercelViewSet(TranslatedViewSet):
     lookup_url_kwarg = "chat_id"
+    # Any id that can be posted. A server decodes %2F before the route is matched.
+    lookup_value_regex = r"(?:(?!/stream/?$).)+?"
 
     def create(self, request: Request) -> HttpResponseBase:
         count_request("chat", request, self.actor)
         with posted_history(request) as body:
-            run = self.act_on(_key(body.get("id")), _asked(body))
+            chat = UIChat.of_object(body)
+            run = self.act_on(_key(chat["id"]), _asked(chat, TurnOptions.of_object(body)))
         return self._stream(run)
 
     def retrieve(self, request: Request, chat_id: str) -> Response:
@@ -41,18 +45,18 @@ class VercelViewSet(TranslatedViewSet):
             return Response([])
         run = Run.objects.filter(pk=thread.active_run_id).first() if thread.active_run_id else None
         messages = ui_messages(self.actor, thread, run, self.origin)
-        cache.set(_owed_key(thread), run and run.id, _RESUME_SECONDS)
+        if run:
+            Run.objects.filter(pk=run.pk).update(left_out_at=Now())
         return Response(messages)
 
     @action(detail=True)
     def stream(self, request: Request, chat_id: str) -> HttpResponseBase:
         thread = thread_of_key(self.actor, _key(chat_id))
-        # A run may have ended since the history left its answer out.
-        run_id = thread and (thread.active_run_id or cache.get(_owed_key(thread)))
-        run = Run.objects.filter(pk=run_id, thread=thread).first() if run_id else None
+        run = _run_to_resume(thread) if thread else None
         if thread is None or run is None:
             return Response(status=204)
-        cache.delete(_owed_key(thread))
+        if run.left_out_at:
+            Run.objects.filter(pk=run.pk).update(left_out_at=None)
         return self._stream(Started(thread, run.id, frames_of(run.id)), events_so_far(thread, run))
 
     def _stream(self, run: Started, earlier: Iterable[Event] = ()) -> HttpResponseBase:
@@ -62,51 +66,44 @@ class VercelViewSet(TranslatedViewSet):
         return self.translated(run, translator, earlier)
 
 
-def _key(chat_id: object) -> str:
-    return f"vercel:{client_id(chat_id, 'The chat id')}"
+def _key(chat_id: str) -> str:
+    return f"vercel:{chat_id}"
 
 
-def _owed_key(thread: Thread) -> str:
-    return f"agora_agent:resume:{thread.id}"
+def _run_to_resume(thread: Thread) -> Run | None:
+    runs = Run.objects.filter(thread=thread)
+    if thread.active_run_id:
+        return runs.filter(pk=thread.active_run_id).first()
+    # It may have ended since the history left its answer out.
+    owed = runs.filter(left_out_at__gte=Now() - _RESUME_WITHIN).order_by("left_out_at").last()
+    return None if owed is None or runs.filter(created_at__gt=owed.created_at).exists() else owed
 
 
-def _asked(body: dict[str, Any]) -> Post | list[Decision]:
-    # The SDK's guide to sending only the last message calls it `message`.
-    messages = objects(body, "messages") or [inside(body, "message")]
-    last, picked = messages[-1], field(body, "messageId", str)
-    regenerates = field(body, "trigger", str) == "regenerate-message"
-    if last.get("role") == "assistant" and not regenerates:
-        decided = [part for part in objects(last, "parts") if part.get("state") == "approval-responded"]
-        if decided:
-            return [_decision(part) for part in decided]
+def _asked(chat: dict[str, Any], options: dict[str, Any]) -> Post | list[Decision]:
+    messages, picked = chat["messages"] or [chat["message"]], chat["message_id"]
+    regenerates = chat["trigger"] == "regenerate-message"
     # A Regenerate that broke off leaves two answers, and the client removes one.
     while regenerates and len(messages) > 1 and messages[-1].get("role") == "assistant":
         messages.pop()
-    if (last := messages[-1]).get("role") != "user":
+    role = messages[-1].get("role")
+    if role == "assistant" and not regenerates:
+        parts = UIMessage.of_object(messages[-1])["parts"]
+        decided = [inside(part, "approval") for part in parts if part.get("state") == "approval-responded"]
+        if decided:
+            return [Decision(**UIApproval.of_object(approval)) for approval in decided]
+    if role != "user":
         raise nothing_new()
-    message_id, parts = client_id(last.get("id"), "A message's id"), objects(last, "parts")
+    last = UIMessage.of_object(messages[-1])
     return Post(
-        message_id,
-        "\n\n".join(field(part, "text", str) or "" for part in parts if part.get("type") == "text"),
-        [_file(part) for part in parts if part.get("type") == "file"],
-        "regenerate" if regenerates else "rewrite" if picked == message_id else "repeat",
+        last["id"],
+        text_in(last["parts"]),
+        [_file(part) for part in last["parts"] if part.get("type") == "file"],
+        "regenerate" if regenerates else "rewrite" if picked == last["id"] else "repeat",
         is_picked=picked is not None,
-        options=options_in(body),
+        options=options,
     )
-
-
-def _decision(part: dict[str, Any]) -> Decision:
-    approval = inside(part, "approval")
-    if (approved := field(approval, "approved", bool)) is None:
-        raise invalid("An approval's `approved` must be true or false.")
-    return Decision(field(approval, "id", str) or "", approved, field(approval, "reason", str) or "")
 
 
 def _file(part: dict[str, Any]) -> PostedFile:
-    return PostedFile(
-        field(inside(part, "providerMetadata", "agora"), "mediaId", str) or "",
-        part.get("url"),
-        is_url=True,
-        name=field(part, "filename", str) or "",
-        content_type=field(part, "mediaType", str) or "",
-    )
+    media_id = inside(part, "providerMetadata", "agora").get("mediaId")
+    return PostedFile(**UIFile.of_object(part | {"mediaId": media_id}), is_url=True)

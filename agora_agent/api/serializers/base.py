@@ -166,8 +166,12 @@ class Shape(serializers.Serializer):  # type: ignore[type-arg]
 
     @classmethod
     def of_body(cls, request: Request) -> dict[str, Any]:
+        return cls.of_object(json_object(request))
+
+    @classmethod
+    def of_object(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         """`null` counts as absent."""
-        return cls._read({name: value for name, value in json_object(request).items() if value is not None})
+        return cls._read({name: value for name, value in given.items() if value is not None})
 
     @classmethod
     def of_query(cls, request: Request) -> dict[str, Any]:
