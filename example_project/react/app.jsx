@@ -7,7 +7,7 @@ import {
   isToolUIPart,
   lastAssistantMessageIsCompleteWithApprovalResponses,
 } from "ai";
-import { useEffect, useMemo, useState } from "react";
+import { useEffect, useMemo, useRef, useState } from "react";
 import { createRoot } from "react-dom/client";
 
 /** The chat's id is in the address, so a reload finds its history and its stream. */
@@ -32,6 +32,8 @@ function App({ id }) {
 function Chat({ id, history }) {
   const client = useAgentClient();
   const files = useAttachments();
+  const [text, setText] = useState("");
+  const sending = useRef(null);
   const transport = useMemo(
     () => new DefaultChatTransport({ api: client.url("vercel"), headers: () => client.requestHeaders() }),
     [client],
@@ -42,22 +44,39 @@ function Chat({ id, history }) {
     messages: history,
     resume: true,
     sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
+    onError: takeBack,
+    onFinish: () => void (sending.current = null),
   });
   const answering = chat.status === "submitted" || chat.status === "streaming";
+  const runId = answering && chat.messages.at(-1)?.metadata?.runId;
 
   function send(event) {
     event.preventDefault();
-    const text = event.target.elements.text.value;
     if (!text.trim() && !files.ready.length) return;
+    sending.current = { text, attachments: files.ready };
     chat.sendMessage({ text, files: files.takeFileParts() });
-    event.target.reset();
+    setText("");
+  }
+
+  // The SDK keeps a refused message on show, and it would pass for sent.
+  function takeBack(error) {
+    const draft = sending.current;
+    const refusal = refusalIn(error);
+    if (!draft || !refusal) return;
+    chat.setMessages((messages) => messages.slice(0, -1));
+    setText((typed) => draft.text + typed);
+    files.addExisting(draft.attachments);
+    files.refuse(refusal.mediaIds ?? []);
+  }
+
+  function attach({ target }) {
+    files.add(target.files);
+    target.value = "";
   }
 
   // Hanging up leaves the answer running, as a reload must.
   async function stop() {
-    const runId = chat.messages.at(-1).metadata?.runId;
     await chat.stop();
-    if (!runId) return;
     await fetch(client.url(`chat/${runId}/cancel`), { method: "POST", headers: await client.requestHeaders() });
   }
 
@@ -65,18 +84,19 @@ function Chat({ id, history }) {
     <>
       {chat.messages.map((message) => (
         <article key={message.id} className={message.role}>
-          {message.parts.map((part, index) => (
+          {shownParts(message).map((part, index) => (
             <Part key={index} part={part} decide={chat.addToolApprovalResponse} />
           ))}
+          {message.metadata?.error && <p role="alert">{message.metadata.error}</p>}
         </article>
       ))}
       {chat.error && <p role="alert">{wordsOf(chat.error)}</p>}
       <Tray files={files} />
-      <form onSubmit={send}>
-        <input name="text" aria-label="Message" autoComplete="off" />
-        <input type="file" aria-label="Attach" multiple onChange={(event) => files.add(event.target.files)} />
+      <form onSubmit={send} autoComplete="off">
+        <input name="text" aria-label="Message" value={text} onChange={({ target }) => setText(target.value)} />
+        <input type="file" aria-label="Attach" multiple onChange={attach} />
         <button disabled={answering || files.busy || files.failed}>Send</button>
-        <button type="button" disabled={!answering} onClick={stop}>
+        <button type="button" disabled={!runId} onClick={stop}>
           Stop
         </button>
         <button type="button" disabled={answering || !chat.messages.length} onClick={() => chat.regenerate()}>
@@ -102,8 +122,16 @@ function Tray({ files }) {
   );
 }
 
+/** Without text that the agent took back. */
+function shownParts({ parts }) {
+  const replaced = parts.findLastIndex(({ type }) => type === "data-text-replaced");
+  return parts.filter(({ type }, index) => index >= replaced || !["text", "data-text-replaced"].includes(type));
+}
+
 function Part({ part, decide }) {
   if (part.type === "text") return <p>{part.text}</p>;
+  if (part.type === "data-text-replaced") return <p>{part.data.text}</p>;
+  if (part.type === "reasoning") return <p className="reasoning">{part.text}</p>;
   if (part.type === "data-attachment-degraded") return <p>{`${part.data.name}: ${part.data.reason}`}</p>;
   if (part.type === "file") {
     const name = part.filename ?? part.providerMetadata?.agora.name;
@@ -125,12 +153,16 @@ function Part({ part, decide }) {
 }
 
 /** The SDK gives a refusal's JSON body as the error's message. */
-function wordsOf(error) {
+function refusalIn(error) {
   try {
-    return JSON.parse(error.message).message;
+    return JSON.parse(error.message);
   } catch {
-    return error.message;
+    return null;
   }
+}
+
+function wordsOf(error) {
+  return (refusalIn(error) ?? error).message;
 }
 
 if (!location.hash) history.replaceState(null, "", `#${generateId()}`);

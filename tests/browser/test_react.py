@@ -8,9 +8,9 @@ import subprocess
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.chat import NOTES, PICTURE
 from tests.browser.sites import running_site
-from tests.support import drawn
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, wait_until
 
 MODULES = ROOT / "tests/js/node_modules"
 EXAMPLE = ROOT / "example_project/react"
@@ -28,7 +28,9 @@ def react_server(browser, shared_provider, tmp_path_factory):
     assert package["dependencies"].items() <= installed.items()
     shutil.copytree(EXAMPLE / ours, app / "node_modules/agora-agent")
     paths = {"NODE_PATH": str(MODULES), "PATH": f"{MODULES / '.bin'}:{os.environ['PATH']}"}
-    subprocess.run(["npm", "run", "--silent", "build"], cwd=app, env=os.environ | paths, check=True)
+    subprocess.run(
+        ["npm", "run", "--silent", "build"], cwd=app, env=os.environ | paths, check=True, timeout=200
+    )
     agent = {
         "AGENT": "tests.protocols.helpdesk.agent",
         "MODEL": shared_provider.model(),
@@ -45,12 +47,10 @@ def send(page, text):
     page.get_by_role("button", name="Send").click()
 
 
-def test_use_chat_takes_an_upload_a_reload_and_an_approval(visit, react_server, provider):
+def test_use_chat_takes_an_upload_a_reload_and_an_approval(visit, react_server, provider, user):
     page = visit(react_server, "/static/react/index.html").page
     messages = page.get_by_role("article")
-    page.get_by_label("Attach").set_input_files(
-        {"name": "red.png", "mimeType": "image/png", "buffer": drawn.png()}
-    )
+    page.get_by_label("Attach").set_input_files(PICTURE)
     expect(page.get_by_role("listitem")).to_contain_text("red.png ready")
     provider.hold()
     send(page, "What is this?")
@@ -73,6 +73,26 @@ def test_use_chat_takes_an_upload_a_reload_and_an_approval(visit, react_server, 
     provider.hold()
     send(page, "[[chunks=5]]")
     expect(messages.last).to_have_text("1")
-    with page.expect_response("**/cancel") as cancelled:
-        page.get_by_role("button", name="Stop").click()
-    assert cancelled.value.json() == {"aborted": True}
+    page.get_by_role("button", name="Stop").click()
+    history = f"vercel/{page.url.partition('#')[2]}"
+    client = react_server.client(user)
+    wait_until(lambda: client.get(history).json()[-1]["metadata"].get("status") == "cancelled")
+
+
+def test_a_refused_message_comes_back_with_its_files(visit, react_server, user):
+    chat = visit(react_server, "/static/react/index.html")
+    chat.allow_failed_requests(403)
+    page, client = chat.page, react_server.client(user)
+    page.get_by_label("Attach").set_input_files([PICTURE, NOTES])
+    expect(page.get_by_role("listitem")).to_contain_text(["red.png ready", "notes.txt ready"])
+    (gone,) = (file for file in client.get("attachments").json() if file["name"] == "red.png")
+    client.delete(f"attachments/{gone['mediaId']}").raise_for_status()
+
+    send(page, "What are these?")
+    expect(page.get_by_role("listitem")).to_contain_text(["red.png failed", "notes.txt ready"])
+    expect(page.get_by_label("Message")).to_have_value("What are these?")
+    expect(page.get_by_role("article")).to_have_count(0)
+
+    page.get_by_role("button", name="Remove").first.click()
+    page.get_by_role("button", name="Send").click()
+    expect(page.get_by_role("article")).to_have_text(["notes.txtWhat are these?", "This is the answer."])

@@ -33,10 +33,10 @@ export class FakeServer {
     return this.requests.filter((request) => request.route === route);
   }
 
-  async #answer(url, { method, body, signal }) {
+  async #answer(url, { method, headers, body, signal }) {
     const route = `${method} ${url.pathname.slice(1)}`;
     const json = typeof body === "string" ? JSON.parse(body) : null;
-    const request = { route, query: Object.fromEntries(url.searchParams), json, body };
+    const request = { route, query: Object.fromEntries(url.searchParams), headers, json, body };
     signal?.throwIfAborted();
     this.requests.push(request);
     const aborted = new Promise((_, reject) =>

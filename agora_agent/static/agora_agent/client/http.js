@@ -15,7 +15,9 @@ export class Http {
   }
 
   url(path) {
-    return new URL(path, new URL(this.#baseUrl, globalThis.location?.href)).href;
+    if (this.#isResolvable()) return new URL(path, new URL(this.#baseUrl, globalThis.location?.href)).href;
+    // A page that is being rendered on a server has no address yet.
+    return this.#baseUrl + path;
   }
 
   config() {
@@ -55,22 +57,29 @@ export class Http {
     }
   }
 
+  #isResolvable() {
+    return Boolean(globalThis.location) || /^https?:\/\//i.test(this.#baseUrl);
+  }
+
   async #headersWith(csrfToken) {
     const own = typeof this.#headers === "function" ? await this.#headers() : this.#headers;
     return csrfToken ? { ...own, "X-CSRFToken": csrfToken } : { ...own };
   }
 
   async #attempt(method, path, { json, body, headers: extra, signal, onSent, repeatable }, csrfToken) {
+    if (!this.#isResolvable()) throw new TypeError("Outside a browser, `baseUrl` must be an absolute URL.");
     const headers = { ...(await this.#headersWith(isRead(method) ? null : csrfToken)), ...extra };
     if (json) {
       headers["Content-Type"] = "application/json";
       body = JSON.stringify(json);
     }
+    // Throws for a malformed header, which `fetch` would report as it does a lost connection.
+    new Headers(headers);
     const options = { method, headers, body, signal, onSent, credentials: this.#credentials };
     const send = onSent ? transfer : (repeatable ?? isRead(method)) ? fetchPromptly : fetch;
-    const response = await send(this.url(path), options).catch(() => {
+    const response = await send(this.url(path), options).catch((cause) => {
       signal?.throwIfAborted();
-      throw networkError();
+      throw Object.assign(networkError(), { cause });
     });
     if (!response.ok) throw await errorFrom(response);
     return response;

@@ -10,6 +10,7 @@ const PICTURES_AND_TEXT = /^(image\/|text\/|application\/(pdf|json)$)/;
 
 /** Throws for a file that the server is certain to refuse. Any doubt is left to the server. */
 export async function checkFile(file, limits) {
+  if (file?.size === undefined) throw new TypeError("Upload a Blob, such as `new File([bytes], name)`.");
   if (!limits.enabled) throw new AgentError("attachments_disabled", "Attachments are off on this site.");
   if (file.size > limits.maxBytes) {
     throw new AgentError(

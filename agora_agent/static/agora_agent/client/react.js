@@ -71,7 +71,7 @@ export function useAttachments() {
     );
     return () => void (isMounted = false);
   }, [client]);
-  const takeFileParts = useMemo(() => () => draft.take().map(asFilePart), [draft]);
+  const takeFileParts = useMemo(() => () => draft.take().map((file) => asFilePart(file, client)), [draft]);
   return { ...useStore(draft, ATTACHMENT_ACTIONS), limits, takeFileParts };
 }
 
@@ -85,12 +85,12 @@ function useStore(store, actionNames) {
 }
 
 /** The AI SDK's `FileUIPart`. The server goes by the id, and never fetches the URL. */
-function asFilePart({ mediaId, url = "", contentType, name }) {
+function asFilePart({ mediaId, url, contentType, name }, client) {
   return {
     type: "file",
     mediaType: contentType,
     filename: name,
-    url,
+    url: url || client.contentUrl(mediaId),
     providerMetadata: { agora: { mediaId } },
   };
 }
