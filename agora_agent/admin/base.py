@@ -1,4 +1,4 @@
-"""What the three admins share: nothing is edited, and a page's extras are fetched together."""
+"""What the admins share: nothing is edited, and a page's extras are fetched together."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any

@@ -34,6 +34,16 @@ class Card:
     def badge(self) -> str:
         return extension_for(self.content_type).lstrip(".")
 
+    @property
+    def kind(self) -> str:
+        return short_type(self.content_type)
+
+
+def short_type(content_type: str) -> str:
+    """Office's content types run to seventy characters."""
+    extension = extension_for(content_type)
+    return extension if "/vnd." in content_type and extension != ".bin" else content_type
+
 
 def card_of(media_admin: ModelAdmin, row: Media) -> Card:
     is_ready = row.state == Media.State.READY

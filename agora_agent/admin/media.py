@@ -1,6 +1,6 @@
 """Uploaded files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ from django.views.decorators.http import require_safe
 
 from agora_agent.admin.base import admin_url, count_of
 from agora_agent.admin.deleting import DeletingAdmin
-from agora_agent.admin.files import Card, card_of, file_response
+from agora_agent.admin.files import Card, card_of, file_response, short_type
 from agora_agent.admin.uses import PERHAPS_USED, InUseFilter, uses
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.conf import agent_settings
@@ -42,10 +42,17 @@ def _attachments_are_on() -> bool:
     return agent_settings().attachments is not None
 
 
+class _TypeFilter(admin.AllValuesFieldListFilter):
+    def choices(self, changelist: Any) -> Iterator[Any]:
+        for choice in super().choices(changelist):
+            content_type, space, count = str(choice["display"]).partition(" ")
+            yield {**choice, "display": f"{short_type(content_type)}{space}{count}"}
+
+
 class MediaAdmin(DeletingAdmin):
     list_display = ["preview", "file", "use", "owner", "size", "created_at"]
     list_display_links = ["preview", "file"]
-    list_filter = [InUseFilter, "content_type", "state", "created_at"]
+    list_filter = [InUseFilter, ("content_type", _TypeFilter), "state", "created_at"]
     search_fields = ["name", "id__exact"]
     search_help_text = _("Part of a file's name, its id, or its owner's name or e-mail address.")
     ordering = ["-created_at"]
@@ -81,7 +88,7 @@ class MediaAdmin(DeletingAdmin):
             self.message_user(request, _("Attachments are off on this site."), messages.WARNING)
         return super().changelist_view(request, extra_context)
 
-    @admin.display(description=_("preview"))
+    @admin.display(description="")
     def preview(self, row: Media) -> str:
         return render_to_string("admin/agora_agent/picture.html", {"card": card_of(self, row)})
 
@@ -145,6 +152,7 @@ class MediaAdmin(DeletingAdmin):
             "card": card_of(self, row),
             "threads": threads,
             "copies": [copy.kind for copy in row.copies],
+            "has_text": row.renditions.filter(kind="text", error="").exists(),
             "reading_error": row.renditions.exclude(error="").values_list("error", flat=True).first(),
         }
 

@@ -17,6 +17,7 @@ _DELIVERIES = {
     "inline": _("Sent inline"),
     "text": _("Sent as text"),
     "pages": _("Sent as page images"),
+    "overview": _("Sent as an overview, for the file tools"),
     "placeholder": _("Not sent"),
 }
 

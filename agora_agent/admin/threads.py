@@ -24,18 +24,25 @@ _PLACED = Q(position__isnull=False) | Q(queue_position__isnull=False)
 
 
 class ThreadAdmin(DeletingAdmin):
-    list_display = ["title", "owner", "length", "status", "updated_at"]
+    list_display = ["name", "owner", "length", "status", "updated_at"]
     list_filter = ["updated_at"]
-    search_fields = ["title", "id__iexact"]
-    search_help_text = _("Part of a thread's title, its id, or its owner's name or e-mail address.")
+    search_fields = ["title", "id__iexact", "key__exact"]
+    search_help_text = _("Part of a thread's title, its id or key, or its owner's name or e-mail address.")
     ordering = ["-updated_at"]
-    fields = [("owner", "status", "created_at", "id")]
     _consequence = _(
         "These will be deleted, with their messages and traces. Their files are left to the sweep."
     )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return Thread.objects.defer("summary").annotate(message_count=count_of(Message, "thread"))
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        return [("owner", "status", "created_at", "id", *(["key"] if obj and obj.key else []))]
+
+    @admin.display(description=_("title"), ordering="title")
+    def name(self, row: Thread) -> str:
+        """One that the host made has no title until its first message."""
+        return row.title or row.key
 
     @admin.display(description=_("messages"), ordering="message_count")
     def length(self, row: Any) -> int:

@@ -21,7 +21,7 @@ class TraceAdmin(ReadOnlyAdmin):
     search_fields = ["model"]
     search_help_text = _("Part of a model's name, or the thread's owner.")
     ordering = ["-created_at"]
-    fields = [("owner", "created_at"), ("outcome", "duration", "tokens")]
+    fields = [("owner", "created_at", "outcome", "duration", "tokens")]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         # An event holds a whole conversation, so a list must not load them.

@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 
 from agora_agent import Actor
 from agora_agent.admin import threads
+from agora_agent.chat import thread_for
 from agora_agent.models import Media, Message, Thread, Trace
 from agora_agent.testing import ScriptedCall
 from tests.admin.pages import (
@@ -53,6 +54,14 @@ def test_a_long_transcript_has_pages(alice, boss, monkeypatch):
 def test_a_thread_is_found_by_its_id(alice, boss):
     wanted, _ = alice.send("One").thread_id, alice.send("Two")
     assert read(boss, THREADS, q=wanted).selected == [wanted]
+
+
+def test_a_hosts_thread_is_found_and_named_by_its_key(alice, boss):
+    alice.send("Another")
+    thread_id = thread_for(alice.actor, "ticket:7")
+    listed = read(boss, THREADS, q="ticket:7")
+    assert (listed.selected, "ticket:7 alice 0 Idle" in listed.text) == ([thread_id], True)
+    assert "Key: ticket:7" in read(boss, f"{THREADS}{thread_id}/change/").text
 
 
 def test_deleting_a_thread_stops_its_turn_and_frees_its_files(host, alice, staff):
@@ -107,6 +116,11 @@ def test_a_file_that_was_not_sent_is_drawn_with_the_reason(host, traced, alice, 
     page = read(boss, latest_trace())
     assert "Not sent This model cannot read this kind of file." in page.text
     assert list(page.pictures) == ["photo.png"]
+
+
+def test_a_trace_says_that_a_long_file_went_as_an_overview(traced, alice, boss):
+    alice.send("Read it", alice.upload(b"A line of the log.\n" * 100_000, "long.txt"))
+    assert "Sent as an overview" in read(boss, latest_trace()).text
 
 
 def test_without_log_data_a_trace_still_says_how_files_went(host, alice, boss, staff):

@@ -11,7 +11,7 @@ from agora_agent.attachments import resolve_attachments, stage_attachment
 from agora_agent.models import Media
 from agora_agent.stores import MemoryStore
 from tests.admin.pages import MEDIA, THREADS, delete_one, delete_selected, picture_size, read
-from tests.support import drawn
+from tests.support import drawn, drawn_office
 from tests.support.client import body_of
 from tests.support.stores import TwoMethodStore, break_storage
 
@@ -70,6 +70,15 @@ def test_a_files_page_has_its_facts_and_copies(alice, boss):
     assert "Pixels for the model: 64 × 48 Original content type: image/heic" in page.text
     (original,) = [url for url in page.links if url.endswith("variant=original")]
     assert b"ftyp" in body_of(boss.get(original))[:12]
+
+
+def test_a_document_has_a_short_type_and_a_link_to_its_text(alice, boss):
+    media_id = alice.upload(drawn_office.word("The key is under the mat."), "note.docx")
+    page = read(boss, f"{THREADS}{alice.send('Read it', media_id).thread_id}/change/")
+    assert "note.docx .docx," in page.text
+    assert "By content type All .docx (1)" in read(boss, MEDIA, _facets="True").text
+    (text,) = [url for url in read(boss, f"{MEDIA}{media_id}/change/").links if url.endswith("variant=text")]
+    assert b"The key is under the mat." in body_of(boss.get(text))
 
 
 def test_deleting_needs_the_csrf_token(alice, boss):

@@ -24,7 +24,11 @@ URLS = """
 
 @pytest.fixture(scope="module")
 def admin_server(browser, shared_provider, tmp_path_factory):
-    agent = {"MODEL": shared_provider.model(), "ATTACHMENTS": {}, "TRACING": {"LOG_DATA": True}}
+    agent = {
+        "MODEL": shared_provider.model(),
+        "ATTACHMENTS": {"RESUMABLE": True},
+        "TRACING": {"LOG_DATA": True},
+    }
     options = {"policy": POLICY, "apps": ["django.contrib.admin"], "files": {"site_urls.py": URLS}}
     folder = tmp_path_factory.mktemp("site")
     with running_site(folder, agent, **options) as running:
@@ -78,8 +82,12 @@ def test_deleting_a_selection_keeps_what_is_in_use(open_admin):
     expect(page.locator("#result_list .field-file")).to_have_text(["table.csv", f"{MARKUP}.png"])
 
 
-@pytest.mark.parametrize("model", ["media", "thread", "trace"])
-def test_every_column_is_in_view_on_a_laptop(open_admin, model):
+@pytest.mark.parametrize("model", ["media", "thread", "trace", "usage"])
+def test_every_column_is_in_view_on_a_laptop(open_admin, admin_server, user, model):
+    unfinished = {"filename": f"{'long' * 20}.png", "contentType": "image/png", "size": 1000}
+    admin_server.client(user).post("attachments/uploads", json=unfinished).raise_for_status()
     page = open_admin(model, viewport={"width": 1280, "height": 800})
     expect(page.locator("#result_list")).to_be_visible()
-    assert page.locator(".results").evaluate("list => list.scrollWidth <= list.clientWidth")
+    assert page.locator(".results").evaluate_all(
+        "all => all.every(one => one.scrollWidth <= one.clientWidth)"
+    )
