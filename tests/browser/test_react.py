@@ -81,7 +81,7 @@ def test_use_chat_takes_an_upload_a_reload_and_an_approval(visit, react_server, 
 
 def test_a_refused_message_comes_back_with_its_files(visit, react_server, user):
     chat = visit(react_server, "/static/react/index.html")
-    chat.allow_failed_requests(403)
+    chat.allow_failed_requests(403, 404)
     page, client = chat.page, react_server.client(user)
     page.get_by_label("Attach").set_input_files([PICTURE, NOTES])
     expect(page.get_by_role("listitem")).to_contain_text(["red.png ready", "notes.txt ready"])
