@@ -149,6 +149,28 @@ def test_what_lies_on_and_beside_the_cells(read):
     assert len(result.figures) == 1
 
 
+def test_an_old_workbooks_printed_margins_stay_with_their_sheet(read):
+    book = xlwt.Workbook()
+    for name, header in (("Plain", "&P"), ("Costs", "&CIn thousands of €")):
+        sheet = book.add_sheet(name)
+        sheet.write(0, 0, 12)
+        sheet.header_str, sheet.footer_str = header.encode(), f"&L{name} && Co".encode()
+
+    plain, costs = read(drawn.saved(book)).text.split("[Sheet 2")
+
+    assert ("Header" in plain, "[Footer: Plain & Co]" in plain) == (False, True)
+    assert "[Header: In thousands of €]" in costs
+
+
+def test_an_open_document_sheets_printed_header(read):
+    header = (
+        "<style:header><text:p><text:sheet-name>???</text:sheet-name> In thousands</text:p></style:header>"
+    )
+    body = drawn.odf_table([["n"], ["12"]], 'table:name="Costs"')
+
+    assert "[Header: In thousands]" in read(drawn.odf("spreadsheet", body, margins=header)).text
+
+
 def test_a_sheet_as_people_lay_it_out_sums_right(read):
     def finish(book, sheet):
         sheet.merge_range("B4:B5", "North")

@@ -25,7 +25,7 @@ DRAW = "{urn:oasis:names:tc:opendocument:xmlns:drawing:1.0}"
 UNREAD_KINDS = (DRAW + "plugin", DRAW + "object-ole")
 UNREAD = ("embedded object", "recordings and the objects of other programs are not read")
 _SPACES = {"s": " ", "tab": " ", "line-break": "\n"}
-_NOT_TEXT = {"annotation", "frame", "change-info", "page-number"}
+_NOT_TEXT = {"annotation", "frame", "change-info", "page-number", "page-count", "sheet-name"}
 
 
 def check(source: Source) -> None:
@@ -48,6 +48,18 @@ def text_of(element: Element) -> str:
 def comment_of(annotation: Element) -> tuple[str, str]:
     """Text and author."""
     return " ".join(map(text_of, annotation.iter(TEXT + "p"))), annotation.findtext("{*}creator", "")
+
+
+def margins(package: Package, kind: str, page_name: str | None = None) -> list[str]:
+    """The "header" or "footer" of that master page, or of them all."""
+    pages = package.xml("styles.xml").iter("{*}master-page") if "styles.xml" in package else ()
+    return markdown.margins(
+        (kind.capitalize(), " ".join(map(text_of, margin.iter(TEXT + "p", TEXT + "h"))))
+        for page in pages
+        if page_name in (None, attribute(page, "name"))
+        for margin in page
+        if name_of(margin).startswith(kind) and attribute(margin, "display") != "false"
+    )
 
 
 def styles_with(root: Element, setting: str) -> dict[str, str]:

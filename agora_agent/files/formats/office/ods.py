@@ -31,6 +31,7 @@ class _Reader:
         self.unread = 0
         self._package = package
         self._hidden_styles: set[str] = set()
+        self._master_pages: dict[str | None, str] = {}
         self._fonts: dict[str | None, Font] = {}
         self._sheet = Sheet("")
         self._row, self._column, self._cells = 1, 0, 0
@@ -52,9 +53,10 @@ class _Reader:
                 )
                 sheet.hidden_columns.update(range(self._column, stop) if is_hidden else ())
                 self._column = stop
-            case "style" if any(each.get(_TABLE + "display") == "false" for each in element):
-                self._hidden_styles.add(attribute(element, "name"))
             case "style":
+                self._master_pages[attribute(element, "name")] = attribute(element, "master-page-name")
+                if any(each.get(_TABLE + "display") == "false" for each in element):
+                    self._hidden_styles.add(attribute(element, "name"))
                 settings = element.find("{*}text-properties")
                 is_struck = attribute(settings, "text-line-through-style") not in ("", "none")
                 if (font := Font(attribute(settings, "font-name"), is_struck)).matters:
@@ -65,6 +67,9 @@ class _Reader:
             case "table":
                 sheet.name = element.get(_TABLE + "name", "")
                 sheet.is_hidden = element.get(_TABLE + "style-name") in self._hidden_styles
+                page = self._master_pages.get(element.get(_TABLE + "style-name"), "")
+                for kind in ("header", "footer"):
+                    sheet.after += odf.margins(self._package, kind, page)
                 self.sheets.append(sheet)
                 self._sheet, self._row, self._column = Sheet(""), 1, 0
 

@@ -7,7 +7,6 @@ from agora_agent.files.formats.office import markdown, odf
 from agora_agent.files.formats.office.odf import DRAW, TEXT
 from agora_agent.files.formats.office.package import (
     Element,
-    Package,
     attribute,
     name_of,
     opened,
@@ -40,7 +39,7 @@ def read(source: Source) -> Document:
                 _replace(frame, blocks.hold(words))
         _bring_into_the_text(root)
         text = blocks.restore(markdown.convert(package.repacked(), "odt"))
-        text = markdown.paragraphs(*_margins(package, "header"), text, *_margins(package, "footer"))
+        text = markdown.paragraphs(*odf.margins(package, "header"), text, *odf.margins(package, "footer"))
     return Document([Part(text, pictures=pictures)], markdown.left_out(unread, *odf.UNREAD))
 
 
@@ -82,13 +81,3 @@ def _mark_changes(root: Element) -> None:
             _replace(point, mark.start + words + mark.end)
     for listing in list(root.iter(TEXT + "tracked-changes")):
         remove(listing)
-
-
-def _margins(package: Package, kind: str) -> list[str]:
-    pages = package.xml("styles.xml").iter("{*}master-page") if "styles.xml" in package else ()
-    return markdown.margins(
-        (kind.capitalize(), " ".join(map(odf.text_of, margin.iter(TEXT + "p", TEXT + "h"))))
-        for page in pages
-        for margin in page
-        if name_of(margin).startswith(kind) and attribute(margin, "display") != "false"
-    )

@@ -1,6 +1,7 @@
 """Sheets, whatever file they came from, as text and as tables to query."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise, repeat
 from pathlib import Path
@@ -31,6 +32,7 @@ class Displayed:
 
 Cell = str | float | Formatted | Displayed
 _MAX_NAMED_CELLS = 20
+_PRINT_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))')
 
 
 class Font(NamedTuple):
@@ -64,6 +66,12 @@ class Sheet:
         if font.is_struck:
             self.struck.append((row, column))
         return in_unicode(cell, font.name) if isinstance(cell, str) else cell
+
+    def add_margins(self, found: Iterable[tuple[str, str]]) -> None:
+        """Excel's printed headers and footers, which may hold the only "In thousands"."""
+        self.after += markdown.margins(
+            (label, _PRINT_CODES.sub(lambda code: code[1] or " ", text)) for label, text in found
+        )
 
     def add_comment(self, place: str, text: str, author: str) -> None:
         self.after.append(f"{place}: {markdown.comment(text, author)}")

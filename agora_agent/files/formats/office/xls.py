@@ -2,9 +2,11 @@
 
 import io
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import olefile
 import xlrd
 
 from agora_agent.files._results import Omission
@@ -15,6 +17,8 @@ from agora_agent.files.formats.office.workbook import Cell, Font, Sheet
 from agora_agent.files.refusals import locked
 
 _LOCALE_DATES = (14, 22)
+_END, _SHEET_ENTRY, _DIMENSIONS = 0x0A, 0x85, 0x200
+_MARGINS = {0x14: "Header", 0x15: "Footer"}
 # How the store of pictures starts, how a chart does, and how a text box or a shape that can hold words does.
 _DRAWINGS = re.compile(
     rb"[\x1f\x2f-\xff]\x00\x01\xf0.{6}\x07\xf0|\x09\x08\x10\x00\x00\x06\x20\x00"
@@ -38,6 +42,8 @@ def read(source: Source) -> Document:
         for index in range(book.nsheets):
             sheets.append(_sheet(book.sheet_by_index(index), codes, fonts, is_1904=bool(book.datemode)))
             book.unload_sheet(index)
+    for sheet, margins in zip(sheets, _margins(source), strict=False):
+        sheet.add_margins(margins)
     document = workbook.document(source, sheets)
     if _DRAWINGS.search(source.path.read_bytes()):
         message = (
@@ -59,6 +65,27 @@ def _opened(source: Source) -> Iterator[xlrd.Book]:
         raise
     with book:
         yield book
+
+
+def _margins(source: Source) -> Iterator[list[tuple[str, str]]]:
+    """Each worksheet's printed header and footer, which xlrd skips. They stand before its cells."""
+    with olefile.OleFileIO(source.path) as container:
+        stream = container.openstream("Workbook").read() if container.exists("Workbook") else b""
+    for kind, entry in _records(stream, 0):
+        if kind == _SHEET_ENTRY and entry[5] == 0:
+            yield [
+                (_MARGINS[margin], text[3:].decode("utf-16-le" if text[2] & 1 else "latin-1", "replace"))
+                for margin, text in _records(stream, int.from_bytes(entry[:4], "little"))
+                if margin in _MARGINS and len(text) > 3
+            ]
+
+
+def _records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:
+    while at + 4 <= len(stream):
+        kind, size = struct.unpack_from("<HH", stream, at)
+        if kind in (_END, _DIMENSIONS):
+            return
+        yield kind, stream[at + 4 : (at := at + 4 + size)]
 
 
 def _code(book: xlrd.Book, key: int) -> str:

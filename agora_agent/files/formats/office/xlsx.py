@@ -17,7 +17,6 @@ _TRUE = ("1", "true")
 _DIGITS = "0123456789"
 _LAST_COLUMN = 16_384
 _ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
-_PRINT_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))')
 _REFERENCE = re.compile(r'"[^"]*"|\'[^\']*\'|(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d+)(?![\w(])')
 
 check = ooxml.check
@@ -135,10 +134,7 @@ class _Reader:
             elif name == "hyperlink":
                 links[element.get("ref", "")] = link_id(element)
             elif name == "headerFooter":
-                sheet.after += markdown.margins(
-                    (name_of(each)[-6:], _PRINT_CODES.sub(lambda code: code[1] or " ", each.text or ""))
-                    for each in element
-                )
+                sheet.add_margins((name_of(each)[-6:], each.text or "") for each in element)
         targets = self._package.links(part)
         addresses = [f"{at} {targets[key].address}" for at, key in links.items() if key in targets]
         sheet.after += [f"Links: {', '.join(addresses)}"] if addresses else []
