@@ -127,10 +127,16 @@ REST_FRAMEWORK: dict[str, Any] = {
         "rest_framework.authentication.SessionAuthentication",
     ]
 }
-if find_spec("drf_spectacular"):
-    INSTALLED_APPS.append("drf_spectacular")
+if find_spec("drf_spectacular") and find_spec("drf_spectacular_sidecar"):
+    INSTALLED_APPS += ["drf_spectacular", "drf_spectacular_sidecar"]
     REST_FRAMEWORK["DEFAULT_SCHEMA_CLASS"] = "drf_spectacular.openapi.AutoSchema"
-    SPECTACULAR_SETTINGS = {"TITLE": "agora_agent", "SERVE_INCLUDE_SCHEMA": False}
+    SPECTACULAR_SETTINGS = {
+        "TITLE": "agora_agent",
+        "SERVE_INCLUDE_SCHEMA": False,
+        # From the static files, so that the page needs no CDN.
+        "SWAGGER_UI_DIST": "SIDECAR",
+        "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    }
 
 LOGGING = {
     "version": 1,

@@ -9,6 +9,9 @@ urlpatterns = [
 ]
 
 if apps.is_installed("drf_spectacular"):
-    from drf_spectacular.views import SpectacularAPIView
+    from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
-    urlpatterns.append(path("schema", SpectacularAPIView.as_view(), name="schema"))
+    urlpatterns += [
+        path("schema", SpectacularAPIView.as_view(), name="schema"),
+        path("api/", SpectacularSwaggerView.as_view(), name="api"),
+    ]

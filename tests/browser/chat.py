@@ -97,6 +97,7 @@ class Chat:
     def open(self, title):
         self.threads.filter(has_text=title).click()
         expect(self.page.get_by_role("heading", level=2)).to_contain_text(title)
+        expect(self.page.get_by_role("group", name="Messages")).to_have_attribute("aria-busy", "false")
 
     def hold_requests(self, pattern):
         """Gives the list of routes that then wait to be continued."""

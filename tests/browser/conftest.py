@@ -16,6 +16,15 @@ from tests.support.provider import Provider
 
 MAX_BYTES = 5 * 1024 * 1024
 PATIENCE_MS = int(os.environ.get("AGORA_TEST_PATIENCE_MS", "45000"))
+_CHROMIUM_SWITCHES = [
+    # An emulated GPU, and the address bar of each window, take more CPU than the tests do.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    # This switch replaces Playwright's own. Of its list, these drop early input or call out.
+    "PaintHolding,AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,"
+    "AimEnabled,LensOverlay,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PreconnectToSearch",
+]
 
 
 @pytest.fixture(scope="package")
@@ -25,10 +34,7 @@ def browser():
         pytest.skip("Chromium is not installed. Install `chromium`, or name it with AGORA_TEST_CHROMIUM.")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        # An emulated GPU takes more CPU than the tests do.
-        chromium = playwright.chromium.launch(
-            executable_path=path, args=["--disable-gpu", "--disable-software-rasterizer"]
-        )
+        chromium = playwright.chromium.launch(executable_path=path, args=_CHROMIUM_SWITCHES)
         yield chromium
         chromium.close()
 

@@ -34,10 +34,11 @@ def by_dropping(chat):
 def by_pasting(chat):
     chat.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     expect(chat.button("Attach files")).to_be_visible()
-    chat.box.click()
+    # Away from the message box.
+    chat.page.get_by_role("heading", level=2).click()
     copy = "transfer => navigator.clipboard.write([new ClipboardItem({'image/png': transfer.files[0]})])"
     chat.page.evaluate(copy, chat.data_transfer(PICTURE))
-    chat.box.press("ControlOrMeta+V")
+    chat.page.keyboard.press("ControlOrMeta+v")
 
 
 @pytest.mark.parametrize("attach", [by_button, by_dropping, by_pasting])
@@ -239,7 +240,10 @@ def test_a_pdf_is_downloaded_and_shows_what_the_model_gets(chat):
         chat.picker.select_option(label=model)
         chat.button("What the model gets of invoice.pdf").click()
         expect(chat.dialog).to_contain_text(shown)
+        expect(chat.dialog.get_by_title("Model")).to_have_text(model)
         chat.page.keyboard.press("Escape")
+    chat.ask("And in words?")
+    expect(chat.answers.locator(".notice")).to_contain_text("The model got invoice.pdf as text.")
 
 
 def test_a_thumbnail_opens_full_size_and_a_chip_links_to_its_file(chat):
@@ -258,24 +262,3 @@ def test_a_thumbnail_opens_full_size_and_a_chip_links_to_its_file(chat):
     expect(chat.button("Open wide.png")).to_be_focused()
     link = chat.questions.get_by_role("link", name="notes.txt").first.get_attribute("href")
     assert chat.page.request.get(link).body() == NOTES["buffer"]
-
-
-@pytest.mark.parametrize(
-    ("label", "images", "text"),
-    [
-        ("A picture", 1, "sign"),
-        ("A chart", 1, "fruit"),
-        ("A PDF", 0, "127 euros"),
-        ("A CSV", 0, "Oslo,lantern"),
-        ("A log", 0, "pineapple"),
-    ],
-)
-def test_the_demos_samples_are_sent_in_one_click(visit, server, provider, label, images, text):
-    chat = visit(server, "/demo/")
-    chat.picker.select_option(label="Sees files" if images else "Text only")
-
-    chat.page.get_by_role("button", name=label).click()
-
-    expect(chat.answer).to_have_text("This is the answer.")
-    assert len(provider.last.images) == images
-    assert text in provider.last.text

@@ -194,3 +194,15 @@ def test_a_long_answer_is_followed_until_the_reader_scrolls_up(chat, provider):
     expect(chat.questions).to_be_in_viewport()
     chat.button("Go to the latest message").click()
     expect(chat.answer.get_by_text("End.")).to_be_in_viewport()
+
+
+def test_a_long_paste_is_folded_and_unfolds_in_place(chat):
+    chat.ask("\n".join(f"Line {number}" for number in range(80)))
+    bubble = chat.questions.locator(".bubble")
+    assert bubble.bounding_box()["height"] < 400
+
+    chat.button("Show all").click()
+
+    expect(chat.button("Go to the latest message")).to_be_visible()
+    assert bubble.bounding_box()["height"] > 1500
+    assert bubble.bounding_box()["y"] > 0

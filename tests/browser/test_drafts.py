@@ -110,11 +110,13 @@ def test_a_send_whose_file_is_refused_fails_in_sight_even_from_another_chat(chat
     assert chat.methods_sent_to("/agent/chat") == ["POST"]
 
 
-def test_a_reload_leaves_a_pending_message_in_sight_as_not_sent(chat):
+def test_a_reload_asks_first_and_leaves_a_pending_message_in_sight_as_not_sent(chat):
     held = chat.hold_requests("**/complete")
     chat.attach(NOTES, wait=False)
     chat.send("Read this.")
     chat.wait_until(lambda: held)
+    asked = []
+    chat.page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.accept()))
 
     chat.page.reload()
 
@@ -122,6 +124,8 @@ def test_a_reload_leaves_a_pending_message_in_sight_as_not_sent(chat):
     expect(chat.pending).to_contain_text("The upload was interrupted")
     expect(chat.alert).to_have_text("Not sent. Could not attach notes.txt.")
     assert chat.methods_sent_to("/agent/chat") == []
+    chat.page.reload()
+    assert asked == ["beforeunload"]
 
 
 def test_a_file_that_the_server_refuses_to_send_is_named(chat, server, user):

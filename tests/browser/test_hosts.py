@@ -153,21 +153,6 @@ def test_the_pages_context_reaches_the_model(visit, server, provider):
     assert "billing-tab" in json.dumps(provider.last.body)
 
 
-def test_the_demo_keeps_the_chat_in_its_address(visit, server):
-    chat = visit(server, "/demo/")
-    chat.ask("First [[say=One]]")
-    bookmark = chat.page.url
-    chat.button("New chat").click()
-    chat.ask("Second [[say=Two]]")
-
-    chat.page.go_back()
-    expect(chat.page.get_by_text("Ask about a file")).to_be_visible()
-    chat.page.go_back()
-
-    expect(chat.answer).to_have_text("One")
-    expect(visit(server, bookmark).answer).to_have_text("One")
-
-
 def test_a_chat_that_the_page_moves_keeps_its_answer(chat, provider):
     provider.hold(1)
     chat.send("[[chunks=3]]")

@@ -112,3 +112,16 @@ def test_on_a_phone_nothing_is_wider_than_the_screen_and_the_threads_are_a_drawe
     chat.page.keyboard.press("Escape")
     expect(chat.threads).to_be_hidden()
     expect(chat.button("Show chats")).to_be_focused()
+
+
+def test_above_a_phones_keyboard_send_stays_in_reach(visit, server, provider):
+    chat = visit(server, viewport={"width": 375, "height": 380})
+    chat.start_held_answer(provider)
+    for word in "abc":
+        chat.send(word)
+    expect(chat.queue.get_by_role("listitem")).to_have_count(3)
+
+    chat.attach(*[file(f"{name}.txt", b"text", "text/plain") for name in "abc"])
+    chat.box.fill("A line\n" * 12)
+
+    expect(chat.button("Add to the queue")).to_be_in_viewport(ratio=1)

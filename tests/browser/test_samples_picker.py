@@ -1,6 +1,8 @@
-"""The public files, chosen with the page's file picker."""
+"""The public files, chosen with the page's file picker and judged on what the model receives."""
 
+import csv
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -8,28 +10,46 @@ from playwright.sync_api import expect
 
 pytestmark = pytest.mark.site
 
-_NOT_ATTACHMENTS = {"MANIFEST.tsv", "README.md"}
+# The last three spend a worker's whole allowance, which the tests of the workers already pay for.
+_LEFT_OUT = {"README.md", "49_megapixels.webp", "nested_drawings.pdf", "translucent_shapes.pdf"}
+_A_MESSAGE = 4
 
 
-@pytest.mark.parametrize("variable", ["AGORA_DOCUMENTS", "AGORA_FAILING"])
-def test_the_picker_takes_each_file_that_the_route_takes(request, server, user, variable):
+def public_folder(variable):
     if not os.environ.get(variable):
         pytest.skip(f"{variable} does not name a folder of public files.")
-    chat, client = request.getfixturevalue("chat"), server.client(f"{user}-by-http")
-    chat.allow_failed_requests(413, 415, 422)
+    return Path(os.environ[variable])
 
-    for path in sorted(Path(os.environ[variable]).iterdir()):
-        if path.name in _NOT_ATTACHMENTS:
-            continue
-        direct = client.post("attachments", files={"file": (path.name, path.read_bytes())})
-        # By its path, so that the browser declares the type as it would for a person.
-        chat.attach(path, wait=False)
 
-        if direct.is_success:
-            expect(chat.uploads).to_have_attribute("data-status", "ready")
-            (picked,) = server.client(user).get("attachments", params={"limit": 1}).json()
-            assert picked["contentType"] == direct.json()["contentType"], path.name
-        else:
-            expect(chat.uploads).to_contain_text(direct.json()["message"])
-        chat.uploads.get_by_role("button", name="Remove").click()
-        expect(chat.uploads).to_have_count(0)
+def sent_through_the_picker(chat, provider, paths):
+    """Yields each path, and the text of the message that carried it."""
+    chat.picker.select_option(label="Text only")
+    for start in range(0, len(paths), _A_MESSAGE):
+        batch = paths[start : start + _A_MESSAGE]
+        # By their paths, so that the browser declares the types as it would for a person.
+        chat.attach(*batch, wait=False)
+        chat.ask("Read these.")
+        yield from ((path, provider.last.last_user.text) for path in batch)
+        chat.button("New chat").click()
+        expect(chat.answers).to_have_count(0)
+
+
+def test_each_documents_words_reach_the_model(chat, provider):
+    folder = public_folder("AGORA_DOCUMENTS")
+    rows = csv.DictReader((folder / "MANIFEST.tsv").read_text(encoding="utf-8").splitlines(), delimiter="\t")
+    words = {folder / row["file"]: row["the_model_must_get"] for row in rows}
+
+    for path, message in sent_through_the_picker(chat, provider, list(words)):
+        given = re.search(rf'<(file-\w+) name="{re.escape(path.name)}">(.*?)</\1>', message, re.DOTALL)
+        assert words[path] in given[2], path.name
+
+
+def test_a_hard_file_reaches_the_model_as_it_does_by_the_route(chat, provider, server, user):
+    paths = sorted(path for path in public_folder("AGORA_FAILING").iterdir() if path.name not in _LEFT_OUT)
+    client = server.client(f"{user}-by-http")
+
+    for path, message in sent_through_the_picker(chat, provider, paths):
+        direct = client.post("attachments", files={"file": (path.name, path.read_bytes())}).json()
+        reading = client.get(f"attachments/{direct['mediaId']}/reading", params={"model": "plain"}).json()
+        assert reading["text"], path.name
+        assert reading["text"] in message, path.name

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.chat import NOTES
+
 pytestmark = pytest.mark.site
 
 
@@ -35,11 +37,25 @@ def test_a_chat_deleted_in_another_tab_gives_way_and_its_draft_is_kept(chat, sec
     chat.ask("Half a thought")
 
 
+def test_a_message_for_a_chat_that_has_just_gone_comes_back_with_its_file(chat, server, user):
+    chat.allow_failed_requests(404)
+    chat.hold_requests("**/summary")
+    chat.ask("Hello")
+    chat.attach(NOTES)
+    server.client(user).delete(f"threads/{chat.thread_id}")
+
+    chat.send("Still there?")
+
+    expect(chat.alert).to_contain_text("That chat could not be opened")
+    expect(chat.box).to_have_value("Still there?")
+    expect(chat.uploads).to_contain_text(["notes.txt"])
+
+
 @pytest.mark.parametrize("action", ["Edit", "Regenerate"])
 def test_turns_that_this_tab_never_showed_are_not_replaced(chat, server, user, action):
     chat.allow_failed_requests(409)
-    chat.ask("First [[say=One]]")
     chat.hold_requests("**/summary")
+    chat.ask("First [[say=One]]")
     elsewhere = {"threadId": chat.thread_id, "message": "Second [[say=Two]]"}
     server.client(user).post("chat", json=elsewhere, headers={"Accept": "application/json"})
 

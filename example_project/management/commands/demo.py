@@ -25,6 +25,7 @@ The demo is ready. Ctrl-C stops it.
 
   Chat    {origin}/          no sign-in: drop a picture, a PDF or a CSV
   Admin   {origin}/admin/    user {username}, password {password}
+  API     {origin}/api/      every route, to read and to try
   Model   {model}
 
 Or from another terminal, with a picture of the word {word}:

@@ -127,12 +127,12 @@ export class Composer {
   #fitText() {
     if (CSS.supports("field-sizing", "content")) return;
     this.#box.style.height = "auto";
-    this.#box.style.height = `${this.#box.scrollHeight}px`;
+    this.#box.style.height = `${this.#box.scrollHeight + this.#box.clientTop}px`;
   }
 }
 
-/** A letter, pressed where it would do nothing. A space presses a button or scrolls. */
+/** A letter or a paste, pressed where it would do nothing. A space presses a button or scrolls. */
 function isTyping({ key, ctrlKey, metaKey, altKey, target }) {
   const isField = target.isContentEditable || target.matches("input, select, textarea");
-  return /^\S$/u.test(key) && !ctrlKey && !metaKey && !altKey && !isField;
+  return !isField && !altKey && (ctrlKey || metaKey ? key === "v" : /^\S$/u.test(key));
 }

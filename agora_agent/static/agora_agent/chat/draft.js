@@ -36,6 +36,12 @@ export class Draft extends Store {
     return !text && !files.state.items.length && !editing && !pending.length;
   }
 
+  /** Whether leaving the page would cut off a send or an upload. */
+  get isUnderWay() {
+    const { files, editing, pending } = this.state;
+    return files.state.busy || Boolean(editing?.files.state.busy) || pending.some(({ error }) => !error);
+  }
+
   get hasUnsent() {
     return this.state.pending.some(({ error }) => error);
   }

@@ -34,6 +34,7 @@ class AgoraChat extends HTMLElement {
   #hasConfig = false;
   // The tab's last thread may be gone, or another person's. Nobody asked for it, so that needs no word.
   #unaskedId = null;
+  #askFirst = (event) => event.preventDefault();
 
   connectedCallback() {
     const isFirst = !this.#view;
@@ -201,6 +202,9 @@ class AgoraChat extends HTMLElement {
 
   /** The box at once, so that no key goes to text that has just left it. */
   #onDraftChange() {
+    // Only while it is needed, since such a listener keeps a page out of the cache for Back.
+    if (this.#drafts.all.some((draft) => draft.isUnderWay)) addEventListener("beforeunload", this.#askFirst);
+    else removeEventListener("beforeunload", this.#askFirst);
     this.#composer.render();
     this.#requestRender();
   }
@@ -238,7 +242,8 @@ class AgoraChat extends HTMLElement {
     requestAnimationFrame(() => {
       this.#frameRequested = false;
       const { state } = this.#conversation;
-      setText(this.#view.part("title"), state.threadId ? state.title : this.#view.say("newChat"));
+      const title = state.title || this.#sidebar.titleOf(state.threadId);
+      setText(this.#view.part("title"), state.threadId ? title : this.#view.say("newChat"));
       this.#renderPending(state);
       this.#transcript.render(state, this.#composer.draft.state);
       this.#renderQueue(state);

@@ -4,6 +4,9 @@ import { showMarkdown } from "./markdown.js";
 import { showSteps } from "./steps.js";
 
 const CAN_CONTINUE = ["truncated", "cancelled", "failed"];
+// The notices of a file whose text went in its place.
+const FILE_REPLACED = ["unsupported", "too_large", "request_full", "refused", "no_room"];
+const FOLDED = { characters: 1500, lines: 16 };
 
 /** Draws one message of the transcript, stored or on its way. */
 export class MessageRows {
@@ -25,10 +28,7 @@ export class MessageRows {
     const current = () => this.#drawn.get(row);
     onActions(row, { copy: () => view.copy(row, "copy", current().content) });
     if (message.role === "user") {
-      Object.assign(row.querySelector(".bubble"), {
-        textContent: message.content,
-        hidden: !message.content.trim(),
-      });
+      fillBubble(row, message.content);
       onActions(row, { edit: () => this.#actions.edit(current()) });
     } else {
       const fork = () =>
@@ -39,7 +39,7 @@ export class MessageRows {
   }
 
   /** `notices` are those of the message that no earlier one has shown. */
-  update(row, message, { canEdit, isLast, reconnecting, notices }) {
+  update(row, message, { canEdit, isBeingEdited, isLast, reconnecting, notices }) {
     const view = this.#view;
     const changed = this.#drawn.get(row) !== message;
     this.#drawn.set(row, message);
@@ -51,6 +51,7 @@ export class MessageRows {
         create: (file) => attachmentRow(view, file, { large: message.role !== "user" }),
       });
     }
+    row.classList.toggle("being-edited", isBeingEdited);
     if (message.role === "user") return void (button(row, "edit").hidden = !canEdit);
     row.classList.toggle("last", isLast);
     button(row, "regenerate").hidden = !isLast;
@@ -92,20 +93,30 @@ export class MessageRows {
 
   #notice(notice) {
     const row = this.#view.row("notice");
-    const summary =
-      notice.sentAs === "placeholder"
-        ? "notSent"
-        : ["encoding", "scan"].includes(notice.code)
-          ? "sentWithNote"
-          : "sentInPart";
-    row.querySelector("strong").textContent = this.#view.say(summary, notice);
+    row.querySelector("strong").textContent = this.#view.say(summaryOf(notice), notice);
     row.querySelector("span").textContent = notice.reason;
     return row;
   }
 }
 
+/** A long paste is folded, so that it does not bury the conversation. */
+export function fillBubble(row, text) {
+  const [bubble, unfold] = [row.querySelector(".bubble"), button(row, "unfold")];
+  const fold = (isFolded) => (unfold.hidden = !bubble.classList.toggle("folded", isFolded));
+  Object.assign(bubble, { textContent: text, hidden: !text.trim() });
+  fold(text.length > FOLDED.characters || text.split("\n").length > FOLDED.lines);
+  onActions(row, { unfold: () => (fold(false), bubble.focus({ preventScroll: true })) });
+}
+
 export function noticeKey({ mediaId, sentAs, reason }) {
   return `${mediaId} ${sentAs} ${reason}`;
+}
+
+function summaryOf({ sentAs, code }) {
+  if (sentAs === "placeholder") return "notSent";
+  if (code === "truncated") return "sentAsOverview";
+  if (code === "encoding" || code === "scan") return "sentWithNote";
+  return sentAs === "text" && FILE_REPLACED.includes(code) ? "sentAsText" : "sentInPart";
 }
 
 function endingOf({ status, finishReason }) {

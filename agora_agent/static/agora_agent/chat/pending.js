@@ -1,5 +1,6 @@
 import { button, onActions, setText, syncRows } from "./dom.js";
 import { canRetry } from "./draft.js";
+import { fillBubble } from "./message.js";
 import { Tray } from "./tray.js";
 
 /** The messages that were sent and have not arrived. Returns the function that draws them. */
@@ -11,7 +12,7 @@ export function pendingList(view, conversation, drafts, { open }) {
 
   const create = ({ id, text, edits }) => {
     const row = view.row("pending");
-    Object.assign(row.querySelector(".bubble"), { textContent: text, hidden: !text.trim() });
+    fillBubble(row, text);
     trays.set(row, new Tray(view, row.querySelector(".tray"), { editable: false }));
     onActions(row, {
       resend: () => (shownDraft().retry(id), view.focusComposer()),

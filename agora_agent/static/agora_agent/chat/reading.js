@@ -7,6 +7,11 @@ const SUMMARIES = {
   placeholder: "givenNothing",
 };
 
+/** The tags that mark a file's text for the model mean nothing to a person, except for its name. */
+export function withoutFences(text) {
+  return text.replace(/^<file-[0-9a-f]{16} name="(.*)">$/gm, "— $1 —").replace(/\n<\/file-[0-9a-f]{16}>$/gm, "");
+}
+
 /** Shows a file as the picked model is given it. */
 export async function showReading(view, { mediaId, name }) {
   const dialog = view.part("reading");
@@ -18,13 +23,15 @@ export async function showReading(view, { mediaId, name }) {
   text.hidden = true;
   pictures.replaceChildren();
   dialog.showModal();
-  const model = view.part("model").value;
+  const picker = view.part("model");
+  const model = picker.value;
+  setText(dialog.querySelector(".model"), picker.hidden ? "" : picker.selectedOptions[0].text);
   const reading = await view.client.getReading(mediaId, { model, signal: closed.signal }).catch((error) => {
     if (!closed.signal.aborted) setText(summary, view.explain(error));
   });
   if (!reading || closed.signal.aborted) return;
   setText(summary, `${view.say(SUMMARIES[reading.sentAs])} ${reading.notice?.reason ?? ""}`.trim());
-  Object.assign(text, { textContent: reading.text, hidden: reading.sentAs === "file" });
+  Object.assign(text, { textContent: withoutFences(reading.text), hidden: reading.sentAs === "file" });
   for (const { label, url } of reading.pictures) {
     const row = view.row("given-picture");
     row.querySelector("img").src = url;

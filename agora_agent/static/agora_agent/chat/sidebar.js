@@ -63,6 +63,11 @@ export class Sidebar {
     this.render();
   }
 
+  /** For a thread that has not been read yet. */
+  titleOf(threadId) {
+    return this.#threads.find(({ id }) => id === threadId)?.title ?? "";
+  }
+
   render() {
     const view = this.#view;
     const unsent = new Set(

@@ -1,4 +1,5 @@
 import { onActions, setText, syncRows } from "./dom.js";
+import { withoutFences } from "./reading.js";
 
 const MAX_DETAIL_CHARACTERS = 20_000;
 
@@ -25,7 +26,7 @@ export function showSteps(view, list, toolCalls, conversation) {
     setText(row.querySelector(".step-state"), call.state === "done" ? "" : view.say(`step_${call.state}`));
     const result = call.error ?? call.output;
     setText(row.querySelector(".step-input"), asText(call.input));
-    setText(row.querySelector(".step-result"), cut(asText(result)));
+    setText(row.querySelector(".step-result"), withoutFences(cut(asText(result))));
   };
   syncRows(list, toolCalls, { key: ({ id }) => id, create, update });
 }

@@ -56,6 +56,7 @@ export class Transcript {
       update: (row, message) =>
         this.#rows.update(row, message, {
           canEdit: !answer && !editing,
+          isBeingEdited: message.id === editing?.id,
           isLast: message.id === lastId,
           reconnecting,
           notices: (message.notices ?? []).filter(isNew),
@@ -127,6 +128,10 @@ export class Transcript {
       this.#view.part("latest").hidden = this.#atEnd || !this.#last.threadId;
     };
     scroller.addEventListener("scroll", noteScroll);
+    // What the reader unfolds must stay under the pointer, and not be scrolled past.
+    scroller.addEventListener("click", ({ target }) => {
+      if (target.closest('summary, [data-action="unfold"]')) this.#atEnd = false;
+    });
     const observer = new ResizeObserver(() => {
       noteScroll();
       if (this.#atEnd) this.showEnd();

@@ -1,8 +1,6 @@
 import { button, focusNeighbour, label, onActions, setText, syncRows } from "./dom.js";
 import { describeFile, fillChip, openFile, previewLocal, previewStored } from "./files.js";
 
-const UNDO_SECONDS = 15;
-
 /** The files of a message that the server does not have yet: above the message box, or on a pending message. */
 export class Tray {
   #view;
@@ -58,7 +56,6 @@ export class Tray {
     view.problem.show(view.say("removed", { name }), {
       action: { label: view.say("undo"), run },
       isOver: () => draft !== this.#draft,
-      seconds: UNDO_SECONDS,
       isError: false,
     });
   }
