@@ -74,7 +74,7 @@ def script_strings() -> dict[str, str]:
         "notSent": _("The model did not see {name}."),
         "sentWithNote": _("About {name}:"),
         "sentAsText": _("The model got {name} as text."),
-        "sentAsOverview": _("The model got an overview of {name}."),
+        "sentAsOverview": _("The model got parts of {name}."),
         "sentInPart": _("The model did not get all of {name}."),
         "step_running": _("Working…"),
         "step_awaiting_approval": _("Needs your approval"),

@@ -69,7 +69,7 @@ def test_a_file_tools_step_is_in_plain_words(chat, provider):
     chat.answers.get_by_text("Read lines 30000\N{EN DASH}30002 of app.log").click()
     expect(chat.answers.get_by_text("line 30001 of a long log")).to_be_visible()
     expect(chat.answers).not_to_contain_text("<file-")
-    expect(chat.answers.locator(".notice")).to_contain_text("The model got an overview of app.log.")
+    expect(chat.answers.locator(".notice")).to_contain_text("The model got parts of app.log.")
     chat.button("What the model gets of app.log").click()
     expect(chat.dialog).to_contain_text("The model starts from this overview.")
     expect(chat.dialog).to_contain_text("line 40000 of a long log")
