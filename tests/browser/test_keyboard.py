@@ -125,3 +125,5 @@ def test_above_a_phones_keyboard_send_stays_in_reach(visit, server, provider):
     chat.box.fill("A line\n" * 12)
 
     expect(chat.button("Add to the queue")).to_be_in_viewport(ratio=1)
+    chat.button("Clear").click()
+    expect(chat.queue).to_be_hidden()
