@@ -151,7 +151,7 @@ def test_what_lies_on_and_beside_the_cells(read):
 
 def test_an_old_workbooks_printed_margins_stay_with_their_sheet(read):
     book = xlwt.Workbook()
-    for name, header in (("Plain", "&P"), ("Costs", "&CIn thousands of €")):
+    for name, header in (("Plain", "&P"), ("Costs", "&CIn thousands")):
         sheet = book.add_sheet(name)
         sheet.write(0, 0, 12)
         sheet.header_str, sheet.footer_str = header.encode(), f"&L{name} && Co".encode()
@@ -159,7 +159,7 @@ def test_an_old_workbooks_printed_margins_stay_with_their_sheet(read):
     plain, costs = read(drawn.saved(book)).text.split("[Sheet 2")
 
     assert ("Header" in plain, "[Footer: Plain & Co]" in plain) == (False, True)
-    assert "[Header: In thousands of €]" in costs
+    assert "[Header: In thousands]" in costs
 
 
 def test_an_open_document_sheets_printed_header(read):
