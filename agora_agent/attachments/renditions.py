@@ -277,8 +277,9 @@ class Renditions:
 
         if not hidden_from_other_threads():
             return run_now(make)
+        make()
         done: Future[None] = Future()
-        done.set_result(make())
+        done.set_result(None)
         return done
 
     def _wait_for(self, future: Future[None]) -> None:

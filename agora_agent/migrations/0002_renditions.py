@@ -1,3 +1,6 @@
+from collections.abc import Iterator
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
 
@@ -5,7 +8,7 @@ _KINDS = ("model", "thumbnail", "original")
 _BATCH_SIZE = 1000
 
 
-def _batches(rows):
+def _batches(rows: Any) -> Iterator[list[Any]]:
     rows = rows.order_by("pk")
     batch = list(rows[:_BATCH_SIZE])
     while batch:
@@ -13,7 +16,7 @@ def _batches(rows):
         batch = list(rows.filter(pk__gt=batch[-1].pk)[:_BATCH_SIZE])
 
 
-def copies_to_rows(apps, schema_editor):
+def copies_to_rows(apps: Any, schema_editor: Any) -> None:
     """Each object stays under its key."""
     media, renditions, pieces = (
         apps.get_model("agora_agent", name).objects.using(schema_editor.connection.alias)
@@ -51,7 +54,7 @@ def copies_to_rows(apps, schema_editor):
     media.filter(expires_at__isnull=False).update(key="")
 
 
-def rows_to_copies(apps, schema_editor):
+def rows_to_copies(apps: Any, schema_editor: Any) -> None:
     media, renditions = (
         apps.get_model("agora_agent", name).objects.using(schema_editor.connection.alias)
         for name in ("Media", "Rendition")
@@ -63,7 +66,7 @@ def rows_to_copies(apps, schema_editor):
             media.filter(pk=copy.media_id, storage=copy.storage).update(**fields, **size)
 
 
-def _id():
+def _id() -> "models.BigAutoField[int, int]":
     return models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")
 
 

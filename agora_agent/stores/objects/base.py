@@ -81,7 +81,7 @@ class Objects:
 
     def delete(self, keys: Sequence[str]) -> set[str]:
         """Returns the keys that may still be there."""
-        failed = set()
+        failed: set[str] = set()
         for index, key in enumerate(keys):
             try:
                 self.call(partial(self.storage.delete, key))
