@@ -111,9 +111,9 @@ def release_connections() -> None:
 
 
 def bypass_pool() -> None:
-    """From now on this thread connects by itself.
+    """From now on this thread connects by itself, so that it can keep a connection and still starve no view.
 
-    A host's pool may be used up, and after an outage it waits up to as long again before it reconnects.
+    A host's pool may also be used up, and after an outage it waits up to as long again to reconnect.
     """
     pooled = connections[database_alias()]
     options = dict(pooled.settings_dict["OPTIONS"])

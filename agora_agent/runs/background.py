@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from logging import getLogger
 
-from agora_agent._internal.database import release_connections
+from agora_agent._internal.database import bypass_pool, release_connections
 from agora_agent._internal.redaction import describe
 
 logger = getLogger("agora_agent")
@@ -36,6 +36,7 @@ class Repeater:
             failing = False
             while self._has_work():
                 try:
+                    bypass_pool()
                     started = time.thread_time()
                     self._job()
                     failing = False

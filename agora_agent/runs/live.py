@@ -7,7 +7,7 @@ from uuid import UUID
 from django.core import mail
 from django.db.models.functions import Now
 
-from agora_agent._internal.database import bypass_pool, release_connections, write_transaction
+from agora_agent._internal.database import release_connections, write_transaction
 from agora_agent._internal.process import PerProcess
 from agora_agent.llm.loop import Stop
 from agora_agent.models import Run
@@ -108,7 +108,6 @@ class LiveRuns:
         runs, now = self._older_than(_STOP_POLL_SECONDS), time.monotonic()
         if not runs:
             return
-        bypass_pool()
         unfinished = Run.objects.filter(pk__in=[live.id for live in runs], ended_at=None)
         if any(now - live.renewed_at >= _HEARTBEAT_SECONDS for live in runs):
             with write_transaction():
