@@ -1,5 +1,6 @@
 """Transactions and connections for the database that holds the app's tables."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,6 +32,16 @@ class PrimaryManager(models.Manager[M]):
 
     def get_queryset(self) -> models.QuerySet[M]:
         return models.QuerySet(self.model, using=self._db or router.db_for_write(self.model))
+
+
+def in_any_case(text: str) -> str:
+    """A pattern for `regex`. SQLite, and PostgreSQL in the C locale, know the case of ASCII letters only."""
+
+    def forms(char: str) -> str:
+        cases = {form for form in (char, char.lower(), char.upper(), char.upper().lower()) if len(form) == 1}
+        return f"[{''.join(sorted(cases))}]" if len(cases) > 1 else re.escape(char)
+
+    return "".join(map(forms, text))
 
 
 @contextmanager

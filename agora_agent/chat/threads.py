@@ -1,7 +1,6 @@
 """What an actor can do with their threads and runs."""
 
 import json
-import re
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from logging import getLogger
@@ -12,7 +11,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
-from agora_agent._internal.database import write_transaction
+from agora_agent._internal.database import in_any_case, write_transaction
 from agora_agent._internal.redaction import describe
 from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.chat.checking import storable_json
@@ -103,8 +102,7 @@ def _holding(search: str) -> list[Q]:
         )
     conditions = []
     for word in words:
-        # SQLite's LIKE knows the case of ASCII letters only.
-        how, what = ("icontains", word) if word.isascii() else ("iregex", re.escape(word))
+        how, what = ("icontains", word) if word.isascii() else ("regex", in_any_case(word))
         messages = Message.objects.filter(thread=OuterRef("pk"), **{f"content__{how}": what})
         files = MessageMedia.objects.filter(message__thread=OuterRef("pk"), **{f"media__name__{how}": what})
         conditions.append(Q(**{f"title__{how}": what}) | Exists(messages) | Exists(files))

@@ -5,6 +5,8 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
+from agora_agent.models.fields import VerbatimJSONField
+
 
 def keep_text_of_unfinished_runs(apps: Any, schema_editor: Any) -> None:
     """The log held the stream's frames, and now holds events. A run that has ended needs neither."""
@@ -64,8 +66,8 @@ class Migration(migrations.Migration):
                 ),
                 ("needs_approval", models.BooleanField(default=False)),
                 ("error", models.TextField(blank=True)),
-                ("input", models.JSONField(blank=True, null=True)),
-                ("output", models.JSONField(blank=True, null=True)),
+                ("input", VerbatimJSONField(blank=True, null=True)),
+                ("output", VerbatimJSONField(blank=True, null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -137,12 +139,12 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="message",
             name="output",
-            field=models.JSONField(blank=True, null=True),
+            field=VerbatimJSONField(blank=True, null=True),
         ),
         migrations.AddField(
             model_name="message",
             name="steps",
-            field=models.JSONField(blank=True, null=True),
+            field=VerbatimJSONField(blank=True, null=True),
         ),
         migrations.AddField(
             model_name="run",

@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from agora_agent._internal.database import PrimaryManager
+from agora_agent.models.fields import VerbatimJSONField
 from agora_agent.models.media import Media
 from agora_agent.values import MAX_ID_CHARS
 
@@ -90,10 +91,10 @@ class Message(models.Model):
     # Who sent it, from which page and in which trace.
     origin = models.JSONField(null=True, blank=True)
     # A structured output.
-    output = models.JSONField(null=True, blank=True)
+    output = VerbatimJSONField(null=True, blank=True)
     html = models.TextField(blank=True)
     # The model messages of an answer that is more than its text.
-    steps = models.JSONField(null=True, blank=True)
+    steps = VerbatimJSONField(null=True, blank=True)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
@@ -141,8 +142,8 @@ class ToolCall(models.Model):
     needs_approval = models.BooleanField(default=False)
     # On a rejected call, the person's reason.
     error = models.TextField(blank=True)
-    input = models.JSONField(null=True, blank=True)
-    output = models.JSONField(null=True, blank=True)
+    input = VerbatimJSONField(null=True, blank=True)
+    output = VerbatimJSONField(null=True, blank=True)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
