@@ -17,7 +17,7 @@ _ANY_ROUTE_REFUSES = ("invalid_request", "unauthorized", "forbidden", "storage_u
 
 
 def queries(shape: type[Shape]) -> list[Json]:
-    fields: Mapping[str, Any] = shape().fields  # type: ignore[assignment]
+    fields: Mapping[str, Any] = shape().fields
     return [query(name, field.schema, field.help_text) for name, field in fields.items()]
 
 

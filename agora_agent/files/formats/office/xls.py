@@ -17,7 +17,7 @@ from agora_agent.files.formats.office.workbook import Cell, Font, Sheet
 from agora_agent.files.refusals import locked
 
 _LOCALE_DATES = (14, 22)
-_END, _SHEET_ENTRY, _DIMENSIONS = 0x0A, 0x85, 0x200
+_END, _SHEET_ENTRY, _FIRST_ROW = 0x0A, 0x85, 0x208
 _MARGINS = {0x14: "Header", 0x15: "Footer"}
 # How the store of pictures starts, how a chart does, and how a text box or a shape that can hold words does.
 _DRAWINGS = re.compile(
@@ -83,7 +83,7 @@ def _margins(source: Source) -> Iterator[list[tuple[str, str]]]:
 def _records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:
     while at + 4 <= len(stream):
         kind, size = struct.unpack_from("<HH", stream, at)
-        if kind in (_END, _DIMENSIONS):
+        if kind in (_END, _FIRST_ROW):
             return
         yield kind, stream[at + 4 : (at := at + 4 + size)]
 
