@@ -112,7 +112,7 @@ def keep_late_answer(run: Run, outcome: Outcome, frames: Sequence[Frame]) -> Non
         last.content, last.html_version = outcome.text, 0
         ran = Run.objects.filter(pk=run.id)
         ran.update(closing_frames=dump(frames), last_frame_id=len(frames))
-        if outcome.status == Run.Outcome.COMPLETED:
+        if outcome.status == "completed":
             last.status, last.error, last.model_name = "", "", outcome.model[:255]
             ran.update(outcome=outcome.status, error_code="", error_message="")
         last.save(force_update=True)
