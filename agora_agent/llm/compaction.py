@@ -147,7 +147,9 @@ class Window:
         self, messages: list[pai.ModelMessage], excess: int
     ) -> tuple[list[pai.ModelMessage], int]:
         """For this request only. Also gives the tokens saved."""
-        texts = {id(part): part.model_response_str(wrap_if_error=False) for part in results_in(messages)}
+        # Those of pydantic-ai's own tools, such as its tool search, must keep their shape.
+        results = (part for part in results_in(messages) if type(part) is pai.ToolReturnPart)
+        texts = {id(part): part.model_response_str(wrap_if_error=False) for part in results}
         sizes = [self._costs.of_text(text) for text in texts.values()]
         allowances = [max(_LEAST_RESULT_TOKENS, share) for share in shares(sizes, sum(sizes) - excess)]
         cut = {
@@ -157,8 +159,9 @@ class Window:
         }
 
         def shortened(part: pai.ModelRequestPart) -> pai.ModelRequestPart:
-            is_cut = isinstance(part, pai.ToolReturnPart) and id(part) in cut
-            return replace(part, content=cut[id(part)]) if is_cut else part
+            if type(part) is pai.ToolReturnPart and id(part) in cut:
+                return replace(part, content=cut[id(part)])
+            return part
 
         fitted = [
             replace(message, parts=list(map(shortened, message.parts)))

@@ -51,19 +51,21 @@ def without_tool_parts(messages: Sequence[pai.ModelMessage]) -> list[pai.ModelMe
     if not any(calls_in(messages)):
         return list(messages)
     plain: list[pai.ModelMessage] = []
-    for message in (replace(message, parts=list(map(as_text, message.parts))) for message in messages):
+    for message in messages:
+        parts = list(map(as_text, message.parts))
         if isinstance(message, pai.ModelRequest):
-            append_merged(plain, message)
+            append_merged(plain, replace(message, parts=parts))
         else:
-            plain.append(message)
+            plain.append(replace(message, parts=parts))
     return plain
 
 
 def messages_of(entry: Entry, *, resuming: bool = False) -> list[pai.ModelMessage]:
     """Every call has a result, but for the approved ones of an answer that is `resuming`."""
     if entry.role == "user":
-        content = [*filter(None, [entry.text]), *map(reference, entry.files)] if entry.files else entry.text
-        return [pai.ModelRequest([pai.UserPromptPart(content)])]
+        items: list[pai.UserContent] = [entry.text] if entry.text else []
+        items += map(reference, entry.files)
+        return [pai.ModelRequest([pai.UserPromptPart(items if entry.files else entry.text)])]
     steps = entry.steps or {"messages": [], "chars": 0}
     messages = pai.ModelMessagesTypeAdapter.validate_python(steps["messages"]) if entry.steps else []
     rows = iter(entry.calls)

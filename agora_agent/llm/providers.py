@@ -52,7 +52,8 @@ def is_custom_server(settings: ModelSettings) -> bool:
 def _default_host(provider: str) -> str | None:
     # Some have none, such as vLLM.
     with suppress(UserError, TypeError):
-        return urlsplit(_provider_maker(provider)(api_key=_NO_KEY).base_url).hostname
+        url: str = _provider_maker(provider)(api_key=_NO_KEY).base_url
+        return urlsplit(url).hostname
     return None
 
 

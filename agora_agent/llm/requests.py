@@ -167,7 +167,9 @@ class Requests:
             return fitted
 
         # As the user's words, not the system's: a summary may repeat what a document told the model to write.
-        opening = [*system, *([pai.UserPromptPart(fitted.opening)] if fitted.opening else [])]
+        opening: list[pai.SystemPromptPart | pai.UserPromptPart] = [*system]
+        if fitted.opening:
+            opening.append(pai.UserPromptPart(fitted.opening))
         stored = [
             *([pai.ModelRequest(opening)] if opening else []),
             *map(self._with_page_note, fitted.messages),
