@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
 from logging import getLogger
+from typing import Any
 
 from pydantic_ai import messages as pai
 
@@ -158,10 +159,8 @@ class Window:
             if size > allowance
         }
 
-        def shortened(part: pai.ModelRequestPart) -> pai.ModelRequestPart:
-            if type(part) is pai.ToolReturnPart and id(part) in cut:
-                return replace(part, content=cut[id(part)])
-            return part
+        def shortened(part: Any) -> Any:
+            return replace(part, content=cut[id(part)]) if id(part) in cut else part
 
         fitted = [
             replace(message, parts=list(map(shortened, message.parts)))
