@@ -99,6 +99,13 @@ class Chat:
         expect(self.page.get_by_role("heading", level=2)).to_contain_text(title)
         expect(self.page.get_by_role("group", name="Messages")).to_have_attribute("aria-busy", "false")
 
+    def change_user(self, name):
+        """Away from the chat: the answer to a request of the old session would delete the new cookie."""
+        address = self.page.url
+        self.page.goto("/page/blank")
+        self.page.request.get(f"/sign-in/{name}")
+        self.page.goto(address)
+
     def hold_requests(self, pattern):
         """Gives the list of routes that then wait to be continued."""
         held = []

@@ -37,8 +37,7 @@ def test_the_next_person_at_the_browser_finds_no_draft(chat, user):
     chat.attach(NOTES)
     chat.box.fill("Private")
 
-    chat.page.request.get(f"/sign-in/{user}-next")
-    chat.page.reload()
+    chat.change_user(f"{user}-next")
 
     expect(chat.button("Attach files")).to_be_visible()
     expect(chat.box).to_have_value("")

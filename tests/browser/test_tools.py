@@ -105,8 +105,7 @@ def test_a_tools_chart_and_file_are_on_the_answer(chat, provider):
 
 def test_past_the_quota_the_page_says_when_it_resets(chat, user):
     chat.allow_failed_requests(429)
-    chat.page.request.get(f"/sign-in/{user}-thrifty")
-    chat.page.reload()
+    chat.change_user(f"{user}-thrifty")
     chat.ask("First")
 
     chat.send("Second")
