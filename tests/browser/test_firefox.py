@@ -66,9 +66,9 @@ def firefox():
 
 @pytest.fixture
 def page(firefox, server, provider, user):
-    firefox.get(f"{server.url}/sign-in/{user}")
     firefox.get(f"{server.url}/page/blank")
     firefox.execute_script("sessionStorage.clear()")
+    firefox.get(f"{server.url}/sign-in/{user}")
     firefox.get(f"{server.url}/page/chat")
     return Page(firefox)
 
