@@ -211,7 +211,13 @@ def test_with_file_tools_off_a_model_gets_passages(small, host, alice):
 
 @pytest.mark.parametrize(
     ("name", "data", "tools"),
-    [("a.txt", b"Short.", []), ("a.png", drawn.png(), []), ("a.csv", orders(3), TOOLS)],
+    [
+        ("a.txt", b"Short.", []),
+        ("a.txt", b"\tOne.\n\tTwo.\n\tThree.\n", []),
+        ("a.txt", "a\tb\r\nx\t1\r\ny\t2\r\n".encode("utf-16"), TOOLS),
+        ("a.png", drawn.png(), []),
+        ("a.csv", orders(3), TOOLS),
+    ],
 )
 def test_of_files_shown_whole_only_a_table_brings_the_tools(name, data, tools, small, alice):
     model = small(TOOLS=True)

@@ -1,6 +1,6 @@
 """Tables as people save them, made into a database that answers read-only SQL."""
 
-from agora_agent.files.tables.delimited import store_delimited
+from agora_agent.files.tables.delimited import is_tab_separated, store_delimited
 from agora_agent.files.tables.facts import Column, Table, describe
 from agora_agent.files.tables.mentioned import sums_for
 from agora_agent.files.tables.querying import QueryError, QueryResult, query
@@ -12,6 +12,7 @@ __all__ = [
     "QueryResult",
     "Table",
     "describe",
+    "is_tab_separated",
     "query",
     "store_delimited",
     "sums_for",

@@ -33,6 +33,13 @@ def store_delimited(text: str, database: Path) -> tuple[Table, ...]:
     return store_grids([grid], database)
 
 
+def is_tab_separated(text: str) -> bool:
+    """Whether nearly all of its first lines have the same number of cells. Indenting makes no cells."""
+    lines = [line.lstrip("\t") for line in text[:100_000].split("\n")[:_SAMPLE_LINES] if line.strip()]
+    widths = Counter(line.count("\t") for line in lines if "\t" in line)
+    return len(lines) > 2 and max(widths.values(), default=0) >= len(lines) * 0.7
+
+
 def _separator(lines: list[str]) -> str:
     """The one that gives the most rows the same number of cells."""
     sample = [line[:100_000] for line in islice(filter(str.strip, lines), _SAMPLE_LINES)]

@@ -12,6 +12,7 @@ FORMATS = {
         types.EPUB: "epub",
         types.CSV: "delimited",
         types.TSV: "delimited",
+        types.PLAIN: "delimited",
         types.XLSX: "xlsx",
         types.XLS: "xls",
         types.ODS: "ods",
