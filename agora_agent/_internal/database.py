@@ -34,14 +34,16 @@ class PrimaryManager(models.Manager[M]):
         return models.QuerySet(self.model, using=self._db or router.db_for_write(self.model))
 
 
-def in_any_case(text: str) -> str:
-    """A pattern for `regex`. SQLite, and PostgreSQL in the C locale, know the case of ASCII letters only."""
+def holds(field: str, text: str) -> models.Q:
+    """In any case. SQLite, and PostgreSQL in the C locale, know the case of ASCII letters only."""
+    if text.isascii():
+        return models.Q((f"{field}__icontains", text))
 
     def forms(char: str) -> str:
         cases = {form for form in (char, char.lower(), char.upper(), char.upper().lower()) if len(form) == 1}
         return f"[{''.join(sorted(cases))}]" if len(cases) > 1 else re.escape(char)
 
-    return "".join(map(forms, text))
+    return models.Q((f"{field}__regex", "".join(map(forms, text))))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
+from agora_agent._internal.database import holds
 from agora_agent.admin.owners import actor_ids_named, user_names
 from agora_agent.values import is_id, is_storable
 
@@ -67,6 +68,8 @@ class ReadOnlyAdmin(ModelAdmin):
         found, may_repeat = super().get_search_results(request, queryset, search_term)
         if name := search_term.strip():
             found |= queryset.filter(owner_id__in=actor_ids_named(name))
+            for field in (field for field in self.search_fields if "__" not in field):
+                found |= queryset.filter(*(holds(field, word) for word in name.split()))
         return found, may_repeat
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:

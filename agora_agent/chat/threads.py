@@ -11,7 +11,7 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
-from agora_agent._internal.database import in_any_case, write_transaction
+from agora_agent._internal.database import holds, write_transaction
 from agora_agent._internal.redaction import describe
 from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.chat.checking import storable_json
@@ -102,10 +102,9 @@ def _holding(search: str) -> list[Q]:
         )
     conditions = []
     for word in words:
-        how, what = ("icontains", word) if word.isascii() else ("regex", in_any_case(word))
-        messages = Message.objects.filter(thread=OuterRef("pk"), **{f"content__{how}": what})
-        files = MessageMedia.objects.filter(message__thread=OuterRef("pk"), **{f"media__name__{how}": what})
-        conditions.append(Q(**{f"title__{how}": what}) | Exists(messages) | Exists(files))
+        messages = Message.objects.filter(holds("content", word), thread=OuterRef("pk"))
+        files = MessageMedia.objects.filter(holds("media__name", word), message__thread=OuterRef("pk"))
+        conditions.append(holds("title", word) | Exists(messages) | Exists(files))
     return conditions
 
 

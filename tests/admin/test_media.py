@@ -3,6 +3,7 @@ from io import BytesIO
 import pytest
 from django.contrib.admin.models import LogEntry
 from django.contrib.admin.utils import quote
+from django.contrib.auth import get_user_model
 from django.db import connection
 
 from agora_agent import Actor
@@ -90,6 +91,13 @@ def test_deleting_needs_the_csrf_token(alice, boss):
 def test_search_by_name_id_or_owner(alice, bob, boss):
     cat, dog = alice.upload(name="cat.png"), bob.upload(name="dog.png")
     for term, found in {"CAT": [cat], dog: [dog], "bob": [dog], alice.actor.id: [cat], "eve": []}.items():
+        assert read(boss, MEDIA, q=term).selected == found
+
+
+def test_search_ignores_case_in_any_alphabet(alice, bob, boss):
+    summer, dog = alice.upload(name="Été 2.png"), bob.upload(name="dog.png")
+    get_user_model().objects.filter(pk=bob.actor.id).update(last_name="Жуков")
+    for term, found in {"2 éTÉ": [summer], "жуков": [dog], "éta": []}.items():
         assert read(boss, MEDIA, q=term).selected == found
 
 

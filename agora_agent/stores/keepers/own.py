@@ -1,6 +1,5 @@
 """`MediaStore` as it ships: the rows say everything, so many files take one query."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import IO
 from django.db.models import Q, QuerySet
 
 from agora_agent._internal.batches import in_batches, pages_of
+from agora_agent._internal.database import holds
 from agora_agent.conf import attachment_settings
 from agora_agent.models import Media, MessageMedia
 from agora_agent.stores.base import Upload
@@ -40,8 +40,7 @@ class OwnKeeper(Keeper):
     def listed(self, actor: Actor, page: Page) -> list[StagedAttachment]:
         rows = Media.objects.stored().filter(owner_id=actor.id)
         if page.search:
-            # SQLite's `icontains` knows the case of ASCII letters only.
-            rows = rows.filter(name__iregex=re.escape(page.search))
+            rows = rows.filter(holds("name", page.search))
         if page.after:
             created_at, media_id = page.after
             rows = rows.filter(Q(created_at__lt=created_at) | Q(created_at=created_at, pk__lt=media_id))
