@@ -87,8 +87,10 @@ def reset(connection):
 
 def memory_of(server, measure):
     """Bytes, now ("VmRSS") or at the peak ("VmHWM"), of gunicorn's worker or of any other server itself."""
-    children = Path(f"/proc/{server.pid}/task/{server.pid}/children").read_text().split()
-    status = Path(f"/proc/{children[0] if children else server.pid}/status").read_text()
+    pid = server.pid
+    if server.name.startswith("gunicorn"):
+        (pid,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition(f"{measure}:")[2].split()[0]) * 1024
 
 
