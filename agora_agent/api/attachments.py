@@ -1,7 +1,6 @@
 """Uploading, listing, reading and deleting files."""
 
 import re
-import time
 from dataclasses import asdict
 from typing import Any
 from unicodedata import normalize
@@ -43,11 +42,6 @@ def require_attachments() -> None:
 
 class ReceivingViewSet(AgentViewSet):
     """Routes that take a file in."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        # Before authentication, whose CSRF check may wait for the whole body.
-        self.began = time.monotonic()
 
     @property
     def language(self) -> str:

@@ -73,7 +73,7 @@ def test_variables_switch_it_to_postgres_celery_and_a_bucket(
     with contextlib.closing(services.s3_client(endpoint)) as s3:
         assert s3.list_objects_v2(Bucket=bucket)["KeyCount"] >= 1
     with redis.Redis.from_url(redis_url) as server:
-        assert server.keys("agora_agent:frames:*")
+        assert server.keys("agora_agent:events:*")
         assert server.exists("_kombu.binding.celery")
     assert not (demo.folder / ".demo/db.sqlite3").exists()
     assert not (demo.folder / ".demo/files").exists()

@@ -132,8 +132,8 @@ def make_real(case, ids):
 def test_generated_requests(host, call, alice, name):
     operation, ids, statuses = call.operation(name), real_ids(name, host, alice), set()
 
-    def run(mode, real, examples):
-        @seed(1)
+    def run(mode, real, examples, number=1):
+        @seed(number)
         @hypothesis_settings(
             max_examples=examples, deadline=None, database=None, suppress_health_check=list(HealthCheck)
         )
@@ -150,7 +150,11 @@ def test_generated_requests(host, call, alice, name):
         request()
 
     has_input = bool(operation.query or operation.body)
-    run(GenerationMode.POSITIVE, st.just(True), EXAMPLES if has_input else 1)
+    # A schema cannot say which fields exclude each other, so a whole round of valid bodies may be refused.
+    for number in range(1, 21):
+        run(GenerationMode.POSITIVE, st.just(True), EXAMPLES if has_input else 1, number)
+        if min(statuses) < 300:
+            break
     assert min(statuses) < 300, "No request got as far as the operation."
     if operation.path_parameters:
         run(GenerationMode.POSITIVE, st.just(False), EXAMPLES // 2)
