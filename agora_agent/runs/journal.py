@@ -45,8 +45,17 @@ class UsageJournal:
         await self._write(partial(ledger.record, row, turn_began=self._began))
 
     async def _write(self, work: Callable[[], object]) -> None:
+        def write() -> bool:
+            # After a cancel nobody awaits this, and asyncio would log `Stopped` as an error.
+            try:
+                through_outage(work)
+            except Stopped:
+                return False
+            return True
+
         # Shielded, so that a stop cannot drop the record of something that has happened.
-        await asyncio.shield(asyncio.wrap_future(self._writer.submit(through_outage, work)))
+        if not await asyncio.shield(asyncio.wrap_future(self._writer.submit(write))):
+            raise Stopped
 
 
 class RunJournal(UsageJournal):

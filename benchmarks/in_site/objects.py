@@ -12,7 +12,6 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from benchmarks.results import require
 
 _WRITERS = 4
-_TRIES = 3
 
 
 def write(keys: Sequence[str]) -> None:
@@ -29,13 +28,9 @@ def write(keys: Sequence[str]) -> None:
         with closing(http.client.HTTPConnection(urlsplit(default_storage.endpoint_url).netloc)) as connection:
             for key in share:
                 url = urlsplit(client.generate_presigned_url("put_object", {"Bucket": bucket, "Key": key}))
-                # An S3 server may answer 500 to ask for another try, and SeaweedFS now and then does.
-                for _ in range(_TRIES):
-                    connection.request("PUT", f"{url.path}?{url.query}", key.encode())
-                    response = connection.getresponse()
-                    answer = response.read()
-                    if response.status != 500:
-                        break
+                connection.request("PUT", f"{url.path}?{url.query}", key.encode())
+                response = connection.getresponse()
+                answer = response.read()
                 require(response.status == 200, f"The bucket refused a seed: {answer!r}")
 
     with ThreadPoolExecutor(_WRITERS) as writers:

@@ -1,5 +1,7 @@
 """Tool calls as they are streamed, stored and decided. No effect ever happens twice."""
 
+import gc
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
@@ -14,6 +16,7 @@ from pydantic_ai import Agent
 from agora_agent.attachments import sweep_attachments
 from agora_agent.chat import drain, send_message
 from agora_agent.models import Message, ToolCall
+from agora_agent.runs import journal
 from agora_agent.testing import ScriptedCall, ScriptedModel
 from tests.chat import shop
 from tests.support.client import Person, Turn, body_of, refusal
@@ -129,6 +132,29 @@ def test_cancel_frees_the_thread_from_a_tool_that_hangs_and_it_is_not_run_again(
     assert "may or may not" in calls(alice, turn.thread_id)[0]["error"]
     assert alice.send(thread=turn.thread_id, regenerate=True).text == "I could not tell."
     assert shop.effects() == ["ship"]
+
+
+def test_a_cancel_while_a_call_is_being_stored_runs_no_tool_and_logs_no_error(
+    host, alice, monkeypatch, caplog
+):
+    storing, cancelled, begin = threading.Event(), threading.Event(), journal.write_transaction
+
+    def after_the_cancel():
+        storing.set()
+        cancelled.wait(30)
+        return begin()
+
+    monkeypatch.setattr(journal, "write_transaction", after_the_cancel)
+    host.script(LOOK_UP, "Found.")
+    turn = alice.start()
+    assert storing.wait(30)
+    assert alice.post(f"chat/{turn.run_id}/cancel").json() == {"aborted": True}
+    cancelled.set()
+    assert turn.kinds[-2:] == ["cancelled", "done"]
+    assert drain(timeout=30)
+    gc.collect()
+    assert shop.effects() == []
+    assert [record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 def test_a_structured_output_is_stored_and_returned(host, alice):

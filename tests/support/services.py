@@ -175,6 +175,9 @@ def fresh_bucket(endpoint):
     with contextlib.closing(s3_client(endpoint)) as client:
         client.create_bucket(Bucket=name)
         try:
+            # The first write gives a bucket its volumes. SeaweedFS can answer 500 to others during it.
+            client.put_object(Bucket=name, Key="first", Body=b"first")
+            client.delete_object(Bucket=name, Key="first")
             yield {
                 "bucket_name": name,
                 "endpoint_url": endpoint,
