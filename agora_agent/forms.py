@@ -10,7 +10,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from agora_agent.attachments.choosing import Destination
+from agora_agent.attachments.form_fields import Destination
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
 from agora_agent.values import Actor

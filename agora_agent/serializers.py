@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import APIException
 
 from agora_agent.api.identity import resolve_actor
-from agora_agent.attachments.choosing import Destination
+from agora_agent.attachments.form_fields import Destination
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
 

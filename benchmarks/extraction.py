@@ -17,8 +17,8 @@ from functools import partial
 from pathlib import Path
 
 from agora_agent import DEFAULT_CONTENT_TYPES
+from agora_agent.documents import READABLE_TYPES, check_file, extract, in_worker
 from agora_agent.errors import AgentError
-from agora_agent.files import READABLE_TYPES, check_file, extract, in_worker
 from benchmarks.inputs import report_pdf, words
 from benchmarks.results import Comparison, Figure, Result, in_turn, require
 from benchmarks.rig import Rig, timed
@@ -47,7 +47,7 @@ _PEER_MARKUP = re.compile(r"!\[[^\]]*\]\([^)]*\)|<!--.*?-->|Unnamed: \d+|\bNa[NT
 _MEMORY_PROGRAM = """
 import re, sys
 from pathlib import Path
-from agora_agent.files import worker
+from agora_agent.documents import worker
 from benchmarks.extraction import read
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024

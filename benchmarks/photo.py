@@ -7,7 +7,7 @@ from functools import partial
 from PIL import Image, ImageOps
 
 from agora_agent import DEFAULT_CONTENT_TYPES
-from agora_agent.files import check_file, on_disk
+from agora_agent.documents import check_file, on_disk
 from benchmarks.inputs import photo
 from benchmarks.results import Comparison, Result, in_turn, require
 from benchmarks.rig import Rig, timed

@@ -10,8 +10,8 @@ from rest_framework.request import Request
 from agora_agent.admin.base import ModelAdmin, admin_url
 from agora_agent.api.downloads import requested_variant, serve_bytes
 from agora_agent.attachments.access import UsableFile
+from agora_agent.documents import extension_for, is_raster
 from agora_agent.errors import AgentError
-from agora_agent.files import extension_for, is_raster
 from agora_agent.models import Media
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import keeper

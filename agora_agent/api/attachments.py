@@ -27,8 +27,8 @@ from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.inventory import list_page
 from agora_agent.attachments.removal import delete_own_attachment
 from agora_agent.conf import agent_settings
+from agora_agent.documents import is_raster
 from agora_agent.errors import AgentError
-from agora_agent.files import is_raster
 from agora_agent.stores.keepers import Page
 from agora_agent.values import is_id
 

@@ -25,7 +25,7 @@ class ReadingViewSet(AgentViewSet):
     @action(detail=True)
     def reading(self, request: Request, media_id: str) -> HttpResponseBase:
         """The file alone in a new thread. With `picture`, that one of its pictures, counted from 0."""
-        from agora_agent.llm.delivery.alone import Reading
+        from agora_agent.llm.delivery.standalone import Reading
 
         model = request.query_params.get("model", "")
         reading = Reading(self.actor, find_file(self.actor, media_id), model)

@@ -10,9 +10,9 @@ from agora_agent._internal.routing import path_to
 from agora_agent.api.attachments import ReceivingViewSet
 from agora_agent.api.rates import count_request
 from agora_agent.api.serializers.files import MessageAttachment, NewUpload, OpenedUpload
+from agora_agent.attachments.resumable import complete_upload, drop_upload, open_upload
 from agora_agent.conf import agent_settings, attachment_settings
 from agora_agent.errors import AgentError
-from agora_agent.uploads import complete_upload, drop_upload, open_upload
 
 
 def require_resumable() -> None:

@@ -11,10 +11,10 @@ from typing import Any
 
 from django.core.files import File
 
-from agora_agent import files
+from agora_agent import documents
 from agora_agent._internal.database import hidden_from_other_threads
 from agora_agent._internal.redaction import describe_with_stack
-from agora_agent.attachments.making import MaybeLater, Products
+from agora_agent.attachments.rendition_builder import MaybeLater, Products
 from agora_agent.conf import attachment_settings
 from agora_agent.models import Media
 from agora_agent.stores.current import CONVERTED_BY_DEFAULT
@@ -36,16 +36,16 @@ def host_extractor(media: Media) -> Callable[..., str] | None:
 def has_text(media: Media) -> bool:
     if host_extractor(media):
         return True
-    if files.is_raster(media.content_type):
+    if documents.is_raster(media.content_type):
         return (media.pages or 0) > 1
-    return files.can_extract(media.content_type)
+    return documents.can_extract(media.content_type)
 
 
 def text_version(media: Media) -> str:
     """A site that adds or swaps an extractor gets its older files read by it too."""
     extractor = host_extractor(media)
     if extractor is None:
-        return str(files.EXTRACTOR_VERSION)
+        return str(documents.EXTRACTOR_VERSION)
     name = f"{getattr(extractor, '__module__', '')}.{getattr(extractor, '__qualname__', '')}"
     return f"host-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
@@ -53,9 +53,9 @@ def text_version(media: Media) -> str:
 def make_text(media: Media, content_type: str, language: str, path: Path, folder: Path) -> Products:
     """`path` holds the upload as it arrived, which is of `content_type`."""
     if extractor := host_extractor(media):
-        extraction = files.extraction_of_text(_ask_host(extractor, media, path), folder)
+        extraction = documents.extraction_of_text(_ask_host(extractor, media, path), folder)
     else:
-        extraction = files.extract(
+        extraction = documents.extract(
             path,
             folder,
             content_type=content_type,
@@ -66,7 +66,9 @@ def make_text(media: Media, content_type: str, language: str, path: Path, folder
         )
     # Most text files are their own text, and need no second copy.
     is_own_text = (
-        media.storage and files.is_text(content_type) and have_same_bytes(path, extraction.text.path, False)
+        media.storage
+        and documents.is_text(content_type)
+        and have_same_bytes(path, extraction.text.path, False)
     )
     text = Product(None if is_own_text else extraction.text.path, "text/plain", extraction.contents.as_json())
     products = {("text", ""): text}
@@ -103,15 +105,15 @@ def count_pages(media: Media, path: Path, folder: Path) -> Products:
     return {("count", ""): Product(None, media.content_type, {"pages": pages})}
 
 
-def _check_image(media: Media, path: Path, folder: Path) -> files.Checked:
-    return files.check_file(
+def _check_image(media: Media, path: Path, folder: Path) -> documents.Checked:
+    return documents.check_file(
         path,
         folder,
         name=media.name,
         declared_type=media.content_type,
-        allowed=list(filter(files.is_raster, DEFAULT_CONTENT_TYPES)),
+        allowed=list(filter(documents.is_raster, DEFAULT_CONTENT_TYPES)),
         convertible=CONVERTED_BY_DEFAULT,
-        readable=list(filter(files.is_raster, files.READABLE_TYPES)),
+        readable=list(filter(documents.is_raster, documents.READABLE_TYPES)),
         owner=media.owner_id,
     )
 
@@ -146,4 +148,4 @@ def _ask_host(extractor: Callable[..., str], media: Media, path: Path) -> str:
         logger.error("The extractor for %s failed: %s", media.content_type, describe_with_stack(error))
         # It may be a service that is down.
         raise MaybeLater("unreadable_file", "This site's reader failed on the file.") from None
-    raise files.TooCostly("too_large", "This site's reader took too long over the file.")
+    raise documents.TooCostly("too_large", "This site's reader took too long over the file.")

@@ -24,8 +24,8 @@ from agora_agent.attachments.removal import discard_unfinished
 from agora_agent.attachments.renditions import read_ahead
 from agora_agent.attachments.scratch import disk_failures, path_of, scratch_folder
 from agora_agent.conf import attachment_settings
+from agora_agent.documents import check_file, clean_name
 from agora_agent.errors import AgentError, words_of
-from agora_agent.files import check_file, clean_name
 from agora_agent.models import Media
 from agora_agent.signals import attachment_staged
 from agora_agent.stores import Upload

@@ -12,14 +12,14 @@ from typing import IO
 from django.conf import settings
 from django.db.models import BooleanField, ExpressionWrapper, QuerySet
 
-from agora_agent import files
+from agora_agent import documents
 from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import database_alias, hidden_from_other_threads, release_connections
 from agora_agent.attachments import extraction
 from agora_agent.attachments.access import UsableFile, find_file
 from agora_agent.attachments.background import may_work_ahead, run_ahead, run_now, wait_for_news
-from agora_agent.attachments.making import Products, Recipe, attempt, is_open_to_anyone
 from agora_agent.attachments.patience import Patience, StillWorking
+from agora_agent.attachments.rendition_builder import Products, Recipe, attempt, is_open_to_anyone
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
 from agora_agent.models.renditions import COPY_KINDS
@@ -85,7 +85,7 @@ class Renditions:
         return extraction.has_text(self.media)
 
     @property
-    def known_contents(self) -> files.Contents | None:
+    def known_contents(self) -> documents.Contents | None:
         row = self._rows.get(("text", "", self._version))
         return self._contents if row and row.state == Rendition.State.READY else None
 
@@ -94,7 +94,7 @@ class Renditions:
         if self.has_text and self._to_make(self._text_recipe(), [""]) and not hidden_from_other_threads():
             self._started = self._begin(self._text_recipe(), [""])
 
-    def contents(self) -> files.Contents:
+    def contents(self) -> documents.Contents:
         self.text_rendition()
         return self._contents
 
@@ -149,7 +149,7 @@ class Renditions:
         content_type, owner = self.source().content_type, self.media.owner_id
 
         def draw(path: Path, folder: Path, names: list[str]) -> Products:
-            drawn = files.draw_pages(path, content_type, list(map(int, names)), owner=owner)
+            drawn = documents.draw_pages(path, content_type, list(map(int, names)), owner=owner)
             return {
                 ("page", name): Product(
                     page.data, page.content_type, {"width": page.width, "height": page.height}
@@ -157,7 +157,7 @@ class Renditions:
                 for name, page in zip(names, drawn, strict=True)
             }
 
-        recipe, names = self._recipe("page", str(files.EXTRACTOR_VERSION), draw), list(map(str, numbers))
+        recipe, names = self._recipe("page", str(documents.EXTRACTOR_VERSION), draw), list(map(str, numbers))
         return [
             page
             for start in range(0, len(names), _PAGES_AT_ONCE)
@@ -201,8 +201,8 @@ class Renditions:
         return extraction.text_version(self.media)
 
     @cached_property
-    def _contents(self) -> files.Contents:
-        return files.Contents.from_json(self._rows["text", "", self._version].facts)
+    def _contents(self) -> documents.Contents:
+        return documents.Contents.from_json(self._rows["text", "", self._version].facts)
 
     def _itself(self, row: Rendition | None = None) -> Rendition:
         """The file, in the place of a rendition that needed no bytes of its own."""
@@ -229,7 +229,7 @@ class Renditions:
     def _on_disk(self, rendition: Rendition) -> Iterator[Path]:
         with closing(self._open(rendition)) as file, ExitStack() as stack:
             with storage_failures():
-                path = stack.enter_context(files.on_disk(file))
+                path = stack.enter_context(documents.on_disk(file))
             yield path
 
     def _recipe(

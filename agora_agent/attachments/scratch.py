@@ -13,8 +13,8 @@ from django.conf import settings
 from django.http import UnreadablePostError
 
 from agora_agent._internal.redaction import describe
+from agora_agent.documents import on_disk
 from agora_agent.errors import AgentError
-from agora_agent.files import on_disk
 
 logger = getLogger("agora_agent")
 

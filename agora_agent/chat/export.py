@@ -14,8 +14,8 @@ from agora_agent._internal.batches import pages_of
 from agora_agent.attachments import list_attachments
 from agora_agent.attachments.access import find_file
 from agora_agent.conf import agent_settings
+from agora_agent.documents import clean_name, extension_for
 from agora_agent.errors import AgentError, AttachmentInventoryError
-from agora_agent.files import clean_name, extension_for
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
 from agora_agent.stores.base import storage_failures
 from agora_agent.values import Actor

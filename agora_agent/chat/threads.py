@@ -18,10 +18,10 @@ from agora_agent.chat.checking import storable_json
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
 from agora_agent.models.threads import MAX_TITLE_CHARS
+from agora_agent.runs.event_log import KEPT_AFTER_END, frame_log
 from agora_agent.runs.following import frames_of
 from agora_agent.runs.leases import act_on_stop, end_lost_runs
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.log import KEPT_AFTER_END, frame_log
 from agora_agent.runs.opening import pause_queue
 from agora_agent.runs.transcript import (
     drop_from,

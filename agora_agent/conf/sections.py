@@ -23,7 +23,7 @@ from agora_agent.conf.types import (
     parse,
     problem,
 )
-from agora_agent.files import is_detectable
+from agora_agent.documents import is_detectable
 from agora_agent.values import Actor
 
 ROOT = "AGORA_AGENT"

@@ -20,7 +20,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from agora_agent.files import normalize_type
+from agora_agent.documents import normalize_type
 
 T = TypeVar("T")
 

@@ -11,10 +11,10 @@ from agora_agent._internal.redaction import describe, describe_with_stack
 from agora_agent.errors import AgentError
 from agora_agent.llm.job import RUN_FAILED, Job, Journal, Outcome
 from agora_agent.llm.loop import Stopped, take_turn
-from agora_agent.llm.threads import off_loop
+from agora_agent.llm.thread_pool import off_loop
 
 if TYPE_CHECKING:
-    from agora_agent.llm.running import AgentRun
+    from agora_agent.llm.runner import AgentRun
 
 logger = getLogger("agora_agent")
 
@@ -45,7 +45,7 @@ async def answer(job: Job, journal: Journal) -> Outcome:
 
 def _set_up(job: Job, journal: Journal) -> "AgentRun":
     # On a thread: the first import takes seconds.
-    from agora_agent.llm.running import AgentRun
+    from agora_agent.llm.runner import AgentRun
 
     return AgentRun(job, journal)
 

@@ -11,7 +11,7 @@ from pydantic_ai import messages as pai
 
 from agora_agent._internal.database import borrowed_connection
 from agora_agent._internal.redaction import describe
-from agora_agent.llm import lessons
+from agora_agent.llm import capability_cache
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.fitting import cut_to_tokens, shares
 from agora_agent.llm.delivery.turn import Delivery
@@ -117,7 +117,7 @@ class Window:
         """Blocks. Call once the model has taken a request."""
         self._has_learned = False
         with borrowed_connection():
-            lessons.write(self._model.identity, {_LESSON: self._budget})
+            capability_cache.write(self._model.identity, {_LESSON: self._budget})
 
     def _recall(self) -> bool:
         """Whether the budget fell. A short thread never asks, which saves its turns a query."""
@@ -125,7 +125,7 @@ class Window:
             return False
         self._has_recalled = True
         with borrowed_connection():
-            learned = lessons.read(self._model.identity, [_LESSON]).get(_LESSON)
+            learned = capability_cache.read(self._model.identity, [_LESSON]).get(_LESSON)
         if not isinstance(learned, int) or learned >= self._budget:
             return False
         self._budget = learned

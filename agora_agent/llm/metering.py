@@ -23,7 +23,7 @@ from agora_agent.llm.history import storable
 from agora_agent.llm.job import Job, Journal, ModelCall
 from agora_agent.llm.providers import author_of
 from agora_agent.llm.targets import ChatModel
-from agora_agent.llm.threads import off_loop
+from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.traces import content_of, delivery_of, written_by
 from agora_agent.tracing.events import emit, without_payloads
 

@@ -27,7 +27,7 @@ def openai_content(
     Files are prepared for `model` (a key of `MODELS`), else for `MODEL`, else for OpenAI's own limits.
     Store the ids and call this again on each turn: its URLs expire.
     """
-    from agora_agent.llm.delivery.alone import parts_for, target_for
+    from agora_agent.llm.delivery.standalone import parts_for, target_for
 
     target = target_for(actor, model)
     profile = target.profile
@@ -42,8 +42,8 @@ def pydantic_ai_content(
     actor: Actor, text: str, media_ids: Iterable[str], *, model: str = ""
 ) -> list["UserContent"]:
     """The same as a pydantic-ai prompt: `agent.run_sync(pydantic_ai_content(actor, text, media_ids))`."""
-    from agora_agent.llm.delivery.alone import parts_for, target_for
     from agora_agent.llm.delivery.prompts import native_content
+    from agora_agent.llm.delivery.standalone import parts_for, target_for
 
     target = target_for(actor, model)
     parts = parts_for(actor, text, take_for_host(actor, media_ids), target)

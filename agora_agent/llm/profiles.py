@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from agora_agent.files import PDF
+from agora_agent.documents import PDF
 
 _MB = 1_000_000
 _UNLIMITED = 10**12

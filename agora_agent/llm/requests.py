@@ -29,7 +29,7 @@ from agora_agent.llm.metering import Meter, Request
 from agora_agent.llm.providers import records_content
 from agora_agent.llm.streaming import Silence, open_stream
 from agora_agent.llm.summaries import Summary
-from agora_agent.llm.threads import off_loop
+from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.tool_calls import is_file_tool
 from agora_agent.llm.traces import delivery_of
 

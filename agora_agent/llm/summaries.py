@@ -18,7 +18,7 @@ from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.metering import Meter, Request
 from agora_agent.llm.streaming import Silence, open_stream
 from agora_agent.llm.targets import ChatModel
-from agora_agent.llm.threads import off_loop
+from agora_agent.llm.thread_pool import off_loop
 
 _INSTRUCTIONS = (
     "Summarize the conversation below in at most {words} words, for an assistant who will continue it. "

@@ -9,7 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from agora_agent.conf import agent_settings
 from agora_agent.conf.model import ModelSettings
-from agora_agent.files import PDF
+from agora_agent.documents import PDF
 from agora_agent.llm.clients import Hold, client_for
 from agora_agent.llm.profiles import AZURE_MAX_IMAGES, CUSTOM_SERVER_TYPES, Profile, profile_for
 

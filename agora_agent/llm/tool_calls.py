@@ -17,7 +17,7 @@ from agora_agent.errors import AgentError
 from agora_agent.llm import events
 from agora_agent.llm.history import Draft, calls_in, results_in, storable
 from agora_agent.llm.job import INTERRUPTED, Entry, Job, Journal, ToolCall
-from agora_agent.llm.threads import off_loop
+from agora_agent.llm.thread_pool import off_loop
 
 logger = getLogger("agora_agent")
 

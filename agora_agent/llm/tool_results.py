@@ -23,7 +23,7 @@ from agora_agent.llm.delivery.turn import Delivery
 from agora_agent.llm.events import FileAttached
 from agora_agent.llm.history import storable
 from agora_agent.llm.job import Job, Journal
-from agora_agent.llm.threads import off_loop
+from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.turn import MadeFile
 from agora_agent.models import Media
 

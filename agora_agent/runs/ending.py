@@ -14,9 +14,9 @@ from agora_agent.llm.events import ApprovalRequired, ToolFailed
 from agora_agent.llm.job import INTERRUPTED, Outcome
 from agora_agent.models import Message, Run, Thread, ToolCall, Usage
 from agora_agent.runs.answers import store_answer
+from agora_agent.runs.event_log import KEPT_AFTER_END, frame_log
 from agora_agent.runs.events import Cancelled, Frame, QueueMoved, RunEvent, dump
 from agora_agent.runs.ledger import total_of
-from agora_agent.runs.log import KEPT_AFTER_END, frame_log
 from agora_agent.runs.opening import open_run_for_head, pause_queue
 from agora_agent.runs.transcript import lock, queued, said
 from agora_agent.signals import turn_finished

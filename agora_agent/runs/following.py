@@ -7,13 +7,13 @@ from weakref import WeakValueDictionary
 from agora_agent._internal.database import hidden_from_other_threads
 from agora_agent._internal.process import PerProcess
 from agora_agent.models import Run
-from agora_agent.runs.background import Repeater
 from agora_agent.runs.buffer import Ending, FrameBuffer
+from agora_agent.runs.event_log import frame_log, surviving_frames
 from agora_agent.runs.events import load
 from agora_agent.runs.leases import EXPIRED, judge_lease
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.log import frame_log, surviving_frames
 from agora_agent.runs.opening import claim_run
+from agora_agent.runs.periodic import Repeater
 from agora_agent.runs.runner import start_here
 
 _STATE_POLL_SECONDS = 0.1

@@ -18,8 +18,8 @@ from agora_agent.llm.job import Outcome
 from agora_agent.models import Run
 from agora_agent.runs import runner
 from agora_agent.runs.ending import end_run, failure
+from agora_agent.runs.event_log import surviving_frames, sweep_ended_runs
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.log import surviving_frames, sweep_ended_runs
 from agora_agent.runs.opening import LEASE
 
 logger = getLogger("agora_agent")

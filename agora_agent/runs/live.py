@@ -11,11 +11,11 @@ from agora_agent._internal.database import release_connections, write_transactio
 from agora_agent._internal.process import PerProcess
 from agora_agent.llm.loop import Stop
 from agora_agent.models import Run
-from agora_agent.runs.background import Repeater
 from agora_agent.runs.buffer import FrameBuffer
+from agora_agent.runs.event_log import KEPT_AFTER_END, frame_log, sweep_ended_runs
 from agora_agent.runs.events import Frame, RunEvent
-from agora_agent.runs.log import KEPT_AFTER_END, frame_log, sweep_ended_runs
 from agora_agent.runs.opening import LEASE
+from agora_agent.runs.periodic import Repeater
 from agora_agent.runs.shutdown import UvicornHold, before_exit
 
 _HEARTBEAT_SECONDS = 3

@@ -22,10 +22,10 @@ from agora_agent.models import Run
 from agora_agent.runs import broker
 from agora_agent.runs.buffer import Ending, FrameBuffer
 from agora_agent.runs.ending import Ended, end_run, failure
+from agora_agent.runs.event_log import frame_log
 from agora_agent.runs.events import load
 from agora_agent.runs.history import Prepared, prepare
 from agora_agent.runs.live import LiveRun, live_runs
-from agora_agent.runs.log import frame_log
 from agora_agent.runs.opening import claim_run
 from agora_agent.runs.turn import run_turn
 

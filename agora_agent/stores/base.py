@@ -12,8 +12,8 @@ from django.core.checks import CheckMessage
 from django.core.exceptions import ImproperlyConfigured
 
 from agora_agent._internal.redaction import describe_with_stack
+from agora_agent.documents import Checked
 from agora_agent.errors import AgentError
-from agora_agent.files import Checked
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agora_agent.conf import attachment_settings
-from agora_agent.files import READABLE_TYPES, normalize_type
+from agora_agent.documents import READABLE_TYPES, normalize_type
 from agora_agent.stores.base import AttachmentStore
 from agora_agent.stores.keepers import Keeper, keeper_for
 from agora_agent.values import DEFAULT_CONTENT_TYPES

@@ -16,8 +16,8 @@ from django.utils.http import content_disposition_header, urlencode
 from agora_agent._internal.redaction import describe, describe_with_stack
 from agora_agent._internal.routing import path_to
 from agora_agent.conf import attachment_settings
+from agora_agent.documents import extension_for, is_raster, is_text
 from agora_agent.errors import AgentError
-from agora_agent.files import extension_for, is_raster, is_text
 from agora_agent.models.media import Media, Stored, Variant
 from agora_agent.stores.objects import IN_DATABASE, objects_for
 

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from agora_agent._internal.database import write_transaction
 from agora_agent.conf import attachment_settings
+from agora_agent.documents import Checked
 from agora_agent.errors import AgentError
-from agora_agent.files import Checked
 from agora_agent.models import Media, MessageMedia, Rendition
 from agora_agent.models.media import database_time
 from agora_agent.stores.base import AttachmentStore, Upload

@@ -14,8 +14,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agora_agent.conf import attachment_settings
+from agora_agent.documents import extension_for
 from agora_agent.errors import AgentError
-from agora_agent.files import extension_for
 from agora_agent.models import Media, Rendition
 from agora_agent.stores.base import Upload
 from agora_agent.stores.objects import objects_for

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from agora_agent import files
+from agora_agent import documents
 from agora_agent.attachments import renditions
 from agora_agent.attachments.background import wait_until_idle
 
@@ -27,8 +27,8 @@ class Extractions:
 
 @pytest.fixture
 def extractions(host, monkeypatch):
-    watched = Extractions(files.extract)
-    monkeypatch.setattr(files, "extract", watched)
+    watched = Extractions(documents.extract)
+    monkeypatch.setattr(documents, "extract", watched)
     yield watched
     watched.may_end.set()
     assert wait_until_idle(60)

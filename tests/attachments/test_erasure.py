@@ -9,10 +9,10 @@ from agora_agent.actors import forget_actor
 from agora_agent.api import multipart
 from agora_agent.attachments import resolve_attachments, sweep_attachments
 from agora_agent.attachments.removal import delete_if_surely_unused
+from agora_agent.attachments.resumable import lifecycle
 from agora_agent.errors import AgentError
 from agora_agent.models import Erasure, Media
 from agora_agent.stores import MediaStore, MemoryStore, get_store
-from agora_agent.uploads import lifecycle
 from tests.support import drawn
 from tests.support.client import refusal
 

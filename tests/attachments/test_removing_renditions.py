@@ -9,7 +9,7 @@ import pytest
 from django.db import connections, transaction
 from django.utils import timezone
 
-from agora_agent import files
+from agora_agent import documents
 from agora_agent.actors import forget_actor
 from agora_agent.attachments import attachment_text, sweep_attachments
 from agora_agent.errors import AgentError
@@ -43,7 +43,9 @@ def test_removing_a_file_leaves_none_of_its_text(host, alice, extractions, monke
         return key
 
     monkeypatch.setattr(objects, "save", save_meanwhile)
-    monkeypatch.setattr(files, "extract", lambda *a, **k: (extractions(*a, **k), remove_if("extracting"))[0])
+    monkeypatch.setattr(
+        documents, "extract", lambda *a, **k: (extractions(*a, **k), remove_if("extracting"))[0]
+    )
     if moment == "finished":
         attachment_text(alice.actor, media_id)
         remove_if(moment)

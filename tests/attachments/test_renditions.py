@@ -9,9 +9,9 @@ from django.db import connections
 from django.utils import timezone
 from PIL import Image
 
-from agora_agent import Actor, files
+from agora_agent import Actor, documents
 from agora_agent.actors import forget_actor
-from agora_agent.attachments import attachment_text, making, renditions, stage_attachment
+from agora_agent.attachments import attachment_text, rendition_builder, renditions, stage_attachment
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.background import wait_until_idle
 from agora_agent.attachments.renditions import Product, StillWorking, renditions_of
@@ -86,7 +86,7 @@ def test_a_range_of_the_text_is_read_by_its_offsets(host, alice, request, place)
 
 
 @pytest.mark.parametrize(
-    "error", [files.TooCostly("too_large", "Too slow."), AgentError("unreadable_file", "Bad.")]
+    "error", [documents.TooCostly("too_large", "Too slow."), AgentError("unreadable_file", "Bad.")]
 )
 def test_a_files_own_fault_is_never_paid_for_twice(alice, extractions, error):
     media_id, extractions.error = alice.upload(REPORT, "report.pdf"), error
@@ -109,7 +109,7 @@ def test_a_failure_of_the_storage_is_not_held_against_the_file(host, alice, oper
 
 def left_by_a_dead_process(media_id, attempts):
     lapsed = {"state": "making", "lease": "dead", "retry_at": timezone.now() - timedelta(minutes=1)}
-    version = str(files.EXTRACTOR_VERSION)
+    version = str(documents.EXTRACTOR_VERSION)
     Rendition.objects.create(media_id=media_id, kind="text", version=version, attempts=attempts, **lapsed)
 
 
@@ -122,7 +122,7 @@ def test_the_work_of_a_dead_process_is_taken_over_but_not_for_ever(alice, extrac
 
 
 def test_a_long_extraction_keeps_its_lease(alice, extractions, reading_ahead, monkeypatch):
-    monkeypatch.setattr(making, "_RENEW_SECONDS", 0.02)
+    monkeypatch.setattr(rendition_builder, "_RENEW_SECONDS", 0.02)
     extractions.may_end.clear()
     alice.upload(REPORT, "report.pdf")
     assert extractions.begun.wait(60)
@@ -159,9 +159,9 @@ def test_a_server_that_stops_does_not_read_its_whole_backlog(alice, extractions,
 
 
 def test_pages_are_drawn_once(alice, monkeypatch):
-    asked, draw = [], files.draw_pages
+    asked, draw = [], documents.draw_pages
     monkeypatch.setattr(
-        files, "draw_pages", lambda *args, **options: (asked.append(args[2]), draw(*args, **options))[1]
+        documents, "draw_pages", lambda *args, **options: (asked.append(args[2]), draw(*args, **options))[1]
     )
     media_id = alice.upload(REPORT, "report.pdf")
     (second,) = of(alice, media_id).pages([2])
@@ -190,7 +190,7 @@ def test_a_newer_extractor_reads_a_file_again(alice, extractions, monkeypatch):
     media_id, extractions.error = alice.upload(REPORT, "report.pdf"), AgentError("unreadable_file", "Bad.")
     assert code_of(attachment_text, alice.actor, media_id) == "unreadable_file"
     extractions.error = None
-    monkeypatch.setattr(files, "EXTRACTOR_VERSION", files.EXTRACTOR_VERSION + 1)
+    monkeypatch.setattr(documents, "EXTRACTOR_VERSION", documents.EXTRACTOR_VERSION + 1)
     assert "Revenue rose" in attachment_text(alice.actor, media_id)
 
 
@@ -257,7 +257,7 @@ def test_a_hosts_image_is_prepared_once_by_its_real_type(host, alice, monkeypatc
         use(host, MemoryStore).stage(Upload(alice.actor, "a.png", "image/png", 1, io.BytesIO(photo))).media_id
     )
     of(alice, media_id).picture()
-    monkeypatch.delattr(files, "check_file")
+    monkeypatch.delattr(documents, "check_file")
     again = of(alice, media_id)
     picture = again.picture()
     assert (picture.content_type, picture.facts["width"]) == ("image/jpeg", 2000)

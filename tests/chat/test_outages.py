@@ -16,7 +16,7 @@ from agora_agent.chat import ask, drain
 from agora_agent.errors import AgentError
 from agora_agent.models import Run, Thread
 from agora_agent.runs import ending, leases
-from agora_agent.runs.log import RedisLog
+from agora_agent.runs.event_log import RedisLog
 from tests.support.client import Turn, refusal
 from tests.support.processes import wait_until
 

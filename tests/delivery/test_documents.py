@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from agora_agent.chat import drain
-from agora_agent.files import jobs
+from agora_agent.documents import jobs
 from agora_agent.llm.delivery import attached
 from agora_agent.models import Rendition
 from tests.delivery.helpers import PICTURES, log, report

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from agora_agent.files import jobs
+from agora_agent.documents import jobs
 from tests.delivery.helpers import PICTURES, inside
 from tests.llm.helpers import opened
 

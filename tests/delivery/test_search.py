@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from agora_agent.files.search import build_index, passage_at, search
+from agora_agent.documents.search import build_index, passage_at, search
 
 
 @pytest.fixture

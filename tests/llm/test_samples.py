@@ -6,7 +6,7 @@ import re
 import pytest
 from PIL import Image, ImageChops, ImageOps, ImageStat
 
-from tests.files.test_samples import pytestmark, samples  # noqa: F401
+from tests.documents.test_samples import pytestmark, samples  # noqa: F401
 from tests.llm.helpers import codes, opened, widen
 from tests.support.client import refusal
 

@@ -9,10 +9,10 @@ from django.db import connections
 from django.utils import timezone
 
 from agora_agent.attachments import attachment_text
+from agora_agent.attachments.resumable import completion
 from agora_agent.models import Media, ResumableUpload, UploadPiece
 from agora_agent.signals import attachment_staged
 from agora_agent.stores.objects import objects_for
-from agora_agent.uploads import completion
 from tests.support import drawn
 from tests.support.client import refusal
 from tests.support.processes import wait_until

@@ -19,8 +19,8 @@ from agora_agent.chat.checking import MAX_PAGE_CONTEXT_BYTES, check_file_count, 
 from agora_agent.chat.sending import send
 from agora_agent.chat.sends import Send, Started
 from agora_agent.chat.threads import cancel_run, thread_changed, thread_of_key
+from agora_agent.documents import clean_name
 from agora_agent.errors import AgentError, not_found
-from agora_agent.files import clean_name
 from agora_agent.models import Media, Message, Thread, ToolCall
 from agora_agent.runs.following import frames_of
 from agora_agent.runs.transcript import last_question, parse_id, said

@@ -13,10 +13,7 @@ from agora_agent.api.rates import count_request
 from agora_agent.api.tus.body import announced_length, body_blocks
 from agora_agent.api.tus.headers import CHECKSUM_ALGORITHMS, parse_checksum, parse_metadata
 from agora_agent.api.uploads import require_resumable, tus_location
-from agora_agent.errors import AgentError
-from agora_agent.models import ResumableUpload
-from agora_agent.stores.current import upload_limits
-from agora_agent.uploads import (
+from agora_agent.attachments.resumable import (
     Chunk,
     drop_upload,
     find_upload,
@@ -24,6 +21,9 @@ from agora_agent.uploads import (
     open_upload,
     receive_chunk,
 )
+from agora_agent.errors import AgentError
+from agora_agent.models import ResumableUpload
+from agora_agent.stores.current import upload_limits
 
 _VERSION = "1.0.0"
 _EXTENSIONS = "creation,creation-with-upload,expiration,checksum,termination"

@@ -11,7 +11,7 @@ from agora_agent._internal.database import borrowed_connection, release_connecti
 from agora_agent._internal.redaction import describe
 from agora_agent.attachments.access import UsableFile, carried_files
 from agora_agent.attachments.renditions import Patience, Renditions, renditions_of
-from agora_agent.files import Contents
+from agora_agent.documents import Contents
 from agora_agent.llm.delivery import reasons
 from agora_agent.llm.delivery.fetching import download
 from agora_agent.llm.delivery.sent import Shortfall, label_for

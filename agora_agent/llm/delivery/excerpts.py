@@ -8,8 +8,8 @@ from itertools import zip_longest
 from pathlib import Path
 
 from agora_agent.attachments.renditions import Product
-from agora_agent.files import Contents, Section, in_worker
-from agora_agent.files.search import INDEX_VERSION, build_index, passage_at, passage_before, search
+from agora_agent.documents import Contents, Section, in_worker
+from agora_agent.documents.search import INDEX_VERSION, build_index, passage_at, passage_before, search
 from agora_agent.llm.delivery.attached import AttachedFile
 from agora_agent.llm.delivery.overview import place_of
 from agora_agent.llm.delivery.pictures import unit_of

@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agora_agent._internal.database import DATABASE_DOWN, borrowed_connection
-from agora_agent.llm import lessons
-from agora_agent.llm.delivery.ladder import Restraint, Rung
+from agora_agent.llm import capability_cache
+from agora_agent.llm.delivery.fallbacks import Restraint, Rung
 from agora_agent.llm.delivery.sent import SentFile
 
 _TOOLS = "tools"
@@ -32,7 +32,7 @@ class Learned:
         if self._is_loaded:
             return
         with borrowed_connection():
-            known = lessons.read(self._model, [_TOOLS], prefixes=[_HOST, self._scope or _HOST])
+            known = capability_cache.read(self._model, [_TOOLS], prefixes=[_HOST, self._scope or _HOST])
         self._is_loaded = True
         self.calls_tools = known.pop(_TOOLS, None)
         for subject, value in known.items():
@@ -77,7 +77,7 @@ class Learned:
         if unsaved:
             # Losing a lesson only costs the next turn a retry.
             with suppress(*DATABASE_DOWN), borrowed_connection():
-                lessons.write(self._model, unsaved)
+                capability_cache.write(self._model, unsaved)
 
     def _note(self, media_id: str, restraint: Restraint) -> None:
         self._restraints[media_id] = restraint

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from logging import INFO, WARNING, getLogger
 
-from agora_agent.files import Contents, is_text
+from agora_agent.documents import Contents, is_text
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery import reasons
 from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles

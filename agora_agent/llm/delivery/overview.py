@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from agora_agent.files import Contents
-from agora_agent.files.tables import Table, describe
+from agora_agent.documents import Contents
+from agora_agent.documents.tables import Table, describe
 from agora_agent.llm.delivery.attached import AttachedFile
 from agora_agent.llm.delivery.fitting import cut_to_tokens, end_within_tokens
 from agora_agent.llm.delivery.pictures import unit_of

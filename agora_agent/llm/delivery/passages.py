@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from agora_agent.files import in_worker
-from agora_agent.files.tables import sums_for
+from agora_agent.documents import in_worker
+from agora_agent.documents.tables import sums_for
 from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
 from agora_agent.llm.delivery.excerpts import Excerpt, Finder, in_turns
 from agora_agent.llm.delivery.fitting import cut_to_tokens, delimited

@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from agora_agent.attachments.renditions import Product
-from agora_agent.files import PDF, Contents, Region, crop, prepare_image
+from agora_agent.documents import PDF, Contents, Region, crop, prepare_image
 from agora_agent.llm.delivery.attached import AttachedFile
 from agora_agent.llm.delivery.references import View
 from agora_agent.llm.delivery.sent import kind_of

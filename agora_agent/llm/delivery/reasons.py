@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from agora_agent.attachments.patience import StillWorking
+from agora_agent.documents import page_list
 from agora_agent.errors import AgentError
-from agora_agent.files import page_list
 from agora_agent.llm.delivery.sent import Shortfall
 
 UNAVAILABLE = Shortfall("unavailable", "The file is no longer available.")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic_ai.messages import TextContent
 
-from agora_agent.files import Region
+from agora_agent.documents import Region
 from agora_agent.llm.delivery.sent import label_for
 from agora_agent.models import Media
 

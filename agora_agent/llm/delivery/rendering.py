@@ -12,7 +12,7 @@ from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
 from agora_agent.llm.delivery.learning import Learned
 from agora_agent.llm.delivery.passages import named_pages, passages_for
 from agora_agent.llm.delivery.pictures import is_only_pictures, pictures_in
-from agora_agent.llm.delivery.planning import Planner
+from agora_agent.llm.delivery.planner import Planner
 from agora_agent.llm.delivery.references import View, media_id_of, view_in
 from agora_agent.llm.delivery.sent import Native, SentFile, kind_of
 from agora_agent.llm.targets import Target

@@ -11,10 +11,10 @@ from pydantic_ai.toolsets import AbstractToolset
 from agora_agent._internal.database import release_connections
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
-from agora_agent.files import PDF
+from agora_agent.documents import PDF
 from agora_agent.llm.delivery import prompts, reasons
 from agora_agent.llm.delivery.attached import ThreadFiles
-from agora_agent.llm.delivery.ladder import Rung, ladder
+from agora_agent.llm.delivery.fallbacks import Rung, ladder
 from agora_agent.llm.delivery.learning import Learned
 from agora_agent.llm.delivery.rendering import Rendering
 from agora_agent.llm.delivery.sent import SentFile, notice, notices_for

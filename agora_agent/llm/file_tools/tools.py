@@ -8,9 +8,9 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ToolReturn
 
 from agora_agent._internal.database import release_connections
+from agora_agent.documents import Contents, in_worker
+from agora_agent.documents.tables import QueryError, query
 from agora_agent.errors import AgentError
-from agora_agent.files import Contents, in_worker
-from agora_agent.files.tables import QueryError, query
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
 from agora_agent.llm.delivery.excerpts import Finder, in_turns

@@ -11,8 +11,8 @@ from agora_agent._internal.batches import in_batches, pages_of
 from agora_agent._internal.database import write_transaction
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import attachment_settings
+from agora_agent.documents import clean_name, normalize_type
 from agora_agent.errors import AgentError
-from agora_agent.files import clean_name, normalize_type
 from agora_agent.models import Media, Rendition
 from agora_agent.models.media import database_time
 from agora_agent.stores.base import Upload, storage_failures

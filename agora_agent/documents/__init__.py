@@ -1,0 +1,73 @@
+"""From a file to facts, text and pictures. Nothing here knows Django, storage or any model.
+
+Parsers load only in the pool's workers.
+"""
+
+from agora_agent.documents._content_types import PDF, extension_for, is_raster, is_text, normalize_type
+from agora_agent.documents._names import clean_name
+from agora_agent.documents._results import (
+    EXTRACTOR_VERSION,
+    MODEL_MAX_BYTES,
+    MODEL_MAX_SIDE,
+    Checked,
+    Contents,
+    Copy,
+    Drawn,
+    Extraction,
+    Facts,
+    Figure,
+    Heading,
+    Made,
+    Omission,
+    Region,
+    Section,
+)
+from agora_agent.documents.extraction import extraction_of_text
+from agora_agent.documents.intake import is_detectable, refuse_declared
+from agora_agent.documents.jobs import check_file, crop, draw_pages, extract, on_disk, prepare_image
+from agora_agent.documents.pool import in_worker
+from agora_agent.documents.readers import READABLE_TYPES, can_extract
+from agora_agent.documents.refusals import TooCostly, kind_of, page_list
+
+# No list: any encoding that the detector knows.
+DEFAULT_TEXT_ENCODINGS: tuple[str, ...] = ()
+
+__all__ = [
+    "DEFAULT_TEXT_ENCODINGS",
+    "EXTRACTOR_VERSION",
+    "MODEL_MAX_BYTES",
+    "MODEL_MAX_SIDE",
+    "PDF",
+    "READABLE_TYPES",
+    "Checked",
+    "Contents",
+    "Copy",
+    "Drawn",
+    "Extraction",
+    "Facts",
+    "Figure",
+    "Heading",
+    "Made",
+    "Omission",
+    "Region",
+    "Section",
+    "TooCostly",
+    "can_extract",
+    "check_file",
+    "clean_name",
+    "crop",
+    "draw_pages",
+    "extension_for",
+    "extract",
+    "extraction_of_text",
+    "in_worker",
+    "is_detectable",
+    "is_raster",
+    "is_text",
+    "kind_of",
+    "normalize_type",
+    "on_disk",
+    "page_list",
+    "prepare_image",
+    "refuse_declared",
+]

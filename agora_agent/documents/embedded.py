@@ -1,0 +1,71 @@
+"""A file inside another, such as an e-mail's attachment."""
+
+import re
+from dataclasses import replace
+
+from agora_agent.documents import _content_types as types
+from agora_agent.documents import readers
+from agora_agent.documents._names import clean_name
+from agora_agent.documents._results import Omission
+from agora_agent.documents.document import Document, Part, Picture, Source
+from agora_agent.documents.intake import identified
+from agora_agent.documents.refusals import kind_of, page_list
+from agora_agent.errors import AgentError
+
+MAX_DEPTH = 3
+# These are drawn now, since nothing can reach an embedded file later.
+_MAX_DRAWN_PAGES = 20
+
+
+def read_embedded(outer: Source, data: bytes, *, name: str, declared_type: str = "") -> Document:
+    """One `attachment` part or, for a file that cannot be read, only an omission that names it."""
+    name = clean_name(name)
+    if outer.depth >= MAX_DEPTH:
+        return _left_out(name, f"It is nested more than {MAX_DEPTH} files deep.")
+    path = outer.new_path()
+    path.write_bytes(data)
+    try:
+        source = identified(
+            Source(path, declared_type, outer.folder, name, outer.language, "", outer.depth + 1)
+        )
+        if types.is_raster(source.content_type):
+            return Document([Part("", "attachment", name=name, pictures=[Picture(data, name)])])
+        if not readers.can_extract(source.content_type):
+            return _left_out(name, f"This kind of {kind_of(source.content_type)} cannot be read.")
+        if types.is_text(source.content_type):
+            from agora_agent.documents.readers import text
+
+            source = replace(source, encoding=text.measure(source).text_encoding)
+        return _as_attachment(source, readers.read(source))
+    except AgentError as error:
+        return _left_out(name, error.message)
+    finally:
+        path.unlink()
+
+
+def _as_attachment(source: Source, inner: Document) -> Document:
+    text = "\n\n".join("\n".join(filter(None, [part.label, part.text])) for part in inner.parts)
+    if not inner.is_markdown:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+        text = f"{fence}\n{text.rstrip()}\n{fence}"
+    pictures = [picture for part in inner.parts for picture in part.pictures]
+    notes = [omission.message for omission in inner.omissions]
+    if inner.guessed_encoding:
+        notes.append(f"Its encoding was guessed to be {inner.guessed_encoding}.")
+    if numbers := [part.number for part in inner.parts if part.look and part.number]:
+        shown, unseen = numbers[:_MAX_DRAWN_PAGES], numbers[_MAX_DRAWN_PAGES:]
+        with readers.parsing(source):
+            drawn = readers.format_of(source.content_type).draw(source, shown)
+        pictures += [Picture(p.data, f"{source.name}, page {n}") for n, p in zip(shown, drawn, strict=True)]
+        if unseen:
+            notes.append(f"The pictures on {page_list(unseen)} were left out.")
+    return Document(
+        [Part(text, "attachment", name=source.name, pictures=pictures)],
+        [Omission(f'In the attachment "{source.name}": {note}') for note in notes],
+        database=inner.database,
+        tables=inner.tables,
+    )
+
+
+def _left_out(name: str, reason: str) -> Document:
+    return Document([], [Omission(f'The attachment "{name}" was not read. {reason}')])

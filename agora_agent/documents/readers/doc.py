@@ -1,0 +1,126 @@
+"""Word documents from 1997 to 2003."""
+
+import io
+import re
+import struct
+from bisect import bisect_left
+from collections.abc import Iterator
+
+import olefile
+
+from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.readers.office import fields, markdown
+from agora_agent.documents.readers.office.word97 import STAND_IN, Span, WordFile, plain, with_signs
+from agora_agent.documents.refusals import locked
+from agora_agent.errors import AgentError
+
+_IS_ENCRYPTED, _USES_SECOND_TABLE = 0x0100, 0x0200
+_LAST_OF_WORD_95 = 105
+# In the order of anydoc's text.
+_CONVERTED = ("body", "footnotes", "endnotes")
+_PARAGRAPH = re.compile("[^\r\x07\x0c]+")
+# The characters that Markdown leaves as they are. By them a paragraph is found again in it.
+_KEY = re.compile(r"[^\W_\U00010000-\U0010ffff]|[-−–,.%$€£+{\x1e]")
+_KEY_IN_MARKDOWN = re.compile(rf'\]\([^)\s]*\)|\[\^\w+\]|<br>|<a id="[^"]*"></a>|&\w+;|({_KEY.pattern})')
+# Keeps a comment's own braces from being counted as stand-ins.
+_BRACE = "\ufdd6"
+# A shorter paragraph could be anywhere, so it is looked for only nearby.
+_DISTINCT_CHARS, _NEARBY_CHARS = 20, 400
+
+
+def check(source: Source) -> None:
+    with olefile.OleFileIO(source.path) as container:
+        _table_name(source, container.openstream("WordDocument").read(12))
+
+
+def read(source: Source) -> Document:
+    copy = io.BytesIO(source.path.read_bytes())
+    with olefile.OleFileIO(copy, write_mode=True) as container:
+        stream = container.openstream("WordDocument").read()
+        forms = container.openstream("Data").read() if container.exists("Data") else b""
+        file = WordFile(stream, container.openstream(_table_name(source, stream)).read(), forms)
+        if (changed := file.with_stand_ins()) != stream:
+            container.write_stream("WordDocument", changed)
+        data = copy.getvalue()
+        objects = {path[1] for path in container.listdir() if path[0] == "ObjectPool" and len(path) > 2}
+    margins = list(file.margins())
+    text = markdown.paragraphs(
+        *markdown.margins(each for each in margins if each[0].startswith("Header")),
+        *_marked(markdown.convert(data, "doc"), file),
+        *(markdown.aside(f"Text boxes: {words}") for words in file.boxes()),
+        *markdown.margins(each for each in margins if each[0].startswith("Footer")),
+    )
+    pictures = markdown.pictures_in(data, "doc") if "\x01" in file.text or "\x08" in file.text else []
+    omissions = markdown.left_out(
+        len(objects), "embedded object", "save the document as .docx to have it read"
+    )
+    return Document([Part(text, pictures=pictures)], omissions + fields.unread_in(text))
+
+
+def _table_name(source: Source, header: bytes) -> str:
+    version, flags = struct.unpack_from("<2xH6xH", header)
+    if flags & _IS_ENCRYPTED:
+        raise locked(source.content_type)
+    if version <= _LAST_OF_WORD_95:
+        raise AgentError(
+            "unsupported_type",
+            "The document is from Word 95 or earlier. Save it as a .docx file and attach that.",
+        )
+    return "1Table" if flags & _USES_SECOND_TABLE else "0Table"
+
+
+def _marked(text: str, file: WordFile) -> list[str]:
+    """anydoc's text with the marks and comments put in, and then those whose place was not found."""
+    comments = list(file.comments())
+    signs = [
+        sign for name in _CONVERTED for sign in file.signs(file.stories[name].start, file.stories[name].stop)
+    ]
+    if not file.spans and not comments:
+        return [with_signs(text, signs)]
+    keys = [found for found in _KEY_IN_MARKDOWN.finditer(text) if found[1]]
+    haystack, places = "".join(found[1] for found in keys), [found.start() for found in keys]
+    inserts: list[tuple[int, int, str]] = []
+    unplaced, cursor = [], 0
+    for start, stop, spans in _paragraphs(file):
+        own = [found.start() for found in _KEY.finditer(file.text, start, stop)]
+        needle = "".join(file.text[at] for at in own).replace("\x1e", "-")
+        limit = len(haystack) if len(needle) >= _DISTINCT_CHARS else cursor + _NEARBY_CHARS
+        first = haystack.find(needle, cursor, limit) if needle else -1
+        said = [
+            each for _, each in comments[bisect_left(comments, (start,)) : bisect_left(comments, (stop,))]
+        ]
+        if first < 0:
+            marked = (
+                mark.start + words + mark.end for a, b, mark in spans if (words := plain(file.text[a:b]))
+            )
+            context = plain(file.text[start:stop])[:80]
+            unplaced += [f'In "{context}": {each}' for each in (*marked, *said)]
+            continue
+        cursor = first + len(needle)
+        for span in spans:
+            left, right = first + bisect_left(own, span.start), first + bisect_left(own, span.stop)
+            if left < right:
+                opening = places[left] - (text[places[left] - 1 : places[left]] == "\\")
+                inserts += [(opening, 2, span.mark.start), (places[right - 1] + 1, 0, span.mark.end)]
+        end = re.compile(r"(?m)<br>| \||$").search(text, places[cursor - 1])
+        inserts += [
+            (end.start() if end else len(text), 1, " " + each.replace(STAND_IN, _BRACE)) for each in said
+        ]
+    pieces, at = [], 0
+    for place, _, sign in sorted(inserts, key=lambda insert: insert[:2]):
+        pieces += [text[at:place], sign]
+        at = place
+    return [with_signs("".join([*pieces, text[at:]]), signs).replace(_BRACE, STAND_IN), *unplaced]
+
+
+def _paragraphs(file: WordFile) -> Iterator[tuple[int, int, list[Span]]]:
+    """Each with the parts of the spans that lie in it."""
+    waiting = file.spans[::-1]
+    active: list[Span] = []
+    for story in (file.stories[name] for name in _CONVERTED):
+        for paragraph in _PARAGRAPH.finditer(file.text, story.start, story.stop):
+            start, stop = paragraph.span()
+            while waiting and waiting[-1].start < stop:
+                active.append(waiting.pop())
+            active = [span for span in active if span.stop > start]
+            yield start, stop, [Span(max(a, start), min(b, stop), mark) for a, b, mark in active]

@@ -1,0 +1,37 @@
+"""EPUB books."""
+
+import re
+
+from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office.package import Package, attribute, opened
+from agora_agent.documents.readers.office.web import mark_html, positions_in, without_anchors
+from agora_agent.errors import AgentError
+
+_ENCRYPTION = "META-INF/encryption.xml"
+_PAGE = re.compile(r"\.(?:x?html?|xml)$", re.IGNORECASE)
+
+
+def check(source: Source) -> None:
+    with opened(source) as package:
+        _refuse_protected(package)
+        package.xml("META-INF/container.xml")
+
+
+def read(source: Source) -> Document:
+    with opened(source) as package:
+        _refuse_protected(package)
+        classes = positions_in(b"".join(map(package.read, package.named(".css"))))
+        data = package.rewritten(lambda name, page: mark_html(page, classes) if _PAGE.search(name) else page)
+        has_pictures = package.has_pictures()
+    text = markdown.paragraphs(without_anchors(markdown.convert(data, "epub")))
+    return Document([Part(text, pictures=markdown.pictures_in(data, "epub") if has_pictures else [])])
+
+
+def _refuse_protected(package: Package) -> None:
+    """A book that is free to read may still have its fonts scrambled."""
+    listed = package.xml(_ENCRYPTION).iter("{*}CipherReference") if _ENCRYPTION in package else ()
+    if any(_PAGE.search(attribute(each, "URI")) for each in listed):
+        raise AgentError(
+            "password_protected", "The EPUB book is copy-protected (DRM). Attach a copy that is not."
+        )

@@ -1,0 +1,160 @@
+"""E-mail as Outlook saves it. Property ids are those of [MS-OXPROPS]."""
+
+import email
+import email.policy
+import struct
+from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import olefile
+from compressed_rtf import decompress
+
+from agora_agent.documents._results import Omission
+from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.embedded import MAX_DEPTH
+from agora_agent.documents.readers import eml
+from agora_agent.documents.readers.office import mail, markdown
+from agora_agent.documents.readers.office.mail import Attachment
+from agora_agent.documents.readers.office.web import html_as_markdown
+from agora_agent.documents.readers.rtf import read_rtf
+from agora_agent.documents.readers.text import decode_bytes
+
+_CLASS, _SUBJECT, _SENT, _RECEIVED, _RECIPIENT_KIND = 0x001A, 0x0037, 0x0039, 0x0E06, 0x0C15
+_SENDER, _SENDER_SMTP, _SENDER_ADDRESS = 0x0C1A, 0x5D01, 0x0C1F
+_NAME, _SMTP, _ADDRESS = 0x3001, 0x39FE, 0x3003
+_TEXT, _RTF, _HTML, _HTML_CODE_PAGE, _CODE_PAGE = 0x1000, 0x1009, 0x1013, 0x3FDE, 0x3FFD
+_DATA, _SHORT_NAME, _LONG_NAME, _MIME_TYPE = 0x3701, 0x3704, 0x3707, 0x370E
+_SHOWN_RECIPIENTS = {"To": 0x0E04, "Cc": 0x0E03, "Bcc": 0x0E02}
+_PROPERTIES = "__properties_version1.0"
+_INNER_MESSAGE = "__substg1.0_3701000D"
+# The web's labels for the code pages that are not "windows-" and their number.
+_LABELS = {65001: "utf-8", 932: "shift_jis", 936: "gbk", 949: "euc-kr", 950: "big5", 20866: "koi8-r"}
+_LABELS |= {50220: "iso-2022-jp", 51932: "euc-jp", **{28590 + n: f"iso-8859-{n}" for n in range(1, 16)}}
+
+
+class _Item:
+    """A message, a recipient or an attachment: a folder of properties."""
+
+    def __init__(
+        self,
+        container: olefile.OleFileIO,
+        path: list[str],
+        header_bytes: int,
+        language: str,
+        code_page: int = 0,
+    ) -> None:
+        self._container, self._path, self._language = container, path, language
+        fixed = self._stream(_PROPERTIES)[header_bytes:]
+        entries = struct.iter_unpack("<2xH4xQ", fixed[: len(fixed) // 16 * 16])
+        self.numbers: dict[int, int] = dict(entries)
+        self._code_page = self.numbers.get(_CODE_PAGE, code_page) & 0xFFFF
+
+    def _stream(self, name: str) -> bytes:
+        path = [*self._path, name]
+        return self._container.openstream(path).read() if self._container.exists(path) else b""
+
+    def data(self, key: int) -> bytes:
+        return self._stream(f"__substg1.0_{key:04X}0102")
+
+    def decode(self, data: bytes, code_page: int) -> str:
+        return decode_bytes(data, self._language, _LABELS.get(code_page, f"windows-{code_page}")).text
+
+    def text(self, *keys: int) -> str:
+        """The first of these properties that is there."""
+        for key in keys:
+            if wide := self._stream(f"__substg1.0_{key:04X}001F"):
+                return wide.decode("utf-16-le", "replace").replace("\r\n", "\n").rstrip("\0")
+            if narrow := self._stream(f"__substg1.0_{key:04X}001E"):
+                return self.decode(narrow, self._code_page)
+        return ""
+
+    def children(self, prefix: str) -> list["_Item"]:
+        depth = len(self._path)
+        paths = (path for path in self._container.listdir(False, True) if path[:-1] == self._path)
+        found = sorted(path for path in paths if path[depth].startswith(prefix))
+        return [_Item(self._container, path, 8, self._language, self._code_page) for path in found]
+
+    def inner_message(self) -> "_Item | None":
+        path = [*self._path, _INNER_MESSAGE]
+        is_there = self._container.exists([*path, _PROPERTIES])
+        return _Item(self._container, path, 24, self._language, self._code_page) if is_there else None
+
+
+def check(source: Source) -> None:
+    with olefile.OleFileIO(source.path) as container:
+        _refuse_encrypted(_Item(container, [], 32, source.language))
+
+
+def read(source: Source) -> Document:
+    with olefile.OleFileIO(source.path) as container:
+        message = _Item(container, [], 32, source.language)
+        _refuse_encrypted(message)
+        return _document(source, message)
+
+
+def _refuse_encrypted(message: _Item) -> None:
+    if message.text(_CLASS).lower() == "ipm.note.smime":
+        raise mail.encrypted()
+
+
+def _document(source: Source, message: _Item) -> Document:
+    (body, attachments), inner, unread = _body(message), [], []
+    for number, item in enumerate(message.children("__attach_version1.0_"), 1):
+        name = item.text(_LONG_NAME, _SHORT_NAME, _NAME) or f"part {number}"
+        if (forwarded := item.inner_message()) and source.depth < MAX_DEPTH:
+            inner.append((name, _document(replace(source, depth=source.depth + 1), forwarded)))
+        elif forwarded:
+            unread.append((name, f"It is nested more than {MAX_DEPTH} files deep."))
+        elif item.text(_MIME_TYPE) == "multipart/signed":  # The whole message is in it.
+            signed = email.message_from_bytes(item.data(_DATA), policy=email.policy.default)
+            body, attachments = eml.contents(signed, source.language)
+        elif data := item.data(_DATA):
+            attachments.append(Attachment(name, item.text(_MIME_TYPE), data))
+        else:
+            unread.append((name, "It is a link, or an object of another program."))
+    document = mail.document(source, _headers(message), body, attachments)
+    for number, (name, each) in enumerate(inner, len(attachments) + 1):
+        text = markdown.paragraphs(*(f"{part.label}\n{part.text}" for part in each.parts))
+        pictures = [picture for part in each.parts for picture in part.pictures]
+        document.parts.append(Part(text, "attachment", number, name, pictures))
+        document.omissions += each.omissions
+    document.omissions += [Omission(f'The attachment "{name}" was not read. {why}') for name, why in unread]
+    return document
+
+
+def _body(message: _Item) -> tuple[str, list[Attachment]]:
+    """With the pictures that are inside it."""
+    code_page = message.numbers.get(_HTML_CODE_PAGE, 0) & 0xFFFF
+    if html := message.text(_HTML) or message.decode(message.data(_HTML), code_page):
+        return html_as_markdown(html), mail.pictures_in(html)
+    text = message.text(_TEXT).strip()
+    rtf = decompress(message.data(_RTF)) if message.data(_RTF) else b""
+    # RTF that wraps HTML or plain text has no tables of its own, so the plain body says as much.
+    if rtf and (not text or b"\\trowd" in rtf):
+        (part,) = read_rtf(rtf).parts
+        return part.text, [Attachment(each.label, "", each.data) for each in part.pictures]
+    return text, []
+
+
+def _address(name: str, address: str) -> str:
+    """An Exchange server's own addresses are of no use to a reader."""
+    return f"{name} <{address}>".strip() if "@" in address and address != name else name
+
+
+def _headers(message: _Item) -> dict[str, str]:
+    recipients = defaultdict(list)
+    for each in message.children("__recip_version1.0_"):
+        kind = {2: "Cc", 3: "Bcc"}.get(each.numbers.get(_RECIPIENT_KIND, 1) & 0xF, "To")
+        recipients[kind].append(_address(each.text(_NAME), each.text(_SMTP, _ADDRESS)))
+    headers = {
+        name: ", ".join(recipients[name]) or message.text(key) for name, key in _SHOWN_RECIPIENTS.items()
+    }
+    headers["From"] = _address(message.text(_SENDER), message.text(_SENDER_SMTP, _SENDER_ADDRESS))
+    headers["Subject"] = message.text(_SUBJECT)
+    if ticks := message.numbers.get(_SENT) or message.numbers.get(_RECEIVED):
+        headers["Date"] = format_datetime(
+            datetime(1601, 1, 1, tzinfo=UTC) + timedelta(microseconds=ticks // 10)
+        )
+    return headers

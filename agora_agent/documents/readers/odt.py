@@ -1,0 +1,83 @@
+"""OpenDocument texts."""
+
+from lxml import etree
+
+from agora_agent.documents.document import Document, Part, Picture, Source
+from agora_agent.documents.readers.office import markdown, odf
+from agora_agent.documents.readers.office.odf import DRAW, TEXT
+from agora_agent.documents.readers.office.package import (
+    Element,
+    attribute,
+    name_of,
+    opened,
+    remove,
+    write_inside,
+)
+
+check = odf.check
+
+
+def read(source: Source) -> Document:
+    with opened(source) as package:
+        root = package.xml(odf.CONTENT)
+        pictures: list[Picture] = []
+        blocks = markdown.Blocks()
+        odf.mark_spans(package)
+        _mark_changes(root)
+        for field, answer in odf.form_answers(root):
+            _replace(field, answer)
+        for guide in root.iter(TEXT + "ruby-text"):
+            write_inside(guide, "(", ")")
+        for annotation in list(root.iter("{*}annotation")):
+            paragraph = next(annotation.iterancestors(TEXT + "p", TEXT + "h"), None)
+            if paragraph is not None:
+                write_inside(paragraph, "", " " + markdown.comment(*odf.comment_of(annotation)))
+                remove(annotation)
+        unread = odf.unread_objects(package)
+        for frame in list(root.iter(DRAW + "frame")):
+            if words := odf.frame_words(package, frame, pictures):
+                _replace(frame, blocks.hold(words))
+        _bring_into_the_text(root)
+        text = blocks.restore(markdown.convert(package.repacked(), "odt"))
+        text = markdown.paragraphs(*odf.margins(package, "header"), text, *odf.margins(package, "footer"))
+    return Document([Part(text, pictures=pictures)], markdown.left_out(unread, *odf.UNREAD))
+
+
+def _bring_into_the_text(root: Element) -> None:
+    """anydoc joins the words of neighbouring shapes, and drops what is anchored to the page."""
+    for words in root.iterfind(f".//{DRAW}*/{TEXT}p"):
+        write_inside(words, " ", " ")
+    for each in list(root.iterfind(f"{{*}}body/*/{DRAW}*")):
+        each.addprevious(paragraph := each.makeelement(TEXT + "p"))
+        paragraph.append(each)
+    etree.strip_tags(root, TEXT + "numbered-paragraph")
+    for section in root.iterfind(f".//{TEXT}section[@{TEXT}display='none']"):
+        for words in section.iter(TEXT + "p", TEXT + "h"):
+            write_inside(words, *markdown.HIDDEN)
+
+
+def _replace(frame: Element, words: str) -> None:
+    """A frame that is anchored to the page, or is all of another frame, stands in no paragraph."""
+    if name_of(next(frame.iterancestors())) in ("p", "h", "span", "a"):
+        remove(frame, words)
+    else:
+        frame.clear(keep_tail=True)
+        frame.tag, frame.text = TEXT + "p", words
+
+
+def _mark_changes(root: Element) -> None:
+    changes = {
+        attribute(region, "id"): region[0] for region in root.iter(TEXT + "changed-region") if len(region)
+    }
+    for point in list(root.iter(TEXT + "change", TEXT + "change-start", TEXT + "change-end")):
+        change = changes.get(attribute(point, "change-id"))
+        if change is None or name_of(change) == "format-change":
+            continue
+        verb = "deleted" if name_of(change) == "deletion" else "inserted"
+        mark = markdown.labelled(verb, change.findtext(".//{*}creator"))
+        if name_of(point) != "change":
+            _replace(point, mark.start if name_of(point) == "change-start" else mark.end)
+        elif words := " ".join(odf.text_of(change).split()):
+            _replace(point, mark.start + words + mark.end)
+    for listing in list(root.iter(TEXT + "tracked-changes")):
+        remove(listing)

@@ -1,0 +1,1 @@
+"""What the readers of documents, workbooks, slides and e-mail share."""

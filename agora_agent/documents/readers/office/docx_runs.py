@@ -1,0 +1,135 @@
+"""What a .docx shows but keeps outside the text of its runs. anydoc would drop each without a word."""
+
+import re
+
+from agora_agent.documents.readers.office import fields, markdown
+from agora_agent.documents.readers.office.ooxml import text_of
+from agora_agent.documents.readers.office.package import Element, attribute, name_of, remove, sibling_kind
+from agora_agent.documents.readers.symbols import in_unicode, is_symbolic
+
+OFF = ("0", "false", "off")
+_MERGED = markdown.aside("merged with the cell above")
+_POWER = re.compile(r"[-−+]?\d{1,3}")
+_MAX_INHERITANCE = 10
+
+# The settings that change what a run says, by the id of the character style that has them.
+Styles = dict[str, list[Element]]
+
+
+def new_run(near: Element, text: str) -> Element:
+    run = sibling_kind(near, "r")
+    run.append(_as_text(sibling_kind(near, "t"), text))
+    return run
+
+
+def character_styles(root: Element) -> Styles:
+    styles = {attribute(each, "styleId"): each for each in root if attribute(each, "type") == "character"}
+    found: Styles = {}
+    for key, style in styles.items():
+        line = [style]
+        while (base := attribute(line[-1].find("{*}basedOn"), "val")) in styles and len(
+            line
+        ) < _MAX_INHERITANCE:
+            line.append(styles[base])
+        found[key] = [
+            setting for each in line for setting in each.iter("{*}vertAlign", "{*}vanish", "{*}rFonts")
+        ]
+    return found
+
+
+def spell_out(root: Element, styles: Styles) -> None:
+    for use in list(root.iter("{*}rStyle")):
+        own = next(use.iterancestors())
+        for setting in styles.get(attribute(use, "val"), ()):
+            if own.find(str(setting.tag)) is None:
+                own.append(own.makeelement(setting.tag, setting.attrib))
+    for fonts in root.iter("{*}rFonts"):
+        if is_symbolic(font := attribute(fonts, "ascii") or attribute(fonts, "hAnsi")):
+            for words in next(fonts.iterancestors()).itersiblings("{*}t"):
+                words.text = in_unicode(words.text or "", font)
+    for each in list(
+        root.iter("{*}noBreakHyphen", "{*}sym", "{*}ruby", "{*}ffData", "{*}instrText", "{*}control")
+    ):
+        _spell(each)
+    for art in root.iterfind(".//{*}textpath[@string]"):
+        run = next(art.iterancestors("{*}r"), None)
+        if run is not None and next(art.iterancestors("{*}Fallback", "{*}hdr", "{*}ftr"), None) is None:
+            run.addnext(new_run(run, f" {art.get('string')} "))
+    for shift in root.iterfind(".//{*}rPr/{*}position"):
+        _as_raised(shift)
+    for table in root.iter("{*}tbl"):
+        _unwrap(table)
+    for merge in list(root.iter("{*}vMerge")):
+        paragraph = next(merge.iterancestors("{*}tc"), merge).find("{*}p")
+        if attribute(merge, "val") != "restart" and paragraph is not None:
+            paragraph.append(new_run(paragraph, _MERGED))
+        remove(merge)
+
+
+def _spell(element: Element) -> None:
+    match name_of(element):
+        case "noBreakHyphen":
+            _as_text(element, "-")
+        case "sym":
+            sign = chr(int(attribute(element, "char") or "FFFD", 16))
+            _as_text(element, in_unicode(sign, attribute(element, "font")))
+        case "control":
+            if (run := next(element.iterancestors("{*}r"), None)) is not None:
+                run.addnext(new_run(run, fields.UNREAD_CONTROL))
+        case "ruby":
+            base, guide = (
+                "".join(map(text_of, element.iterfind(f"{{*}}{part}"))) for part in ("rubyBase", "rt")
+            )
+            _as_text(element, f"{base}({guide})")
+        case name:
+            text = _answer(element) if name == "ffData" else fields.result_of(element.text or "")
+            if text and (start := _start_of_field(element)) is not None:
+                start.addprevious(new_run(start, text))
+
+
+def _as_raised(shift: Element) -> None:
+    """Converters from PDF raise a power by its position. They also nudge whole lines so."""
+    settings = next(shift.iterancestors())
+    words = "".join(each.text or "" for each in settings.itersiblings("{*}t"))
+    amount = attribute(shift, "val")
+    if _POWER.fullmatch(words) and amount.isdecimal() and int(amount) >= markdown.MIN_RISE:
+        shift.attrib.clear()
+        shift.tag = sibling_kind(shift, "vertAlign").tag
+        shift.set(str(sibling_kind(shift, "val").tag), "superscript")
+
+
+def _start_of_field(inside: Element) -> Element | None:
+    run = next(inside.iterancestors("{*}r"), None)
+    while run is not None and run.find("{*}fldChar") is None:
+        run = run.getprevious()
+    return run
+
+
+def _answer(form_field: Element) -> str:
+    if (box := form_field.find("{*}checkBox")) is not None:
+        states = [*box.iterfind("{*}checked"), *box.iterfind("{*}default")]
+        return fields.box(is_ticked=bool(states) and attribute(states[0], "val") not in OFF)
+    states = [*form_field.iterfind("{*}ddList/{*}result"), *form_field.iterfind("{*}ddList/{*}default")]
+    entries = [attribute(each, "val") for each in form_field.iter("{*}listEntry")]
+    return fields.chosen(entries, int(attribute(states[0], "val") or 0) if states else 0)
+
+
+def _unwrap(holder: Element) -> None:
+    """A form's rows and cells are inside content controls."""
+    waiting = list(holder)
+    while waiting:
+        child = waiting.pop()
+        if name_of(child) == "tr":
+            waiting += child
+        elif name_of(child) in ("sdt", "sdtContent", "customXml"):
+            for inner in list(child):
+                child.addprevious(inner)
+                waiting.append(inner)
+            remove(child)
+
+
+def _as_text(element: Element, text: str) -> Element:
+    element.clear(keep_tail=True)
+    element.tag, element.text = sibling_kind(element, "t").tag, text
+    element.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
+    return element

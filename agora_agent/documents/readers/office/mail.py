@@ -1,0 +1,57 @@
+"""An e-mail, whatever file it came from."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from agora_agent.documents._content_types import extension_for
+from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.embedded import read_embedded
+from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office.web import ON_THE_WEB, inline_pictures
+from agora_agent.documents.readers.office.workbook import with_tables
+from agora_agent.documents.tables.storing import merge_databases
+from agora_agent.errors import AgentError
+
+MAX_ATTACHMENTS = 100
+HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    content_type: str
+    data: bytes = field(repr=False)
+
+
+def pictures_in(html: str) -> list[Attachment]:
+    found = enumerate(inline_pictures(html), 1)
+    return [Attachment(f"picture {n}{extension_for(kind)}", kind, data) for n, (kind, data) in found]
+
+
+def encrypted() -> AgentError:
+    return AgentError(
+        "password_protected",
+        "The e-mail is encrypted. Open it, save it as a PDF or as text, and attach that.",
+    )
+
+
+def document(source: Source, headers: dict[str, str], body: str, attachments: list[Attachment]) -> Document:
+    lines = [f"{name}: {' '.join(headers[name].split())}" for name in HEADERS if headers.get(name)]
+    if attachments:
+        lines.append(f"Attachments: {', '.join(' '.join(each.name.split()) for each in attachments)}")
+    result = Document([Part(markdown.paragraphs("\n".join(lines), body))])
+    result.omissions += markdown.left_out(
+        body.count(f"[{ON_THE_WEB}"), "picture", "nothing is fetched from the web"
+    )
+    databases = []
+    for number, each in enumerate(attachments[:MAX_ATTACHMENTS], 1):
+        inner = read_embedded(source, each.data, name=each.name, declared_type=each.content_type)
+        for part in inner.parts:
+            part.number = number
+        result.parts += inner.parts
+        result.omissions += inner.omissions
+        if inner.database:
+            databases.append((each.name, inner.database))
+    reason = f"only the first {MAX_ATTACHMENTS} are read"
+    result.omissions += markdown.left_out(len(attachments[MAX_ATTACHMENTS:]), "attachment", reason)
+    return with_tables(result, source, partial(merge_databases, databases))

@@ -1,0 +1,45 @@
+"""Files inside a document: a pasted workbook, or a PDF behind an icon."""
+
+import io
+import posixpath
+from collections.abc import Iterable
+
+import olefile
+
+from agora_agent.documents.document import Document, Source
+from agora_agent.documents.embedded import read_embedded
+from agora_agent.documents.readers.office.markdown import left_out
+
+MAX_OBJECTS = 50
+# The streams in which a wrapper holds a whole file, and those that make the wrapper itself a document.
+_WRAPPED = ("Package", "package_stream", "CONTENTS")
+_OWN = ("Workbook", "Book", "WordDocument", "PowerPoint Document")
+
+
+def read_objects(document: Document, source: Source, objects: Iterable[tuple[str, bytes]]) -> None:
+    """Appends each object, given with its name, to the document."""
+    unread = count = 0
+    for name, data in objects:
+        inner = unwrapped(data) if count < MAX_OBJECTS else None
+        if inner is None:
+            unread += 1
+            continue
+        count += 1
+        embedded = read_embedded(source, inner, name=posixpath.basename(name).removesuffix(".bin"))
+        document.parts += embedded.parts
+        document.omissions += embedded.omissions
+    reason = f"only the first {MAX_OBJECTS} are read" if count == MAX_OBJECTS else "another program made it"
+    document.omissions += left_out(unread, "embedded object", reason)
+
+
+def unwrapped(data: bytes) -> bytes | None:
+    """The file in an OLE object, or None for what only its own program reads, such as an old equation."""
+    if not data.startswith(olefile.MAGIC):
+        return data
+    try:
+        with olefile.OleFileIO(io.BytesIO(data)) as wrapper:
+            if any(map(wrapper.exists, _OWN)):
+                return data
+            return next((wrapper.openstream(name).read() for name in _WRAPPED if wrapper.exists(name)), None)
+    except OSError:
+        return None

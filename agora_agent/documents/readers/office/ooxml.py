@@ -1,0 +1,102 @@
+"""What Word, Excel and PowerPoint files have in common: drawings, charts and embedded objects."""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+
+from agora_agent.documents.document import Document, Source
+from agora_agent.documents.readers.office.markdown import aside, left_out, paragraphs, table
+from agora_agent.documents.readers.office.objects import read_objects
+from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
+from agora_agent.documents.tables.facts import shown
+
+
+def check(source: Source) -> None:
+    with opened(source) as package:
+        package.main_part()
+
+
+def text_of(element: Element) -> str:
+    """The words of any part, with a space between paragraphs."""
+    pieces = (
+        (each.text or "") if name_of(each) == "t" else " "
+        for each in element.iter("{*}t", "{*}p", "{*}tab", "{*}br")
+    )
+    return " ".join("".join(pieces).split())
+
+
+def drop_fallbacks(root: Element) -> None:
+    """A drawing is often stored twice, the second time for older programs."""
+    for fallback in list(root.iter("{*}Fallback")):
+        choice = fallback.getprevious()
+        if choice is not None and next(choice.iter("{*}t", "{*}blip"), None) is not None:
+            for picture in list(fallback.iter("{*}imagedata", "{*}blip")):
+                picture.attrib.clear()
+
+
+def description_of(properties: Element | None) -> str:
+    """A picture's alternative text, which is taken off it so as not to be said twice."""
+    if properties is None:
+        return ""
+    description = properties.get("descr") or properties.get("title") or ""
+    for name in ("descr", "title", "name"):
+        properties.attrib.pop(name, None)
+    return description
+
+
+def chart_title(chart: Element) -> str:
+    titles = [text_of(title) or title.findtext(".//{*}v", "") for title in chart.iter("{*}title")]
+    plots = chart.iterfind(".//{*}plotArea/*")
+    kinds = [name.removesuffix("Chart") for plot in plots if (name := name_of(plot)).endswith("Chart")]
+    described = "; ".join(filter(None, titles))
+    return aside(f"Chart{' (' + ', '.join(kinds) + ')' if kinds else ''}{described and ': '}{described}")
+
+
+def chart_text(chart: Element) -> str:
+    """A chart's title, and the data that it was last drawn from."""
+    tables: dict[tuple[str, ...], list[list[str]]] = {}
+    for number, series in enumerate(chart.iter("{*}ser"), 1):
+        name = series.findtext("{*}tx//{*}v") or f"Series {number}"
+        labels = _points(series, "cat") or _points(series, "xVal")
+        columns = tables.setdefault(tuple(labels), [["", *labels]])
+        columns.append([name, *(_points(series, "val") or _points(series, "yVal"))])
+        if sizes := _points(series, "bubbleSize"):
+            columns.append([f"{name}, size", *sizes])
+    # The newer kinds, such as waterfalls, keep their data apart from their series.
+    for data in chart.iterfind("{*}chartData/{*}data"):
+        tables[(attribute(data, "id"),)] = [["", *_level(level)] for level in data.iter("{*}lvl")]
+    grids = (list(zip_longest(*columns, fillvalue="")) for columns in tables.values())
+    return paragraphs(chart_title(chart), *map(table, grids))
+
+
+def _points(series: Element, role: str) -> list[str]:
+    holder = series.find("{*}" + role)
+    if holder is None:
+        return []
+    levels = list(holder.iter("{*}lvl")) or [holder]
+    values = [" ".join(filter(None, row)) for row in zip_longest(*map(_level, levels[::-1]), fillvalue="")]
+    code = holder.findtext(".//{*}formatCode")
+    if code is None:
+        return values
+    from agora_agent.documents.readers.office.number_formats import as_shown, is_date
+
+    numbers = {text: float(text) for text in values if text and not text.startswith("#")}
+    if not is_date(code) and "%" not in code:
+        return [shown(numbers.get(text, text)) for text in values]
+    texts = as_shown({(number, code) for number in numbers.values()})
+    return [texts[numbers[text], code] if text in numbers else text for text in values]
+
+
+def _level(holder: Element) -> list[str]:
+    """Points by their index. A gap in the data has no point."""
+    points = {int(pt.get("idx", 0)): pt.findtext("{*}v") or pt.text or "" for pt in holder.iter("{*}pt")}
+    return [points.get(index, "") for index in range(min(max(points, default=-1) + 1, 1_048_576))]
+
+
+def add_attachments(document: Document, source: Source, package: Package, parts: Iterable[str]) -> Document:
+    """Reads the objects that are embedded in these parts, and names their sound and video."""
+    links = [link for part in parts for link in package.links(part).values()]
+    objects = dict.fromkeys(link.part for link in links if link.kind in ("package", "oleObject", "aFChunk"))
+    read_objects(document, source, ((name, package.read(name)) for name in objects if name))
+    recordings = sum(link.kind in ("video", "audio") for link in links)
+    document.omissions += left_out(recordings, "recording", "sound and video are not read")
+    return document

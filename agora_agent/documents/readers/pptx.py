@@ -1,0 +1,108 @@
+"""PowerPoint presentations since 2007."""
+
+from lxml import etree
+
+from agora_agent.documents.document import Document, Source
+from agora_agent.documents.readers.office import markdown, ooxml, slides
+from agora_agent.documents.readers.office.package import Element, Package, link_id, name_of, opened
+from agora_agent.documents.readers.office.slides import Slide
+from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode
+
+_UNUSED = ("theme/", "notesslides/", "notesmasters/", "charts/")
+
+check = ooxml.check
+
+
+def read(source: Source) -> Document:
+    with opened(source) as package:
+        main = package.main_part()
+        links = package.links(main)
+        parts = [links[link_id(each)].part for each in package.xml(main).iterfind("{*}sldIdLst/{*}sldId")]
+        authors = {
+            author.get("id", ""): author.get("name", "")
+            for part in package.linked(main, "commentAuthors", "authors")
+            for author in package.xml(part)
+        }
+        charts = markdown.Blocks()
+        found = [_prepare(package, part, authors, charts) for part in parts]
+        if found:
+            text = markdown.convert(package.repacked(unused=_UNUSED), "pptx")
+            slides.fill(found, charts.restore(text))
+        return ooxml.add_attachments(slides.document(found), source, package, parts)
+
+
+def _prepare(package: Package, part: str, authors: dict[str, str], charts: markdown.Blocks) -> Slide:
+    root, links = package.xml(part), package.links(part)
+    slide = Slide(is_hidden=root.get("show") in ("0", "false"))
+    shapes = next(root.iter("{*}spTree"))
+    ooxml.drop_fallbacks(root)
+    _mark_text(root)
+    for each in list(root.iter("{*}blip", "{*}chart")):
+        if (link := links.get(link_id(each))) is None:
+            continue
+        shape = next(each.iterancestors("{*}pic", "{*}sp", "{*}graphicFrame"), shapes)
+        if name_of(each) == "chart":
+            words = charts.hold(ooxml.chart_text(package.xml(link.part))) if link.part else ""
+        else:
+            words = package.picture(link.part, ooxml.description_of(shape.find("*/{*}cNvPr")), slide.pictures)
+        each.attrib.clear()
+        # A shape inside an alternative or a frame is not read, so the words go beside the outermost one.
+        outer = [shape, *shape.iterancestors("{*}AlternateContent", "{*}graphicFrame")][-1]
+        if outer is shapes:
+            slide.after.append(words)
+        else:
+            outer.addnext(_text_shape(root, words))
+    shapes.insert(0, _text_shape(root, markdown.BOUNDARY))
+    for link in links.values():
+        if link.kind == "notesSlide" and link.part:
+            slide.after += _notes(package.xml(link.part))
+        elif link.kind == "comments" and link.part:
+            slide.after += [
+                markdown.comment(_comment_text(each), authors.get(each.get("authorId", "")))
+                for each in package.xml(link.part).iter("{*}cm", "{*}reply")
+            ]
+    # anydoc leaves a footer's placeholder out.
+    footers = _placeholders(root, "ftr")
+    slide.after += markdown.margins(("Footer", ooxml.text_of(shape)) for shape in footers)
+    return slide
+
+
+def _text_shape(root: Element, text: str) -> Element:
+    slide = etree.QName(root).namespace or ""
+    drawing = slide.replace("presentationml", "drawingml")
+    shape = root.makeelement(f"{{{slide}}}sp")
+    inner = etree.SubElement(shape, f"{{{slide}}}txBody")
+    for name in ("p", "r", "t"):
+        inner = etree.SubElement(inner, f"{{{drawing}}}{name}")
+    inner.text = text
+    return shape
+
+
+def _mark_text(root: Element) -> None:
+    for role, convert in (("sym", private_in_unicode), ("latin", in_unicode)):
+        for font in root.iter("{*}" + role):
+            for run in next(font.iterancestors()).itersiblings("{*}t"):
+                run.text = convert(run.text or "", font.get("typeface", ""))
+    for properties in root.iterfind(".//{*}rPr[@baseline]"):
+        words, shift = properties.getnext(), properties.get("baseline", "0")
+        if words is not None and words.text and words.text not in markdown.ORDINALS and shift.strip("0%"):
+            mark = markdown.LOWERED if shift.startswith("-") else markdown.RAISED
+            words.text = mark.start + words.text + mark.end
+
+
+def _placeholders(root: Element, *roles: str) -> list[Element]:
+    marks = (mark for mark in root.iter("{*}ph") if mark.get("type") in roles)
+    return [shape for mark in marks for shape in mark.iterancestors("{*}sp")]
+
+
+def _notes(root: Element) -> list[str]:
+    _mark_text(root)
+    for shape in _placeholders(root, "sldNum", "dt", "hdr", "ftr"):
+        shape.clear()
+    text = "\n".join(filter(None, map(ooxml.text_of, root.iter("{*}p"))))
+    return [slides.NOTES + text] if text else []
+
+
+def _comment_text(comment: Element) -> str:
+    body = comment.find("{*}txBody")
+    return comment.findtext("{*}text", "") if body is None else ooxml.text_of(body)

@@ -1,0 +1,86 @@
+"""Fonts such as Symbol and Wingdings, which store a "µ" as an "m" and a tick as a "ü".
+
+Office programs keep such a character as that letter, or as the letter's code plus U+F000.
+"""
+
+import re
+from functools import lru_cache
+
+from agora_agent.documents._results import Omission
+from agora_agent.documents.document import Document
+
+PRIVATE = re.compile("[\uf020-\uf0ff]")
+UNREAD = "\uf0ff"
+_PRIVATE_START = 0xF000
+_SYMBOL = {
+    0x20: " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_",
+    0x61: "αβχδεφγηιϕκλμνοπθρστυϖωξψζ{|}∼",
+    0xA0: "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…",
+    0xC0: "ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑",
+    0xF1: "⟩∫",
+}
+# Of the fonts that are all pictures, the ticks, boxes, bullets and arrows.
+_WINGDINGS = {0x28: "☎", 0x2A: "✉", 0x4A: "☺", 0x4C: "☹", 0x6C: "●○■☐☐☐☐", 0x75: "◆❖◆☒", 0x9F: "•", 0xA1: "○"}
+_WINGDINGS |= {
+    0xA4: "◉",
+    0xA7: "▪☐",
+    0xAB: "★",
+    0xD8: "➢",
+    0xDF: "←→↑↓",
+    0xE7: "←→↑↓",
+    0xEF: "⇦⇨",
+    0xFB: "✗✓☒☑",
+}
+_FONTS = {
+    "symbol": _SYMBOL,
+    "wingdings": _WINGDINGS,
+    "wingdings2": {0x4F: "✗✓☒☑☒☒", 0xA3: "☐"},
+    "wingdings3": {},
+    "webdings": {0x61: "✓", 0x63: "☐", 0x72: "✗"},
+}
+# A PDF's name for a font, such as "ABCDEF+Wingdings-Regular", has more at both ends.
+_NAME = re.compile(r"(?:[a-z]{6}\+)?(symbol|wingdings[23]?|webdings)(?:mt|regular)?")
+# Word's own bullets, which keep their codes when another program swaps their font.
+_BULLETS = str.maketrans("\uf0b7\uf0a7", "•▪")
+
+
+def is_symbolic(font: str) -> bool:
+    return bool(_table(font))
+
+
+def in_unicode(text: str, font: str) -> str:
+    """What a reader sees. A character that is not known becomes a private one, for `name_unread`."""
+    table = _table(font)
+    return text.translate(table) if table else text
+
+
+def private_in_unicode(text: str, font: str) -> str:
+    """A slide's font for symbols is used only for the private characters among its letters."""
+    return PRIVATE.sub(lambda found: in_unicode(found[0], font), text)
+
+
+def has_unread(text: str) -> bool:
+    return any(ord(sign) not in _BULLETS for sign in PRIVATE.findall(text))
+
+
+def name_unread(document: Document) -> None:
+    count = 0
+    for part in document.parts:
+        if PRIVATE.search(part.text):
+            part.text, more = PRIVATE.subn("\ufffd", part.text.translate(_BULLETS))
+            count += more
+    if count:
+        message = (
+            f"{count:,} of its symbols, in a font of pictures, could not be read. Each is shown as \ufffd."
+        )
+        document.omissions.append(Omission(message))
+
+
+@lru_cache(maxsize=256)
+def _table(font: str) -> dict[int, str]:
+    found = _NAME.fullmatch(re.sub(r"[ '-]", "", font.lower()))
+    if not found:
+        return {}
+    signs = {code: chr(_PRIVATE_START + code) for code in range(0x21, 0x100)} | {0x20: " "}
+    signs |= {code: sign for start, run in _FONTS[found[1]].items() for code, sign in enumerate(run, start)}
+    return signs | {_PRIVATE_START + code: sign for code, sign in signs.items()} | {0xA0: " "}

@@ -1,0 +1,166 @@
+"""Text of any kind. Firefox's detector names the encoding."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import dropwhile, islice
+from typing import IO
+
+import chardetng_py  # type: ignore[import-untyped]
+import webencodings
+
+from agora_agent.content import default_token_counter
+from agora_agent.documents._content_types import MARKDOWN
+from agora_agent.documents._results import Facts, Omission
+from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.refusals import not_text
+
+_PIECE_CHARS = 1024 * 1024
+# The detector takes 0.15 s a MB, and learns nothing from plain ASCII.
+_JUDGED_PIECES, _JUDGED_PIECE_BYTES = 4, 64 * 1024
+# Left out, as real text has them: white space, escape, DOS's end of file, and field separators.
+_BINARY_CHARACTERS = re.compile(r"[\x00\x02-\x08\x0e-\x19]")
+# The detector takes its hint as a country's domain. Any other language is taken for a Western one.
+_LANGUAGES_BY_DOMAIN = {
+    "ru": "ru uk be bg mk sr kk ky tg tt mn",
+    "pl": "pl cs sk hu ro hr sl bs sq hsb dsb sr-latn",
+    "tw": "zh-tw zh-hk zh-mo zh-hant",
+    "sa": "ar fa ur ps ckb",
+    "tr": "tr az",
+    "lt": "lt lv",
+    "il": "he yi",
+    "is": "is fo",
+    "cn": "zh",
+    "gr": "el",
+    "jp": "ja",
+    "kr": "ko",
+    "th": "th",
+    "vn": "vi",
+}
+_DOMAINS = {tag: domain for domain, tags in _LANGUAGES_BY_DOMAIN.items() for tag in tags.split()}
+# Labels whose decoder on the web is another one than Python's of that name.
+_WEB_DECODERS = {"gbk": "gb18030"}
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """Text with no BOM or NUL, and with every line ending in a line feed."""
+
+    text: str = field(repr=False)
+    encoding: str
+
+    @property
+    def guessed(self) -> bool:
+        return not self.encoding.startswith(("ascii", "utf"))
+
+
+def read(source: Source) -> Document:
+    decoded = decode(source)
+    document = Document([Part(decoded.text)], is_markdown=source.content_type == MARKDOWN)
+    document.guessed_encoding = decoded.encoding if decoded.guessed else ""
+    if lost := decoded.text.count("\ufffd"):
+        document.omissions.append(
+            Omission(f"{lost:,} of its characters could not be read. Each is shown as \ufffd.")
+        )
+    return document
+
+
+def decode(source: Source) -> Decoded:
+    with source.path.open("rb") as file:
+        return _decoded(file, source.language, source.encoding)
+
+
+def decode_bytes(data: bytes, language: str = "", encoding: str = "") -> Decoded:
+    """`encoding` is a label that the bytes came with. One that is not known is ignored."""
+    labelled = webencodings.lookup(encoding)
+    return _decoded(io.BytesIO(data), language, _codec_name(labelled) if labelled else "")
+
+
+def measure(source: Source, encodings: Sequence[str] | None = None) -> Facts:
+    """Raises `unsupported_type` for bytes that are not text, or are in none of `encodings`."""
+    chars = line_ends = tokens = 0
+    is_ascii = ends_a_line = True
+    with source.path.open("rb") as file:
+        encoding = _listed_encoding(file, encodings) if encodings else _encoding(file, source.language)
+        file.seek(0)
+        start = file.read(_JUDGED_PIECE_BYTES)
+        if _is_binary(start.decode(encoding, "replace")):
+            raise not_text()
+        for text in _pieces(file, encoding):
+            chars += len(text)
+            line_ends += text.count("\n")
+            ends_a_line = text.endswith("\n") if text else ends_a_line
+            tokens += default_token_counter(text)
+            is_ascii = is_ascii and text.isascii()
+    is_plain = is_ascii and start.isascii() and b"\x00" not in start
+    return Facts(
+        text_chars=chars,
+        text_lines=line_ends + (not ends_a_line),
+        text_tokens=tokens,
+        text_encoding="ascii" if is_plain else encoding,
+    )
+
+
+def _decoded(file: IO[bytes], language: str, encoding: str) -> Decoded:
+    encoding = encoding or _encoding(file, language)
+    return Decoded("".join(_pieces(file, encoding)), encoding)
+
+
+def _encoding(file: IO[bytes], language: str | None) -> str:
+    file.seek(0)
+    start = file.read(3)
+    file.seek(0)
+    pieces = dropwhile(bytes.isascii, iter(partial(file.read, _JUDGED_PIECE_BYTES), b""))
+    detector = chardetng_py.EncodingDetector()
+    # The end of a file may be cut inside a character, so a character that is left open is no fault.
+    detector.feed(b"".join(islice(pieces, _JUDGED_PIECES)), last=False)
+    guess = detector.guess(tld=None if language is None else _domain(language), allow_utf8=True)
+    return _codec_name(webencodings.decode(start, guess)[1])  # A BOM has the last word.
+
+
+def _listed_encoding(file: IO[bytes], encodings: Sequence[str]) -> str:
+    """The detector's choice if the host lists it, and otherwise the first of the host's that fits."""
+    listed = [codecs.lookup(name).name for name in encodings]
+    guess = _encoding(file, None)
+    # On the web, a name such as "latin-1" or "big5" stands for the larger encoding that contains it.
+    on_the_web = filter(None, (webencodings.lookup(name.replace("_", "-")) for name in listed))
+    if guess in (*listed, *map(_codec_name, on_the_web)) or guess.startswith("utf"):
+        return guess
+    for encoding in listed:
+        if not encoding.startswith(("utf-16", "utf-32")):  # Nearly any bytes would pass for these.
+            with suppress(UnicodeError):
+                if all(True for _ in _pieces(file, encoding, "strict")):
+                    return encoding
+    raise not_text()
+
+
+def _domain(language: str) -> bytes:
+    first, *rest = language.lower().replace("_", "-").split("-")
+    return (_DOMAINS.get("-".join([first, *rest[:1]])) or _DOMAINS.get(first, "uk")).encode()
+
+
+def _codec_name(encoding: webencodings.Encoding) -> str:
+    return _WEB_DECODERS.get(encoding.name) or str(encoding.codec_info.name)
+
+
+def _pieces(file: IO[bytes], encoding: str, errors: str = "replace") -> Iterator[str]:
+    file.seek(0)
+    reader = io.TextIOWrapper(file, encoding, errors)
+    try:
+        for index, text in enumerate(iter(partial(reader.read, _PIECE_CHARS), "")):
+            yield (text if index else text.lstrip("\ufeff")).replace("\x00", "")
+    finally:
+        reader.detach()
+
+
+def _is_binary(start: str) -> bool:
+    """A stray control character or two, or NUL padding at the end, does not make a text binary."""
+    text = start.rstrip("\x00")
+    if start and not text:
+        return True
+    tolerated = max(len(text) // 100, min(2, len(text) // 3))
+    return len(_BINARY_CHARACTERS.findall(text)) > tolerated

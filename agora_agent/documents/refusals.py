@@ -1,0 +1,147 @@
+"""Why a file is refused, in the words of the person who attached it."""
+
+from collections.abc import Collection
+
+from agora_agent.documents import _content_types as types
+from agora_agent.errors import AgentError
+
+_KINDS = {
+    **dict.fromkeys([types.DOC, types.DOCX], "Word document"),
+    **dict.fromkeys([types.XLS, types.XLSX], "Excel workbook"),
+    **dict.fromkeys([types.PPT, types.PPTX], "PowerPoint presentation"),
+    **dict.fromkeys([types.EML, types.MSG], "e-mail"),
+    **dict.fromkeys([types.ODT, types.ODS, types.ODP], "OpenDocument file"),
+    **dict.fromkeys(["application/x-msdownload", "application/x-executable"], "program"),
+    types.PDF: "PDF",
+    types.PLAIN: "text file",
+    types.MARKDOWN: "Markdown file",
+    types.SCRIPT: "shell script",
+    types.EPUB: "EPUB book",
+    types.ZIP: "zip archive",
+    types.JPEG: "JPEG image",
+    types.WEBP: "WebP image",
+    "text/x-python": "Python file",
+}
+_FAMILIES = {"image": "image", "audio": "audio file", "video": "video"}
+# What to save a refused type as.
+_EXPORTS = {
+    **dict.fromkeys([types.XLS, types.XLSX, types.ODS], types.CSV),
+    **dict.fromkeys([types.DOC, types.DOCX, types.ODT, types.RTF], types.PDF),
+    **dict.fromkeys([types.PPT, types.PPTX, types.ODP], types.PDF),
+    **dict.fromkeys([*types.RASTER_TYPES, types.SVG], types.PNG),
+}
+# Past this many kinds, a list is no help.
+_MAX_LISTED = 12
+
+
+class TooCostly(AgentError):
+    """Reading a file passed the limit on time or memory."""
+
+
+def kind_of(content_type: str) -> str:
+    """Such as "Word document" or "PNG image"."""
+    if content_type in _KINDS:
+        return _KINDS[content_type]
+    family = _FAMILIES.get(content_type.partition("/")[0], "file")
+    if not types.is_known(content_type):
+        return family
+    return f"{types.extension_for(content_type)[1:].upper()} {family}"
+
+
+def damaged(content_type: str) -> AgentError:
+    return AgentError(
+        "unreadable_file",
+        f"The {kind_of(content_type)} is damaged or incomplete. "
+        "Export or download it again, and attach that.",
+    )
+
+
+def locked(content_type: str) -> AgentError:
+    return AgentError(
+        "password_protected",
+        f"The {kind_of(content_type)} needs a password to open. Save a copy without one, and attach that.",
+    )
+
+
+def too_many_pages(content_type: str, limit: int) -> AgentError:
+    return AgentError(
+        "too_large",
+        f"The {kind_of(content_type)} has more than {limit:,} pages. Attach the part that you need.",
+    )
+
+
+def no_such_page(number: int, count: int) -> AgentError:
+    return AgentError("invalid_request", f"There is no page {number}. The last one is {count}.")
+
+
+def not_accepted(content_type: str, accepted: Collection[str]) -> AgentError:
+    if content_type == types.SCRIPT:
+        fix = "To share a script's source, paste it into the message."
+    elif (export := _EXPORTS.get(content_type, "")) in accepted:
+        fix = f"Save it as a {types.extension_for(export)} file and attach that."
+    else:
+        fix = "Attach a file of another kind."
+    kinds = sorted({f"{kind_of(each)}s" for each in accepted} - {"files"}, key=str.lower)
+    if len(kinds) > _MAX_LISTED:
+        kinds = sorted({_broad_kind(each) for each in accepted})
+    kind = kind_of(content_type)
+    if kind == "file" or kind in _FAMILIES.values() or f"{kind}s" in kinds:
+        extension = f" ({types.extension_for(content_type)})" if types.is_known(content_type) else ""
+        subject = f"{kind}s of this kind{extension}"
+    else:
+        subject = f"{kind}s"
+    listed = f" Accepted: {', '.join(kinds)}." if kinds else ""
+    return AgentError(
+        "unsupported_type", f"{subject[0].upper()}{subject[1:]} are not accepted here. {fix}{listed}"
+    )
+
+
+def _broad_kind(content_type: str) -> str:
+    if types.is_text(content_type):
+        return "text files"
+    return f"{_FAMILIES.get(content_type.partition('/')[0], 'document')}s"
+
+
+def needs_decoder(content_type: str, missing: str) -> AgentError:
+    return AgentError(
+        "unsupported_type",
+        f"Save the picture as a JPEG and attach that. This site cannot read {kind_of(content_type)}s "
+        f"until it installs {missing}.",
+    )
+
+
+def not_text() -> AgentError:
+    return AgentError(
+        "unsupported_type",
+        "The file is of no known type, or is text in an encoding that cannot be read. "
+        "If it is text, save it as UTF-8 and attach it again.",
+    )
+
+
+def out_of_time() -> TooCostly:
+    return TooCostly("too_large", "The file takes too long to read. Attach a smaller or simpler one.")
+
+
+def out_of_memory() -> TooCostly:
+    return TooCostly("too_large", "The file takes too much memory to read. Attach a smaller or simpler one.")
+
+
+def crashed() -> AgentError:
+    return AgentError(
+        "unreadable_file", "The file is damaged, or too complex to read. Export it again, and attach that."
+    )
+
+
+def no_worker() -> AgentError:
+    return AgentError("runner_unavailable", "Files cannot be read just now. Try again.", retry_after=5)
+
+
+def page_list(numbers: Collection[int], unit: str = "page") -> str:
+    """`page_list([2, 3, 4, 9]) == "pages 2-4, 9"`."""
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1][1:] = [number]
+        else:
+            runs.append([number])
+    return f"{unit}{'s' * (len(set(numbers)) > 1)} " + ", ".join("-".join(map(str, run)) for run in runs)

@@ -1,0 +1,187 @@
+"""Workers hold their limits, are shared fairly, and live wherever a host runs."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from agora_agent.documents import TooCostly, in_worker, pool
+from agora_agent.errors import AgentError
+from tests.documents import errands
+from tests.documents.helpers import examined, extracted
+from tests.support import drawn
+
+ROOT = Path(__file__).parents[2]
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and /proc")
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def script(tmp_path, source):
+    path = tmp_path / "program.py"
+    path.write_text(
+        f"import os, sys\nsys.path.insert(0, {str(ROOT)!r})\n"
+        + source.replace(
+            "IMPORTS", "from agora_agent.documents import in_worker; from tests.documents import errands"
+        )
+    )
+    return [sys.executable, "-W", "error::ResourceWarning", str(path)]
+
+
+def output_of(command):
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    return finished.stdout
+
+
+def test_a_job_runs_in_another_process_which_is_used_again():
+    assert os.getpid() != in_worker(os.getpid) == in_worker(os.getpid, quick=True)
+
+
+def test_what_a_parser_prints_does_not_spoil_its_answer():
+    assert in_worker(errands.chatter) == "answer"
+
+
+def test_a_jobs_exception_comes_back_with_its_traceback():
+    with pytest.raises(ValueError, match="invalid literal") as raised:
+        in_worker(int, "x")
+    assert "In the worker" in str(raised.value.__cause__)
+    with pytest.raises(RuntimeError, match="ValueError"):
+        in_worker(errands.fail_with_what_cannot_be_pickled)
+
+
+@pytest.mark.parametrize(
+    ("job", "seconds", "words"),
+    [
+        ((errands.spin_in_native_code,), 0.1, "too long"),
+        ((time.sleep, 600), 0.03, "too long"),
+        pytest.param((bytearray, 2 * 1024**3), 60, "too much memory", marks=on_linux),
+        ((errands.end_by, signal.SIGKILL), 60, "too much memory"),
+    ],
+    ids=["busy", "hung", "greedy", "killed by the kernel"],
+)
+def test_a_job_past_a_limit_is_refused_and_the_next_one_runs(job, seconds, words):
+    with pytest.raises(TooCostly, match=words):
+        in_worker(*job, seconds=seconds)
+    assert in_worker(abs, -1) == 1
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGSEGV, 422), (signal.SIGTERM, 503)])
+def test_a_crash_is_the_files_fault_and_a_shutdown_is_not(number, status):
+    with pytest.raises(AgentError) as raised:
+        in_worker(errands.end_by, number)
+    assert raised.value.status == status
+
+
+def test_a_worker_that_ended_while_idle_costs_no_job():
+    ended = in_worker(os.getpid)
+    os.kill(ended, signal.SIGKILL)
+    assert in_worker(os.getpid) != ended
+
+
+@pytest.mark.parametrize("program", ["/no/such/python", "/bin/false"])
+def test_a_worker_that_cannot_start_is_not_blamed_on_the_file(monkeypatch, program):
+    monkeypatch.setattr(pool, "_pool", pool._Pool())
+    monkeypatch.setattr(pool, "_python", lambda: program)
+    with pytest.raises(AgentError) as raised:
+        examined(b"hello")
+    assert raised.value.status == 503
+
+
+@pytest.mark.slow
+def test_one_actors_heavy_files_hold_up_nobody_else(tmp_path):
+    release = tmp_path / "release"
+    with ThreadPoolExecutor(12) as threads:
+        try:
+            held = [
+                threads.submit(in_worker, errands.hold, tmp_path / f"job{n}", release, owner="a", quick=n < 6)
+                for n in range(12)
+            ]
+            until(lambda: len(list(tmp_path.glob("job*"))) == 4)
+            assert examined(drawn.pdf(["Hi"]), owner="b").facts.pages == 1
+            assert "Hi" in extracted(drawn.pdf(["Hi"]), owner="b").text
+            assert len(list(tmp_path.glob("job*"))) == 4
+        finally:
+            release.touch()
+    assert [job.result() for job in held] == [None] * 12
+
+
+@pytest.mark.slow
+def test_a_crowd_shares_a_bounded_number_of_workers(monkeypatch):
+    monkeypatch.setattr(pool, "_pool", pool._Pool())
+    together = threading.Barrier(20)
+
+    def ask(number):
+        together.wait()
+        return in_worker(os.getpid, owner=str(number))
+
+    with ThreadPoolExecutor(20) as threads:
+        workers = set(threads.map(ask, range(20)))
+    pool._pool.stop_idle()
+    assert len(workers) <= pool.WORKERS_PER_LANE
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("IMPORTS\nimport django\nprint('once', in_worker(errands.loaded, ['django', 'PIL']))", "once []"),
+        ("IMPORTS\nsys.executable = '/usr/bin/uwsgi'\nprint(in_worker(abs, -1))", "1"),
+        (
+            "IMPORTS\nfirst = in_worker(os.getpid)\n"
+            "if os.fork() == 0:\n    print(in_worker(os.getpid) != first)\n    sys.exit()\n"
+            "os.wait()\nprint(in_worker(os.getpid) == first)",
+            "True\nTrue",
+        ),
+        (
+            "IMPORTS\nimport billiard\n"
+            "with billiard.Pool(1) as celery:\n    print(celery.apply(in_worker, (abs, -1)))",
+            "1",
+        ),
+        (
+            "from gevent import monkey; monkey.patch_all()\nIMPORTS\nimport gevent, pathlib\n"
+            "started, release = (pathlib.Path(__file__).with_name(name) for name in 'ab')\n"
+            "jobs = [gevent.spawn(in_worker, errands.hold, started, release) for _ in range(4)]\n"
+            "while not started.exists(): gevent.sleep(0.01)\n"
+            "release.touch()\nprint([job.get() for job in jobs])",
+            "[None, None, None, None]",
+        ),
+    ],
+    ids=["no main guard", "embedded interpreter", "fork", "daemonic child", "gevent"],
+)
+def test_the_pool_works_wherever_a_host_runs(tmp_path, source, expected):
+    assert output_of(script(tmp_path, source)) == expected + "\n"
+
+
+@on_linux
+@pytest.mark.slow
+def test_a_killed_server_leaves_no_worker_though_it_is_busy_and_a_fork_lives_on(tmp_path):
+    pid_file = tmp_path / "pid"
+    source = (
+        "IMPORTS\nin_worker(abs, 1)\nif os.fork() == 0:\n    sys.stdin.read()\n    os._exit(0)\n"
+        f"in_worker(errands.spin_in_native_code, {str(pid_file)!r}, seconds=90)"
+    )
+    with subprocess.Popen(script(tmp_path, source), stdin=subprocess.PIPE) as server:
+        try:
+            until(pid_file.exists)
+        finally:
+            server.kill()
+        until(lambda: has_ended(int(pid_file.read_text())))
