@@ -13,7 +13,6 @@ from agora_agent.runs.transcript import locked_thread, parse_id, require_idle
 from agora_agent.values import Actor, is_storable
 
 MAX_REASON_CHARS = 2000
-_MOVED_ON = "The conversation went on without this being approved."
 
 
 def decide(actor: Actor, call_id: str | UUID, *, approved: bool, reason: str = "") -> UUID | None:
@@ -52,7 +51,7 @@ def reject_waiting(thread: Thread) -> None:
         thread.awaits_approval = False
         answers = Message.objects.filter(thread=thread, status=Run.Outcome.AWAITING_APPROVAL)
         calls = ToolCall.objects.filter(message__in=answers, state__in=ToolCall.UNFINISHED)
-        calls.update(state=ToolCall.State.REJECTED, error=_MOVED_ON)
+        calls.update(state=ToolCall.State.REJECTED, error=ToolCall.MOVED_ON)
         answers.update(status=Run.Outcome.CANCELLED)
 
 

@@ -22,7 +22,6 @@ _PERIOD = timedelta(hours=1)
 # Roughly what a row takes apart from its text.
 _ROW_CHARS = 300
 _FORK_MARK = re.compile(r" \(fork(?: \d+)?\)$")
-_NOT_HERE = "This call belongs to the chat that this one was forked from."
 
 
 def fork_thread(actor: Actor, thread_id: str, message_id: str, *, began: float) -> Thread:
@@ -48,7 +47,7 @@ def fork_thread(actor: Actor, thread_id: str, message_id: str, *, began: float) 
             call.id, call.message_id = uuid4(), new_ids[call.message_id]
             if call.state in ToolCall.UNFINISHED:
                 # Otherwise each thread could run it once.
-                call.state, call.error = ToolCall.State.FAILED, _NOT_HERE
+                call.state, call.error = ToolCall.State.FAILED, ToolCall.NOT_HERE
         Message.objects.bulk_create(messages)
         ToolCall.objects.bulk_create(calls)
         MessageMedia.objects.bulk_create(

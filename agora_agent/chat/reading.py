@@ -108,7 +108,7 @@ def read_messages(
     files = files_by_position(*span)
     calls = calls_by_message(*span) if any(row.call_count for row in rows) else {}
     messages = [
-        message_json(row, files.get(row.position, ()), calls.get(row.id, ()) if row.call_count else ())
+        message_json(row, files.get(row.position, ()), calls.get(row.id, ()) if row.call_count else (), html)
         for row in rows
     ]
     add_urls(Actor(thread.owner_id), messages, origin, (file for some in files.values() for file in some))

@@ -37,7 +37,7 @@ def thread_summary(thread: Thread) -> Json:
     }
 
 
-def message_json(row: Any, files: Sequence[Media], calls: Sequence[ToolCall]) -> Json:
+def message_json(row: Any, files: Sequence[Media], calls: Sequence[ToolCall], html: bool = False) -> Json:
     """`row` has `MESSAGE_COLUMNS` as attributes."""
     message: Json = {
         "id": str(row.id),
@@ -60,7 +60,7 @@ def message_json(row: Any, files: Sequence[Media], calls: Sequence[ToolCall]) ->
     if row.output is not None:
         message["output"] = row.output
     if calls:
-        message["toolCalls"] = [_call_json(call) for call in calls]
+        message["toolCalls"] = [_call_json(call, html) for call in calls]
     if files:
         message["attachments"] = _files_json(files)
     return message
@@ -70,17 +70,24 @@ def tool_kind(needs_approval: bool) -> str:
     return "action" if needs_approval else "read"
 
 
-def _call_json(call: ToolCall) -> Json:
+def _call_json(call: ToolCall, html: bool) -> Json:
     shaped = {
         "id": str(call.id),
         "name": call.name,
         "input": call.input,
-        "state": "running" if call.state == ToolCall.State.APPROVED else call.state,
+        "state": call.state,
         "toolKind": tool_kind(call.needs_approval),
     }
     if call.state == ToolCall.State.DONE:
         shaped["output"] = call.output
-    return shaped | ({"error": call.error} if call.error else {})
+    skipped = call.error in (ToolCall.MOVED_ON, ToolCall.NOT_HERE)
+    optional = {
+        "error": call.error,
+        "skipped": skipped,
+        "after": html and call.after,
+        "display": call.display,
+    }
+    return shaped | {key: value for key, value in optional.items() if value}
 
 
 def _files_json(files: Iterable[Media]) -> list[Json]:

@@ -53,12 +53,15 @@ class ToolCalled:
     name: str
     input: Any
     needs_approval: bool
+    # How much of the answer came before it: `{characters, blocks}`.
+    after: dict[str, int] | None = None
 
 
 @dataclass(frozen=True)
 class ToolReturned:
     id: str
     output: Any
+    display: Any = None
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ Status = Literal["completed", "truncated", "awaiting_approval", "cancelled", "fa
 Steps = dict[str, Any]
 
 INTERRUPTED = "The call was interrupted. It may or may not have taken effect."
+# The key of a `ToolReturn`'s metadata under which a file tool gives its result for people.
+DISPLAY = "agora_display"
 RUN_FAILED = "The model could not answer. Your message is saved; try again."
 
 
@@ -31,6 +33,8 @@ class ToolCall:
     output: Any = None
     # Safe to show. On a rejected call, the person's reason.
     error: str = ""
+    after: dict[str, int] | None = None
+    display: Any = None
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from agora_agent._internal.redaction import describe, describe_with_stack
 from agora_agent.errors import AgentError
 from agora_agent.llm import events
 from agora_agent.llm.history import Draft, calls_in, results_in, storable
-from agora_agent.llm.job import INTERRUPTED, Entry, Job, Journal, ToolCall
+from agora_agent.llm.job import DISPLAY, INTERRUPTED, Entry, Job, Journal, ToolCall
 from agora_agent.llm.thread_pool import off_loop
+from agora_agent.markup import count_blocks
 
 logger = getLogger("agora_agent")
 
@@ -86,17 +87,24 @@ class Calls:
 
     async def begin(self, calls: Iterable[tuple[pai.ToolCallPart, bool]]) -> None:
         """Each with whether it needs approval."""
+        calls = list(calls)
+        after = await self._written() if calls else None
         announced, self._open, called = list(self._announced), {}, []
         for number, (part, needs_approval) in enumerate(calls):
             index = announced[number] if number < len(announced) else -1 - number
             started = self.announce(index, part.tool_name, needs_approval)
             del self._announced[index]
-            row = ToolCall(started.id, storable(part.tool_name), input_of(part), "running")
+            row = ToolCall(started.id, storable(part.tool_name), input_of(part), "running", after=after)
             self._open[part.tool_call_id] = row
             called.append(row)
-            self._journal.emit(events.ToolCalled(row.id, row.name, row.input, needs_approval))
+            self._journal.emit(events.ToolCalled(row.id, row.name, row.input, needs_approval, after))
         self.withdraw()
         await self.save(*called)
+
+    async def _written(self) -> dict[str, int] | None:
+        if not (text := self._draft.text):
+            return None
+        return {"characters": len(text), "blocks": await off_loop(self._job.executor, count_blocks, text)}
 
     def is_open(self, part: pai.ToolCallPart) -> bool:
         return part.tool_call_id in self._open
@@ -136,11 +144,13 @@ class Calls:
         call_id = result.tool_call_id
         if call_id not in self._open:
             return
+        # Taken out, or the answer's steps would store it a second time.
+        display = result.metadata.pop(DISPLAY, None) if isinstance(result.metadata, dict) else None
         self._draft.add_results(result, *([pai.UserPromptPart(content)] if content else []))
         event: events.Event
         if result.outcome == "success":
-            row = self._change(call_id, state="done", output=_output_of(result))
-            event = events.ToolReturned(row.id, row.output)
+            row = self._change(call_id, state="done", output=_output_of(result), display=display)
+            event = events.ToolReturned(row.id, row.output, display)
         else:
             state = "rejected" if result.outcome == "denied" else "failed"
             row = self._change(call_id, state=state, error=self._errors.pop(call_id, "") or _error_of(result))

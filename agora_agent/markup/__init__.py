@@ -1,9 +1,9 @@
 """Answers as HTML. A document can tell a model what to write, so nothing in one may run or load."""
 
-__all__ = ["MARKUP_VERSION", "to_html"]
+__all__ = ["MARKUP_VERSION", "count_blocks", "to_html"]
 
 # Raise it with any change to the output, so that stored HTML is rendered again.
-MARKUP_VERSION = 1
+MARKUP_VERSION = 2
 
 
 def to_html(text: str) -> str:
@@ -11,3 +11,10 @@ def to_html(text: str) -> str:
     from agora_agent.markup.rendering import render
 
     return render(text)
+
+
+def count_blocks(text: str) -> int:
+    """How many top-level elements `to_html` makes of it."""
+    from agora_agent.markup.rendering import top_level_blocks
+
+    return top_level_blocks(text)

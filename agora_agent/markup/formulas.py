@@ -10,6 +10,8 @@ from agora_agent.markup.literals import as_text
 _MAX_MATHS_CHARS = 8000
 _MAX_MATHS_LINES = 100
 DOLLARS = re.compile(r"(?<![A-Za-z0-9$])\$((?:\\.|[^\\$\n`])+)\$(?!(?!(?:th|st|nd|rd|s)\b)[A-Za-z0-9${])")
+# These touch the word that they belong to, as in CO$_2$, H$_2$O, 25$^\circ$C and 3$\times$4.
+_WITHIN_WORD = re.compile(r"\$((?:[_^](?:\{[^{}$\n]{1,40}\}|\\[A-Za-z]+|[^\s\\${}_])|\\[A-Za-z]{2,}){1,3})\$")
 _CLOSERS = {"$$": "$$", "\\[": "\\]", "\\(": "\\)"}
 _ENVIRONMENT = re.compile(r"\\begin(\{(?:align|equation|gather|multline|aligned|cases|[pbv]?matrix)\*?\})")
 _TEX_SIGN = re.compile(r"[\\^_=]")
@@ -34,7 +36,9 @@ def _maths_inline(state: Any, silent: bool) -> bool:
             if opener == "\\[" and close >= 0:
                 return False  # Escaped brackets, as in \[1\].
             return as_text(state, opener, silent)
-    elif (found := DOLLARS.match(source, start, limit)) and _is_maths("$", found[1]):
+    elif (found := DOLLARS.match(source, start, limit) or _WITHIN_WORD.match(source, start, limit)) and (
+        _is_maths("$", found[1])
+    ):
         tex, end = found[1], found.end()
     else:
         return False

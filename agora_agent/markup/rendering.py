@@ -1,6 +1,7 @@
 """The parser, with our rules, and the tags that differ from its own."""
 
 import re
+from contextlib import suppress
 from functools import cache
 from html import escape
 from typing import Any
@@ -28,6 +29,14 @@ def render(text: str) -> str:
             if len(html) <= limit:
                 return html
     return f'<p class="plain">{escape(text, quote=False)}</p>\n'
+
+
+def top_level_blocks(text: str) -> int:
+    if len(text) <= MAX_CHARS:
+        with suppress(TooCostly, RecursionError):
+            tokens = _parser().parse(text, {"budget": Budget.for_text(text)})
+            return sum(token.level == 0 and token.nesting >= 0 for token in tokens)
+    return 1
 
 
 @cache

@@ -133,6 +133,9 @@ class ToolCall(models.Model):
         FAILED = "failed"
 
     UNFINISHED = (State.RUNNING, State.AWAITING_APPROVAL, State.APPROVED)
+    # The errors of a call that never ran, though nobody rejected it.
+    MOVED_ON = "The conversation went on without this being approved."
+    NOT_HERE = "This call belongs to the chat that this one was forked from."
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     message = models.ForeignKey(Message, models.CASCADE, related_name="calls")
@@ -144,6 +147,10 @@ class ToolCall(models.Model):
     error = models.TextField(blank=True)
     input = VerbatimJSONField(null=True, blank=True)
     output = VerbatimJSONField(null=True, blank=True)
+    # How much of the answer was written before it, as the API shows it.
+    after = models.JSONField(null=True, blank=True)
+    # A file tool's result for people. `output` is written for the model.
+    display = VerbatimJSONField(null=True, blank=True)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 

@@ -96,9 +96,9 @@ def retold(text: str, calls: Sequence[ToolCall], files: Sequence[Media]) -> Iter
     for call in calls:
         call_id = str(call.id)
         yield ToolStarted(call_id, call.name, call.needs_approval)
-        yield ToolCalled(call_id, call.name, call.input, call.needs_approval)
+        yield ToolCalled(call_id, call.name, call.input, call.needs_approval, call.after)
         if call.state == ToolCall.State.DONE:
-            yield ToolReturned(call_id, call.output)
+            yield ToolReturned(call_id, call.output, call.display)
         elif call.state == ToolCall.State.AWAITING_APPROVAL:
             yield ApprovalRequired(call_id)
         elif call.state not in ToolCall.UNFINISHED:

@@ -93,6 +93,7 @@ class RunJournal(UsageJournal):
             answer.save(force_insert=saved is None)
             for row, call in zip(rows, calls, strict=True):
                 row.state, row.input, row.output, row.error = call.state, call.input, call.output, call.error
+                row.display = call.display
                 row.needs_approval |= call.state == "awaiting_approval"
                 row.save(force_insert=row.id not in known)
 
@@ -111,4 +112,7 @@ class RunJournal(UsageJournal):
 
 def _new_call(answer: Message, call: job.ToolCall) -> ToolCall:
     answer.call_count += 1
-    return ToolCall(id=UUID(call.id), message_id=answer.id, position=answer.call_count - 1, name=call.name)
+    position = answer.call_count - 1
+    return ToolCall(
+        id=UUID(call.id), message_id=answer.id, position=position, name=call.name, after=call.after
+    )

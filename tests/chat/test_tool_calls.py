@@ -218,12 +218,14 @@ class TestApprovals:
         alice.send(thread=asked.thread_id, **fields)
         assert refusal(decide(alice, "approve", asked.call_id)) == DECIDED
         assert (states(alice, asked.thread_id, 1), shop.effects()) == (["rejected"], [])
+        assert calls(alice, asked.thread_id, 1)[0]["skipped"]
         assert alice.contents(asked.thread_id)[-1].endswith("All done.")
 
     def test_a_fork_cannot_run_what_waits_in_the_original(self, alice, asked):
         answer_id = alice.messages(asked.thread_id)[1]["id"]
         fork = alice.post(f"threads/{asked.thread_id}/fork-from/{answer_id}").json()["id"]
         assert refusal(decide(alice, "approve", calls(alice, fork)[0]["id"])) == DECIDED
+        assert calls(alice, fork)[0]["skipped"]
         alice.send("Go on", thread=fork)
         follow(alice, decide(alice, "approve", asked.call_id))
         assert shop.effects() == ["refund 7 by alice"]
@@ -234,6 +236,7 @@ class TestApprovals:
         first, second, _ = (call["id"] for call in calls(alice, thread_id))
         assert decide(alice, "approve", first).json() == {}
         assert shop.effects() == ["look_up 7"]
+        assert states(alice, thread_id) == ["approved", "awaiting_approval", "done"]
         follow(alice, decide(alice, "reject", second))
         assert states(alice, thread_id) == ["done", "rejected", "done"]
         assert shop.effects() == ["look_up 7", "refund 7 by alice"]

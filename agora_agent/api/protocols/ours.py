@@ -99,9 +99,11 @@ class OurEncoder(Encoder):
             case e.ToolStarted():
                 return {"kind": "tool-input-start", **_named(event)}
             case e.ToolCalled():
-                return {"kind": "tool-input-available", **_named(event), "input": event.input}
+                called = {"kind": "tool-input-available", **_named(event), "input": event.input}
+                return called | _set_ones({"after": self._wants_html and event.after})
             case e.ToolReturned():
-                return {"kind": "tool-output", "id": event.id, "output": event.output}
+                returned = {"kind": "tool-output", "id": event.id, "output": event.output}
+                return returned | _set_ones({"display": event.display})
             case e.ToolFailed():
                 failed = {"kind": "tool-output-error", "id": event.id, "error": event.error}
                 return failed | _set_ones({"rejected": event.rejected})

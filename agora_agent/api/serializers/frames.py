@@ -2,7 +2,15 @@
 
 from agora_agent.api.serializers.base import Choice, Flag, Id, Shape, Text, Texts, Value
 from agora_agent.api.serializers.files import MessageAttachment
-from agora_agent.api.serializers.threads import STATUSES, TOOL_KINDS, Notice, Queue, Usage
+from agora_agent.api.serializers.threads import (
+    STATUSES,
+    TOOL_KINDS,
+    Notice,
+    Queue,
+    TextBefore,
+    ToolDisplay,
+    Usage,
+)
 
 
 class StepStart(Shape):
@@ -36,10 +44,12 @@ class ToolStart(OfCall):
 
 class ToolInput(ToolStart):
     input = Value()
+    after = TextBefore(required=False)
 
 
 class ToolOutput(OfCall):
     output = Value()
+    display = ToolDisplay(required=False)
 
 
 class ToolError(OfCall):

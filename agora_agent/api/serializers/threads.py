@@ -14,6 +14,7 @@ from agora_agent.api.serializers.base import (
     Shape,
     Switch,
     Text,
+    Texts,
     Time,
     Value,
 )
@@ -35,14 +36,40 @@ class Usage(Shape):
     output_tokens = Count()
 
 
+class TextBefore(Shape):
+    characters = Count("Of `content`, in code points.")
+    blocks = Count("Top-level elements of `html`.")
+
+
+class ResultTable(Shape):
+    columns = Texts()
+    rows = Value("A list of cells for each row: text, or null.")
+    has_more = Flag()
+
+
+class SearchHit(Shape):
+    name = Text()
+    place = Text()
+    text = Text()
+
+
+class ToolDisplay(Shape):
+    table = ResultTable(required=False)
+    hits = SearchHit(many=True, required=False)
+    notes = Texts(required=False)
+
+
 class ToolCall(Shape):
     id = Id()
     name = Text()
     input = Value()
-    state = Choice("running", "awaiting_approval", "rejected", "done", "failed", name="ToolState")
+    state = Choice("running", "awaiting_approval", "approved", "rejected", "done", "failed", name="ToolState")
     tool_kind = Choice(*TOOL_KINDS, name="ToolKind")
     output = Value(required=False)
     error = Text("Why it failed, or the reason for a rejection.", required=False)
+    skipped = Flag("It never ran, as the chat went on or was forked while it waited.", required=False)
+    after = TextBefore(required=False)
+    display = ToolDisplay(required=False)
 
 
 class _Said(Shape):

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from django.utils.text import Truncator
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ToolReturn
 
 from agora_agent._internal.database import release_connections
 from agora_agent.documents import Contents, in_worker
 from agora_agent.documents.tables import QueryError, query
+from agora_agent.documents.tables.facts import shown
 from agora_agent.errors import AgentError
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
@@ -20,10 +22,12 @@ from agora_agent.llm.delivery.pictures import viewed
 from agora_agent.llm.delivery.references import View, reference
 from agora_agent.llm.delivery.sent import kind_of
 from agora_agent.llm.file_tools.reading import read_lines, read_pages
+from agora_agent.llm.job import DISPLAY
 from agora_agent.llm.targets import Target
 
 _RESULT_TOKENS, _RESULT_SHARE = 6000, 0.2
 _MAX_HITS = 8
+_DISPLAYED_ROWS, _DISPLAYED_CELL_CHARS = 50, 200
 _MAX_SEARCHED_FILES = 50
 _MAX_LISTED_FILES = 50
 
@@ -59,7 +63,7 @@ class FileTools:
                 return read_pages(finder, str(pages), self._limit, self._count)
             return read_lines(finder, str(lines or "1-"), self._limit, self._count)
 
-    def search_files(self, query: str, file: str | None = None) -> str:
+    def search_files(self, query: str, file: str | None = None) -> ToolReturn:
         """Find the passages of the attached files that best match some words, each with its page or line.
 
         Args:
@@ -72,6 +76,7 @@ class FileTools:
         rankings = []
         notes: list[str] = []
         blocks: list[str] = []
+        hits = []
         try:
             for each in self._files.reopened(wanted[:_MAX_SEARCHED_FILES]):
                 try:
@@ -88,22 +93,23 @@ class FileTools:
             found, left = list(in_turns(rankings)), self._limit - self._count(note)
             for hit in found[: max(_MAX_HITS, len(rankings))]:
                 with self._explained(hit.file):
-                    block = delimited(
-                        hit.file.name, f"[{hit.place}]\n{hit.read(left * BYTES_PER_TOKEN).strip()}"
-                    )
+                    text = hit.read(left * BYTES_PER_TOKEN).strip()
+                block = delimited(hit.file.name, f"[{hit.place}]\n{text}")
                 left -= self._count(block)
                 if left < 0 and blocks:
                     break
                 blocks.append(block)
+                hits.append({"name": hit.file.name, "place": hit.place, "text": text})
         finally:
             release_connections()
         if not found:
             blocks.append("Nothing matches. Try other words, or read the file.")
         elif len(found) > len(blocks):
             blocks.append(f"These are the best {len(blocks)}, and more match. Add words, or name a file.")
-        return "\n".join([*blocks, note]).strip()
+        display = {"hits": hits, "notes": note.splitlines()}
+        return ToolReturn("\n".join([*blocks, note]).strip(), metadata={DISPLAY: display})
 
-    def query_table(self, file: str, sql: str) -> str:
+    def query_table(self, file: str, sql: str) -> ToolReturn:
         """Run one read-only SQLite query over all rows of an attached table. Use it for any sum or count.
 
         Args:
@@ -128,7 +134,17 @@ class FileTools:
                 and chars > self._limit // 2
             ):
                 chars //= 2
-            return delimited(found.name, text)
+            rows = [
+                [
+                    None if cell is None else Truncator(shown(cell)).chars(_DISPLAYED_CELL_CHARS)
+                    for cell in row
+                ]
+                for row in result.rows[:_DISPLAYED_ROWS]
+            ]
+            has_more = result.has_more or len(rows) < len(result.rows)
+            table = {"columns": result.columns, "rows": rows, "hasMore": has_more}
+            display = {"table": table, "notes": result.notes}
+            return ToolReturn(delimited(found.name, text), metadata={DISPLAY: display})
 
     def view_file(self, file: str, page: int | None = None, region: list[float] | None = None) -> ToolReturn:
         """Look at an attached image or a page of a document, or at a part of it at full resolution.

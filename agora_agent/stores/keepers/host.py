@@ -1,5 +1,6 @@
 """A host's store, through its own methods. The app keeps a row for each file, for messages to link to."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import IO, Any
 
 from agora_agent._internal.batches import in_batches, pages_of
 from agora_agent._internal.database import write_transaction
+from agora_agent._internal.names import name_pattern
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import clean_name, normalize_type
@@ -78,8 +80,8 @@ class HostKeeper(Keeper):
             files = list(self.store.list(actor, limit=limit))
         if page.after:
             files = _after(files, *page.after)
-        search = page.search.casefold()
-        return [f for f in files if f.media_id not in deleted and search in f.name.casefold()][: page.limit]
+        wanted = re.compile(name_pattern(page.search))
+        return [f for f in files if f.media_id not in deleted and wanted.search(f.name)][: page.limit]
 
     def stale(self, actor: Actor | None, cutoff: datetime, *, dry_run: bool) -> Iterator[dict[str, int]]:
         for owner in [actor] if actor else actors_with_uploads():

@@ -8,7 +8,7 @@ from typing import IO
 from django.db.models import Q, QuerySet
 
 from agora_agent._internal.batches import in_batches, pages_of
-from agora_agent._internal.database import holds
+from agora_agent._internal.names import name_pattern
 from agora_agent.conf import attachment_settings
 from agora_agent.models import Media, MessageMedia
 from agora_agent.stores.base import Upload
@@ -40,7 +40,7 @@ class OwnKeeper(Keeper):
     def listed(self, actor: Actor, page: Page) -> list[StagedAttachment]:
         rows = Media.objects.stored().filter(owner_id=actor.id)
         if page.search:
-            rows = rows.filter(holds("name", page.search))
+            rows = rows.filter(name__regex=name_pattern(page.search))
         if page.after:
             created_at, media_id = page.after
             rows = rows.filter(Q(created_at__lt=created_at) | Q(created_at=created_at, pk__lt=media_id))

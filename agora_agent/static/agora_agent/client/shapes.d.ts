@@ -57,14 +57,28 @@ export interface Usage {
   outputTokens: number;
 }
 
+export interface TextBefore {
+  characters: number;
+  blocks: number;
+}
+
+export interface ToolDisplay {
+  table?: { columns: string[]; rows: (string | null)[][]; hasMore: boolean };
+  hits?: { name: string; place: string; text: string }[];
+  notes?: string[];
+}
+
 export interface ToolCall {
   id: string;
   name: string;
   input?: unknown;
   toolKind: "read" | "action";
-  state: "running" | "awaiting_approval" | "rejected" | "done" | "failed";
+  state: "running" | "awaiting_approval" | "approved" | "rejected" | "done" | "failed";
   output?: unknown;
   error?: string;
+  skipped?: true;
+  after?: TextBefore;
+  display?: ToolDisplay;
 }
 
 export type MessageStatus = "cancelled" | "failed" | "truncated" | "awaiting_approval";
@@ -161,8 +175,8 @@ export type Frame =
   | ({ kind: "attachment-degraded" } & Notice)
   | ({ kind: "attachment" } & MessageAttachment)
   | { kind: "tool-input-start"; id: string; name: string; toolKind: ToolCall["toolKind"] }
-  | { kind: "tool-input-available"; id: string; name: string; input: unknown; toolKind: ToolCall["toolKind"] }
-  | { kind: "tool-output"; id: string; output: unknown }
+  | { kind: "tool-input-available"; id: string; name: string; input: unknown; toolKind: ToolCall["toolKind"]; after?: TextBefore }
+  | { kind: "tool-output"; id: string; output: unknown; display?: ToolDisplay }
   | { kind: "tool-output-error"; id: string; error: string; rejected?: true }
   | { kind: "approval-required"; id: string }
   | { kind: "queue"; started?: { messageId: string; runId: string } }
