@@ -3,31 +3,25 @@
 Parsers load only in the pool's workers.
 """
 
-from agora_agent.documents._content_types import PDF, extension_for, is_raster, is_text, normalize_type
-from agora_agent.documents._names import clean_name
-from agora_agent.documents._results import (
-    EXTRACTOR_VERSION,
-    MODEL_MAX_BYTES,
-    MODEL_MAX_SIDE,
-    Checked,
-    Contents,
-    Copy,
-    Drawn,
-    Extraction,
-    Facts,
-    Figure,
-    Heading,
-    Made,
-    Omission,
-    Region,
-    Section,
-)
+from agora_agent.documents.contents import EXTRACTOR_VERSION, Contents, Extraction, Figure, Omission, Section
+from agora_agent.documents.detect import is_detectable, refuse_declared
 from agora_agent.documents.extraction import extraction_of_text
-from agora_agent.documents.intake import is_detectable, refuse_declared
+from agora_agent.documents.formats import PDF, extension_for, is_raster, is_text, normalize_type
 from agora_agent.documents.jobs import check_file, crop, draw_pages, extract, on_disk, prepare_image
+from agora_agent.documents.names import clean_name
 from agora_agent.documents.pool import in_worker
 from agora_agent.documents.readers import READABLE_TYPES, can_extract
 from agora_agent.documents.refusals import TooCostly, kind_of, page_list
+from agora_agent.documents.values import (
+    MODEL_MAX_BYTES,
+    MODEL_MAX_SIDE,
+    Checked,
+    Copy,
+    Drawn,
+    Facts,
+    Made,
+    Region,
+)
 
 # No list: any encoding that the detector knows.
 DEFAULT_TEXT_ENCODINGS: tuple[str, ...] = ()
@@ -46,7 +40,6 @@ __all__ = [
     "Extraction",
     "Facts",
     "Figure",
-    "Heading",
     "Made",
     "Omission",
     "Region",

@@ -3,12 +3,11 @@
 import re
 from dataclasses import replace
 
-from agora_agent.documents import _content_types as types
-from agora_agent.documents import readers
-from agora_agent.documents._names import clean_name
-from agora_agent.documents._results import Omission
-from agora_agent.documents.document import Document, Part, Picture, Source
-from agora_agent.documents.intake import identified
+from agora_agent.documents import formats, readers
+from agora_agent.documents.blocks import Block, Parsed, Part, Picture, Source, Verbatim
+from agora_agent.documents.contents import Omission
+from agora_agent.documents.detect import identified
+from agora_agent.documents.names import clean_name
 from agora_agent.documents.refusals import kind_of, page_list
 from agora_agent.errors import AgentError
 
@@ -17,7 +16,7 @@ MAX_DEPTH = 3
 _MAX_DRAWN_PAGES = 20
 
 
-def read_embedded(outer: Source, data: bytes, *, name: str, declared_type: str = "") -> Document:
+def read_embedded(outer: Source, data: bytes, *, name: str, declared_type: str = "") -> Parsed:
     """One `attachment` part or, for a file that cannot be read, only an omission that names it."""
     name = clean_name(name)
     if outer.depth >= MAX_DEPTH:
@@ -28,11 +27,11 @@ def read_embedded(outer: Source, data: bytes, *, name: str, declared_type: str =
         source = identified(
             Source(path, declared_type, outer.folder, name, outer.language, "", outer.depth + 1)
         )
-        if types.is_raster(source.content_type):
-            return Document([Part("", "attachment", name=name, pictures=[Picture(data, name)])])
+        if formats.is_raster(source.content_type):
+            return Parsed([Part([], "attachment", name=name, pictures=[Picture(data, name)])])
         if not readers.can_extract(source.content_type):
             return _left_out(name, f"This kind of {kind_of(source.content_type)} cannot be read.")
-        if types.is_text(source.content_type):
+        if formats.is_text(source.content_type):
             from agora_agent.documents.readers import text
 
             source = replace(source, encoding=text.measure(source).text_encoding)
@@ -43,12 +42,11 @@ def read_embedded(outer: Source, data: bytes, *, name: str, declared_type: str =
         path.unlink()
 
 
-def _as_attachment(source: Source, inner: Document) -> Document:
-    text = "\n\n".join("\n".join(filter(None, [part.label, part.text])) for part in inner.parts)
-    if not inner.is_markdown:
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-        text = f"{fence}\n{text.rstrip()}\n{fence}"
-    pictures = [picture for part in inner.parts for picture in part.pictures]
+def _as_attachment(source: Source, inner: Parsed) -> Parsed:
+    blocks: list[Block | Part] = [*inner.parts]
+    if formats.is_text(source.content_type) and source.content_type != formats.MARKDOWN:
+        blocks = _fenced([block for part in inner.parts for _, block in part.walk()])
+    pictures: list[Picture] = []
     notes = [omission.message for omission in inner.omissions]
     if inner.guessed_encoding:
         notes.append(f"Its encoding was guessed to be {inner.guessed_encoding}.")
@@ -59,13 +57,19 @@ def _as_attachment(source: Source, inner: Document) -> Document:
         pictures += [Picture(p.data, f"{source.name}, page {n}") for n, p in zip(shown, drawn, strict=True)]
         if unseen:
             notes.append(f"The pictures on {page_list(unseen)} were left out.")
-    return Document(
-        [Part(text, "attachment", name=source.name, pictures=pictures)],
+    return Parsed(
+        [Part(blocks, "attachment", name=source.name, pictures=pictures)],
         [Omission(f'In the attachment "{source.name}": {note}') for note in notes],
         database=inner.database,
         tables=inner.tables,
     )
 
 
-def _left_out(name: str, reason: str) -> Document:
-    return Document([], [Omission(f'The attachment "{name}" was not read. {reason}')])
+def _fenced(blocks: list[Block]) -> list[Block | Part]:
+    text = "".join(block.verbatim or "" for block in blocks)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return [Verbatim(f"{fence}\n"), *blocks, Verbatim(fence if text.endswith("\n") else f"\n{fence}")]
+
+
+def _left_out(name: str, reason: str) -> Parsed:
+    return Parsed([], [Omission(f'The attachment "{name}" was not read. {reason}')])

@@ -6,11 +6,12 @@ from collections import defaultdict
 from pathlib import Path
 from uuid import uuid4
 
-from agora_agent.documents._content_types import is_raster
-from agora_agent.documents._results import Drawn, Figure, Made, Omission
-from agora_agent.documents.document import Part, Picture, one_line
+from agora_agent.documents.blocks import Part, Picture, one_line
+from agora_agent.documents.contents import Figure, Omission
+from agora_agent.documents.detect import sniff
+from agora_agent.documents.formats import is_raster
 from agora_agent.documents.refusals import page_list
-from agora_agent.documents.sniff import sniff
+from agora_agent.documents.values import Drawn, Made
 from agora_agent.errors import AgentError
 
 MAX_FIGURES = 60
@@ -32,7 +33,7 @@ class Figures:
         self._lost: dict[str, list[tuple[Part, str]]] = defaultdict(list)
 
     def add(self, part: Part, start: int) -> None:
-        for picture in part.pictures:
+        for picture in part.all_pictures():
             digest, label = hashlib.sha256(picture.data).digest(), one_line(picture.label)
             if digest in self._seen:
                 continue

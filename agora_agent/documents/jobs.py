@@ -11,20 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from agora_agent.documents import _content_types as types
-from agora_agent.documents import extraction, intake, readers
-from agora_agent.documents._results import (
-    MODEL_MAX_BYTES,
-    MODEL_MAX_SIDE,
-    Checked,
-    Copy,
-    Drawn,
-    Extraction,
-    Region,
-)
-from agora_agent.documents.document import Source
+from agora_agent.documents import detect, extraction, formats, readers
+from agora_agent.documents.blocks import Source
+from agora_agent.documents.contents import Extraction
 from agora_agent.documents.pool import in_worker
 from agora_agent.documents.refusals import kind_of
+from agora_agent.documents.values import MODEL_MAX_BYTES, MODEL_MAX_SIDE, Checked, Copy, Drawn, Region
 from agora_agent.errors import AgentError
 
 # Seconds of CPU time. The first two grow with the file, so that a host can raise its limit on size.
@@ -74,14 +66,14 @@ def check_file(
     owner: str = "",
 ) -> Checked:
     """Find a file's real type, refuse it or measure it, and make an image's copies."""
-    policy = intake.Policy.of(allowed, convertible, readable, host_types)
-    if policy.host_types and not types.is_known(types.normalize_type(declared_type)):
+    policy = detect.Policy.of(allowed, convertible, readable, host_types)
+    if policy.host_types and not formats.is_known(formats.normalize_type(declared_type)):
         # Here, since a host teaches `mimetypes` its own extensions in its own process.
         by_name = mimetypes.guess_type(name)[0]
         declared_type = by_name if by_name in policy.host_types else declared_type
     claimed = _source(path, declared_type, folder, name, language)
     seconds = _CHECK_SECONDS + _CHECK_SECONDS_PER_MB * _megabytes(path)
-    return in_worker(intake.check, claimed, policy, encodings, owner=owner, seconds=seconds, quick=True)
+    return in_worker(detect.check, claimed, policy, encodings, owner=owner, seconds=seconds, quick=True)
 
 
 def extract(
@@ -130,19 +122,19 @@ def prepare_image(
 
     The same arguments give the same bytes.
     """
-    usable = None if accepts is None else intake.canonical(accepts)
+    usable = None if accepts is None else detect.canonical(accepts)
     with on_disk(io.BytesIO(data)) as path:
         claimed = _source(path, "", path.parent)
         return in_worker(_prepare, claimed, usable, max_side, max_bytes, owner=owner, seconds=_CHECK_SECONDS)
 
 
 def _source(path: Path, content_type: str, folder: Path, name: str = "", language: str = "") -> Source:
-    return Source(path.resolve(), types.normalize_type(content_type), folder.resolve(), name, language)
+    return Source(path.resolve(), formats.normalize_type(content_type), folder.resolve(), name, language)
 
 
 def _drawable(path: Path, content_type: str) -> Source:
     source = _source(path, content_type, path.parent)
-    if source.content_type != types.PDF and not types.is_raster(source.content_type):
+    if source.content_type != formats.PDF and not formats.is_raster(source.content_type):
         kind = kind_of(source.content_type)
         raise AgentError("invalid_request", f"Only PDFs and images can be drawn, and not this {kind}.")
     return source
@@ -168,8 +160,8 @@ def _prepare(claimed: Source, accepts: set[str] | None, max_side: int, max_bytes
     from agora_agent.documents import images
     from agora_agent.documents.images.decoding import Opened
 
-    source = intake.identified(claimed)
-    if not types.is_raster(source.content_type):
+    source = detect.identified(claimed)
+    if not formats.is_raster(source.content_type):
         raise AgentError("unreadable_file", "The file is not a readable image. Save it as PNG or JPEG.")
     data = source.path.read_bytes()
     with readers.parsing(source):

@@ -2,33 +2,33 @@
 
 from collections.abc import Collection
 
-from agora_agent.documents import _content_types as types
+from agora_agent.documents import formats
 from agora_agent.errors import AgentError
 
 _KINDS = {
-    **dict.fromkeys([types.DOC, types.DOCX], "Word document"),
-    **dict.fromkeys([types.XLS, types.XLSX], "Excel workbook"),
-    **dict.fromkeys([types.PPT, types.PPTX], "PowerPoint presentation"),
-    **dict.fromkeys([types.EML, types.MSG], "e-mail"),
-    **dict.fromkeys([types.ODT, types.ODS, types.ODP], "OpenDocument file"),
+    **dict.fromkeys([formats.DOC, formats.DOCX], "Word document"),
+    **dict.fromkeys([formats.XLS, formats.XLSX], "Excel workbook"),
+    **dict.fromkeys([formats.PPT, formats.PPTX], "PowerPoint presentation"),
+    **dict.fromkeys([formats.EML, formats.MSG], "e-mail"),
+    **dict.fromkeys([formats.ODT, formats.ODS, formats.ODP], "OpenDocument file"),
     **dict.fromkeys(["application/x-msdownload", "application/x-executable"], "program"),
-    types.PDF: "PDF",
-    types.PLAIN: "text file",
-    types.MARKDOWN: "Markdown file",
-    types.SCRIPT: "shell script",
-    types.EPUB: "EPUB book",
-    types.ZIP: "zip archive",
-    types.JPEG: "JPEG image",
-    types.WEBP: "WebP image",
+    formats.PDF: "PDF",
+    formats.PLAIN: "text file",
+    formats.MARKDOWN: "Markdown file",
+    formats.SCRIPT: "shell script",
+    formats.EPUB: "EPUB book",
+    formats.ZIP: "zip archive",
+    formats.JPEG: "JPEG image",
+    formats.WEBP: "WebP image",
     "text/x-python": "Python file",
 }
 _FAMILIES = {"image": "image", "audio": "audio file", "video": "video"}
 # What to save a refused type as.
 _EXPORTS = {
-    **dict.fromkeys([types.XLS, types.XLSX, types.ODS], types.CSV),
-    **dict.fromkeys([types.DOC, types.DOCX, types.ODT, types.RTF], types.PDF),
-    **dict.fromkeys([types.PPT, types.PPTX, types.ODP], types.PDF),
-    **dict.fromkeys([*types.RASTER_TYPES, types.SVG], types.PNG),
+    **dict.fromkeys([formats.XLS, formats.XLSX, formats.ODS], formats.CSV),
+    **dict.fromkeys([formats.DOC, formats.DOCX, formats.ODT, formats.RTF], formats.PDF),
+    **dict.fromkeys([formats.PPT, formats.PPTX, formats.ODP], formats.PDF),
+    **dict.fromkeys([*formats.RASTER_TYPES, formats.SVG], formats.PNG),
 }
 # Past this many kinds, a list is no help.
 _MAX_LISTED = 12
@@ -43,9 +43,9 @@ def kind_of(content_type: str) -> str:
     if content_type in _KINDS:
         return _KINDS[content_type]
     family = _FAMILIES.get(content_type.partition("/")[0], "file")
-    if not types.is_known(content_type):
+    if not formats.is_known(content_type):
         return family
-    return f"{types.extension_for(content_type)[1:].upper()} {family}"
+    return f"{formats.extension_for(content_type)[1:].upper()} {family}"
 
 
 def damaged(content_type: str) -> AgentError:
@@ -75,10 +75,10 @@ def no_such_page(number: int, count: int) -> AgentError:
 
 
 def not_accepted(content_type: str, accepted: Collection[str]) -> AgentError:
-    if content_type == types.SCRIPT:
+    if content_type == formats.SCRIPT:
         fix = "To share a script's source, paste it into the message."
     elif (export := _EXPORTS.get(content_type, "")) in accepted:
-        fix = f"Save it as a {types.extension_for(export)} file and attach that."
+        fix = f"Save it as a {formats.extension_for(export)} file and attach that."
     else:
         fix = "Attach a file of another kind."
     kinds = sorted({f"{kind_of(each)}s" for each in accepted} - {"files"}, key=str.lower)
@@ -86,7 +86,7 @@ def not_accepted(content_type: str, accepted: Collection[str]) -> AgentError:
         kinds = sorted({_broad_kind(each) for each in accepted})
     kind = kind_of(content_type)
     if kind == "file" or kind in _FAMILIES.values() or f"{kind}s" in kinds:
-        extension = f" ({types.extension_for(content_type)})" if types.is_known(content_type) else ""
+        extension = f" ({formats.extension_for(content_type)})" if formats.is_known(content_type) else ""
         subject = f"{kind}s of this kind{extension}"
     else:
         subject = f"{kind}s"
@@ -97,7 +97,7 @@ def not_accepted(content_type: str, accepted: Collection[str]) -> AgentError:
 
 
 def _broad_kind(content_type: str) -> str:
-    if types.is_text(content_type):
+    if formats.is_text(content_type):
         return "text files"
     return f"{_FAMILIES.get(content_type.partition('/')[0], 'document')}s"
 

@@ -6,7 +6,7 @@ import json
 from PIL import Image
 
 from agora_agent.documents import Contents, Omission, extraction_of_text, in_worker, on_disk
-from agora_agent.documents.document import Document, Part, Picture
+from agora_agent.documents.blocks import Heading, Parsed, Part, Picture
 from agora_agent.documents.extraction import written
 from agora_agent.documents.figures import MAX_FIGURES
 from tests.documents.helpers import opened, read_back
@@ -23,8 +23,8 @@ def test_headings_are_found_outside_code_with_their_offsets(tmp_path):
 
 
 def test_the_facts_survive_json_and_hold_nothing_that_a_database_refuses(tmp_path):
-    part = Part("# T\ud800\n", "sheet", 1, "a\x00\nb", [Picture(drawn.png(), "c\x00")])
-    contents = in_worker(written, Document([part], [Omission("d\x00", (1,))]), tmp_path).contents
+    part = Part([Heading("T\ud800")], "sheet", 1, "a\x00\nb", [Picture(drawn.png(), "c\x00")])
+    contents = in_worker(written, Parsed([part], [Omission("d\x00", (1,))]), tmp_path).contents
     stored = json.dumps(contents.as_json())
     assert Contents.from_json(json.loads(stored)) == contents
     assert ("\\u" in stored, contents.sections[0].name) == (False, "a b")
@@ -33,11 +33,11 @@ def test_the_facts_survive_json_and_hold_nothing_that_a_database_refuses(tmp_pat
 def test_pictures_lose_repeats_and_icons_and_what_cannot_be_shown_is_named(tmp_path):
     chart = Picture(drawn.saved(drawn.marked((2400, 600)), "BMP"), "Sales")
     parts = [
-        Part("One", "slide", 1, pictures=[Picture(drawn.png((16, 16)))]),
-        Part("Two", "slide", 2, pictures=[chart, Picture(b"\x01\0\0\0 EMF", "Plan")]),
-        Part("Three", "slide", 3, pictures=[chart]),
+        Part([], "slide", 1, pictures=[Picture(drawn.png((16, 16)))]),
+        Part([], "slide", 2, pictures=[chart, Picture(b"\x01\0\0\0 EMF", "Plan")]),
+        Part([], "slide", 3, pictures=[chart]),
     ]
-    result = read_back(in_worker(written, Document(parts), tmp_path))
+    result = read_back(in_worker(written, Parsed(parts), tmp_path))
     (figure,) = result.contents.figures
     assert (figure.label, figure.number, opened(result.figures[0]).size) == ("Sales", 2, (2000, 500))
     (omission,) = result.omissions
@@ -46,7 +46,7 @@ def test_pictures_lose_repeats_and_icons_and_what_cannot_be_shown_is_named(tmp_p
 
 def test_pictures_past_the_limit_are_counted(tmp_path):
     pictures = [Picture(drawn.saved(Image.new("L", (50, 50), n), "PNG")) for n in range(MAX_FIGURES + 2)]
-    result = read_back(in_worker(written, Document([Part("", pictures=pictures)]), tmp_path))
+    result = read_back(in_worker(written, Parsed([Part([], pictures=pictures)]), tmp_path))
     assert len(result.figures) == MAX_FIGURES
     assert result.omissions == [f"2 pictures were left out: only the first {MAX_FIGURES} are kept."]
 

@@ -16,7 +16,7 @@ from agora_agent.documents import (
     normalize_type,
     refuse_declared,
 )
-from agora_agent.documents.sniff import sniff
+from agora_agent.documents.detect import sniff
 from agora_agent.errors import AgentError
 from tests.documents import errands
 from tests.documents.helpers import ALLOWED, CONVERTIBLE, examined, measured_check, refusal

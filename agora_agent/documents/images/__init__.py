@@ -5,19 +5,9 @@ from collections.abc import Collection, Sequence
 
 from PIL import Image
 
-from agora_agent.documents._content_types import JPEG, PNG
-from agora_agent.documents._results import (
-    MODEL_MAX_BYTES,
-    MODEL_MAX_SIDE,
-    Checked,
-    Copy,
-    Drawn,
-    Facts,
-    Made,
-    Region,
-    SectionKind,
-)
-from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.contents import SectionKind
+from agora_agent.documents.formats import JPEG, PNG
 from agora_agent.documents.images.colour import flattened
 from agora_agent.documents.images.decoding import Opened
 from agora_agent.documents.images.encoding import (
@@ -29,6 +19,16 @@ from agora_agent.documents.images.encoding import (
     thumbnail,
 )
 from agora_agent.documents.refusals import no_such_page
+from agora_agent.documents.values import (
+    MODEL_MAX_BYTES,
+    MODEL_MAX_SIDE,
+    Checked,
+    Copy,
+    Drawn,
+    Facts,
+    Made,
+    Region,
+)
 
 # Providers scale down what is much taller. The overlap shows whole any line of text that a cut goes through.
 _SLICE_HEIGHT, _SLICE_OVERLAP = 1500, 80
@@ -87,10 +87,10 @@ def for_model(
     return encoded_to_fit(flattened(image.upright(max_side)), image.lossless, usable, max_bytes)
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     image = _opened(source)
     kind: SectionKind = "slice" if len(_slices(image)) > 1 else "page"
-    return Document([Part("", kind, number, look="scan") for number in range(1, count_views(image) + 1)])
+    return Parsed([Part([], kind, number, look="scan") for number in range(1, count_views(image) + 1)])
 
 
 def draw(source: Source, numbers: Sequence[int]) -> list[Drawn]:

@@ -6,12 +6,12 @@ from importlib import import_module
 
 from PIL import ExifTags, Image, ImageFile, ImageSequence, features
 
-from agora_agent.documents._content_types import BMP, GIF, HEIF_TYPES, JPEG, PNG, TIFF, WEBP
-from agora_agent.documents._results import Copy
+from agora_agent.documents.formats import BMP, GIF, HEIF_TYPES, JPEG, PNG, TIFF, WEBP
 from agora_agent.documents.images.colour import foreign_profile, in_eight_bits, in_srgb
 from agora_agent.documents.images.encoding import fitted, shrunk, slightly_shrunk
 from agora_agent.documents.images.metadata import stripped
 from agora_agent.documents.refusals import kind_of, needs_decoder, too_many_pages
+from agora_agent.documents.values import Copy
 from agora_agent.errors import AgentError
 
 _MAX_JPEG_MEGAPIXELS = 120

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from PIL import Image
 
-from agora_agent.documents._content_types import GIF, JPEG, PNG, WEBP
-from agora_agent.documents._results import MODEL_MAX_BYTES, Copy, Drawn
+from agora_agent.documents.formats import GIF, JPEG, PNG, WEBP
+from agora_agent.documents.values import MODEL_MAX_BYTES, Copy, Drawn
 from agora_agent.errors import AgentError
 
 MODEL_TYPES = (JPEG, PNG, GIF, WEBP)

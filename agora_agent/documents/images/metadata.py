@@ -8,7 +8,7 @@ import struct
 import zlib
 from dataclasses import dataclass
 
-from agora_agent.documents._content_types import BMP, GIF, JPEG, PNG, TIFF, WEBP
+from agora_agent.documents.formats import BMP, GIF, JPEG, PNG, TIFF, WEBP
 from agora_agent.documents.refusals import damaged
 
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd8\xff]")

@@ -1,6 +1,6 @@
 """Which module reads which type. Each loads its parser, so only a worker imports one.
 
-A module has `read(source) -> Document`. It may have `check(source)`, which the upload waits for, and which
+A module has `read(source) -> Parsed`. It may have `check(source)`, which the upload waits for, and which
 may give `Facts`. One whose pages can be drawn has `draw(source, numbers)` and `crop(source, region, page)`.
 """
 
@@ -10,35 +10,36 @@ from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
-from agora_agent.documents import _content_types as types
-from agora_agent.documents._results import Facts
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents import formats
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.symbols import name_unread
 from agora_agent.documents.refusals import damaged, kind_of
+from agora_agent.documents.values import Facts
 from agora_agent.errors import AgentError
 
 _FORMATS = {
-    **dict.fromkeys(types.TEXT_TYPES, f"{__name__}.text"),
-    **dict.fromkeys(types.RASTER_TYPES, "agora_agent.documents.images"),
-    types.PDF: f"{__name__}.pdf",
-    types.DOCX: f"{__name__}.docx",
-    types.DOC: f"{__name__}.doc",
-    types.ODT: f"{__name__}.odt",
-    types.RTF: f"{__name__}.rtf",
-    types.EPUB: f"{__name__}.epub",
-    types.CSV: f"{__name__}.delimited",
-    types.TSV: f"{__name__}.delimited",
-    types.PLAIN: f"{__name__}.delimited",
-    types.XLSX: f"{__name__}.xlsx",
-    types.XLS: f"{__name__}.xls",
-    types.ODS: f"{__name__}.ods",
-    types.PPTX: f"{__name__}.pptx",
-    types.PPT: f"{__name__}.ppt",
-    types.ODP: f"{__name__}.odp",
-    types.EML: f"{__name__}.eml",
-    types.MSG: f"{__name__}.msg",
+    **dict.fromkeys(formats.TEXT_TYPES, f"{__name__}.text"),
+    **dict.fromkeys(formats.RASTER_TYPES, "agora_agent.documents.images"),
+    formats.MARKDOWN: f"{__name__}.markdown",
+    formats.PDF: f"{__name__}.pdf",
+    formats.DOCX: f"{__name__}.docx",
+    formats.DOC: f"{__name__}.doc",
+    formats.ODT: f"{__name__}.odt",
+    formats.RTF: f"{__name__}.rtf",
+    formats.EPUB: f"{__name__}.epub",
+    formats.CSV: f"{__name__}.delimited",
+    formats.TSV: f"{__name__}.delimited",
+    formats.PLAIN: f"{__name__}.delimited",
+    formats.XLSX: f"{__name__}.xlsx",
+    formats.XLS: f"{__name__}.xls",
+    formats.ODS: f"{__name__}.ods",
+    formats.PPTX: f"{__name__}.pptx",
+    formats.PPT: f"{__name__}.ppt",
+    formats.ODP: f"{__name__}.odp",
+    formats.EML: f"{__name__}.eml",
+    formats.MSG: f"{__name__}.msg",
 }
-READABLE_TYPES = tuple(sorted(_FORMATS.keys() - types.RASTER_TYPES | {types.BMP, types.TIFF}))
+READABLE_TYPES = tuple(sorted(_FORMATS.keys() - formats.RASTER_TYPES | {formats.BMP, formats.TIFF}))
 
 _MAX_UNPACKED_BYTES = 1024**3
 _MAX_ENTRIES = 50_000
@@ -46,13 +47,13 @@ _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno
 
 
 def can_extract(content_type: str) -> bool:
-    return content_type in _FORMATS or types.is_text(content_type)
+    return content_type in _FORMATS or formats.is_text(content_type)
 
 
 def format_of(content_type: str) -> ModuleType:
     if not can_extract(content_type):
         raise AgentError("unsupported_type", f"This kind of {kind_of(content_type)} cannot be read.")
-    return import_module(_FORMATS.get(content_type, _FORMATS[types.PLAIN]))
+    return import_module(_FORMATS.get(content_type, _FORMATS[formats.PLAIN]))
 
 
 def check(source: Source) -> Facts:
@@ -62,12 +63,12 @@ def check(source: Source) -> Facts:
         return (quick_check and quick_check(source)) or Facts()
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     reader = format_of(source.content_type)
     with parsing(source):
         _refuse_past_unpacked_size(source)
-        document: Document = reader.read(source)
-    if not types.is_text(source.content_type):
+        document: Parsed = reader.read(source)
+    if not formats.is_text(source.content_type):
         name_unread(document)
     return document
 
@@ -88,7 +89,7 @@ def parsing(source: Source) -> Iterator[None]:
 
 def _refuse_past_unpacked_size(source: Source) -> None:
     """A directory that understates the sizes meets the worker's limit on memory instead."""
-    if source.content_type not in types.ZIPPED_TYPES:
+    if source.content_type not in formats.ZIPPED_TYPES:
         return
     import zipfile
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import olefile
 
-from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import fields, markdown
 from agora_agent.documents.readers.office.word97 import STAND_IN, Span, WordFile, plain, with_signs
 from agora_agent.documents.refusals import locked
@@ -33,7 +34,7 @@ def check(source: Source) -> None:
         _table_name(source, container.openstream("WordDocument").read(12))
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     copy = io.BytesIO(source.path.read_bytes())
     with olefile.OleFileIO(copy, write_mode=True) as container:
         stream = container.openstream("WordDocument").read()
@@ -54,7 +55,7 @@ def read(source: Source) -> Document:
     omissions = markdown.left_out(
         len(objects), "embedded object", "save the document as .docx to have it read"
     )
-    return Document([Part(text, pictures=pictures)], omissions + fields.unread_in(text))
+    return Parsed([Part([*markdown_blocks(text)], pictures=pictures)], omissions + fields.unread_in(text))
 
 
 def _table_name(source: Source, header: bytes) -> str:

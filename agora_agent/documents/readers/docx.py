@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from lxml import etree
 
-from agora_agent.documents.document import Document, Part, Picture, Source
+from agora_agent.documents.blocks import Parsed, Part, Picture, Source
+from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import fields, markdown, ooxml
 from agora_agent.documents.readers.office.docx_runs import OFF, Styles, character_styles, new_run, spell_out
 from agora_agent.documents.readers.office.markdown import Mark
@@ -27,7 +28,7 @@ _UNUSED = ("styleswitheffects", "theme/", "customxml/", "glossary/", "charts/")
 check = ooxml.check
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with opened(source) as package:
         main = package.main_part()
         stories = [main, *package.linked(main, "footnotes", "endnotes")]
@@ -49,7 +50,7 @@ def read(source: Source) -> Document:
             *unplaced,
             *_margins(package, main, "footer", pictures, styles),
         )
-        document = Document([Part(text, pictures=pictures)], fields.unread_in(text))
+        document = Parsed([Part([*markdown_blocks(text)], pictures=pictures)], fields.unread_in(text))
         return ooxml.add_attachments(document, source, package, stories)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from email.errors import CloseBoundaryNotFoundDefect
 from email.message import EmailMessage, Message
 
-from agora_agent.documents import _content_types as types
-from agora_agent.documents._results import Omission
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents import formats
+from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import mail
 from agora_agent.documents.readers.office.mail import Attachment
 from agora_agent.documents.readers.office.web import html_as_markdown
@@ -24,7 +24,7 @@ def check(source: Source) -> None:
         _parse(file.read(_HEAD_BYTES))
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     message = _parse(source.path.read_bytes())
     headers = {name: _header(message, name, source.language) for name in mail.HEADERS}
     body, attachments = contents(message, source.language)
@@ -67,7 +67,7 @@ def contents(message: Message, language: str) -> tuple[str, list[Attachment]]:
             texts.append(html_as_markdown(text) if kind == "text/html" else text.strip())
             attachments += mail.pictures_in(text) if kind == "text/html" else []
         elif kind not in _SIGNATURES:
-            name = name or f"part {len(attachments) + 1}{types.extension_for(kind)}"
+            name = name or f"part {len(attachments) + 1}{formats.extension_for(kind)}"
             attachments.append(Attachment(name, kind, data))
     return "\n\n".join(texts), attachments
 

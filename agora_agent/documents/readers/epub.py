@@ -2,7 +2,8 @@
 
 import re
 
-from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import markdown
 from agora_agent.documents.readers.office.package import Package, attribute, opened
 from agora_agent.documents.readers.office.web import mark_html, positions_in, without_anchors
@@ -18,14 +19,16 @@ def check(source: Source) -> None:
         package.xml("META-INF/container.xml")
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with opened(source) as package:
         _refuse_protected(package)
         classes = positions_in(b"".join(map(package.read, package.named(".css"))))
         data = package.rewritten(lambda name, page: mark_html(page, classes) if _PAGE.search(name) else page)
         has_pictures = package.has_pictures()
     text = markdown.paragraphs(without_anchors(markdown.convert(data, "epub")))
-    return Document([Part(text, pictures=markdown.pictures_in(data, "epub") if has_pictures else [])])
+    return Parsed(
+        [Part([*markdown_blocks(text)], pictures=markdown.pictures_in(data, "epub") if has_pictures else [])]
+    )
 
 
 def _refuse_protected(package: Package) -> None:

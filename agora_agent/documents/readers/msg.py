@@ -11,11 +11,11 @@ from email.utils import format_datetime
 import olefile
 from compressed_rtf import decompress
 
-from agora_agent.documents._results import Omission
-from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import MAX_DEPTH
 from agora_agent.documents.readers import eml
-from agora_agent.documents.readers.office import mail, markdown
+from agora_agent.documents.readers.office import mail
 from agora_agent.documents.readers.office.mail import Attachment
 from agora_agent.documents.readers.office.web import html_as_markdown
 from agora_agent.documents.readers.rtf import read_rtf
@@ -87,7 +87,7 @@ def check(source: Source) -> None:
         _refuse_encrypted(_Item(container, [], 32, source.language))
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with olefile.OleFileIO(source.path) as container:
         message = _Item(container, [], 32, source.language)
         _refuse_encrypted(message)
@@ -99,7 +99,7 @@ def _refuse_encrypted(message: _Item) -> None:
         raise mail.encrypted()
 
 
-def _document(source: Source, message: _Item) -> Document:
+def _document(source: Source, message: _Item) -> Parsed:
     (body, attachments), inner, unread = _body(message), [], []
     for number, item in enumerate(message.children("__attach_version1.0_"), 1):
         name = item.text(_LONG_NAME, _SHORT_NAME, _NAME) or f"part {number}"
@@ -116,9 +116,7 @@ def _document(source: Source, message: _Item) -> Document:
             unread.append((name, "It is a link, or an object of another program."))
     document = mail.document(source, _headers(message), body, attachments)
     for number, (name, each) in enumerate(inner, len(attachments) + 1):
-        text = markdown.paragraphs(*(f"{part.label}\n{part.text}" for part in each.parts))
-        pictures = [picture for part in each.parts for picture in part.pictures]
-        document.parts.append(Part(text, "attachment", number, name, pictures))
+        document.parts.append(Part([*each.parts], "attachment", number, name))
         document.omissions += each.omissions
     document.omissions += [Omission(f'The attachment "{name}" was not read. {why}') for name, why in unread]
     return document
@@ -134,7 +132,9 @@ def _body(message: _Item) -> tuple[str, list[Attachment]]:
     # RTF that wraps HTML or plain text has no tables of its own, so the plain body says as much.
     if rtf and (not text or b"\\trowd" in rtf):
         (part,) = read_rtf(rtf).parts
-        return part.text, [Attachment(each.label, "", each.data) for each in part.pictures]
+        return "".join(block.verbatim or "" for _, block in part.walk()), [
+            Attachment(each.label, "", each.data) for each in part.pictures
+        ]
     return text, []
 
 

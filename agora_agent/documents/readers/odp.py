@@ -2,7 +2,7 @@
 
 from lxml import etree
 
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import markdown, odf, slides
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import Element, Package, attribute, opened, remove
@@ -11,7 +11,7 @@ from agora_agent.documents.readers.office.slides import Slide
 check = odf.check
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with opened(source) as package:
         root = package.xml(odf.CONTENT)
         odf.mark_spans(package)

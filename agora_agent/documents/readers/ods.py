@@ -1,6 +1,6 @@
 """OpenDocument spreadsheets. Each cell holds its value and its look."""
 
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import markdown, odf, workbook
 from agora_agent.documents.readers.office.number_formats import signed
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
@@ -15,7 +15,7 @@ _LAST_COLUMN = 16_384
 check = odf.check
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with opened(source) as package:
         reader = _Reader(package)
         for element in package.stream(odf.CONTENT, "style", "table-column", "table-row", "shapes", "table"):

@@ -2,7 +2,8 @@
 
 from lxml import etree
 
-from agora_agent.documents.document import Document, Part, Picture, Source
+from agora_agent.documents.blocks import Parsed, Part, Picture, Source
+from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import markdown, odf
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import (
@@ -17,7 +18,7 @@ from agora_agent.documents.readers.office.package import (
 check = odf.check
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with opened(source) as package:
         root = package.xml(odf.CONTENT)
         pictures: list[Picture] = []
@@ -40,7 +41,7 @@ def read(source: Source) -> Document:
         _bring_into_the_text(root)
         text = blocks.restore(markdown.convert(package.repacked(), "odt"))
         text = markdown.paragraphs(*odf.margins(package, "header"), text, *odf.margins(package, "footer"))
-    return Document([Part(text, pictures=pictures)], markdown.left_out(unread, *odf.UNREAD))
+    return Parsed([Part([*markdown_blocks(text)], pictures=pictures)], markdown.left_out(unread, *odf.UNREAD))
 
 
 def _bring_into_the_text(root: Element) -> None:

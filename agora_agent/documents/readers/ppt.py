@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import olefile
 
-from agora_agent.documents.document import Document, Picture, Source
+from agora_agent.documents.blocks import Parsed, Picture, Source
 from agora_agent.documents.readers.office import markdown, odf, slides
 from agora_agent.documents.readers.office.objects import read_objects, unwrapped
 from agora_agent.documents.readers.office.package import Package
@@ -79,7 +79,7 @@ def check(source: Source) -> None:
         _last_edit(source, container)
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with olefile.OleFileIO(source.path) as container:
         show = _Show(source, container)
     document = slides.document(list(show.slides()))

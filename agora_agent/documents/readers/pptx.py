@@ -2,7 +2,7 @@
 
 from lxml import etree
 
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import markdown, ooxml, slides
 from agora_agent.documents.readers.office.package import Element, Package, link_id, name_of, opened
 from agora_agent.documents.readers.office.slides import Slide
@@ -13,7 +13,7 @@ _UNUSED = ("theme/", "notesslides/", "notesmasters/", "charts/")
 check = ooxml.check
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with opened(source) as package:
         main = package.main_part()
         links = package.links(main)

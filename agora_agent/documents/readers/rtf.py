@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import fields, markdown
 from agora_agent.documents.readers.office.markdown import Mark
 from agora_agent.documents.readers.symbols import in_unicode
@@ -40,12 +41,12 @@ def check(source: Source) -> None:
         raise damaged(source.content_type)
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     check(source)
     return read_rtf(source.path.read_bytes())
 
 
-def read_rtf(data: bytes) -> Document:
+def read_rtf(data: bytes) -> Parsed:
     rewriter = _Rewriter()
     rewritten = rewriter.rewrite(data.decode("latin-1")).encode("latin-1")
     body, *margins = _ORDINAL.sub(r"\1", markdown.convert(rewritten, "rtf")).split(markdown.BOUNDARY)
@@ -56,7 +57,7 @@ def read_rtf(data: bytes) -> Document:
     omissions = markdown.left_out(
         data.count(b"\\objdata"), "embedded object", "only its picture or text is read"
     )
-    return Document([Part(text, pictures=pictures)], omissions + fields.unread_in(text))
+    return Parsed([Part([*markdown_blocks(text)], pictures=pictures)], omissions + fields.unread_in(text))
 
 
 def _literal(text: str) -> str:

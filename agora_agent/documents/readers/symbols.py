@@ -5,9 +5,10 @@ Office programs keep such a character as that letter, or as the letter's code pl
 
 import re
 from functools import lru_cache
+from itertools import chain
 
-from agora_agent.documents._results import Omission
-from agora_agent.documents.document import Document
+from agora_agent.documents.blocks import Heading, Note, Paragraph, Parsed, TableBlock
+from agora_agent.documents.contents import Omission
 
 PRIVATE = re.compile("[\uf020-\uf0ff]")
 UNREAD = "\uf0ff"
@@ -60,15 +61,32 @@ def private_in_unicode(text: str, font: str) -> str:
 
 
 def has_unread(text: str) -> bool:
-    return any(ord(sign) not in _BULLETS for sign in PRIVATE.findall(text))
+    return bool(_count_unread(text))
 
 
-def name_unread(document: Document) -> None:
+def _count_unread(text: str) -> int:
+    return 0 if text.isascii() else sum(ord(sign) not in _BULLETS for sign in PRIVATE.findall(text))
+
+
+def name_unread(document: Parsed) -> None:
     count = 0
-    for part in document.parts:
-        if PRIVATE.search(part.text):
-            part.text, more = PRIVATE.subn("\ufffd", part.text.translate(_BULLETS))
-            count += more
+
+    def named(text: str) -> str:
+        if text.isascii() or not PRIVATE.search(text):
+            return text
+        return PRIVATE.sub("\ufffd", text.translate(_BULLETS))
+
+    for _, block in chain.from_iterable(part.walk() for part in document.parts if part.kind != "attachment"):
+        if block.verbatim is not None:
+            count += _count_unread(block.verbatim)
+            block.verbatim = named(block.verbatim)
+        elif isinstance(block, Paragraph | Heading | Note):
+            count += _count_unread(block.text)
+            block.text = named(block.text)
+        elif isinstance(block, TableBlock) and PRIVATE.search(text := "".join(map("".join, block.rows))):
+            count += _count_unread(text)
+            block.rows = [[*map(named, row)] for row in block.rows]
+            block.styled = block.styled and [[*map(named, row)] for row in block.styled]
     if count:
         message = (
             f"{count:,} of its symbols, in a font of pictures, could not be read. Each is shown as \ufffd."

@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,10 +14,10 @@ import chardetng_py  # type: ignore[import-untyped]
 import webencodings
 
 from agora_agent.content import default_token_counter
-from agora_agent.documents._content_types import MARKDOWN
-from agora_agent.documents._results import Facts, Omission
-from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.blocks import Block, Parsed, Part, Source, Verbatim
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.refusals import not_text
+from agora_agent.documents.values import Facts
 
 _PIECE_CHARS = 1024 * 1024
 # The detector takes 0.15 s a MB, and learns nothing from plain ASCII.
@@ -58,9 +58,10 @@ class Decoded:
         return not self.encoding.startswith(("ascii", "utf"))
 
 
-def read(source: Source) -> Document:
+def read(source: Source, blocks_of: Callable[[str], Iterable[Block]] | None = None) -> Parsed:
+    """`blocks_of` finds the structure of a format that is written as text."""
     decoded = decode(source)
-    document = Document([Part(decoded.text)], is_markdown=source.content_type == MARKDOWN)
+    document = Parsed([Part([*blocks_of(decoded.text)] if blocks_of else [Verbatim(decoded.text)])])
     document.guessed_encoding = decoded.encoding if decoded.guessed else ""
     if lost := decoded.text.count("\ufffd"):
         document.omissions.append(

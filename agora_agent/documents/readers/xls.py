@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import olefile
 import xlrd
 
-from agora_agent.documents._results import Omission
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import workbook
 from agora_agent.documents.readers.office.number_formats import (
     BUILT_IN,
@@ -37,7 +37,7 @@ def check(source: Source) -> None:
         pass
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with _opened(source) as book:
         codes = [_code(book, style.format_key) for style in book.xf_list]
         known = {n: Font(each.name, bool(each.struck_out)) for n, each in enumerate(book.font_list)}

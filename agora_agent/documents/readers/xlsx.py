@@ -6,7 +6,7 @@ The fast libraries drop formats, errors and formulas, and openpyxl needs two pas
 import re
 from functools import lru_cache
 
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import markdown, ooxml, workbook
 from agora_agent.documents.readers.office.number_formats import (
     BUILT_IN,
@@ -27,7 +27,7 @@ _REFERENCE = re.compile(r'"[^"]*"|\'[^\']*\'|(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d
 check = ooxml.check
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with opened(source) as package:
         main = package.main_part()
         reader, links = _Reader(package, main), package.links(main)

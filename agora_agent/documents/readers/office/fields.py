@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from agora_agent.documents._results import Omission
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office.markdown import aside, left_out, with_brackets
 from agora_agent.documents.readers.symbols import in_unicode
 

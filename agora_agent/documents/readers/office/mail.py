@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from agora_agent.documents._content_types import extension_for
-from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.blocks import Parsed, Part, Source
 from agora_agent.documents.embedded import read_embedded
+from agora_agent.documents.formats import extension_for
+from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import markdown
 from agora_agent.documents.readers.office.web import ON_THE_WEB, inline_pictures
 from agora_agent.documents.readers.office.workbook import with_tables
@@ -35,11 +36,11 @@ def encrypted() -> AgentError:
     )
 
 
-def document(source: Source, headers: dict[str, str], body: str, attachments: list[Attachment]) -> Document:
+def document(source: Source, headers: dict[str, str], body: str, attachments: list[Attachment]) -> Parsed:
     lines = [f"{name}: {' '.join(headers[name].split())}" for name in HEADERS if headers.get(name)]
     if attachments:
         lines.append(f"Attachments: {', '.join(' '.join(each.name.split()) for each in attachments)}")
-    result = Document([Part(markdown.paragraphs("\n".join(lines), body))])
+    result = Parsed([Part([*markdown_blocks(markdown.paragraphs("\n".join(lines), body))])])
     result.omissions += markdown.left_out(
         body.count(f"[{ON_THE_WEB}"), "picture", "nothing is fetched from the web"
     )

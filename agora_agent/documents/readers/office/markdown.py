@@ -13,14 +13,13 @@ from typing import NamedTuple
 
 import anydoc
 
-from agora_agent.documents._results import Omission
-from agora_agent.documents.document import Picture
+from agora_agent.documents.blocks import CLOSE, GREATER, LESS, OPEN, Picture
+from agora_agent.documents.blocks import aside as aside
+from agora_agent.documents.blocks import with_brackets as with_brackets
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.tables.facts import markdown_row
 from agora_agent.errors import AgentError
 
-# anydoc would escape brackets. Unicode keeps these code points for a program's own use.
-_OPEN, _CLOSE, _LESS, _GREATER = "\ufdd0\ufdd1\ufdd2\ufdd3"
-_BRACKETS = {_OPEN: "[", _CLOSE: "]", _LESS: "<", _GREATER: ">"}
 _HELD = "\ufdd4"
 # Parts a text, such as a presentation into its slides.
 BOUNDARY = "\ufdd5"
@@ -39,19 +38,14 @@ class Mark(NamedTuple):
 
 def labelled(label: str, author: str | None = None) -> Mark:
     author = " ".join((author or "").split())
-    return Mark(f"{_OPEN}{label}{author and ' by '}{author}: ", _CLOSE)
+    return Mark(f"{OPEN}{label}{author and ' by '}{author}: ", CLOSE)
 
 
 HIDDEN = labelled("hidden text")
 # Only for text that does not then go through anydoc, which has this mark itself.
 STRUCK = Mark("~~", "~~")
-RAISED = Mark(f"{_LESS}sup{_GREATER}", f"{_LESS}/sup{_GREATER}")
-LOWERED = Mark(f"{_LESS}sub{_GREATER}", f"{_LESS}/sub{_GREATER}")
-
-
-def aside(text: str) -> str:
-    """Such as `[Picture 2: A duck]`, once it has been through `with_brackets`."""
-    return f"{_OPEN}{' '.join(text.split())}{_CLOSE}"
+RAISED = Mark(f"{LESS}sup{GREATER}", f"{LESS}/sup{GREATER}")
+LOWERED = Mark(f"{LESS}sub{GREATER}", f"{LESS}/sub{GREATER}")
 
 
 def comment(text: str, author: str | None = None, on: str = "") -> str:
@@ -60,12 +54,6 @@ def comment(text: str, author: str | None = None, on: str = "") -> str:
         on = f"{on[: _QUOTED_CHARS // 2]}…{on[-_QUOTED_CHARS // 2 :]}"
     subject = f' on "{on}"' if on else ""
     return aside(f"comment{author and ' by '}{author}{subject}: {text}")
-
-
-def with_brackets(text: str) -> str:
-    for stand_in, bracket in _BRACKETS.items():
-        text = text.replace(stand_in, bracket)
-    return text
 
 
 class Blocks:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import olefile
 
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.embedded import read_embedded
 from agora_agent.documents.readers.office.markdown import left_out
 
@@ -16,7 +16,7 @@ _WRAPPED = ("Package", "package_stream", "CONTENTS")
 _OWN = ("Workbook", "Book", "WordDocument", "PowerPoint Document")
 
 
-def read_objects(document: Document, source: Source, objects: Iterable[tuple[str, bytes]]) -> None:
+def read_objects(document: Parsed, source: Source, objects: Iterable[tuple[str, bytes]]) -> None:
     """Appends each object, given with its name, to the document."""
     unread = count = 0
     for name, data in objects:

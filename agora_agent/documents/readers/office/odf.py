@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from agora_agent.documents.document import Picture, Source
+from agora_agent.documents.blocks import Picture, Source
 from agora_agent.documents.readers.office import fields, markdown
 from agora_agent.documents.readers.office.markdown import Mark
 from agora_agent.documents.readers.office.package import (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from agora_agent.documents.document import Document, Source
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office.markdown import aside, left_out, paragraphs, table
 from agora_agent.documents.readers.office.objects import read_objects
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
@@ -92,7 +92,7 @@ def _level(holder: Element) -> list[str]:
     return [points.get(index, "") for index in range(min(max(points, default=-1) + 1, 1_048_576))]
 
 
-def add_attachments(document: Document, source: Source, package: Package, parts: Iterable[str]) -> Document:
+def add_attachments(document: Parsed, source: Source, package: Package, parts: Iterable[str]) -> Parsed:
     """Reads the objects that are embedded in these parts, and names their sound and video."""
     links = [link for part in parts for link in package.links(part).values()]
     objects = dict.fromkeys(link.part for link in links if link.kind in ("package", "oleObject", "aFChunk"))

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from agora_agent.documents._content_types import ODS, XLSX
-from agora_agent.documents.document import Picture, Source
+from agora_agent.documents.blocks import Picture, Source
+from agora_agent.documents.formats import ODS, XLSX
 from agora_agent.documents.readers.office.markdown import aside, too_complex, zipped
 from agora_agent.documents.refusals import locked
 

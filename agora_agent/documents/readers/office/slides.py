@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from agora_agent.documents.document import Document, Part, Picture
+from agora_agent.documents.blocks import Parsed, Part, Picture
+from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office.markdown import BOUNDARY, aside, paragraphs
 
 NOTES = "Speaker notes: "
@@ -25,10 +26,10 @@ def fill(slides: list[Slide], text: str) -> None:
         slide.text = own
 
 
-def document(slides: list[Slide]) -> Document:
+def document(slides: list[Slide]) -> Parsed:
     parts = []
     for number, slide in enumerate(slides, 1):
         hidden = aside("This slide is hidden in the show") if slide.is_hidden else ""
         text = paragraphs(hidden, slide.text, *slide.after)
-        parts.append(Part(text, "slide", number, pictures=slide.pictures))
-    return Document(parts)
+        parts.append(Part([*markdown_blocks(text)], "slide", number, pictures=slide.pictures))
+    return Parsed(parts)

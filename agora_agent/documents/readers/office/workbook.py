@@ -7,8 +7,8 @@ from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agora_agent.documents._results import Omission
-from agora_agent.documents.document import Document, Part, Picture, Source
+from agora_agent.documents.blocks import Parsed, Part, Picture, Source, Verbatim
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import markdown
 from agora_agent.documents.readers.office.date_formats import iso_date, order_of
 from agora_agent.documents.readers.office.number_formats import Formatted, as_shown, is_date, is_time
@@ -88,8 +88,8 @@ def check_cells(count: int) -> None:
         )
 
 
-def document(source: Source, sheets: Sequence[Sheet]) -> Document:
-    result = Document([])
+def document(source: Source, sheets: Sequence[Sheet]) -> Parsed:
+    result = Parsed([])
     grids, cells = [], 0
     for number, sheet in enumerate(sheets, 1):
         columns = sorted(set(chain.from_iterable(sheet.rows.values())))
@@ -100,7 +100,7 @@ def document(source: Source, sheets: Sequence[Sheet]) -> Document:
         body = [table, *sheet.after] if table or sheet.after else [markdown.aside("This sheet is empty")]
         dates = [f"Dates are shown {' or '.join(orders)}."] if orders else []
         text = markdown.paragraphs(*map(markdown.aside, [*grid.notes, *dates]), *body)
-        result.parts.append(Part(text, "sheet", number, sheet.name, sheet.pictures))
+        result.parts.append(Part([Verbatim(text)], "sheet", number, sheet.name, sheet.pictures))
         if sheet.unsaved_formulas:
             message = (
                 f'The sheet "{sheet.name}" has formulas with no saved value ({sheet.unsaved_formulas:,}), '
@@ -110,7 +110,7 @@ def document(source: Source, sheets: Sequence[Sheet]) -> Document:
     return with_tables(result, source, lambda database: store_grids(grids, database))
 
 
-def with_tables(result: Document, source: Source, store: Callable[[Path], Sequence[Table]]) -> Document:
+def with_tables(result: Parsed, source: Source, store: Callable[[Path], Sequence[Table]]) -> Parsed:
     database = source.new_path(".sqlite")
     try:
         result.tables = [table.to_json() for table in store(database)]

@@ -7,16 +7,17 @@ from contextlib import closing, contextmanager, suppress
 
 from pypdfium2 import PdfDocument, PdfiumError, raw
 
-from agora_agent.documents._content_types import JPEG, PDF
-from agora_agent.documents._results import Drawn, Facts, Omission, Region
-from agora_agent.documents.document import Document, Part, Source
+from agora_agent.documents.blocks import OPEN, Block, Heading, Note, Paragraph, Parsed, Part, Source
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import read_embedded
+from agora_agent.documents.formats import JPEG, PDF
 from agora_agent.documents.readers.pdf.annotations import annotations_of
 from agora_agent.documents.readers.pdf.graphics import graphics_of, looks_of
 from agora_agent.documents.readers.pdf.page import Page
 from agora_agent.documents.readers.pdf.printed import printed_on
 from agora_agent.documents.readers.pdf.right_to_left import put_in_order
 from agora_agent.documents.refusals import damaged, locked, no_such_page, page_list, too_many_pages
+from agora_agent.documents.values import Drawn, Facts, Region
 from agora_agent.errors import AgentError
 
 _MAX_PAGES = 10_000
@@ -37,25 +38,31 @@ def check(source: Source) -> Facts:
         return Facts(pages=len(document))
 
 
-def read(source: Source) -> Document:
+def read(source: Source) -> Parsed:
     with _opened(source) as document:
         document.init_forms()
         pages = [_page(document, number) for number in range(1, len(document) + 1)]
         put_in_order(document, pages)
         bookmarks = _bookmarks(document)
-        result = Document([], _omissions(document, pages), is_markdown=False)
+        result = Parsed([], _omissions(document, pages))
         for page, look in zip(pages, looks_of(pages), strict=True):
-            text = "\n".join(filter(None, [page.text, *page.notes]))
+            text = "\n".join(filter(None, [page.text, *map(_as_mark, page.notes)]))
+            body: Block = Paragraph(text)
             if page.is_damaged:
-                text = "[this page is damaged]"
+                body = Note("this page is damaged")
             elif not text:
-                text = "[this page is a picture, with no text]" if look else "[no text on this page]"
-            headings = bookmarks[page.number] if bookmarks else page.headings
-            result.parts.append(Part(text, "page", page.number, look=look, headings=headings))
+                body = Note("this page is a picture, with no text" if look else "no text on this page")
+            titles = bookmarks[page.number] if bookmarks else page.headings
+            headings = [Heading(title, level, verbatim="") for level, title in titles]
+            result.parts.append(Part([*headings, body], "page", page.number, look=look))
         for attached in _attached(document, source):
             result.parts += attached.parts
             result.omissions += attached.omissions
         return result
+
+
+def _as_mark(note: str) -> str:
+    return OPEN + note[1:] if note.startswith("[") else note
 
 
 def draw(source: Source, numbers: Sequence[int]) -> list[Drawn]:
@@ -126,13 +133,13 @@ def _omissions(document: PdfDocument, pages: list[Page]) -> list[Omission]:
     return omissions
 
 
-def _attached(document: PdfDocument, source: Source) -> Iterator[Document]:
+def _attached(document: PdfDocument, source: Source) -> Iterator[Parsed]:
     for index in range(document.count_attachments()):
         try:
             attachment = document.get_attachment(index)
             yield read_embedded(source, bytes(attachment.get_data()), name=attachment.get_name())
         except (PdfiumError, UnicodeError):
-            yield Document([], [Omission("A file that is attached to the PDF could not be read.")])
+            yield Parsed([], [Omission("A file that is attached to the PDF could not be read.")])
 
 
 def _drawn(document: PdfDocument, number: int, region: Region, max_scale: float) -> Drawn:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pypdfium2 import PdfMatrix, PdfPage, raw
 
-from agora_agent.documents._results import Look
+from agora_agent.documents.contents import Look
 from agora_agent.documents.readers.pdf.page import Graphics, Page, Rule
 from agora_agent.documents.readers.symbols import has_unread
 

@@ -1,0 +1,161 @@
+"""What a reader is given, and what it gives back: parts, such as pages, that hold blocks.
+
+The text in a block is the file's own. `markdown.py` writes it out, and adds the labels.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from agora_agent.documents.contents import Look, Omission, SectionKind
+from agora_agent.documents.values import Region
+
+# Stand-ins for the brackets of the app's own marks, such as "[deleted: ...]", inside a block's text.
+# Unicode keeps these code points for a program's own use.
+OPEN, CLOSE, LESS, GREATER = "\ufdd0\ufdd1\ufdd2\ufdd3"
+_BRACKETS = {OPEN: "[", CLOSE: "]", LESS: "<", GREATER: ">"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file to read."""
+
+    path: Path
+    content_type: str
+    # For whatever the reader writes. The caller removes it.
+    folder: Path
+    name: str = ""
+    # The reader's language, such as "pl" or "pt-BR". A hint.
+    language: str = ""
+    # Of a text file, where it is known already.
+    encoding: str = ""
+    # How many files this one is inside.
+    depth: int = 0
+
+    def new_path(self, suffix: str = "") -> Path:
+        return self.folder / f"{uuid4().hex}{suffix}"
+
+
+@dataclass(slots=True, kw_only=True)
+class Block:
+    # Where it stands on its page, and when it starts in a recording.
+    box: Region | None = None
+    seconds: float | None = None
+    # How a text file spells the block, with its line ends. This is written in place of Markdown.
+    # With "", the block is in the outline or can be queried, but adds nothing to the text.
+    verbatim: str | None = field(default=None, repr=False)
+
+
+@dataclass(slots=True)
+class Paragraph(Block):
+    text: str
+
+
+@dataclass(slots=True)
+class Heading(Block):
+    text: str
+    level: int = 1
+
+
+@dataclass(slots=True)
+class Note(Block):
+    """The app's own words, such as "no text on this page". They are written in brackets."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class TableBlock(Block):
+    """`rows` start with the header rows, and hold plain text. A cell that another one covers is empty."""
+
+    rows: Sequence[Sequence[str]] = field(repr=False)
+    header_rows: int = 1
+    name: str = ""
+    # The same cells with their emphasis, links and marks, to be written in place of `rows`.
+    styled: Sequence[Sequence[str]] | None = field(default=None, repr=False)
+    # What a workbook knows beyond the cells' text.
+    grid: Any = field(default=None, repr=False)
+
+
+class Verbatim(Block):
+    """Lines as they are, such as a log or source code."""
+
+    __slots__ = ()
+
+    def __init__(self, text: str) -> None:
+        super().__init__(verbatim=text)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image inside a document, in whatever format the document holds it."""
+
+    data: bytes = field(repr=False)
+    # Its caption, alternative text or file name.
+    label: str = ""
+
+
+@dataclass
+class Part:
+    """With a `kind`, it goes under a label such as `[Sheet 2: Costs]`. An attachment holds its own parts."""
+
+    blocks: list["Block | Part"] = field(repr=False)
+    kind: SectionKind | None = None
+    # From 1.
+    number: int | None = None
+    name: str = ""
+    pictures: list[Picture] = field(default_factory=list)
+    look: Look | None = None
+    # The number that is printed on the page, such as "iv".
+    printed: str = ""
+    # Whether its text was recognised in a picture.
+    is_ocr: bool = False
+
+    def walk(self) -> Iterator[tuple[tuple["Part", ...], Block]]:
+        """Each block, with the parts that it is in from the outermost on."""
+        path = (self,)
+        for each in self.blocks:
+            if isinstance(each, Part):
+                yield from (((self, *inner), block) for inner, block in each.walk())
+            else:
+                yield path, each
+
+    def all_pictures(self) -> list[Picture]:
+        inner = (each for each in self.blocks if isinstance(each, Part))
+        return self.pictures + [picture for part in inner for picture in part.all_pictures()]
+
+
+@dataclass
+class Parsed:
+    """All that a reader found in a file."""
+
+    parts: list[Part]
+    omissions: list[Omission] = field(default_factory=list)
+    # Set only where the encoding was a guess.
+    guessed_encoding: str = ""
+    # A database of the file's tables, and a description of each that can be stored as JSON.
+    database: Path | None = None
+    tables: list[dict[str, Any]] = field(default_factory=list)
+
+    def table_blocks(self) -> Iterator[tuple[tuple[Part, ...], TableBlock]]:
+        """Those of embedded files too."""
+        for part in self.parts:
+            yield from ((path, block) for path, block in part.walk() if isinstance(block, TableBlock))
+
+
+def aside(text: str) -> str:
+    """The app's own words inside a block's text, such as `[Picture 2: A duck]`."""
+    return f"{OPEN}{' '.join(text.split())}{CLOSE}"
+
+
+def with_brackets(text: str) -> str:
+    for stand_in, bracket in _BRACKETS.items():
+        text = text.replace(stand_in, bracket)
+    return text
+
+
+def one_line(text: str, max_chars: int = 200) -> str:
+    """A name or title that any database can store."""
+    return " ".join(text.replace("\x00", "").split())[:max_chars].encode(errors="replace").decode()

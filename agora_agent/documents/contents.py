@@ -1,0 +1,150 @@
+"""What is stored about a file's text: its size, its parts and where each lies. Offsets count bytes."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from agora_agent.documents.values import Made
+
+# Raised when the same file would be read differently, so that stored text is made again.
+EXTRACTOR_VERSION = 2
+# `Contents.line_marks` has an entry for each this many bytes.
+LINE_MARK_BYTES = 64 * 1024
+
+SectionKind = Literal["page", "slide", "sheet", "slice", "attachment"]
+# Why a page has to be seen: its content is a picture ("scan"), or its text misses a part of it ("figure").
+Look = Literal["scan", "figure"]
+
+
+@dataclass(frozen=True)
+class Omission:
+    """Something in a file that its text lacks."""
+
+    # A whole sentence, for the model and the person, that says what and why.
+    message: str
+    # The pages, slides or sheets that it is about.
+    numbers: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    """A page, slide, sheet, slice or attachment, from the start of its label."""
+
+    kind: SectionKind
+    number: int | None
+    name: str
+    start: int
+    end: int
+    tokens: int
+    # If set, `draw_pages` gives the picture that a vision model should get.
+    look: Look | None = None
+    # The number that is printed on the page, where that is another than `number`.
+    printed: str = ""
+    is_ocr: bool = False
+
+
+@dataclass(frozen=True)
+class OutlineEntry:
+    level: int
+    title: str
+    start: int
+    # From 1.
+    line: int
+
+
+@dataclass(frozen=True)
+class TableSpan:
+    """Where a table lies in the text. Its header is from `start` to `body`."""
+
+    start: int
+    body: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture from inside a document, ready for a model."""
+
+    label: str
+    # The number of its page, slide or sheet, and where that part's text starts.
+    number: int | None
+    start: int
+    content_type: str
+    size: int
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Everything that is known of a file's text without opening it."""
+
+    size: int = 0
+    chars: int = 0
+    lines: int = 0
+    tokens: int = 0
+    sections: tuple[Section, ...] = ()
+    headings: tuple[OutlineEntry, ...] = ()
+    figures: tuple[Figure, ...] = ()
+    omissions: tuple[Omission, ...] = ()
+    tables: tuple[dict[str, Any], ...] = ()
+    guessed_encoding: str = ""
+    table_spans: tuple[TableSpan, ...] = ()
+    # The number of the line that holds each multiple of `LINE_MARK_BYTES`.
+    line_marks: tuple[int, ...] = (1,)
+    # In a recording, the offset and the time in seconds at which each block starts.
+    times: tuple[tuple[int, float], ...] = ()
+
+    @property
+    def unit(self) -> str:
+        """What the file's numbered parts are called."""
+        return next((s.kind for s in self.sections if s.number and s.kind != "attachment"), "page")
+
+    @property
+    def pages(self) -> list[Section]:
+        """Its pages, slides, sheets or slices."""
+        unit = self.unit
+        return [section for section in self.sections if section.kind == unit and section.number]
+
+    def section_at(self, offset: int) -> Section | None:
+        """The gap after a section counts as its own."""
+        at = bisect_right(self.sections, offset, key=lambda section: section.start)
+        return self.sections[at - 1] if at and offset < self.sections[at - 1].end + 2 else None
+
+    def table_at(self, offset: int) -> TableSpan | None:
+        at = bisect_right(self.table_spans, offset, key=lambda span: span.start)
+        return self.table_spans[at - 1] if at and offset < self.table_spans[at - 1].end else None
+
+    def seconds_at(self, offset: int) -> float | None:
+        at = bisect_right(self.times, offset, key=lambda time: time[0])
+        return self.times[max(0, at - 1)][1] if self.times else None
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Contents":
+        rebuilt: dict[str, Any] = {
+            "sections": tuple(Section(**each) for each in stored["sections"]),
+            "headings": tuple(OutlineEntry(**each) for each in stored["headings"]),
+            "figures": tuple(Figure(**each) for each in stored["figures"]),
+            "omissions": tuple(Omission(o["message"], tuple(o["numbers"])) for o in stored["omissions"]),
+            "tables": tuple(stored["tables"]),
+            "table_spans": tuple(TableSpan(**each) for each in stored.get("table_spans", ())),
+            "line_marks": tuple(stored.get("line_marks", (1,))),
+            "times": tuple(map(tuple, stored.get("times", ()))),
+        }
+        return cls(**{**stored, **rebuilt})
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """The files that reading a document made."""
+
+    contents: Contents
+    # UTF-8, with line feeds and no NUL.
+    text: Made
+    # One for each of `contents.figures`, in order.
+    figures: tuple[Made, ...] = ()
+    database: Made | None = None
