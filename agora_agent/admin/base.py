@@ -57,7 +57,9 @@ class ReadOnlyAdmin(ModelAdmin):
         return False
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        return is_storable(value) and super().lookup_allowed(lookup, value, request)
+        # Django allows any lookup on a model's own columns, which would spell out a hidden text.
+        quotes_files = lookup.partition("__")[0] in ("event", "summary")
+        return not quotes_files and is_storable(value) and super().lookup_allowed(lookup, value, request)
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Any:
         return super().get_object(request, object_id, from_field) if is_id(object_id) else None

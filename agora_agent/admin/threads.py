@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from agora_agent.admin.base import ModelAdmin, admin_url, count_of
 from agora_agent.admin.deleting import DeletingAdmin
 from agora_agent.admin.files import Card, visible_cards
+from agora_agent.admin.redaction import REDACTED, may_read_files
 from agora_agent.admin.sections import as_text
 from agora_agent.chat.threads import delete_thread
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall, Trace
@@ -60,12 +61,17 @@ class ThreadAdmin(DeletingAdmin):
         paginator = Paginator(in_order.defer("html", "steps").prefetch_related(calls), MESSAGES_PER_PAGE)
         page = paginator.get_page(request.GET.get("page"))
         ids = [message.pk for message in page]
+        may_read = may_read_files(request, self._viewable(request, Media), row.pk, event={})
         for call in (call for message in page for call in message.calls.all()):
-            call.input_text, call.output_text = as_text(call.input), as_text(call.output)
+            call.input_text, call.result_text = as_text(call.input), call.error or as_text(call.output)
+            # A rejected call has only the person's reason.
+            if call.result_text and not may_read and call.state != ToolCall.State.REJECTED:
+                call.result_text = REDACTED
         trace_admin = self._viewable(request, Trace)
         cards, traces = self._cards(request, ids), _trace_urls(request, trace_admin, row, ids)
         return {
             "transcript": [(message, cards[message.pk], traces[message.pk]) for message in page],
+            "summary": row.summary_through and (row.summary if may_read else REDACTED),
             "page": page,
             "page_numbers": list(paginator.get_elided_page_range(page.number)),
             "traces_url": trace_admin and admin_url(trace_admin, "changelist", thread=row.pk),

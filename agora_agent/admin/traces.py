@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agora_agent.admin.base import ReadOnlyAdmin, admin_url
 from agora_agent.admin.files import visible_cards
+from agora_agent.admin.redaction import may_read_files, redacted_event
 from agora_agent.admin.sections import as_text, delivered, sections_of
 from agora_agent.models import Media, Thread, Trace
 
@@ -42,9 +43,11 @@ class TraceAdmin(ReadOnlyAdmin):
         return _("%(input)s in, %(output)s out") % {"input": row.input_tokens, "output": row.output_tokens}
 
     def _details(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        event = row.event
+        event, media_admin = row.event, self._viewable(request, Media)
+        if not may_read_files(request, media_admin, row.thread_id, event):
+            event = redacted_event(event, row.thread_id)
         files = event.get("files", [])
-        cards = visible_cards(request, self._viewable(request, Media), {file["mediaId"] for file in files})
+        cards = visible_cards(request, media_admin, {file["mediaId"] for file in files})
         thread_admin = self._viewable(request, Thread)
         sections = sections_of(event, cards)
         # Some providers take a tool's pictures only as a user's message, after its result.
