@@ -6,8 +6,7 @@ from uuid import UUID
 from celery import shared_task
 
 from agora_agent.errors import AgentError
-from agora_agent.runs.broker import RUN_TURN_TASK
-from agora_agent.runs.runner import run_delivered
+from agora_agent.runs.launch import RUN_TURN_TASK, run_delivered
 from agora_agent.sweep import report_json, run_sweep
 
 

@@ -156,6 +156,7 @@ def through_outage(work: Callable[[], T]) -> T:
             with borrowed_connection():
                 return work()
         except DATABASE_DOWN:
-            if hidden_from_other_threads() or time.monotonic() > give_up_at:
+            # A failed statement has spoiled the transaction around it.
+            if connections[database_alias()].in_atomic_block or time.monotonic() > give_up_at:
                 raise
             time.sleep(0.5)

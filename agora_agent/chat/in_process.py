@@ -20,11 +20,11 @@ from agora_agent.llm.turn import Turn
 from agora_agent.models import Run
 from agora_agent.runs.buffer import Ending, FrameBuffer
 from agora_agent.runs.journal import UsageJournal
+from agora_agent.runs.launch import require_real_threads
 from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.live import live_runs
 from agora_agent.runs.origin import origin_of
-from agora_agent.runs.runner import require_real_threads
-from agora_agent.runs.waiting import Waiter
+from agora_agent.runs.supervisor import Supervisor
 from agora_agent.values import Actor, id_list
 
 T = TypeVar("T")
@@ -138,8 +138,8 @@ def ask(
     require_real_threads()
     release_connections()
     job = Job(Turn(actor), [Entry(uuid4(), 1, "user", prompt, files)], model, output_type=output_type)
-    waiter = Waiter()
-    outcome = waiter.run(job, UsageJournal(actor, waiter), origin_of())
+    supervisor = Supervisor()
+    outcome = supervisor.run(job, UsageJournal(actor, supervisor), origin_of())
     if outcome.status != "completed":
         raise AgentError(outcome.error_code or "run_failed", outcome.error_message or _CUT_SHORT)
     return outcome.output

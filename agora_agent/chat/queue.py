@@ -16,7 +16,7 @@ from agora_agent.chat.threads import find_thread
 from agora_agent.conf import agent_settings, model_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
-from agora_agent.runs import runner
+from agora_agent.runs import launch
 from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.opening import open_run_for_head, pause_queue
 from agora_agent.runs.transcript import attach, locked_thread, parse_id, queued
@@ -64,7 +64,7 @@ def resume_queue(actor: Actor, thread_id: str) -> tuple[Thread, UUID | None]:
     """Lifts the pause and every hold. Also returns the head's run, if that started."""
     if queued(find_thread(actor, thread_id)).exists():
         require_quota(actor)
-    with runner.Launcher() as launcher:
+    with launch.Launcher() as launcher:
         with locked_thread(actor, thread_id) as thread:
             queued(thread).update(held=False)
             if run := _unpause(thread):
@@ -124,7 +124,7 @@ def _go_on_after_edit(actor: Actor, thread: Thread) -> tuple[Thread, UUID | None
         elif _waits_for_edit(thread):
             run = _unpause(thread)
     if run:
-        runner.start(run)
+        launch.start(run)
     return thread, run.id if run else None
 
 

@@ -20,11 +20,11 @@ from agora_agent.errors import AgentError
 from agora_agent.models import Message, Run, Thread
 from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
 from agora_agent.runs.following import frames_of
+from agora_agent.runs.launch import Launcher
 from agora_agent.runs.leases import act_on_stop, end_lost_runs
 from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.opening import answer_id_for, open_run
 from agora_agent.runs.origin import origin_of
-from agora_agent.runs.runner import Launcher
 from agora_agent.runs.transcript import (
     append,
     attach,

@@ -65,7 +65,7 @@ class Meter:
         self._ended: list[Request] = []
         self._reporting: asyncio.Task[tuple[int, int]] | None = None
 
-    def begin(self, request: Request) -> None:
+    async def begin(self, request: Request) -> None:
         earlier = self.current and self.current.stream and self.current.stream.get()
         self.end(earlier if earlier and earlier.state == "suspended" else None)
         request.started_at, request.started = timezone.now(), time.monotonic()

@@ -27,7 +27,7 @@ from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.loop import take_turn
 from agora_agent.llm.metering import Meter, Request
 from agora_agent.llm.providers import records_content
-from agora_agent.llm.streaming import Silence, open_stream
+from agora_agent.llm.streaming import IdleTimeout, open_stream
 from agora_agent.llm.summaries import Summary
 from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.tool_calls import is_file_tool
@@ -56,7 +56,7 @@ class Requests:
         self._job, self._journal, self._setup, self._delivery = job, journal, setup, delivery
         model = setup.model
         self.meter = Meter(job, journal, model)
-        self.silence = Silence(model.settings.timeout)
+        self.idle_timeout = IdleTimeout(model.settings.timeout)
         self._asked = model.model
         self._summary = summary = Summary(job, journal, model, delivery, self.meter)
         self._window = Window(model, delivery, summary, history.boundaries)
@@ -84,7 +84,7 @@ class Requests:
         parameters: ModelRequestParameters,
         context: RunContext[Any] | None,
     ) -> AsyncIterator[StreamedResponse]:
-        self.silence.pause()
+        self.idle_timeout.pause()
         self.on_send()
         self._tool_kinds = {
             tool.name: tool.kind for tool in (*parameters.function_tools, *parameters.output_tools)
@@ -100,8 +100,8 @@ class Requests:
             span.set_attribute("agora.files", json.dumps(list(map(delivery_of, request.files))))
         merged, self._asked = ready.settings | dict(settings or {}), model
         await take_turn()
-        self.meter.begin(request)
-        self.silence.restart()
+        await self.meter.begin(request)
+        self.idle_timeout.restart()
         key = self._setup.model.settings.api_key
         async with open_stream(
             model, ready.messages, merged, ready.parameters, key, context
@@ -109,14 +109,14 @@ class Requests:
             yield request.stream
 
     def heard(self) -> None:
-        self.silence.restart()
+        self.idle_timeout.restart()
         self.meter.heard()
         # Only now is it known which request the model answered.
         while self._notices:
             self._journal.emit(FileDegraded(self._notices.pop(0)))
 
     async def answered(self, response: pai.ModelResponse) -> None:
-        self.silence.pause()
+        self.idle_timeout.pause()
         self.meter.end(response)
         self._refused_tokens = None
         if self._delivery.has_files or self._window.has_lesson:
@@ -124,7 +124,7 @@ class Requests:
 
     async def retry_after(self, error: Exception) -> bool:
         """Whether there is something else to try."""
-        self.silence.pause()
+        self.idle_timeout.pause()
         self.meter.end(error)
         await self.meter.report()
         if not is_overflow(error):

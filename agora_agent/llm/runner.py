@@ -138,7 +138,7 @@ class AgentRun:
             self._end_step("tool_call")
             self._journal.emit(events.StepStarted())
         self._steps += 1
-        async with self._requests.silence.watching(), node.stream(graph.ctx) as stream:
+        async with self._requests.idle_timeout.watching(), node.stream(graph.ctx) as stream:
             try:
                 async for event in stream:
                     self._hear(event)

@@ -20,7 +20,7 @@ _BLOCKING_STREAMS = 1000
 _LEAST_KEY_CHARS = 8
 
 
-class Silence:
+class IdleTimeout:
     """Times the provider alone. Tools, rendering and summaries happen while it is paused."""
 
     def __init__(self, seconds: float) -> None:

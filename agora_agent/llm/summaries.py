@@ -16,7 +16,7 @@ from agora_agent.llm.endings import cut_by
 from agora_agent.llm.history import call_as_text, storable
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.metering import Meter, Request
-from agora_agent.llm.streaming import Silence, open_stream
+from agora_agent.llm.streaming import IdleTimeout, open_stream
 from agora_agent.llm.targets import ChatModel
 from agora_agent.llm.thread_pool import off_loop
 
@@ -103,15 +103,15 @@ class Summary:
             pai.ModelRequest([pai.SystemPromptPart(instructions), pai.UserPromptPart(prompt)])
         ]
         request = Request("summary", model.model, messages, default_token_counter(instructions + prompt))
-        settings, silence = model.settings.settings, Silence(model.settings.timeout)
-        self._meter.begin(request)
+        settings, idle_timeout = model.settings.settings, IdleTimeout(model.settings.timeout)
+        await self._meter.begin(request)
         try:
-            async with silence.watching():
-                silence.restart()
+            async with idle_timeout.watching():
+                idle_timeout.restart()
                 opening = open_stream(model.model, messages, settings, parameters, model.settings.api_key)
                 async with opening as request.stream:
                     async for _ in request.stream:
-                        silence.restart()
+                        idle_timeout.restart()
                         self._meter.heard()
         except Exception as error:
             self._meter.end(error)

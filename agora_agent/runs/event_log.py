@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -26,6 +27,8 @@ logger = getLogger("agora_agent")
 KEPT_AFTER_END = timedelta(minutes=10)
 # SQLite refuses an expression that is a thousand terms deep.
 _RUNS_PER_QUERY = 200
+_SWEEP_EVERY_SECONDS = 60
+_last_swept = time.monotonic()
 
 
 class FrameLog(ABC):
@@ -139,6 +142,14 @@ def surviving_frames(run_id: UUID) -> list[Frame]:
             raise
         logger.error("The partial answer of run %s could not be read: %s", run_id, describe(error))
     return buffer.after(0)[0]
+
+
+def sweep_if_due() -> None:
+    """Turns clear up after one another, so that a site needs no scheduled job for it."""
+    global _last_swept
+    if time.monotonic() - _last_swept >= _SWEEP_EVERY_SECONDS:
+        _last_swept = time.monotonic()
+        sweep_ended_runs()
 
 
 def sweep_ended_runs() -> None:

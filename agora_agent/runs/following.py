@@ -4,17 +4,17 @@ import threading
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from agora_agent._internal.database import hidden_from_other_threads
 from agora_agent._internal.process import PerProcess
+from agora_agent.execution.executors import local_executor
+from agora_agent.execution.periodic import PeriodicTask
 from agora_agent.models import Run
 from agora_agent.runs.buffer import Ending, FrameBuffer
 from agora_agent.runs.event_log import frame_log, surviving_frames
 from agora_agent.runs.events import load
+from agora_agent.runs.launch import execute
 from agora_agent.runs.leases import EXPIRED, judge_lease
 from agora_agent.runs.live import live_runs
 from agora_agent.runs.opening import claim_run
-from agora_agent.runs.periodic import Repeater
-from agora_agent.runs.runner import start_here
 
 _STATE_POLL_SECONDS = 0.1
 
@@ -23,10 +23,10 @@ def frames_of(run_id: UUID) -> FrameBuffer:
     """A buffer that keeps filling for as long as the caller holds it."""
     if live := live_runs().get(run_id):
         return live.buffer
-    if hidden_from_other_threads():
+    if not (executor := local_executor()).supports_background:
         # No worker can see this run either, so if it has not started, its reader runs it.
         if claim_run(run_id):
-            return start_here(Run.objects.get(pk=run_id))
+            return execute(Run.objects.get(pk=run_id), executor)
         buffer = FrameBuffer()
         _end_finished({run_id: buffer})
         return buffer
@@ -56,16 +56,16 @@ class _Follower:
         self._buffers: WeakValueDictionary[UUID, FrameBuffer] = WeakValueDictionary()
         self._lock = threading.Lock()
         # Apart, so that endings still arrive while Redis is down, and Redis's frames while the database is.
-        self._repeaters = [
-            Repeater("agora-endings", self._poll_endings, self._any, lambda: _STATE_POLL_SECONDS),
-            Repeater("agora-following", self._poll_frames, self._any, lambda: frame_log().poll_seconds),
+        self._polls = [
+            PeriodicTask("agora-endings", self._poll_endings, self._any, lambda: _STATE_POLL_SECONDS),
+            PeriodicTask("agora-following", self._poll_frames, self._any, lambda: frame_log().poll_seconds),
         ]
 
     def follow(self, run_id: UUID) -> FrameBuffer:
         with self._lock:
             buffer = self._buffers.setdefault(run_id, FrameBuffer())
-        for repeater in self._repeaters:
-            repeater.wake()
+        for poll in self._polls:
+            poll.wake()
         return buffer
 
     def _any(self) -> bool:

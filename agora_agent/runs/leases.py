@@ -16,11 +16,11 @@ from django.db.models.functions import Now
 from agora_agent._internal.database import DATABASE_DOWN, LONGEST_OUTAGE, sqlite_wait
 from agora_agent.llm.job import Outcome
 from agora_agent.models import Run
-from agora_agent.runs import runner
+from agora_agent.runs import launch
 from agora_agent.runs.ending import end_run, failure
 from agora_agent.runs.event_log import surviving_frames, sweep_ended_runs
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.opening import LEASE
+from agora_agent.runs.opening import RUN_LEASE
 
 logger = getLogger("agora_agent")
 
@@ -30,7 +30,7 @@ _EXTENSION = timedelta(seconds=0.5)
 _START_WITHIN = timedelta(minutes=2)
 _PROCESS_LOST = "The answer was interrupted on the server. Your message is saved; try again."
 
-EXPIRED = Q(ended_at=None, lease_expires_at__lt=Now())
+EXPIRED = Q(ended_at=None) & RUN_LEASE.expired
 _IN_DOUBT = EXPIRED | Q(ended_at=None, claimed=True, lapses__gt=0)
 
 
@@ -60,12 +60,12 @@ def judge_lease(run: Run) -> None:
         may_return = expired.filter(Q(lapses=0) | Q(created_at__gt=Now() - _START_WITHIN))
     # Briefly, since the caller may only have come to read.
     with sqlite_wait(1):
-        extension = _EXTENSION if run.claimed else LEASE
-        extended = may_return.update(lease_expires_at=Now() + extension, lapses=F("lapses") + 1)
+        extension = RUN_LEASE.fresh(_EXTENSION) if run.claimed else RUN_LEASE.fresh()
+        extended = may_return.update(**extension, lapses=F("lapses") + 1)
     if extended:
         if not run.claimed:
             # Its task may have been lost. A second one does no harm.
-            runner.start(run)
+            launch.start(run)
     elif expired.exists() and not may_return.exists():
         if run.claimed:
             logger.warning("Run %s lost its process.", run.id)
@@ -74,8 +74,8 @@ def judge_lease(run: Run) -> None:
             )
         else:
             logger.error("No worker took run %s.", run.id)
-            ended = end_run(run, failure(runner.RUNNER_UNAVAILABLE), [], logged_id=0, **unchanged)
-        runner.hand_on(ended)
+            ended = end_run(run, failure(launch.RUNNER_UNAVAILABLE), [], logged_id=0, **unchanged)
+        launch.hand_on(ended)
 
 
 def act_on_stop(run: Run) -> None:
@@ -83,7 +83,7 @@ def act_on_stop(run: Run) -> None:
     if live := live_runs().get(run.id):
         live.stop.set()
     else:
-        runner.hand_on(end_run(run, Outcome("cancelled"), [], logged_id=0, claimed=False))
+        launch.hand_on(end_run(run, Outcome("cancelled"), [], logged_id=0, claimed=False))
 
 
 def sweep_runs() -> None:

@@ -1,17 +1,19 @@
 """A run is opened under its thread's lock, and claimed once."""
 
-from datetime import timedelta
 from typing import Any
 from uuid import UUID, uuid4, uuid5
 
+from django.db.models import Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
 from agora_agent._internal.times import iso
+from agora_agent.execution.leases import Lease
 from agora_agent.models import Run, Thread
 from agora_agent.runs.transcript import append, queued
 
-LEASE = timedelta(seconds=15)
+# A run that is asked to stop is no longer held, which is how its process hears of that.
+RUN_LEASE = Lease(Run, "lease_expires_at", condition=Q(ended_at=None, stop=""), resets={"lapses": 0})
 
 
 def answer_id_for(run_id: UUID) -> UUID:
@@ -28,7 +30,7 @@ def open_run(
         thread=thread,
         draft_id=draft_id or answer_id_for(run_id),
         created_at=Now(),
-        lease_expires_at=Now() + LEASE,
+        **RUN_LEASE.fresh(),
         **fields,
     )
 
@@ -51,4 +53,4 @@ def pause_queue(thread: Thread, reason: str, **details: Any) -> None:
 def claim_run(run_id: UUID) -> bool:
     """True for exactly one caller, however often the run is delivered."""
     waiting = Run.objects.filter(pk=run_id, claimed=False, ended_at=None)
-    return bool(waiting.update(claimed=True, lapses=0, lease_expires_at=Now() + LEASE))
+    return bool(waiting.update(claimed=True, lapses=0, **RUN_LEASE.fresh()))

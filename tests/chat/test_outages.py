@@ -102,14 +102,14 @@ def test_a_process_that_was_taken_for_lost_still_stores_what_it_showed(
     host, alice, provider, monkeypatch, since
 ):
     def end_after_a_verdict(run, outcome, frames, **options):
-        monkeypatch.setattr("agora_agent.runs.turn.end_run", ending.end_run)
+        monkeypatch.setattr("agora_agent.runs.runner.end_run", ending.end_run)
         ending.end_run(run, ending.failure("Lost."), frames[:4], logged_id=None)
         if since == "another turn":
             alice.twin().send("[[say=Next]]", thread=str(run.thread_id))
         return ending.end_run(run, outcome, frames, **options)
 
     host.agent(MODEL=provider.model())
-    monkeypatch.setattr("agora_agent.runs.turn.end_run", end_after_a_verdict)
+    monkeypatch.setattr("agora_agent.runs.runner.end_run", end_after_a_verdict)
     turn = alice.start("[[chunks=9]]")
     assert turn.text == "1 2 3 4 5 6 7 8 9 "
     answer = alice.thread(f"{turn.thread_id}?html=1")["messages"][1]

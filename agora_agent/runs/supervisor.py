@@ -12,8 +12,8 @@ from dataclasses import replace
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from agora_agent._internal.database import hidden_from_other_threads
 from agora_agent.conf import agent_settings
+from agora_agent.execution.executors import local_executor
 from agora_agent.llm import loop
 from agora_agent.llm.answering import answer
 from agora_agent.llm.job import Job, Journal, Outcome
@@ -25,7 +25,7 @@ _SECONDS_TO_WIND_UP = 2
 _TOO_SLOW = "The answer took too long, and was stopped. Your message is saved; try again."
 
 
-class Waiter(Executor):
+class Supervisor(Executor):
     """What is submitted runs in order, on the thread that is in `run`."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Waiter(Executor):
 
     def run(self, job: Job, journal: Journal, origin: Origin) -> Outcome:
         """Returns within seconds of `job.stop`, and by `TURN_TIMEOUT` at the latest."""
-        if hidden_from_other_threads():
+        if not local_executor().supports_background:
             job = replace(job, executor=self)
         future = loop.submit(_answer(job, journal, origin))
         future.add_done_callback(lambda _: self._wake())

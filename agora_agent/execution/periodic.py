@@ -17,7 +17,7 @@ _GREATEST_CPU_SHARE = 0.1
 _LONGEST_REST_SECONDS = 2
 
 
-class Repeater:
+class PeriodicTask:
     """Runs `job` while `has_work()`, `pause()` seconds apart. Idle, it holds no database connection."""
 
     def __init__(
