@@ -1,17 +1,23 @@
-"""From a file to facts, text and pictures. Nothing here knows Django, storage or any model.
+"""Reading files. `open(path)` gives a `Document`. Nothing here knows Django, storage or any model.
 
 Parsers load only in the pool's workers.
 """
 
+from agora_agent.documents.blocks import Heading, Paragraph, Parsed, Part, Picture, TableBlock, Verbatim
 from agora_agent.documents.contents import EXTRACTOR_VERSION, Contents, Extraction, Figure, Omission, Section
 from agora_agent.documents.detect import is_detectable, refuse_declared
+from agora_agent.documents.document import Document, Store
+from agora_agent.documents.excerpts import Excerpt, Reading
 from agora_agent.documents.extraction import extraction_of_text
 from agora_agent.documents.formats import PDF, extension_for, is_raster, is_text, normalize_type
 from agora_agent.documents.jobs import check_file, crop, draw_pages, extract, on_disk, prepare_image
+from agora_agent.documents.local import extraction_of
+from agora_agent.documents.local import open_document as open
 from agora_agent.documents.names import clean_name
 from agora_agent.documents.pool import in_worker
 from agora_agent.documents.readers import READABLE_TYPES, can_extract
 from agora_agent.documents.refusals import TooCostly, kind_of, page_list
+from agora_agent.documents.tables import QueryError, Table
 from agora_agent.documents.values import (
     MODEL_MAX_BYTES,
     MODEL_MAX_SIDE,
@@ -36,15 +42,28 @@ __all__ = [
     "Checked",
     "Contents",
     "Copy",
+    "Document",
     "Drawn",
+    "Excerpt",
     "Extraction",
     "Facts",
     "Figure",
+    "Heading",
     "Made",
     "Omission",
+    "Paragraph",
+    "Parsed",
+    "Part",
+    "Picture",
+    "QueryError",
+    "Reading",
     "Region",
     "Section",
+    "Store",
+    "Table",
+    "TableBlock",
     "TooCostly",
+    "Verbatim",
     "can_extract",
     "check_file",
     "clean_name",
@@ -52,6 +71,7 @@ __all__ = [
     "draw_pages",
     "extension_for",
     "extract",
+    "extraction_of",
     "extraction_of_text",
     "in_worker",
     "is_detectable",
@@ -60,6 +80,7 @@ __all__ = [
     "kind_of",
     "normalize_type",
     "on_disk",
+    "open",
     "page_list",
     "prepare_image",
     "refuse_declared",

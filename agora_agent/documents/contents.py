@@ -43,6 +43,11 @@ class Section:
     printed: str = ""
     is_ocr: bool = False
 
+    @property
+    def place(self) -> str:
+        """Such as "slide 3" or "page 5, printed iii"."""
+        return f"{self.kind} {self.number}{self.printed and ', printed '}{self.printed}"
+
 
 @dataclass(frozen=True)
 class OutlineEntry:

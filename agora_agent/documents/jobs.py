@@ -134,7 +134,7 @@ def _source(path: Path, content_type: str, folder: Path, name: str = "", languag
 
 def _drawable(path: Path, content_type: str) -> Source:
     source = _source(path, content_type, path.parent)
-    if source.content_type != formats.PDF and not formats.is_raster(source.content_type):
+    if not readers.can_draw(source.content_type):
         kind = kind_of(source.content_type)
         raise AgentError("invalid_request", f"Only PDFs and images can be drawn, and not this {kind}.")
     return source

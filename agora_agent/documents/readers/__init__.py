@@ -50,6 +50,11 @@ def can_extract(content_type: str) -> bool:
     return content_type in _FORMATS or formats.is_text(content_type)
 
 
+def can_draw(content_type: str) -> bool:
+    """Whether it has pixels of its own. Other documents only hold pictures."""
+    return content_type == formats.PDF or formats.is_raster(content_type)
+
+
 def format_of(content_type: str) -> ModuleType:
     if not can_extract(content_type):
         raise AgentError("unsupported_type", f"This kind of {kind_of(content_type)} cannot be read.")

@@ -1,0 +1,215 @@
+"""The one type through which a file's contents are read, searched, queried and drawn."""
+
+import sys
+from bisect import bisect_left
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Protocol, Self
+
+from agora_agent.content import default_token_counter
+from agora_agent.documents import jobs
+from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section
+from agora_agent.documents.excerpts import Excerpt, Reading, read_lines, read_pages
+from agora_agent.documents.fitting import Count
+from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, overview, tables_of
+from agora_agent.documents.pool import in_worker
+from agora_agent.documents.readers import can_draw
+from agora_agent.documents.search import INDEX_VERSION, build_index, search
+from agora_agent.documents.tables import QueryResult, Table, query
+from agora_agent.documents.values import Drawn, Region
+from agora_agent.errors import AgentError
+
+StoredKind = Literal["source", "table", "figure"]
+
+_MAX_HITS = 30
+# A passage that scores less than this share of the best only has its common words.
+_LEAST_SHARE_OF_BEST = 0.2
+_KEPT_READS = 64
+
+
+class Store(Protocol):
+    """Where a file, and what was made of it, are kept. Each method makes what is missing, or raises."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def content_type(self) -> str:
+        """That of the bytes which `local("source")` gives."""
+
+    @property
+    def owner(self) -> str:
+        """Whose share of the workers its jobs take."""
+
+    def contents(self) -> Contents: ...
+
+    def read_text(self, start: int, end: int) -> bytes: ...
+
+    def local(self, kind: StoredKind, name: str = "") -> AbstractContextManager[Path]:
+        """A figure's name is its index."""
+
+    def index(self, version: str, build: Callable[[Path, Path], None]) -> AbstractContextManager[Path]:
+        """`build` takes the path of the text, and the path to write to."""
+
+
+class Document:
+    """A file's contents. Nothing is read until it is needed. Offsets count bytes of `text` in UTF-8."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        # What must be let go on closing.
+        self.resources = ExitStack()
+        self._reads: dict[tuple[int, int], bytes] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Document {self.name!r}>"
+
+    def close(self) -> None:
+        vars(self).pop("_index", None)
+        self.resources.close()
+
+    @property
+    def name(self) -> str:
+        return self.store.name
+
+    @property
+    def content_type(self) -> str:
+        return self.store.content_type
+
+    @cached_property
+    def contents(self) -> Contents:
+        return self.store.contents()
+
+    @property
+    def text(self) -> str:
+        """All of it, as Markdown, with each page under a label such as `[Page 3]`."""
+        return self.text_between(0, self.contents.size)
+
+    @property
+    def sections(self) -> list[Section]:
+        """Its pages, slides, sheets and attachments."""
+        return list(self.contents.sections)
+
+    @property
+    def tables(self) -> list[Table]:
+        """Those that `query` reaches."""
+        return tables_of(self.contents)
+
+    @property
+    def warnings(self) -> list[str]:
+        """A sentence for each thing that `text` lacks or may have wrong."""
+        warnings = [omission.message for omission in self.contents.omissions]
+        if encoding := self.contents.guessed_encoding:
+            warnings.append(f"Its encoding was guessed to be {encoding}.")
+        return warnings
+
+    def overview(self, limit: int = TEXT_TOKENS + TABLE_TOKENS, count: Count = default_token_counter) -> str:
+        """Its size, tables, outline, start and end, in at most `limit` tokens."""
+        return overview(self, limit, count)
+
+    def read(self, pages: str | int | None = None, lines: str | int | None = None) -> str:
+        """The text of some pages, slides or sheets, such as "3-5, 9", or of some lines, such as "100-200"."""
+        if pages is None and lines is None:
+            return self.text
+        return self.read_within(pages, lines, sys.maxsize, len).text
+
+    def read_within(
+        self, pages: str | int | None, lines: str | int | None, limit: int, count: Count
+    ) -> Reading:
+        """As much of `read` as `limit` tokens hold."""
+        if pages and lines:
+            raise AgentError("invalid_request", "Give pages or lines, not both.")
+        if pages or (pages == 0 and not lines):
+            return read_pages(self, str(pages), limit, count)
+        return read_lines(self, "1-" if lines in (None, "") else str(lines), limit, count)
+
+    def search(self, query: str, limit: int = _MAX_HITS) -> list[Excerpt]:
+        """The passages that best match some words, best first."""
+        hits = search(self._index, query, limit) if self.contents.size and query.strip() else []
+        return [
+            Excerpt(self, hit.start, hit.end, self.place(hit.start, hit.line))
+            for hit in hits
+            if hit.score >= hits[0].score * _LEAST_SHARE_OF_BEST
+        ]
+
+    def query(self, sql: str) -> QueryResult:
+        """Runs one read-only SELECT over all rows of its tables. Raises `QueryError` for bad SQL."""
+        if not self.contents.tables:
+            raise AgentError("invalid_request", f"{self.name} holds no table.")
+        with self.store.local("table") as path:
+            return in_worker(query, path, sql, owner=self.store.owner)
+
+    def render(self, page: int = 1, region: Region | None = None) -> Drawn:
+        """A page of a PDF or an image, or a region of it. Of another document, its picture of that number."""
+        content_type, owner = self.content_type, self.store.owner
+        if can_draw(content_type):
+            stored = self.store.local("source")
+        elif 0 < page <= len(figures := self.contents.figures):
+            stored = self.store.local("figure", str(page - 1))
+            content_type, page = figures[page - 1].content_type, 1
+        else:
+            message = f"{self.name} has no pages to draw, and no picture {page}. It has {len(figures)}."
+            raise AgentError("invalid_request", message)
+        with stored as path:
+            if region:
+                return jobs.crop(path, content_type, region, page=page, owner=owner)
+            return jobs.draw_pages(path, content_type, [page], owner=owner)[0]
+
+    def text_between(self, start: int, end: int) -> str:
+        """A character that is cut at either edge is dropped."""
+        return self._bytes(start, end).decode(errors="ignore")
+
+    def place(self, offset: int, line: int | None = None) -> str:
+        """Such as "page 3", "sheet 2, from line 40" or "2:15". Give the offset's `line` if it is known."""
+        if (seconds := self.contents.seconds_at(offset)) is not None:
+            minutes, second = divmod(int(seconds), 60)
+            return (
+                f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes > 59 else f"{minutes}:{second:02}"
+            )
+        section = self.contents.section_at(offset)
+        if section and section.number and section.kind in ("page", "slide"):
+            return section.place
+        within = f"{section.place}, " if section and section.number else ""
+        return f"{within}from line {line or self.line_at(offset)}"
+
+    def line_at(self, offset: int) -> int:
+        mark = min(offset // LINE_MARK_BYTES, len(self.contents.line_marks) - 1)
+        following = self._after_mark(mark)
+        return self.contents.line_marks[mark] + following.count(b"\n", 0, offset - mark * LINE_MARK_BYTES)
+
+    def line_start(self, line: int) -> int:
+        """A line past the last starts at the text's end."""
+        if line <= 1 or line > self.contents.lines:
+            return 0 if line <= 1 else self.contents.size
+        mark = bisect_left(self.contents.line_marks, line) - 1
+        following = self._after_mark(mark)
+        rest = following.split(b"\n", line - self.contents.line_marks[mark])[-1]
+        return mark * LINE_MARK_BYTES + len(following) - len(rest)
+
+    def _after_mark(self, mark: int) -> bytes:
+        return self._bytes(mark * LINE_MARK_BYTES, (mark + 1) * LINE_MARK_BYTES)
+
+    def _bytes(self, start: int, end: int) -> bytes:
+        """The latest reads are kept, since each step of a turn asks for the same ones."""
+        span = start, min(end, self.contents.size)
+        if span not in self._reads:
+            if len(self._reads) == _KEPT_READS:
+                del self._reads[next(iter(self._reads))]
+            self._reads[span] = self.store.read_text(*span) if span[0] < span[1] else b""
+        return self._reads[span]
+
+    @cached_property
+    def _index(self) -> Path:
+        def build(text: Path, index: Path) -> None:
+            breaks = [section.start for section in self.contents.sections]
+            in_worker(build_index, text, index, breaks, owner=self.store.owner)
+
+        return self.resources.enter_context(self.store.index(str(INDEX_VERSION), build))

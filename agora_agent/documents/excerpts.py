@@ -1,0 +1,144 @@
+"""Parts of a document's text, by page, by line or by search, each with the place to cite."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+from agora_agent.documents.contents import Section
+from agora_agent.documents.fitting import BYTES_PER_TOKEN, Count, cut_to_tokens
+from agora_agent.documents.refusals import page_list
+from agora_agent.errors import AgentError
+
+if TYPE_CHECKING:
+    from agora_agent.documents.document import Document
+
+# "7+4000-9" is from 4,000 bytes into line 7, since one line can be longer than a result.
+_RANGE = re.compile(r"(\d{1,12})(?:\+(\d{1,12}))?(?:([-–])(\d{0,12}))?")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_MAX_HEADER_BYTES = 1000
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Offsets count bytes."""
+
+    document: "Document"
+    start: int
+    end: int
+    # Such as "page 3" or "from line 120".
+    place: str
+
+    def __str__(self) -> str:
+        return f"[{self.place}]\n{self.header}{self.text.strip()}"
+
+    @property
+    def text(self) -> str:
+        return self.document.text_between(self.start, self.end)
+
+    @property
+    def header(self) -> str:
+        """The header rows of the table that it starts in the middle of, or `""`."""
+        table = self.document.contents.table_at(self.start)
+        if table is None or self.start < table.body:
+            return ""
+        rows = self.document.text_between(table.start, min(table.body, table.start + _MAX_HEADER_BYTES))
+        return rows.rstrip("\n") + "\n"
+
+    def read(self, max_bytes: int) -> str:
+        return self.document.text_between(self.start, min(self.end, self.start + max_bytes))
+
+    def is_inside(self, other: "Excerpt") -> bool:
+        return self.document is other.document and other.start <= self.start and self.end <= other.end
+
+
+@dataclass(frozen=True)
+class Reading:
+    """As much of the pages or lines that were asked for as fits."""
+
+    # Such as "Pages 3-5 of 61:".
+    heading: str
+    text: str
+    # What was left out, and how to ask for it.
+    notes: tuple[str, ...]
+    # The pages or lines that `text` holds, the last perhaps in part.
+    numbers: Sequence[int]
+
+
+def in_turns(rankings: Sequence[Sequence[Excerpt]]) -> Iterator[Excerpt]:
+    """Each file's best, then each file's second. Scores from two indexes cannot be compared."""
+    return (excerpt for rank in zip_longest(*rankings) for excerpt in rank if excerpt)
+
+
+def read_pages(document: "Document", asked: str, limit: int, count: Count) -> Reading:
+    contents = document.contents
+    if not (pages := contents.pages):
+        raise _invalid(f'{document.name} has no pages. It has {contents.lines} lines: use lines="1-100".')
+    chosen = {number for part in asked.split(",") for number in _page_numbers(part, pages)}
+    wanted = [page for page in pages if page.number in chosen]
+    texts: list[str] = []
+    notes = []
+    for page in wanted:
+        text = _start_of(document, page.start, page.end, limit, count)
+        if (stop := page.start + len(text.encode())) < page.end:
+            if not texts:
+                texts.append(text)
+                rest = f"{_position(document, stop)}-{document.line_at(page.end - 1)}"
+                notes.append(f'Cut short. For the rest of this {page.kind}, use lines="{rest}".')
+            break
+        texts.append(text)
+        limit -= count(text) + 1
+    numbers = [page.number or 0 for page in wanted]
+    shown, missing = numbers[: len(texts)], numbers[len(texts) :]
+    if missing:
+        notes.append(f"Left out for length: {page_list(missing, contents.unit)}. Ask for them next.")
+    heading = f"{page_list(shown, contents.unit).capitalize()} of {pages[-1].number}:"
+    return Reading(heading, "\n\n".join(text.strip() for text in texts), tuple(notes), shown)
+
+
+def read_lines(document: "Document", asked: str, limit: int, count: Count) -> Reading:
+    total = document.contents.lines
+    first, skipped, last = _parse(_THOUSANDS.sub("", asked), total, "line")
+    end = document.line_start(last + 1)
+    start = min(document.line_start(first) + skipped, end)
+    text = _start_of(document, start, end, limit, count)
+    shown = text.removesuffix("\n")
+    through, stop = first + shown.count("\n"), start + len(text.encode())
+    notes = (f'Cut short. To read on, use lines="{_position(document, stop)}-{last}".',) if stop < end else ()
+    return Reading(f"Lines {first}-{through} of {total}:", shown, notes, range(first, through + 1))
+
+
+def _page_numbers(asked: str, pages: list[Section]) -> Sequence[int]:
+    """A number counts from the file's start. "iv", or "printed 16", is the number on the page."""
+    if not _RANGE.fullmatch("".join(asked.split())):
+        label = asked.casefold().strip().removeprefix("printed").strip()
+        if found := [p.number or 0 for p in pages if (p.printed or str(p.number)).casefold() == label]:
+            return found
+    first, _, last = _parse(asked, pages[-1].number or 0, pages[0].kind)
+    return range(first, last + 1)
+
+
+def _parse(asked: str, total: int, unit: str) -> tuple[int, int, int]:
+    if not (found := _RANGE.fullmatch("".join(asked.split()))):
+        raise _invalid('Give a number or a range, such as "12" or "12-15".')
+    first = int(found[1])
+    last = int(found[4] or total) if found[3] else first
+    if max(1, first) > min(last, total):
+        raise _invalid(f"There is no such {unit}. The file has {total}, counted from 1.")
+    return max(1, first), int(found[2] or 0), min(last, total)
+
+
+def _start_of(document: "Document", start: int, end: int, limit: int, count: Count) -> str:
+    text = document.text_between(start, min(end, start + max(1, limit) * BYTES_PER_TOKEN))
+    return cut_to_tokens(text, limit, count)
+
+
+def _position(document: "Document", offset: int) -> str:
+    line = document.line_at(offset)
+    into = offset - document.line_start(line)
+    return f"{line}+{into}" if into else str(line)
+
+
+def _invalid(message: str) -> AgentError:
+    return AgentError("invalid_request", message)
