@@ -34,7 +34,7 @@ class PrimaryManager(models.Manager[M]):
         return models.QuerySet(self.model, using=self._db or router.db_for_write(self.model))
 
 
-def holds(field: str, text: str) -> models.Q:
+def icontains(field: str, text: str) -> models.Q:
     """In any case. SQLite, and PostgreSQL in the C locale, know the case of ASCII letters only."""
     if text.isascii():
         return models.Q((f"{field}__icontains", text))

@@ -12,7 +12,7 @@ from django.utils.html import format_html
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
-from agora_agent._internal.database import holds
+from agora_agent._internal.database import icontains
 from agora_agent.admin.owners import actor_ids_named, user_names
 from agora_agent.values import is_id, is_storable
 
@@ -71,7 +71,7 @@ class ReadOnlyAdmin(ModelAdmin):
         if name := search_term.strip():
             found |= queryset.filter(owner_id__in=actor_ids_named(name))
             for field in (field for field in self.search_fields if "__" not in field):
-                found |= queryset.filter(*(holds(field, word) for word in name.split()))
+                found |= queryset.filter(*(icontains(field, word) for word in name.split()))
         return found, may_repeat
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:

@@ -7,7 +7,7 @@ from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
 from django.db.models import Q
 
-from agora_agent._internal.database import holds
+from agora_agent._internal.database import icontains
 from agora_agent.actors import actors_are_users, actors_of_user
 from agora_agent.conf import agent_settings
 
@@ -38,7 +38,7 @@ def actor_ids_named(words: str) -> list[str]:
     ]
     found = users._default_manager.order_by("pk")
     for word in words.split()[:_MOST_WORDS]:
-        found = found.filter(Q(*(holds(column, word) for column in columns), _connector=Q.OR))
+        found = found.filter(Q(*(icontains(column, word) for column in columns), _connector=Q.OR))
     # First, so that "ann" finds Ann however many Hannahs there are.
     exact = found.filter(Q(*((f"{column}__iexact", words) for column in columns), _connector=Q.OR))
     matches = {*exact[:_MOST_USERS], *found[:_MOST_USERS]} if columns else ()

@@ -21,13 +21,13 @@ from agora_agent.api.serializers import sending
 from agora_agent.api.serializers.threads import HtmlQuery
 from agora_agent.chat.approvals import decide
 from agora_agent.chat.reading import read_answer
-from agora_agent.chat.sending import send
-from agora_agent.chat.sends import Queued, Send, Started
+from agora_agent.chat.send import send
 from agora_agent.chat.threads import cancel_run, get_run
+from agora_agent.chat.values import Queued, Send, Started
 from agora_agent.errors import AgentError
 from agora_agent.models import Run
-from agora_agent.runs.buffer import Ending, FrameBuffer
-from agora_agent.runs.following import frames_of
+from agora_agent.runs.frames import Ending, FrameBuffer
+from agora_agent.runs.subscriptions import frames_of
 
 
 class ChatViewSet(StreamingViewSet):

@@ -5,9 +5,9 @@ from uuid import UUID
 
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, Run, Thread, ToolCall
+from agora_agent.runs.create import open_run
 from agora_agent.runs.launch import Launcher
 from agora_agent.runs.ledger import require_quota
-from agora_agent.runs.opening import open_run
 from agora_agent.runs.origin import origin_of
 from agora_agent.runs.transcript import locked_thread, parse_id, require_idle
 from agora_agent.values import Actor, is_storable

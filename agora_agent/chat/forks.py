@@ -13,7 +13,7 @@ from agora_agent.chat.threads import drop_if_owner_erased
 from agora_agent.errors import AgentError
 from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
 from agora_agent.models.threads import MAX_TITLE_CHARS
-from agora_agent.runs.transcript import locked_thread, position_of, said
+from agora_agent.runs.transcript import locked_thread, position_of, shown_messages
 from agora_agent.values import Actor
 
 # One small request copies a whole thread, so forks are limited by what they copy.
@@ -29,7 +29,7 @@ def fork_thread(actor: Actor, thread_id: str, message_id: str, *, began: float) 
     with locked_thread(actor, thread_id) as thread:
         position = position_of(thread, message_id)
         _require_allowance(actor)
-        messages = list(said(thread).filter(position__lte=position))
+        messages = list(shown_messages(thread).filter(position__lte=position))
         within = {"message__thread": thread, "message__position__lte": position}
         links, calls = list(MessageMedia.objects.filter(**within)), list(ToolCall.objects.filter(**within))
 

@@ -8,17 +8,17 @@ from uuid import UUID, uuid4
 
 from agora_agent._internal.database import release_connections, require_no_transaction
 from agora_agent.attachments import background
-from agora_agent.chat.checking import check_message
 from agora_agent.chat.reading import read_answer
-from agora_agent.chat.sending import send
-from agora_agent.chat.sends import Send, Started
+from agora_agent.chat.send import send
+from agora_agent.chat.validation import check_message
+from agora_agent.chat.values import Send, Started
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
 from agora_agent.llm.events import TextDelta
 from agora_agent.llm.job import Entry, Job
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Run
-from agora_agent.runs.buffer import Ending, FrameBuffer
+from agora_agent.runs.frames import Ending, FrameBuffer
 from agora_agent.runs.journal import UsageJournal
 from agora_agent.runs.launch import require_real_threads
 from agora_agent.runs.ledger import require_quota

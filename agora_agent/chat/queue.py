@@ -10,15 +10,15 @@ from django.db.models.functions import Length
 from django.utils import timezone
 
 from agora_agent.attachments.access import UsableFile
-from agora_agent.chat.checking import check_files, check_text, require_content
-from agora_agent.chat.sends import Queued
 from agora_agent.chat.threads import find_thread
+from agora_agent.chat.validation import check_files, check_text, require_content
+from agora_agent.chat.values import Queued
 from agora_agent.conf import agent_settings, model_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
 from agora_agent.runs import launch
+from agora_agent.runs.create import open_run_for_head, pause_queue
 from agora_agent.runs.ledger import require_quota
-from agora_agent.runs.opening import open_run_for_head, pause_queue
 from agora_agent.runs.transcript import attach, locked_thread, parse_id, queued
 from agora_agent.values import Actor
 

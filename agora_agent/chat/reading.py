@@ -15,7 +15,7 @@ from agora_agent.chat.threads import find_thread, thread_changed
 from agora_agent.errors import AgentError
 from agora_agent.markup import MARKUP_VERSION, to_html
 from agora_agent.models import Message, Thread
-from agora_agent.runs.transcript import calls_by_message, files_by_position, position_of, said
+from agora_agent.runs.transcript import calls_by_message, files_by_position, position_of, shown_messages
 from agora_agent.values import Actor, MessageAttachment
 
 
@@ -63,7 +63,7 @@ def get_thread(actor: Actor, thread_id: str | UUID) -> ThreadDetail:
             tool_calls=message.get("toolCalls", []),
             output=message.get("output"),
         )
-        for message in read_messages(thread, said(thread), origin="")
+        for message in read_messages(thread, shown_messages(thread), origin="")
     ]
     context = thread.context or {}
     return ThreadDetail(str(thread.id), thread.title, thread.created_at, thread.updated_at, context, messages)
@@ -77,7 +77,7 @@ def read_thread(
     # A queue that has nothing to wait for has been emptied.
     waits = thread.active_run_id or thread.paused or thread.awaits_approval
     queue: Json = queue_of(thread) if waits else {"items": [], "paused": None}
-    wanted, paging = said(thread), {}
+    wanted, paging = shown_messages(thread), {}
     if before is not None:
         try:
             wanted = wanted.filter(position__lt=position_of(thread, before))
@@ -98,7 +98,7 @@ def read_thread(
 def read_messages(
     thread: Thread, wanted: QuerySet[Message], origin: str, *, html: bool = False
 ) -> list[Json]:
-    """`wanted` is an unbroken part of `said(thread)`."""
+    """`wanted` is an unbroken part of `shown_messages(thread)`."""
     columns = (*MESSAGE_COLUMNS, "html", "html_version") if html else MESSAGE_COLUMNS
     rows: list[Any] = list(wanted.values_list(*columns, named=True))
     if not rows:
@@ -118,7 +118,11 @@ def read_messages(
 
 
 def read_answer(thread: Thread, answer_id: UUID | None, origin: str, *, html: bool = False) -> Json | None:
-    found = read_messages(thread, said(thread).filter(pk=answer_id), origin, html=html) if answer_id else []
+    found = (
+        read_messages(thread, shown_messages(thread).filter(pk=answer_id), origin, html=html)
+        if answer_id
+        else []
+    )
     return found[0] if found else None
 
 

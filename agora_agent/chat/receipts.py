@@ -2,15 +2,16 @@
 
 from uuid import UUID
 
-from agora_agent.chat.sends import Queued, Send, Started
+from agora_agent.chat.values import Queued, Send, Started
 from agora_agent.errors import AgentError
-from agora_agent.llm.events import FileDegraded, StepFinished
+from agora_agent.llm.events import RunEvent, RunStarted, StepFinished
 from agora_agent.llm.job import RUN_FAILED
-from agora_agent.models import Media, Message, Receipt, Run, Thread
-from agora_agent.runs.buffer import Ending, FrameBuffer
-from agora_agent.runs.events import RunEvent, RunStarted, retold
-from agora_agent.runs.following import frames_of
-from agora_agent.runs.transcript import queued, said
+from agora_agent.llm.replay import replay
+from agora_agent.models import Receipt, Run, Thread
+from agora_agent.runs.frames import Ending, FrameBuffer
+from agora_agent.runs.jobs import entries_of
+from agora_agent.runs.subscriptions import frames_of
+from agora_agent.runs.transcript import queued, shown_messages
 from agora_agent.values import Actor
 
 
@@ -46,10 +47,13 @@ def answer_to_repeat(actor: Actor, request: Send) -> Started | Queued | None:
 
 def _from_transcript(receipt: Receipt) -> FrameBuffer:
     """For a run that has been swept."""
-    stored = said(receipt.thread).in_bulk([receipt.answer_id, receipt.run_id])
+    stored = shown_messages(receipt.thread).in_bulk([receipt.answer_id, receipt.run_id])
     events: list[RunEvent] = [RunStarted(str(receipt.answer_id))]
-    if answer := stored.get(receipt.answer_id):
-        events += _events_of(answer)
+    if (answer := stored.get(receipt.answer_id)) and answer.position:
+        for entry in entries_of(receipt.thread, answer.position - 1, answer.position):
+            events += replay(entry)
+        usage = (answer.input_tokens or 0, answer.output_tokens or 0)
+        events.append(StepFinished(*usage, answer.finish_reason or "stop"))
         failed = answer.status == Run.Outcome.FAILED
         ending = Ending(answer.status or Run.Outcome.COMPLETED, answer_id=answer.id)
         ending = Ending.failure(answer.error or RUN_FAILED) if failed else ending
@@ -62,12 +66,3 @@ def _from_transcript(receipt: Receipt) -> FrameBuffer:
     buffer = FrameBuffer()
     buffer.add(enumerate(events, 1), ending)
     return buffer
-
-
-def _events_of(answer: Message) -> list[RunEvent]:
-    files = list(Media.objects.filter(links__message=answer).order_by("links__position"))
-    return [
-        *map(FileDegraded, answer.notices or ()),
-        *retold(answer.content, list(answer.calls.order_by("position")), files),
-        StepFinished(answer.input_tokens or 0, answer.output_tokens or 0, answer.finish_reason or "stop"),
-    ]

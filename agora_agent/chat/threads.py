@@ -11,18 +11,18 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
-from agora_agent._internal.database import holds, write_transaction
+from agora_agent._internal.database import icontains, write_transaction
 from agora_agent._internal.redaction import describe
 from agora_agent.attachments.erasure import refuse_if_erased
-from agora_agent.chat.checking import storable_json
+from agora_agent.chat.validation import storable_json
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
 from agora_agent.models.threads import MAX_TITLE_CHARS
+from agora_agent.runs.create import pause_queue
 from agora_agent.runs.event_log import KEPT_AFTER_END, frame_log
-from agora_agent.runs.following import frames_of
 from agora_agent.runs.leases import act_on_stop, end_lost_runs
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.opening import pause_queue
+from agora_agent.runs.subscriptions import frames_of
 from agora_agent.runs.transcript import (
     drop_from,
     lock,
@@ -32,7 +32,7 @@ from agora_agent.runs.transcript import (
     position_of,
     queued,
     require_idle,
-    said,
+    shown_messages,
 )
 from agora_agent.values import MAX_ID_CHARS, Actor, is_id, is_storable
 
@@ -102,9 +102,9 @@ def _holding(search: str) -> list[Q]:
         )
     conditions = []
     for word in words:
-        messages = Message.objects.filter(holds("content", word), thread=OuterRef("pk"))
-        files = MessageMedia.objects.filter(holds("media__name", word), message__thread=OuterRef("pk"))
-        conditions.append(holds("title", word) | Exists(messages) | Exists(files))
+        messages = Message.objects.filter(icontains("content", word), thread=OuterRef("pk"))
+        files = MessageMedia.objects.filter(icontains("media__name", word), message__thread=OuterRef("pk"))
+        conditions.append(icontains("title", word) | Exists(messages) | Exists(files))
     return conditions
 
 
@@ -127,7 +127,9 @@ def thread_changed() -> AgentError:
 
 def require_last_message(thread: Thread, message_id: str | None) -> None:
     """So that a client never drops what it has not shown."""
-    if message_id is not None and message_id.lower() != str(said(thread).values_list("pk", flat=True).last()):
+    if message_id is not None and message_id.lower() != str(
+        shown_messages(thread).values_list("pk", flat=True).last()
+    ):
         raise thread_changed()
 
 

@@ -15,7 +15,7 @@ from agora_agent.llm import capability_cache
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.fitting import cut_to_tokens, shares
 from agora_agent.llm.delivery.turn import Delivery
-from agora_agent.llm.endings import is_overflow
+from agora_agent.llm.finish_reasons import is_overflow
 from agora_agent.llm.history import results_in
 from agora_agent.llm.loop import Stopped
 from agora_agent.llm.summaries import Exchange, Summary

@@ -1,6 +1,9 @@
-"""What happens in a run, in order. No event holds a URL or a file's bytes, and each is plain JSON."""
+"""What happens in a run, in order. No event holds a URL or a file's bytes, and each is plain JSON.
 
-from dataclasses import dataclass
+Each protocol is an encoder of these.
+"""
+
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -91,8 +94,44 @@ class FileDegraded:
     notice: dict[str, Any]
 
 
-Event = (
-    StepStarted
+@dataclass(frozen=True)
+class RunStarted:
+    """The first event. It opens the first step too."""
+
+    answer_id: str
+    # The answers that go once this one is stored.
+    replaces: list[str] = field(default_factory=list)
+    # It adds to a stored answer, which says `earlier_text`.
+    continues: bool = False
+    earlier_text: str = ""
+
+
+@dataclass(frozen=True)
+class Titled:
+    title: str
+
+
+@dataclass(frozen=True)
+class QueueMoved:
+    """Ids only: with their text, draining a queue would write its length squared."""
+
+    message_ids: list[str]
+    paused: dict[str, Any] | None
+    # The message that left it, which is also its run's id.
+    started: str | None
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    """The last event of a run that was stopped."""
+
+
+RunEvent = (
+    RunStarted
+    | Titled
+    | QueueMoved
+    | Cancelled
+    | StepStarted
     | StepFinished
     | TextDelta
     | ReasoningDelta

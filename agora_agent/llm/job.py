@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, Literal, Protocol
 from uuid import UUID
 
-from agora_agent.llm.events import Event
+from agora_agent.llm.events import RunEvent
 from agora_agent.llm.loop import Stop
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Media
@@ -35,6 +35,7 @@ class ToolCall:
     error: str = ""
     after: dict[str, int] | None = None
     display: Any = None
+    needs_approval: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Outcome:
 class Journal(Protocol):
     """Called on the shared event loop, so nothing here may block it."""
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: RunEvent) -> None:
         """Gives the event to the run's readers."""
 
     async def save(self, text: str, steps: Steps, calls: Sequence[ToolCall]) -> None:

@@ -18,7 +18,7 @@ from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 from agora_agent.content import default_token_counter
 from agora_agent.llm.delivery.sent import SentFile
-from agora_agent.llm.endings import cut_by
+from agora_agent.llm.finish_reasons import cut_by
 from agora_agent.llm.history import storable
 from agora_agent.llm.job import Job, Journal, ModelCall
 from agora_agent.llm.providers import author_of

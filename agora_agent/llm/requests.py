@@ -20,8 +20,8 @@ from agora_agent.llm.agents import Setup
 from agora_agent.llm.compaction import Overflow, Window
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.turn import Delivery
-from agora_agent.llm.endings import cut_by, is_overflow
 from agora_agent.llm.events import FileDegraded
+from agora_agent.llm.finish_reasons import cut_by, is_overflow
 from agora_agent.llm.history import History, without_tool_parts
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.loop import take_turn

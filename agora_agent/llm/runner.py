@@ -19,14 +19,14 @@ from agora_agent.llm import events
 from agora_agent.llm.agents import set_up
 from agora_agent.llm.capability import Agora, ApprovalsWait
 from agora_agent.llm.delivery.turn import Delivery
-from agora_agent.llm.endings import is_overflow
+from agora_agent.llm.finish_reasons import is_overflow
 from agora_agent.llm.history import Draft, History, storable
 from agora_agent.llm.job import Job, Journal, Outcome
 from agora_agent.llm.requests import Requests
+from agora_agent.llm.text_writer import Writer
 from agora_agent.llm.thread_pool import async_orm, threads
 from agora_agent.llm.tool_calls import KEPT_FAILING, Calls
 from agora_agent.llm.tool_results import ToolResults, made_by_model
-from agora_agent.llm.writing import Writer
 
 MAX_STEPS = 30
 MAX_TOOL_CALLS = 100

@@ -12,7 +12,7 @@ from agora_agent.llm.delivery.fitting import cut_to_tokens
 from agora_agent.llm.delivery.prompts import items_of
 from agora_agent.llm.delivery.references import media_id_of
 from agora_agent.llm.delivery.turn import Delivery
-from agora_agent.llm.endings import cut_by
+from agora_agent.llm.finish_reasons import cut_by
 from agora_agent.llm.history import call_as_text, storable
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.metering import Meter, Request

@@ -147,7 +147,7 @@ class Calls:
         # Taken out, or the answer's steps would store it a second time.
         display = result.metadata.pop(DISPLAY, None) if isinstance(result.metadata, dict) else None
         self._draft.add_results(result, *([pai.UserPromptPart(content)] if content else []))
-        event: events.Event
+        event: events.RunEvent
         if result.outcome == "success":
             row = self._change(call_id, state="done", output=_output_of(result), display=display)
             event = events.ToolReturned(row.id, row.output, display)

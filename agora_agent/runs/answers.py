@@ -1,15 +1,15 @@
 """Stores what a run wrote as its thread's answer. Called under the thread's lock."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from django.db.models import F
 from django.utils import timezone
 
+from agora_agent.llm.events import FileDegraded, StepFinished
 from agora_agent.llm.job import Outcome, rewound
 from agora_agent.markup import MARKUP_VERSION
 from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
-from agora_agent.runs.events import Frame, notices_in, steps_in, text_of
+from agora_agent.runs.frames import Frame, text_of
 from agora_agent.runs.transcript import append, last_answers, last_question
 
 _WHOLE = (Run.Outcome.COMPLETED, Run.Outcome.AWAITING_APPROVAL)
@@ -69,11 +69,12 @@ def _note_ending(answer: Message, run: Run, outcome: Outcome) -> None:
 
 
 def _add_notices_and_usage(answer: Message, frames: Sequence[Frame]) -> None:
-    notices: list[dict[str, Any]] = answer.notices or []
-    answer.notices = notices + [notice for notice in notices_in(frames) if notice not in notices] or None
-    for step in steps_in(frames):
-        answer.input_tokens = (answer.input_tokens or 0) + step.input_tokens
-        answer.output_tokens = (answer.output_tokens or 0) + step.output_tokens
+    for _, event in frames:
+        if isinstance(event, FileDegraded) and event.notice not in (answer.notices or ()):
+            answer.notices = [*(answer.notices or ()), event.notice]
+        elif isinstance(event, StepFinished):
+            answer.input_tokens = (answer.input_tokens or 0) + event.input_tokens
+            answer.output_tokens = (answer.output_tokens or 0) + event.output_tokens
 
 
 def _broke_off(answer: Message) -> bool:

@@ -19,8 +19,7 @@ from agora_agent._internal.database import write_transaction
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 from agora_agent.models import FrameBatch, Run
-from agora_agent.runs.buffer import FrameBuffer
-from agora_agent.runs.events import Frame, dump, load
+from agora_agent.runs.frames import Frame, FrameBuffer, dump, load
 
 logger = getLogger("agora_agent")
 

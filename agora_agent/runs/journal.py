@@ -11,7 +11,7 @@ from django.db.models import F
 
 from agora_agent._internal.database import through_outage, write_transaction
 from agora_agent.llm import job
-from agora_agent.llm.events import ApprovalRequired, Event
+from agora_agent.llm.events import ApprovalRequired, RunEvent
 from agora_agent.llm.loop import Stopped
 from agora_agent.models import Media, Message, MessageMedia, Run, Thread, ToolCall
 from agora_agent.runs import ledger
@@ -28,7 +28,7 @@ class UsageJournal:
         self._actor, self._writer, self._began = actor, writer, time.monotonic()
         self._ids = (run.thread_id, run.id) if run else (None, None)
 
-    def emit(self, event: Event) -> None:
+    def emit(self, event: RunEvent) -> None:
         pass
 
     async def save(self, text: str, steps: job.Steps, calls: Sequence[job.ToolCall]) -> None:
@@ -64,8 +64,8 @@ class RunJournal(UsageJournal):
         self._live, self._run = live, live.run
         self._leased = Thread.objects.filter(pk=live.run.thread_id, active_run_id=live.run.id)
 
-    def emit(self, event: Event) -> None:
-        # That one is sent with the run's ending, once the call can be decided.
+    def emit(self, event: RunEvent) -> None:
+        # A call cannot be decided until its run has ended, so `end_run` asks for approvals.
         if not isinstance(event, ApprovalRequired):
             self._live.emit(event)
 

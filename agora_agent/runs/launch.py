@@ -24,13 +24,12 @@ from agora_agent.execution.executors import (
     task_executor,
 )
 from agora_agent.models import Run
-from agora_agent.runs.buffer import Ending, FrameBuffer
-from agora_agent.runs.ending import Ended, end_run, failure
+from agora_agent.runs.create import RUN_LEASE, claim_run
 from agora_agent.runs.event_log import frame_log, sweep_if_due
-from agora_agent.runs.events import load
-from agora_agent.runs.history import Prepared, prepare
+from agora_agent.runs.finish import Ended, end_run, failure
+from agora_agent.runs.frames import Ending, FrameBuffer, load
+from agora_agent.runs.jobs import Prepared, prepare
 from agora_agent.runs.live import LiveRun, live_runs
-from agora_agent.runs.opening import RUN_LEASE, claim_run
 from agora_agent.runs.runner import run_turn
 
 logger = getLogger("agora_agent")

@@ -17,10 +17,10 @@ from agora_agent._internal.database import DATABASE_DOWN, LONGEST_OUTAGE, sqlite
 from agora_agent.llm.job import Outcome
 from agora_agent.models import Run
 from agora_agent.runs import launch
-from agora_agent.runs.ending import end_run, failure
+from agora_agent.runs.create import RUN_LEASE
 from agora_agent.runs.event_log import surviving_frames, sweep_ended_runs
+from agora_agent.runs.finish import end_run, failure
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.opening import RUN_LEASE
 
 logger = getLogger("agora_agent")
 

@@ -10,8 +10,8 @@ from agora_agent.errors import AgentError
 from agora_agent.llm.job import RUN_FAILED, Outcome
 from agora_agent.markup import to_html
 from agora_agent.models import Message, Run, Thread
-from agora_agent.runs.ending import ANSWERED, Ended, end_run, failure, keep_late_answer
-from agora_agent.runs.history import Prepared, prepare
+from agora_agent.runs.finish import ANSWERED, Ended, end_run, failure, keep_late_answer
+from agora_agent.runs.jobs import Prepared, prepare
 from agora_agent.runs.journal import RunJournal
 from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.live import LiveRun

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from agora_agent.conf import agent_settings
 from agora_agent.execution.executors import local_executor
 from agora_agent.llm import loop
-from agora_agent.llm.answering import answer
+from agora_agent.llm.entrypoint import answer
 from agora_agent.llm.job import Job, Journal, Outcome
 from agora_agent.runs.origin import Origin, senders_trace
 

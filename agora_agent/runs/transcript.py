@@ -63,7 +63,7 @@ def require_idle(thread: Thread) -> None:
         raise AgentError("run_active", "This thread is answering. Wait for it to finish, or cancel it.")
 
 
-def said(thread: Thread) -> QuerySet[Message]:
+def shown_messages(thread: Thread) -> QuerySet[Message]:
     return Message.objects.filter(thread=thread, position__isnull=False).order_by("position")
 
 
@@ -72,18 +72,21 @@ def queued(thread: Thread) -> QuerySet[Message]:
 
 
 def last_question(thread: Thread) -> Message | None:
-    return said(thread).filter(role=Message.Role.USER).only("position", "origin").last()
+    return shown_messages(thread).filter(role=Message.Role.USER).only("position", "origin").last()
 
 
 def last_answers(thread: Thread) -> list[Message]:
     """Those after the last user's message. There are several where a Regenerate broke off."""
     question = last_question(thread)
-    return list(said(thread).filter(position__gt=question.position if question else 0))
+    return list(shown_messages(thread).filter(position__gt=question.position if question else 0))
 
 
 def position_of(thread: Thread, message_id: str | UUID) -> int:
     position = (
-        said(thread).filter(pk=parse_id(message_id, "message")).values_list("position", flat=True).first()
+        shown_messages(thread)
+        .filter(pk=parse_id(message_id, "message"))
+        .values_list("position", flat=True)
+        .first()
     )
     if position is None:
         raise not_found("message")
@@ -106,7 +109,7 @@ def attach(message: Message, files: Sequence[UsableFile]) -> None:
 
 
 def drop_from(thread: Thread, position: int) -> None:
-    said(thread).filter(position__gte=position).only("pk").delete()
+    shown_messages(thread).filter(position__gte=position).only("pk").delete()
     discard_summary_of(thread, position)
     thread.updated_at = timezone.now()
 

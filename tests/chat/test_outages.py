@@ -15,7 +15,7 @@ from agora_agent._internal import green, slots
 from agora_agent.chat import ask, drain
 from agora_agent.errors import AgentError
 from agora_agent.models import Run, Thread
-from agora_agent.runs import ending, leases
+from agora_agent.runs import finish, leases
 from agora_agent.runs.event_log import RedisLog
 from tests.support.client import Turn, refusal
 from tests.support.processes import wait_until
@@ -102,11 +102,11 @@ def test_a_process_that_was_taken_for_lost_still_stores_what_it_showed(
     host, alice, provider, monkeypatch, since
 ):
     def end_after_a_verdict(run, outcome, frames, **options):
-        monkeypatch.setattr("agora_agent.runs.runner.end_run", ending.end_run)
-        ending.end_run(run, ending.failure("Lost."), frames[:4], logged_id=None)
+        monkeypatch.setattr("agora_agent.runs.runner.end_run", finish.end_run)
+        finish.end_run(run, finish.failure("Lost."), frames[:4], logged_id=None)
         if since == "another turn":
             alice.twin().send("[[say=Next]]", thread=str(run.thread_id))
-        return ending.end_run(run, outcome, frames, **options)
+        return finish.end_run(run, outcome, frames, **options)
 
     host.agent(MODEL=provider.model())
     monkeypatch.setattr("agora_agent.runs.runner.end_run", end_after_a_verdict)

@@ -11,10 +11,10 @@ from agora_agent._internal.redaction import describe
 from agora_agent.api.protocols.streaming import Encoder
 from agora_agent.chat.shapes import Json, add_urls, queue_items, tool_kind
 from agora_agent.llm import events as e
+from agora_agent.llm.events import Cancelled, QueueMoved, RunEvent, RunStarted, Titled
 from agora_agent.markup import to_html
 from agora_agent.models import Message, Run
-from agora_agent.runs.buffer import Ending, FrameBuffer
-from agora_agent.runs.events import Cancelled, Frame, QueueMoved, RunEvent, RunStarted, Titled, text_of
+from agora_agent.runs.frames import Ending, Frame, FrameBuffer, text_of
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")

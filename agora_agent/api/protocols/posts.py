@@ -15,15 +15,20 @@ from agora_agent.api.protocols.histories import bytes_of
 from agora_agent.attachments.access import carried_files
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.chat.approvals import decide
-from agora_agent.chat.checking import MAX_PAGE_CONTEXT_BYTES, check_file_count, check_page_context, check_text
-from agora_agent.chat.sending import send
-from agora_agent.chat.sends import Send, Started
+from agora_agent.chat.send import send
 from agora_agent.chat.threads import cancel_run, thread_changed, thread_of_key
+from agora_agent.chat.validation import (
+    MAX_PAGE_CONTEXT_BYTES,
+    check_file_count,
+    check_page_context,
+    check_text,
+)
+from agora_agent.chat.values import Send, Started
 from agora_agent.documents import clean_name
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Message, Thread, ToolCall
-from agora_agent.runs.following import frames_of
-from agora_agent.runs.transcript import last_question, parse_id, said
+from agora_agent.runs.subscriptions import frames_of
+from agora_agent.runs.transcript import last_question, parse_id, shown_messages
 from agora_agent.values import Actor
 
 
@@ -118,7 +123,10 @@ def go_on(actor: Actor, key: str, decisions: Sequence[Decision]) -> Started:
     waiting = list(calls.filter(state=ToolCall.State.AWAITING_APPROVAL).values_list("pk", flat=True))
     if not by_id.keys() & waiting:
         # A repeated request joins the run that the first began.
-        if thread.active_run_id and calls.filter(pk__in=by_id, message=said(thread).last()).exists():
+        if (
+            thread.active_run_id
+            and calls.filter(pk__in=by_id, message=shown_messages(thread).last()).exists()
+        ):
             return Started(thread, thread.active_run_id, frames_of(thread.active_run_id))
         raise AgentError("already_decided", "This call has been decided already. Load the chat again.")
     if not by_id.keys() >= set(waiting):
@@ -156,14 +164,14 @@ def _stored(thread: Thread, message_id: str) -> Message | None:
     named = Q(client_id=message_id)
     with suppress(ValueError):
         named |= Q(pk=UUID(message_id))
-    return said(thread).filter(named, role=Message.Role.USER).last()
+    return shown_messages(thread).filter(named, role=Message.Role.USER).last()
 
 
 def _rewriting(thread: Thread, stored: Message, post: Post, request: Send, *, is_edit: bool) -> Send:
     question = last_question(thread)
     seen = request.last_message_id
     if seen is not None:
-        last_turn = said(thread).filter(position__gte=question.position if question else 0)
+        last_turn = shown_messages(thread).filter(position__gte=question.position if question else 0)
         if not any(seen in (str(pk), label) for pk, label in last_turn.values_list("pk", "client_id")):
             raise thread_changed()
     elif question != stored and not (is_edit or post.is_picked):

@@ -21,8 +21,7 @@ from agora_agent._internal.process import PerProcess
 from agora_agent._internal.routing import Mount, mounted
 from agora_agent._internal.slots import Slots
 from agora_agent.api.base import AgentViewSet
-from agora_agent.runs.buffer import Ending, FrameBuffer
-from agora_agent.runs.events import Frame
+from agora_agent.runs.frames import Ending, Frame, FrameBuffer
 
 logger = getLogger("agora_agent")
 

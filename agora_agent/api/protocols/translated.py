@@ -17,16 +17,15 @@ from agora_agent.api.protocols.streaming import Encoder, StreamingViewSet, strea
 from agora_agent.api.rates import count_request
 from agora_agent.api.serializers.protocols import TextPart
 from agora_agent.attachments.intake import take_in
-from agora_agent.chat.sends import Started
 from agora_agent.chat.shapes import add_urls
-from agora_agent.llm.events import Event, FileAttached, TextDelta
+from agora_agent.chat.values import Started
+from agora_agent.llm.events import FileAttached, RunEvent, RunStarted, TextDelta
 from agora_agent.models import Run
-from agora_agent.runs.buffer import Ending
-from agora_agent.runs.events import Frame, RunStarted
+from agora_agent.runs.frames import Ending, Frame
 from agora_agent.values import Actor
 
 if TYPE_CHECKING:
-    from agora_agent.llm.ui.translating import Translator
+    from agora_agent.llm.ui.translator import Translator
 
 logger = getLogger("agora_agent")
 
@@ -56,7 +55,7 @@ class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
         return go_on(self.actor, key, asked)
 
     def translated(
-        self, run: Started, translator: "Translator", earlier: Iterable[Event] = ()
+        self, run: Started, translator: "Translator", earlier: Iterable[RunEvent] = ()
     ) -> HttpResponseBase:
         headers = {"X-Agent-Thread-Id": str(run.thread.id), "X-Agent-Run-Id": str(run.run_id)}
         headers |= translator.stream.response_headers or {}
@@ -80,7 +79,7 @@ class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
 class _Translated(Encoder):
     """`earlier` is the stored part of an answer that the run goes on with, for a client that lacks it."""
 
-    def __init__(self, translator: "Translator", actor: Actor, origin: str, earlier: list[Event]) -> None:
+    def __init__(self, translator: "Translator", actor: Actor, origin: str, earlier: list[RunEvent]) -> None:
         self._translator, self._actor, self._origin, self._earlier = translator, actor, origin, earlier
         self._has_begun = False
         self._files_sent: set[str] = set()
@@ -92,7 +91,7 @@ class _Translated(Encoder):
         return bool(self._earlier) or any(isinstance(event, FileAttached) for _, event in frames)
 
     def encode(self, frames: list[Frame], ending: Ending | None) -> bytes:
-        from agora_agent.llm.ui.translating import End
+        from agora_agent.llm.ui.translator import End
 
         pieces = []
         if not self._has_begun and (frames or ending):
@@ -101,13 +100,13 @@ class _Translated(Encoder):
             pieces += [self._translator.start(started.answer_id)]
             pieces += map(self._translate, _up_to(self._earlier, started.earlier_text))
             self._has_begun, self._earlier = True, []
-        pieces += [self._translate(event) for _, event in frames if isinstance(event, Event)]
+        pieces += [self._translate(event) for _, event in frames]
         if ending:
             cancelled = ending.outcome == Run.Outcome.CANCELLED
             pieces.append(self._translator.end(End(cancelled, ending.error_code, ending.error_message)))
         return "".join(pieces).encode()
 
-    def _translate(self, event: Event) -> str:
+    def _translate(self, event: RunEvent) -> str:
         if not isinstance(event, FileAttached):
             return self._translator.translate(event)
         if event.media_id in self._files_sent:
@@ -122,7 +121,7 @@ class _Translated(Encoder):
         return self._translator.attach(file)
 
 
-def _up_to(stored: list[Event], earlier_text: str) -> Iterator[Event]:
+def _up_to(stored: list[RunEvent], earlier_text: str) -> Iterator[RunEvent]:
     """The run may have stored more since it began. Its log has that text, and its calls come once anyway."""
     left = len("".join(earlier_text.split()))
     for event in stored:

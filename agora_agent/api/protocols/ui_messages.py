@@ -5,15 +5,15 @@ from typing import Any
 
 from agora_agent._internal.times import iso
 from agora_agent.chat.shapes import add_urls
-from agora_agent.llm.events import ApprovalRequired, Event, FileAttached, FileDegraded, ReasoningDelta
+from agora_agent.llm.events import ApprovalRequired, FileDegraded, ReasoningDelta, RunEvent
+from agora_agent.llm.replay import replay
 from agora_agent.models import Message, Run, Thread
-from agora_agent.runs.history import entries_of
-from agora_agent.runs.transcript import said
+from agora_agent.runs.jobs import entries_of
+from agora_agent.runs.transcript import shown_messages
 from agora_agent.values import Actor
 
 
 def ui_messages(actor: Actor, thread: Thread, run: Run | None, origin: str) -> list[dict[str, Any]]:
-    from agora_agent.llm.ui.stored import events_of
     from agora_agent.llm.ui.vercel import answer_parts, file_part
 
     entries = entries_of(thread)
@@ -30,14 +30,14 @@ def ui_messages(actor: Actor, thread: Thread, run: Run | None, origin: str) -> l
     }
     holders = [{"attachments": held} for held in files.values()]
     add_urls(actor, holders, origin, (row for entry in entries for row in entry.files))
-    rows = said(thread).only("client_id", "created_at", "status", "error", "model_name").in_bulk()
+    rows = shown_messages(thread).only("client_id", "created_at", "status", "error", "model_name").in_bulk()
     messages = []
     for entry in entries:
         row, attached = rows.get(entry.id) or Message(), [file_part(file) for file in files[entry.id]]
         if entry.role == Message.Role.USER:
             parts = [*attached, *([{"type": "text", "text": entry.text}] if entry.text else [])]
         else:
-            parts = [*answer_parts(events_of(entry)), *attached]
+            parts = [*answer_parts(replay(entry, with_steps=True)), *attached]
         known = {"status": row.status, "error": row.error, "model": row.model_name}
         metadata = {"threadId": str(thread.id), "createdAt": iso(row.created_at)}
         metadata |= {name: value for name, value in known.items() if value}
@@ -46,9 +46,8 @@ def ui_messages(actor: Actor, thread: Thread, run: Run | None, origin: str) -> l
     return messages
 
 
-def events_so_far(thread: Thread, run: Run) -> Iterator[Event]:
+def events_so_far(thread: Thread, run: Run) -> Iterator[RunEvent]:
     """Of the stored answer that the run goes on with, if it does."""
-    from agora_agent.llm.ui.stored import events_of
 
     if run.kind != Run.Kind.CONTINUE:
         return
@@ -56,5 +55,4 @@ def events_so_far(thread: Thread, run: Run) -> Iterator[Event]:
         if entry.id == run.draft_id:
             # The run's log may have these too, and nothing would tell the client of the repeat.
             repeated = (ApprovalRequired, FileDegraded, ReasoningDelta)
-            yield from (event for event in events_of(entry) if not isinstance(event, repeated))
-            yield from (FileAttached(row.id, row.name, row.content_type) for row in entry.files)
+            yield from (event for event in replay(entry, with_steps=True) if not isinstance(event, repeated))

@@ -16,11 +16,11 @@ from agora_agent.api.protocols.translated import TranslatedViewSet, inside, text
 from agora_agent.api.protocols.ui_messages import events_so_far, ui_messages
 from agora_agent.api.rates import count_request
 from agora_agent.api.serializers.protocols import TurnOptions, UIApproval, UIChat, UIFile, UIMessage
-from agora_agent.chat.sends import Started
 from agora_agent.chat.threads import thread_of_key
-from agora_agent.llm.events import Event
+from agora_agent.chat.values import Started
+from agora_agent.llm.events import RunEvent
 from agora_agent.models import Run, Thread
-from agora_agent.runs.following import frames_of
+from agora_agent.runs.subscriptions import frames_of
 
 # From loading a chat's history to asking for its stream.
 _RESUME_WITHIN = timedelta(seconds=30)
@@ -59,7 +59,7 @@ class VercelViewSet(TranslatedViewSet):
             Run.objects.filter(pk=run.pk).update(left_out_at=None)
         return self._stream(Started(thread, run.id, frames_of(run.id)), events_so_far(thread, run))
 
-    def _stream(self, run: Started, earlier: Iterable[Event] = ()) -> HttpResponseBase:
+    def _stream(self, run: Started, earlier: Iterable[RunEvent] = ()) -> HttpResponseBase:
         from agora_agent.llm.ui.vercel import VercelTranslator
 
         translator = VercelTranslator({"threadId": str(run.thread.id), "runId": str(run.run_id)})

@@ -8,7 +8,7 @@ from uuid import uuid4
 from ag_ui import core
 from pydantic_ai.ui.ag_ui import AGUIEventStream
 
-from agora_agent.llm.ui.translating import End, Translator, drained, input_of
+from agora_agent.llm.ui.translator import End, Translator, drained, input_of
 
 _DECISION = {
     "type": "object",

@@ -7,7 +7,7 @@ from pydantic_ai.ui.vercel_ai import VercelAIEventStream
 from pydantic_ai.ui.vercel_ai import response_types as chunks
 
 from agora_agent.llm import events
-from agora_agent.llm.ui.translating import End, Translator, input_of
+from agora_agent.llm.ui.translator import End, Translator, input_of
 
 # The SDK's names, where they differ from ours.
 _FINISH_REASONS: dict[str, Any] = {"tool_call": "tool-calls", "content_filter": "content-filter"}
@@ -70,7 +70,7 @@ def file_part(file: Mapping[str, str]) -> dict[str, Any]:
     return part | {"providerMetadata": _ours(file)}
 
 
-def answer_parts(stored: Iterable[events.Event]) -> list[dict[str, Any]]:
+def answer_parts(stored: Iterable[events.RunEvent]) -> list[dict[str, Any]]:
     """What the SDK would have built from a stored answer's events, but for its files."""
     parts: list[dict[str, Any]] = []
     calls: dict[str, dict[str, Any]] = {}
@@ -80,7 +80,7 @@ def answer_parts(stored: Iterable[events.Event]) -> list[dict[str, Any]]:
                 parts.append({"type": "step-start"})
             case events.TextDelta() | events.ReasoningDelta():
                 kind = "text" if isinstance(event, events.TextDelta) else "reasoning"
-                parts.append({"type": kind, "text": event.text, "state": "done"})
+                parts.append({"type": kind, "text": event.text.lstrip("\n"), "state": "done"})
             case events.FileDegraded():
                 parts.append({"type": "data-attachment-degraded", "data": event.notice})
             case events.ToolCalled():

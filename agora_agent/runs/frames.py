@@ -1,14 +1,41 @@
-"""One run's frames in this process's memory. Readers wait here, never on the database."""
+"""A run's numbered events, as JSON and in this process's memory. Readers wait here, never on the database."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, get_args
 from uuid import UUID
 
+from agora_agent.llm.events import RunEvent, RunStarted, TextDelta, TextReplaced
 from agora_agent.llm.job import RUN_FAILED
 from agora_agent.models import Run
-from agora_agent.runs.events import Frame
+
+# Numbered from 1, with no gap.
+Frame = tuple[int, RunEvent]
+
+_BY_NAME = {kind.__name__: kind for kind in get_args(RunEvent)}
+
+
+def dump(frames: Iterable[Frame]) -> list[Any]:
+    return [[frame_id, type(event).__name__, vars(event)] for frame_id, event in frames]
+
+
+def load(stored: Iterable[Any] | None) -> list[Frame]:
+    return [(frame_id, _BY_NAME[name](**fields)) for frame_id, name, fields in stored or ()]
+
+
+def text_of(frames: Iterable[Frame]) -> str:
+    """Given a run's frames from the first, the whole answer so far."""
+    pieces: list[str] = []
+    for _, event in frames:
+        if isinstance(event, TextDelta):
+            pieces.append(event.text)
+        elif isinstance(event, TextReplaced):
+            pieces = [event.text]
+        elif isinstance(event, RunStarted):
+            pieces = [event.earlier_text]
+    return "".join(pieces)
 
 
 @dataclass(frozen=True)

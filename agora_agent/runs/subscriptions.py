@@ -8,13 +8,12 @@ from agora_agent._internal.process import PerProcess
 from agora_agent.execution.executors import local_executor
 from agora_agent.execution.periodic import PeriodicTask
 from agora_agent.models import Run
-from agora_agent.runs.buffer import Ending, FrameBuffer
+from agora_agent.runs.create import claim_run
 from agora_agent.runs.event_log import frame_log, surviving_frames
-from agora_agent.runs.events import load
+from agora_agent.runs.frames import Ending, FrameBuffer, load
 from agora_agent.runs.launch import execute
 from agora_agent.runs.leases import EXPIRED, judge_lease
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.opening import claim_run
 
 _STATE_POLL_SECONDS = 0.1
 

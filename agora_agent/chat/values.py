@@ -7,7 +7,7 @@ from typing import Any, Literal
 from uuid import UUID
 
 from agora_agent.models import Thread
-from agora_agent.runs.buffer import FrameBuffer
+from agora_agent.runs.frames import FrameBuffer
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Translator(ABC):
     def start(self, answer_id: str) -> str:
         return self._encoded(self._opening(answer_id))
 
-    def translate(self, event: events.Event) -> str:
+    def translate(self, event: events.RunEvent) -> str:
         return self._encoded(self._translated(event))
 
     def attach(self, file: dict[str, str]) -> str:
@@ -76,7 +76,7 @@ class Translator(ABC):
     def _encoded(self, chunks: Iterator[Any]) -> str:
         return "".join(map(self.stream.encode_event, chunks))
 
-    def _translated(self, event: events.Event) -> Iterator[Any]:
+    def _translated(self, event: events.RunEvent) -> Iterator[Any]:
         match event:
             case events.TextDelta():
                 self._said.append(event.text)

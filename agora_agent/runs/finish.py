@@ -10,15 +10,15 @@ from django.db.models.functions import Now
 from agora_agent._internal.database import write_transaction
 from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
-from agora_agent.llm.events import ApprovalRequired, ToolFailed
+from agora_agent.llm.events import ApprovalRequired, Cancelled, QueueMoved, RunEvent, ToolFailed
 from agora_agent.llm.job import INTERRUPTED, Outcome
 from agora_agent.models import Message, Run, Thread, ToolCall, Usage
 from agora_agent.runs.answers import store_answer
+from agora_agent.runs.create import open_run_for_head, pause_queue
 from agora_agent.runs.event_log import KEPT_AFTER_END, frame_log
-from agora_agent.runs.events import Cancelled, Frame, QueueMoved, RunEvent, dump
+from agora_agent.runs.frames import Frame, dump
 from agora_agent.runs.ledger import total_of
-from agora_agent.runs.opening import open_run_for_head, pause_queue
-from agora_agent.runs.transcript import lock, queued, said
+from agora_agent.runs.transcript import lock, queued, shown_messages
 from agora_agent.signals import turn_finished
 from agora_agent.values import Actor
 
@@ -104,7 +104,7 @@ def keep_late_answer(run: Run, outcome: Outcome, frames: Sequence[Frame]) -> Non
     """
     with write_transaction():
         thread = lock(Thread.objects.filter(pk=run.thread_id, active_run_id=None))
-        last = said(thread).last() if thread else None
+        last = shown_messages(thread).last() if thread else None
         if last is None or (last.pk, last.status, last.call_count) != (run.draft_id, Run.Outcome.FAILED, 0):
             return
         if outcome.text == last.content or not outcome.text.startswith(last.content):

@@ -10,21 +10,21 @@ from django.db import IntegrityError
 from agora_agent._internal.database import in_hosts_transaction, write_transaction
 from agora_agent.attachments.access import UsableFile
 from agora_agent.chat.approvals import reject_waiting
-from agora_agent.chat.checking import check_message, check_page_context
 from agora_agent.chat.queue import enqueue
 from agora_agent.chat.receipts import answer_to_repeat, keep_receipt
-from agora_agent.chat.sends import Queued, Send, Started
 from agora_agent.chat.threads import drop_if_owner_erased, lock_or_make, require_last_message
+from agora_agent.chat.validation import check_message, check_page_context
+from agora_agent.chat.values import Queued, Send, Started
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Message, Run, Thread
 from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
-from agora_agent.runs.following import frames_of
+from agora_agent.runs.create import answer_id_for, open_run
 from agora_agent.runs.launch import Launcher
 from agora_agent.runs.leases import act_on_stop, end_lost_runs
 from agora_agent.runs.ledger import require_quota
-from agora_agent.runs.opening import answer_id_for, open_run
 from agora_agent.runs.origin import origin_of
+from agora_agent.runs.subscriptions import frames_of
 from agora_agent.runs.transcript import (
     append,
     attach,
@@ -34,7 +34,7 @@ from agora_agent.runs.transcript import (
     locked_thread,
     position_of,
     require_idle,
-    said,
+    shown_messages,
 )
 from agora_agent.values import Actor, is_id
 
@@ -153,7 +153,7 @@ def _open(thread: Thread, request: Send, message: Message, files: Sequence[Usabl
     if request.regenerate:
         reject_waiting(thread)
         return open_run(thread, kind=Run.Kind.REGENERATE, **fields)
-    last = said(thread).only("status").last()
+    last = shown_messages(thread).only("status").last()
     if last is None or last.status not in _CUT:
         raise AgentError("invalid_request", "This thread does not end in an answer that was cut short.")
     return open_run(thread, kind=Run.Kind.CONTINUE, draft_id=last.id, **fields)

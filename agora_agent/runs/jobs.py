@@ -1,16 +1,16 @@
 """What a turn needs from the database, read once at its start. None of the host's code runs here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import dataclass, fields, replace
 
 from agora_agent.llm import job
+from agora_agent.llm.events import RunEvent, RunStarted, Titled
 from agora_agent.llm.job import Entry, Job
+from agora_agent.llm.replay import replay
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Message, Run, Thread, ToolCall
-from agora_agent.runs.events import RunEvent, RunStarted, Titled, retold
 from agora_agent.runs.origin import Origin, user_of
-from agora_agent.runs.transcript import calls_by_message, files_by_position, said
+from agora_agent.runs.transcript import calls_by_message, files_by_position, shown_messages
 from agora_agent.values import Actor
 
 
@@ -21,11 +21,11 @@ class Prepared:
     opening: list[RunEvent]
 
 
-def entries_of(thread: Thread, after: int = 0) -> list[Entry]:
-    """The transcript past a position."""
-    last = thread.last_position
+def entries_of(thread: Thread, after: int = 0, last: int | None = None) -> list[Entry]:
+    """The transcript past a position, to its end or to `last`."""
+    last = last or thread.last_position
     columns = ("id", "position", "role", "content", "steps", "model_key", "notices", "call_count")
-    rows = list(said(thread).filter(position__range=(after + 1, last)).values_list(*columns))
+    rows = list(shown_messages(thread).filter(position__range=(after + 1, last)).values_list(*columns))
     files = files_by_position(thread.id, after + 1, last)
     calls = calls_by_message(thread.id, after + 1, last) if any(row[-1] for row in rows) else {}
     return [
@@ -45,11 +45,8 @@ def prepare(run: Run, thread: Thread) -> Prepared:
         replaced = _take_last_answers(entries)
         opening = [RunStarted(answer_id, replaces=[str(old.id) for old in replaced])]
         if replaced and (kept := job.rewound(replaced[-1].text, replaced[-1].steps)):
-            old = replaced[-1]
-            entries.append(replace(old, text=kept[0], steps=kept[1], notices=()))
-            opening += retold(
-                kept[0], list(ToolCall.objects.filter(message=old.id).order_by("position")), old.files
-            )
+            entries.append(replace(replaced[-1], text=kept[0], steps=kept[1], notices=()))
+            opening += replay(entries[-1])
     if thread.last_position == 1:
         opening.append(Titled(thread.title))
 
@@ -65,10 +62,8 @@ def prepare(run: Run, thread: Thread) -> Prepared:
 
 
 def _calls(rows: Sequence[ToolCall]) -> list[job.ToolCall]:
-    return [
-        job.ToolCall(str(row.id), row.name, row.input, cast(job.CallState, row.state), row.output, row.error)
-        for row in rows
-    ]
+    names = [field.name for field in fields(job.ToolCall) if field.name != "id"]
+    return [job.ToolCall(str(row.id), *(getattr(row, name) for name in names)) for row in rows]
 
 
 def _take_last_answers(entries: list[Entry]) -> list[Entry]:
