@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, Protocol, Self
 
-from agora_agent.content import default_token_counter
+from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents import jobs
 from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section
 from agora_agent.documents.excerpts import Excerpt, Reading, read_lines, read_pages
@@ -111,7 +111,7 @@ class Document:
             warnings.append(f"Its encoding was guessed to be {encoding}.")
         return warnings
 
-    def overview(self, limit: int = TEXT_TOKENS + TABLE_TOKENS, count: Count = default_token_counter) -> str:
+    def overview(self, limit: int = TEXT_TOKENS + TABLE_TOKENS, count: Count = estimate_tokens) -> str:
         """Its size, tables, outline, start and end, in at most `limit` tokens."""
         return overview(self, limit, count)
 

@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import IO
 
-from agora_agent.content import default_token_counter
+from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents.blocks import (
     OPEN,
     Block,
@@ -169,7 +169,7 @@ class _Writer:
     def flush(self) -> int:
         """The tokens so far."""
         if self._uncounted:
-            self._tokens += default_token_counter("".join(self._uncounted))
+            self._tokens += estimate_tokens("".join(self._uncounted))
         self._uncounted, self._counted_chars = [], self.chars
         return self._tokens
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from agora_agent.conf import agent_settings
 from agora_agent.content import default_token_counter
+from agora_agent.content._tokens import estimate_tokens
 from agora_agent.llm.delivery.sent import kind_of
 from agora_agent.llm.profiles import Profile
 from agora_agent.models import Media
@@ -17,9 +18,9 @@ _MESSAGE_TOKENS = 4
 class Costs:
     def __init__(self, profile: Profile) -> None:
         settings = agent_settings()
-        self._counter = settings.token_counter
         # Then a file's tokens are known from its extraction, and its text need not be counted.
-        self.is_estimate = self._counter is default_token_counter
+        self.is_estimate = settings.token_counter is default_token_counter
+        self._counter = estimate_tokens if self.is_estimate else settings.token_counter
         self._counts_media = settings.count_media_tokens
         self._profile = profile
 

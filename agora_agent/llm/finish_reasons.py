@@ -1,6 +1,8 @@
 """How a request ended: whole, cut short, or past the model's window. Slow to import."""
 
-from pydantic_ai.exceptions import ModelContextWindowExceededError
+import re
+
+from pydantic_ai.exceptions import ModelAPIError, ModelContextWindowExceededError
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models import Model
 
@@ -8,6 +10,14 @@ from agora_agent.llm.providers import author_of, wire_format
 
 # Each of these says why every whole answer ended.
 _GIVES_A_REASON = ("anthropic", "anthropic-cloud", "bedrock", "gemini", "vertex", "openai-responses")
+# llama.cpp's and LM Studio's words, which pydantic-ai does not know.
+_OVERFLOW = re.compile(
+    r"exceed_context_size_error|exceeds the available context size|Context size has been exceeded"
+)
+# As OpenAI and vLLM, Claude, Gemini and llama.cpp state it.
+_WINDOW = re.compile(
+    r"(?:maximum context length is |tokens > |tokens allowed \(?|available context size \()(\d{3,9})"
+)
 
 
 def cut_by(response: ModelResponse, model: Model) -> str:
@@ -30,4 +40,12 @@ def is_overflow(error: BaseException) -> bool:
     if isinstance(error, ExceptionGroup):
         # From a chain of fallback models, each of which failed.
         return any(map(is_overflow, error.exceptions))
-    return isinstance(error, ModelContextWindowExceededError)
+    return isinstance(error, ModelContextWindowExceededError) or (
+        isinstance(error, ModelAPIError) and bool(_OVERFLOW.search(str(error)))
+    )
+
+
+def stated_window(overflow: BaseException) -> int | None:
+    """The model's window in its own tokens, if the refusal says."""
+    found = _WINDOW.search(str(overflow))
+    return int(found[1]) if found else None

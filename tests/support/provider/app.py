@@ -68,7 +68,7 @@ class App(Script):
             request.ended_at = time.monotonic()
 
     async def _answer(self, request, send):
-        wire = WIRES[request.wire]
+        wire, request.tokenizer = WIRES[request.wire], self.tokenizer
         try:
             self._raise_failure(request)
             if self._enforce and request.media:

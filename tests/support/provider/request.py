@@ -2,7 +2,10 @@
 
 import base64
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from tests.support.provider.tokens import by_length
 
 
 @dataclass
@@ -99,6 +102,8 @@ class Request(_HasParts):
     made_calls: list[Call] = field(default_factory=list)  # Sent after the answer's text.
     ending: str | None = None  # The wire's own word for why the answer ended, where it is not the usual.
     hung_up: bool = False  # The client left before the answer's end.
+    tokenizer: Callable = by_length
+    cached_tokens: int = 0  # Read from the prompt cache, on the wires that have breakpoints.
     started_at: float = field(default_factory=time.monotonic)
     ended_at: float | None = None
 
@@ -114,4 +119,4 @@ class Request(_HasParts):
     def input_tokens(self):
         """What the provider reports as usage. Output tokens are the number of chunks."""
         results = "".join(part.text for part in self.results)
-        return 1 + len(self.system + self.text + results) // 4 + 100 * len(self.media)
+        return 1 + self.tokenizer(self.system + self.text + results) + 100 * len(self.media)

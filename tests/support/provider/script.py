@@ -8,7 +8,13 @@ from math import inf
 
 from tests.support.provider.limits import Refusal
 from tests.support.provider.request import Call
+from tests.support.provider.tokens import PromptCache, by_length
 
+OVERFLOWS = {
+    "llama.cpp": "request ({actual} tokens) exceeds the available context size ({limit} tokens), try "
+    "increasing it",
+    "LM Studio": "Context size has been exceeded.",
+}
 _STEERING = re.compile(r"\[\[([^\[\]]*)\]\]")
 
 
@@ -44,6 +50,9 @@ class Script:
         self.filtered = None  # Bytes. A request that holds them gets a content filter's empty answer.
         self.ending = None  # A finish reason in the wire's own words. "" closes the stream without one.
         self.window = inf  # Input tokens. A request with more is refused.
+        self.server = ""  # A key of `OVERFLOWS`, for a server with its own words for that refusal.
+        self.tokenizer = by_length
+        self._cache = PromptCache()
         self.text_only = False
         self.refuse_urls = False
         self._limits = {}
@@ -102,6 +111,10 @@ class Script:
         if self.text_only and request.media:
             raise Refusal("text_only")
         if request.input_tokens > self.window:
+            if words := OVERFLOWS.get(self.server):
+                raise Refusal(
+                    self.server, message=words.format(limit=self.window, actual=request.input_tokens)
+                )
             raise Refusal("window", limit=self.window, actual=request.input_tokens)
         for matches, message, status in self._refusals:
             if matches(request):
@@ -109,6 +122,8 @@ class Script:
 
     def _plan(self, request):
         steering = _steering(request)
+        if self._enforce and request.wire in ("anthropic", "bedrock"):
+            request.cached_tokens = self._cache.read_and_write(request)
         request.thought = self.thought
         request.filtered = bool(self.filtered) and _holds(self.filtered, request)
         if request.filtered:

@@ -107,6 +107,7 @@ class _OpenAI(Wire):
 
     def error(self, status, message, rule):
         kind = "server_error" if status >= 500 else "requests" if status == 429 else "invalid_request_error"
+        kind = "exceed_context_size_error" if rule == "llama.cpp" else kind
         return {"error": {"message": message, "type": kind, "param": None, "code": self._codes.get(rule)}}, {}
 
 
