@@ -9,13 +9,12 @@ from rest_framework.request import Request
 
 from agora_agent.admin.base import ModelAdmin, admin_url
 from agora_agent.api.downloads import requested_variant, serve_bytes
-from agora_agent.attachments.access import UsableFile
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.documents import extension_for, is_raster
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import keeper
-from agora_agent.stores.links import Links
 from agora_agent.values import Actor, is_id
 
 
@@ -84,4 +83,4 @@ def file_response(request: HttpRequest, row: Media) -> HttpResponseBase:
         store_url = resolved.url
         if not store_url.startswith("data:"):
             return HttpResponseRedirect(store_url)
-    return serve_bytes(api_request, UsableFile(row, Links(), store_url), variant)
+    return serve_bytes(api_request, Attachment(row, store_url=store_url), variant)

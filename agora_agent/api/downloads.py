@@ -19,14 +19,14 @@ from agora_agent._internal.database import release_connections
 from agora_agent.api.bodies import invalid
 from agora_agent.api.protocols.streaming import is_asgi
 from agora_agent.api.refusals import refusal_response
-from agora_agent.attachments.access import UsableFile
-from agora_agent.attachments.renditions import Patience, renditions_of
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
 from agora_agent.models.media import Stored, Variant
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import keeper
-from agora_agent.stores.links import Links, link_is_valid, served_headers
+from agora_agent.stores.deadlines import Deadline
+from agora_agent.stores.links import link_is_valid, served_headers
 
 _CHUNK_BYTES = 256 * 1024
 _SECONDS_FOR_TEXT = 20
@@ -40,7 +40,7 @@ def requested_variant(request: Request) -> Variant:
     return cast(Variant, variant)
 
 
-def file_by_link(media_id: str, variant: Variant, signature: str) -> UsableFile:
+def file_by_link(media_id: str, variant: Variant, signature: str) -> Attachment:
     if not link_is_valid(media_id, variant, signature):
         raise AgentError(
             "forbidden", "This link is wrong or has expired. Read the thread again for a new one."
@@ -48,21 +48,21 @@ def file_by_link(media_id: str, variant: Variant, signature: str) -> UsableFile:
     row = Media.objects.ready().filter(pk=media_id).first()
     if row is None:
         raise not_found("file")
-    return UsableFile(row, Links())
+    return Attachment(row)
 
 
-def serve(request: Request, file: UsableFile, variant: Variant) -> HttpResponseBase:
+def serve(request: Request, file: Attachment, variant: Variant) -> HttpResponseBase:
     stored = _stored(file, variant)
     if stored.key:
         elsewhere = file.links.signed_by_storage(file.media, stored, download=_wants_download(request))
     else:
-        elsewhere = None if _wants_download(request) and keeper().can_open else file.outside_url_of(stored)
+        elsewhere = None if _wants_download(request) and keeper().can_open else file.outside_url(stored)
     if elsewhere and not elsewhere.startswith("data:"):
         return HttpResponseRedirect(elsewhere)
     return _serve_stored(request, file, stored)
 
 
-def serve_bytes(request: Request, file: UsableFile, variant: Variant) -> HttpResponseBase:
+def serve_bytes(request: Request, file: Attachment, variant: Variant) -> HttpResponseBase:
     return _serve_stored(request, file, _stored(file, variant))
 
 
@@ -70,17 +70,17 @@ def _wants_download(request: Request) -> bool:
     return request.query_params.get("download") in ("1", "true")
 
 
-def _stored(file: UsableFile, variant: Variant) -> Stored:
+def _stored(file: Attachment, variant: Variant) -> Stored:
     if variant != "text":
         return file.media.copy_for(variant)
-    (renditions,) = renditions_of([file], Patience(_SECONDS_FOR_TEXT)).values()
-    if not renditions.has_text:
+    file.renditions.deadline = Deadline(_SECONDS_FOR_TEXT)
+    if not file.has_text:
         raise AgentError("not_found", "This kind of file has no text.")
-    text = renditions.text_rendition()
+    text = file.text_rendition()
     return file.media if text.key == file.media.key else text
 
 
-def _serve_stored(request: Request, file: UsableFile, stored: Stored) -> HttpResponseBase:
+def _serve_stored(request: Request, file: Attachment, stored: Stored) -> HttpResponseBase:
     media = file.media
     # The bytes under a key never change.
     digest = hashlib.sha256(f"{media.id} {stored.key}".encode()).hexdigest()
@@ -101,10 +101,8 @@ def _serve_stored(request: Request, file: UsableFile, stored: Stored) -> HttpRes
     return response
 
 
-def _open(file: UsableFile, stored: Stored) -> IO[bytes]:
-    opened = file.open_stored(stored)
-    if opened is None:
-        raise not_found("file")
+def _open(file: Attachment, stored: Stored) -> IO[bytes]:
+    opened = file.open(stored)
     if opened.seekable():
         return opened
     with storage_failures(), closing(opened), ExitStack() as on_failure:

@@ -11,11 +11,11 @@ from typing import Any
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
 
-from agora_agent._internal.database import hidden_from_other_threads, release_connections
+from agora_agent._internal.database import release_connections
 from agora_agent._internal.process import PerProcess
 from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
-from agora_agent.stores.deadlines import on_a_thread
+from agora_agent.execution.executors import local_executor
 
 logger = getLogger("agora_agent")
 
@@ -47,7 +47,7 @@ def note_request_finished(**kwargs: Any) -> None:
 
 def may_work_ahead() -> bool:
     """Only a web server outlasts its caller. A script or a task would exit with the work half done."""
-    return getattr(_request, "is_a_servers", False) and not hidden_from_other_threads()
+    return getattr(_request, "is_a_servers", False) and local_executor().supports_background
 
 
 def run_now(job: Callable[[], None]) -> Future[None]:
@@ -60,8 +60,8 @@ def run_now(job: Callable[[], None]) -> Future[None]:
             jobs.changed.notify_all()
 
     with jobs.changed:
-        future = on_a_thread(job, "agora-renditions")
         jobs.running += 1
+    future = local_executor().submit(job, "agora-renditions")
     future.add_done_callback(finished)
     return future
 

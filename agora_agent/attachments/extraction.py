@@ -12,15 +12,14 @@ from typing import Any
 from django.core.files import File
 
 from agora_agent import documents
-from agora_agent._internal.database import hidden_from_other_threads
 from agora_agent._internal.redaction import describe_with_stack
-from agora_agent.attachments.rendition_builder import MaybeLater, Products
+from agora_agent.attachments.rendition_builder import MaybeLater, Outputs
 from agora_agent.conf import attachment_settings
+from agora_agent.execution.executors import local_executor
 from agora_agent.models import Media
 from agora_agent.stores.current import CONVERTED_BY_DEFAULT
-from agora_agent.stores.deadlines import on_a_thread
 from agora_agent.stores.media import copies_for_host
-from agora_agent.stores.writing import Product
+from agora_agent.stores.writing import Content
 from agora_agent.values import DEFAULT_CONTENT_TYPES
 
 logger = getLogger("agora_agent")
@@ -47,10 +46,10 @@ def text_version(media: Media) -> str:
     if extractor is None:
         return str(documents.EXTRACTOR_VERSION)
     name = f"{getattr(extractor, '__module__', '')}.{getattr(extractor, '__qualname__', '')}"
-    return f"host-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    return f"host{documents.EXTRACTOR_VERSION}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
 
 
-def make_text(media: Media, content_type: str, language: str, path: Path, folder: Path) -> Products:
+def make_text(media: Media, content_type: str, language: str, path: Path, folder: Path) -> Outputs:
     """`path` holds the upload as it arrived, which is of `content_type`."""
     if extractor := host_extractor(media):
         extraction = documents.extraction_of_text(_ask_host(extractor, media, path), folder)
@@ -70,43 +69,19 @@ def make_text(media: Media, content_type: str, language: str, path: Path, folder
         and documents.is_text(content_type)
         and have_same_bytes(path, extraction.text.path, False)
     )
-    text = Product(None if is_own_text else extraction.text.path, "text/plain", extraction.contents.as_json())
-    products = {("text", ""): text}
+    text = Content(None if is_own_text else extraction.text.path, "text/plain", extraction.contents.as_json())
+    outputs = {("text", ""): text}
     for index, (made, figure) in enumerate(zip(extraction.figures, extraction.contents.figures, strict=True)):
         size = {"width": figure.width, "height": figure.height}
-        products["figure", str(index)] = Product(made.path, made.content_type, size)
+        outputs["figure", str(index)] = Content(made.path, made.content_type, size)
     if extraction.database:
-        products["table", ""] = Product(extraction.database.path, extraction.database.content_type)
-    return products
+        outputs["table", ""] = Content(extraction.database.path, extraction.database.content_type)
+    return outputs
 
 
-def make_picture(media: Media, path: Path, folder: Path) -> Products:
-    """For an image of a host's store, which no upload has looked at. Its real type may be another."""
-    checked = _check_image(media, path, folder)
-    copies = copies_for_host(checked)
-    if checked.converted and not checked.model_copy:
-        copies["model"] = Product(checked.converted.path, checked.content_type)
-    facts = {name: asdict(checked.facts)[name] for name in ("width", "height", "pages")}
-    Media.objects.filter(pk=media.pk).update(**facts)
-    copies["model"].facts.update(facts)
-    return {(kind, ""): product for kind, product in copies.items()}
-
-
-def may_have_unseen_pages(media: Media) -> bool:
-    """An image that was stored before pages and slices were counted."""
-    is_tall = (media.height or 0) > 2 * (media.width or 0)
-    is_tiff = "image/tiff" in (media.content_type, media.original_content_type)
-    return not media.language and (is_tall or is_tiff)
-
-
-def count_pages(media: Media, path: Path, folder: Path) -> Products:
-    pages = _check_image(media, path, folder).facts.pages
-    Media.objects.filter(pk=media.pk).update(pages=pages)
-    return {("count", ""): Product(None, media.content_type, {"pages": pages})}
-
-
-def _check_image(media: Media, path: Path, folder: Path) -> documents.Checked:
-    return documents.check_file(
+def make_picture(media: Media, path: Path, folder: Path) -> Outputs:
+    """For an image that no upload has looked at, such as one in a host's store. Its real type may be another."""
+    checked = documents.check_file(
         path,
         folder,
         name=media.name,
@@ -116,6 +91,13 @@ def _check_image(media: Media, path: Path, folder: Path) -> documents.Checked:
         readable=list(filter(documents.is_raster, documents.READABLE_TYPES)),
         owner=media.owner_id,
     )
+    copies = copies_for_host(checked)
+    if checked.converted and not checked.model_copy:
+        copies["model"] = Content(checked.converted.path, checked.content_type)
+    facts = {name: asdict(checked.facts)[name] for name in ("width", "height", "pages")}
+    Media.objects.filter(pk=media.pk).update(**facts)
+    copies["model"].facts.update(facts)
+    return {(kind, ""): content for kind, content in copies.items()}
 
 
 def _known_encoding(media: Media) -> str:
@@ -139,9 +121,7 @@ def _ask_host(extractor: Callable[..., str], media: Media, path: Path) -> str:
         return text
 
     try:
-        if hidden_from_other_threads():
-            return call()
-        future = on_a_thread(call, "agora-extractor")
+        future = local_executor().submit(call, "agora-extractor")
         if wait([future], EXTRACTOR_SECONDS).done:
             return future.result()
     except Exception as error:

@@ -18,10 +18,12 @@ from rest_framework.exceptions import ValidationError as ApiValidationError
 
 from agora_agent._internal.database import after_commit
 from agora_agent.attachments.access import find_file
+from agora_agent.attachments.attachment import Attachment
+from agora_agent.attachments.background import may_work_ahead, run_ahead
 from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
-from agora_agent.attachments.renditions import read_ahead
+from agora_agent.attachments.rendition_builder import attempt
 from agora_agent.attachments.scratch import disk_failures, path_of, scratch_folder
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import check_file, clean_name
@@ -175,6 +177,12 @@ def _validate(upload: Upload) -> None:
         except ApiValidationError as error:
             raise AgentError("rejected", words_of(error.detail)) from error
     upload.file.seek(0)
+
+
+def read_ahead(media: Media) -> None:
+    """Starts on a new file's text, so that its send seldom has to wait."""
+    if may_work_ahead() and media.storage and (file := Attachment(media)).has_text:
+        run_ahead(lambda: attempt(media, file.text_recipe(), [""]))
 
 
 def _store(upload: Upload, row: Media) -> MessageAttachment:

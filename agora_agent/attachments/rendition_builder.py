@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -12,21 +11,22 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from agora_agent._internal.database import database_alias, release_connections, write_transaction
-from agora_agent.attachments.leases import renewing
 from agora_agent.attachments.scratch import disk_failures, scratch_folder
 from agora_agent.errors import AgentError, not_found
+from agora_agent.execution.leases import Lease
 from agora_agent.models import Media, Rendition
-from agora_agent.stores.writing import Product, rendition_storage, writing
+from agora_agent.models.renditions import COPY_KINDS
+from agora_agent.stores.pieces import discard, erase_pieces
+from agora_agent.stores.writing import Content, rendition_storage, writing
 
-LEASE = timedelta(seconds=15)
-_RENEW_SECONDS = 4
+_LEASE = Lease(Rendition, "retry_at", key="lease", condition=Q(state=Rendition.State.MAKING))
 # A file that takes its process down with it is never recorded by that process.
 _MAX_ATTEMPTS = 3
 _RETRY_LATER = timedelta(minutes=10)
 _FAULTS_OF_THE_FILE = {"unreadable_file", "too_large", "password_protected", "unsupported_type"}
 
 # By kind and name.
-Products = dict[tuple[str, str], Product]
+Outputs = dict[tuple[str, str], Content]
 
 
 class MaybeLater(AgentError):
@@ -46,9 +46,8 @@ class Recipe:
 
     kind: str
     version: str
-    source: Callable[[], AbstractContextManager[Path]]
-    # From the source's path, a scratch folder and the names that are wanted.
-    make: Callable[[Path, Path, list[str]], Products]
+    # From a scratch folder and the names that are wanted.
+    make: Callable[[Path, list[str]], Outputs]
 
 
 def attempt(media: Media, recipe: Recipe, names: Sequence[str]) -> None:
@@ -60,15 +59,10 @@ def attempt(media: Media, recipe: Recipe, names: Sequence[str]) -> None:
         return
     release_connections()
     try:
-        with (
-            renewing(lambda: ours.update(retry_at=Now() + LEASE), _RENEW_SECONDS),
-            scratch_folder() as folder,
-        ):
-            with recipe.source() as path:
-                release_connections()
-                with disk_failures():
-                    products = recipe.make(path, folder, claimed)
-            _store(media, alias, recipe, products, ours, len(claimed))
+        with _LEASE.held(lease), scratch_folder() as folder:
+            with disk_failures():
+                outputs = recipe.make(folder, claimed)
+            _store(media, alias, recipe, outputs, ours, len(claimed))
     except _TakenOver:
         pass
     except AgentError as error:
@@ -76,7 +70,7 @@ def attempt(media: Media, recipe: Recipe, names: Sequence[str]) -> None:
             raise
         _record_failure(ours, error)
     finally:
-        ours.delete()
+        ours.filter(key="").delete()
 
 
 def is_open_to_anyone() -> Q:
@@ -84,13 +78,13 @@ def is_open_to_anyone() -> Q:
     connection = connections[database_alias()]
     if connection.vendor == "sqlite" and connection.in_atomic_block:
         # While this transaction lasts, no other maker could record anything.
-        return Q(retry_at__lt=Now()) | Q(state=Rendition.State.MAKING)
-    return Q(retry_at__lt=Now())
+        return _LEASE.expired | Q(state=Rendition.State.MAKING)
+    return _LEASE.expired
 
 
 def _claim(media: Media, recipe: Recipe, names: Iterable[str], lease: str) -> list[str]:
     identity = {"media": media, "kind": recipe.kind, "version": recipe.version}
-    held = {"state": Rendition.State.MAKING, "lease": lease, "retry_at": Now() + LEASE}
+    held = {"state": Rendition.State.MAKING, "lease": lease, **_LEASE.fresh()}
     rows = Rendition.objects.filter(**identity, name__in=names)
     is_open = is_open_to_anyone()
     with write_transaction():
@@ -119,16 +113,28 @@ def _record_failure(rows: QuerySet[Rendition], error: AgentError) -> None:
 
 
 def _store(
-    media: Media, alias: str, recipe: Recipe, products: Products, ours: QuerySet[Rendition], claimed: int
+    media: Media, alias: str, recipe: Recipe, outputs: Outputs, ours: QuerySet[Rendition], claimed: int
 ) -> None:
-    with writing(media, alias, list(products.values())) as written, written.recording():
+    with writing(media, alias, list(outputs.values())) as written, written.recording():
         is_still_ours = ours.update(retry_at=None) == claimed
         # A deleter that comes after this check finds the pieces or the rows, with all their bytes.
         if not Media.objects.ready().filter(pk=media.pk).exists():
             raise not_found("file")
         if not is_still_ours:
             raise _TakenOver
-        ours.delete()
-        for (kind, name), rendition in zip(products, written.stored, strict=True):
+        replaced = discard(media, Rendition.objects.filter(_replaced_by(recipe, outputs), media=media))
+        for (kind, name), rendition in zip(outputs, written.stored, strict=True):
             rendition.kind, rendition.name, rendition.version = kind, name, recipe.version
         Rendition.objects.bulk_create(written.stored)
+    erase_pieces(replaced)
+
+
+def _replaced_by(recipe: Recipe, outputs: Outputs) -> Q:
+    names = [name for kind, name in outputs if kind == recipe.kind]
+    beside = {kind for kind, _ in outputs} - {recipe.kind}
+    replaced = Q(version=recipe.version) & (Q(kind=recipe.kind, name__in=names) | Q(kind__in=beside))
+    if recipe.kind == "text":
+        # All else that an earlier reader made goes with its text.
+        earlier = ~Q(kind__in=COPY_KINDS) & ~Q(version__startswith=recipe.version.partition("+")[0])
+        return replaced | earlier
+    return replaced

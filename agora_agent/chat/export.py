@@ -113,14 +113,12 @@ def _write_file(archive: ZipFile, actor: Actor, media_id: str, name: str, number
     listed = {"mediaId": media_id, "name": name}
     try:
         usable = find_file(actor, media_id)
-        opened = usable.open_stored(usable.media.copy_for("original"))
+        opened = usable.open(usable.media.copy_for("original"))
     except AgentError as error:
         # A failing storage must not pass for a whole export.
-        if error.code != "not_found":
+        if error.code not in ("not_found", "inventory_unavailable"):
             raise
         return listed | {"missing": error.message}
-    if opened is None:
-        return listed | {"missing": "The attachment store has no `open` method."}
     extension = "" if "." in name else extension_for(usable.media.content_type)
     path = f"files/{_safe_name(number, name + extension)}"
     with opened, archive.open(path, "w", force_zip64=True) as entry:

@@ -9,7 +9,7 @@ from django.db.models import Sum
 from django.db.models.functions import Length
 from django.utils import timezone
 
-from agora_agent.attachments.access import UsableFile
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.chat.threads import find_thread
 from agora_agent.chat.validation import check_files, check_text, require_content
 from agora_agent.chat.values import Queued
@@ -38,7 +38,7 @@ class Edit:
     held: bool | None = None
 
 
-def enqueue(thread: Thread, message: Message, files: Sequence[UsableFile], *, first: bool) -> Queued:
+def enqueue(thread: Thread, message: Message, files: Sequence[Attachment], *, first: bool) -> Queued:
     """Under the thread's lock."""
     places = [place or 0 for place in queued(thread).values_list("queue_position", flat=True)]
     if len(places) >= MAX_QUEUED:

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import IntegrityError
 
 from agora_agent._internal.database import in_hosts_transaction, write_transaction
-from agora_agent.attachments.access import UsableFile
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.chat.approvals import reject_waiting
 from agora_agent.chat.queue import enqueue
 from agora_agent.chat.receipts import answer_to_repeat, keep_receipt
@@ -91,7 +91,7 @@ def _send(actor: Actor, request: Send) -> Started | Queued:
     return place
 
 
-def _check(actor: Actor, request: Send) -> list[UsableFile]:
+def _check(actor: Actor, request: Send) -> list[Attachment]:
     if request.rewrites and request.thread_id is None and not request.thread_key:
         raise AgentError("thread_required", "Regenerating, continuing or replacing needs a `threadId`.")
     if request.regenerate + request.continues + (request.replace_from is not None) > 1:
@@ -105,7 +105,7 @@ def _check(actor: Actor, request: Send) -> list[UsableFile]:
 
 
 @contextmanager
-def _locked(actor: Actor, request: Send, files: Sequence[UsableFile]) -> Iterator[Thread]:
+def _locked(actor: Actor, request: Send, files: Sequence[Attachment]) -> Iterator[Thread]:
     if request.thread_id is None:
         with write_transaction():
             key = request.thread_key
@@ -125,7 +125,7 @@ def _locked(actor: Actor, request: Send, files: Sequence[UsableFile]) -> Iterato
         yield thread
 
 
-def _titled(thread: Thread, text: str, files: Sequence[UsableFile]) -> Thread:
+def _titled(thread: Thread, text: str, files: Sequence[Attachment]) -> Thread:
     if not thread.title:
         title = " ".join(text.split(maxsplit=_TITLE_CHARS)[:_TITLE_CHARS]) or (
             files[0].media.name if files else ""
@@ -134,7 +134,7 @@ def _titled(thread: Thread, text: str, files: Sequence[UsableFile]) -> Thread:
     return thread
 
 
-def _open(thread: Thread, request: Send, message: Message, files: Sequence[UsableFile], claimed: bool) -> Run:
+def _open(thread: Thread, request: Send, message: Message, files: Sequence[Attachment], claimed: bool) -> Run:
     fields: dict[str, Any] = {"run_id": message.id, "model_key": request.model_key, "claimed": claimed}
     if request.has_message:
         reject_waiting(thread)

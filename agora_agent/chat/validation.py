@@ -4,7 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from agora_agent.attachments.access import UsableFile, require_files
+from agora_agent.attachments.access import require_files
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings, attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor, is_storable
@@ -32,7 +33,7 @@ def check_file_count(count: int) -> None:
         )
 
 
-def check_files(actor: Actor, media_ids: Sequence[str]) -> list[UsableFile]:
+def check_files(actor: Actor, media_ids: Sequence[str]) -> list[Attachment]:
     check_file_count(len(media_ids))
     return require_files(actor, media_ids)
 
@@ -42,7 +43,7 @@ def require_content(text: str, has_files: bool) -> None:
         raise AgentError("invalid_request", "There is nothing to send. Write a message or attach a file.")
 
 
-def check_message(actor: Actor, text: str, media_ids: Sequence[str]) -> list[UsableFile]:
+def check_message(actor: Actor, text: str, media_ids: Sequence[str]) -> list[Attachment]:
     check_text(text)
     require_content(text, bool(media_ids))
     return check_files(actor, media_ids)

@@ -11,7 +11,8 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agora_agent._internal.database import database_alias, write_transaction
-from agora_agent.attachments.access import UsableFile, hold_against_deletion
+from agora_agent.attachments.access import hold_against_deletion
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
 from agora_agent.values import Actor
@@ -101,7 +102,7 @@ def append(thread: Thread, message: Message) -> None:
     message.save(force_insert=message._state.adding)
 
 
-def attach(message: Message, files: Sequence[UsableFile]) -> None:
+def attach(message: Message, files: Sequence[Attachment]) -> None:
     hold_against_deletion(files)
     MessageMedia.objects.bulk_create(
         MessageMedia(message=message, media=file.media, position=index) for index, file in enumerate(files)

@@ -2,7 +2,6 @@
 
 import contextvars
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
@@ -10,8 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from agora_agent._internal.database import release_connections
 from agora_agent._internal.process import PerProcess
+from agora_agent.errors import AgentError
+from agora_agent.execution.executors import THREADS
 
 T = TypeVar("T")
 
@@ -29,13 +29,22 @@ class StorageTimeout(TimeoutError):
     """The call may yet take effect."""
 
 
+class StillWorking(AgentError):
+    """The caller stopped waiting. The work goes on."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "storage_unavailable", "The file is still being read. Ask again soon.", retry_after=5
+        )
+
+
 def seconds_for(size: int) -> float:
     return CALL_SECONDS + size / _SLOWEST_BYTES_PER_SECOND
 
 
 @dataclass
 class Deadline:
-    """Shared by the storage calls of one piece of work. A storage that has hung is not tried again."""
+    """For the waits and storage calls of one piece of work. A storage that has hung is not tried again."""
 
     seconds: float = math.inf
     cancelled: Callable[[], bool] = bool
@@ -44,6 +53,10 @@ class Deadline:
 
     def has_passed(self) -> bool:
         return time.monotonic() - self._started > self.seconds or self.cancelled()
+
+    def check(self) -> None:
+        if self.has_passed():
+            raise StillWorking
 
     @contextmanager
     def applied(self) -> Iterator[None]:
@@ -58,25 +71,6 @@ def current_deadline() -> Deadline:
     return _current.get() or Deadline()
 
 
-def on_a_thread(call: Callable[[], T], name: str) -> Future[T]:
-    """A thread that the caller can walk away from, and that does not keep the process alive."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            try:
-                result = call()
-            finally:
-                release_connections()
-        except BaseException as error:
-            future.set_exception(error)
-        else:
-            future.set_result(result)
-
-    threading.Thread(target=run, name=name, daemon=True).start()
-    return future
-
-
 def in_time(
     storage: object, call: Callable[[], T], *, size: int = 0, if_late: Callable[[Future[T]], Any] = id
 ) -> T:
@@ -87,7 +81,7 @@ def in_time(
     if deadline.has_passed():
         raise StorageTimeout("No time was left to ask the storage.")
     context = contextvars.copy_context()
-    future = on_a_thread(lambda: context.run(call), "agora-storage")
+    future = THREADS.submit(lambda: context.run(call), "agora-storage")
     while not wait([future], POLL_SECONDS).done:
         if own.has_passed() or deadline.has_passed():
             deadline.hung.add(storage)

@@ -19,7 +19,7 @@ from agora_agent.stores.base import AttachmentStore, Upload
 from agora_agent.stores.links import Links
 from agora_agent.stores.objects import objects_for
 from agora_agent.stores.rows import described_by, erase_bytes, upload_gone, uploading_row
-from agora_agent.stores.writing import Product, refuse_if_published, writing
+from agora_agent.stores.writing import Content, refuse_if_published, writing
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment, is_id
 
 
@@ -85,21 +85,21 @@ def permitted(rows: Iterable[Media], actor: Actor, *, in_own_thread: bool = Fals
     return [row for row in rows if row.id not in foreign]
 
 
-def copies_of(checked: Checked | None, original: IO[bytes] | None = None) -> dict[str, Product]:
+def copies_of(checked: Checked | None, original: IO[bytes] | None = None) -> dict[str, Content]:
     """What the check made, by the kind of its rendition."""
     if checked is None:
         return {}
     made = {"model": checked.model_copy, "thumbnail": checked.thumbnail}
-    copies = {kind: Product(copy.data, copy.content_type) for kind, copy in made.items() if copy}
-    return copies | ({"original": Product(original, checked.converted_from)} if original else {})
+    copies = {kind: Content(copy.data, copy.content_type) for kind, copy in made.items() if copy}
+    return copies | ({"original": Content(original, checked.converted_from)} if original else {})
 
 
-def copies_for_host(checked: Checked, original: IO[bytes] | None = None) -> dict[str, Product]:
+def copies_for_host(checked: Checked, original: IO[bytes] | None = None) -> dict[str, Content]:
     """For an image in a host's store. One that needs no copy gets a row that says so, and no thumbnail."""
     copies = copies_of(checked, original)
     if "model" not in copies:
         copies.pop("thumbnail", None)
-    return {"model": Product(None, checked.content_type)} | copies
+    return {"model": Content(None, checked.content_type)} | copies
 
 
 def record_copies(kinds: Iterable[str], stored: Sequence[Rendition]) -> None:
@@ -120,8 +120,8 @@ def _fill(row: Media, upload: Upload) -> MessageAttachment:
     """Of several attempts at one row, the first to finish wins, and the others remove what they wrote."""
     alias, copies = row.storage or attachment_settings().storage, copies_of(upload.checked, upload.original)
     refuse_if_published(alias)
-    products = [Product(upload.file, upload.content_type), *copies.values()]
-    with writing(row, alias, products, first_key=row.key) as written:
+    contents = [Content(upload.file, upload.content_type), *copies.values()]
+    with writing(row, alias, contents, first_key=row.key) as written:
         file, *renditions = written.stored
         fields = described_by(upload) | {"storage": alias, "key": file.key}
         fields |= {"state": Media.State.READY, "expires_at": None, "created_at": timezone.now()}

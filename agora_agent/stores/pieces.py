@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agora_agent._internal.batches import in_batches
-from agora_agent.models import Media, UploadPiece
+from agora_agent.models import Media, Rendition, UploadPiece
 from agora_agent.stores.rows import StoredObject, erase_objects, new_key
 
 # Nothing has checked these bytes yet, so no browser may take them for a page.
@@ -26,6 +26,14 @@ def new_piece(media: Media, *, key: str = "", storage: str = "", **fields: Any) 
     )
 
 
+def discard(media: Media, renditions: QuerySet[Rendition]) -> list[UploadPiece]:
+    """Call in a transaction. The rows go, and their objects become pieces for the caller or the sweep."""
+    rows = list(renditions.values_list("pk", "storage", "key"))
+    Rendition.objects.filter(pk__in=[pk for pk, _, _ in rows]).delete()
+    pieces = [new_piece(media, storage=storage, key=key, offset=0) for _, storage, key in rows if key]
+    return UploadPiece.objects.bulk_create(pieces)
+
+
 def erase_each(pieces: QuerySet[UploadPiece]) -> set[str]:
     """`erase_pieces`, for any number of them."""
     failed: set[str] = set()
@@ -36,6 +44,8 @@ def erase_each(pieces: QuerySet[UploadPiece]) -> set[str]:
 
 def erase_pieces(pieces: Sequence[UploadPiece]) -> set[str]:
     """Removes the objects, then the rows that no write can follow. Returns the media ids with bytes left."""
+    if not pieces:
+        return set()
     now = timezone.now()
     failed = erase_objects(
         StoredObject(piece.storage, piece.key, piece.media_id, perhaps_half_written=piece.offset is None)

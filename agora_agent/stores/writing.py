@@ -27,10 +27,10 @@ FIX_FOR_EXPOSURE = (
 
 
 @dataclass(frozen=True)
-class Product:
-    """Something to store. With no `content`, what it was made from will do as it is."""
+class Content:
+    """Something to store. With no `data`, what it was made from will do as it is."""
 
-    content: Path | bytes | IO[bytes] | None
+    data: Path | bytes | IO[bytes] | None
     content_type: str
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -56,7 +56,7 @@ def rendition_storage(media: Media) -> str:
 
 
 class Written:
-    """`stored` has an unsaved `Rendition` for each product, which says where it is."""
+    """`stored` has an unsaved `Rendition` for each content, which says where it is."""
 
     def __init__(self, pieces: Sequence[UploadPiece], stored: list[Rendition]) -> None:
         self._piece_ids, self.stored = [piece.pk for piece in pieces if piece.pk], stored
@@ -79,21 +79,21 @@ def key_for(media: Media, content_type: str) -> str:
 
 @contextmanager
 def writing(
-    media: Media, alias: str, products: Sequence[Product], *, first_key: str = ""
+    media: Media, alias: str, contents: Sequence[Content], *, first_key: str = ""
 ) -> Iterator[Written]:
     """Whatever is not recorded is removed: at once on a refusal, and by the sweep after a crash.
 
-    `first_key` is for the first product, where a row names that key already.
+    `first_key` is for the first content, where a row names that key already.
     """
-    stored = [Rendition(media_id=media.id, content_type=p.content_type, facts=p.facts) for p in products]
-    contents = [(row, p.content) for row, p in zip(stored, products, strict=True) if p.content is not None]
+    stored = [Rendition(media_id=media.id, content_type=p.content_type, facts=p.facts) for p in contents]
+    to_save = [(row, p.data) for row, p in zip(stored, contents, strict=True) if p.data is not None]
     until = timezone.now() + WRITE_TIME
-    keys = [key_for(media, row.content_type) for row, _ in contents]
+    keys = [key_for(media, row.content_type) for row, _ in to_save]
     keys = [first_key, *keys[1:]] if first_key else keys
     pieces = [new_piece(media, key=key, storage=alias, writable_until=until, awaited=True) for key in keys]
     UploadPiece.objects.bulk_create(pieces[1:] if first_key else pieces)
     try:
-        for piece, (row, content) in zip(pieces, contents, strict=True):
+        for piece, (row, content) in zip(pieces, to_save, strict=True):
             _save(piece, row, content)
         yield Written(pieces, stored)
     except AgentError:

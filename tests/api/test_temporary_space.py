@@ -9,7 +9,6 @@ from django.core.files import uploadedfile
 
 from agora_agent.attachments import attachment_text, stage_attachment
 from agora_agent.attachments.access import find_file
-from agora_agent.attachments.renditions import renditions_of
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
 from tests.support import drawn
@@ -55,7 +54,7 @@ def test_a_large_file_is_never_whole_in_this_process(host, alice, tmp_path):
     tracemalloc.start()
     try:
         media_id = stage_attachment(alice.actor, path).media_id
-        lines = renditions_of([find_file(alice.actor, media_id)])[media_id].contents().lines
+        lines = find_file(alice.actor, media_id).contents().lines
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from agora_agent import documents
-from agora_agent.attachments import renditions
+from agora_agent.attachments import intake
 from agora_agent.attachments.background import wait_until_idle
 
 
@@ -37,4 +37,4 @@ def extractions(host, monkeypatch):
 @pytest.fixture
 def reading_ahead(monkeypatch):
     """As in a web server."""
-    monkeypatch.setattr(renditions, "may_work_ahead", lambda: True)
+    monkeypatch.setattr(intake, "may_work_ahead", lambda: True)

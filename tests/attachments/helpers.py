@@ -5,16 +5,18 @@ from django.utils import timezone
 
 from agora_agent.attachments import sweep_attachments
 from agora_agent.attachments.access import find_file
-from agora_agent.attachments.renditions import Patience, renditions_of
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
+from agora_agent.stores.deadlines import Deadline
 from tests.support import drawn
 
 REPORT = drawn.pdf(["Revenue rose", "Costs fell"])
 
 
-def of(person, media_id, **patience):
-    return renditions_of([find_file(person.actor, media_id)], Patience(**patience))[media_id]
+def of(person, media_id, **deadline):
+    file = find_file(person.actor, media_id)
+    file.renditions.deadline = Deadline(**deadline)
+    return file
 
 
 def code_of(call, *args):

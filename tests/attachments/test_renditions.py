@@ -11,14 +11,17 @@ from PIL import Image
 
 from agora_agent import Actor, documents
 from agora_agent.actors import forget_actor
-from agora_agent.attachments import attachment_text, rendition_builder, renditions, stage_attachment
+from agora_agent.attachments import attachment_text, intake, stage_attachment
 from agora_agent.attachments.access import find_file
+from agora_agent.attachments.attachment import load_renditions
 from agora_agent.attachments.background import wait_until_idle
-from agora_agent.attachments.renditions import Product, StillWorking, renditions_of
 from agora_agent.chat import drain
 from agora_agent.errors import AgentError
+from agora_agent.execution import leases
 from agora_agent.models import Media, Rendition, RenditionBlock, UploadPiece
 from agora_agent.stores import MemoryStore, Upload, get_store
+from agora_agent.stores.deadlines import StillWorking
+from agora_agent.stores.writing import Content
 from tests.attachments.helpers import REPORT, code_of, nothing_is_left, of, sweep
 from tests.support import drawn
 from tests.support.client import body_of, refusal
@@ -56,9 +59,9 @@ def test_an_upload_does_not_wait_and_a_reader_does(alice, extractions, reading_a
     extractions.may_end.clear()
     media_id = alice.upload(REPORT, "report.pdf")
     assert extractions.begun.wait(60)
-    for patience in ({"seconds": 0}, {"cancelled": lambda: True}):
+    for deadline in ({"seconds": 0}, {"cancelled": lambda: True}):
         with pytest.raises(StillWorking):
-            of(alice, media_id, **patience).contents()
+            of(alice, media_id, **deadline).contents()
     waiting = of(alice, media_id, cancelled=lambda: bool(extractions.may_end.set()))
     assert ([section.number for section in waiting.contents().sections], extractions.count) == ([1, 2], 1)
 
@@ -68,7 +71,8 @@ def test_stored_text_costs_one_query_for_any_number_of_files(alice, django_asser
     assert [attachment_text(alice.actor, media_id) for media_id in ids] == ["Note 0", "Note 1", "Note 2"]
     usable = [find_file(alice.actor, media_id) for media_id in ids]
     with django_assert_num_queries(1):
-        assert [each.text(5) for each in renditions_of(usable).values()] == ["0", "1", "2"]
+        load_renditions(usable)
+        assert [each.text(5) for each in usable] == ["0", "1", "2"]
 
 
 def test_a_file_that_is_its_own_text_is_stored_once(host, alice):
@@ -122,7 +126,7 @@ def test_the_work_of_a_dead_process_is_taken_over_but_not_for_ever(alice, extrac
 
 
 def test_a_long_extraction_keeps_its_lease(alice, extractions, reading_ahead, monkeypatch):
-    monkeypatch.setattr(rendition_builder, "_RENEW_SECONDS", 0.02)
+    monkeypatch.setattr(leases, "_RENEW_SECONDS", 0.02)
     extractions.may_end.clear()
     alice.upload(REPORT, "report.pdf")
     assert extractions.begun.wait(60)
@@ -143,7 +147,7 @@ def test_a_maker_that_stalled_gives_way_to_its_successor(host, alice, extraction
 
 
 def test_a_script_leaves_a_file_for_its_first_use(alice, monkeypatch):
-    monkeypatch.setattr(renditions, "run_ahead", pytest.fail)
+    monkeypatch.setattr(intake, "run_ahead", pytest.fail)
     media_id = stage_attachment(alice.actor, REPORT, name="report.pdf").media_id
     assert "Revenue rose" in attachment_text(alice.actor, media_id)
 
@@ -177,13 +181,13 @@ def test_anything_else_is_derived_once_from_each_source(alice):
 
     def head(path, folder):
         made.append(path.read_bytes()[:5])
-        return Product(made[-1], "text/plain")
+        return Content(made[-1], "text/plain")
 
     for _ in range(2):
         report = of(alice, media_id)
         heads = [report.derive("head", "5", head, source=each) for each in (None, report.text_rendition())]
     assert list(map(report.read, heads)) == made == [b"%PDF-", b"[Page"]
-    assert report.read(report.derive("same", "", lambda *_: Product(None, "application/pdf"))) == REPORT
+    assert report.read(report.derive("same", "", lambda *_: Content(None, "application/pdf"))) == REPORT
 
 
 def test_a_newer_extractor_reads_a_file_again(alice, extractions, monkeypatch):
@@ -194,13 +198,17 @@ def test_a_newer_extractor_reads_a_file_again(alice, extractions, monkeypatch):
     assert "Revenue rose" in attachment_text(alice.actor, media_id)
 
 
-def test_a_tall_image_from_before_slices_gets_them(alice):
-    media_id = alice.upload(drawn.png((600, 9000)))
-    slices = Media.objects.get().pages
-    Media.objects.update(pages=None, language="")
-    screenshot = of(alice, media_id)
-    screenshot.picture()
-    assert (screenshot.has_text, screenshot.media.pages, slices > 1) == (True, slices, True)
+def test_what_an_earlier_reader_made_is_removed(host, alice, monkeypatch):
+    media_id = alice.upload(REPORT, "report.pdf")
+    of(alice, media_id).pages([1])
+    attachment_text(alice.actor, media_id)
+    monkeypatch.setattr(documents, "EXTRACTOR_VERSION", documents.EXTRACTOR_VERSION + 1)
+    assert "Revenue rose" in attachment_text(alice.actor, media_id)
+    assert (Rendition.objects.get().kind, len(host.stored_files()), UploadPiece.objects.count()) == (
+        "text",
+        2,
+        0,
+    )
 
 
 def test_it_all_works_inside_a_hosts_test_case(db, settings, tmp_path, django_capture_on_commit_callbacks):

@@ -7,10 +7,11 @@ from django.utils import timezone
 
 from agora_agent.attachments import attachment_text, sweep_attachments
 from agora_agent.attachments.access import find_file
-from agora_agent.attachments.renditions import Patience, renditions_of
+from agora_agent.attachments.attachment import load_renditions
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition, UploadPiece
 from agora_agent.stores import deadlines
+from tests.attachments.helpers import of
 from tests.support import drawn
 from tests.support.client import refusal
 from tests.support.processes import wait_until
@@ -57,7 +58,9 @@ def test_an_upload_fails_after_one_wait_and_what_lands_late_is_swept(alice, s3, 
 def test_ten_files_share_one_wait(alice, s3, hang, when):
     ids = [alice.upload(b"Hello", "a.txt") for _ in range(10)]
     held = hang(when)
-    for file in renditions_of(find_file(alice.actor, each) for each in ids).values():
+    files = [find_file(alice.actor, each) for each in ids]
+    load_renditions(files, deadlines.Deadline())
+    for file in files:
         with pytest.raises(AgentError, match="not available"):
             file.text()
     assert (len(held), Rendition.objects.count()) == (1, 0)
@@ -69,9 +72,7 @@ def test_a_cancelled_caller_stops_waiting(alice, s3):
     media_id = alice.upload()
     s3.asked.clear()
     s3.hangs = lambda asked: True
-    file = renditions_of([find_file(alice.actor, media_id)], Patience(cancelled=lambda: bool(s3.asked)))[
-        media_id
-    ]
+    file = of(alice, media_id, cancelled=lambda: bool(s3.asked))
     with pytest.raises(AgentError, match="not available"):
         file.read(file.picture())
 

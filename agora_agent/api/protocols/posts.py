@@ -205,11 +205,9 @@ def _taken_in(caller: Caller, file: PostedFile, held: Sequence[Media], staged: l
         return file.media_id
     content = bytes_of(file.inline, is_url=file.is_url)
     for candidate in carried_files(caller.actor, held).values():
-        with suppress(AgentError):
-            if opened := candidate.open_stored(candidate.media.copy_for("original")):
-                with opened:
-                    if opened.read(len(content) + 1) == content:
-                        return candidate.media.id
+        with suppress(AgentError), candidate.open(candidate.media.copy_for("original")) as opened:
+            if opened.read(len(content) + 1) == content:
+                return candidate.media.id
     try:
         staged.append(caller.take_in(content, file))
     except AgentError as error:

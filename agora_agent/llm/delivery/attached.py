@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 
 from agora_agent._internal.database import borrowed_connection, release_connections
 from agora_agent._internal.redaction import describe
-from agora_agent.attachments.access import UsableFile, carried_files
-from agora_agent.attachments.renditions import Patience, Renditions, renditions_of
+from agora_agent.attachments.access import carried_files
+from agora_agent.attachments.attachment import Attachment, load_renditions
 from agora_agent.documents import Contents
 from agora_agent.llm.delivery import reasons
 from agora_agent.llm.delivery.fetching import download
@@ -18,6 +18,7 @@ from agora_agent.llm.delivery.sent import Shortfall, label_for
 from agora_agent.llm.loop import Stop
 from agora_agent.llm.targets import Target
 from agora_agent.models import Media, Rendition
+from agora_agent.stores.deadlines import Deadline
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
@@ -29,7 +30,7 @@ DEADLINE_SECONDS = 120
 class AttachedFile:
     """What is read of it is kept for the turn, since each step and each retry renders it again."""
 
-    renditions: Renditions
+    renditions: Attachment
 
     def __init__(self, media: Media, name: str) -> None:
         self.media = media
@@ -80,7 +81,7 @@ class ThreadFiles:
         rows: Iterable[Media],
         target: Target,
         stop: Stop,
-        checked: Sequence[UsableFile] = (),
+        checked: Sequence[Attachment] = (),
     ) -> None:
         self._actor = actor
         self._target = target
@@ -88,9 +89,9 @@ class ThreadFiles:
         self.by_id: dict[str, AttachedFile] = {}
         self._by_name: dict[str, AttachedFile] = {}
         self._repeats: dict[str, int] = {}
-        self._usable: dict[str, UsableFile] = {file.media.id: file for file in checked}
+        self._usable: dict[str, Attachment] = {file.media.id: file for file in checked}
         self._prepared: set[str] = set()
-        self._patience, self._began = self._new_patience(), time.monotonic()
+        self._deadline, self._began = self._new_deadline(), time.monotonic()
         for row in rows:
             self.add(row)
 
@@ -114,7 +115,7 @@ class ThreadFiles:
             unchecked = [file.media for file in new if file.media.id not in self._usable]
             self._usable |= carried_files(self._actor, unchecked)
             self._renew_deadline()
-            self._extract(self._open(new, self._usable, self._patience))
+            self._extract(self._open(new, self._usable, self._deadline))
             self._prepared.update(file.media.id for file in new)
         self._renew_deadline()
 
@@ -123,7 +124,7 @@ class ThreadFiles:
         with borrowed_connection():
             rows = list(Media.objects.ready().filter(pk__in=[file.media.id for file in files]))
         fresh = [AttachedFile(file.media, file.name) for file in files]
-        self._extract(self._open(fresh, carried_files(self._actor, rows), self._new_patience()))
+        self._extract(self._open(fresh, carried_files(self._actor, rows), self._new_deadline()))
         return fresh
 
     @contextmanager
@@ -139,23 +140,23 @@ class ThreadFiles:
         logger.error("Attachment %r could not be read for the model: %s", file.media.id, describe(error))
         return reasons.for_error(error)
 
-    def _new_patience(self) -> Patience:
-        fetch = partial(download, allow_private=self._target.allow_private_downloads)
-        return Patience(seconds=DEADLINE_SECONDS, cancelled=self._stop.is_set, fetch=fetch)
+    def _new_deadline(self) -> Deadline:
+        return Deadline(seconds=DEADLINE_SECONDS, cancelled=self._stop.is_set)
 
     def _renew_deadline(self) -> None:
-        self._patience.seconds = time.monotonic() - self._began + DEADLINE_SECONDS
+        self._deadline.seconds = time.monotonic() - self._began + DEADLINE_SECONDS
 
     def _open(
-        self, files: Sequence[AttachedFile], usable: dict[str, UsableFile], patience: Patience
+        self, files: Sequence[AttachedFile], usable: dict[str, Attachment], deadline: Deadline
     ) -> list[AttachedFile]:
         release_connections()
         allowed = [file for file in files if file.media.id in usable]
         with borrowed_connection():
-            found = renditions_of([usable[file.media.id] for file in allowed], patience) if allowed else {}
+            fetch = partial(download, allow_private=self._target.allow_private_downloads)
+            load_renditions([usable[file.media.id] for file in allowed], deadline, fetch)
         for file in files:
-            if file.media.id in found:
-                file.renditions = found[file.media.id]
+            if file.media.id in usable:
+                file.renditions = usable[file.media.id]
             else:
                 file.failure = reasons.UNAVAILABLE
         return allowed

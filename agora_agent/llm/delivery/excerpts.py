@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
-from agora_agent.attachments.renditions import Product
 from agora_agent.documents import Contents, Section, in_worker
 from agora_agent.documents.search import INDEX_VERSION, build_index, passage_at, passage_before, search
 from agora_agent.llm.delivery.attached import AttachedFile
 from agora_agent.llm.delivery.overview import place_of
 from agora_agent.llm.delivery.pictures import unit_of
+from agora_agent.stores.writing import Content
 
 _HITS_IN_A_FILE = 30
 # A passage that scores less than this share of the file's best only has its common words.
@@ -82,9 +82,9 @@ class Finder(ExitStack):
     def _index(self) -> Path:
         renditions, breaks = self.file.renditions, [section.start for section in self.contents.sections]
 
-        def make(text: Path, folder: Path) -> Product:
+        def make(text: Path, folder: Path) -> Content:
             in_worker(build_index, text, folder / "index", breaks, owner=self.file.media.owner_id)
-            return Product(folder / "index", "application/vnd.sqlite3")
+            return Content(folder / "index", "application/vnd.sqlite3")
 
         index = renditions.derive("index", str(INDEX_VERSION), make, source=renditions.text_rendition())
         return self.enter_context(renditions.local_path(index))

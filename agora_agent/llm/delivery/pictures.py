@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
-from agora_agent.attachments.renditions import Product
 from agora_agent.documents import PDF, Contents, Region, crop, prepare_image
 from agora_agent.llm.delivery.attached import AttachedFile
 from agora_agent.llm.delivery.references import View
 from agora_agent.llm.delivery.sent import kind_of
 from agora_agent.llm.profiles import Profile
 from agora_agent.models import Rendition
+from agora_agent.stores.writing import Content
 
 # Pages are drawn this many at a time, so that few are drawn for which a request has no room.
 _BATCH = 10
@@ -97,9 +97,9 @@ def viewed(file: AttachedFile, view: View) -> list[tuple[str, Rendition]]:
 
 
 def _cropped(file: AttachedFile, source: Rendition, region: Region, page: int | None) -> Rendition:
-    def make(path: Path, folder: Path) -> Product:
+    def make(path: Path, folder: Path) -> Content:
         part = crop(path, source.content_type, region, page=page, owner=file.media.owner_id)
-        return Product(part.data, part.content_type, {"width": part.width, "height": part.height})
+        return Content(part.data, part.content_type, {"width": part.width, "height": part.height})
 
     return file.renditions.derive("region", f"{page} {region}", make, source=source)
 
@@ -112,13 +112,13 @@ def fitted(file: AttachedFile, picture: Rendition, profile: Profile) -> Renditio
         return picture
     accepts = frozenset(accepted for accepted in profile.accepts if kind_of(accepted) == "image")
 
-    def make(path: Path, folder: Path) -> Product:
+    def make(path: Path, folder: Path) -> Content:
         copy = prepare_image(
             path.read_bytes(), accepts=accepts, max_side=side, max_bytes=size, owner=file.media.owner_id
         )
         scale = min(1, side / max(width, height, 1))
         facts = {"width": round(width * scale), "height": round(height * scale)}
-        return Product(copy.data, copy.content_type, facts) if copy else Product(None, picture.content_type)
+        return Content(copy.data, copy.content_type, facts) if copy else Content(None, picture.content_type)
 
     types = sha256(" ".join(sorted(accepts)).encode()).hexdigest()[:8]
     return file.renditions.derive("fitted", f"{side} {size} {types}", make, source=picture)

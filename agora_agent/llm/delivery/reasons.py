@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from agora_agent.attachments.patience import StillWorking
 from agora_agent.documents import page_list
 from agora_agent.errors import AgentError
 from agora_agent.llm.delivery.sent import Shortfall
+from agora_agent.stores.deadlines import StillWorking
 
 UNAVAILABLE = Shortfall("unavailable", "The file is no longer available.")
 UNREADABLE = Shortfall("unreadable", "The file could not be read.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic_ai import messages as pai
 
-from agora_agent.attachments.access import UsableFile
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings, model_settings, offered_models
 from agora_agent.llm.delivery.attached import ThreadFiles
 from agora_agent.llm.delivery.learning import Learned
@@ -29,7 +29,7 @@ def target_for(actor: Actor, key: str) -> Target:
 
 
 def parts_for(
-    actor: Actor, text: str, usable: Sequence[UsableFile], target: Target
+    actor: Actor, text: str, usable: Sequence[Attachment], target: Target
 ) -> list[str | tuple[Native, bytes]]:
     """Each text, and each native part with its bytes, which are empty if it goes by URL."""
     files = ThreadFiles(actor, [file.media for file in usable], target, Stop(), checked=usable)
@@ -48,7 +48,7 @@ def parts_for(
 class Reading:
     """One file as the model that `key` picks would get it, with none of its pictures read yet."""
 
-    def __init__(self, actor: Actor, usable: UsableFile, key: str) -> None:
+    def __init__(self, actor: Actor, usable: Attachment, key: str) -> None:
         target = replace(target_for(actor, key), delivery="inline")
         files = ThreadFiles(actor, [usable.media], target, Stop(), checked=[usable])
         files.prepare(files.by_id)

@@ -13,9 +13,9 @@ from typing import IO, Any, NamedTuple, TypeVar
 from django.core.files import File
 from django.core.files.storage import Storage
 
-from agora_agent._internal.database import hidden_from_other_threads
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import attachment_settings
+from agora_agent.execution.executors import local_executor
 from agora_agent.models.media import database_time
 from agora_agent.stores.deadlines import StorageTimeout, in_time
 
@@ -116,7 +116,7 @@ class Objects:
 
     def _may_use_a_thread(self) -> bool:
         # A storage that we do not know may keep its files in the database.
-        return not hidden_from_other_threads()
+        return local_executor().supports_background
 
     def _open(self, key: str) -> IO[bytes]:
         opened = self.storage.open(key, "rb")

@@ -1,0 +1,247 @@
+"""A file whose access check has passed, and all that is made of it: its text, pictures and tables."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+from urllib.request import urlopen
+
+from django.conf import settings
+
+from agora_agent import documents
+from agora_agent._internal.database import release_connections
+from agora_agent.attachments import extraction
+from agora_agent.attachments.rendition_builder import Outputs, Recipe
+from agora_agent.attachments.renditions import RenditionSet, load_rows
+from agora_agent.errors import AgentError
+from agora_agent.models import Media, Rendition
+from agora_agent.models.media import Stored, Variant
+from agora_agent.stores.base import storage_failures
+from agora_agent.stores.current import keeper
+from agora_agent.stores.deadlines import Deadline
+from agora_agent.stores.links import Links, can_run_scripts
+from agora_agent.stores.objects import objects_for
+from agora_agent.stores.writing import Content
+from agora_agent.values import MessageAttachment
+
+_PAGES_AT_ONCE = 20
+
+
+def load_renditions(
+    files: Iterable["Attachment"],
+    deadline: Deadline | None = None,
+    fetch: Callable[[str], bytes] | None = None,
+) -> None:
+    """One query for all. `fetch` downloads a URL of a host's store that has no `open`."""
+    files = list(files)
+    for file in files:
+        file.renditions.deadline, file.fetch = deadline or file.renditions.deadline, fetch
+    load_rows([file.renditions for file in files])
+
+
+class Attachment:
+    """Each rendition is made once, on first need. Methods block, and raise `AgentError`."""
+
+    def __init__(self, media: Media, links: Links | None = None, store_url: str | None = None) -> None:
+        self.media, self.links = media, links or Links()
+        # What a host's `resolve` answered. It stands for the file itself, not for its renditions.
+        self.store_url = store_url
+        # A thread may show it under another.
+        self.name = media.name
+        self.fetch: Callable[[str], bytes] | None = None
+
+    @cached_property
+    def renditions(self) -> RenditionSet:
+        return RenditionSet(self.media)
+
+    @property
+    def content_type(self) -> str:
+        return self.media.content_type
+
+    @property
+    def owner(self) -> str:
+        return self.media.owner_id
+
+    def url(self, variant: Variant = "file") -> str:
+        return self.outside_url(self.media.copy_for(variant)) or self.links.content_link(self.media, variant)
+
+    def outside_url(self, stored: Stored) -> str | None:
+        """A URL that this app does not serve itself."""
+        stored = self.media if stored.key == self.media.key else stored
+        if stored is self.media and self.store_url:
+            # We cannot tell a host's server to send a page as a download, so we serve it if we can.
+            is_ours_to_serve = not self.media.storage and can_run_scripts(stored.content_type)
+            return None if is_ours_to_serve and keeper().can_open else self.store_url
+        with self.renditions.deadline.applied():
+            return self.links.outside_url(self.media, stored) if stored.key else None
+
+    def as_attachment(self) -> MessageAttachment:
+        return MessageAttachment(self.media.id, self.url(), self.content_type, self.media.name)
+
+    @property
+    def has_text(self) -> bool:
+        return extraction.has_text(self.media)
+
+    @property
+    def known_contents(self) -> documents.Contents | None:
+        """None unless the file has been read."""
+        row = self.renditions.get("text", "", self._version)
+        return self.contents() if row and row.state == Rendition.State.READY else None
+
+    def start(self) -> None:
+        """Begins on the text without waiting, so that several files overlap."""
+        if self.has_text:
+            self.renditions.start(self.text_recipe(), [""])
+
+    def contents(self) -> documents.Contents:
+        facts = self.text_rendition().facts
+        if self._parsed is None or self._parsed[0] is not facts:
+            self._parsed = facts, documents.Contents.from_json(facts)
+        return self._parsed[1]
+
+    _parsed: tuple[object, documents.Contents] | None = None
+
+    def text(self, start: int = 0, end: int | None = None) -> str:
+        """Offsets count bytes. A character that is cut at either edge is dropped."""
+        return self.read(self.text_rendition(), start, end).decode(errors="ignore")
+
+    def text_rendition(self) -> Rendition:
+        if not self.has_text:
+            raise AgentError("unsupported_type", "This kind of file has no text that can be read.")
+        (text,) = self.renditions.get_or_make(self.text_recipe(), [""])
+        return text if text.key else self._itself(text)
+
+    def text_recipe(self) -> Recipe:
+        def make(folder: Path, names: list[str]) -> Outputs:
+            source, language = self.source(), self.media.language or settings.LANGUAGE_CODE
+            with self._on_disk(source) as path:
+                return extraction.make_text(self.media, source.content_type, language, path, folder)
+
+        return Recipe("text", self._version, make)
+
+    def figures(self) -> list[Rendition]:
+        names = map(str, range(len(self.contents().figures)))
+        return list(filter(None, (self.renditions.get("figure", name, self._version) for name in names)))
+
+    def table(self) -> Rendition | None:
+        self.text_rendition()
+        return self.renditions.get("table", "", self._version)
+
+    def source(self) -> Rendition:
+        """The file as it was uploaded."""
+        return self.renditions.get("original") or self._itself()
+
+    def picture(self) -> Rendition:
+        """An image as a model gets it."""
+        media, copy = self.media, self.renditions.get("model")
+        # An upload to `MediaStore` that needed no copy has no row.
+        if copy or not media.storage:
+            (copy,) = self.renditions.get_or_make(self._picture_recipe(), [""])
+            vars(media).update(copy.facts)
+        picture = copy if copy and copy.key else self._itself(copy)
+        picture.facts = picture.facts | {"width": media.width, "height": media.height}
+        return picture
+
+    def pages(self, numbers: Iterable[int]) -> list[Rendition]:
+        """Pictures of a PDF's or TIFF's pages, or of a tall image's slices, counted from 1."""
+        source, names = self.source(), list(map(str, numbers))
+
+        def draw(folder: Path, names: list[str]) -> Outputs:
+            with self._on_disk(source) as path:
+                drawn = documents.draw_pages(
+                    path, source.content_type, list(map(int, names)), owner=self.owner
+                )
+            return {
+                ("page", name): Content(
+                    page.data, page.content_type, {"width": page.width, "height": page.height}
+                )
+                for name, page in zip(names, drawn, strict=True)
+            }
+
+        recipe = Recipe("page", self._version, draw)
+        return [
+            page
+            for start in range(0, len(names), _PAGES_AT_ONCE)
+            for page in self.renditions.get_or_make(recipe, names[start : start + _PAGES_AT_ONCE])
+        ]
+
+    def derive(
+        self, kind: str, name: str, make: Callable[[Path, Path], Content], *, source: Rendition | None = None
+    ) -> Rendition:
+        """Gets, or makes from the source's path and a scratch folder. Put any parameters in the name."""
+        source = source or self.source()
+        name = f"{source.pk or ''}/{name}"
+
+        def make_one(folder: Path, names: list[str]) -> Outputs:
+            with self._on_disk(source) as path:
+                return {(kind, name): make(path, folder)}
+
+        (derived,) = self.renditions.get_or_make(Recipe(kind, self._version, make_one), [name])
+        return derived if derived.key else source
+
+    def open(self, stored: Stored | None = None) -> IO[bytes]:
+        """The file, or that rendition. Raises `inventory_unavailable` when only a URL leads to the bytes."""
+        with storage_failures():
+            try:
+                if stored and stored.key != self.media.key:
+                    return objects_for(stored.storage).open(stored.key, stored.size_bytes)
+                return keeper().open(self.media) or self._download()
+            except FileNotFoundError:
+                raise AgentError("not_found", "The file is no longer in storage.") from None
+
+    def read(self, rendition: Rendition, start: int = 0, end: int | None = None) -> bytes:
+        with self.renditions.deadline.applied(), closing(self.open(rendition)) as file, storage_failures():
+            if start:
+                file.seek(start)
+            return file.read() if end is None else file.read(max(0, end - start))
+
+    @contextmanager
+    def local_path(self, rendition: Rendition) -> Iterator[Path]:
+        with ExitStack() as stack:
+            with self.renditions.deadline.applied():
+                path = stack.enter_context(self._on_disk(rendition))
+            yield path
+
+    @cached_property
+    def _version(self) -> str:
+        return extraction.text_version(self.media)
+
+    def _itself(self, row: Rendition | None = None) -> Rendition:
+        """The file, in the place of a rendition that needed no bytes of its own."""
+        media = self.media
+        return Rendition(
+            pk=row.pk if row else None,
+            kind=row.kind if row else "file",
+            storage=media.storage,
+            key=media.key,
+            content_type=(row or media).content_type,
+            size_bytes=media.size_bytes,
+            facts=row.facts if row else {},
+        )
+
+    def _picture_recipe(self) -> Recipe:
+        def make(folder: Path, names: list[str]) -> Outputs:
+            with self._on_disk(self._itself()) as path:
+                return extraction.make_picture(self.media, path, folder)
+
+        return Recipe("model", "", make)
+
+    def _download(self) -> IO[bytes]:
+        url = self.store_url or ""
+        if url.startswith("data:"):
+            # The standard library's decoder. Nothing is fetched.
+            with urlopen(url) as decoded:
+                return BytesIO(decoded.read())
+        if self.fetch is None or not url.lower().startswith(("http://", "https://")):
+            raise AgentError("inventory_unavailable", "The attachment store has no `open` method.")
+        return BytesIO(self.fetch(url))
+
+    @contextmanager
+    def _on_disk(self, rendition: Rendition) -> Iterator[Path]:
+        with closing(self.open(rendition)) as file, ExitStack() as stack:
+            with storage_failures():
+                path = stack.enter_context(documents.on_disk(file))
+            release_connections()
+            yield path
