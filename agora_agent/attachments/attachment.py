@@ -1,7 +1,7 @@
 """A file whose access check has passed, and all that is made of it: its text, pictures and tables."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
@@ -58,7 +58,8 @@ class Attachment:
 
     @property
     def content_type(self) -> str:
-        return self.media.content_type
+        """Of the file as it was uploaded. `media.content_type` is that of its conversion, if any."""
+        return self.source().content_type
 
     @property
     def owner(self) -> str:
@@ -78,7 +79,10 @@ class Attachment:
             return self.links.outside_url(self.media, stored) if stored.key else None
 
     def as_attachment(self) -> MessageAttachment:
-        return MessageAttachment(self.media.id, self.url(), self.content_type, self.media.name)
+        return MessageAttachment(self.media.id, self.url(), self.media.content_type, self.media.name)
+
+    def document(self) -> documents.Document:
+        return documents.Document(self)
 
     @property
     def has_text(self) -> bool:
@@ -105,7 +109,10 @@ class Attachment:
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         """Offsets count bytes. A character that is cut at either edge is dropped."""
-        return self.read(self.text_rendition(), start, end).decode(errors="ignore")
+        return self.read_text(start, end).decode(errors="ignore")
+
+    def read_text(self, start: int, end: int | None) -> bytes:
+        return self.read(self.text_rendition(), start, end)
 
     def text_rendition(self) -> Rendition:
         if not self.has_text:
@@ -181,6 +188,20 @@ class Attachment:
         (derived,) = self.renditions.get_or_make(Recipe(kind, self._version, make_one), [name])
         return derived if derived.key else source
 
+    def index(self, version: str, build: Callable[[Path, Path], None]) -> AbstractContextManager[Path]:
+        def make(text: Path, folder: Path) -> Content:
+            build(text, folder / "index")
+            return Content(folder / "index", "application/vnd.sqlite3")
+
+        return self.local_path(self.derive("index", version, make, source=self.text_rendition()))
+
+    def local(self, kind: str, name: str = "") -> AbstractContextManager[Path]:
+        """The source, or what was made with the text, such as its table or a figure."""
+        if kind == "source":
+            return self.local_path(self.source())
+        self.text_rendition()
+        return self.local_path(self.renditions.rows[kind, name, self._version])
+
     def open(self, stored: Stored | None = None) -> IO[bytes]:
         """The file, or that rendition. Raises `inventory_unavailable` when only a URL leads to the bytes."""
         with storage_failures():
@@ -223,7 +244,7 @@ class Attachment:
 
     def _picture_recipe(self) -> Recipe:
         def make(folder: Path, names: list[str]) -> Outputs:
-            with self._on_disk(self._itself()) as path:
+            with self._on_disk(self.source()) as path:
                 return extraction.make_picture(self.media, path, folder)
 
         return Recipe("model", "", make)
@@ -235,7 +256,7 @@ class Attachment:
             with urlopen(url) as decoded:
                 return BytesIO(decoded.read())
         if self.fetch is None or not url.lower().startswith(("http://", "https://")):
-            raise AgentError("inventory_unavailable", "The attachment store has no `open` method.")
+            raise AgentError("inventory_unavailable", "The attachment store needs an `open` method.")
         return BytesIO(self.fetch(url))
 
     @contextmanager

@@ -27,7 +27,7 @@ logger = getLogger("agora_agent")
 EXTRACTOR_SECONDS = 900
 
 
-def host_extractor(media: Media) -> Callable[..., str] | None:
+def host_extractor(media: Media) -> Callable[..., object] | None:
     extractors = attachment_settings().extractors
     return extractors.get(media.original_content_type) or extractors.get(media.content_type)
 
@@ -51,9 +51,9 @@ def text_version(media: Media) -> str:
 
 def make_text(media: Media, content_type: str, language: str, path: Path, folder: Path) -> Outputs:
     """`path` holds the upload as it arrived, which is of `content_type`."""
-    if extractor := host_extractor(media):
-        extraction = documents.extraction_of_text(_ask_host(extractor, media, path), folder)
-    else:
+    extractor = host_extractor(media)
+    extraction = _ask_host(extractor, media, path, folder) if extractor else None
+    if extraction is None:
         extraction = documents.extract(
             path,
             folder,
@@ -80,7 +80,7 @@ def make_text(media: Media, content_type: str, language: str, path: Path, folder
 
 
 def make_picture(media: Media, path: Path, folder: Path) -> Outputs:
-    """For an image that no upload has looked at, such as one in a host's store. Its real type may be another."""
+    """For an image whose copies no upload has made. Its real type may be another."""
     checked = documents.check_file(
         path,
         folder,
@@ -108,17 +108,17 @@ def _known_encoding(media: Media) -> str:
     )
 
 
-def _ask_host(extractor: Callable[..., str], media: Media, path: Path) -> str:
-    """In this process, since the host's code may need Django."""
+def _ask_host(
+    extractor: Callable[..., object], media: Media, path: Path, folder: Path
+) -> documents.Extraction | None:
+    """In this process, since the host's code may need Django. None where it declines."""
 
-    def call() -> str:
+    def call() -> documents.Extraction | None:
         with path.open("rb") as opened:
             file: Any = File(opened, media.name)
             file.content_type = media.original_content_type or media.content_type
-            text = extractor(file)
-        if not isinstance(text, str):
-            raise TypeError(f"An extractor returns a string, not {type(text).__name__}.")
-        return text
+            result = extractor(file)
+        return None if result is None else documents.extraction_of(result, folder)
 
     try:
         future = local_executor().submit(call, "agora-extractor")

@@ -59,7 +59,7 @@ def test_a_hosts_extractor_is_asked_once_and_also_reads_older_files(host, alice)
 
 
 def test_a_hosts_extractor_that_fails_is_left_alone_for_a_while(host, alice, caplog):
-    answers = [None, "At last"]
+    answers = [42, "At last"]
     host.attachments(EXTRACTORS={RECORDING[2]: lambda file: answers.pop(0)})
     media_id = alice.upload(*RECORDING)
     for _ in range(2):

@@ -3,8 +3,10 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.db import connections
 from django.utils import timezone
 from PIL import Image
@@ -276,3 +278,22 @@ def test_the_original_of_a_converted_upload_is_kept_for_a_hosts_store(host, alic
     use(host, MemoryStore)
     media_id = alice.upload(drawn.heic(), "a.heic")
     assert body_of(alice.get(f"attachments/{media_id}/content?variant=original")) == drawn.heic()
+
+
+def test_an_attachment_hands_out_its_document(alice):
+    with of(alice, alice.upload(REPORT, "report.pdf")).document() as document:
+        assert ("Costs fell" in document.read(pages="2"), document.search("costs")[0].place) == (
+            True,
+            "page 2",
+        )
+
+
+def test_a_tall_image_from_before_slices_gets_them(alice):
+    media_id = alice.upload(drawn.png((600, 9000)))
+    slices = Media.objects.get().pages
+    Media.objects.update(pages=None, language="")
+    migration = import_module("agora_agent.migrations.0006_recount_tall_images")
+    migration.reopen_model_copies(apps, connections["default"].schema_editor())
+    screenshot = of(alice, media_id)
+    screenshot.picture()
+    assert (screenshot.has_text, screenshot.media.pages, slices > 1) == (True, slices, True)
