@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from agora_agent import documents
-from agora_agent.documents import Heading, Paragraph, Parsed, Part, TableBlock
+from agora_agent.documents import Heading, Paragraph, Parsed, Part, TableBlock, readers
 from agora_agent.documents.__main__ import main
+from agora_agent.documents.blocks import Source
 from agora_agent.errors import AgentError
 from tests.documents.helpers import opened, read_back
 from tests.support import drawn
@@ -120,3 +121,12 @@ def test_it_runs_without_django(terms):
     script += "runpy.run_module('agora_agent.documents', run_name='__main__')"
     done = subprocess.run([sys.executable, "-c", script, "text", terms], capture_output=True, check=True)
     assert PAGES[1] in done.stdout.decode()
+
+
+def test_a_web_pages_text_is_its_source_and_its_tables_are_blocks(tmp_path):
+    page = "<p>Hi<table><tr><th>Item<th>Cost<tr><td><a href='https://a.test/'>Roof</a><td><b>9</b></table>"
+    (tmp_path / "a.html").write_text(page)
+    parsed = readers.read(Source(tmp_path / "a.html", "text/html", tmp_path))
+    assert [table.rows for _, table in parsed.table_blocks()] == [[["Item", "Cost"], ["Roof", "9"]]]
+    with open_text(page, "a.html") as doc:
+        assert doc.text == page

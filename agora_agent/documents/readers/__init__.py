@@ -21,6 +21,7 @@ _FORMATS = {
     **dict.fromkeys(formats.TEXT_TYPES, f"{__name__}.text"),
     **dict.fromkeys(formats.RASTER_TYPES, "agora_agent.documents.images"),
     formats.MARKDOWN: f"{__name__}.markdown",
+    "text/html": f"{__name__}.html",
     formats.PDF: f"{__name__}.pdf",
     formats.DOCX: f"{__name__}.docx",
     formats.DOC: f"{__name__}.doc",

@@ -5,12 +5,13 @@ import re
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
 
 import olefile
 
 from agora_agent.documents.blocks import Parsed, Part, Source
-from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import fields, markdown
+from agora_agent.documents.readers.office.conversion import convert, rewrite, text_in
 from agora_agent.documents.readers.office.word97 import STAND_IN, Span, WordFile, plain, with_signs
 from agora_agent.documents.refusals import locked
 from agora_agent.errors import AgentError
@@ -20,9 +21,9 @@ _LAST_OF_WORD_95 = 105
 # In the order of anydoc's text.
 _CONVERTED = ("body", "footnotes", "endnotes")
 _PARAGRAPH = re.compile("[^\r\x07\x0c]+")
-# The characters that Markdown leaves as they are. By them a paragraph is found again in it.
+# The characters by which a paragraph is found again in anydoc's text.
 _KEY = re.compile(r"[^\W_\U00010000-\U0010ffff]|[-−–,.%$€£+{\x1e]")
-_KEY_IN_MARKDOWN = re.compile(rf'\]\([^)\s]*\)|\[\^\w+\]|<br>|<a id="[^"]*"></a>|&\w+;|({_KEY.pattern})')
+_KEY_OUTSIDE_LINKS = re.compile(rf"\]\([^)\s]*\)|\[\^\w+\]|({_KEY.pattern})")
 # Keeps a comment's own braces from being counted as stand-ins.
 _BRACE = "\ufdd6"
 # A shorter paragraph could be anywhere, so it is looked for only nearby.
@@ -45,17 +46,19 @@ def read(source: Source) -> Parsed:
         data = copy.getvalue()
         objects = {path[1] for path in container.listdir() if path[0] == "ObjectPool" and len(path) > 2}
     margins = list(file.margins())
-    text = markdown.paragraphs(
-        *markdown.margins(each for each in margins if each[0].startswith("Header")),
-        *_marked(markdown.convert(data, "doc"), file),
-        *(markdown.aside(f"Text boxes: {words}") for words in file.boxes()),
-        *markdown.margins(each for each in margins if each[0].startswith("Footer")),
-    )
-    pictures = markdown.pictures_in(data, "doc") if "\x01" in file.text or "\x08" in file.text else []
+    body, pictures = convert(data, "doc")
+    unplaced: list[str] = []
+    rewrite(body, partial(_marked, file, unplaced))
+    blocks = [
+        *markdown.paragraphs(*markdown.margins(each for each in margins if each[0].startswith("Header"))),
+        *body,
+        *markdown.paragraphs(*unplaced, *(markdown.aside(f"Text boxes: {words}") for words in file.boxes())),
+        *markdown.paragraphs(*markdown.margins(each for each in margins if each[0].startswith("Footer"))),
+    ]
     omissions = markdown.left_out(
         len(objects), "embedded object", "save the document as .docx to have it read"
     )
-    return Parsed([Part([*markdown_blocks(text)], pictures=pictures)], omissions + fields.unread_in(text))
+    return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(text_in(blocks)))
 
 
 def _table_name(source: Source, header: bytes) -> str:
@@ -70,18 +73,18 @@ def _table_name(source: Source, header: bytes) -> str:
     return "1Table" if flags & _USES_SECOND_TABLE else "0Table"
 
 
-def _marked(text: str, file: WordFile) -> list[str]:
-    """anydoc's text with the marks and comments put in, and then those whose place was not found."""
+def _marked(file: WordFile, unplaced: list[str], text: str) -> str:
+    """anydoc's text with the marks and comments put in. Those whose place is not found go to `unplaced`."""
     comments = list(file.comments())
     signs = [
         sign for name in _CONVERTED for sign in file.signs(file.stories[name].start, file.stories[name].stop)
     ]
     if not file.spans and not comments:
-        return [with_signs(text, signs)]
-    keys = [found for found in _KEY_IN_MARKDOWN.finditer(text) if found[1]]
+        return with_signs(text, signs)
+    keys = [found for found in _KEY_OUTSIDE_LINKS.finditer(text) if found[1]]
     haystack, places = "".join(found[1] for found in keys), [found.start() for found in keys]
     inserts: list[tuple[int, int, str]] = []
-    unplaced, cursor = [], 0
+    cursor = 0
     for start, stop, spans in _paragraphs(file):
         own = [found.start() for found in _KEY.finditer(file.text, start, stop)]
         needle = "".join(file.text[at] for at in own).replace("\x1e", "-")
@@ -103,15 +106,13 @@ def _marked(text: str, file: WordFile) -> list[str]:
             if left < right:
                 opening = places[left] - (text[places[left] - 1 : places[left]] == "\\")
                 inserts += [(opening, 2, span.mark.start), (places[right - 1] + 1, 0, span.mark.end)]
-        end = re.compile(r"(?m)<br>| \||$").search(text, places[cursor - 1])
-        inserts += [
-            (end.start() if end else len(text), 1, " " + each.replace(STAND_IN, _BRACE)) for each in said
-        ]
+        end = text.find("\n", places[cursor - 1])
+        inserts += [(len(text) if end < 0 else end, 1, " " + each.replace(STAND_IN, _BRACE)) for each in said]
     pieces, at = [], 0
     for place, _, sign in sorted(inserts, key=lambda insert: insert[:2]):
         pieces += [text[at:place], sign]
         at = place
-    return [with_signs("".join([*pieces, text[at:]]), signs).replace(_BRACE, STAND_IN), *unplaced]
+    return with_signs("".join([*pieces, text[at:]]), signs).replace(_BRACE, STAND_IN)
 
 
 def _paragraphs(file: WordFile) -> Iterator[tuple[int, int, list[Span]]]:

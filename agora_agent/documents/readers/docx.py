@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Part, Picture, Source
-from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import fields, markdown, ooxml
+from agora_agent.documents.readers.office.conversion import Held, convert, text_in
 from agora_agent.documents.readers.office.docx_runs import OFF, Styles, character_styles, new_run, spell_out
 from agora_agent.documents.readers.office.markdown import Mark
 from agora_agent.documents.readers.office.package import (
@@ -37,20 +37,19 @@ def read(source: Source) -> Parsed:
             styles = character_styles(package.xml(part))
         comments = _comments(package, main)
         pictures: list[Picture] = []
-        charts = markdown.Blocks()
+        charts = Held()
         for part in stories:
             _mark_text(package.xml(part), styles)
             _place_comments(package.xml(part), comments)
             _place_drawings(package, part, pictures, charts)
-        text = markdown.convert(package.repacked(unused=_UNUSED), "docx")
-        unplaced = (markdown.comment(*each) for each in comments.values())
-        text = markdown.paragraphs(
-            *_margins(package, main, "header", pictures, styles),
-            charts.restore(text),
-            *unplaced,
-            *_margins(package, main, "footer", pictures, styles),
-        )
-        document = Parsed([Part([*markdown_blocks(text)], pictures=pictures)], fields.unread_in(text))
+        body, _ = convert(package.repacked(unused=_UNUSED), "docx", charts)
+        blocks = [
+            *markdown.paragraphs(*_margins(package, main, "header", pictures, styles)),
+            *body,
+            *markdown.paragraphs(*(markdown.comment(*each) for each in comments.values())),
+            *markdown.paragraphs(*_margins(package, main, "footer", pictures, styles)),
+        ]
+        document = Parsed([Part([*blocks], pictures=pictures)], fields.unread_in(text_in(blocks)))
         return ooxml.add_attachments(document, source, package, stories)
 
 
@@ -155,7 +154,7 @@ def _place_comments(root: Element, comments: dict[str, tuple[str, str]]) -> None
             paragraph.append(new_run(paragraph, " " + said))
 
 
-def _place_drawings(package: Package, part: str, pictures: list[Picture], charts: markdown.Blocks) -> None:
+def _place_drawings(package: Package, part: str, pictures: list[Picture], charts: Held) -> None:
     root, links = package.xml(part), package.links(part)
     ooxml.drop_fallbacks(root)
     for each in list(root.iter("{*}blip", "{*}imagedata", "{*}chart")):
@@ -165,7 +164,7 @@ def _place_drawings(package: Package, part: str, pictures: list[Picture], charts
         if name_of(each) != "chart":
             words = package.picture(link.part, ooxml.description_of(run.find(".//{*}docPr")), pictures)
         else:
-            words = charts.hold(ooxml.chart_text(package.xml(link.part))) if link.part else ""
+            words = charts.hold(ooxml.chart_blocks(package.xml(link.part))) if link.part else ""
         each.attrib.clear()
         run.addnext(new_run(run, words))
 
@@ -177,7 +176,7 @@ def _margins(package: Package, main: str, kind: str, pictures: list[Picture], st
         if (link := links.pop(link_id(reference), None)) and link.part:
             root = package.xml(link.part)
             _mark_text(root, styles)
-            _place_drawings(package, link.part, pictures, markdown.Blocks())
+            _place_drawings(package, link.part, pictures, Held())
             for fallback in list(root.iter("{*}Fallback")):
                 remove(fallback)
             watermarks = (

@@ -7,11 +7,11 @@ from email.errors import CloseBoundaryNotFoundDefect
 from email.message import EmailMessage, Message
 
 from agora_agent.documents import formats
-from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.blocks import Block, Paragraph, Parsed, Source
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import mail
 from agora_agent.documents.readers.office.mail import Attachment
-from agora_agent.documents.readers.office.web import html_as_markdown
+from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.documents.readers.text import decode_bytes
 
 _SIGNATURES = {"application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature"}
@@ -50,9 +50,10 @@ def _header(message: EmailMessage, name: str, language: str) -> str:
     return str(email.policy.default.header_factory("subject", " ".join(text.split())))
 
 
-def contents(message: Message, language: str) -> tuple[str, list[Attachment]]:
-    """The body as Markdown, and everything else."""
-    texts, attachments = [], []
+def contents(message: Message, language: str) -> tuple[list[Block], list[Attachment]]:
+    """The body, and everything else."""
+    body: list[Block] = []
+    attachments = []
     for part in _leaves(message):
         kind, name = part.get_content_type(), part.get_filename()
         data = _payload(part)
@@ -64,12 +65,12 @@ def contents(message: Message, language: str) -> tuple[str, list[Attachment]]:
             label = part.get_content_charset("")
             # Mail that says it is ASCII often is not.
             text = decode_bytes(data, language, "" if "ascii" in label else label).text
-            texts.append(html_as_markdown(text) if kind == "text/html" else text.strip())
+            body += html_blocks(text) if kind == "text/html" else [Paragraph(text.strip())]
             attachments += mail.pictures_in(text) if kind == "text/html" else []
         elif kind not in _SIGNATURES:
             name = name or f"part {len(attachments) + 1}{formats.extension_for(kind)}"
             attachments.append(Attachment(name, kind, data))
-    return "\n\n".join(texts), attachments
+    return body, attachments
 
 
 def _payload(part: Message) -> bytes:

@@ -3,10 +3,9 @@
 import re
 
 from agora_agent.documents.blocks import Parsed, Part, Source
-from agora_agent.documents.readers.markdown import markdown_blocks
-from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office.conversion import convert
 from agora_agent.documents.readers.office.package import Package, attribute, opened
-from agora_agent.documents.readers.office.web import mark_html, positions_in, without_anchors
+from agora_agent.documents.readers.office.web import mark_html, positions_in
 from agora_agent.errors import AgentError
 
 _ENCRYPTION = "META-INF/encryption.xml"
@@ -24,11 +23,8 @@ def read(source: Source) -> Parsed:
         _refuse_protected(package)
         classes = positions_in(b"".join(map(package.read, package.named(".css"))))
         data = package.rewritten(lambda name, page: mark_html(page, classes) if _PAGE.search(name) else page)
-        has_pictures = package.has_pictures()
-    text = markdown.paragraphs(without_anchors(markdown.convert(data, "epub")))
-    return Parsed(
-        [Part([*markdown_blocks(text)], pictures=markdown.pictures_in(data, "epub") if has_pictures else [])]
-    )
+    blocks, pictures = convert(data, "epub")
+    return Parsed([Part([*blocks], pictures=pictures)])
 
 
 def _refuse_protected(package: Package) -> None:

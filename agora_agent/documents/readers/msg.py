@@ -11,13 +11,13 @@ from email.utils import format_datetime
 import olefile
 from compressed_rtf import decompress
 
-from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.blocks import Block, Paragraph, Parsed, Part, Source
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import MAX_DEPTH
 from agora_agent.documents.readers import eml
 from agora_agent.documents.readers.office import mail
 from agora_agent.documents.readers.office.mail import Attachment
-from agora_agent.documents.readers.office.web import html_as_markdown
+from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.documents.readers.rtf import read_rtf
 from agora_agent.documents.readers.text import decode_bytes
 
@@ -122,20 +122,20 @@ def _document(source: Source, message: _Item) -> Parsed:
     return document
 
 
-def _body(message: _Item) -> tuple[str, list[Attachment]]:
+def _body(message: _Item) -> tuple[list[Block], list[Attachment]]:
     """With the pictures that are inside it."""
     code_page = message.numbers.get(_HTML_CODE_PAGE, 0) & 0xFFFF
     if html := message.text(_HTML) or message.decode(message.data(_HTML), code_page):
-        return html_as_markdown(html), mail.pictures_in(html)
+        return html_blocks(html), mail.pictures_in(html)
     text = message.text(_TEXT).strip()
     rtf = decompress(message.data(_RTF)) if message.data(_RTF) else b""
     # RTF that wraps HTML or plain text has no tables of its own, so the plain body says as much.
     if rtf and (not text or b"\\trowd" in rtf):
         (part,) = read_rtf(rtf).parts
-        return "".join(block.verbatim or "" for _, block in part.walk()), [
+        return [block for _, block in part.walk()], [
             Attachment(each.label, "", each.data) for each in part.pictures
         ]
-    return text, []
+    return [Paragraph(text)], []
 
 
 def _address(name: str, address: str) -> str:

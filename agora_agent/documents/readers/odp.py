@@ -4,6 +4,7 @@ from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import markdown, odf, slides
+from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import Element, Package, attribute, opened, remove
 from agora_agent.documents.readers.office.slides import Slide
@@ -17,19 +18,19 @@ def read(source: Source) -> Parsed:
         odf.mark_spans(package)
         unread = odf.unread_objects(package)
         visibility = odf.styles_with(root, "visibility")
-        blocks = markdown.Blocks()
+        held = Held()
         found = []
         for page in root.iter(DRAW + "page"):
             found.append(Slide(is_hidden=visibility.get(page.get(DRAW + "style-name", "")) == "hidden"))
-            _prepare(package, page, found[-1], blocks)
+            _prepare(package, page, found[-1], held)
         if found:
-            slides.fill(found, blocks.restore(markdown.convert(package.repacked(), "odp")))
+            slides.fill(found, convert(package.repacked(), "odp", held)[0])
     document = slides.document(found)
     document.omissions += markdown.left_out(unread, *odf.UNREAD)
     return document
 
 
-def _prepare(package: Package, page: Element, slide: Slide, blocks: markdown.Blocks) -> None:
+def _prepare(package: Package, page: Element, slide: Slide, held: Held) -> None:
     for notes in page.findall("{*}notes"):
         if text := "\n".join(filter(None, (odf.text_of(line).strip() for line in notes.iter(TEXT + "p")))):
             slide.after.append(slides.NOTES + text)
@@ -41,12 +42,12 @@ def _prepare(package: Package, page: Element, slide: Slide, blocks: markdown.Blo
     for frame in list(page.iter(DRAW + "frame")):
         if attribute(frame, "class") == "footer":
             slide.after += markdown.margins([("Footer", odf.text_of(frame))])
-        elif words := odf.frame_words(package, frame, slide.pictures):
-            _write(frame, blocks.hold(words))
+        elif blocks := odf.frame_blocks(package, frame, slide.pictures):
+            _write(frame, held.hold(blocks))
     # PowerPoint saves each cell as a list without bullets.
     for cell in page.iter("{*}table-cell"):
         etree.strip_tags(cell, TEXT + "list", TEXT + "list-item", TEXT + "list-header")
-    page.insert(0, _write(page.makeelement(DRAW + "frame"), markdown.BOUNDARY))
+    page.insert(0, _write(page.makeelement(DRAW + "frame"), BOUNDARY))
     # anydoc puts titles before everything else.
     page[0].set("{urn:oasis:names:tc:opendocument:xmlns:presentation:1.0}class", "title")
 

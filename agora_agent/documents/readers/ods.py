@@ -112,10 +112,7 @@ class _Reader:
 
     def _read_shape(self, shape: Element) -> None:
         self.unread += sum(1 for _ in shape.iter(*odf.UNREAD_KINDS))
-        frames = (
-            odf.frame_words(self._package, frame, self._sheet.pictures)
-            for frame in shape.iter(DRAW + "frame")
-        )
-        self._sheet.after += filter(None, frames)
+        for frame in shape.iter(DRAW + "frame"):
+            self._sheet.after += odf.frame_blocks(self._package, frame, self._sheet.pictures)
         if words := " ".join(map(odf.text_of, shape.iter(TEXT + "p"))).strip():
             self._sheet.after.append(markdown.aside(f"Text box: {words}"))

@@ -3,8 +3,8 @@
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Part, Picture, Source
-from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import markdown, odf
+from agora_agent.documents.readers.office.conversion import Held, convert
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import (
     Element,
@@ -22,7 +22,7 @@ def read(source: Source) -> Parsed:
     with opened(source) as package:
         root = package.xml(odf.CONTENT)
         pictures: list[Picture] = []
-        blocks = markdown.Blocks()
+        held = Held()
         odf.mark_spans(package)
         _mark_changes(root)
         for field, answer in odf.form_answers(root):
@@ -36,12 +36,14 @@ def read(source: Source) -> Parsed:
                 remove(annotation)
         unread = odf.unread_objects(package)
         for frame in list(root.iter(DRAW + "frame")):
-            if words := odf.frame_words(package, frame, pictures):
-                _replace(frame, blocks.hold(words))
+            if shown := odf.frame_blocks(package, frame, pictures):
+                _replace(frame, held.hold(shown))
         _bring_into_the_text(root)
-        text = blocks.restore(markdown.convert(package.repacked(), "odt"))
-        text = markdown.paragraphs(*odf.margins(package, "header"), text, *odf.margins(package, "footer"))
-    return Parsed([Part([*markdown_blocks(text)], pictures=pictures)], markdown.left_out(unread, *odf.UNREAD))
+        body, _ = convert(package.repacked(), "odt", held)
+        header, footer = (markdown.paragraphs(*odf.margins(package, kind)) for kind in ("header", "footer"))
+    return Parsed(
+        [Part([*header, *body, *footer], pictures=pictures)], markdown.left_out(unread, *odf.UNREAD)
+    )
 
 
 def _bring_into_the_text(root: Element) -> None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import olefile
 
-from agora_agent.documents.blocks import Parsed, Picture, Source
+from agora_agent.documents.blocks import Block, Heading, Paragraph, Parsed, Picture, Source, TableBlock
 from agora_agent.documents.readers.office import markdown, odf, slides
 from agora_agent.documents.readers.office.objects import read_objects, unwrapped
 from agora_agent.documents.readers.office.package import Package
@@ -142,7 +142,7 @@ class _Show:
         notes = self._pages(2)
         for number, (page, outline) in enumerate(self._pages(0).values(), 1):
             slide = Slide(is_hidden=any(info.number(10) & 4 for info in page.find(_SHOW_INFO)))
-            slide.text = markdown.paragraphs(*self._blocks(next(page.find(_DRAWING)), outline, slide, number))
+            slide.blocks = list(self._blocks(next(page.find(_DRAWING)), outline, slide, number))
             if found := notes.get(next(page.find(_SLIDE_ATOM)).number(16)):
                 texts = (
                     text for shape in found[0].find(_SHAPE) for _, text in self._shape_texts(shape, found[1])
@@ -156,7 +156,7 @@ class _Show:
 
     def _blocks(
         self, group: _Record, outline: list[tuple[int, str]], slide: Slide, number: int
-    ) -> Iterator[str]:
+    ) -> Iterator[Block]:
         for child in group:
             if child.kind == _GROUP and next(iter(child)).option(_TABLE_OPTION) & 1:
                 yield self._table(child, outline)
@@ -166,10 +166,12 @@ class _Show:
                 for role, text in self._shape_texts(child, outline):
                     lines = filter(None, (line.strip() for line in text.split("\n")))
                     if role in _TITLES:
-                        yield "## " + " ".join(lines) if text else ""
+                        yield Heading(" ".join(lines), 2)
                     else:
-                        yield "\n".join(("- " if role in _BULLETS else "") + line for line in lines)
-                yield self._object(child, number) or self._picture(child, slide)
+                        yield Paragraph(
+                            "\n".join(("- " if role in _BULLETS else "") + line for line in lines)
+                        )
+                yield from self._object(child, number) or markdown.paragraphs(self._picture(child, slide))
 
     def _picture(self, shape: _Record, slide: Slide) -> str:
         index = shape.option(_PICTURE_OPTION)
@@ -184,11 +186,11 @@ class _Show:
         )
         return markdown.aside(f"Picture {index}")
 
-    def _object(self, shape: _Record, number: int) -> str:
+    def _object(self, shape: _Record, number: int) -> list[Block]:
         """A chart or a sheet is an object that holds a workbook, or an OpenDocument chart."""
         keys = (self._stored_objects.pop(each.number(), None) for each in shape.find(_OBJECT_REFERENCE))
         if (key := next(keys, None)) not in self._offsets:
-            return ""
+            return []
         stored = self._saved(key or 0)
         data = (
             zlib.decompressobj().decompress(stored.data[4:], _MAX_OBJECT_BYTES)
@@ -198,9 +200,9 @@ class _Show:
         inner = unwrapped(bytes(data)) or b""
         if b"application/vnd.oasis.opendocument.chart" in inner[:100]:
             with zipfile.ZipFile(io.BytesIO(inner)) as archive:
-                return odf.object_text(Package(archive).xml(odf.CONTENT))
+                return odf.object_blocks(Package(archive).xml(odf.CONTENT))
         self.objects.append((f"Object {len(self.objects) + 1} on slide {number}", bytes(data)))
-        return markdown.aside(self.objects[-1][0])
+        return [Paragraph(markdown.aside(self.objects[-1][0]))]
 
     def _texts(self, records: list[_Record]) -> list[tuple[int, str]]:
         """Each text with its role, such as title or body."""
@@ -222,7 +224,7 @@ class _Show:
         # A field, such as the slide's number, is stored as an asterisk.
         return [(role, text) for role, text in texts if text != "*"]
 
-    def _table(self, group: _Record, outline: list[tuple[int, str]]) -> str:
+    def _table(self, group: _Record, outline: list[tuple[int, str]]) -> TableBlock:
         """A table is a group of boxes and lines. Its rows and columns are where the boxes start."""
         cells = {}
         for shape in list(group)[1:]:
@@ -231,4 +233,5 @@ class _Show:
                 if left < right and top < bottom:
                     cells[top, left] = "\n".join(text for _, text in self._shape_texts(shape, outline))
         tops, lefts = (sorted({place[axis] for place in cells}) for axis in (0, 1))
-        return markdown.table([[cells.get((top, left), "") for left in lefts] for top in tops])
+        styled = [[cells.get((top, left), "") for left in lefts] for top in tops]
+        return TableBlock([[*map(markdown.with_brackets, row)] for row in styled], styled=styled)

@@ -4,6 +4,7 @@ from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import markdown, ooxml, slides
+from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert
 from agora_agent.documents.readers.office.package import Element, Package, link_id, name_of, opened
 from agora_agent.documents.readers.office.slides import Slide
 from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode
@@ -23,15 +24,14 @@ def read(source: Source) -> Parsed:
             for part in package.linked(main, "commentAuthors", "authors")
             for author in package.xml(part)
         }
-        charts = markdown.Blocks()
+        charts = Held()
         found = [_prepare(package, part, authors, charts) for part in parts]
         if found:
-            text = markdown.convert(package.repacked(unused=_UNUSED), "pptx")
-            slides.fill(found, charts.restore(text))
+            slides.fill(found, convert(package.repacked(unused=_UNUSED), "pptx", charts)[0])
         return ooxml.add_attachments(slides.document(found), source, package, parts)
 
 
-def _prepare(package: Package, part: str, authors: dict[str, str], charts: markdown.Blocks) -> Slide:
+def _prepare(package: Package, part: str, authors: dict[str, str], charts: Held) -> Slide:
     root, links = package.xml(part), package.links(part)
     slide = Slide(is_hidden=root.get("show") in ("0", "false"))
     shapes = next(root.iter("{*}spTree"))
@@ -42,7 +42,7 @@ def _prepare(package: Package, part: str, authors: dict[str, str], charts: markd
             continue
         shape = next(each.iterancestors("{*}pic", "{*}sp", "{*}graphicFrame"), shapes)
         if name_of(each) == "chart":
-            words = charts.hold(ooxml.chart_text(package.xml(link.part))) if link.part else ""
+            words = charts.hold(ooxml.chart_blocks(package.xml(link.part))) if link.part else ""
         else:
             words = package.picture(link.part, ooxml.description_of(shape.find("*/{*}cNvPr")), slide.pictures)
         each.attrib.clear()
@@ -52,7 +52,7 @@ def _prepare(package: Package, part: str, authors: dict[str, str], charts: markd
             slide.after.append(words)
         else:
             outer.addnext(_text_shape(root, words))
-    shapes.insert(0, _text_shape(root, markdown.BOUNDARY))
+    shapes.insert(0, _text_shape(root, BOUNDARY))
     for link in links.values():
         if link.kind == "notesSlide" and link.part:
             slide.after += _notes(package.xml(link.part))
@@ -79,10 +79,10 @@ def _text_shape(root: Element, text: str) -> Element:
 
 
 def _mark_text(root: Element) -> None:
-    for role, convert in (("sym", private_in_unicode), ("latin", in_unicode)):
+    for role, translate in (("sym", private_in_unicode), ("latin", in_unicode)):
         for font in root.iter("{*}" + role):
             for run in next(font.iterancestors()).itersiblings("{*}t"):
-                run.text = convert(run.text or "", font.get("typeface", ""))
+                run.text = translate(run.text or "", font.get("typeface", ""))
     for properties in root.iterfind(".//{*}rPr[@baseline]"):
         words, shift = properties.getnext(), properties.get("baseline", "0")
         if words is not None and words.text and words.text not in markdown.ORDINALS and shift.strip("0%"):

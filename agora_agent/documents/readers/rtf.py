@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 from agora_agent.documents.blocks import Parsed, Part, Source
-from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import fields, markdown
+from agora_agent.documents.readers.office.conversion import BOUNDARY, convert, rewrite, split, text_in
 from agora_agent.documents.readers.office.markdown import Mark
 from agora_agent.documents.readers.symbols import in_unicode
 from agora_agent.documents.refusals import damaged
@@ -49,15 +50,16 @@ def read(source: Source) -> Parsed:
 def read_rtf(data: bytes) -> Parsed:
     rewriter = _Rewriter()
     rewritten = rewriter.rewrite(data.decode("latin-1")).encode("latin-1")
-    body, *margins = _ORDINAL.sub(r"\1", markdown.convert(rewritten, "rtf")).split(markdown.BOUNDARY)
+    converted, pictures = convert(rewritten, "rtf")
+    rewrite(converted, partial(_ORDINAL.sub, r"\1"))
     # Footnotes come last, after the margins.
-    found = zip(rewriter.labels, margins[:-1], strict=True)
-    text = markdown.paragraphs(body, *margins[-1:], *markdown.margins(found))
-    pictures = markdown.pictures_in(data, "rtf") if b"\\pict" in data else []
+    body, *margins, notes = split(converted)
+    found = zip(rewriter.labels, map(text_in, margins), strict=True)
+    blocks = [*body, *notes, *markdown.paragraphs(*markdown.margins(found))]
     omissions = markdown.left_out(
         data.count(b"\\objdata"), "embedded object", "only its picture or text is read"
     )
-    return Parsed([Part([*markdown_blocks(text)], pictures=pictures)], omissions + fields.unread_in(text))
+    return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(text_in(blocks)))
 
 
 def _literal(text: str) -> str:
@@ -153,7 +155,7 @@ class _Rewriter:
                 text = self._in_font(text, group.font) if group.font else text
             self._groups[-1].out.append(text)
         self._show(())
-        boundary = "\\par\\pard\\plain " + _literal(markdown.BOUNDARY) + "\\par "
+        boundary = "\\par\\pard\\plain " + _literal(BOUNDARY) + "\\par "
         margins = "".join(boundary + "".join(margin) for margin in self._margins)
         return "".join(body) + margins + boundary + "}"
 

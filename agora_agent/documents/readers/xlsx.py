@@ -171,7 +171,7 @@ class _Reader:
                 cells[column] = (float(text) + shift, code) if code else float(text)
             elif kind == "e" and cell.get("vm") in self._pictures:
                 words = self._package.picture(self._pictures[cell.get("vm")], "", sheet.pictures)
-                cells[column] = markdown.with_brackets(words)
+                cells[column] = words
             elif kind == "b":
                 cells[column] = "TRUE" if text in _TRUE else "FALSE"
             elif (text := self._strings[int(text)] if kind == "s" else text).strip():

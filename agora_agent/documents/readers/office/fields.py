@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.readers.office.markdown import aside, left_out, with_brackets
+from agora_agent.documents.readers.office.markdown import aside, left_out
 from agora_agent.documents.readers.symbols import in_unicode
 
 # In a .doc or .rtf form, the choice that stands for "as the form came".
@@ -39,6 +39,6 @@ def result_of(code: str) -> str:
 
 
 def unread_in(text: str) -> list[Omission]:
-    formulas, controls = (text.count(with_brackets(each)) for each in (_UNREAD_FORMULA, UNREAD_CONTROL))
+    formulas, controls = (text.count(each) for each in (_UNREAD_FORMULA, UNREAD_CONTROL))
     reason = "save the document as a PDF to have it seen"
     return left_out(formulas, "formula", reason) + left_out(controls, "form control", reason)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from functools import partial
 
-from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.blocks import OPEN, Block, Paragraph, Parsed, Part, Source
 from agora_agent.documents.embedded import read_embedded
 from agora_agent.documents.formats import extension_for
-from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office.conversion import text_in
 from agora_agent.documents.readers.office.web import ON_THE_WEB, inline_pictures
 from agora_agent.documents.readers.office.workbook import with_tables
 from agora_agent.documents.tables.storing import merge_databases
@@ -36,13 +36,15 @@ def encrypted() -> AgentError:
     )
 
 
-def document(source: Source, headers: dict[str, str], body: str, attachments: list[Attachment]) -> Parsed:
+def document(
+    source: Source, headers: dict[str, str], body: list[Block], attachments: list[Attachment]
+) -> Parsed:
     lines = [f"{name}: {' '.join(headers[name].split())}" for name in HEADERS if headers.get(name)]
     if attachments:
         lines.append(f"Attachments: {', '.join(' '.join(each.name.split()) for each in attachments)}")
-    result = Parsed([Part([*markdown_blocks(markdown.paragraphs("\n".join(lines), body))])])
+    result = Parsed([Part([Paragraph("\n".join(lines)), *body])])
     result.omissions += markdown.left_out(
-        body.count(f"[{ON_THE_WEB}"), "picture", "nothing is fetched from the web"
+        text_in(body).count(OPEN + ON_THE_WEB), "picture", "nothing is fetched from the web"
     )
     databases = []
     for number, each in enumerate(attachments[:MAX_ATTACHMENTS], 1):

@@ -5,8 +5,10 @@ from collections.abc import Collection
 from functools import lru_cache
 from xml.sax.saxutils import quoteattr
 
+import anydoc
+
 from agora_agent.documents.readers.office.date_formats import date_as_shown, iso_date
-from agora_agent.documents.readers.office.markdown import convert, zipped
+from agora_agent.documents.readers.office.markdown import zipped
 from agora_agent.documents.tables.facts import shown
 
 # A number and its format's code.
@@ -51,7 +53,7 @@ def as_shown(cells: Collection[Formatted]) -> dict[Formatted, str]:
     wanted = [cell for cell in cells if cell not in texts]
     for start in range(0, len(wanted), _BATCH):
         batch = wanted[start : start + _BATCH]
-        table = _ESCAPE.sub(r"\1", convert(_workbook(batch), "xlsx"))
+        table = _ESCAPE.sub(r"\1", anydoc.to_markdown_bytes(_workbook(batch), "xlsx"))
         lines = table.partition("| x |\n")[2].removeprefix("| --- |\n").split("\n")
         for cell, line in zip(batch, lines[:-2], strict=True):
             texts[cell] = _with_its_meaning(line[1:-1].strip(), cell[0], cell[1])

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from agora_agent.documents.blocks import Picture, Source
+from agora_agent.documents.blocks import Block, Paragraph, Picture, Source, TableBlock
 from agora_agent.documents.readers.office import fields, markdown
 from agora_agent.documents.readers.office.markdown import Mark
 from agora_agent.documents.readers.office.package import (
@@ -118,19 +118,21 @@ def _shown_by(control: Element) -> str:
     return ", ".join(chosen) or attribute(control, "current-value") or label
 
 
-def frame_words(package: Package, frame: Element, pictures: list[Picture]) -> str | None:
-    """What stands for a frame's picture, chart or recording. None for a frame that anydoc reads."""
+def frame_blocks(package: Package, frame: Element, pictures: list[Picture]) -> list[Block]:
+    """What stands for a frame's picture, chart or recording. Nothing for a frame that anydoc reads."""
     kinds = {name_of(child): child for child in reversed(frame)}
     description = frame.findtext("{*}desc") or frame.findtext("{*}title") or ""
     if "table" in kinds:
         for preview in frame.findall(DRAW + "image"):
             remove(preview)
-        return None
+        return []
     if "object" in kinds and (inner := f"{_part(kinds['object'])}/{CONTENT}") in package:
-        return object_text(package.xml(inner))
+        return object_blocks(package.xml(inner))
     if kinds.keys() & {"plugin", "object-ole"}:
-        return markdown.aside("An embedded object or recording, which was not read")
-    return package.picture(_part(kinds["image"]), description, pictures) if "image" in kinds else None
+        return [Paragraph(markdown.aside("An embedded object or recording, which was not read"))]
+    return (
+        [Paragraph(package.picture(_part(kinds["image"]), description, pictures))] if "image" in kinds else []
+    )
 
 
 def unread_objects(package: Package) -> int:
@@ -141,17 +143,18 @@ def _part(element: Element) -> str:
     return posixpath.normpath(unquote(attribute(element, "href")))
 
 
-def object_text(root: Element) -> str:
+def object_blocks(root: Element) -> list[Block]:
     """An embedded chart with its data, a formula, a sheet or a text."""
     if name_of(root) == "math":
-        return markdown.aside(f"Formula: {root.findtext('.//{*}annotation') or ''.join(root.itertext())}")
+        formula = root.findtext(".//{*}annotation") or "".join(map(str, root.itertext()))
+        return [Paragraph(markdown.aside(f"Formula: {formula}"))]
     titles = "; ".join(text_of(each).strip() for each in root.iter("{*}title", "{*}subtitle"))
     is_chart = root.find("{*}body/{*}chart") is not None
     tables = [_cells(each) for each in root.iter("{*}table")]
     if not is_chart and not tables:
-        return text_of(next(root.iter("{*}body"), root))
+        return [Paragraph(text_of(next(root.iter("{*}body"), root)))]
     heading = markdown.aside(f"{'Chart' if is_chart else 'Embedded sheet'}{titles and ': '}{titles}")
-    return markdown.paragraphs(heading, *map(markdown.table, tables))
+    return [Paragraph(heading), *map(TableBlock, tables)]
 
 
 def _cells(table: Element) -> list[list[str]]:

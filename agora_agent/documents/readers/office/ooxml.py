@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office.markdown import aside, left_out, paragraphs, table
+from agora_agent.documents.blocks import Block, Paragraph, Parsed, Source, TableBlock
+from agora_agent.documents.readers.office.markdown import aside, left_out
 from agora_agent.documents.readers.office.objects import read_objects
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
 from agora_agent.documents.tables.facts import shown
@@ -51,7 +51,7 @@ def chart_title(chart: Element) -> str:
     return aside(f"Chart{' (' + ', '.join(kinds) + ')' if kinds else ''}{described and ': '}{described}")
 
 
-def chart_text(chart: Element) -> str:
+def chart_blocks(chart: Element) -> list[Block]:
     """A chart's title, and the data that it was last drawn from."""
     tables: dict[tuple[str, ...], list[list[str]]] = {}
     for number, series in enumerate(chart.iter("{*}ser"), 1):
@@ -65,7 +65,7 @@ def chart_text(chart: Element) -> str:
     for data in chart.iterfind("{*}chartData/{*}data"):
         tables[(attribute(data, "id"),)] = [["", *_level(level)] for level in data.iter("{*}lvl")]
     grids = (list(zip_longest(*columns, fillvalue="")) for columns in tables.values())
-    return paragraphs(chart_title(chart), *map(table, grids))
+    return [Paragraph(chart_title(chart)), *map(TableBlock, grids)]
 
 
 def _points(series: Element, role: str) -> list[str]:

@@ -95,9 +95,6 @@ class Package:
     def named(self, *endings: str) -> list[str]:
         return [part for part in self._names if part.endswith(endings)]
 
-    def has_pictures(self) -> bool:
-        return bool(self.named(*_MEDIA))
-
     def rewritten(self, change: Callable[[str, bytes], bytes]) -> bytes:
         return zipped({name: change(name, self.read(part)) for part, name in self._names.items()})
 

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 import lxml.html
 from lxml import etree
 
+from agora_agent.documents.blocks import Block
 from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office.conversion import convert
 from agora_agent.documents.readers.office.fields import box
 from agora_agent.documents.readers.office.package import Element
 from agora_agent.documents.readers.symbols import in_unicode
@@ -35,7 +37,6 @@ _END = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
 _INLINE_PICTURE = re.compile(r"data:(image/[\w+.-]+);base64,([\w+/\s]+)")
 _ICON_WIDTH = re.compile(r"[0-4]?\d(?:px)?")
 ON_THE_WEB = "Picture on the web"
-_ANCHOR = re.compile(r'<a id="[^"]*"></a>\n?')
 _FONT = re.compile(r"""font-family:\s*["']?([\w ]+)""")
 _NAME = re.compile(r"[a-z][a-z0-9]*")
 _KEPT_ATTRIBUTES = {"href", "colspan", "rowspan", "start", "type", "style", "class"}
@@ -81,10 +82,6 @@ def mark_html(page: bytes, classes: Mapping[bytes, bytes]) -> bytes:
     return _BLOCK_EDGE.sub(rb"<p/>\g<0><p/>", _MARKED.sub(marked, _SHORT_SPAN.sub(tagged, page)))
 
 
-def without_anchors(text: str) -> str:
-    return _ANCHOR.sub("", text)
-
-
 def inline_pictures(html: str) -> list[tuple[str, bytes]]:
     """The type and bytes of each picture that is spelled out in the page."""
     found = ((kind, "".join(data.split())) for kind, data in _INLINE_PICTURE.findall(html))
@@ -105,7 +102,7 @@ def _stand_in(element: Element) -> str:
     return label and markdown.aside(f"{label}{description and ': '}{description}")
 
 
-def html_as_markdown(html: str) -> str:
+def html_blocks(html: str) -> list[Block]:
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     root = etree.fromstring(b"<html>" + _END.sub("", _NOT_XML.sub("", html)).encode(), parser)
     classes = positions_in("".join(style.text or "" for style in root.iter("style")).encode())
@@ -133,6 +130,4 @@ def html_as_markdown(html: str) -> str:
         element.attrib.clear()
         element.attrib.update(kept)
     page = mark_html(etree.tostring(root), classes)
-    return markdown.paragraphs(
-        without_anchors(markdown.convert(markdown.zipped({**_BOOK, "a.xhtml": page}), "epub"))
-    )
+    return convert(markdown.zipped({**_BOOK, "a.xhtml": page}), "epub")[0]

@@ -7,7 +7,16 @@ from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agora_agent.documents.blocks import Parsed, Part, Picture, Source, Verbatim
+from agora_agent.documents.blocks import (
+    Block,
+    Note,
+    Paragraph,
+    Parsed,
+    Part,
+    Picture,
+    Source,
+    TableBlock,
+)
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import markdown
 from agora_agent.documents.readers.office.date_formats import iso_date, order_of
@@ -59,7 +68,7 @@ class Sheet:
     struck: list[tuple[int, int]] = field(default_factory=list)
     unsaved_formulas: int = 0
     # Comments, charts and text boxes.
-    after: list[str] = field(default_factory=list)
+    after: list[str | Block] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
 
     def in_font(self, cell: Cell, font: Font, row: int, column: int) -> Cell:
@@ -96,11 +105,12 @@ def document(source: Source, sheets: Sequence[Sheet]) -> Parsed:
         check_cells(cells := cells + len(columns) * len(sheet.rows))
         grid, orders = _grid(sheet, columns)
         grids.append(grid)
-        table = _table(grid, columns) if columns else ""
-        body = [table, *sheet.after] if table or sheet.after else [markdown.aside("This sheet is empty")]
         dates = [f"Dates are shown {' or '.join(orders)}."] if orders else []
-        text = markdown.paragraphs(*map(markdown.aside, [*grid.notes, *dates]), *body)
-        result.parts.append(Part([Verbatim(text)], "sheet", number, sheet.name, sheet.pictures))
+        body = [_table(grid, columns)] if columns else []
+        after = [Paragraph(each) if isinstance(each, str) else each for each in sheet.after]
+        empty = [] if body or after else ["This sheet is empty"]
+        blocks = [*map(Note, [*grid.notes, *dates, *empty]), *body, *after]
+        result.parts.append(Part([*blocks], "sheet", number, sheet.name, sheet.pictures))
         if sheet.unsaved_formulas:
             message = (
                 f'The sheet "{sheet.name}" has formulas with no saved value ({sheet.unsaved_formulas:,}), '
@@ -188,7 +198,7 @@ def _fill_merged(sheet: Sheet, rows: list[list[Any]], numbers: list[int], column
                 rows[at][place] = name
 
 
-def _table(grid: Grid, columns: list[int]) -> str:
+def _table(grid: Grid, columns: list[int]) -> TableBlock:
     """With the sheet's own row numbers and column letters, which formulas and comments refer to."""
     rows = [[str(number), *row] for number, row in zip(grid.numbers, grid.typed, strict=True)]
-    return markdown.table([["Row", *map(column_letters, columns)], *rows])
+    return TableBlock([["Row", *map(column_letters, columns)], *rows])
