@@ -80,7 +80,9 @@ class ChatViewSet(StreamingViewSet):
         ending = cast(Ending, started.frames.wait_for_ending())
         ids = {"threadId": str(started.thread.id), "runId": str(started.run_id)}
         if ending.outcome == Run.Outcome.FAILED:
-            return refusal_response(AgentError(ending.error_code, ending.error_message), **ids)
+            return refusal_response(
+                AgentError(ending.error_code, ending.error_message, details=ending.error_details), **ids
+            )
         html = HtmlQuery.of_query(self.request)["html"]
         with borrowed_connection():
             stored = read_answer(started.thread, ending.answer_id, self.origin, html=html)

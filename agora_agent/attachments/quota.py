@@ -1,30 +1,19 @@
 """Holds an actor to `QUOTA_BYTES`, also when uploads run in parallel."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import timedelta
 
 from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
-from agora_agent._internal.database import write_transaction
 from agora_agent.errors import AgentError
 from agora_agent.models import ActorLock, Media, Visitor
 from agora_agent.values import Actor
 
 
-@contextmanager
-def one_at_a_time(actor: Actor) -> Iterator[None]:
+def one_at_a_time(actor: Actor) -> AbstractContextManager[None]:
     """A transaction that waits for this actor's other ones, or for all from a visitor's address."""
-    subject = Visitor.objects.address_of(actor) or actor.id
-    with write_transaction():
-        ActorLock.objects.bulk_create(
-            [ActorLock(subject)],
-            update_conflicts=True,
-            unique_fields=["actor_id"],
-            update_fields=["locked_at"],
-        )
-        yield
+    return ActorLock.held(Visitor.objects.address_of(actor) or actor.id)
 
 
 def refuse_past_quota(actor: Actor, quota: int | None) -> None:

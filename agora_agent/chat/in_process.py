@@ -82,7 +82,7 @@ def send_message(
     started = cast(Started, send(actor, request))
     ending = _follow(started.frames, on_text)
     if ending.outcome == Run.Outcome.FAILED:
-        failure = TurnFailed(ending.error_code, ending.error_message)
+        failure = TurnFailed(ending.error_code, ending.error_message, details=ending.error_details)
         failure.thread_id, failure.run_id = str(started.thread.id), str(started.run_id)
         raise failure
     thread = started.thread
@@ -139,9 +139,13 @@ def ask(
     release_connections()
     job = Job(Turn(actor), [Entry(uuid4(), 1, "user", prompt, files)], model, output_type=output_type)
     supervisor = Supervisor()
-    outcome = supervisor.run(job, UsageJournal(actor, supervisor), origin_of())
+    outcome = supervisor.run(job, UsageJournal(supervisor), origin_of())
     if outcome.status != "completed":
-        raise AgentError(outcome.error_code or "run_failed", outcome.error_message or _CUT_SHORT)
+        raise AgentError(
+            outcome.error_code or "run_failed",
+            outcome.error_message or _CUT_SHORT,
+            details=outcome.error_details,
+        )
     return outcome.output
 
 

@@ -32,6 +32,7 @@ from agora_agent.runs.transcript import (
     drop_from,
     last_question,
     locked_thread,
+    parse_id,
     position_of,
     require_idle,
     shown_messages,
@@ -100,7 +101,7 @@ def _check(actor: Actor, request: Send) -> list[Attachment]:
     if request.page_context:
         check_page_context(request.page_context)
     model_settings(actor, request.model_key)
-    require_quota(actor)
+    require_quota(actor, behind=parse_id(request.thread_id, "thread") if request.thread_id else None)
     return files
 
 

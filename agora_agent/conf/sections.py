@@ -132,6 +132,7 @@ class AgentSettings(Section):
     token_quota: Annotated[Callable[[Actor], tuple[int, int] | None], BeforeValidator(_token_quota)] = (
         _written(None)
     )
+    account_of: Function | None = None
     system_prompt: Annotated[Callable[[Actor], str | None], BeforeValidator(_system_prompt)] = _written(None)
     actor_resolver: Function = _written("agora_agent.actors.user_actor")
     actors_of_user: Function | None = None

@@ -11,12 +11,15 @@ from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolDef
 from pydantic_ai.toolsets import AbstractToolset
 
 from agora_agent._internal.redaction import scrub
+from agora_agent.errors import AgentError
 from agora_agent.llm.agents import Setup
 from agora_agent.llm.delivery.turn import Delivery
 from agora_agent.llm.failures import hint_for
+from agora_agent.llm.history import Draft
 from agora_agent.llm.job import Job
 from agora_agent.llm.loop import Stopped
 from agora_agent.llm.requests import Requests, Sender
+from agora_agent.llm.thinking import stale_until, without_thinking
 from agora_agent.llm.tool_calls import Calls
 from agora_agent.llm.tool_results import ToolResults
 from agora_agent.llm.turn import current_call
@@ -57,6 +60,7 @@ class Agora(AbstractCapability[Any]):
     requests: Requests
     calls: Calls
     results: ToolResults
+    draft: Draft
     _system_prompt: list[pai.SystemPromptPart] | None = None
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
@@ -69,6 +73,8 @@ class Agora(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         """pydantic-ai adds an agent's `system_prompt` only to a run with no history."""
+        if until := self.draft.stale_thinking_until:
+            request_context.messages = without_thinking(request_context.messages, until)
         first, *rest = request_context.messages
         if not self.setup.is_hosts or any(isinstance(part, pai.SystemPromptPart) for part in first.parts):
             return request_context
@@ -93,7 +99,14 @@ class Agora(AbstractCapability[Any]):
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> pai.ModelResponse:
-        retrying = not isinstance(error, Stopped) and await self.requests.retry_after(error)
+        if until := stale_until(
+            error, without_thinking(request_context.messages, self.draft.stale_thinking_until)
+        ):
+            self.requests.meter.end(error)
+            self.draft.stale_thinking_until = until
+            retrying = True
+        else:
+            retrying = not isinstance(error, Stopped | AgentError) and await self.requests.retry_after(error)
         if isinstance(error, exceptions.ModelAPIError) and (hint := hint_for(error, self.setup.model)):
             error.add_note(hint)
         scrub(error)
@@ -114,7 +127,8 @@ class Agora(AbstractCapability[Any]):
         if not self.calls.is_open(call):
             # Made by another tool, as in a code sandbox. The outer call is the one on record.
             return await handler(args)
-        if finished := self.calls.repeat_of(call):
+        # The file tools only read, so they may run again. A host's tool of the same name may not.
+        if call.tool_name not in self.delivery.tool_names and (finished := self.calls.repeat_of(call)):
             return finished.output
         token = current_call.set(call.tool_call_id)
         try:

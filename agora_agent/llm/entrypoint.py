@@ -51,10 +51,13 @@ def _set_up(job: Job, journal: Journal) -> "AgentRun":
 
 
 def _failure(job: Job, error: Exception) -> Outcome:
-    logger.error("Run %s failed: %s", job.run_id, describe_with_stack(error))
+    if not (isinstance(error, AgentError) and error.code == "token_quota_exceeded"):
+        logger.error("Run %s failed: %s", job.run_id, describe_with_stack(error))
     if isinstance(error, AgentError):
         if error.__cause__:
             logger.error("Run %s failed because of %s", job.run_id, describe(error.__cause__))
-        return Outcome("failed", error_code=error.code, error_message=error.message)
+        return Outcome(
+            "failed", error_code=error.code, error_message=error.message, error_details=error.details
+        )
     message = describe(error) if django_settings.DEBUG else RUN_FAILED
     return Outcome("failed", error_code="run_failed", error_message=message)

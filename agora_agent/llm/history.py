@@ -135,7 +135,7 @@ def _make_ids_unique(messages: Sequence[pai.ModelMessage], taken: set[str]) -> N
 class Draft:
     """The answer in progress. A response that calls tools is followed by a request for their results."""
 
-    def __init__(self, entry: Entry | None) -> None:
+    def __init__(self, entry: Entry | None, thread: Sequence[Entry]) -> None:
         steps = (entry and entry.steps) or {}
         self.text = entry.text if entry else ""
         self.messages = messages_of(entry, resuming=True) if entry else []
@@ -143,6 +143,11 @@ class Draft:
         self.waiting: dict[str, dict[str, Any]] = steps.get("waiting", {})
         # What Regenerate kept, if this answer is a second try.
         self.redone: dict[str, Any] | None = steps.get("redone")
+        # Thinking up to this time is not sent.
+        self._stale_before = max(
+            (each.steps.get("stale_thinking_until", 0) for each in thread if each.steps), default=0
+        )
+        self.stale_thinking_until: float = self._stale_before
         self._chars: int = steps.get("chars", 0)
         self._kept = {key: steps.get(key, 0) for key in ("kept_messages", "kept_chars")}
         # Text that was cut short. It stays out of the steps, to be one text with what follows it.
@@ -172,7 +177,11 @@ class Draft:
     def is_only_text(self) -> bool:
         return all(isinstance(part, pai.TextPart) for message in self.messages for part in message.parts)
 
+    @property
+    def needs_steps(self) -> bool:
+        return not self.is_only_text or self.stale_thinking_until != self._stale_before
+
     def steps(self) -> Steps:
         messages = pai.ModelMessagesTypeAdapter.dump_python(self.messages, mode="json")
         steps: Steps = storable({"messages": messages, "chars": self._chars, "waiting": self.waiting})
-        return steps | self._kept | {"redone": self.redone}
+        return steps | self._kept | {"redone": self.redone, "stale_thinking_until": self.stale_thinking_until}

@@ -7,10 +7,12 @@ from decimal import Decimal
 from typing import Any, Literal, Protocol
 from uuid import UUID
 
+from agora_agent.conf import agent_settings
 from agora_agent.llm.events import RunEvent
 from agora_agent.llm.loop import Stop
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Media
+from agora_agent.values import MAX_ID_CHARS, Actor, is_id
 
 CallState = Literal["running", "awaiting_approval", "approved", "rejected", "done", "failed"]
 Status = Literal["completed", "truncated", "awaiting_approval", "cancelled", "failed"]
@@ -72,12 +74,32 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Payer:
+    """Whose ledger and quota a model call counts in."""
+
+    actor: Actor
+    account: str
+    # Tokens, and the seconds that they are for.
+    quota: tuple[int, int] | None
+
+    @classmethod
+    def of(cls, actor: Actor) -> "Payer":
+        """Runs the host's code."""
+        settings = agent_settings()
+        account = (settings.account_of and settings.account_of(actor)) or ""
+        if account and not is_id(account):
+            raise TypeError(f"ACCOUNT_OF must return None or a string of up to {MAX_ID_CHARS} characters.")
+        return cls(actor, account, settings.token_quota(actor))
+
+
+@dataclass(frozen=True)
 class ModelCall:
     """One request to a provider, for the ledger."""
 
+    id: UUID
     model: str
     purpose: Literal["answer", "summary"]
-    outcome: Literal["completed", "truncated", "cancelled", "failed"]
+    outcome: Literal["running", "completed", "truncated", "cancelled", "failed"]
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
@@ -101,6 +123,7 @@ class Outcome:
     error_code: str = ""
     # Safe to show.
     error_message: str = ""
+    error_details: dict[str, Any] | None = None
 
 
 class Journal(Protocol):
@@ -121,7 +144,10 @@ class Journal(Protocol):
     async def save_summary(self, text: str, through: int) -> None:
         """`through` is the position of the last message that it covers."""
 
-    async def record_usage(self, call: ModelCall) -> None:
+    async def reserve_usage(self, call: ModelCall, payer: Payer, margin: int) -> None:
+        """Waits until the quota has room for a call that may cost `margin` more. Raises if it is spent."""
+
+    async def record_usage(self, call: ModelCall, payer: Payer) -> None:
         """Also called after a stop."""
 
 

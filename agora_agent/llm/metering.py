@@ -8,6 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from logging import getLogger
 from typing import Any, Literal
+from uuid import UUID, uuid4
 
 from django.utils import timezone
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -20,7 +21,7 @@ from agora_agent.content import default_token_counter
 from agora_agent.llm.delivery.sent import SentFile
 from agora_agent.llm.finish_reasons import cut_by
 from agora_agent.llm.history import storable
-from agora_agent.llm.job import Job, Journal, ModelCall
+from agora_agent.llm.job import Job, Journal, ModelCall, Payer
 from agora_agent.llm.providers import author_of
 from agora_agent.llm.targets import ChatModel
 from agora_agent.llm.thread_pool import off_loop
@@ -28,6 +29,9 @@ from agora_agent.llm.traces import content_of, delivery_of, written_by
 from agora_agent.tracing.events import emit, without_payloads
 
 logger = getLogger("agora_agent")
+
+# What a quota holds back for a call's output, unless the model has a `max_tokens`.
+_LONGEST_OUTPUT_TOKENS = 32_000
 
 
 @dataclass
@@ -41,6 +45,7 @@ class Request:
     instructions: str = ""
     files: Sequence[SentFile] = ()
     sent: Sequence[ModelMessage] = ()
+    id: UUID = field(default_factory=uuid4)
     started_at: datetime = field(default_factory=timezone.now)
     started: float = field(default_factory=time.monotonic)
     stream: StreamedResponse | None = None
@@ -59,6 +64,7 @@ class Meter:
 
     def __init__(self, job: Job, journal: Journal, model: ChatModel) -> None:
         self._job, self._journal, self._model = job, journal, model
+        self._payer = Payer.of(job.turn.actor)
         self.current: Request | None = None
         # The name of the model that was last asked for the answer.
         self.answering = model.name
@@ -66,8 +72,16 @@ class Meter:
         self._reporting: asyncio.Task[tuple[int, int]] | None = None
 
     async def begin(self, request: Request) -> None:
+        """Await it before each request. It raises `AgentError` if the quota is spent."""
         earlier = self.current and self.current.stream and self.current.stream.get()
         self.end(earlier if earlier and earlier.state == "suspended" else None)
+        if self._payer.quota:
+            await self.report()
+            tokens = request.estimated_tokens
+            call = ModelCall(request.id, self.answering, request.purpose, "running", tokens, estimated=True)
+            output = self._model.settings.settings.get("max_tokens") or _LONGEST_OUTPUT_TOKENS
+            # The provider may count the input at twice our estimate.
+            await self._journal.reserve_usage(call, self._payer, margin=tokens + output)
         request.started_at, request.started = timezone.now(), time.monotonic()
         self.current = request
 
@@ -107,7 +121,7 @@ class Meter:
             call = await off_loop(self._job.executor, self._counted, self._ended.pop(0))
             tokens = (call.input_tokens, call.output_tokens)
             try:
-                await self._journal.record_usage(call)
+                await self._journal.record_usage(call, self._payer)
             except Exception as error:
                 logger.error("A model call of run %s was not counted: %s", self._job.run_id, describe(error))
         return tokens
@@ -135,6 +149,7 @@ class Meter:
                 cache_write_tokens=usage.cache_write_tokens,
             )
         call = ModelCall(
+            request.id,
             self._name_of(request),
             request.purpose,
             request.outcome,

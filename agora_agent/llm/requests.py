@@ -30,7 +30,6 @@ from agora_agent.llm.providers import records_content
 from agora_agent.llm.streaming import IdleTimeout, open_stream
 from agora_agent.llm.summaries import Summary
 from agora_agent.llm.thread_pool import off_loop
-from agora_agent.llm.tool_calls import is_file_tool
 from agora_agent.llm.traces import delivery_of
 
 logger = getLogger("agora_agent")
@@ -104,7 +103,7 @@ class Requests:
         self.idle_timeout.restart()
         key = self._setup.model.settings.api_key
         async with open_stream(
-            model, ready.messages, merged, ready.parameters, key, context
+            model, ready.messages, merged, ready.parameters, key, self.idle_timeout, context
         ) as request.stream:
             yield request.stream
 
@@ -206,7 +205,7 @@ class Requests:
 
     def _overhead(self, prompts: Sequence[str], parameters: ModelRequestParameters) -> int:
         # The file tools come and go with the files, which are fitted to what is left.
-        tools = [tool for tool in parameters.function_tools if not is_file_tool(tool.name)]
+        tools = [tool for tool in parameters.function_tools if tool.name not in self._delivery.tool_names]
         texts = [*filter(None, prompts)] + [
             json.dumps([tool.name, tool.description, tool.parameters_json_schema], ensure_ascii=False)
             for tool in (*tools, *parameters.output_tools)

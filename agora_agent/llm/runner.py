@@ -47,7 +47,7 @@ class AgentRun:
         self._setup = setup = set_up(job)
         unfinished = job.entries[-1] if job.entries[-1].role == "assistant" else None
         history = History(job.entries[:-1] if unfinished else job.entries)
-        self._draft = Draft(unfinished)
+        self._draft = Draft(unfinished, job.entries)
         self._messages = [m for m in (*history.messages, *self._draft.copies()) if m.parts]
         in_mid_text = isinstance(last := self._messages[-1], pai.ModelResponse) and not last.tool_calls
         if in_mid_text:
@@ -65,7 +65,9 @@ class AgentRun:
         self._requests = Requests(job, journal, setup, delivery, history)
         self._calls = Calls(job, journal, self._draft, unfinished)
         self._results = ToolResults(job, journal, delivery)
-        self._capability = Agora(job, setup, delivery, self._requests, self._calls, self._results)
+        self._capability = Agora(
+            job, setup, delivery, self._requests, self._calls, self._results, self._draft
+        )
         # Of the step that the model has answered and its tools have not finished.
         self._tokens: tuple[int, int] | None = None
         self._steps = 0
@@ -96,7 +98,7 @@ class AgentRun:
         self._requests.meter.end(CancelledError())
         await self._requests.meter.report()
         self._calls.withdraw()
-        steps = None if self._draft.is_only_text else self._draft.steps()
+        steps = self._draft.steps() if self._draft.needs_steps else None
         return replace(outcome, text=self._draft.text, steps=steps, model=self._requests.meter.answering)
 
     async def _run(self, release_connections: Callable[[], None]) -> Outcome:

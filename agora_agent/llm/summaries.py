@@ -108,7 +108,9 @@ class Summary:
         try:
             async with idle_timeout.watching():
                 idle_timeout.restart()
-                opening = open_stream(model.model, messages, settings, parameters, model.settings.api_key)
+                opening = open_stream(
+                    model.model, messages, settings, parameters, model.settings.api_key, idle_timeout
+                )
                 async with opening as request.stream:
                     async for _ in request.stream:
                         idle_timeout.restart()

@@ -52,11 +52,7 @@ class Calls:
             earlier = earlier[
                 : len(list(calls_in(draft.messages[: (draft.redone or {}).get("messages", 0)])))
             ]
-        self._ran = [
-            row
-            for _, row in earlier
-            if row.state in ("done", "failed") and row.error != _TRY_AGAIN and not is_file_tool(row.name)
-        ]
+        self._ran = [row for _, row in earlier if row.state in ("done", "failed") and row.error != _TRY_AGAIN]
         # Rewording a call must not get round the record. An answer that stopped midway may need more calls.
         was_answered = draft.redone and draft.redone["was_answered"]
         self._closed = {row.name for row in self._ran if was_answered or row.error == INTERRUPTED}
@@ -203,10 +199,6 @@ class Calls:
     async def save(self, *rows: ToolCall) -> None:
         steps = await off_loop(self._job.executor, self._draft.steps)
         await self._journal.save(self._draft.text, steps, rows)
-
-
-def is_file_tool(name: str) -> bool:
-    return name.removeprefix("attached_") in ("read_file", "search_files", "query_table", "view_file")
 
 
 def input_of(part: pai.ToolCallPart) -> Any:

@@ -1,5 +1,7 @@
 """One row for each file, whichever store holds its bytes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, ClassVar, Literal, Self
 
@@ -8,7 +10,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.functional import cached_property
 
-from agora_agent._internal.database import PrimaryManager
+from agora_agent._internal.database import PrimaryManager, write_transaction
 from agora_agent.conf import attachment_settings
 from agora_agent.models.renditions import COPY_KINDS, Rendition
 from agora_agent.values import MAX_ID_CHARS, MediaRecord, StagedAttachment
@@ -148,7 +150,7 @@ class Erasure(models.Model):
 
 
 class ActorLock(models.Model):
-    """Written first in a transaction, so that one actor's parallel uploads meet their quota in turn."""
+    """Written first in a transaction, so that parallel uploads or model calls meet their quota in turn."""
 
     actor_id = models.CharField(primary_key=True, max_length=MAX_ID_CHARS)
     locked_at = models.DateTimeField(default=timezone.now)
@@ -157,6 +159,16 @@ class ActorLock(models.Model):
 
     def __str__(self) -> str:
         return self.actor_id
+
+    @classmethod
+    @contextmanager
+    def held(cls, subject: str) -> Iterator[None]:
+        """A transaction that waits for the others of that actor, account or visitors' address."""
+        with write_transaction():
+            cls.objects.bulk_create(
+                [cls(subject)], update_conflicts=True, unique_fields=["actor_id"], update_fields=["locked_at"]
+            )
+            yield
 
 
 class DeliveryLesson(models.Model):

@@ -52,6 +52,7 @@ class Run(models.Model):
     outcome = models.CharField(max_length=32, choices=Outcome, blank=True)
     error_code = models.CharField(max_length=32, blank=True)
     error_message = models.TextField(blank=True)
+    error_details = models.JSONField(null=True, blank=True)
     answer_id = models.UUIDField(null=True, blank=True)
     # The frames that had not reached the log. Committed with the answer, so none is lost to a crash.
     closing_frames = models.JSONField(null=True, blank=True)

@@ -16,6 +16,8 @@ class Usage(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     # Blank once the actor has been erased.
     actor_id = models.CharField(max_length=MAX_ID_CHARS, blank=True)
+    # What `ACCOUNT_OF` said. It stays when the actor is erased.
+    account = models.CharField(max_length=MAX_ID_CHARS, blank=True)
     thread_id = models.UUIDField(null=True, blank=True)
     run_id = models.UUIDField(null=True, blank=True, db_index=True)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
@@ -30,12 +32,18 @@ class Usage(models.Model):
     cost_usd = models.DecimalField(max_digits=15, decimal_places=9, null=True, blank=True)
     # The provider gave no count, as when a call is cancelled.
     estimated = models.BooleanField(default=False)
+    # Under a quota, a call has its row while it is "running": how much more it may cost, and a lease.
+    margin_tokens = models.IntegerField(default=0)
+    reserved_until = models.DateTimeField(null=True, blank=True)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
     class Meta:
         verbose_name_plural = "usage"
-        indexes = [models.Index(fields=["actor_id", "created_at"], name="agora_usage_by_actor")]
+        indexes = [
+            models.Index(fields=["actor_id", "created_at"], name="agora_usage_by_actor"),
+            models.Index(fields=["account", "created_at"], name="agora_usage_by_account"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.purpose} by {self.model}"

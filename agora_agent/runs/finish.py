@@ -80,6 +80,7 @@ def end_run(
         run = Run.objects.get(pk=run.id)
         run.outcome = _as_it_stands(outcome, run.stop)
         run.error_code, run.error_message = outcome.error_code, outcome.error_message
+        run.error_details = outcome.error_details
         answer = store_answer(thread, run, outcome, frames, html)
         run.answer_id, run.saved_text = answer.id if answer else None, ""
         thread.active_run_id = None
@@ -154,7 +155,8 @@ def _move_queue(thread: Thread, run: Run, refusal: AgentError | None) -> tuple[R
     elif may_go_on and refusal:
         pause_queue(thread, refusal.code, message=refusal.message, **refusal.details)
     elif run.outcome == Run.Outcome.FAILED:
-        pause_queue(thread, "run_failed", message=run.error_message)
+        reason = run.error_code if run.error_code == "token_quota_exceeded" else "run_failed"
+        pause_queue(thread, reason, message=run.error_message, **run.error_details or {})
     elif run.outcome == Run.Outcome.CANCELLED:
         pause_queue(thread, "cancelled")
     started = waiting.pop(0) if next_run else None

@@ -44,6 +44,7 @@ class Ending:
     error_code: str = ""
     error_message: str = ""
     answer_id: UUID | None = None
+    error_details: dict[str, Any] | None = None
 
     @classmethod
     def failure(cls, message: str = RUN_FAILED, code: str = "run_failed") -> "Ending":
@@ -54,7 +55,7 @@ class Ending:
         """A run that is no longer there was deleted with its thread."""
         if run is None:
             return cls(Run.Outcome.CANCELLED)
-        return cls(run.outcome, run.error_code, run.error_message, run.answer_id)
+        return cls(run.outcome, run.error_code, run.error_message, run.answer_id, run.error_details)
 
 
 class FrameBuffer:

@@ -4,7 +4,9 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from functools import partial
+from typing import TypeVar
 from uuid import UUID
 
 from django.db.models import F
@@ -13,19 +15,24 @@ from agora_agent._internal.database import through_outage, write_transaction
 from agora_agent.llm import job
 from agora_agent.llm.events import ApprovalRequired, RunEvent
 from agora_agent.llm.loop import Stopped
-from agora_agent.models import Media, Message, MessageMedia, Run, Thread, ToolCall
+from agora_agent.models import Media, Message, MessageMedia, Run, Thread, ToolCall, Usage
 from agora_agent.runs import ledger
 from agora_agent.runs.answers import new_answer
 from agora_agent.runs.live import LiveRun
 from agora_agent.runs.transcript import lock
-from agora_agent.values import Actor
+
+T = TypeVar("T")
+
+_QUOTA_POLL_SECONDS = 0.2
 
 
 class UsageJournal:
     """For a run with no thread, of which only the cost is kept."""
 
-    def __init__(self, actor: Actor, writer: Executor, run: Run | None = None) -> None:
-        self._actor, self._writer, self._began = actor, writer, time.monotonic()
+    def __init__(self, writer: Executor, run: Run | None = None) -> None:
+        self._writer, self._began = writer, time.monotonic()
+        # Keeps the lease of the call in flight.
+        self._reservation = ExitStack()
         self._ids = (run.thread_id, run.id) if run else (None, None)
 
     def emit(self, event: RunEvent) -> None:
@@ -40,27 +47,39 @@ class UsageJournal:
     async def save_summary(self, text: str, through: int) -> None:
         pass
 
-    async def record_usage(self, call: job.ModelCall) -> None:
-        row = ledger.row_for(call, self._actor, *self._ids)
-        await self._write(partial(ledger.record, row, turn_began=self._began))
+    async def reserve_usage(self, call: job.ModelCall, payer: job.Payer, margin: int) -> None:
+        def reserve() -> bool:
+            if is_reserved := ledger.reserve(ledger.row_for(call, payer, *self._ids), payer, margin):
+                self._reservation.enter_context(ledger.RESERVATION.held(call.id))
+            return is_reserved
 
-    async def _write(self, work: Callable[[], object]) -> None:
-        def write() -> bool:
-            # After a cancel nobody awaits this, and asyncio would log `Stopped` as an error.
-            try:
-                through_outage(work)
-            except Stopped:
-                return False
-            return True
+        def withdraw() -> None:
+            with self._reservation:
+                through_outage(Usage.objects.filter(pk=call.id).delete)
 
+        try:
+            while not await self._write(reserve):
+                await asyncio.sleep(_QUOTA_POLL_SECONDS)
+        except asyncio.CancelledError:
+            self._writer.submit(withdraw)
+            raise
+
+    async def record_usage(self, call: job.ModelCall, payer: job.Payer) -> None:
+        with self._reservation:
+            row = ledger.row_for(call, payer, *self._ids)
+            await self._write(partial(ledger.record, row, turn_began=self._began))
+
+    async def _write(self, work: Callable[[], T]) -> T:
+        future = asyncio.wrap_future(self._writer.submit(through_outage, work))
+        # After a cancel nobody awaits it, and asyncio would log a refusal as an error.
+        future.add_done_callback(asyncio.Future.exception)
         # Shielded, so that a stop cannot drop the record of something that has happened.
-        if not await asyncio.shield(asyncio.wrap_future(self._writer.submit(write))):
-            raise Stopped
+        return await asyncio.shield(future)
 
 
 class RunJournal(UsageJournal):
-    def __init__(self, actor: Actor, writer: Executor, live: LiveRun) -> None:
-        super().__init__(actor, writer, live.run)
+    def __init__(self, writer: Executor, live: LiveRun) -> None:
+        super().__init__(writer, live.run)
         self._live, self._run = live, live.run
         self._leased = Thread.objects.filter(pk=live.run.thread_id, active_run_id=live.run.id)
 

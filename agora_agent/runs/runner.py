@@ -50,7 +50,7 @@ def _prepare(run: Run) -> Prepared | None:
 def _answer(live: LiveRun, prepared: Prepared) -> Outcome:
     live.emit(*prepared.opening)
     job, supervisor = replace(prepared.job, stop=live.stop), Supervisor()
-    return supervisor.run(job, RunJournal(job.turn.actor, supervisor, live), live.run.origin or Origin())
+    return supervisor.run(job, RunJournal(supervisor, live), live.run.origin or Origin())
 
 
 def _refusal_of_next(run: Run, actor: Actor) -> AgentError | None:

@@ -56,7 +56,9 @@ def test_a_tool_runs_streams_and_replays_on_each_sdk(wire, use, shop, provider, 
         ["find_order"],
         True,
     )
-    assert (SIGNATURE in request.signatures) == (wire not in ("openai-chat", "ollama"))
+    assert any(each.startswith(SIGNATURE) for each in request.signatures) == (
+        wire not in ("openai-chat", "ollama")
+    )
     assert (shop.effects, {request.status for request in provider.requests}) == ([("find", 7)], {200})
 
 

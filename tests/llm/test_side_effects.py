@@ -136,3 +136,24 @@ def test_ask_offers_none_of_the_hosts_tools(host, shop, alice):
     shop.output_validator(lambda text: text)
     model = host.script(ScriptedCall("final_result", {"response": 7}))
     assert (ask(alice.actor, "How many?", output_type=int), model.requests[0].tools) == (7, ["final_result"])
+
+
+@pytest.mark.parametrize(
+    ("name", "with_file"), [("query_table", False), ("query_table", True), ("attached_read_file", False)]
+)
+def test_a_hosts_tool_with_the_name_of_ours_runs_once(host, shop, alice, name, with_file):
+    shop.tool_plain(name=name)(lambda: shop.effects.append(name) or "Charged.")
+    host.script(ScriptedCall(name), "First.", ScriptedCall(name), "Second.")
+    files = [alice.upload(b"a,b\n1,2\n", "t.csv")] if with_file else []
+    thread = alice.send("Go", *files).thread_id
+    assert (alice.send("", thread=thread, regenerate=True).text, shop.effects) == ("Second.", [name])
+
+
+def test_a_file_tool_may_run_again_on_regenerate(host, alice):
+    first, second = (
+        ScriptedCall("query_table", {"sql": f"select {c} from data", "file": "t.csv"}) for c in "ab"
+    )
+    model = host.script(first, "First.", second, "Second.")
+    thread = alice.send("Go", alice.upload(b"a,b\n1,4242\n", "t.csv")).thread_id
+    alice.send("", thread=thread, regenerate=True)
+    assert "4242" in model.requests[-1].results[-1]

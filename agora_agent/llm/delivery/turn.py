@@ -62,7 +62,7 @@ class Delivery:
         self._learned = Learned(model.identity, scope)
         self._told_before = {_gist(each) for each in told}
         self._told_now: set[tuple[str, str]] = set()
-        self._tool_names: dict[str, str] = {}
+        self.tool_names: dict[str, str] = {}
         self._last = Rendered([], [], [], frozenset(), {})
         self._new: set[str] = set()
         self._refused: list[SentFile] = []
@@ -84,7 +84,7 @@ class Delivery:
         if not agent_settings().file_tools:
             return toolset
         tools = FileTools(self._files, self._model.target, self._learned.saw_a_tool_call)
-        return WithFileTools(toolset, tools, self._tool_names)
+        return WithFileTools(toolset, tools, self.tool_names)
 
     def costs(self, messages: Sequence[pai.ModelMessage], room: int) -> list[int]:
         """`room` is the most tokens that one message may take."""
@@ -101,7 +101,7 @@ class Delivery:
         answered = max((i for i, m in enumerate(messages) if isinstance(m, pai.ModelResponse)), default=-1)
         self._new = set(prompts.media_ids_in(messages[answered + 1 :]))
         offers_tools = self._calls_tools is not False and self._needs_tools(messages, files)
-        hidden = frozenset(() if offers_tools else self._tool_names)
+        hidden = frozenset(() if offers_tools else self.tool_names)
         self._last = Rendered(sent, files, self._notices(messages, files), hidden, self._settings(files))
         return self._last
 
@@ -113,7 +113,7 @@ class Delivery:
             return False
         if self._rungs is None:
             self._refused, self._before_refusal = files, learned.rung
-            is_trial = self._calls_tools is None and bool(self._tool_names) and not self._last.hidden_tools
+            is_trial = self._calls_tools is None and bool(self.tool_names) and not self._last.hidden_tools
             self._rungs = ladder(files, self._new, words_of(getattr(error, "body", "")), is_trial)
         if not self._rungs:
             self._rungs, learned.rung = None, self._before_refusal
@@ -134,7 +134,7 @@ class Delivery:
 
     @property
     def _calls_tools(self) -> bool | None:
-        if not self._tool_names or self._learned.rung.without_tools:
+        if not self.tool_names or self._learned.rung.without_tools:
             return False
         known = self._model.calls_tools
         return self._learned.calls_tools if known is None else known
@@ -163,7 +163,7 @@ class Delivery:
         return any(
             not file.failure and (key not in whole or (file.contents and file.contents.tables))
             for key, file in self._files.by_id.items()
-        ) or any(call.tool_name in self._tool_names for call in calls)
+        ) or any(call.tool_name in self.tool_names for call in calls)
 
     def _notices(
         self, messages: Sequence[pai.ModelMessage], files: Sequence[SentFile]

@@ -12,7 +12,9 @@ import filetype
 from tests.support.provider.limits import Refusal, check_parts, check_size
 from tests.support.provider.request import Request
 from tests.support.provider.script import Script
-from tests.support.provider.wires import WIRES
+from tests.support.provider.wires import ALL_WIRES
+
+_PING_SECONDS = 0.1
 
 
 class App(Script):
@@ -68,7 +70,7 @@ class App(Script):
             request.ended_at = time.monotonic()
 
     async def _answer(self, request, send):
-        wire, request.tokenizer = WIRES[request.wire], self.tokenizer
+        wire, request.tokenizer = ALL_WIRES[request.wire], self.tokenizer
         try:
             self._raise_failure(request)
             if self._enforce and request.media:
@@ -109,7 +111,12 @@ class App(Script):
             await asyncio.Event().wait()
         request.status = 200
         await _send_head(send, 200, {"content-type": wire.content_type})
-        await write(wire.opening(request) + (wire.reasoning(request) if request.thought else b""))
+        await write(wire.opening(request))
+        for _ in range(round(self.hidden_thinking / _PING_SECONDS)):
+            await asyncio.sleep(_PING_SECONDS)
+            await write(wire.ping)
+        if request.thought:
+            await write(wire.reasoning(request))
         for count, text in enumerate([*plan.chunks, None]):
             if count == plan.cut_after:
                 return  # The server closes a connection whose response is unfinished.
@@ -130,7 +137,7 @@ class App(Script):
 
 def _read_request(scope, raw):
     name = scope["path"].split("/")[1]
-    wire = WIRES[name]
+    wire = ALL_WIRES[name]
     route = re.fullmatch(f"/{name}{wire.base_path}{wire.route}", scope["path"])
     if route is None:
         raise LookupError(f"The provider serves only streaming calls, not {scope['path']}")

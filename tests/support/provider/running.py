@@ -10,7 +10,7 @@ import uvicorn
 
 from tests.support.processes import HOST, ROOT, Server, free_port, wait_until
 from tests.support.provider.app import App
-from tests.support.provider.wires import WIRES
+from tests.support.provider.wires import ALL_WIRES
 
 # What boto3 needs to reach the provider as Bedrock, and to look nowhere else for credentials.
 AWS_ENVIRONMENT = {
@@ -31,11 +31,11 @@ class _Addressed:
     def model(self, wire="openai-chat", **overrides):
         """A model dict for AGORA_AGENT. ACCEPTS is what the real provider takes; `None` drops a key."""
         model = {
-            "NAME": WIRES[wire].model_name,
-            "BASE_URL": f"{self.url}/{wire}{WIRES[wire].base_path}",
+            "NAME": ALL_WIRES[wire].model_name,
+            "BASE_URL": f"{self.url}/{wire}{ALL_WIRES[wire].base_path}",
             # boto3 sends a key only over HTTPS, so Bedrock signs with AWS_ENVIRONMENT.
             "API_KEY": None if wire == "bedrock" else "test",
-            "ACCEPTS": list(WIRES[wire].limits.types),
+            "ACCEPTS": list(ALL_WIRES[wire].limits.types),
         }
         return {key: value for key, value in (model | overrides).items() if value is not None}
 

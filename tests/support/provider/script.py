@@ -47,6 +47,7 @@ class Script:
         self.reply = "This is the answer."
         self.delay = 0.0  # Seconds before each chunk but the first.
         self.thought = ""  # Reasoning, sent before the answer.
+        self.hidden_thinking = 0.0  # Seconds of nothing but pings, before the answer.
         self.filtered = None  # Bytes. A request that holds them gets a content filter's empty answer.
         self.ending = None  # A finish reason in the wire's own words. "" closes the stream without one.
         self.window = inf  # Input tokens. A request with more is refused.

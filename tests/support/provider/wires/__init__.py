@@ -1,7 +1,7 @@
 from tests.support.provider.wires.anthropic import Anthropic
 from tests.support.provider.wires.bedrock import Bedrock
 from tests.support.provider.wires.google import Gemini, Vertex
-from tests.support.provider.wires.openai import Ollama, OpenAIChat, OpenAIResponses
+from tests.support.provider.wires.openai import Ollama, OpenAIChat, OpenAIResponses, OpenRouter
 
 WIRES = {
     "openai-chat": OpenAIChat(),
@@ -12,3 +12,5 @@ WIRES = {
     "bedrock": Bedrock(),
     "ollama": Ollama(),
 }
+# With those that differ too little from one above for every test to be run on them.
+ALL_WIRES = WIRES | {"openrouter": OpenRouter()}

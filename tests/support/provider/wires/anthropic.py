@@ -3,7 +3,14 @@ from uuid import uuid4
 
 from tests.support.provider.limits import IMAGE_TYPES, MB, PDF, Limits, Refusal
 from tests.support.provider.request import Message, Part
-from tests.support.provider.wires.base import SIGNATURE, Wire, blocks, result_parts, typed_frame
+from tests.support.provider.wires.base import (
+    SIGNATURE,
+    STALE_THINKING,
+    Wire,
+    blocks,
+    result_parts,
+    typed_frame,
+)
 
 _IMAGE = "messages.{m}.content.{p}.image.source.base64"
 _PDF = "messages.{m}.content.{p}.pdf.source.base64.data"
@@ -12,6 +19,7 @@ _TOO_WIDE = f"{_IMAGE}.data: At least one of the image dimensions exceed max all
 # Claude says the same on Bedrock.
 CLAUDE_WORDING = {
     "window": "prompt is too long: {actual} tokens > {limit} maximum",
+    "stale_thinking": STALE_THINKING,
     "refused": "Could not process image",
     "image_invalid": "Could not process image",
     "image_mislabelled": _IMAGE + ".data: Image does not match the provided media type {type}",
@@ -28,6 +36,7 @@ CLAUDE_WORDING = {
 class Anthropic(Wire):
     model_name = "anthropic:claude-sonnet-4-5"
     route = "/v1/messages"
+    ping = typed_frame("ping")
     limits = Limits(
         types=(*IMAGE_TYPES, PDF, "text/plain"),
         max_request_bytes=32 * MB,

@@ -1,10 +1,15 @@
+import hashlib
 import json
 from abc import ABC, abstractmethod
 
-from tests.support.provider.limits import Limits
+from tests.support.provider.limits import Limits, Refusal
 from tests.support.provider.request import Part
 
-SIGNATURE = "c2lnbmVk"  # Of every thought.
+SIGNATURE = "c2lnbmVk"  # How the signature of every thought begins.
+STALE_THINKING = (
+    "messages.{m}.content.0: Invalid `signature` in `thinking` block. "
+    "The block is bound to a different conversation."
+)
 
 
 class Wire(ABC):
@@ -20,6 +25,7 @@ class Wire(ABC):
     content_type = "text/event-stream"
     limits: Limits
     wording: dict[str, str]  # By rule; "other" is the general one.
+    ping = b": keep-alive\n\n"  # What it sends while the model thinks unseen.
     statuses: dict[str, int] = {}  # By rule, where it is not 400.
 
     @abstractmethod
@@ -54,6 +60,18 @@ class Wire(ABC):
 
     @abstractmethod
     def closing(self, request): ...
+
+
+def bound_signature(request, before=None):
+    """Of a thought that follows the request's system prompt, its tools and its first `before` messages."""
+    messages = [[(p.kind, p.text, p.data) for p in message.parts] for message in request.messages[:before]]
+    return SIGNATURE + hashlib.sha256(repr((request.system, request.tools, messages)).encode()).hexdigest()
+
+
+def check_bound_thinking(request):
+    for index, message in enumerate(request.messages):
+        if any(signature != bound_signature(request, index) for signature in message.signatures):
+            raise Refusal("stale_thinking", m=index)
 
 
 def frame(data):

@@ -7,7 +7,7 @@ import zlib
 from tests.support.provider.limits import IMAGE_TYPES, MB, PDF, Limits, Refusal
 from tests.support.provider.request import Message, Part
 from tests.support.provider.wires.anthropic import CLAUDE_WORDING
-from tests.support.provider.wires.base import SIGNATURE, Wire, result_parts
+from tests.support.provider.wires.base import Wire, bound_signature, check_bound_thinking, result_parts
 
 _DOCUMENT_TYPES = {"pdf": PDF, "txt": "text/plain", "csv": "text/csv"}
 _DOCUMENT_NAME = re.compile(r"(?!.*  )[A-Za-z0-9 ()\[\]-]{1,200}")
@@ -119,6 +119,7 @@ class Bedrock(Wire):
         return Part.from_base64(kind, encoded, f"{kind}/{extension}")
 
     def check(self, request):
+        check_bound_thinking(request)
         roles = [message.role for message in request.messages]
         names = [part.name for part in request.files]
         if roles[:1] != ["user"]:
@@ -146,7 +147,7 @@ class Bedrock(Wire):
     def reasoning(self, request):
         return b"".join(
             _event("contentBlockDelta", contentBlockIndex=0, delta={"reasoningContent": content})
-            for content in ({"text": request.thought}, {"signature": SIGNATURE})
+            for content in ({"text": request.thought}, {"signature": bound_signature(request)})
         ) + _event("contentBlockStop", contentBlockIndex=0)
 
     def call(self, request, number, call):

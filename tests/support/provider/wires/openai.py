@@ -2,7 +2,17 @@ import json
 
 from tests.support.provider.limits import IMAGE_TYPES, MB, PDF, Limits
 from tests.support.provider.request import Message, Part
-from tests.support.provider.wires.base import SIGNATURE, Wire, blocks, frame, result_parts, typed_frame
+from tests.support.provider.wires.base import (
+    SIGNATURE,
+    STALE_THINKING,
+    Wire,
+    blocks,
+    bound_signature,
+    check_bound_thinking,
+    frame,
+    result_parts,
+    typed_frame,
+)
 
 _CREATED = 1_700_000_000
 _UNSUPPORTED_IMAGE = (
@@ -144,6 +154,33 @@ class OpenAIChat(_OpenAI):
     def _frame(self, request, **fields):
         head = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": _CREATED}
         return frame({**head, "model": request.model, **fields})
+
+
+class OpenRouter(OpenAIChat):
+    """Claude behind it, whose refusals it passes on inside its own."""
+
+    model_name = "openrouter:anthropic/claude-sonnet-4.5"
+    wording = OpenAIChat.wording | {"stale_thinking": STALE_THINKING}
+
+    def _message(self, item):
+        message = super()._message(item)
+        for thought in item.get("reasoning_details", []):
+            message.parts.insert(0, Part("thought", thought["text"], signature=thought["signature"]))
+        return message
+
+    def check(self, request):
+        check_bound_thinking(request)
+
+    def error(self, status, message, rule):
+        raw = json.dumps({"type": "error", "error": {"type": "invalid_request_error", "message": message}})
+        return {"error": {"message": "Provider returned error", "code": status, "metadata": {"raw": raw}}}, {}
+
+    def opening(self, request):
+        return b""
+
+    def reasoning(self, request):
+        thought = {"type": "reasoning.text", "text": request.thought, "signature": bound_signature(request)}
+        return self._delta(request, {"reasoning_details": [thought | {"format": "anthropic-claude-v1"}]})
 
 
 class Ollama(OpenAIChat):
