@@ -19,6 +19,8 @@ class Relay(socketserver.ThreadingTCPServer):
         self.url = f"http://{HOST}:{self.server_address[1]}"
         self.sent = 0
         self.is_down = False
+        self.hung = set()
+        self._hang_at = inf
         self._target = (HOST, server.port)
         self._go_down_at = inf
         self._sockets = set()
@@ -36,6 +38,10 @@ class Relay(socketserver.ThreadingTCPServer):
 
     def go_down_after(self, more_bytes):
         self._go_down_at = self.sent + more_bytes
+
+    def hang_after(self, more_bytes):
+        """One connection then goes silent: it stays open, and takes bytes that never arrive."""
+        self._hang_at = self.sent + more_bytes
 
     def go_down(self):
         """Drops every connection, and each new one until `come_back`."""
@@ -59,6 +65,11 @@ class Relay(socketserver.ThreadingTCPServer):
     def _copy(self, source, target, counted):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
+                if counted and self.sent >= self._hang_at:
+                    self._hang_at = inf
+                    self.hung.add(source)
+                if source in self.hung:
+                    continue
                 target.sendall(data)
                 if counted:
                     self.sent += len(data)

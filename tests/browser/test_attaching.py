@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 
 import pytest
@@ -109,6 +110,20 @@ def test_recent_uploads_are_paged_and_searched_and_several_are_picked(chat, serv
     expect(chat.uploads).to_contain_text(["note-00.txt", "note-37.txt"])
 
 
+def test_recent_uploads_finds_an_attached_file_without_its_accents_and_opens_it(chat):
+    chat.attach(file("résumé.png", drawn.png(), "image/png"), NOTES)
+    chat.button("Recent uploads").click()
+    row = chat.dialog.get_by_role("listitem")
+    expect(row).to_have_count(2)
+
+    chat.dialog.get_by_role("searchbox").fill("resume")
+
+    expect(row).to_have_text([re.compile(r"résumé.png.*\d:\d\d:\d\d.*Attached", re.DOTALL)])
+    expect(row.get_by_role("checkbox")).to_be_checked()
+    chat.button("Open résumé.png", row).click()
+    expect(chat.page.get_by_role("img", name="résumé.png")).to_have_js_property("naturalWidth", 64)
+
+
 def test_a_refused_file_shows_the_servers_words_and_spoils_no_other(chat, provider, server, user):
     chat.allow_failed_requests(422)
     locked = drawn.locked_pdf()
@@ -141,6 +156,10 @@ def test_what_the_server_would_refuse_is_not_uploaded(chat):
     expect(chat.upload("empty.txt")).to_contain_text("The file is empty")
     expect(chat.button("Send")).to_be_disabled()
     assert chat.methods_sent_to("attachments") == []
+    chat.attach(NOTES)
+    chat.button("Remove those").click()
+    expect(chat.uploads).to_contain_text(["notes.txt"])
+    expect(chat.uploads).to_have_count(1)
 
 
 def test_what_the_server_would_take_is_not_refused(chat, provider):

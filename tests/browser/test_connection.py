@@ -46,6 +46,20 @@ def test_an_interrupted_upload_resumes_and_the_waiting_message_follows(relayed, 
     assert relay.sent - sent_before < len(photo["buffer"]) - 2_000_000
 
 
+def test_an_upload_whose_connection_hangs_goes_on_over_another(relayed, relay, server, user, photo):
+    relayed.page.clock.install()
+    relay.hang_after(1_400_000)
+    relayed.attach(photo, wait=False)
+    relayed.wait_until(lambda: relay.hung)
+    progress = relayed.page.get_by_role("progressbar")
+    relayed.wait_until(lambda: progress.evaluate("bar => bar.value") * len(photo["buffer"]) > 2**21 - 1)
+
+    relayed.page.clock.fast_forward(15_000)
+
+    relayed.wait_until_attached("photo.jpg")
+    assert stored_bytes(server, user) == photo["buffer"]
+
+
 def test_retry_continues_an_upload_that_gave_up(relayed, relay, server, user, photo):
     relayed.page.clock.install()
     relay.go_down_after(2_600_000)

@@ -41,6 +41,32 @@ def test_arithmetic_maths_code_and_addresses_come_through_whole(chat, provider):
     assert chat.page.evaluate("navigator.clipboard.readText()") == code
 
 
+def test_on_a_phone_a_long_formula_shows_every_digit(visit, server, provider):
+    chat = visit(server, viewport={"width": 360, "height": 700})
+    tex = r"10000 \times (1 + 0.05 / 12)^{120} = 10000 \times 1.647009 \approx 16{,}470.09"
+    provider.reply = f"CO$_2$ costs ${tex}$ in all.\n\n$${tex}$$"
+
+    chat.ask("Go.")
+
+    expect(chat.answer.locator("math")).to_have_count(3)
+    edge = chat.answer.evaluate("answer => answer.getBoundingClientRect().right")
+    ends = chat.answer.locator("mn").evaluate_all("all => all.map(n => n.getBoundingClientRect().right)")
+    assert max(ends) <= edge
+
+
+def test_try_again_continues_an_answer_that_could_not_be_continued(chat, provider):
+    provider.reply, provider.ending = "The first half", "length"
+    chat.ask("Go.")
+    provider.fail(400)
+    chat.button("Continue").click()
+    expect(chat.alert).to_contain_text("The model could not answer")
+    provider.reply, provider.ending = " and the rest.", None
+
+    chat.button("Try again").click()
+
+    expect(chat.said).to_have_text(["Go.", "The first half and the rest."])
+
+
 def test_a_double_click_counts_once(chat, provider):
     provider.hold(2)
     chat.box.fill("Count. [[chunks=4]]")

@@ -44,6 +44,106 @@ def test_the_next_person_at_the_browser_finds_no_draft(chat, user):
     expect(chat.uploads).to_have_count(0)
 
 
+def test_an_open_tab_drops_its_draft_when_someone_else_signs_in(chat, user):
+    chat.allow_failed_requests(404)
+    chat.ask("Hello")
+    chat.box.fill("Private")
+
+    chat.page.request.get(f"/sign-in/{user}-next")
+    chat.page.evaluate("dispatchEvent(new Event('focus'))")
+
+    expect(chat.threads).to_have_count(0)
+    expect(chat.box).to_have_value("")
+    chat.change_user(user)
+    chat.open("Hello")
+    expect(chat.box).to_have_value("Private")
+
+
+def test_a_draft_outlives_its_tab_and_is_not_taken_from_an_open_one(chat, second_tab):
+    chat.attach(NOTES)
+    chat.box.fill("Half a thought")
+    other = second_tab()
+    other.ask("Something else")
+    other.button("New chat").click()
+    expect(other.box).to_have_value("")
+
+    chat.page.close()
+    other.wait_until(lambda: len(other.page.evaluate("navigator.locks.query()")["held"]) == 1)
+    other.page.reload()
+
+    expect(other.box).to_have_value("Half a thought")
+    expect(other.uploads).to_contain_text(["notes.txt"])
+
+
+def test_a_new_chats_draft_is_at_the_home_address_after_another_chat_was_opened(visit, server):
+    chat = visit(server, "/demo/")
+    chat.ask("First")
+    chat.button("New chat").click()
+    chat.box.fill("Half a thought")
+    chat.open("First")
+
+    chat.page.goto("/demo/")
+
+    expect(chat.box).to_have_value("Half a thought")
+
+
+@pytest.mark.parametrize("sends", [False, True])
+def test_a_new_chat_is_apart_from_one_whose_first_message_is_on_its_way(chat, sends):
+    held = chat.hold_requests("**/complete")
+    chat.attach(NOTES, wait=False)
+    chat.send("Read this.")
+
+    chat.button("New chat").click()
+    expect(chat.pending).to_have_count(0)
+    chat.button("Read this.").click()
+    expect(chat.pending).to_contain_text("Read this.")
+    chat.button("New chat").click()
+    if sends:
+        chat.ask("Other")
+    else:
+        chat.box.fill("Other")
+    chat.wait_until(lambda: held)[0].continue_()
+
+    expect(chat.threads).to_have_text(["Read this.", "Other"] if sends else ["Read this."])
+    expect(chat.said).to_have_count(2 if sends else 0)
+    expect(chat.box).to_have_value("" if sends else "Other")
+    chat.open("Read this.")
+    expect(chat.said).to_have_text(["Read this.", "This is the answer."])
+    expect(chat.box).to_have_value("")
+
+
+def test_removing_a_file_leaves_it_to_another_draft_that_holds_it(chat, second_tab, provider):
+    chat.attach(NOTES)
+    other = second_tab()
+    other.button("Recent uploads").click()
+    other.dialog.get_by_role("checkbox").check()
+    other.button("Attach (1)").click()
+    other.wait_until_attached("notes.txt")
+    chat.page.wait_for_function("() => localStorage.length === 2")
+
+    chat.button("Remove notes.txt").click()
+    other.ask("Read it.")
+
+    assert "under the mat" in provider.last.text
+    assert "DELETE" not in chat.methods_sent_to("attachments")
+
+
+def test_an_edit_that_escape_discarded_comes_back_with_its_file(chat, provider):
+    chat.ask("First")
+    chat.button("Edit").click()
+    chat.attach(NOTES)
+    chat.box.fill("Changed")
+
+    chat.box.press("Escape")
+    expect(chat.box).to_have_value("")
+    chat.button("Undo").click()
+
+    expect(chat.box).to_have_value("Changed")
+    chat.box.press("Enter")
+    expect(chat.said).to_have_text(["Changed", "This is the answer."])
+    assert "under the mat" in provider.last.text
+
+
 def test_a_welcome_sample_leaves_the_draft_alone(visit, server, provider):
     chat = visit(server, "/demo/")
     chat.attach(NOTES)

@@ -113,6 +113,9 @@ def test_the_tags_options_and_the_theme_variables_apply(chat, visit, server):
 
     expect(fixed.answer).to_have_text("This is the answer.")
     expect(fixed.page.get_by_role("navigation")).to_be_hidden()
+    expect(fixed.button("Regenerate")).to_be_visible()
+    for way_out in ("New chat", "Fork a new chat from here"):
+        expect(fixed.button(way_out)).to_have_count(0)
     expect(fixed.page.locator("#frame")).to_have_css("background-color", "rgb(23, 25, 30)")
     fixed.page.evaluate("document.body.style.setProperty('--agora-background', 'rgb(1, 2, 3)')")
     expect(fixed.page.locator("#frame")).to_have_css("background-color", "rgb(1, 2, 3)")

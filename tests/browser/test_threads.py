@@ -85,7 +85,7 @@ def test_chats_are_listed_at_once_and_found_by_their_words(chat, provider):
     expect(chat.page.get_by_text("Nothing matches.")).to_be_visible()
 
 
-def test_older_threads_are_a_click_away(visit, server, user):
+def test_older_threads_are_a_click_away_and_stay_up_to_date(visit, server, user):
     client = server.client(user)
     first = client.post("chat", json={"message": "Oldest"}, headers=AS_JSON).json()
     for _ in range(51):
@@ -100,6 +100,15 @@ def test_older_threads_are_a_click_away(visit, server, user):
     expect(chat.threads).to_have_count(53)
     expect(chat.threads.first).to_have_text("Newest")
     expect(chat.button("Show older chats")).to_be_hidden()
+
+    chat.threads.last.hover()
+    chat.button("Rename Oldest").click()
+    chat.dialog.get_by_label("Title").fill("Renamed")
+    chat.button("Rename", chat.dialog).click()
+    expect(chat.threads.last).to_have_text("Renamed")
+    client.delete(f"threads/{first['threadId']}")
+    chat.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(chat.threads).to_have_count(52)
 
 
 def test_a_thread_that_was_deleted_elsewhere_gives_way_to_a_new_chat(chat, server, user):

@@ -85,12 +85,49 @@ def test_an_action_waits_for_a_decision_even_across_a_reload(chat, provider, dec
     expect(chat.page.get_by_text("order: <b>A-17")).to_be_visible()
     chat.button(decision).dblclick()
 
-    expect(chat.answer.locator("p")).to_have_text(["One moment.", "Done."])
-    step = chat.answers.locator(".step summary")
-    expect(step).to_have_text("Refund order" if decision == "Approve" else "Refund order Rejected")
+    step = "Refund order Done" if decision == "Approve" else "Refund order Rejected"
+    expect(chat.answers.locator(".markdown, .step summary")).to_have_text(["One moment.", step, "Done."])
     assert ("Refunded" in str(provider.last.body)) == (decision == "Approve")
     expect(chat.button(decision)).to_be_hidden()
     expect(chat.alert).to_have_count(0)
+
+
+@pytest.mark.parametrize("leave", ["write", "fork"])
+def test_an_action_that_never_ran_is_not_called_working_rejected_or_stopped(chat, provider, leave):
+    calls = [Call("refund_order", {"order": order}) for order in "AB"]
+    provider.reply = lambda request: "Fine." if len(provider.requests) > 1 else ["May I?", *calls]
+    marks = chat.answers.first.locator(".step-state")
+    chat.send("Refund both.")
+    expect(chat.button("Approve")).to_have_count(2)
+
+    chat.button("Approve").first.click()
+    expect(marks).to_have_text(["Approved, and waiting for the rest", "Needs your approval"])
+    if leave == "write":
+        chat.ask("Never mind.")
+    else:
+        chat.button("Fork a new chat from here").click()
+
+    expect(marks).to_have_text(["Not run", "Not run"])
+    expect(chat.answers.first.locator(".status-text")).to_contain_text("was waiting for approval")
+
+
+def test_a_query_is_a_table_and_a_search_marks_its_words(chat, provider):
+    chat.attach(file("towns.csv", b"town,people\nOslo,7\n<b>Bergen,5\n", "text/csv"))
+    query = Call("query_table", {"file": "towns.csv", "sql": "select town, people from data"})
+    replies = iter([["Counting.", query], ["Searching.", Call("search_files", {"query": "oslo"})], "Done."])
+    provider.reply = lambda request: next(replies)
+
+    chat.ask("Which towns?")
+
+    parts = chat.answers.locator(".markdown, .step-words")
+    searched = "Searched the files for “oslo”"
+    expect(parts).to_have_text(["Counting.", "Queried towns.csv", "Searching.", searched, "Done."])
+    for step in chat.answers.locator(".step-words").all():
+        step.click()
+    expect(chat.answers.get_by_role("cell")).to_have_text(["Oslo", "7", "<b>Bergen", "5"])
+    expect(chat.answers.get_by_text("select town")).to_be_hidden()
+    expect(chat.answers.locator(".hit")).to_contain_text("towns.csv")
+    expect(chat.answers.locator("mark")).to_have_text("Oslo")
 
 
 def test_a_tools_chart_and_file_are_on_the_answer(chat, provider):

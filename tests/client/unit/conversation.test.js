@@ -200,3 +200,54 @@ test("a read of a thread that was left changes nothing", async () => {
 
   assert.deepEqual([conversation.state.title, ids()], ["t", ["q1"]]);
 });
+
+const failing = (...frames) => {
+  const run = new Stream("r", "t").frames(...frames);
+  return run.event("error", { code: "run_failed", message: "No." }).response;
+};
+
+for (const [name, act, repeated] of [
+  ["Continue", () => conversation.continueAnswer(), "continue"],
+  ["Regenerate", () => conversation.regenerate(), "regenerate"],
+  ["an edit", () => conversation.send({ message: "Changed", replaceFrom: "q1" }), "regenerate"],
+]) {
+  test(`trying again after ${name} failed sends ${repeated}`, async () => {
+    await openWith(thread("t", ["q1", "a1"]));
+    server.on("POST chat", failing(), finished("r2", "t"));
+    await act();
+    await until(() => !conversation.state.answer);
+
+    await conversation.tryAgain();
+
+    assert.equal(server.sentTo("POST chat")[1].json[repeated], true);
+  });
+}
+
+test("trying again after an approved run failed goes on with its answer", async () => {
+  server.on("GET chat/r/stream", failing({ kind: "step-start", messageId: "a1", continues: true }));
+  server.on("POST chat", finished("r2", "t"));
+  await openWith(thread("t", ["q1", "a1"], { activeRunId: "r" }));
+  await until(() => !conversation.state.answer);
+
+  await conversation.tryAgain();
+
+  assert.equal(server.sentTo("POST chat")[0].json.continue, true);
+});
+
+test("an approval is off offer as soon as the next message is sent", async () => {
+  const toolCalls = [{ id: "c", state: "awaiting_approval" }];
+  await openWith(thread("t", ["q1", { id: "a1", status: "awaiting_approval", toolCalls }]));
+  server.on("POST chat", stream("q2").response);
+
+  await conversation.send({ message: "Never mind" });
+
+  assert.deepEqual(conversation.state.messages[1].toolCalls, [{ id: "c", state: "rejected", skipped: true }]);
+});
+
+test("a message for another new thread leaves the one on show alone", async () => {
+  server.on("POST chat", finished("q1", "other"));
+
+  await conversation.send({ message: "Hello", threadId: null }, { background: true });
+
+  assert.deepEqual([conversation.state.threadId, ids()], [null, []]);
+});

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
 
 import { canRetry } from "../../../agora_agent/static/agora_agent/chat/draft.js";
+import { DraftStorage } from "../../../agora_agent/static/agora_agent/chat/draft-storage.js";
 import { Drafts } from "../../../agora_agent/static/agora_agent/chat/drafts.js";
-import { Memory } from "../../../agora_agent/static/agora_agent/chat/memory.js";
 import { AgentError } from "../../../agora_agent/static/agora_agent/client/index.js";
-import { emptyStorage, FakeServer, gate, refusal, textFile, until, uploaded } from "./fake.js";
+import { emptyBrowser, FakeServer, gate, refusal, textFile, until, uploaded } from "./fake.js";
 
-let server, drafts, draft, delivered, refusals;
+let server, drafts, draft, delivered, refusals, closePages;
 const names = ({ files }) => files.state.items.map(({ name }) => name);
 const errors = (of = draft) => of.state.pending.map(({ error }) => error?.code);
 
@@ -16,10 +16,17 @@ async function deliver({ threadId }, { id, text, files }) {
   delivered.push({ id, threadId, text, files: files.state.ready.map(({ name }) => name) });
 }
 
-function loadPage({ owner = "alice", place = "" } = {}) {
-  const loaded = new Drafts(server.client, new Memory("test"), { deliver, place: () => place });
-  if (owner) loaded.restore(owner);
+async function openTab({ owner = "alice", place = () => "" } = {}) {
+  const loaded = new Drafts(server.client, new DraftStorage("test"), { deliver, place });
+  if (!owner) return loaded;
+  loaded.setOwner(owner);
+  for (const threadId of [null, "t", "new"]) await loaded.restore(threadId);
   return loaded;
+}
+
+function loadPage(options) {
+  closePages();
+  return openTab(options);
 }
 
 function write(text, ...files) {
@@ -27,12 +34,12 @@ function write(text, ...files) {
   draft.writing.files.add(files.map(textFile));
 }
 
-beforeEach(() => {
-  emptyStorage();
+beforeEach(async () => {
+  closePages = emptyBrowser();
   server = new FakeServer();
   server.on("POST attachments", uploaded);
   [delivered, refusals] = [[], []];
-  drafts = loadPage();
+  drafts = await loadPage();
   draft = drafts.of("t");
 });
 
@@ -43,7 +50,7 @@ test("each chat's text, files and unfinished edit come back after a reload", asy
   draft.write("Changed");
   drafts.of(null).write("Elsewhere");
 
-  const reloaded = loadPage();
+  const reloaded = await loadPage();
 
   const { text, editing } = reloaded.of("t").state;
   assert.deepEqual(
@@ -53,33 +60,110 @@ test("each chat's text, files and unfinished edit come back after a reload", asy
   assert.equal(reloaded.of(null).state.text, "Elsewhere");
 });
 
-test("another actor finds nothing, and nothing is left to find", () => {
+test("another actor finds nothing, and the writer finds it again", async () => {
   write("Private");
 
-  assert.ok(loadPage({ owner: "bob" }).of("t").isEmpty);
-  assert.doesNotMatch(JSON.stringify(sessionStorage), /Private/);
+  assert.ok((await loadPage({ owner: "bob" })).of("t").isEmpty);
+  assert.equal((await loadPage()).of("t").state.text, "Private");
 });
 
-test("the new chats of two pages keep apart", () => {
-  loadPage({ place: "/ticket/1" }).of(null).write("For one");
+test("an open page shows nothing to the next person, and sends nothing as them", async () => {
+  const slow = gate();
+  server.on("POST attachments", (request) => slow.then(() => uploaded(request)));
+  write("Sent", "a");
+  const sending = draft.submit({});
+  write("Private");
 
-  assert.ok(loadPage({ place: "/ticket/2" }).of(null).isEmpty);
-  assert.equal(loadPage({ place: "/ticket/1" }).of(null).state.text, "For one");
+  drafts.setOwner("bob");
+  slow.open();
+  await drafts.restore("t");
+
+  assert.deepEqual([await sending, delivered, drafts.of("t").isEmpty], [false, [], true]);
+  drafts.setOwner("alice");
+  await drafts.restore("t");
+  assert.deepEqual([drafts.of("t").state.text, errors(drafts.of("t"))], ["Private", ["left_page"]]);
 });
 
-test("what is typed before the server says who is here joins what was saved", () => {
+test("a draft is kept for a week, and then nothing is left of it", async ({ mock }) => {
+  const [now, day] = [Date.now(), 86_400_000];
+  write("Private");
+  const clock = mock.method(Date, "now", () => now + 6.9 * day);
+  await loadPage({ owner: "bob" });
+  assert.match(JSON.stringify(localStorage), /Private/);
+
+  clock.mock.mockImplementation(() => now + 7.1 * day);
+  await loadPage({ owner: "bob" });
+
+  assert.doesNotMatch(JSON.stringify(localStorage), /Private/);
+});
+
+test("two open tabs keep their own drafts, and neither is lost when both close", async () => {
+  write("First tab");
+  const second = (await openTab()).of("t");
+  assert.ok(second.isEmpty);
+  second.write("Second tab");
+
+  const { text } = (await loadPage()).of("t").state;
+
+  assert.deepEqual(text.split("\n").sort(), ["First tab", "Second tab"]);
+  assert.equal((await loadPage()).of("t").state.text, text);
+});
+
+test("a new chat's draft stays with the address that it was written at", async () => {
+  let address = "/ticket/1";
+  const fresh = (await loadPage({ place: () => address })).of(null);
+  fresh.state.files.add([textFile("a")]);
+  address = "/ticket/2";
+  await fresh.state.files.settled();
+
+  assert.ok((await loadPage({ place: () => "/ticket/2" })).of(null).isEmpty);
+  assert.deepEqual(names((await loadPage({ place: () => "/ticket/1" })).of(null).state), ["a"]);
+});
+
+test("a new chat whose first message is on its way is not the next new chat", async () => {
+  server.on("POST attachments", gate);
+  draft = drafts.of(null);
+  write("First", "slow");
+  draft.submit({});
+
+  drafts.chooseNewChat();
+  drafts.of(null).write("Second");
+  draft.takeBack(draft.state.pending[0].id);
+
+  for (const page of [drafts, await loadPage()]) {
+    page.chooseNewChat();
+    const others = page.withoutThread.map(({ state }) => state.text);
+    assert.deepEqual([page.of(null).state.text, others], ["Second", ["First"]]);
+  }
+});
+
+test("removing an upload deletes it only if no draft of any tab holds it", async () => {
+  write("", "here", "there", "alone");
+  const [here, there] = await draft.state.files.whole();
+  drafts.of(null).state.files.addExisting([here]);
+  (await openTab()).of("new").state.files.addExisting([there]);
+
+  draft.state.files.clear();
+
+  await until(() => server.sentTo("DELETE attachments/id-alone").length);
+  await new Promise(setImmediate);
+  assert.equal(server.requests.filter(({ route }) => route.startsWith("DELETE")).length, 1);
+});
+
+test("what is typed before the server says who is here joins what was saved", async () => {
   write("Saved");
-  const early = loadPage({ owner: null });
+  const early = await loadPage({ owner: null });
   early.of("t").write("Typed");
 
-  early.restore("alice");
+  early.setOwner("alice");
+  await early.restore("t");
 
   assert.equal(early.of("t").state.text, "Saved\nTyped");
 });
 
 test("blocked storage costs only the reload", async () => {
-  globalThis.sessionStorage = undefined;
-  draft = loadPage().of("t");
+  globalThis.localStorage = undefined;
+  draft = (await loadPage()).of("t");
   write("Hello");
 
   assert.equal(await draft.submit({}), true);
@@ -162,7 +246,7 @@ test("after a reload a pending message has failed, keeps its id, and goes if it 
   await draft.submit({});
   const [{ id }] = draft.state.pending;
 
-  const [retried, arrived] = [loadPage().of("t"), loadPage().of("t")];
+  const [retried, arrived] = [(await loadPage()).of("t"), (await loadPage()).of("t")];
   assert.deepEqual([errors(retried), delivered], [["left_page"], []]);
   retried.retry(id);
   arrived.confirm(new Set([id]));
@@ -171,13 +255,13 @@ test("after a reload a pending message has failed, keeps its id, and goes if it 
   assert.deepEqual([delivered[0].id, arrived.isEmpty], [id, true]);
 });
 
-test("a new chat's draft follows it to its id", () => {
+test("a new chat's draft follows it to its id", async () => {
   const fresh = drafts.of(null);
   fresh.write("Typed meanwhile");
 
   drafts.assign(fresh, "new");
 
-  const reloaded = loadPage();
+  const reloaded = await loadPage();
   assert.deepEqual([reloaded.of("new").state.text, reloaded.of(null).isEmpty], ["Typed meanwhile", true]);
 });
 
@@ -190,7 +274,7 @@ test("all that was written in a deleted chat moves to the new one", async () => 
 
   drafts.rescue("t");
 
-  const reloaded = loadPage();
+  const reloaded = await loadPage();
   assert.deepEqual(
     [reloaded.of(null).state.text, names(reloaded.of(null).state)],
     ["Sent\nEdited\nNext", ["a"]],

@@ -1,4 +1,4 @@
-// A scripted server in place of `fetch`, and a `sessionStorage`.
+// A scripted server in place of `fetch`, and what drafts need of a browser.
 import { AgentClient } from "../../../agora_agent/static/agora_agent/client/index.js";
 
 export const CONFIG = {
@@ -116,10 +116,16 @@ export async function until(condition) {
   throw new Error(`Never true: ${condition}`);
 }
 
-export function emptyStorage() {
-  globalThis.sessionStorage = Object.create({
-    getItem: (key) => sessionStorage[key] ?? null,
-    setItem: (key, value) => void (sessionStorage[key] = value),
-    removeItem: (key) => void delete sessionStorage[key],
+/** Gives `closePages()`, which ends every page that was loaded until then. */
+export function emptyBrowser() {
+  globalThis.localStorage = Object.create({
+    getItem: (key) => localStorage[key] ?? null,
+    setItem: (key, value) => void (localStorage[key] = value),
+    removeItem: (key) => void delete localStorage[key],
   });
+  const held = [];
+  const locks = { request: async (name) => held.push({ name }), query: async () => ({ held }) };
+  Object.defineProperty(globalThis, "navigator", { value: { locks }, configurable: true });
+  globalThis.addEventListener = () => {};
+  return () => held.splice(0);
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
 
 import { AgentClient } from "../../../agora_agent/static/agora_agent/client/index.js";
-import { CONFIG, dropped, FakeServer, refusal, textFile, until } from "./fake.js";
+import { CONFIG, dropped, FakeServer, gate, refusal, textFile, until } from "./fake.js";
 
 const file = new File(["ten bytes!"], "a.txt");
 let server, client, stored;
@@ -73,4 +73,23 @@ test("a caller's mistake is not blamed on the network", async () => {
 
 test("a page that is rendered on a server can name a route", () => {
   assert.equal(new AgentClient({ baseUrl: "/agent" }).url("vercel"), "/agent/vercel");
+});
+
+test("a chunk that hangs is given up, and a slow link is then given longer", async ({ mock }) => {
+  await client.config();
+  const [hung, slow, arrives] = [gate(), gate(), gate()];
+  const slowly = (request) => (slow.open(), arrives.then(() => append(request)));
+  server.on("PATCH uploads/m", () => (hung.open(), gate()), slowly, append);
+  mock.timers.enable({ apis: ["setTimeout"] });
+  const onReconnecting = () => setImmediate(() => mock.timers.tick(0));
+
+  const upload = client.upload(file, { onReconnecting });
+  await hung;
+  mock.timers.tick(15_000);
+  await slow;
+  mock.timers.tick(29_000);
+  arrives.open();
+
+  await upload;
+  assert.deepEqual([stored, server.sentTo("HEAD uploads/m").length], ["ten bytes!", 1]);
 });

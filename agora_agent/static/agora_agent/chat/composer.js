@@ -28,6 +28,7 @@ export class Composer {
     onActions(this.#form, {
       send: () => (view.focusComposer(), void this.submit()),
       stop: () => (view.focusComposer(), view.attempt(() => conversation.stop())),
+      "clear-failed": () => (this.files.clearFailed(), view.focusComposer()),
       cancel: () => (this.#cancelEdit(), view.focusComposer()),
     });
     this.#box.addEventListener("input", () => this.draft.write((this.#written = this.#box.value)));
@@ -51,11 +52,9 @@ export class Composer {
 
   /** The server holds the message back until the edit ends. */
   async editQueued(item) {
-    const { draft } = this;
-    draft.edit(item, { queued: true });
+    this.draft.edit(item, { queued: true });
     this.#view.focusComposer({ always: true });
-    const hold = () => this.#conversation.editQueued(item.id, { held: true });
-    if (!(await this.#view.attempt(hold, { repeatable: false }))) this.#giveUpEdit(draft, item);
+    await this.#hold(item);
   }
 
   /** Resolves to whether the server took the message. Until it has, the message is on show as pending. */
@@ -83,6 +82,7 @@ export class Composer {
     const { editing } = this.draft.state;
     if (text !== this.#written) this.#box.value = this.#written = text;
     this.#tray.render(files);
+    this.#view.part("failed-files").hidden = files.state.items.filter(({ error }) => error).length < 2;
     const answering = Boolean(this.#conversation.state.answer);
     const send = button(this.#form, "send");
     label(send, this.#view.say(answering && !editing ? "queue" : "send"));
@@ -100,16 +100,34 @@ export class Composer {
     return Boolean(text.trim()) || files.state.items.some(({ status }) => status !== "failed");
   }
 
-  #cancelEdit() {
-    const { editing } = this.draft.state;
-    this.draft.endEdit();
-    const isQueued = this.#conversation.state.queue.items.some(({ id }) => id === editing?.id);
-    if (isQueued) this.#view.attempt(() => this.#conversation.editQueued(editing.id, { held: false }));
+  async #cancelEdit() {
+    const { draft } = this;
+    const { editing } = draft.state;
+    if (!editing) return;
+    draft.endEdit();
+    const original = this.#originalOf(editing);
+    const release = () => this.#conversation.editQueued(editing.id, { held: false });
+    if (editing.queued && original) await this.#view.attempt(release);
+    if (!differs(editing, original)) return;
+    const undo = () => {
+      const current = this.#originalOf(editing);
+      draft.resumeEdit(editing, { asEdit: Boolean(current) });
+      if (editing.queued && current) this.#hold(current);
+    };
+    this.#view.offerUndo(this.#view.say("editDiscarded"), undo, () => draft !== this.draft);
   }
 
-  #giveUpEdit(draft, { id, content }) {
+  #originalOf({ id, queued }) {
+    const { messages, queue } = this.#conversation.state;
+    return (queued ? queue.items : messages).find((message) => message.id === id);
+  }
+
+  async #hold(item) {
+    const { draft } = this;
+    const hold = () => this.#conversation.editQueued(item.id, { held: true });
+    if (await this.#view.attempt(hold, { repeatable: false })) return;
     const { editing } = draft.state;
-    if (editing?.id === id) draft.endEdit({ keep: editing.text !== content });
+    if (editing?.id === item.id) draft.endEdit({ keep: differs(editing, item) });
   }
 
   #onKey(event) {
@@ -129,6 +147,12 @@ export class Composer {
     this.#box.style.height = "auto";
     this.#box.style.height = `${this.#box.scrollHeight + this.#box.clientTop}px`;
   }
+}
+
+function differs({ text, files }, { content, attachments = [] } = {}) {
+  const ids = (list) => list.map((file) => file?.mediaId).join();
+  const held = files.state.items.map(({ attachment }) => attachment);
+  return text !== content || held.length !== attachments.length || ids(held) !== ids(attachments);
 }
 
 /** A letter or a paste, pressed where it would do nothing. A space presses a button or scrolls. */

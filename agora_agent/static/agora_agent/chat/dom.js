@@ -4,6 +4,13 @@ export function button(parent, action) {
   return parent.querySelector(`[data-action="${action}"]`);
 }
 
+/** Strings among the children stay text. */
+export function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), className ? { className } : {});
+  made.append(...children);
+  return made;
+}
+
 /** Gives each `data-action` button that is now inside `parent` its handler, which runs once at a time. */
 export function onActions(parent, handlers) {
   for (const [action, handler] of Object.entries(handlers)) {

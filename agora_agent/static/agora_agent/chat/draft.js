@@ -11,19 +11,27 @@ import { Store } from "../client/store.js";
  * - `pending` are the messages that were sent and have not arrived: `{id, text, files, edits, fields, error}`.
  */
 export class Draft extends Store {
+  id = newId();
+  // Whether a message was sent from it, since it was last empty. A new chat then is a chat of its own.
+  wasSent = false;
+  // Where it was begun, for a new chat.
+  place = null;
   #client;
   #deliver;
+  #isInUse;
   #attempts = new Map();
   #lastAttempt = Promise.resolve();
   #onFilesChange = () => this._update({});
 
   /** `deliver(draft, pending, {signal, onReconnecting})` gives a pending message to the server. */
-  constructor(client, threadId, deliver) {
+  constructor(client, threadId, { deliver, isInUse }) {
     super({ text: "", editing: null, pending: [] });
     this.#client = client;
     this.#deliver = deliver;
+    this.#isInUse = isInUse;
     this.threadId = threadId;
     this._update({ files: this.#newFiles() });
+    this.subscribe(() => (this.wasSent = this.state.pending.length > 0 || (this.wasSent && !this.isEmpty)));
   }
 
   /** The `{text, files}` that are in the message box. */
@@ -58,13 +66,18 @@ export class Draft extends Store {
     this._update({ editing: { id, queued, text: content, files } });
   }
 
-  /** With `keep`, what was written joins the next message. */
+  /** With `keep`, what was written joins the next message. Otherwise `resumeEdit` can bring it back. */
   endEdit({ keep = false } = {}) {
     const { editing } = this.state;
     if (!editing) return;
     this._update({ editing: null });
     if (keep) this.#putBack(editing);
-    else editing.files.clear();
+  }
+
+  /** `asEdit` is false if the message that it edits is gone. */
+  resumeEdit(editing, { asEdit = true } = {}) {
+    if (asEdit && !this.state.editing) this._update({ editing });
+    else this.#putBack(editing);
   }
 
   /** Fixes what is in the box as a message, and empties the box. Resolves to whether the server took it. */
@@ -98,10 +111,13 @@ export class Draft extends Store {
     const message = this.state.pending.find((other) => other.id === id);
     if (!message) return;
     this.#attempts.get(id)?.abort();
-    this.#drop(id);
     const { edits, text, files } = message;
-    if (edits && asEdit && !this.state.editing) this._update({ editing: { ...edits, text, files } });
-    else this.#putBack(message);
+    this.resumeEdit({ ...edits, text, files }, { asEdit: Boolean(edits) && asEdit });
+    this.#drop(id);
+  }
+
+  stopSending() {
+    for (const attempt of this.#attempts.values()) attempt.abort();
   }
 
   /** A send that seemed to fail may have arrived. */
@@ -119,11 +135,12 @@ export class Draft extends Store {
   save() {
     const plain = ({ files, error, reconnecting, ...rest }) => ({ ...rest, files: files.save() });
     const { text, files, editing, pending } = this.state;
-    return { ...plain({ text, files }), editing: editing && plain(editing), pending: pending.map(plain) };
+    const next = plain({ text, files, wasSent: this.wasSent });
+    return { ...next, editing: editing && plain(editing), pending: pending.map(plain) };
   }
 
   /** Nothing is sent by itself: the person may have moved on. */
-  restore({ editing, pending, ...next }) {
+  restore({ editing, pending, wasSent, ...next }) {
     const revived = (saved) => {
       const files = this.#newFiles();
       files.restore(saved.files);
@@ -132,7 +149,9 @@ export class Draft extends Store {
     const error = new AgentError("left_page", "The page was left before this message was sent.");
     const unsent = pending.map((saved) => ({ ...revived(saved), error }));
     this.#putBack(revived(next));
-    this._update({ editing: editing && revived(editing), pending: [...unsent, ...this.state.pending] });
+    if (editing) this.resumeEdit(revived(editing));
+    this.wasSent ||= wasSent;
+    this._update({ pending: [...unsent, ...this.state.pending] });
   }
 
   #post({ text, ...rest }) {
@@ -203,7 +222,7 @@ export class Draft extends Store {
   }
 
   #newFiles() {
-    return this.#watch(new AttachmentDraft(this.#client));
+    return this.#watch(new AttachmentDraft(this.#client, { isInUse: this.#isInUse }));
   }
 
   #watch(files) {

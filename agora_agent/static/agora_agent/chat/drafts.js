@@ -1,99 +1,158 @@
 import { Store } from "../client/store.js";
 import { Draft } from "./draft.js";
 
-/** A draft for each chat, kept across reloads for the actor who wrote it. */
+/** A draft for each chat, kept for the actor who wrote it. Several new chats may be waiting for their ids. */
 export class Drafts extends Store {
   #client;
-  #memory;
+  #storage;
   #deliver;
   #place;
   #owner = null;
-  // Each draft, and the key that it was last saved under.
-  #keys = new Map();
+  #drafts = new Set();
+  // The draft that `of(null)` gives.
+  #newChat = null;
 
   /** `place()` tells apart the new chats of pages that must not share a draft, such as two tickets'. */
-  constructor(client, memory, { deliver, place }) {
+  constructor(client, storage, { deliver, place }) {
     super({});
     this.#client = client;
-    this.#memory = memory;
+    this.#storage = storage;
     this.#deliver = deliver;
     this.#place = place;
   }
 
   get all() {
-    return [...this.#keys.keys()];
+    return [...this.#drafts];
   }
 
-  /** Null is the chat that has no message yet. */
+  /** The chats whose first message was sent and has not arrived. */
+  get withoutThread() {
+    return this.all.filter((draft) => !draft.threadId && draft.wasSent);
+  }
+
+  /** Null is the new chat that was last chosen. */
   of(threadId) {
-    return this.all.find((draft) => draft.threadId === threadId) ?? this.#create(threadId);
+    if (threadId) return this.all.find((draft) => draft.threadId === threadId) ?? this.#create(threadId);
+    if (!this.#drafts.has(this.#newChat) || this.#newChat.threadId) this.chooseNewChat();
+    return this.#newChat;
   }
 
-  /** Call it once the server has said who is here. Until then nothing is read or saved. */
-  restore(owner) {
-    const keys = this.#memory.keys().filter((key) => key.startsWith("draft "));
-    for (const key of keys) {
-      const saved = this.#memory.get(key);
-      if (saved?.owner !== owner) this.#memory.set(key, null);
-      else if (key === this.#keyOf(saved.threadId)) this.of(saved.threadId).restore(saved.draft);
-    }
+  /** One of `withoutThread`, or else the new chat from which nothing has been sent. */
+  chooseNewChat(draft = this.#unusedChat()) {
+    this.#newChat = draft;
+  }
+
+  /** For when the page's address may have changed while the new chat was on show. */
+  moveNewChatHere() {
+    this.of(null).place = null;
+    this.#changed(this.of(null));
+  }
+
+  /** Until the server has said who is here, nothing is read or saved. The last person's drafts stay saved. */
+  setOwner(owner) {
+    const others = this.#owner && owner !== this.#owner ? this.all : [];
+    for (const draft of others) this.#drafts.delete(draft);
+    for (const draft of others) draft.stopSending();
     this.#owner = owner;
-    for (const draft of this.all) this.save(draft);
+    for (const draft of this.all) this.#save(draft);
+    this._update({});
+  }
+
+  /** Takes over what closed pages left of that chat and, with `allUnsent`, any that has an unsent message. */
+  async restore(threadId, { allUnsent = false } = {}) {
+    const isClaimable = await this.#storage.claimable();
+    for (const record of this.#saved().filter(isClaimable)) {
+      const isHere = record.threadId || record.place === this.#place();
+      const isWanted = record.threadId === threadId || (allUnsent && hasUnsent(record));
+      if (!isHere || !isWanted) continue;
+      const draft = this.#draftFor(record);
+      draft.place = record.place;
+      draft.restore(record.draft);
+      this.#storage.remove(record.id);
+    }
   }
 
   /** A new chat's draft follows it when its first message gives it an id. */
   assign(draft, threadId) {
-    if (draft.threadId === threadId) return;
+    if (draft.threadId === threadId || !this.#drafts.has(draft)) return;
     const other = this.all.find((one) => one.threadId === threadId);
-    this.#keys.delete(other);
     draft.threadId = threadId;
-    if (other) draft.absorb(other);
+    if (other) this.#merge(other, draft);
     this.#changed(draft);
   }
 
   /** What was written in a chat that is gone moves to the new chat. */
   rescue(threadId) {
-    const draft = this.of(threadId);
-    this.of(null).absorb(draft);
-    this.#forget(draft);
+    this.#merge(this.of(threadId), this.of(null));
   }
 
   discard(threadId) {
+    for (const record of this.#saved()) if (record.threadId === threadId) this.#storage.remove(record.id);
     const draft = this.of(threadId);
-    draft.endEdit();
+    draft.endEdit({ keep: true });
     for (const { id } of draft.state.pending) draft.takeBack(id, { asEdit: false });
     draft.state.files.clear();
     this.#forget(draft);
   }
 
-  save(draft) {
-    if (!this.#owner || !this.#keys.has(draft)) return;
-    const { threadId } = draft;
-    const key = this.#keyOf(threadId);
-    if (this.#keys.get(draft) !== key) this.#memory.set(this.#keys.get(draft), null);
-    this.#keys.set(draft, key);
-    this.#memory.set(key, draft.isEmpty ? null : { owner: this.#owner, threadId, draft: draft.save() });
+  #draftFor({ threadId, draft }) {
+    if (threadId) return this.of(threadId);
+    return draft.wasSent ? this.#create(null) : this.#unusedChat();
+  }
+
+  #unusedChat() {
+    const unused = this.all.filter(({ threadId, wasSent }) => !threadId && !wasSent);
+    return unused.find(({ isEmpty }) => !isEmpty) ?? unused[0] ?? this.#create(null);
   }
 
   #create(threadId) {
-    const draft = new Draft(this.#client, threadId, this.#deliver);
-    this.#keys.set(draft, this.#keyOf(threadId));
+    const isInUse = (mediaId) => this.#holds(mediaId);
+    const draft = new Draft(this.#client, threadId, { deliver: this.#deliver, isInUse });
+    this.#drafts.add(draft);
     draft.subscribe(() => this.#changed(draft));
     return draft;
   }
 
+  /** In any chat and any tab. */
+  #holds(mediaId) {
+    const drafts = [...this.all.map((draft) => draft.save()), ...this.#saved().map(({ draft }) => draft)];
+    return drafts
+      .flatMap(({ files, editing, pending }) => [files, editing?.files, ...pending.map((one) => one.files)])
+      .some((files) => files?.some(({ attachment }) => attachment?.mediaId === mediaId));
+  }
+
+  /** This actor's, apart from those that this page has open. */
+  #saved() {
+    const open = new Set(this.all.map(({ id }) => id));
+    return this.#storage.all().filter(({ id, owner }) => owner === this.#owner && !open.has(id));
+  }
+
+  #merge(draft, into) {
+    into.absorb(draft);
+    this.#forget(draft);
+  }
+
   #forget(draft) {
-    this.#memory.set(this.#keys.get(draft), null);
-    this.#keys.delete(draft);
+    this.#drafts.delete(draft);
+    this.#storage.remove(draft.id);
     this._update({});
   }
 
   #changed(draft) {
-    this.save(draft);
+    // It keeps the address that it was begun at, even if the page goes on to another.
+    draft.place = draft.isEmpty ? null : (draft.place ?? this.#place());
+    this.#save(draft);
     this._update({});
   }
 
-  #keyOf(threadId) {
-    return threadId ? `draft of ${threadId}` : `draft at ${this.#place()}`;
+  #save(draft) {
+    if (!this.#owner || !this.#drafts.has(draft)) return;
+    const { id, threadId, place } = draft;
+    if (draft.isEmpty) this.#storage.remove(id);
+    else this.#storage.save(id, { owner: this.#owner, threadId, place, draft: draft.save() });
   }
+}
+
+function hasUnsent({ threadId, draft }) {
+  return threadId ? draft.pending.length > 0 : draft.wasSent;
 }

@@ -3,6 +3,7 @@ import { Conversation } from "../client/conversation.js";
 import { enableAttaching } from "./attaching.js";
 import { Composer } from "./composer.js";
 import { byTouch, setText } from "./dom.js";
+import { DraftStorage } from "./draft-storage.js";
 import { Drafts } from "./drafts.js";
 import { enableViewer } from "./files.js";
 import { Memory } from "./memory.js";
@@ -31,7 +32,7 @@ class AgoraChat extends HTMLElement {
   #shown = {};
   #frameRequested = false;
   #configured = null;
-  #hasConfig = false;
+  #owner = null;
   // The tab's last thread may be gone, or another person's. Nobody asked for it, so that needs no word.
   #unaskedId = null;
   #askFirst = (event) => event.preventDefault();
@@ -45,7 +46,8 @@ class AgoraChat extends HTMLElement {
       check: () => this.#catchUp(),
       isUrgent: () => this.#view.outage === "network" || this.#conversation.state.error?.code === "network",
     });
-    this.open(isFirst ? (this.getAttribute("thread") ?? this.#unaskedId) : this.threadId);
+    if (isFirst) this.#openFirst(this.getAttribute("thread") ?? this.#unaskedId);
+    else this.#show(this.threadId);
   }
 
   disconnectedCallback() {
@@ -59,7 +61,8 @@ class AgoraChat extends HTMLElement {
 
   /** Shows a thread, or a new one for null. */
   async open(threadId = null) {
-    await Promise.all([this.#view.attempt(() => this.#configure()), this.#conversation.open(threadId)]);
+    if (!threadId) this.#drafts.chooseNewChat();
+    await this.#show(threadId);
   }
 
   /** Puts text and files in the message box. */
@@ -80,14 +83,57 @@ class AgoraChat extends HTMLElement {
     return this.#composer.draft.send({ text, files }, this.#turnFields());
   }
 
+  async #show(threadId) {
+    const opening = this.#conversation.open(threadId);
+    this.#onDraftChange();
+    const configuring = this.#view.attempt(() => this.#configure());
+    await Promise.all([opening, configuring, this.#restoreDrafts(this.threadId)]);
+  }
+
+  async #restoreDrafts(threadId) {
+    // `#configure` reports a failure.
+    const config = await this.#view.client.config().catch(() => null);
+    if (!config) return;
+    this.#setOwner(config.identity.key);
+    await this.#drafts.restore(threadId, { allUnsent: !this.hasAttribute("no-sidebar") });
+  }
+
+  /** A first message that the last page could not send is shown, unless there is other writing to show. */
+  async #openFirst(threadId) {
+    const showing = this.#show(threadId);
+    await this.#restoreDrafts(this.threadId);
+    const unsent = this.#drafts.withoutThread.at(-1);
+    if (unsent && !this.threadId && this.#composer.draft.isEmpty) this.#openChat(unsent);
+    await showing;
+  }
+
+  /** Takes a draft, or `{threadId}`. */
+  #openChat(chat) {
+    if (!this.#drafts.withoutThread.includes(chat)) return void this.open(chat.threadId);
+    this.#drafts.chooseNewChat(chat);
+    this.#show(null);
+  }
+
+  /** Someone else may sign in while this page is open, and must see nothing of the last person's. */
+  #setOwner(owner) {
+    if (owner === this.#owner) return;
+    const isNextPerson = Boolean(this.#owner);
+    this.#drafts.setOwner((this.#owner = owner));
+    if (!isNextPerson) return;
+    this.#configured = null;
+    for (const dialog of this.shadowRoot.querySelectorAll("dialog")) dialog.close();
+    this.open(this.getAttribute("thread"));
+  }
+
   #build() {
     const root = this.attachShadow({ mode: "open" });
     root.append(document.importNode(this.querySelector(":scope > template").content, true));
     const client = new AgentClient({ baseUrl: this.getAttribute("api"), html: true });
     const view = (this.#view = new View(root, client));
     const conversation = (this.#conversation = new Conversation(client, { pageSize: MESSAGES_A_PAGE }));
-    this.#memory = new Memory(`${this.id} ${this.getAttribute("api")}`);
-    const drafts = (this.#drafts = new Drafts(client, this.#memory, {
+    const name = `${this.id} ${this.getAttribute("api")}`;
+    this.#memory = new Memory("sessionStorage", name);
+    const drafts = (this.#drafts = new Drafts(client, new DraftStorage(name), {
       deliver: (...delivery) => this.#deliver(...delivery),
       place: () => (this.hasAttribute("thread") ? location.pathname + location.search : ""),
     }));
@@ -96,11 +142,12 @@ class AgoraChat extends HTMLElement {
       onSubmit: () => this.#transcript.showEnd(),
     }));
     const turn = (start) => () => (view.focusComposer(), view.attempt(() => start(this.#turnFields())));
-    const open = (threadId) => void this.open(threadId);
+    const open = (chat) => this.#openChat(chat);
     this.#transcript = new Transcript(view, conversation, {
       edit: (message) => composer.edit(message),
       regenerate: turn((fields) => conversation.regenerate(fields)),
       continueAnswer: turn((fields) => conversation.continueAnswer(fields)),
+      tryAgain: turn((fields) => conversation.tryAgain(fields)),
     });
     this.#sidebar = new Sidebar(view, conversation, drafts, {
       open,
@@ -112,8 +159,7 @@ class AgoraChat extends HTMLElement {
     enableViewer(view);
     conversation.subscribe((state) => this.#onChange(state));
     drafts.subscribe(() => this.#onDraftChange());
-    // The page's address, which a new chat's draft is kept under, may have changed since the last key.
-    addEventListener("pagehide", () => this.isConnected && drafts.save(drafts.of(null)));
+    addEventListener("pagehide", () => this.isConnected && !this.threadId && drafts.moveNewChatHere());
     // Stylesheets in a shadow root do not hold back painting.
     const styled = [...root.querySelectorAll("link")].map(
       (link) => new Promise((done) => (link.onload = link.onerror = done)),
@@ -140,11 +186,9 @@ class AgoraChat extends HTMLElement {
 
   async #applyConfig() {
     const view = this.#view;
-    const { attachments, models, identity } = await view.client.config();
+    const { attachments, models } = await view.client.config();
     view.limits = attachments;
     view.part("attach-tools").hidden = view.part("welcome-files").hidden = !attachments.enabled;
-    if (!this.#hasConfig) this.#drafts.restore(identity.key);
-    this.#hasConfig = true;
     const listModels = async () => showModels(view.part("model"), await view.client.models(), this.#memory);
     await Promise.all([models.enabled && listModels(), this.#sidebar.load()]);
   }
@@ -170,7 +214,8 @@ class AgoraChat extends HTMLElement {
       replaceFrom: edits?.id,
       threadId: draft.threadId,
     };
-    const { threadId } = await conversation.send(send, options);
+    const background = draft !== this.#composer.draft;
+    const { threadId } = await conversation.send(send, { ...options, background });
     // The new chat was left and opened again while its first message was on its way.
     const isLeftBehind = threadId !== this.threadId && draft === this.#composer.draft;
     this.#drafts.assign(draft, threadId);
@@ -209,13 +254,20 @@ class AgoraChat extends HTMLElement {
     this.#requestRender();
   }
 
-  #leaveMissing(threadId) {
-    const isWorthSaying = threadId !== this.#unaskedId || !this.#drafts.of(threadId).isEmpty;
+  async #leaveMissing(threadId) {
+    const wasAsked = threadId !== this.#unaskedId;
+    const rescue = () => {
+      const isWorthSaying = wasAsked || !this.#drafts.of(threadId).isEmpty;
+      this.#drafts.rescue(threadId);
+      if (isWorthSaying) this.#view.problem.show(this.#view.say("threadMissing"));
+    };
     this.#shown.missing = threadId;
-    this.#conversation.open(null);
-    this.#drafts.rescue(threadId);
+    this.open(null);
+    rescue();
     this.#listAgain();
-    if (isWorthSaying) this.#view.problem.show(this.#view.say("threadMissing"));
+    // Its saved draft may not have been read yet.
+    await this.#restoreDrafts(threadId);
+    rescue();
   }
 
   /** A list that is a turn behind is not worth an error of its own. */
@@ -226,6 +278,9 @@ class AgoraChat extends HTMLElement {
 
   async #catchUp() {
     try {
+      const isFirstAnswer = !this.#owner;
+      this.#setOwner((await this.#view.client.config({ fresh: true })).identity.key);
+      if (isFirstAnswer) await this.#restoreDrafts(this.threadId);
       await Promise.all([this.#configure(), this.#conversation.catchUp(), this.#sidebar.load()]);
     } catch {
       // Nobody asked, and the next check may do better.

@@ -1,35 +1,35 @@
-/**
- * What one chat keeps across reloads. It is in `sessionStorage`, so that two tabs never overwrite each other
- * and nothing stays on a shared computer. Where storage is blocked or full, it keeps nothing.
- */
+/** One chat's part of `sessionStorage` or `localStorage`. Where that is blocked or full, it keeps nothing. */
 export class Memory {
+  #area;
   #prefix;
 
-  constructor(name) {
+  constructor(area, name) {
+    this.#area = area;
     this.#prefix = `agora-chat ${name} `;
   }
 
   get(key) {
-    return guarded(() => JSON.parse(sessionStorage.getItem(this.#prefix + key)));
+    return this.#use((storage) => JSON.parse(storage.getItem(this.#prefix + key)));
   }
 
   /** Null forgets the key. */
   set(key, value) {
     // First, so that a value too large to keep does not leave an older one standing for it.
-    guarded(() => sessionStorage.removeItem(this.#prefix + key));
-    if (value !== null) guarded(() => sessionStorage.setItem(this.#prefix + key, JSON.stringify(value)));
+    this.#use((storage) => storage.removeItem(this.#prefix + key));
+    if (value !== null) this.#use((storage) => storage.setItem(this.#prefix + key, JSON.stringify(value)));
   }
 
   keys() {
-    const all = guarded(() => Object.keys(sessionStorage)) ?? [];
+    const all = this.#use(Object.keys) ?? [];
     return all.filter((key) => key.startsWith(this.#prefix)).map((key) => key.slice(this.#prefix.length));
   }
-}
 
-function guarded(action) {
-  try {
-    return action();
-  } catch {
-    return null;
+  #use(action) {
+    try {
+      // Even naming a blocked storage throws.
+      return action(globalThis[this.#area]);
+    } catch {
+      return null;
+    }
   }
 }

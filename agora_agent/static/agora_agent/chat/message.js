@@ -1,7 +1,8 @@
-import { button, onActions, setText, syncRows } from "./dom.js";
+import { button, element, onActions, setText, syncRows } from "./dom.js";
 import { attachmentRow } from "./files.js";
-import { showMarkdown } from "./markdown.js";
+import { parseBlocks, showBlocks } from "./markdown.js";
 import { showSteps } from "./steps.js";
+import { enableVersions, showVersions } from "./versions.js";
 
 const CAN_CONTINUE = ["truncated", "cancelled", "failed"];
 // The notices of a file whose text went in its place.
@@ -27,6 +28,7 @@ export class MessageRows {
     const row = view.row(message.role === "user" ? "user" : "assistant");
     const current = () => this.#drawn.get(row);
     onActions(row, { copy: () => view.copy(row, "copy", current().content) });
+    enableVersions(view, this.#conversation, row, current);
     if (message.role === "user") {
       fillBubble(row, message.content);
       onActions(row, { edit: () => this.#actions.edit(current()) });
@@ -51,6 +53,7 @@ export class MessageRows {
         create: (file) => attachmentRow(view, file, { large: message.role !== "user" }),
       });
     }
+    showVersions(view, row, message.versions, canEdit);
     row.classList.toggle("being-edited", isBeingEdited);
     if (message.role === "user") return void (button(row, "edit").hidden = !canEdit);
     row.classList.toggle("last", isLast);
@@ -69,17 +72,13 @@ export class MessageRows {
     row.ariaBusy = live;
     row.querySelector(".actions").hidden = live || Boolean(message.provisional);
     const tail = live ? message.afterHtml : html ? "" : message.content;
-    showMarkdown(view, row.querySelector(".markdown"), html, tail);
-    // What waits for a decision comes after the words that lead up to it.
-    const [calls, waits] = [message.toolCalls ?? [], ({ state }) => state === "awaiting_approval"];
-    const [before, after] = row.querySelectorAll(".steps");
-    showSteps(
-      view,
-      before,
-      calls.filter((call) => !waits(call)),
-      this.#conversation,
-    );
-    showSteps(view, after, calls.filter(waits), this.#conversation);
+    syncRows(row.querySelector(".body"), inOrder(parseBlocks(view, html, tail), message.toolCalls ?? []), {
+      key: ({ key }) => key,
+      create: ({ calls }) =>
+        calls ? element("ol", "steps") : Object.assign(element("div", "markdown"), { dir: "auto" }),
+      update: (part, { calls, blocks }) =>
+        calls ? showSteps(view, part, calls, this.#conversation) : showBlocks(part, blocks),
+    });
     // Reasoning is not stored, so it stays as it was streamed.
     if (reasoning) setText(row.querySelector(".reasoning p"), reasoning);
     row.querySelector(".reasoning").hidden = !row.querySelector(".reasoning p").textContent;
@@ -119,7 +118,27 @@ function summaryOf({ sentAs, code }) {
   return sentAs === "text" && FILE_REPLACED.includes(code) ? "sentAsText" : "sentInPart";
 }
 
-function endingOf({ status, finishReason }) {
+/** An answer's text and its calls in the order that they came: `{key, blocks}` or `{key, calls}` each. */
+export function inOrder(blocks, toolCalls) {
+  const parts = [];
+  let shown = 0;
+  const addText = (end) => {
+    if (end > shown) parts.push({ key: `from ${shown}`, blocks: blocks.slice(shown, end) });
+    shown = Math.max(shown, end);
+  };
+  for (const call of toolCalls) {
+    const isLatest = call.input === undefined || call.state === "awaiting_approval";
+    addText(isLatest ? blocks.length : Math.min(call.after?.blocks ?? 0, blocks.length));
+    if (!parts.at(-1)?.calls) parts.push({ key: call.id, calls: [] });
+    parts.at(-1).calls.push(call);
+  }
+  addText(blocks.length);
+  return parts;
+}
+
+export function endingOf({ status, finishReason, content, toolCalls = [] }) {
+  const isAtEnd = ({ after }) => !after || after.characters >= [...content].length;
+  if (status === "cancelled" && toolCalls.some((call) => call.skipped && isAtEnd(call))) return "undecided";
   if (status === "truncated")
     return { length: "tooLong", content_filter: "filtered" }[finishReason] ?? "failed";
   return CAN_CONTINUE.includes(status) && status;

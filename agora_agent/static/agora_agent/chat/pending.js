@@ -8,7 +8,7 @@ export function pendingList(view, conversation, drafts, { open }) {
   const trays = new WeakMap();
   const shownDraft = () => drafts.of(conversation.state.threadId);
   const unsentElsewhere = () => drafts.all.find((draft) => draft.hasUnsent && draft !== shownDraft());
-  onActions(view.part("unsent"), { show: () => open(unsentElsewhere().threadId) });
+  onActions(view.part("unsent"), { show: () => open(unsentElsewhere()) });
 
   const create = ({ id, text, edits }) => {
     const row = view.row("pending");
@@ -35,6 +35,7 @@ export function pendingList(view, conversation, drafts, { open }) {
     const doing = reconnecting ? "reconnecting" : files.state.busy ? "waitingForFiles" : "sending";
     setText(row.querySelector(".hint"), error ? "" : view.say(doing));
     setText(row.querySelector("[role=alert]"), error ? whyNot(message) : "");
+    row.querySelector("[role=alert]").hidden = !error;
     button(row, "resend").hidden = !error || !canRetry(message);
     setText(button(row, "back"), view.say(error ? "edit" : "cancel"));
   };

@@ -1,5 +1,5 @@
 import { button, focusNeighbour, label, onActions, onSearch, setText, syncRows } from "./dom.js";
-import { describeFile, fillChip, previewStored } from "./files.js";
+import { describeFile, fillChip, openFile, previewStored } from "./files.js";
 
 /** The dialog that finds earlier uploads, attaches them again, and deletes them. */
 export class RecentUploads {
@@ -44,19 +44,23 @@ export class RecentUploads {
     const q = older ? this.#query : this.#search.value.trim();
     const page = await this.#view.client.searchAttachments({ q, cursor: older ? this.#cursor : null });
     if (load !== this.#lastLoad) return;
-    const attached = new Set(this.#composer.files.state.ready.map(({ mediaId }) => mediaId));
-    const found = page.attachments.filter(({ mediaId }) => !attached.has(mediaId));
-    this.#files = older ? [...this.#files, ...found] : found;
+    this.#files = older ? [...this.#files, ...page.attachments] : page.attachments;
     [this.#cursor, this.#query] = [page.cursor, q];
     this.#render();
     this.#noteIfEmpty();
   }
 
   #render() {
+    const attached = new Set(this.#composer.files.state.ready.map(({ mediaId }) => mediaId));
     syncRows(this.#dialog.querySelector("ul"), this.#files, {
       key: ({ mediaId }) => mediaId,
       create: (file) => this.#create(file),
-      update: (row, { mediaId }) => (row.querySelector("input").checked = this.#picked.has(mediaId)),
+      update: (row, { mediaId }) => {
+        const disabled = attached.has(mediaId);
+        Object.assign(row.querySelector("input"), { disabled, checked: disabled || this.#picked.has(mediaId) });
+        row.querySelector(".attached").hidden = !disabled;
+        button(row, "delete").hidden = disabled;
+      },
     });
     button(this.#dialog, "more").hidden = !this.#cursor;
     const count = this.#picked.size;
@@ -73,16 +77,19 @@ export class RecentUploads {
   #create(file) {
     const view = this.#view;
     const row = view.row("recent");
-    fillChip(row, file.name, `${describeFile(view, file)} · ${view.date(file.createdAt)}`);
+    fillChip(row, file.name, `${describeFile(view, file)}\n${view.time(file.createdAt)}`);
     previewStored(view, row, file);
-    label(button(row, "delete"), view.say("delete", file));
+    for (const action of ["open", "delete"]) label(button(row, action), view.say(action, file));
     row.querySelector("input").addEventListener("change", ({ target }) => {
       if (target.checked) this.#picked.set(file.mediaId, file);
       else this.#picked.delete(file.mediaId);
       this.#render();
     });
     const remove = () => this.#attempt(() => this.#delete(row, file));
-    onActions(row, { delete: () => view.confirmDeletion("deleteFile", file.name, remove) });
+    onActions(row, {
+      open: () => openFile(view, file),
+      delete: () => view.confirmDeletion("deleteFile", file.name, remove),
+    });
     return row;
   }
 

@@ -1,5 +1,7 @@
 import { button, label, onActions, onSearch, setText, syncRows } from "./dom.js";
 
+const THREADS_A_PAGE = 50;
+
 /** The list of threads. In a narrow chat it is a drawer. */
 export class Sidebar {
   #view;
@@ -8,29 +10,29 @@ export class Sidebar {
   #onChange;
   #open;
   #threads = [];
-  #cursor = null;
+  #wanted = THREADS_A_PAGE;
   #query = "";
   #lastLoad = 0;
 
-  /** `open(threadId)` shows a thread, or a new one for null. `onChange()` follows a rename or a deletion. */
+  /** `open({threadId})` shows a chat, given its thread or its draft. `onChange()` follows a rename or a deletion. */
   constructor(view, conversation, drafts, { open, onChange }) {
     this.#view = view;
     this.#conversation = conversation;
     this.#drafts = drafts;
     this.#onChange = onChange;
-    this.#open = (threadId) => {
+    this.#open = (chat = {}) => {
       this.#setDrawer(false);
-      open(threadId);
+      open(chat);
       view.focusComposer();
     };
     const sidebar = view.part("sidebar");
     onActions(sidebar, {
-      new: () => this.#open(null),
-      more: () => view.attempt(() => this.load({ older: true })),
+      new: () => this.#open(),
+      more: () => view.attempt(() => this.load({ more: THREADS_A_PAGE })),
       skip: () => view.focusComposer({ always: true }),
       "close-sidebar": () => this.#setDrawer(false),
     });
-    onActions(view.part("bar"), { new: () => this.#open(null), "open-sidebar": () => this.#setDrawer(true) });
+    onActions(view.part("bar"), { new: () => this.#open(), "open-sidebar": () => this.#setDrawer(true) });
     onSearch(view.part("thread-search"), () => view.attempt(() => this.load()));
     view.part("scrim").addEventListener("click", () => this.#setDrawer(false));
     sidebar.addEventListener("keydown", ({ key }) => key === "Escape" && this.#setDrawer(false));
@@ -40,26 +42,25 @@ export class Sidebar {
     );
   }
 
-  /** Reads the first page again, or adds the next one. Older pages that are on show stay. */
-  async load({ older = false } = {}) {
-    if (this.#view.root.host.hasAttribute("no-sidebar")) return;
+  /** Reads all that is on show again, since any of it may have been renamed or deleted, and `more`. */
+  async load({ more = 0 } = {}) {
+    const view = this.#view;
+    if (view.root.host.hasAttribute("no-sidebar")) return;
     const load = ++this.#lastLoad;
-    const q = older ? this.#query : this.#view.part("thread-search").value.trim();
-    const { threads, cursor } = await this.#view.client.listThreads({
-      q,
-      cursor: older ? this.#cursor : null,
-    });
-    if (older ? q !== this.#query : load !== this.#lastLoad) return;
-    if (q !== this.#query) this.#threads = [];
+    const q = view.part("thread-search").value.trim();
+    this.#wanted = q === this.#query ? this.#wanted + more : THREADS_A_PAGE;
     this.#query = q;
-    const fresh = new Set(threads.map(({ id }) => id));
-    const others = this.#threads.filter(({ id }) => !fresh.has(id));
-    const beyond = cursor ? others.filter(({ updatedAt }) => updatedAt <= threads.at(-1).updatedAt) : [];
-    this.#threads = older ? [...others, ...threads] : [...threads, ...beyond];
-    if (older || !beyond.length) this.#cursor = cursor;
-    setText(this.#view.part("no-threads"), this.#view.say(q ? "noMatches" : "noThreads"));
-    this.#view.part("no-threads").hidden = this.#threads.length > 0;
-    button(this.#view.part("sidebar"), "more").hidden = !this.#cursor;
+    const threads = [];
+    let cursor = null;
+    do {
+      const page = await view.client.listThreads({ q, cursor, limit: this.#wanted - threads.length });
+      if (load !== this.#lastLoad) return;
+      threads.push(...page.threads);
+      cursor = page.cursor;
+    } while (cursor && threads.length < this.#wanted);
+    this.#threads = threads;
+    setText(view.part("no-threads"), view.say(q ? "noMatches" : "noThreads"));
+    button(view.part("sidebar"), "more").hidden = !cursor;
     this.render();
   }
 
@@ -73,13 +74,15 @@ export class Sidebar {
     const unsent = new Set(
       this.#drafts.all.filter((draft) => draft.hasUnsent).map(({ threadId }) => threadId),
     );
+    this.#renderWithoutThread();
+    view.part("no-threads").hidden = this.#threads.length + this.#drafts.withoutThread.length > 0;
     syncRows(view.part("threads"), this.#threads, {
       key: ({ id }) => id,
       create: ({ id }) => {
         const row = view.row("thread");
         const title = () => button(row, "open").textContent;
         onActions(row, {
-          open: () => this.#open(id),
+          open: () => this.#open({ threadId: id }),
           rename: () => this.#rename(id, title()),
           delete: () => this.#delete(id, title()),
         });
@@ -91,6 +94,28 @@ export class Sidebar {
         row.querySelector(".unsent").hidden = !unsent.has(id);
         for (const action of ["rename", "delete"])
           label(button(row, action), view.say(action, { name: title }));
+      },
+    });
+  }
+
+  /** The server does not know these chats yet, so this is the only way back to them. */
+  #renderWithoutThread() {
+    const view = this.#view;
+    const shown = this.#drafts.of(this.#conversation.state.threadId);
+    syncRows(view.part("new-chats"), this.#drafts.withoutThread, {
+      key: ({ id }) => id,
+      create: (draft) => {
+        const row = view.row("new-chat");
+        onActions(row, { open: () => this.#open(draft) });
+        return row;
+      },
+      update: (row, draft) => {
+        const { text, files } = draft.state.pending[0] ?? draft.state;
+        setText(button(row, "open"), text.slice(0, 60).trim() || files.state.items[0]?.name);
+        button(row, "open").ariaCurrent = draft === shown ? "true" : null;
+        const isSending = draft.state.pending.length > 0 && !draft.hasUnsent;
+        row.querySelector(".hint").hidden = !isSending;
+        row.querySelector(".unsent").hidden = isSending;
       },
     });
   }
@@ -109,7 +134,7 @@ export class Sidebar {
   #delete(id, title) {
     const remove = async () => {
       // First, so that the answer which this cancels is not followed by a read of the thread.
-      if (id === this.#conversation.state.threadId) this.#open(null);
+      if (id === this.#conversation.state.threadId) this.#open();
       else button(this.#view.part("sidebar"), "new").focus();
       await this.#view.client.deleteThread(id).catch((error) => {
         if (error.code !== "not_found") throw error;

@@ -1,4 +1,3 @@
-import { failedInRun } from "../client/conversation.js";
 import { onActions, setText, syncRows } from "./dom.js";
 import { MessageRows, noticeKey } from "./message.js";
 
@@ -8,17 +7,15 @@ const NEAR_END_PIXELS = 40;
 export class Transcript {
   #view;
   #conversation;
-  #actions;
   #rows;
   #last = {};
   #atEnd = true;
   #unspokenId = null;
 
-  /** `actions` has `edit(message)`, `regenerate()` and `continueAnswer()`. */
+  /** `actions` has `edit(message)`, `regenerate()`, `continueAnswer()` and `tryAgain()`. */
   constructor(view, conversation, actions) {
     this.#view = view;
     this.#conversation = conversation;
-    this.#actions = actions;
     this.#rows = new MessageRows(view, conversation, actions);
     onActions(view.part("earlier"), {
       earlier() {
@@ -27,7 +24,7 @@ export class Transcript {
         return view.attempt(() => conversation.loadEarlier());
       },
     });
-    onActions(view.part("outcome"), { again: () => this.#tryAgain() });
+    onActions(view.part("outcome"), { again: actions.tryAgain });
     onActions(view.part("latest"), { latest: () => (this.showEnd(), view.focusComposer()) });
     this.#keepEndInView();
     this.#noteFinishedAnswers();
@@ -83,19 +80,6 @@ export class Transcript {
     setText(outcome.querySelector("p"), words);
   }
 
-  /** After a lost connection the answer may be there all the same, so the thread is read first. */
-  async #tryAgain() {
-    const conversation = this.#conversation;
-    const before = conversation.state;
-    if (before.error && !failedInRun(before.error)) {
-      this.#view.focusComposer();
-      await conversation.refresh();
-      const { threadId, error, answer, messages } = conversation.state;
-      if (threadId !== before.threadId || error || answer || messages.at(-1)?.role !== "user") return;
-    }
-    await this.#actions.regenerate();
-  }
-
   /** On every change, since a quick answer can begin and end between two renders. */
   #noteFinishedAnswers() {
     let before = this.#conversation.state;
@@ -130,7 +114,7 @@ export class Transcript {
     scroller.addEventListener("scroll", noteScroll);
     // What the reader unfolds must stay under the pointer, and not be scrolled past.
     scroller.addEventListener("click", ({ target }) => {
-      if (target.closest('summary, [data-action="unfold"]')) this.#atEnd = false;
+      if (target.closest('summary, .versions, [data-action="unfold"]')) this.#atEnd = false;
     });
     const observer = new ResizeObserver(() => {
       noteScroll();
@@ -143,7 +127,7 @@ export class Transcript {
 }
 
 function spokenText(row) {
-  return [...row.querySelectorAll(".notice, .step summary, .markdown, .status-text")]
+  return [...row.querySelectorAll(".notice, .step > details > summary, .markdown, .status-text")]
     .map((part) => part.innerText)
     .join(" ")
     .trim();

@@ -53,11 +53,7 @@ export class Tray {
     draft.remove(key);
     if (error) return;
     const run = () => (file ? draft.add([file]) : draft.addExisting([attachment]));
-    view.problem.show(view.say("removed", { name }), {
-      action: { label: view.say("undo"), run },
-      isOver: () => draft !== this.#draft,
-      isError: false,
-    });
+    view.offerUndo(view.say("removed", { name }), run, () => draft !== this.#draft);
   }
 
   #update(row, item) {

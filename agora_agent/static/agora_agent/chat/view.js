@@ -73,8 +73,9 @@ export class View {
     return new Intl.ListFormat(this.#locale).format(words);
   }
 
-  date(moment) {
-    return new Date(moment).toLocaleDateString(this.#locale, { dateStyle: "medium" });
+  /** To the second, which may be all that tells two uploads apart. */
+  time(moment) {
+    return new Date(moment).toLocaleString(this.#locale, { dateStyle: "short", timeStyle: "medium" });
   }
 
   quotaResets(moment) {
@@ -117,6 +118,10 @@ export class View {
       isOver: () => isOutage && !this.outage,
       seconds: error.retryAfter,
     });
+  }
+
+  offerUndo(text, run, isOver) {
+    this.problem.show(text, { action: { label: this.say("undo"), run }, isOver, isError: false });
   }
 
   /** Asks with one of the dialogs that hold a form, and calls `confirmed()` on a yes. */

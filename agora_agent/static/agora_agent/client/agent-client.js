@@ -28,8 +28,8 @@ export class AgentClient {
     this.#html = html ? 1 : 0;
   }
 
-  config() {
-    return this.#http.config();
+  config(options) {
+    return this.#http.config(options);
   }
 
   /** The address of a route, for another client such as the AI SDK's. */
@@ -153,6 +153,11 @@ export class AgentClient {
 
   forkThread(threadId, messageId) {
     return this.#http.json("POST", path`threads/${threadId}/fork-from/${messageId}`);
+  }
+
+  showVersion(threadId, messageId, index) {
+    const route = path`threads/${threadId}/versions?html=${this.#html}`;
+    return this.#http.json("POST", route, { json: { messageId, index } });
   }
 
   editQueued(messageId, { attachments, ...fields }) {

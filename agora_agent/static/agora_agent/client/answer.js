@@ -60,6 +60,7 @@ function changesFrom(answer, { kind, ...fields }, messages) {
 
 /** A run that goes on from a stored answer streams only what is new. */
 function startOf({ content = "", html = "", notices = [], toolCalls = [], attachments = [] } = {}) {
+  toolCalls = toolCalls.map((call) => (call.state === "approved" ? { ...call, state: "running" } : call));
   return { text: content, html, afterHtml: html ? "" : content, notices, toolCalls, attachments };
 }
 
@@ -98,7 +99,15 @@ export function afterSending(messages, fields, runId) {
   const replaced = messages.findIndex(({ id }) => id === replaceFrom || id === runId);
   const createdAt = new Date().toISOString();
   const sent = { id: runId, role: "user", content: message, attachments, clientMessageId, createdAt };
-  return [...(replaced < 0 ? messages : messages.slice(0, replaced)), sent];
+  return [...(replaced < 0 ? messages : messages.slice(0, replaced)).map(withoutApprovals), sent];
+}
+
+/** Calls that still wait for a decision never run once the conversation goes on. */
+function withoutApprovals(message) {
+  if (message.status !== "awaiting_approval") return message;
+  const waits = ({ state }) => state === "awaiting_approval" || state === "approved";
+  const skip = (call) => (waits(call) ? { ...call, state: "rejected", skipped: true } : call);
+  return { ...message, status: "cancelled", toolCalls: message.toolCalls.map(skip) };
 }
 
 /** Earlier pages stay if the newest one joins on to them. An edit only ever changes a thread's end. */

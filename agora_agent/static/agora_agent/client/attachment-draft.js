@@ -7,12 +7,15 @@ const UPLOADS_AT_ONCE = 3;
 /** The files of the message being written. Each uploads, fails and is retried on its own. */
 export class AttachmentDraft extends Store {
   #client;
+  #isInUse;
   #running = new Map();
   #lastKey = 0;
 
-  constructor(client) {
+  /** An upload for which `isInUse(mediaId)` holds, as when another draft has it, is never deleted. */
+  constructor(client, { isInUse = () => false } = {}) {
     super({ items: [], busy: false, failed: false, ready: [] });
     this.#client = client;
+    this.#isInUse = isInUse;
   }
 
   add(files) {
@@ -81,14 +84,18 @@ export class AttachmentDraft extends Store {
   remove(key) {
     const item = this.#find(key);
     if (!item) return;
-    if (item.file && item.attachment) this.#delete(item.attachment);
-    else if (item.status === "failed" && item.file) this.#client.discardUpload(item.file);
     this.#running.get(key)?.abort();
     this.#set(this.state.items.filter((other) => other !== item));
+    if (item.file && item.attachment) this.#delete(item.attachment);
+    else if (item.status === "failed" && item.file) this.#client.discardUpload(item.file);
   }
 
   clear() {
     for (const { key } of this.state.items.toReversed()) this.remove(key);
+  }
+
+  clearFailed() {
+    for (const { key, status } of this.state.items) if (status === "failed") this.remove(key);
   }
 
   /** Takes the ready files out, to send them. Those that were refused for good leave too. */
@@ -186,6 +193,7 @@ export class AttachmentDraft extends Store {
   }
 
   #delete({ mediaId }) {
+    if (this.#isInUse(mediaId)) return;
     // If this fails, the server's sweep takes the file.
     this.#client.deleteAttachment(mediaId).catch(() => {});
   }

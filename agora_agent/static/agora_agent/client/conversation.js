@@ -18,6 +18,8 @@ class Visit extends AbortController {
   lastSend = Promise.resolve();
   // The server's version of the thread, as last read.
   version = null;
+  // Whether the latest run added to a stored answer, as after Continue or an approval.
+  continued = false;
 
   constructor(threadId) {
     super();
@@ -96,9 +98,10 @@ export class Conversation extends Store {
   /**
    * Resolves to `{threadId}` when the server has stored or queued the message.
    * It goes to `threadId`, or else to the thread on show, even if another is opened meanwhile.
+   * With `background`, a null `threadId` is another new thread than the one on show.
    */
-  send({ threadId = this.state.threadId, ...fields }, options = {}) {
-    const isShown = threadId === this.state.threadId;
+  send({ threadId = this.state.threadId, ...fields }, { background = false, ...options } = {}) {
+    const isShown = !background && threadId === this.state.threadId;
     const visit = isShown ? this.#visit : new Visit(threadId);
     if (!isShown) visit.abort();
     if (isShown && (fields.regenerate || fields.continue || fields.replaceFrom))
@@ -116,6 +119,24 @@ export class Conversation extends Store {
   /** Has the model go on with an answer that was cut off. */
   continueAnswer(fields = {}) {
     return this.send({ ...fields, continue: true });
+  }
+
+  /** Repeats what `state.error` is about, or has a message answered that got no answer. */
+  async tryAgain(fields = {}) {
+    const visit = this.#visit;
+    const { error } = this.state;
+    if (error && failedInRun(error))
+      return void (await (visit.continued ? this.continueAnswer(fields) : this.regenerate(fields)));
+    // After a lost connection the answer may be there all the same, so the thread is read first.
+    if (error) await this.refresh();
+    const { messages, answer, error: failure } = this.state;
+    if (!visit.signal.aborted && !failure && !answer && messages.at(-1)?.role === "user")
+      await this.regenerate(fields);
+  }
+
+  /** Shows another of a message's `versions`, with what followed it. */
+  showVersion(messageId, index) {
+    return this.#changing(this.#client.showVersion(this.state.threadId, messageId, index));
   }
 
   async stop() {
@@ -190,6 +211,7 @@ export class Conversation extends Store {
     const lastAnswerUnread = Boolean(this.state.answer) || this.state.loading;
     const messages = afterSending(withAnswer(this.state), fields, runId);
     this.#follow(runId, following, sent.frames, { threadId, messages, loading: false });
+    visit.continued = Boolean(fields.continue);
     if (lastAnswerUnread) this.#read();
     return { threadId };
   }
@@ -239,11 +261,13 @@ export class Conversation extends Store {
   async #follow(runId, following, frames, changes) {
     this.#following?.abort();
     this.#following = following;
+    this.#visit.continued = false;
     this._update({ ...changes, answer: blankAnswer(runId), error: null, reconnecting: false });
     let ended = runId;
     try {
       for await (const frame of frames) {
         if (following.signal.aborted) return;
+        if (frame.continues) this.#visit.continued = true;
         const answer = withFrame(this.state.answer, frame, this.state.messages);
         const messages = besideAnswer(this.state.messages, answer);
         const title = frame.kind === "title" ? frame.title : this.state.title;
@@ -263,6 +287,6 @@ export class Conversation extends Store {
 }
 
 /** Whether the turn itself failed, as against the connection to it. */
-export function failedInRun(error) {
+function failedInRun(error) {
   return error.status === 502 && error.code !== "http_error";
 }

@@ -20,7 +20,16 @@ export class Http {
     return this.#baseUrl + path;
   }
 
-  config() {
+  /** With `fresh` it asks again, since someone else may have signed in. */
+  async config({ fresh = false } = {}) {
+    if (fresh && (await this.#config)) {
+      const config = await readJson(await this.#attempt("GET", "config", {}));
+      this.#config = Promise.resolve(config);
+    }
+    return this.#cachedConfig();
+  }
+
+  #cachedConfig() {
     this.#config ??= this.#attempt("GET", "config", {})
       .then(readJson)
       .catch((error) => {
@@ -40,12 +49,12 @@ export class Http {
   }
 
   /**
-   * Resolves to a successful `Response`. Options: `json` or `body`, `headers`, `signal`, `onSent`, and
-   * `repeatable` for a request that is safe to give up on and make again, as a read is by default.
+   * Resolves to a successful `Response`. Options: `json` or `body`, `headers`, `signal`, `repeatable` for a
+   * request that is safe to give up on and make again, as a read is by default, and those of `transfer`.
    */
   async request(method, path, options = {}) {
     // Reads wait too: the config's answer names an anonymous visitor, and two at once would name two.
-    const config = this.config();
+    const config = this.#cachedConfig();
     const { csrfToken } = (await config).identity;
     try {
       return await this.#attempt(method, path, options, csrfToken);
@@ -66,7 +75,7 @@ export class Http {
     return csrfToken ? { ...own, "X-CSRFToken": csrfToken } : { ...own };
   }
 
-  async #attempt(method, path, { json, body, headers: extra, signal, onSent, repeatable }, csrfToken) {
+  async #attempt(method, path, { json, body, headers: extra, repeatable, ...rest }, csrfToken) {
     if (!this.#isResolvable()) throw new TypeError("Outside a browser, `baseUrl` must be an absolute URL.");
     const headers = { ...(await this.#headersWith(isRead(method) ? null : csrfToken)), ...extra };
     if (json) {
@@ -75,10 +84,10 @@ export class Http {
     }
     // Throws for a malformed header, which `fetch` would report as it does a lost connection.
     new Headers(headers);
-    const options = { method, headers, body, signal, onSent, credentials: this.#credentials };
-    const send = onSent ? transfer : (repeatable ?? isRead(method)) ? fetchPromptly : fetch;
+    const options = { ...rest, method, headers, body, credentials: this.#credentials };
+    const send = rest.onSent ? transfer : (repeatable ?? isRead(method)) ? fetchPromptly : fetch;
     const response = await send(this.url(path), options).catch((cause) => {
-      signal?.throwIfAborted();
+      rest.signal?.throwIfAborted();
       throw Object.assign(networkError(), { cause });
     });
     if (!response.ok) throw await errorFrom(response);

@@ -46,7 +46,7 @@ export type Frames = AsyncGenerator<Api.Frame, void>;
 
 export class AgentClient {
   constructor(options: ClientOptions);
-  config(): Promise<Api.Config>;
+  config(options?: { fresh?: boolean }): Promise<Api.Config>;
   url(route: string): string;
   requestHeaders(): Promise<HeaderValues>;
   models(): Promise<Api.Models>;
@@ -83,6 +83,7 @@ export class AgentClient {
   renameThread(threadId: string, title: string): Promise<{ ok: true }>;
   deleteThread(threadId: string): Promise<{ ok: true }>;
   forkThread(threadId: string, messageId: string): Promise<Api.ThreadSummary>;
+  showVersion(threadId: string, messageId: string, index: number): Promise<Api.ThreadDetail>;
   editQueued(messageId: string, changes: Api.QueueChanges): Promise<Api.Queue>;
   removeQueued(messageId: string): Promise<Api.Queue>;
   resumeQueue(threadId: string): Promise<Api.Queue>;
@@ -118,7 +119,7 @@ export interface DraftState {
 }
 
 export class AttachmentDraft extends Store<DraftState> {
-  constructor(client: AgentClient);
+  constructor(client: AgentClient, options?: { isInUse?: (mediaId: string) => boolean });
   add(files: Iterable<File> | ArrayLike<File>): void;
   addExisting(attachments: readonly (Api.MessageAttachment | Api.StagedAttachment)[]): void;
   save(): object[];
@@ -127,6 +128,7 @@ export class AttachmentDraft extends Store<DraftState> {
   retry(key: number): void;
   remove(key: number): void;
   clear(): void;
+  clearFailed(): void;
   take(): Api.MessageAttachment[];
   settled(): Promise<void>;
   whole(options?: { signal?: AbortSignal }): Promise<Api.MessageAttachment[]>;
@@ -168,9 +170,14 @@ export class Conversation extends Store<ConversationState> {
   refresh(): Promise<void>;
   catchUp(): Promise<void>;
   loadEarlier(): Promise<void>;
-  send(fields: Api.SendFields, options?: RequestOptions): Promise<{ threadId: string }>;
+  send(
+    fields: Api.SendFields,
+    options?: RequestOptions & { background?: boolean },
+  ): Promise<{ threadId: string }>;
   regenerate(fields?: TurnFields): Promise<{ threadId: string }>;
   continueAnswer(fields?: TurnFields): Promise<{ threadId: string }>;
+  tryAgain(fields?: TurnFields): Promise<void>;
+  showVersion(messageId: string, index: number): Promise<void>;
   stop(): Promise<void>;
   fork(messageId: string): Promise<void>;
   approve(toolCallId: string): Promise<void>;

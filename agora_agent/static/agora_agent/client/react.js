@@ -17,10 +17,14 @@ import { Conversation } from "./conversation.js";
 const ClientContext = createContext(null);
 
 const CONVERSATION_ACTIONS = [
-  ...["open", "refresh", "catchUp", "loadEarlier", "send", "regenerate", "continueAnswer", "stop", "fork"],
+  ...["open", "refresh", "catchUp", "loadEarlier", "send", "regenerate", "continueAnswer", "tryAgain"],
+  ...["showVersion", "stop", "fork"],
   ...["approve", "reject", "editQueued", "removeQueued", "resumeQueue", "clearQueue"],
 ];
-const ATTACHMENT_ACTIONS = ["add", "addExisting", "retry", "remove", "refuse", "clear", "take", "settled"];
+const ATTACHMENT_ACTIONS = [
+  ...["add", "addExisting", "retry", "remove", "refuse"],
+  ...["clear", "clearFailed", "take", "settled"],
+];
 
 /** Takes a `client`, or the options to make one. Of those, `headers` may change from render to render. */
 export function AgentProvider({ client, children, ...options }) {

@@ -3,13 +3,14 @@ import { networkError } from "./errors.js";
 // A connection that died silently sends no event, so silence counts as a failure.
 // This is three of the keep-alive comments that the server puts in a stream.
 export const SILENT_MS = 45_000;
-// After the last byte the server checks the file, which may include a virus scan.
-const ANSWER_MS = 300_000;
+const UPLOAD_SILENT_MS = 15_000;
+// After a whole file's last byte the server checks it, which may include a virus scan.
+const CHECK_FACTOR = 4;
 
 /** Like `fetch`, but fails if the answer does not begin in time. */
-export async function fetchPromptly(url, options) {
+export async function fetchPromptly(url, options, milliseconds = SILENT_MS, onTimeout = null) {
   const silence = new AbortController();
-  const timer = setTimeout(() => silence.abort(), SILENT_MS);
+  const timer = setTimeout(() => (onTimeout?.(), silence.abort()), milliseconds);
   const signal = options.signal ? AbortSignal.any([options.signal, silence.signal]) : silence.signal;
   try {
     return await fetch(url, { ...options, signal });
@@ -18,15 +19,29 @@ export async function fetchPromptly(url, options) {
   }
 }
 
-/** Like `fetch`, but reports the bytes sent. Node has no XMLHttpRequest, and so reports only the end. */
+/**
+ * How long one upload may be silent. Bytes count as sent once they are in the system's buffers, so a slow
+ * link looks like a dead one. The time therefore doubles whenever it runs out.
+ */
+export class IdleTimeout {
+  milliseconds = UPLOAD_SILENT_MS;
+  double = () => (this.milliseconds *= 2);
+}
+
+/**
+ * Like `fetch`, but calls `onSent(bytes)`, and fails after the `idle` timeout. `isChunk` says that the answer
+ * should come at once. Node has no XMLHttpRequest, and so reports only the end.
+ */
 export async function transfer(url, options) {
   if (globalThis.XMLHttpRequest) return transferWithProgress(url, options);
-  const response = await fetch(url, options);
-  if (response.ok) options.onSent(options.body.size ?? Infinity);
+  const { body, idle, isChunk, onSent } = options;
+  const sending = isChunk ? fetchPromptly(url, options, idle.milliseconds, idle.double) : fetch(url, options);
+  const response = await sending;
+  if (response.ok) onSent(body.size ?? Infinity);
   return response;
 }
 
-function transferWithProgress(url, { method, headers = {}, body, credentials, signal, onSent }) {
+function transferWithProgress(url, { method, headers = {}, body, credentials, signal, onSent, idle, isChunk }) {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const request = new XMLHttpRequest();
@@ -34,13 +49,13 @@ function transferWithProgress(url, { method, headers = {}, body, credentials, si
     let timer;
     const allow = (milliseconds) => {
       clearTimeout(timer);
-      timer = setTimeout(abort, milliseconds);
+      timer = setTimeout(() => (idle.double(), abort()), milliseconds);
     };
     request.open(method, url);
     request.withCredentials = credentials === "include";
     for (const [name, value] of Object.entries(headers)) request.setRequestHeader(name, value);
     request.upload.onprogress = ({ loaded, total }) => {
-      allow(loaded < total ? SILENT_MS : ANSWER_MS);
+      allow(idle.milliseconds * (loaded < total || isChunk ? 1 : CHECK_FACTOR));
       onSent(loaded);
     };
     request.onloadend = () => {
@@ -51,7 +66,7 @@ function transferWithProgress(url, { method, headers = {}, body, credentials, si
       else resolve(asResponse(request));
     };
     signal?.addEventListener("abort", abort);
-    allow(SILENT_MS);
+    allow(idle.milliseconds);
     request.send(body);
   });
 }

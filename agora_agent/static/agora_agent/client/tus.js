@@ -5,7 +5,8 @@ const VERSION = { "Tus-Resumable": "1.0.0" };
 const MAX_CHUNKS = 5_000;
 
 /** Sends what a tus upload still lacks. With `resuming`, it first asks the server how much that is. */
-export async function sendByTus(http, location, file, { resuming, chunkBytes, backoff, signal, onSent }) {
+export async function sendByTus(http, location, file, job) {
+  const { resuming, chunkBytes, backoff, signal, idle, onSent } = job;
   const size = Math.max(chunkBytes, Math.ceil(file.size / MAX_CHUNKS));
   let offset = 0;
   let inDoubt = resuming;
@@ -21,6 +22,8 @@ export async function sendByTus(http, location, file, { resuming, chunkBytes, ba
             },
             body: file.slice(offset, offset + size),
             signal,
+            idle,
+            isChunk: true,
             onSent: (bytes) => onSent(offset + bytes),
           });
       const stored = offsetIn(response);

@@ -1,6 +1,6 @@
 import { Backoff } from "./backoff.js";
 import { checkFile } from "./limits.js";
-import { transfer } from "./transfer.js";
+import { IdleTimeout, transfer } from "./transfer.js";
 import { sendByTus } from "./tus.js";
 
 /** Uploads a file in the way that the server's config names. */
@@ -18,7 +18,7 @@ export class Uploader {
   async upload(file, { signal, onProgress, onReconnecting } = {}) {
     const backoff = new Backoff(this.#options.retryDelays, { signal, onWait: onReconnecting });
     const onSent = (bytes) => onProgress?.(Math.min(1, bytes / file.size));
-    const job = { backoff, signal, onSent };
+    const job = { backoff, signal, onSent, idle: new IdleTimeout() };
     const limits = (await backoff.repeat(() => this.#http.config())).attachments;
     await checkFile(file, limits);
     if (limits.upload !== "resumable") return this.#multipart(file, job);
@@ -38,10 +38,10 @@ export class Uploader {
     if (opened) this.#http.request("DELETE", `attachments/uploads/${opened.mediaId}`).catch(() => {});
   }
 
-  #multipart(file, { backoff, signal, onSent }) {
+  #multipart(file, { backoff, ...options }) {
     const body = new FormData();
     body.append("file", file, nameOf(file));
-    return backoff.repeat(() => this.#http.json("POST", "attachments", { body, signal, onSent }));
+    return backoff.repeat(() => this.#http.json("POST", "attachments", { body, ...options }));
   }
 
   async #resumable(file, direct, job) {
@@ -54,10 +54,8 @@ export class Uploader {
       };
       if (direct) json.direct = true;
       // Not aborted: its answer is needed to drop the upload.
-      this.#unfinished.set(
-        file,
-        await job.backoff.repeat(() => this.#http.json("POST", "attachments/uploads", { json })),
-      );
+      const open = () => this.#http.json("POST", "attachments/uploads", { json, repeatable: true });
+      this.#unfinished.set(file, await job.backoff.repeat(open));
     }
     const opened = this.#unfinished.get(file);
     try {
@@ -74,7 +72,7 @@ export class Uploader {
       }
       const complete = `attachments/uploads/${opened.mediaId}/complete`;
       const attachment = await job.backoff.repeat(() =>
-        this.#http.json("POST", complete, { signal: job.signal }),
+        this.#http.json("POST", complete, { signal: job.signal, repeatable: true }),
       );
       this.#unfinished.delete(file);
       return attachment;
@@ -87,13 +85,12 @@ export class Uploader {
   }
 }
 
-async function sendToBucket({ method, url, headers }, file, { signal, onSent }) {
+async function sendToBucket({ method, url, headers }, file, { signal, onSent, idle }) {
   // The browser sets the length itself, and logs an error when a script tries to.
   const settable = Object.entries(headers).filter(([name]) => name.toLowerCase() !== "content-length");
   try {
-    return (
-      await transfer(url, { method, headers: Object.fromEntries(settable), body: file, signal, onSent })
-    ).ok;
+    const options = { method, headers: Object.fromEntries(settable), body: file, signal, onSent, idle };
+    return (await transfer(url, options)).ok;
   } catch {
     signal?.throwIfAborted();
     return false;
