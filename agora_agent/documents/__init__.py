@@ -8,7 +8,6 @@ from agora_agent.documents.contents import EXTRACTOR_VERSION, Contents, Extracti
 from agora_agent.documents.detect import is_detectable, refuse_declared
 from agora_agent.documents.document import Document, Store
 from agora_agent.documents.excerpts import Excerpt, Reading
-from agora_agent.documents.extraction import extraction_of_text
 from agora_agent.documents.formats import PDF, extension_for, is_raster, is_text, normalize_type
 from agora_agent.documents.jobs import check_file, crop, draw_pages, extract, on_disk, prepare_image
 from agora_agent.documents.local import extraction_of
@@ -72,7 +71,6 @@ __all__ = [
     "extension_for",
     "extract",
     "extraction_of",
-    "extraction_of_text",
     "in_worker",
     "is_detectable",
     "is_raster",

@@ -19,26 +19,15 @@ _READS_AS_TEXT = re.compile(rb"(?![\xff\x89\x7f])[^\x00\x02-\x08\x0e-\x19]*")
 _PDF_HEADER = re.compile(rb"%PDF-\d")
 _PDF_HEADER_WINDOW = 1024 + len(b"%PDF-1")
 _PDF_OBJECT = re.compile(rb"\d\s+\d+\s+obj\b")
-_PAGE_LANGUAGES = {b"{\\rtf": formats.RTF, b"%!PS": "application/postscript"}
 _SHEBANG = re.compile(rb"#! ?/")
 _MARKUP = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype\s+)?(html|svg)[\s>]", re.IGNORECASE
 )
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _OTHER_COMPOUND_FILE = "application/x-ole-storage"
-_OFFICE_STREAMS = {
-    "WordDocument": formats.DOC,
-    "Workbook": formats.XLS,
-    "Book": formats.XLS,
-    "PowerPoint Document": formats.PPT,
-    "__properties_version1.0": formats.MSG,
-}
-_OFFICE_ENTRIES = {
-    "word/document": formats.DOCX,
-    "xl/workbook.xml": formats.XLSX,
-    "ppt/presentation": formats.PPTX,
-}
-_SELF_NAMED = (formats.ODT, formats.ODS, formats.ODP, formats.EPUB)
+_SIGNATURES = {each.signature: each.content_type for each in formats.FORMATS if each.signature}
+_OFFICE_STREAMS = {stream: each.content_type for each in formats.FORMATS for stream in each.ole_streams}
+_ZIP_ENTRIES = {each.content_type: each.zip_entry for each in formats.FORMATS if each.zip_entry}
 _MAIL_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+")
 _MAIL_ONLY_HEADER = re.compile(rb"^(?:received|message-id|mime-version):", re.IGNORECASE | re.MULTILINE)
 _IMAGE_BRANDS = {
@@ -137,6 +126,16 @@ def identified(claimed: Source, host_types: Collection[str] = ()) -> Source:
     return replace(claimed, content_type=found)
 
 
+def as_read(source: Source) -> Source:
+    """Clients declare one text file in many ways, so its name and bytes choose its reader where they can."""
+    if not formats.is_text(source.content_type):
+        return source
+    found = identified(replace(source, content_type="")).content_type
+    is_named = formats.is_text(formats.type_by_extension(source.name))
+    says_more = formats.is_text(found) and (is_named or source.content_type == formats.PLAIN)
+    return replace(source, content_type=found) if says_more else source
+
+
 def check(claimed: Source, policy: Policy, encodings: Sequence[str] | None) -> Checked:
     """Runs in a worker."""
     source = identified(claimed, policy.host_types)
@@ -190,9 +189,9 @@ def sniff(file: IO[bytes], *, name: str = "", declared: str = "", host_types: Co
 def _signed_type(file: IO[bytes], head: bytes, claims: tuple[str, str]) -> str:
     if head.startswith(b"%PDF-") and _is_pdf(head, claims):
         return formats.PDF
-    for signature, page_language in _PAGE_LANGUAGES.items():
+    for signature, signed in _SIGNATURES.items():
         if head.startswith(signature):
-            return page_language
+            return signed
     if head[4:8] == b"ftyp" and head[0] == 0:
         return _iso_media_type(file, head)
     if head.startswith(b"PK\x03\x04"):
@@ -231,10 +230,10 @@ def _text_type(head: bytes, claims: tuple[str, str]) -> str:
         found = formats.EML
     elif formats.is_text(declared):
         found = declared
-    elif declared == formats.XLS and not markup:  # What browsers on Windows call a CSV.
-        found = formats.CSV
     elif formats.is_text(by_extension):
         found = by_extension
+    elif formats.XLS in claims and not markup:  # What browsers on Windows call a CSV.
+        found = formats.CSV
     elif markup:
         found = formats.SVG if markup[1].lower() == b"svg" else "text/html"
     else:
@@ -261,13 +260,13 @@ def _zip_type(file: IO[bytes], claims: tuple[str, str]) -> str:
             if "mimetype" in entries:
                 with archive.open("mimetype") as entry:
                     named = entry.read(100).decode("ascii").strip().removesuffix("-template")
-                return named if named in _SELF_NAMED else formats.ZIP
+                return named if named in _ZIP_ENTRIES else formats.ZIP
     except MemoryError:
         raise
     except Exception:  # Its reader will say that it is damaged.
-        return _claimed(claims, (*_OFFICE_ENTRIES.values(), *_SELF_NAMED)) or formats.ZIP
+        return _claimed(claims, _ZIP_ENTRIES) or formats.ZIP
     if "[Content_Types].xml" in entries:
-        for start, office_type in _OFFICE_ENTRIES.items():
+        for office_type, start in _ZIP_ENTRIES.items():
             if any(entry.startswith(start) for entry in entries):
                 return office_type
     return formats.ZIP
@@ -285,7 +284,7 @@ def _compound_type(file: IO[bytes], claims: tuple[str, str]) -> str:
     except Exception:  # Its reader will say that it is damaged.
         return _claimed(claims, _OFFICE_STREAMS.values()) or _OTHER_COMPOUND_FILE
     if is_encrypted:
-        raise locked(_claimed(claims, _OFFICE_ENTRIES.values()))
+        raise locked(_claimed(claims, _ZIP_ENTRIES))
     return found[0] if found else _claimed(claims, _OFFICE_STREAMS.values()) or _OTHER_COMPOUND_FILE
 
 

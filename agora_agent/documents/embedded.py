@@ -6,7 +6,7 @@ from dataclasses import replace
 from agora_agent.documents import formats, readers
 from agora_agent.documents.blocks import Block, Parsed, Part, Picture, Source, Verbatim
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.detect import identified
+from agora_agent.documents.detect import as_read, identified
 from agora_agent.documents.names import clean_name
 from agora_agent.documents.refusals import kind_of, page_list
 from agora_agent.errors import AgentError
@@ -35,6 +35,7 @@ def read_embedded(outer: Source, data: bytes, *, name: str, declared_type: str =
             from agora_agent.documents.readers import text
 
             source = replace(source, encoding=text.measure(source).text_encoding)
+        source = as_read(source)
         return _as_attachment(source, readers.read(source))
     except AgentError as error:
         return _left_out(name, error.message)
@@ -53,7 +54,7 @@ def _as_attachment(source: Source, inner: Parsed) -> Parsed:
     if numbers := [part.number for part in inner.parts if part.look and part.number]:
         shown, unseen = numbers[:_MAX_DRAWN_PAGES], numbers[_MAX_DRAWN_PAGES:]
         with readers.parsing(source):
-            drawn = readers.format_of(source.content_type).draw(source, shown)
+            drawn = readers.reader_of(source.content_type).draw(source, shown)
         pictures += [Picture(p.data, f"{source.name}, page {n}") for n, p in zip(shown, drawn, strict=True)]
         if unseen:
             notes.append(f"The pictures on {page_list(unseen)} were left out.")

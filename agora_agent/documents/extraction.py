@@ -5,12 +5,12 @@ from pathlib import Path
 from uuid import uuid4
 
 from agora_agent.documents import readers
-from agora_agent.documents.blocks import Parsed, Part, Source, one_line
+from agora_agent.documents.blocks import Parsed, Source, one_line
 from agora_agent.documents.contents import Extraction, Omission
+from agora_agent.documents.detect import as_read
 from agora_agent.documents.figures import Figures
 from agora_agent.documents.formats import MARKDOWN
 from agora_agent.documents.markdown import write_markdown
-from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.values import Made
 
 _MAX_OMISSIONS = 100
@@ -18,12 +18,7 @@ _MAX_OMISSIONS = 100
 
 def extract(source: Source) -> Extraction:
     """Runs in a worker."""
-    return written(readers.read(source), source.folder)
-
-
-def extraction_of_text(text: str, folder: Path) -> Extraction:
-    """For the Markdown that a host's own extractor gave."""
-    return written(Parsed([Part([*markdown_blocks(text)])]), folder)
+    return written(readers.read(as_read(source)), source.folder)
 
 
 def written(parsed: Parsed, folder: Path) -> Extraction:

@@ -1,9 +1,10 @@
-"""The names of types: canonical spellings, extensions and families.
+"""Every format that the app knows: its names, how it is recognised, and which module reads it.
 
-The tables are our own because `mimetypes` answers differently from machine to machine.
+The table is our own because `mimetypes` answers differently from machine to machine.
 """
 
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 
 JPEG = "image/jpeg"
@@ -36,78 +37,128 @@ MSG = "application/vnd.ms-outlook"
 HEIF_TYPES = frozenset({"image/heic", "image/heif"})
 RASTER_TYPES = HEIF_TYPES | {JPEG, PNG, GIF, WEBP, "image/avif", BMP, TIFF}
 
-# Canonical type: (extensions, the usual one first; other spellings of the type).
-_TYPES = {
-    JPEG: ("jpg jpeg jpe jfif mpo", "image/jpg image/pjpeg image/mpo"),
-    PNG: ("png apng", "image/x-png image/apng"),
-    GIF: ("gif", ""),
-    WEBP: ("webp", ""),
-    "image/avif": ("avif", "image/avif-sequence"),
-    "image/heic": ("heic", "image/heic-sequence"),
-    "image/heif": ("heif hif", "image/heif-sequence"),
-    BMP: ("bmp", "image/x-bmp image/x-ms-bmp"),
-    TIFF: ("tiff tif", "image/tif image/x-tiff"),
-    SVG: ("svg", ""),
-    PDF: ("pdf", "application/x-pdf application/acrobat"),
-    PLAIN: ("txt text log", "text/x-log"),
-    CSV: ("csv", "application/csv application/x-csv text/x-csv text/comma-separated-values"),
-    TSV: ("tsv", "text/tsv"),
-    MARKDOWN: ("md markdown", "text/x-markdown"),
-    "text/html": ("html htm", ""),
-    "text/css": ("css", ""),
-    "text/calendar": ("ics", ""),
-    "text/javascript": ("js mjs", "application/javascript application/x-javascript"),
-    "text/x-python": ("py", "text/x-python-script"),
-    SCRIPT: ("sh", "application/x-sh application/x-shellscript text/x-sh"),
-    "application/json": ("json", "text/json"),
-    "application/x-ndjson": ("jsonl ndjson", "application/jsonl"),
-    "application/xml": ("xml", "text/xml"),
-    "application/xhtml+xml": ("xhtml", ""),
-    "application/yaml": ("yaml yml", "application/x-yaml text/yaml text/x-yaml"),
-    "application/toml": ("toml", ""),
-    "application/sql": ("sql", ""),
-    "audio/mpeg": ("mp3", "audio/mp3 audio/x-mp3 audio/x-mpeg"),
-    "audio/wav": ("wav", "audio/x-wav audio/wave audio/vnd.wave"),
-    "audio/mp4": ("m4a", "audio/m4a audio/x-m4a"),
-    "audio/aac": ("aac", "audio/x-aac"),
-    "audio/ogg": ("ogg oga opus", "application/ogg"),
-    "audio/flac": ("flac", "audio/x-flac"),
-    "audio/aiff": ("aiff aif", "audio/x-aiff"),
-    "audio/amr": ("amr", ""),
-    "audio/webm": ("weba", ""),
-    "video/mp4": ("mp4 m4v", "video/x-m4v"),
-    "video/quicktime": ("mov", ""),
-    "video/webm": ("webm", ""),
-    "video/ogg": ("ogv", ""),
-    "video/x-matroska": ("mkv", "video/matroska"),
-    "video/x-msvideo": ("avi", "video/avi"),
-    "video/mpeg": ("mpeg mpg", ""),
-    "video/3gpp": ("3gp", ""),
-    "video/x-ms-wmv": ("wmv", ""),
-    "video/x-flv": ("flv", ""),
-    DOC: ("doc", ""),
-    XLS: ("xls", "application/excel application/x-excel application/msexcel"),
-    PPT: ("ppt", ""),
-    DOCX: ("docx", ""),
-    XLSX: ("xlsx", ""),
-    PPTX: ("pptx", ""),
-    ODT: ("odt", ""),
-    ODS: ("ods", ""),
-    ODP: ("odp", ""),
-    RTF: ("rtf", "text/rtf"),
-    "application/postscript": ("ps eps", ""),
-    EPUB: ("epub", ""),
-    EML: ("eml", ""),
-    MSG: ("msg", "application/x-msg"),
-    ZIP: ("zip", "application/x-zip application/x-zip-compressed"),
-    "application/gzip": ("gz tgz", "application/x-gzip"),
-    "application/x-tar": ("tar", ""),
-    "application/x-7z-compressed": ("7z", ""),
-    "application/vnd.rar": ("rar", "application/x-rar-compressed"),
-    "application/x-msdownload": ("exe dll", "application/x-msdos-program application/x-dosexec"),
-}
-_BY_EXTENSION = {extension: name for name, (known, _) in _TYPES.items() for extension in known.split()}
-_BY_ALIAS = {alias: name for name, (_, aliases) in _TYPES.items() for alias in aliases.split()}
+
+@dataclass(frozen=True)
+class Format:
+    content_type: str
+    # Each of these two is a list with spaces between. The usual extension comes first.
+    extensions: str
+    aliases: str = ""
+    # What people call it, if not "CSV file" or "PNG image".
+    kind: str = ""
+    # Its module in `readers`, which only a worker imports. Text and images need none.
+    reader: str = ""
+    # The type to suggest where this one is refused.
+    save_as: str = ""
+    # How it is recognised: by its first bytes, by a stream of a compound file, or by how the name of an
+    # entry in a zip starts. The entry "mimetype" must hold the type. Text is known by its extension.
+    signature: bytes = b""
+    ole_streams: tuple[str, ...] = ()
+    zip_entry: str = ""
+
+
+FORMATS = (
+    Format(JPEG, "jpg jpeg jpe jfif mpo", "image/jpg image/pjpeg image/mpo", kind="JPEG image"),
+    Format(PNG, "png apng", "image/x-png image/apng"),
+    Format(GIF, "gif"),
+    Format(WEBP, "webp", kind="WebP image"),
+    Format("image/avif", "avif", "image/avif-sequence"),
+    Format("image/heic", "heic", "image/heic-sequence"),
+    Format("image/heif", "heif hif", "image/heif-sequence"),
+    Format(BMP, "bmp", "image/x-bmp image/x-ms-bmp"),
+    Format(TIFF, "tiff tif", "image/tif image/x-tiff"),
+    Format(SVG, "svg"),
+    Format(PDF, "pdf", "application/x-pdf application/acrobat", kind="PDF", reader="pdf"),
+    Format(PLAIN, "txt text log", "text/x-log", kind="text file", reader="delimited"),
+    Format(
+        CSV,
+        "csv",
+        "application/csv application/x-csv text/x-csv text/comma-separated-values",
+        reader="delimited",
+    ),
+    Format(TSV, "tsv", "text/tsv", reader="delimited"),
+    Format(MARKDOWN, "md markdown", "text/x-markdown", kind="Markdown file", reader="markdown"),
+    Format("text/html", "html htm", reader="html"),
+    Format("text/css", "css"),
+    Format("text/calendar", "ics"),
+    Format("text/javascript", "js mjs", "application/javascript application/x-javascript"),
+    Format("text/x-python", "py", "text/x-python-script", kind="Python file"),
+    Format(SCRIPT, "sh", "application/x-sh application/x-shellscript text/x-sh", kind="shell script"),
+    Format("application/json", "json", "text/json"),
+    Format("application/x-ndjson", "jsonl ndjson", "application/jsonl"),
+    Format("application/xml", "xml", "text/xml"),
+    Format("application/xhtml+xml", "xhtml"),
+    Format("application/yaml", "yaml yml", "application/x-yaml text/yaml text/x-yaml"),
+    Format("application/toml", "toml"),
+    Format("application/sql", "sql"),
+    Format("audio/mpeg", "mp3", "audio/mp3 audio/x-mp3 audio/x-mpeg"),
+    Format("audio/wav", "wav", "audio/x-wav audio/wave audio/vnd.wave"),
+    Format("audio/mp4", "m4a", "audio/m4a audio/x-m4a"),
+    Format("audio/aac", "aac", "audio/x-aac"),
+    Format("audio/ogg", "ogg oga opus", "application/ogg"),
+    Format("audio/flac", "flac", "audio/x-flac"),
+    Format("audio/aiff", "aiff aif", "audio/x-aiff"),
+    Format("audio/amr", "amr"),
+    Format("audio/webm", "weba"),
+    Format("video/mp4", "mp4 m4v", "video/x-m4v"),
+    Format("video/quicktime", "mov"),
+    Format("video/webm", "webm"),
+    Format("video/ogg", "ogv"),
+    Format("video/x-matroska", "mkv", "video/matroska"),
+    Format("video/x-msvideo", "avi", "video/avi"),
+    Format("video/mpeg", "mpeg mpg"),
+    Format("video/3gpp", "3gp"),
+    Format("video/x-ms-wmv", "wmv"),
+    Format("video/x-flv", "flv"),
+    Format(DOC, "doc", kind="Word document", reader="doc", save_as=PDF, ole_streams=("WordDocument",)),
+    Format(
+        XLS,
+        "xls",
+        "application/excel application/x-excel application/msexcel",
+        kind="Excel workbook",
+        reader="xls",
+        save_as=CSV,
+        ole_streams=("Workbook", "Book"),
+    ),
+    Format(
+        PPT,
+        "ppt",
+        kind="PowerPoint presentation",
+        reader="ppt",
+        save_as=PDF,
+        ole_streams=("PowerPoint Document",),
+    ),
+    Format(DOCX, "docx", kind="Word document", reader="docx", save_as=PDF, zip_entry="word/document"),
+    Format(XLSX, "xlsx", kind="Excel workbook", reader="xlsx", save_as=CSV, zip_entry="xl/workbook.xml"),
+    Format(
+        PPTX, "pptx", kind="PowerPoint presentation", reader="pptx", save_as=PDF, zip_entry="ppt/presentation"
+    ),
+    Format(ODT, "odt", kind="OpenDocument file", reader="odt", save_as=PDF, zip_entry="mimetype"),
+    Format(ODS, "ods", kind="OpenDocument file", reader="ods", save_as=CSV, zip_entry="mimetype"),
+    Format(ODP, "odp", kind="OpenDocument file", reader="odp", save_as=PDF, zip_entry="mimetype"),
+    Format(RTF, "rtf", "text/rtf", reader="rtf", save_as=PDF, signature=b"{\\rtf"),
+    Format("application/postscript", "ps eps", signature=b"%!PS"),
+    Format(EPUB, "epub", kind="EPUB book", reader="epub", zip_entry="mimetype"),
+    Format(EML, "eml", kind="e-mail", reader="eml"),
+    Format(
+        MSG, "msg", "application/x-msg", kind="e-mail", reader="msg", ole_streams=("__properties_version1.0",)
+    ),
+    Format(ZIP, "zip", "application/x-zip application/x-zip-compressed", kind="zip archive"),
+    Format("application/gzip", "gz tgz", "application/x-gzip"),
+    Format("application/x-tar", "tar"),
+    Format("application/x-7z-compressed", "7z"),
+    Format("application/vnd.rar", "rar", "application/x-rar-compressed"),
+    Format("application/x-executable", "elf", kind="program"),
+    Format(
+        "application/x-msdownload",
+        "exe dll",
+        "application/x-msdos-program application/x-dosexec",
+        kind="program",
+    ),
+)
+_BY_TYPE = {each.content_type: each for each in FORMATS}
+_BY_EXTENSION = {extension: each.content_type for each in FORMATS for extension in each.extensions.split()}
+_BY_ALIAS = {alias: each.content_type for each in FORMATS for alias in each.aliases.split()}
 _TEXT_APPLICATION_SUBTYPES = {"json", "x-ndjson", "xml", "yaml", "toml", "sql"}
 _WELL_FORMED = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}/[a-z0-9][a-z0-9!#$&^_.+-]{0,126}")
 
@@ -119,10 +170,13 @@ def normalize_type(declared: str) -> str:
     return _BY_ALIAS.get(name, name) if _WELL_FORMED.fullmatch(name) else ""
 
 
+def format_of(content_type: str) -> Format:
+    return _BY_TYPE.get(content_type) or Format(content_type, "bin")
+
+
 def extension_for(content_type: str) -> str:
     """`extension_for("image/jpeg") == ".jpg"`, and `".bin"` for an unknown type."""
-    extensions, _ = _TYPES.get(normalize_type(content_type), ("bin", ""))
-    return "." + extensions.split()[0]
+    return "." + format_of(normalize_type(content_type)).extensions.split()[0]
 
 
 def type_by_extension(name: str) -> str:
@@ -132,7 +186,7 @@ def type_by_extension(name: str) -> str:
 
 
 def is_known(content_type: str) -> bool:
-    return content_type in _TYPES
+    return content_type in _BY_TYPE
 
 
 def is_text(content_type: str) -> bool:
@@ -148,7 +202,3 @@ def is_text(content_type: str) -> bool:
 def is_raster(content_type: str) -> bool:
     """Whether this is an image of pixels, which a browser can show without running anything. Never SVG."""
     return normalize_type(content_type) in RASTER_TYPES
-
-
-TEXT_TYPES = frozenset(filter(is_text, _TYPES))
-ZIPPED_TYPES = frozenset({DOCX, XLSX, PPTX, ODT, ODS, ODP, EPUB})

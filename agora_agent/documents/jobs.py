@@ -146,13 +146,13 @@ def _megabytes(path: Path) -> float:
 
 def _draw(source: Source, numbers: list[int]) -> list[Drawn]:
     with readers.parsing(source):
-        drawn: list[Drawn] = readers.format_of(source.content_type).draw(source, numbers)
+        drawn: list[Drawn] = readers.reader_of(source.content_type).draw(source, numbers)
         return drawn
 
 
 def _crop(source: Source, region: Region, page: int | None) -> Drawn:
     with readers.parsing(source):
-        drawn: Drawn = readers.format_of(source.content_type).crop(source, region, page)
+        drawn: Drawn = readers.reader_of(source.content_type).crop(source, region, page)
         return drawn
 
 

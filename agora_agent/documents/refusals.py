@@ -5,31 +5,7 @@ from collections.abc import Collection
 from agora_agent.documents import formats
 from agora_agent.errors import AgentError
 
-_KINDS = {
-    **dict.fromkeys([formats.DOC, formats.DOCX], "Word document"),
-    **dict.fromkeys([formats.XLS, formats.XLSX], "Excel workbook"),
-    **dict.fromkeys([formats.PPT, formats.PPTX], "PowerPoint presentation"),
-    **dict.fromkeys([formats.EML, formats.MSG], "e-mail"),
-    **dict.fromkeys([formats.ODT, formats.ODS, formats.ODP], "OpenDocument file"),
-    **dict.fromkeys(["application/x-msdownload", "application/x-executable"], "program"),
-    formats.PDF: "PDF",
-    formats.PLAIN: "text file",
-    formats.MARKDOWN: "Markdown file",
-    formats.SCRIPT: "shell script",
-    formats.EPUB: "EPUB book",
-    formats.ZIP: "zip archive",
-    formats.JPEG: "JPEG image",
-    formats.WEBP: "WebP image",
-    "text/x-python": "Python file",
-}
 _FAMILIES = {"image": "image", "audio": "audio file", "video": "video"}
-# What to save a refused type as.
-_EXPORTS = {
-    **dict.fromkeys([formats.XLS, formats.XLSX, formats.ODS], formats.CSV),
-    **dict.fromkeys([formats.DOC, formats.DOCX, formats.ODT, formats.RTF], formats.PDF),
-    **dict.fromkeys([formats.PPT, formats.PPTX, formats.ODP], formats.PDF),
-    **dict.fromkeys([*formats.RASTER_TYPES, formats.SVG], formats.PNG),
-}
 # Past this many kinds, a list is no help.
 _MAX_LISTED = 12
 
@@ -40,8 +16,8 @@ class TooCostly(AgentError):
 
 def kind_of(content_type: str) -> str:
     """Such as "Word document" or "PNG image"."""
-    if content_type in _KINDS:
-        return _KINDS[content_type]
+    if kind := formats.format_of(content_type).kind:
+        return kind
     family = _FAMILIES.get(content_type.partition("/")[0], "file")
     if not formats.is_known(content_type):
         return family
@@ -75,9 +51,11 @@ def no_such_page(number: int, count: int) -> AgentError:
 
 
 def not_accepted(content_type: str, accepted: Collection[str]) -> AgentError:
+    is_picture = formats.is_raster(content_type) or content_type == formats.SVG
+    export = formats.PNG if is_picture else formats.format_of(content_type).save_as
     if content_type == formats.SCRIPT:
         fix = "To share a script's source, paste it into the message."
-    elif (export := _EXPORTS.get(content_type, "")) in accepted:
+    elif export in accepted:
         fix = f"Save it as a {formats.extension_for(export)} file and attach that."
     else:
         fix = "Attach a file of another kind."

@@ -11,7 +11,7 @@ from agora_agent.documents import Heading, Paragraph, Parsed, Part, TableBlock, 
 from agora_agent.documents.__main__ import main
 from agora_agent.documents.blocks import Source
 from agora_agent.errors import AgentError
-from tests.documents.helpers import opened, read_back
+from tests.documents.helpers import examined, extracted, opened, read_back
 from tests.support import drawn
 
 PAGES = ["Opening words", "The penalty is 8,415 crowns", "Closing words"]
@@ -130,3 +130,13 @@ def test_a_web_pages_text_is_its_source_and_its_tables_are_blocks(tmp_path):
     assert [table.rows for _, table in parsed.table_blocks()] == [[["Item", "Cost"], ["Roof", "9"]]]
     with open_text(page, "a.html") as doc:
         assert doc.text == page
+
+
+@pytest.mark.parametrize("declared", ["", "text/plain", "application/vnd.ms-excel", "text/markdown"])
+def test_the_same_bytes_read_the_same_however_they_were_declared(declared):
+    data = b"item,cost\nroof,1000\n"
+    result = extracted(
+        data, examined(data, "t.csv", declared, readable=documents.READABLE_TYPES).content_type, name="t.csv"
+    )
+    assert result == extracted(data, "text/csv", name="t.csv")
+    assert result.contents.tables

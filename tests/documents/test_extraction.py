@@ -5,7 +5,7 @@ import json
 
 from PIL import Image
 
-from agora_agent.documents import Contents, Omission, extraction_of_text, in_worker, on_disk
+from agora_agent.documents import Contents, Omission, extraction_of, in_worker, on_disk
 from agora_agent.documents.blocks import Heading, Parsed, Part, Picture
 from agora_agent.documents.extraction import written
 from agora_agent.documents.figures import MAX_FIGURES
@@ -14,7 +14,7 @@ from tests.support import drawn
 
 
 def test_headings_are_found_outside_code_with_their_offsets(tmp_path):
-    result = read_back(extraction_of_text("# Prix é\r\n```\n# a comment\n```\n## 東京\x00\ntext", tmp_path))
+    result = read_back(extraction_of("# Prix é\r\n```\n# a comment\n```\n## 東京\x00\ntext", tmp_path))
     found = [
         (h.level, h.title, h.line, result.text.encode()[h.start :][:3]) for h in result.contents.headings
     ]

@@ -1,4 +1,4 @@
-"""Which module reads which type. Each loads its parser, so only a worker imports one.
+"""One module for each format, named in `formats.FORMATS`. Only a worker imports one, and its parser.
 
 A module has `read(source) -> Parsed`. It may have `check(source)`, which the upload waits for, and which
 may give `Facts`. One whose pages can be drawn has `draw(source, numbers)` and `crop(source, region, page)`.
@@ -17,30 +17,16 @@ from agora_agent.documents.refusals import damaged, kind_of
 from agora_agent.documents.values import Facts
 from agora_agent.errors import AgentError
 
-_FORMATS = {
-    **dict.fromkeys(formats.TEXT_TYPES, f"{__name__}.text"),
-    **dict.fromkeys(formats.RASTER_TYPES, "agora_agent.documents.images"),
-    formats.MARKDOWN: f"{__name__}.markdown",
-    "text/html": f"{__name__}.html",
-    formats.PDF: f"{__name__}.pdf",
-    formats.DOCX: f"{__name__}.docx",
-    formats.DOC: f"{__name__}.doc",
-    formats.ODT: f"{__name__}.odt",
-    formats.RTF: f"{__name__}.rtf",
-    formats.EPUB: f"{__name__}.epub",
-    formats.CSV: f"{__name__}.delimited",
-    formats.TSV: f"{__name__}.delimited",
-    formats.PLAIN: f"{__name__}.delimited",
-    formats.XLSX: f"{__name__}.xlsx",
-    formats.XLS: f"{__name__}.xls",
-    formats.ODS: f"{__name__}.ods",
-    formats.PPTX: f"{__name__}.pptx",
-    formats.PPT: f"{__name__}.ppt",
-    formats.ODP: f"{__name__}.odp",
-    formats.EML: f"{__name__}.eml",
-    formats.MSG: f"{__name__}.msg",
-}
-READABLE_TYPES = tuple(sorted(_FORMATS.keys() - formats.RASTER_TYPES | {formats.BMP, formats.TIFF}))
+READABLE_TYPES = tuple(
+    sorted(
+        each.content_type
+        for each in formats.FORMATS
+        # Models take the other images as they are.
+        if each.reader
+        or formats.is_text(each.content_type)
+        or each.content_type in (formats.BMP, formats.TIFF)
+    )
+)
 
 _MAX_UNPACKED_BYTES = 1024**3
 _MAX_ENTRIES = 50_000
@@ -48,7 +34,8 @@ _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno
 
 
 def can_extract(content_type: str) -> bool:
-    return content_type in _FORMATS or formats.is_text(content_type)
+    has_reader = bool(formats.format_of(content_type).reader)
+    return has_reader or formats.is_text(content_type) or formats.is_raster(content_type)
 
 
 def can_draw(content_type: str) -> bool:
@@ -56,21 +43,23 @@ def can_draw(content_type: str) -> bool:
     return content_type == formats.PDF or formats.is_raster(content_type)
 
 
-def format_of(content_type: str) -> ModuleType:
+def reader_of(content_type: str) -> ModuleType:
     if not can_extract(content_type):
         raise AgentError("unsupported_type", f"This kind of {kind_of(content_type)} cannot be read.")
-    return import_module(_FORMATS.get(content_type, _FORMATS[formats.PLAIN]))
+    if formats.is_raster(content_type):
+        return import_module("agora_agent.documents.images")
+    return import_module(f"{__name__}.{formats.format_of(content_type).reader or 'text'}")
 
 
 def check(source: Source) -> Facts:
-    quick_check = getattr(format_of(source.content_type), "check", None)
+    quick_check = getattr(reader_of(source.content_type), "check", None)
     with parsing(source):
         _refuse_past_unpacked_size(source)
         return (quick_check and quick_check(source)) or Facts()
 
 
 def read(source: Source) -> Parsed:
-    reader = format_of(source.content_type)
+    reader = reader_of(source.content_type)
     with parsing(source):
         _refuse_past_unpacked_size(source)
         document: Parsed = reader.read(source)
@@ -95,7 +84,7 @@ def parsing(source: Source) -> Iterator[None]:
 
 def _refuse_past_unpacked_size(source: Source) -> None:
     """A directory that understates the sizes meets the worker's limit on memory instead."""
-    if source.content_type not in formats.ZIPPED_TYPES:
+    if not formats.format_of(source.content_type).zip_entry:
         return
     import zipfile
 
