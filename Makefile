@@ -15,7 +15,7 @@ BIN = $(VENV)/bin
 PYTEST = $(BIN)/python -m pytest -q --numprocesses $(JOBS) --maxprocesses 8
 INSTALL = $(BIN)/python -m pip install --disable-pip-version-check
 
-.PHONY: demo helpdesk test test-all lint bench soak
+.PHONY: demo helpdesk test test-all lint types bench soak
 
 DEMO_NEEDS = $(VENV)/.has-example $(if $(AGORA_MODEL),,$(VENV)/.has-local-model)
 
@@ -41,6 +41,11 @@ lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python manage.py makemigrations --check --dry-run
+	$(BIN)/python -m scripts.generate_types --check
+
+# After a change in agora_agent/schemas.
+types: $(VENV)/.has-test
+	$(BIN)/python -m scripts.generate_types $(ARGS)
 
 bench: $(VENV)/.has-test
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -8,7 +8,7 @@ from agora_agent.api.chat import ChatViewSet, ToolCallViewSet
 from agora_agent.api.config import ConfigViewSet, ModelViewSet
 from agora_agent.api.protocols.ag_ui import AGUIViewSet
 from agora_agent.api.protocols.vercel import VercelViewSet
-from agora_agent.api.queue import QueueViewSet
+from agora_agent.api.queue import QueuedMessageViewSet, ThreadQueueViewSet
 from agora_agent.api.readings import ReadingViewSet
 from agora_agent.api.threads import ThreadViewSet
 from agora_agent.api.tus.views import TusViewSet
@@ -30,7 +30,8 @@ _router.register("attachments", ReadingViewSet, basename="attachment-reading")
 _router.register("chat", ChatViewSet, basename="chat")
 _router.register("tool-call", ToolCallViewSet, basename="tool-call")
 _router.register("threads", ThreadViewSet, basename="thread")
-_router.register("queue", QueueViewSet, basename="queue")
+_router.register("threads", ThreadQueueViewSet, basename="thread-queue")
+_router.register("queue", QueuedMessageViewSet, basename="queue")
 _router.register("vercel", VercelViewSet, basename="vercel")
 _router.register("ag-ui", AGUIViewSet, basename="ag-ui")
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from django.http import HttpRequest, HttpResponseRedirect
 from django.http.response import HttpResponseBase
-from rest_framework.request import Request
 
 from agora_agent.admin.base import ModelAdmin, admin_url
-from agora_agent.api.downloads import requested_variant, serve_bytes
+from agora_agent.api.downloads import serve_bytes
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.documents import extension_for, is_raster
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
+from agora_agent.schemas.requests import ContentQuery
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import keeper
 from agora_agent.values import Actor, is_id
@@ -73,9 +73,8 @@ def visible_cards(
 def file_response(request: HttpRequest, row: Media) -> HttpResponseBase:
     """Streamed even from a bucket, so that `img-src 'self'` is enough and no link outlives a permission."""
     store_url = None
-    api_request = Request(request)
-    variant = requested_variant(api_request)
-    if not (row.key or keeper().can_open or row.has_copy(variant)):
+    query = ContentQuery.parse(request.GET)
+    if not (row.key or keeper().can_open or row.has_copy(query.variant)):
         with storage_failures():
             resolved = keeper().store.resolve(row.id, Actor(row.owner_id))
         if not resolved or not resolved.url:
@@ -83,4 +82,4 @@ def file_response(request: HttpRequest, row: Media) -> HttpResponseBase:
         store_url = resolved.url
         if not store_url.startswith("data:"):
             return HttpResponseRedirect(store_url)
-    return serve_bytes(api_request, Attachment(row, store_url=store_url), variant)
+    return serve_bytes(request, Attachment(row, store_url=store_url), query)

@@ -1,38 +1,37 @@
 """Uploading, listing, reading and deleting files."""
 
 import re
-from dataclasses import asdict
+from collections.abc import Sequence
 from typing import Any
 from unicodedata import normalize
 
 from django.http.response import HttpResponseBase
 from rest_framework.decorators import action
 from rest_framework.request import Request
-from rest_framework.response import Response
 
+from agora_agent._internal.times import iso
 from agora_agent.api.base import AgentViewSet
-from agora_agent.api.bodies import LeaveUnread, invalid
-from agora_agent.api.downloads import file_by_link, requested_variant, serve
+from agora_agent.api.bodies import LeaveUnread
+from agora_agent.api.downloads import file_by_link, serve
 from agora_agent.api.multipart import UploadParser
-from agora_agent.api.paging import link_to_next
-from agora_agent.api.rates import count_request
-from agora_agent.api.serializers.files import (
-    AttachmentDetail,
-    AttachmentsQuery,
-    MessageAttachment,
-    StagedAttachment,
-)
+from agora_agent.api.operations import Header, Reply, operation
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.inventory import list_page
 from agora_agent.attachments.removal import delete_own_attachment
+from agora_agent.chat.shapes import absolute, omit_empty
 from agora_agent.conf import agent_settings
 from agora_agent.documents import is_raster
 from agora_agent.errors import AgentError
+from agora_agent.schemas import requests, responses
+from agora_agent.schemas.parsing import invalid
 from agora_agent.stores.keepers import Page
-from agora_agent.values import is_id
+from agora_agent.values import MessageAttachment, is_id
 
 _FIRST_LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3}(?:-[A-Za-z0-9]{2,8}){0,2})(?![A-Za-z0-9])")
+OPENING_REFUSALS = ("not_found", "too_large", "quota_exceeded", "unsupported_type")
+CHECKING_REFUSALS = ("unreadable_file", "password_protected", "rejected", "gone")
+_FILE_HEADERS = {"ETag": str, "Content-Disposition": str}
 
 
 def require_attachments() -> None:
@@ -48,8 +47,13 @@ class ReceivingViewSet(AgentViewSet):
         asked = _FIRST_LANGUAGE.match(self.request.headers.get("Accept-Language", ""))
         return asked[1] if asked else ""
 
+    def attachment_json(self, file: MessageAttachment) -> responses.MessageAttachment:
+        url = absolute(file.url, self.origin)
+        return {"mediaId": file.media_id, "url": url, "contentType": file.content_type, "name": file.name}
+
 
 class AttachmentViewSet(ReceivingViewSet):
+    tag = "attachments"
     parser_classes = [UploadParser, LeaveUnread]
     lookup_url_kwarg = "media_id"
 
@@ -59,8 +63,15 @@ class AttachmentViewSet(ReceivingViewSet):
             return
         super().admit(request)
 
-    def create(self, request: Request) -> Response:
-        count_request("upload", request, self.actor)
+    @operation(
+        "upload_attachment",
+        [*OPENING_REFUSALS, *CHECKING_REFUSALS],
+        status=201,
+        rate="upload",
+        content={"multipart/form-data": requests.FileForm},
+    )
+    def create(self, request: Request) -> responses.MessageAttachment:
+        """Upload a file."""
         files: Any = request.FILES.getlist("file")
         if len(files) != 1:
             raise invalid(
@@ -74,33 +85,71 @@ class AttachmentViewSet(ReceivingViewSet):
             began=self.began,
             language=self.language,
         )
-        return Response(MessageAttachment(attachment, context={"origin": self.origin}).data, status=201)
+        return self.attachment_json(attachment)
 
-    def list(self, request: Request) -> Response:
-        query = AttachmentsQuery.of_query(request)
-        limit, search = query["limit"], query["q"].strip()
+    @operation("list_attachments", ["not_found", "inventory_unavailable"])
+    def list(
+        self, request: Request, query: requests.AttachmentsQuery
+    ) -> Sequence[responses.StagedAttachment]:
+        """List the caller's finished uploads, newest first."""
+        search = query.q.strip()
         if search and not is_id(search):
             raise invalid("`q` must be part of a file's name.")
-        found = list_page(self.actor, Page(limit + 1, normalize("NFC", search), query["cursor"]))
-        response = Response(StagedAttachment(found[:limit], many=True).data)
-        if len(found) > limit:
-            response["Link"] = link_to_next(request, found[limit - 1].created_at, found[limit - 1].media_id)
-        return response
+        found = list_page(self.actor, Page(query.limit + 1, normalize("NFC", search), query.cursor))
+        return [
+            {
+                "mediaId": file.media_id,
+                "name": file.name,
+                "contentType": file.content_type,
+                "sizeBytes": file.size_bytes,
+                "createdAt": iso(file.created_at),
+            }
+            for file in self.page_of(found, query.limit, lambda file: (file.created_at, file.media_id))
+        ]
 
-    def retrieve(self, request: Request, media_id: str) -> Response:
+    @operation("get_attachment", ["not_found"])
+    def retrieve(self, request: Request, media_id: str) -> responses.AttachmentDetail:
+        """Get fresh URLs for a file."""
         file = find_file(self.actor, media_id)
-        body = asdict(file.as_attachment()) | {"size_bytes": file.media.size_bytes}
-        if is_raster(file.media.content_type) or file.media.has_copy("thumbnail"):
-            body["thumbnail_url"] = file.url("thumbnail")
-        return Response(AttachmentDetail(body, context={"origin": self.origin}).data)
+        has_thumbnail = is_raster(file.media.content_type) or file.media.has_copy("thumbnail")
+        detail: responses.AttachmentDetail = {
+            **self.attachment_json(file.as_attachment()),
+            "sizeBytes": file.media.size_bytes,
+            "thumbnailUrl": absolute(file.url("thumbnail"), self.origin) if has_thumbnail else "",
+        }
+        return omit_empty(detail, "thumbnailUrl")
 
-    def destroy(self, request: Request, media_id: str) -> Response:
+    @operation("delete_attachment", ["not_found", "attachment_in_use", "inventory_unavailable"], status=204)
+    def destroy(self, request: Request, media_id: str) -> None:
+        """Delete an upload that nothing uses."""
         delete_own_attachment(self.actor, media_id)
-        return Response(status=204)
 
     @action(detail=True)
-    def content(self, request: Request, media_id: str) -> HttpResponseBase:
-        variant = requested_variant(request)
+    @operation(
+        "get_attachment_content",
+        [
+            "not_found",
+            "range_not_satisfiable",
+            "too_large",
+            "unsupported_type",
+            "unreadable_file",
+            "password_protected",
+        ],
+        credentials_optional=True,
+        headers=[
+            Header("Range", str, "One range of bytes."),
+            *(Header(name, str, "An `ETag`.") for name in ("If-Range", "If-None-Match", "If-Match")),
+        ],
+        replies={
+            200: Reply("The bytes.", {"*/*": bytes}, _FILE_HEADERS),
+            206: Reply("The range.", {"*/*": bytes}, {**_FILE_HEADERS, "Content-Range": str}),
+            302: Reply("The storage serves it.", headers={"Location": str}),
+            304: Reply("Not modified."),
+            412: Reply("`If-Match` did not match."),
+        },
+    )
+    def content(self, request: Request, media_id: str, query: requests.ContentQuery) -> HttpResponseBase:
+        """Download a file or one of its copies."""
         if "signature" in request.query_params:
-            return serve(request, file_by_link(media_id, variant, request.query_params["signature"]), variant)
-        return serve(request, find_file(self.actor, media_id), variant)
+            return serve(self.http_request, file_by_link(media_id, query.variant, query.signature), query)
+        return serve(self.http_request, find_file(self.actor, media_id), query)

@@ -1,30 +1,43 @@
 """What every route shares. Of the host's DRF defaults, only authentication applies."""
 
 import time
-from collections.abc import Iterable
-from typing import Any, cast
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any, TypeVar, cast
 
 from django.contrib.auth.decorators import login_not_required
 from django.db import connections, transaction
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
+from pydantic_core import to_json
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.renderers import BaseRenderer, JSONRenderer
 from rest_framework.request import Request
 from rest_framework.settings import api_settings
+from rest_framework.utils.urls import replace_query_param
 from rest_framework.viewsets import ViewSet
 
 from agora_agent._internal.database import sqlite_wait
 from agora_agent._internal.routing import Mount, mounted
 from agora_agent.api.bodies import BoundedJSONParser, LeaveUnread
 from agora_agent.api.identity import resolve_actor
+from agora_agent.api.openapi import LazySchema
 from agora_agent.api.refusals import as_refusal, refusal_response
-from agora_agent.api.schema import LazySchema
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor
 from agora_agent.visitors.arrival import Arrival
+
+T = TypeVar("T")
+
+
+class _FastJSONRenderer(JSONRenderer):
+    """A long thread is written in a quarter of the time that `json` takes."""
+
+    def render(self, data: Any, accepted_media_type: Any = None, renderer_context: Any = None) -> bytes:
+        # A label in the host's settings may be a lazy translation.
+        return b"" if data is None else to_json(data, fallback=str)
 
 
 class _AlwaysJSON(DefaultContentNegotiation):
@@ -40,7 +53,9 @@ class AgentViewSet(ViewSet):
     """After `initial`, `self.actor` is the caller."""
 
     actor: Actor
-    renderer_classes = [JSONRenderer]
+    # Groups its routes in OpenAPI.
+    tag = ""
+    renderer_classes = [_FastJSONRenderer]
     parser_classes = [BoundedJSONParser, LeaveUnread]
     content_negotiation_class = _AlwaysJSON
     metadata_class = None
@@ -64,6 +79,7 @@ class AgentViewSet(ViewSet):
         return view
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        self.http_request = request
         mount, self._all_kwargs = Mount.of(request), kwargs
         if mount:
             # Handlers take none of what the host's prefix captured.
@@ -97,6 +113,18 @@ class AgentViewSet(ViewSet):
     @property
     def origin(self) -> str:
         return f"{self.request.scheme}://{self.request.get_host()}"
+
+    def page_of(
+        self, rows: Sequence[T], limit: int, cursor_of: Callable[[T], tuple[datetime, Any]]
+    ) -> Sequence[T]:
+        """The first `limit` rows. If there are more, the `Link` header leads to them."""
+        if len(rows) > limit:
+            moment, last_id = cursor_of(rows[limit - 1])
+            url = replace_query_param(
+                self.request.build_absolute_uri(), "cursor", f"{moment.isoformat()}_{last_id}"
+            )
+            self.headers["Link"] = f'<{url}>; rel="next"'
+        return rows[:limit]
 
     def handle_exception(self, exc: Exception) -> Any:
         refusal = as_refusal(exc)

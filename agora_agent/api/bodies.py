@@ -1,4 +1,4 @@
-"""Reads request bodies and query values, and refuses what is malformed."""
+"""Reads JSON bodies, and refuses what is malformed or too large."""
 
 import json
 from collections.abc import Mapping
@@ -10,14 +10,11 @@ from rest_framework.request import Request
 
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
+from agora_agent.schemas.parsing import invalid
 
 # A character outside the basic plane is twelve bytes as JSON escapes.
 _BYTES_PER_CHAR = 12
 _OTHER_FIELDS_BYTES = 64 * 1024
-
-
-def invalid(message: str) -> AgentError:
-    return AgentError("invalid_request", message)
 
 
 class BoundedJSONParser(BaseParser):
@@ -53,9 +50,3 @@ def json_object(request: Request) -> Mapping[str, Any]:
             "The body must be a JSON object, sent with Content-Type: application/json and its length."
         )
     return request.data
-
-
-def whole_number(value: str, name: str) -> int:
-    if not (value.isascii() and value.isdigit() and len(value) <= 18):
-        raise invalid(f"`{name}` must be a whole number.")
-    return int(value)

@@ -7,22 +7,21 @@ import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, closing
 from tempfile import SpooledTemporaryFile
-from typing import IO, cast, get_args
+from typing import IO
 
 from asgiref.sync import sync_to_async
-from django.http import HttpResponse, HttpResponseRedirect, StreamingHttpResponse
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.cache import get_conditional_response
-from rest_framework.request import Request
 
 from agora_agent._internal.database import release_connections
-from agora_agent.api.bodies import invalid
-from agora_agent.api.protocols.streaming import is_asgi
 from agora_agent.api.refusals import refusal_response
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
 from agora_agent.models.media import Stored, Variant
+from agora_agent.schemas.requests import ContentQuery
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import keeper
 from agora_agent.stores.deadlines import Deadline
@@ -31,13 +30,6 @@ from agora_agent.stores.links import link_is_valid, served_headers
 _CHUNK_BYTES = 256 * 1024
 _SECONDS_FOR_TEXT = 20
 _ONE_RANGE = re.compile(r"bytes=([0-9]{0,18})-([0-9]{0,18})")
-
-
-def requested_variant(request: Request) -> Variant:
-    variant = request.query_params.get("variant") or "file"
-    if variant not in get_args(Variant):
-        raise invalid("`variant` must be thumbnail, model, original or text, or be left out.")
-    return cast(Variant, variant)
 
 
 def file_by_link(media_id: str, variant: Variant, signature: str) -> Attachment:
@@ -51,23 +43,19 @@ def file_by_link(media_id: str, variant: Variant, signature: str) -> Attachment:
     return Attachment(row)
 
 
-def serve(request: Request, file: Attachment, variant: Variant) -> HttpResponseBase:
-    stored = _stored(file, variant)
+def serve(request: HttpRequest, file: Attachment, query: ContentQuery) -> HttpResponseBase:
+    stored, download = _stored(file, query.variant), query.download
     if stored.key:
-        elsewhere = file.links.signed_by_storage(file.media, stored, download=_wants_download(request))
+        elsewhere = file.links.signed_by_storage(file.media, stored, download=download)
     else:
-        elsewhere = None if _wants_download(request) and keeper().can_open else file.outside_url(stored)
+        elsewhere = None if download and keeper().can_open else file.outside_url(stored)
     if elsewhere and not elsewhere.startswith("data:"):
         return HttpResponseRedirect(elsewhere)
-    return _serve_stored(request, file, stored)
+    return _serve_stored(request, file, stored, download)
 
 
-def serve_bytes(request: Request, file: Attachment, variant: Variant) -> HttpResponseBase:
-    return _serve_stored(request, file, _stored(file, variant))
-
-
-def _wants_download(request: Request) -> bool:
-    return request.query_params.get("download") in ("1", "true")
+def serve_bytes(request: HttpRequest, file: Attachment, query: ContentQuery) -> HttpResponseBase:
+    return _serve_stored(request, file, _stored(file, query.variant), query.download)
 
 
 def _stored(file: Attachment, variant: Variant) -> Stored:
@@ -80,16 +68,16 @@ def _stored(file: Attachment, variant: Variant) -> Stored:
     return file.media if text.key == file.media.key else text
 
 
-def _serve_stored(request: Request, file: Attachment, stored: Stored) -> HttpResponseBase:
+def _serve_stored(request: HttpRequest, file: Attachment, stored: Stored, download: bool) -> HttpResponseBase:
     media = file.media
     # The bytes under a key never change.
     digest = hashlib.sha256(f"{media.id} {stored.key}".encode()).hexdigest()
     etag = f'"{digest[:32]}"'
-    response: HttpResponseBase | None = get_conditional_response(request._request, etag=etag)
+    response: HttpResponseBase | None = get_conditional_response(request, etag=etag)
     if response is None:
         response = _stream(request, _open(file, stored), etag)
     if response.status_code in (200, 206):
-        headers = served_headers(media, stored, download=_wants_download(request))
+        headers = served_headers(media, stored, download=download)
         response["Content-Type"], response["Content-Disposition"] = headers
         if response["Content-Type"] != "application/pdf":
             # Browsers will not show a PDF in a sandbox.
@@ -112,7 +100,7 @@ def _open(file: Attachment, stored: Stored) -> IO[bytes]:
     return spool
 
 
-def _stream(request: Request, file: IO[bytes], etag: str) -> HttpResponseBase:
+def _stream(request: HttpRequest, file: IO[bytes], etag: str) -> HttpResponseBase:
     file.seek(0, os.SEEK_END)
     size = file.tell()
     wanted = _requested_range(request, size, etag)
@@ -130,7 +118,7 @@ def _stream(request: Request, file: IO[bytes], etag: str) -> HttpResponseBase:
         release_connections()
         file.seek(span.start)
         chunks = _Chunks(file, len(span))
-        response = StreamingHttpResponse(_AsyncChunks(chunks) if is_asgi(request) else chunks)
+        response = StreamingHttpResponse(_AsyncChunks(chunks) if isinstance(request, ASGIRequest) else chunks)
     response["Content-Length"] = str(len(span))
     # Keeps GZipMiddleware off it, which would falsify the length and the range.
     response["Content-Encoding"] = "identity"
@@ -140,7 +128,7 @@ def _stream(request: Request, file: IO[bytes], etag: str) -> HttpResponseBase:
     return response
 
 
-def _requested_range(request: Request, size: int, etag: str) -> range | None:
+def _requested_range(request: HttpRequest, size: int, etag: str) -> range | None:
     """None for the whole file, which HTTP allows for any range that a server does not handle."""
     found = _ONE_RANGE.fullmatch(request.headers.get("Range", ""))
     if not found or found.groups() == ("", "") or request.headers.get("If-Range", etag) != etag:

@@ -1,33 +1,60 @@
-"""Editing and removing one queued message."""
+"""A thread's queue, and each message in it."""
 
-from typing import Any
 from uuid import UUID
 
+from rest_framework.decorators import action
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from agora_agent.api.base import AgentViewSet
-from agora_agent.api.serializers.threads import QueueEdit
-from agora_agent.chat.queue import Edit, edit_queued, remove_queued
-from agora_agent.chat.shapes import add_urls, queue_of
+from agora_agent.api.chat import DRAFT_REFUSALS, RUN_REFUSALS
+from agora_agent.api.operations import operation
+from agora_agent.chat.queue import Edit, clear_queue, edit_queued, remove_queued, resume_queue
+from agora_agent.chat.shapes import queue_of
+from agora_agent.chat.threads import find_thread
 from agora_agent.models import Thread
-from agora_agent.values import Actor
+from agora_agent.schemas.requests import QueueEdit
+from agora_agent.schemas.responses import Queue
 
 
-def queue_json(actor: Actor, thread: Thread, origin: str, started: UUID | None = None) -> dict[str, Any]:
-    queue = queue_of(thread)
-    add_urls(actor, queue["items"], origin)
-    return queue | ({"runId": str(started)} if started else {})
+class _QueueViewSet(AgentViewSet):
+    tag = "queue"
+
+    def _queue(self, thread: Thread, started: UUID | None = None) -> Queue:
+        queue = queue_of(thread, self.origin)
+        return {**queue, "runId": str(started)} if started else queue
 
 
-class QueueViewSet(AgentViewSet):
+class ThreadQueueViewSet(_QueueViewSet):
+    lookup_url_kwarg = "thread_id"
+
+    @action(detail=True)
+    @operation("get_queue", ["not_found"])
+    def queue(self, request: Request, thread_id: str) -> Queue:
+        """Read a thread's queue."""
+        return self._queue(find_thread(self.actor, thread_id))
+
+    @queue.mapping.delete
+    @operation("clear_queue", ["not_found"])
+    def clear_queue(self, request: Request, thread_id: str) -> Queue:
+        """Empty a queue and lift its pause."""
+        return self._queue(clear_queue(self.actor, thread_id))
+
+    @action(detail=True, methods=["post"], url_path="queue/resume")
+    @operation("resume_queue", ["not_found", *RUN_REFUSALS])
+    def resume(self, request: Request, thread_id: str) -> Queue:
+        """Lift a queue's pause."""
+        return self._queue(*resume_queue(self.actor, thread_id))
+
+
+class QueuedMessageViewSet(_QueueViewSet):
     lookup_url_kwarg = "message_id"
 
-    def partial_update(self, request: Request, message_id: str) -> Response:
-        edit = Edit(**QueueEdit.of_body(request))
-        thread, started = edit_queued(self.actor, message_id, edit)
-        return Response(queue_json(self.actor, thread, self.origin, started))
+    @operation("edit_queued_message", [*DRAFT_REFUSALS, "gone"])
+    def partial_update(self, request: Request, message_id: str, body: QueueEdit) -> Queue:
+        """Change or move a queued message."""
+        return self._queue(*edit_queued(self.actor, message_id, Edit(**dict(body))))
 
-    def destroy(self, request: Request, message_id: str) -> Response:
-        thread, started = remove_queued(self.actor, message_id)
-        return Response(queue_json(self.actor, thread, self.origin, started))
+    @operation("remove_queued_message", ["not_found", "gone"])
+    def destroy(self, request: Request, message_id: str) -> Queue:
+        """Remove a queued message."""
+        return self._queue(*remove_queued(self.actor, message_id))

@@ -9,13 +9,21 @@ from rest_framework.response import Response
 
 from agora_agent.api.attachments import require_attachments
 from agora_agent.api.base import AgentViewSet
+from agora_agent.api.operations import JSON, Reply, operation
 from agora_agent.attachments.access import find_file
 from agora_agent.errors import not_found
+from agora_agent.schemas import requests, responses
 
-_SENT_AS = {"url": "file", "inline": "file", "pages": "text"}
+_SENT_AS: dict[str, responses.ReadAs] = {
+    **dict.fromkeys(("url", "inline"), "file"),
+    **dict.fromkeys(("text", "pages"), "text"),
+    "overview": "overview",
+    "placeholder": "placeholder",
+}
 
 
 class ReadingViewSet(AgentViewSet):
+    tag = "attachments"
     lookup_url_kwarg = "media_id"
 
     def admit(self, request: Request) -> None:
@@ -23,15 +31,22 @@ class ReadingViewSet(AgentViewSet):
         super().admit(request)
 
     @action(detail=True)
-    def reading(self, request: Request, media_id: str) -> HttpResponseBase:
-        """The file alone in a new thread. With `picture`, that one of its pictures, counted from 0."""
+    @operation(
+        "get_attachment_reading",
+        ["not_found", "model_not_allowed", "model_not_configured"],
+        replies={
+            200: Reply("The file, or one of its pictures.", {JSON: responses.Reading, "image/*": bytes})
+        },
+    )
+    def reading(self, request: Request, media_id: str, query: requests.ReadingQuery) -> HttpResponseBase:
+        """See what a model is given of a file in a new thread."""
         from agora_agent.llm.delivery.standalone import Reading
 
-        model = request.query_params.get("model", "")
+        model = query.model
         reading = Reading(self.actor, find_file(self.actor, media_id), model)
         sent = reading.sent
         pictures = {str(n): part for n, part in enumerate(part for part in sent.natives if part.is_picture)}
-        if (asked := request.query_params.get("picture")) is not None:
+        if asked := query.picture:
             if asked not in pictures:
                 raise not_found("picture")
             picture = pictures[asked]
@@ -39,16 +54,16 @@ class ReadingViewSet(AgentViewSet):
                 reading.data_of(picture), picture.content_type, headers={"X-Content-Type-Options": "nosniff"}
             )
         address = request.build_absolute_uri(request.path)
-        return Response(
-            {
-                "mediaId": sent.media.id,
-                "name": sent.media.name,
-                "sentAs": _SENT_AS.get(sent.form, sent.form),
-                "text": "\n\n".join(part if isinstance(part, str) else part.label for part in sent.parts),
-                "pictures": [
-                    {"label": part.name, "url": f"{address}?{urlencode({'model': model, 'picture': n})}"}
-                    for n, part in pictures.items()
-                ],
-                "notice": vars(sent.shortfall) if sent.shortfall else None,
-            }
-        )
+        cause = sent.shortfall
+        body: responses.Reading = {
+            "mediaId": sent.media.id,
+            "name": sent.media.name,
+            "sentAs": _SENT_AS[sent.form],
+            "text": "\n\n".join(part if isinstance(part, str) else part.label for part in sent.parts),
+            "pictures": [
+                {"label": part.name, "url": f"{address}?{urlencode({'model': model, 'picture': n})}"}
+                for n, part in pictures.items()
+            ],
+            "notice": {"code": cause.code, "reason": cause.reason} if cause else None,
+        }
+        return Response(body)

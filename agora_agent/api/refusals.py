@@ -2,7 +2,6 @@
 
 import re
 from logging import getLogger
-from typing import Any
 
 from django.core.exceptions import BadRequest, PermissionDenied, SuspiciousOperation
 from django.db import DatabaseError
@@ -12,6 +11,7 @@ from rest_framework.exceptions import APIException
 from agora_agent._internal.database import DATABASE_DOWN
 from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError, words_of
+from agora_agent.schemas.responses import Refusal
 
 logger = getLogger("agora_agent")
 
@@ -47,10 +47,9 @@ def as_refusal(error: Exception) -> AgentError | None:
     return None
 
 
-def refusal_response(refusal: AgentError, **extra: Any) -> JsonResponse:
-    response = JsonResponse(
-        {"message": refusal.message, "code": refusal.code, **refusal.details, **extra}, status=refusal.status
-    )
+def refusal_response(refusal: AgentError) -> JsonResponse:
+    body = Refusal(message=refusal.message, code=refusal.code)
+    response = JsonResponse({**body, **refusal.details}, status=refusal.status)
     if refusal.retry_after is not None:
         response["Retry-After"] = str(refusal.retry_after)
     return response

@@ -1,83 +1,63 @@
-"""Threads, and each thread's queue as a whole."""
+"""Listing, reading and changing threads."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from pydantic_core import to_json
 from rest_framework.decorators import action
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from agora_agent.api.base import AgentViewSet
-from agora_agent.api.paging import link_to_next
-from agora_agent.api.queue import queue_json
-from agora_agent.api.rates import count_request
-from agora_agent.api.serializers.threads import Rename, ThreadQuery, ThreadsQuery, TruncateQuery
+from agora_agent.api.operations import operation
 from agora_agent.chat import threads
 from agora_agent.chat.forks import fork_thread
-from agora_agent.chat.queue import clear_queue, resume_queue
 from agora_agent.chat.reading import read_thread
 from agora_agent.chat.shapes import thread_summary
-
-
-class _QuickJSON(JSONRenderer):
-    """A long thread is written in a quarter of the time that `json` takes."""
-
-    def render(self, data: Any, accepted_media_type: Any = None, renderer_context: Any = None) -> bytes:
-        return to_json(data)
+from agora_agent.schemas.requests import Rename, ThreadQuery, ThreadsQuery, TruncateQuery
+from agora_agent.schemas.responses import Ok, ThreadDetail, ThreadSummary
 
 
 class ThreadViewSet(AgentViewSet):
+    tag = "threads"
     lookup_url_kwarg = "thread_id"
 
-    def list(self, request: Request) -> Response:
-        query = ThreadsQuery.of_query(request)
-        limit = query["limit"]
-        page = threads.list_threads(self.actor, limit=limit + 1, before=query["cursor"], search=query["q"])
-        response = Response([thread_summary(thread) for thread in page[:limit]])
-        if len(page) > limit:
-            response["Link"] = link_to_next(request, page[limit - 1].updated_at, page[limit - 1].id)
-        return response
+    @operation("list_threads")
+    def list(self, request: Request, query: ThreadsQuery) -> Sequence[ThreadSummary]:
+        """List the caller's threads, last updated first."""
+        found = threads.list_threads(self.actor, limit=query.limit + 1, before=query.cursor, search=query.q)
+        page = self.page_of(found, query.limit, lambda thread: (thread.updated_at, thread.id))
+        return [thread_summary(thread) for thread in page]
 
-    def retrieve(self, request: Request, thread_id: str) -> Response:
-        thread = read_thread(self.actor, thread_id, self.origin, **ThreadQuery.of_query(request))
-        request.accepted_renderer = _QuickJSON()
-        return Response(thread)
+    @operation("get_thread", ["not_found", "thread_changed"])
+    def retrieve(self, request: Request, thread_id: str, query: ThreadQuery) -> ThreadDetail:
+        """Read a thread's messages and queue, with fresh URLs."""
+        return read_thread(self.actor, thread_id, self.origin, **dict(query))
 
     @action(detail=True)
-    def summary(self, request: Request, thread_id: str) -> Response:
-        return Response(thread_summary(threads.find_thread(self.actor, thread_id)))
+    @operation("get_thread_summary", ["not_found"])
+    def summary(self, request: Request, thread_id: str) -> ThreadSummary:
+        """Ask whether a thread has changed, by its `version`."""
+        return thread_summary(threads.find_thread(self.actor, thread_id))
 
-    def partial_update(self, request: Request, thread_id: str) -> Response:
-        threads.rename_thread(self.actor, thread_id, Rename.of_body(request)["title"])
-        return Response({"ok": True})
+    @operation("rename_thread", ["not_found", "too_large"])
+    def partial_update(self, request: Request, thread_id: str, body: Rename) -> Ok:
+        """Rename a thread."""
+        threads.rename_thread(self.actor, thread_id, body.title)
+        return {"ok": True}
 
-    def destroy(self, request: Request, thread_id: str) -> Response:
+    @operation("delete_thread", ["not_found"])
+    def destroy(self, request: Request, thread_id: str) -> Ok:
+        """Delete a thread and stop its run."""
         threads.delete_thread(self.actor, thread_id)
-        return Response({"ok": True})
+        return {"ok": True}
 
     @action(detail=True, methods=["post"], url_path="fork-from/(?P<message_id>[^/]+)")
-    def fork(self, request: Request, thread_id: str, message_id: str) -> Response:
-        count_request("chat", request, self.actor)
-        return Response(
-            thread_summary(fork_thread(self.actor, thread_id, message_id, began=self.began)), status=201
-        )
+    @operation("fork_thread", ["not_found", "too_large"], status=201, rate="chat")
+    def fork(self, request: Request, thread_id: str, message_id: str) -> ThreadSummary:
+        """Copy a thread up to and including a message. Its files are shared."""
+        return thread_summary(fork_thread(self.actor, thread_id, message_id, began=self.began))
 
     @action(detail=True, methods=["delete"], url_path="from/(?P<message_id>[^/]+)")
-    def truncate(self, request: Request, thread_id: str, message_id: str) -> Response:
-        last_seen = TruncateQuery.of_query(request)["last_message_id"]
-        threads.truncate_thread(self.actor, thread_id, message_id, last_seen)
-        return Response({"ok": True})
-
-    @action(detail=True)
-    def queue(self, request: Request, thread_id: str) -> Response:
-        return Response(queue_json(self.actor, threads.find_thread(self.actor, thread_id), self.origin))
-
-    @queue.mapping.delete
-    def clear_queue(self, request: Request, thread_id: str) -> Response:
-        return Response(queue_json(self.actor, clear_queue(self.actor, thread_id), self.origin))
-
-    @action(detail=True, methods=["post"], url_path="queue/resume")
-    def resume(self, request: Request, thread_id: str) -> Response:
-        thread, run_id = resume_queue(self.actor, thread_id)
-        return Response(queue_json(self.actor, thread, self.origin, run_id))
+    @operation("truncate_thread", ["not_found", "run_active", "thread_changed"])
+    def truncate(self, request: Request, thread_id: str, message_id: str, query: TruncateQuery) -> Ok:
+        """Drop a message and all after it."""
+        threads.truncate_thread(self.actor, thread_id, message_id, query.last_message_id)
+        return {"ok": True}

@@ -1,18 +1,16 @@
 """Open, Complete and Drop. The bytes go to the tus endpoint, or straight to the bucket."""
 
-from typing import Any
-
 from rest_framework.decorators import action
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from agora_agent._internal.routing import path_to
-from agora_agent.api.attachments import ReceivingViewSet
-from agora_agent.api.rates import count_request
-from agora_agent.api.serializers.files import MessageAttachment, NewUpload, OpenedUpload
+from agora_agent.api.attachments import CHECKING_REFUSALS, OPENING_REFUSALS, ReceivingViewSet
+from agora_agent.api.operations import operation
 from agora_agent.attachments.resumable import complete_upload, drop_upload, open_upload
 from agora_agent.conf import agent_settings, attachment_settings
 from agora_agent.errors import AgentError
+from agora_agent.schemas.requests import NewUpload
+from agora_agent.schemas.responses import MessageAttachment, OpenedUpload
 
 
 def require_resumable() -> None:
@@ -27,29 +25,45 @@ def tus_location(media_id: str) -> str:
 
 
 class UploadViewSet(ReceivingViewSet):
+    tag = "uploads"
     lookup_url_kwarg = "media_id"
 
     def admit(self, request: Request) -> None:
         require_resumable()
         super().admit(request)
 
-    def create(self, request: Request) -> Response:
-        count_request("upload", request, self.actor)
-        wanted = NewUpload.of_body(request)
-        wanted["direct"] &= attachment_settings().direct
-        upload, put = open_upload(self.actor, **wanted, began=self.began, language=self.language)
-        opened: dict[str, Any] = {"media_id": upload.pk, "upload_id": upload.pk}
+    @operation("open_upload", OPENING_REFUSALS, status=201, rate="upload")
+    def create(self, request: Request, body: NewUpload) -> OpenedUpload:
+        """Open a resumable or direct upload.
+
+        Send the bytes to `location` with tus, or as `direct` says. Then complete the upload.
+        """
+        upload, put = open_upload(
+            self.actor,
+            name=body.filename,
+            declared_type=body.content_type,
+            size=body.size,
+            direct=body.direct and attachment_settings().direct,
+            began=self.began,
+            language=self.language,
+        )
+        opened = OpenedUpload(mediaId=upload.pk, uploadId=upload.pk)
         if put:
-            opened["direct"] = {"method": "PUT", "url": put.url, "headers": put.headers}
-        else:
-            opened["location"] = tus_location(upload.pk)
-        return Response(OpenedUpload(opened).data, status=201)
+            return {**opened, "direct": {"method": "PUT", "url": put.url, "headers": put.headers}}
+        return {**opened, "location": tus_location(upload.pk)}
 
     @action(detail=True, methods=["post"])
-    def complete(self, request: Request, media_id: str) -> Response:
-        attachment = complete_upload(self.actor, media_id)
-        return Response(MessageAttachment(attachment, context={"origin": self.origin}).data)
+    @operation(
+        "complete_upload", [*OPENING_REFUSALS, *CHECKING_REFUSALS, "upload_incomplete", "size_mismatch"]
+    )
+    def complete(self, request: Request, media_id: str) -> MessageAttachment:
+        """Check an upload and make it attachable.
 
-    def destroy(self, request: Request, media_id: str) -> Response:
+        Safe to repeat. A file that fails the checks is dropped.
+        """
+        return self.attachment_json(complete_upload(self.actor, media_id))
+
+    @operation("drop_upload", ["not_found", "gone"], status=204)
+    def destroy(self, request: Request, media_id: str) -> None:
+        """Drop an unfinished upload."""
         drop_upload(self.actor, media_id)
-        return Response(status=204)

@@ -1,7 +1,7 @@
 """Turns from Python, with no request."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast, overload
 from uuid import UUID, uuid4
@@ -25,6 +25,7 @@ from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.live import live_runs
 from agora_agent.runs.origin import origin_of
 from agora_agent.runs.supervisor import Supervisor
+from agora_agent.schemas import responses
 from agora_agent.values import Actor, id_list
 
 T = TypeVar("T")
@@ -41,12 +42,12 @@ class Answer:
     content: str
     cancelled: bool
     # As the HTTP API shows them.
-    notices: list[dict[str, str]]
-    usage: dict[str, int] | None
+    notices: list[responses.Notice]
+    usage: responses.Usage | None
     # "completed", "truncated", "awaiting_approval" or "cancelled".
     status: str = "completed"
-    tool_calls: list[dict[str, Any]] = field(default_factory=list)
-    attachments: list[dict[str, str]] = field(default_factory=list)
+    tool_calls: list[responses.ToolCall] = field(default_factory=list)
+    attachments: list[responses.MessageAttachment] = field(default_factory=list)
     # The JSON of a structured output.
     output: Any = None
 
@@ -86,7 +87,7 @@ def send_message(
         failure.thread_id, failure.run_id = str(started.thread.id), str(started.run_id)
         raise failure
     thread = started.thread
-    answer = read_answer(thread, ending.answer_id, origin="") or {}
+    answer: Mapping[str, Any] = read_answer(thread, ending.answer_id, origin="") or {}
     return Answer(
         thread_id=str(thread.id),
         run_id=str(started.run_id),

@@ -10,12 +10,20 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from agora_agent._internal.database import DATABASE_DOWN, sqlite_wait, write_transaction
-from agora_agent.chat.shapes import MESSAGE_COLUMNS, Json, add_urls, message_json, queue_of, thread_summary
+from agora_agent.chat.shapes import (
+    MESSAGE_COLUMNS,
+    add_urls,
+    message_json,
+    omit_empty,
+    queue_of,
+    thread_summary,
+)
 from agora_agent.chat.threads import find_thread, thread_changed
 from agora_agent.errors import AgentError
 from agora_agent.markup import MARKUP_VERSION, to_html
 from agora_agent.models import Message, Thread
 from agora_agent.runs.transcript import calls_by_message, files_by_position, position_of, shown_messages
+from agora_agent.schemas import responses
 from agora_agent.values import Actor, MessageAttachment
 
 
@@ -30,7 +38,7 @@ class ThreadMessage:
     status: str
     model: str
     # As the HTTP API shows them.
-    tool_calls: list[dict[str, Any]]
+    tool_calls: list[responses.ToolCall]
     # The JSON of a structured output.
     output: Any
 
@@ -71,33 +79,38 @@ def get_thread(actor: Actor, thread_id: str | UUID) -> ThreadDetail:
 
 def read_thread(
     actor: Actor, thread_id: str, origin: str, *, html: bool, limit: int | None, before: str | None
-) -> Json:
+) -> responses.ThreadDetail:
     thread = find_thread(actor, thread_id)
     # The queue first: a message that leaves it meanwhile is then read twice, rather than not at all.
     # A queue that has nothing to wait for has been emptied.
     waits = thread.active_run_id or thread.paused or thread.awaits_approval
-    queue: Json = queue_of(thread) if waits else {"items": [], "paused": None}
-    wanted, paging = shown_messages(thread), {}
+    queue: responses.Queue = queue_of(thread, origin) if waits else {"items": [], "paused": None}
+    wanted = shown_messages(thread)
     if before is not None:
         try:
             wanted = wanted.filter(position__lt=position_of(thread, before))
         except AgentError:
             raise thread_changed() from None
-    if limit is not None or before is not None:
-        # The newest position that is left out, found from the index alone.
-        rest = list(wanted.reverse().values_list("position", flat=True)[limit : limit + 1]) if limit else []
-        wanted, paging = wanted.filter(position__gt=rest[0]) if rest else wanted, {"hasMore": bool(rest)}
-    messages = read_messages(thread, wanted, origin, html=html)
+    # The newest position that is left out, found from the index alone.
+    rest = list(wanted.reverse().values_list("position", flat=True)[limit : limit + 1]) if limit else []
+    messages = read_messages(
+        thread, wanted.filter(position__gt=rest[0]) if rest else wanted, origin, html=html
+    )
     if queue["items"]:
         started = {message["id"] for message in messages}
         queue["items"] = [item for item in queue["items"] if item["id"] not in started]
-        add_urls(actor, queue["items"], origin)
-    return thread_summary(thread) | {"messages": messages, "queue": queue} | paging
+    detail: responses.ThreadDetail = {
+        **thread_summary(thread),
+        "messages": messages,
+        "queue": queue,
+        "hasMore": bool(rest),
+    }
+    return detail if limit or before else omit_empty(detail, "hasMore")
 
 
 def read_messages(
     thread: Thread, wanted: QuerySet[Message], origin: str, *, html: bool = False
-) -> list[Json]:
+) -> list[responses.Message]:
     """`wanted` is an unbroken part of `shown_messages(thread)`."""
     columns = (*MESSAGE_COLUMNS, "html", "html_version") if html else MESSAGE_COLUMNS
     rows: list[Any] = list(wanted.values_list(*columns, named=True))
@@ -111,13 +124,16 @@ def read_messages(
         message_json(row, files.get(row.position, ()), calls.get(row.id, ()) if row.call_count else (), html)
         for row in rows
     ]
-    add_urls(Actor(thread.owner_id), messages, origin, (file for some in files.values() for file in some))
+    carried = [file for message in messages for file in message.get("attachments", ())]
+    add_urls(Actor(thread.owner_id), carried, origin, (file for some in files.values() for file in some))
     if html:
         _add_html(messages, rows)
     return messages
 
 
-def read_answer(thread: Thread, answer_id: UUID | None, origin: str, *, html: bool = False) -> Json | None:
+def read_answer(
+    thread: Thread, answer_id: UUID | None, origin: str, *, html: bool = False
+) -> responses.Message | None:
     found = (
         read_messages(thread, shown_messages(thread).filter(pk=answer_id), origin, html=html)
         if answer_id
@@ -126,7 +142,7 @@ def read_answer(thread: Thread, answer_id: UUID | None, origin: str, *, html: bo
     return found[0] if found else None
 
 
-def _add_html(messages: Sequence[Json], rows: Sequence[Any]) -> None:
+def _add_html(messages: Sequence[responses.Message], rows: Sequence[Any]) -> None:
     """An answer is rendered when it is stored. One that an older renderer made is rendered again, once."""
     renewed = []
     for message, row in zip(messages, rows, strict=True):

@@ -1,12 +1,9 @@
-"""Threads, messages and queues as the API shows them. Each `url` starts blank; `add_urls` mints them.
-
-They are built from plain rows: a serializer would take several times as long as the rest of a thread's read.
-"""
+"""Builds the API's shapes from rows. Each `url` starts blank, and `add_urls` signs many at once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -16,9 +13,10 @@ from agora_agent.attachments.access import carried_files
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
 from agora_agent.runs.transcript import queued
+from agora_agent.schemas import responses
 from agora_agent.values import Actor
 
-Json = dict[str, Any]
+Shape = TypeVar("Shape", bound=Mapping[str, object])
 
 MESSAGE_COLUMNS = (
     *("id", "position", "role", "content", "created_at", "status", "finish_reason", "notices"),
@@ -26,20 +24,26 @@ MESSAGE_COLUMNS = (
 )
 
 
-def thread_summary(thread: Thread) -> Json:
+def omit_empty(shape: Shape, *optional: str) -> Shape:
+    return cast(Shape, {key: value for key, value in shape.items() if value or key not in optional})
+
+
+def thread_summary(thread: Thread) -> responses.ThreadSummary:
     return {
         "id": str(thread.id),
         "title": thread.title,
         "createdAt": iso(thread.created_at),
         "updatedAt": iso(thread.updated_at),
-        "activeRunId": thread.active_run_id and str(thread.active_run_id),
+        "activeRunId": str(thread.active_run_id) if thread.active_run_id else None,
         "version": thread.version,
     }
 
 
-def message_json(row: Any, files: Sequence[Media], calls: Sequence[ToolCall], html: bool = False) -> Json:
+def message_json(
+    row: Any, files: Sequence[Media], calls: Sequence[ToolCall], html: bool
+) -> responses.Message:
     """`row` has `MESSAGE_COLUMNS` as attributes."""
-    message: Json = {
+    message: responses.Message = {
         "id": str(row.id),
         "role": row.role,
         "content": row.content,
@@ -62,84 +66,82 @@ def message_json(row: Any, files: Sequence[Media], calls: Sequence[ToolCall], ht
     if calls:
         message["toolCalls"] = [_call_json(call, html) for call in calls]
     if files:
-        message["attachments"] = _files_json(files)
+        message["attachments"] = [file_json(file) for file in files]
     return message
 
 
-def tool_kind(needs_approval: bool) -> str:
+def tool_kind(needs_approval: bool) -> responses.ToolKind:
     return "action" if needs_approval else "read"
 
 
-def _call_json(call: ToolCall, html: bool) -> Json:
-    shaped = {
+def _call_json(call: ToolCall, html: bool) -> responses.ToolCall:
+    shape: responses.ToolCall = {
         "id": str(call.id),
         "name": call.name,
         "input": call.input,
-        "state": call.state,
+        "state": cast(responses.ToolState, call.state),
         "toolKind": tool_kind(call.needs_approval),
+        "error": call.error,
+        "skipped": call.error in (ToolCall.MOVED_ON, ToolCall.NOT_HERE),
+        "display": cast(responses.ToolDisplay, call.display),
     }
     if call.state == ToolCall.State.DONE:
-        shaped["output"] = call.output
-    skipped = call.error in (ToolCall.MOVED_ON, ToolCall.NOT_HERE)
-    optional = {
-        "error": call.error,
-        "skipped": skipped,
-        "after": html and call.after,
-        "display": call.display,
-    }
-    return shaped | {key: value for key, value in optional.items() if value}
+        shape["output"] = call.output
+    if html and call.after:
+        shape["after"] = call.after
+    return omit_empty(shape, "error", "skipped", "display")
 
 
-def _files_json(files: Iterable[Media]) -> list[Json]:
-    return [
-        {"mediaId": row.id, "url": "", "contentType": row.content_type, "name": row.name} for row in files
-    ]
+def file_json(row: Media) -> responses.MessageAttachment:
+    return {"mediaId": row.id, "url": "", "contentType": row.content_type, "name": row.name}
 
 
-def queue_of(thread: Thread) -> Json:
-    return {"items": queue_items(queued(thread)), "paused": thread.paused}
+def queue_of(thread: Thread, origin: str) -> responses.Queue:
+    return {"items": queue_items(Actor(thread.owner_id), queued(thread), origin), "paused": thread.paused}
 
 
-def queue_items(messages: QuerySet[Message]) -> list[Json]:
+def queue_items(actor: Actor, messages: QuerySet[Message], origin: str) -> list[responses.QueuedMessage]:
     rows = list(messages)
-    files: dict[UUID, list[Media]] = defaultdict(list)
+    files: dict[UUID, list[responses.MessageAttachment]] = defaultdict(list)
     for link in MessageMedia.objects.filter(message__in=rows).select_related("media").order_by("position"):
-        files[link.message_id].append(link.media)
-    items = []
-    for row in rows:
-        item = {
-            "id": str(row.id),
-            "content": row.content,
-            "createdAt": iso(row.created_at),
-            "updatedAt": iso(row.updated_at),
-        }
-        optional = {
-            "attachments": _files_json(files[row.id]),
-            "model": row.model_key,
-            "held": row.held,
-            "clientMessageId": row.client_id,
-        }
-        items.append(item | {key: value for key, value in optional.items() if value})
-    return items
+        files[link.message_id].append(file_json(link.media))
+    add_urls(actor, [file for some in files.values() for file in some], origin)
+    return [_queue_item(row, files[row.id]) for row in rows]
+
+
+def _queue_item(row: Message, files: list[responses.MessageAttachment]) -> responses.QueuedMessage:
+    item: responses.QueuedMessage = {
+        "id": str(row.id),
+        "content": row.content,
+        "createdAt": iso(row.created_at),
+        "updatedAt": iso(row.updated_at),
+        "attachments": files,
+        "model": row.model_key,
+        "held": row.held,
+        "clientMessageId": row.client_id,
+    }
+    return omit_empty(item, "attachments", "model", "held", "clientMessageId")
 
 
 def add_urls(
-    actor: Actor, messages: Sequence[Json], origin: str, rows: Iterable[Media] | None = None
+    actor: Actor,
+    files: Sequence[responses.MessageAttachment],
+    origin: str,
+    rows: Iterable[Media] | None = None,
 ) -> None:
     """Checks access afresh. A file that no longer resolves keeps its blank `url`.
 
     Give `rows` only if they were just read from the actor's thread: a stored frame may outlive its message.
     """
-    entries = [entry for message in messages for entry in message.get("attachments", ())]
-    if not entries:
+    if not files:
         return
     named = Media.objects.filter(state=Media.State.READY)
     usable = carried_files(
         actor,
-        named.filter(pk__in={entry["mediaId"] for entry in entries}) if rows is None else rows,
+        named.filter(pk__in={entry["mediaId"] for entry in files}) if rows is None else rows,
         in_own_thread=rows is not None,
     )
-    for entry in entries:
+    for entry in files:
         if file := usable.get(entry["mediaId"]):
             # Logged already. One file's link must not make its whole thread unreadable.
             with suppress(AgentError):

@@ -1,11 +1,11 @@
 """The models that a send may pick."""
 
 from logging import getLogger
-from typing import Any
 
 from agora_agent.conf import DEFAULT_MODEL_KEY, offered_models
 from agora_agent.conf.model import ModelSettings
 from agora_agent.llm.sdks import missing_extra, missing_key
+from agora_agent.schemas.responses import Catalog, Model
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
@@ -13,7 +13,7 @@ logger = getLogger("agora_agent")
 _PROVIDER_LABELS = {"openai": "OpenAI", "openai-chat": "OpenAI Chat", "openrouter": "OpenRouter"}
 
 
-def catalog(actor: Actor) -> dict[str, Any]:
+def catalog(actor: Actor) -> Catalog:
     models_of_actor = offered_models(actor)
     offered, default, default_key = models_of_actor.by_key, models_of_actor.default, None
     if default is not None:
@@ -21,10 +21,10 @@ def catalog(actor: Actor) -> dict[str, Any]:
             (key for key, model in offered.items() if model.is_same_as(default)), DEFAULT_MODEL_KEY
         )
         offered = {default_key: default} | offered
-    providers: dict[str, list[dict[str, Any]]] = {}
+    providers: dict[str, list[Model]] = {}
     for key, model in offered.items():
         provider, _, name = (model.name or f"custom:{key}").partition(":")
-        entry = {"id": key, "label": model.label or name or key, "available": _is_available(model)}
+        entry: Model = {"id": key, "label": model.label or name or key, "available": _is_available(model)}
         providers.setdefault(provider, []).append(entry)
     return {
         "providers": [

@@ -15,8 +15,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks
 
-from agora_agent.api.schema.chat_routes import CHAT_ROUTES
-from agora_agent.api.schema.file_routes import FILE_ROUTES
+from agora_agent import urls
 from agora_agent.chat import drain
 from agora_agent.models import Message
 from agora_agent.testing import ScriptedCall
@@ -33,6 +32,10 @@ CHECKS = [
 ]
 PICTURE = drawn.png()
 CHUNK_TYPE = "application/offset+octet-stream"
+HANDLERS = [
+    getattr(url.callback.cls, name) for url in urls.urlpatterns for name in url.callback.actions.values()
+]
+OPERATIONS = sorted({handler.operation.name for handler in HANDLERS if hasattr(handler, "operation")})
 
 schemathesis.serializer.alias(CHUNK_TYPE, "application/octet-stream")
 
@@ -128,7 +131,7 @@ def make_real(case, ids):
     case.body |= {key: value for key, value in known.items() if key in case.body}
 
 
-@pytest.mark.parametrize("name", [route.name for route in (CHAT_ROUTES | FILE_ROUTES).values()])
+@pytest.mark.parametrize("name", OPERATIONS)
 def test_generated_requests(host, call, alice, name):
     operation, ids, statuses = call.operation(name), real_ids(name, host, alice), set()
 
@@ -243,6 +246,13 @@ def test_a_bucket(host, s3_options, call, alice):
 
 
 def test_the_checks_notice_an_undescribed_field_in_a_frame(call, monkeypatch):
-    monkeypatch.setattr("agora_agent.api.protocols.ours._set_ones", lambda fields: {"extra": 1})
+    monkeypatch.setattr(
+        "agora_agent.api.protocols.native.omit_empty", lambda frame, *keys: frame | {"extra": 1}
+    )
     with pytest.raises(FailureGroup):
         call("send_message", 200, body={"message": "Hello"})
+
+
+def test_a_long_file_is_read_as_an_overview(call, alice):
+    long_file = {"media_id": alice.upload(b"A line of the log.\n" * 100_000, "long.txt")}
+    assert call("get_attachment_reading", 200, path_parameters=long_file).json()["sentAs"] == "overview"

@@ -12,6 +12,8 @@ from rest_framework.schemas import openapi as drf_openapi
 from agora_agent import urls
 from agora_agent.api.threads import ThreadViewSet
 from agora_agent.errors import STATUS_BY_CODE
+from agora_agent.schemas import frames, requests, responses
+from scripts import generate_types
 from tests.openapi.documents import generate, operations
 
 
@@ -120,7 +122,7 @@ def test_nothing_is_imported_until_a_schema_is_asked_for(make_site):
 
         call_command("migrate", skip_checks=False, verbosity=0)
         resolve("/agent/config")
-        print(loaded("drf_spectacular", "agora_agent.api.schema."))
+        print(loaded("drf_spectacular", "agora_agent.api.openapi."))
 
         from drf_spectacular.management.commands.spectacular import Command
         call_command(Command(), "--validate", "--fail-on-warn", "--file", "schema.yml")
@@ -129,3 +131,14 @@ def test_nothing_is_imported_until_a_schema_is_asked_for(make_site):
     site = make_site({"ATTACHMENTS": {}})
     assert site.run(source).splitlines() == ["[]", "[]"]
     assert "operationId: agora_send_message" in (site.folder / "schema.yml").read_text()
+
+
+def test_the_typescript_types_are_those_of_the_schema():
+    assert generate_types.TARGET.read_text() == generate_types.typescript(generate()), "Run `make types`."
+
+
+def test_no_two_shapes_share_a_components_name():
+    modules = (frames, requests, responses)
+    classes = {value for module in modules for value in vars(module).values() if isinstance(value, type)}
+    names = [shape.__name__ for shape in classes]
+    assert len(names) == len(set(names))

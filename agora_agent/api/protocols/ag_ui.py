@@ -6,13 +6,13 @@ from typing import Any
 from django.http.response import HttpResponseBase
 from rest_framework.request import Request
 
-from agora_agent.api.bodies import invalid
 from agora_agent.api.protocols.histories import posted_history
-from agora_agent.api.protocols.posts import Decision, Post, PostedFile, nothing_new
+from agora_agent.api.protocols.posts import Post, PostedFile, nothing_new
+from agora_agent.api.protocols.requests import AGUIFile, AGUIMessage, AGUIRun, Decision, TurnOptions
 from agora_agent.api.protocols.translated import TranslatedViewSet, inside, text_in
 from agora_agent.api.rates import count_request
-from agora_agent.api.serializers.protocols import AGUIFile, AGUIMessage, AGUIResolution, AGUIRun, TurnOptions
 from agora_agent.errors import AgentError
+from agora_agent.schemas.parsing import invalid
 
 
 class AGUIViewSet(TranslatedViewSet):
@@ -21,11 +21,11 @@ class AGUIViewSet(TranslatedViewSet):
             raise AgentError("not_found", 'This route needs the "ag-ui" extra of django-agora-agent.')
         count_request("chat", request, self.actor)
         with posted_history(request) as body:
-            asked = AGUIRun.of_object(body)
-            thread_id, run_id = asked["thread_id"], asked["run_id"]
-            decisions = [_decision(entry) for entry in asked["resume"]]
-            options = TurnOptions.of_object(inside(body, "forwardedProps"))
-            run = self.act_on(f"ag-ui:{thread_id}", decisions or _post(asked["messages"], run_id, options))
+            asked = AGUIRun.parse(body)
+            thread_id, run_id = asked.thread_id, asked.run_id
+            decisions = [_decision(entry) for entry in asked.resume]
+            options = TurnOptions.parse(inside(body, "forwardedProps"))
+            run = self.act_on(f"ag-ui:{thread_id}", decisions or _post(asked.messages, run_id, options))
         from agora_agent.llm.ui.ag_ui import AGUITranslator
 
         return self.translated(
@@ -41,17 +41,17 @@ def _decision(entry: dict[str, Any]) -> Decision:
         raise invalid("A call's arguments cannot be edited. Reject it, and say what to change.")
     if "approved" not in payload:
         raise invalid('An interrupt is resolved with the payload {"approved": true} or {"approved": false}.')
-    return Decision(**AGUIResolution.of_object(payload | {"interruptId": entry.get("interruptId")}))
+    return Decision.parse(payload | {"id": entry.get("interruptId")})
 
 
-def _post(messages: list[dict[str, Any]], run_id: str, options: dict[str, Any]) -> Post:
+def _post(messages: list[dict[str, Any]], run_id: str, options: TurnOptions) -> Post:
     # Some clients add their instructions last.
-    said = [message for message in messages if message.get("role") not in ("system", "developer")]
-    if not said or said[-1].get("role") != "user":
+    turns = [message for message in messages if message.get("role") not in ("system", "developer")]
+    if not turns or turns[-1].get("role") != "user":
         raise nothing_new()
-    last = AGUIMessage.of_object(said[-1])
-    files = [_file(part) for part in last["content"] if part.get("type") != "text"]
-    return Post(last["id"], text_in(last["content"]), files, "rewrite", attempt=run_id, options=options)
+    last = AGUIMessage.parse(turns[-1])
+    files = [_file(part) for part in last.content if part.get("type") != "text"]
+    return Post(last.id, text_in(last.content), files, options, "rewrite", attempt=run_id)
 
 
 def _file(part: dict[str, Any]) -> PostedFile:
@@ -62,12 +62,12 @@ def _file(part: dict[str, Any]) -> PostedFile:
     else:
         names = inside(part, "metadata")
         given = inside(part, "source") | {"filename": names.get("filename") or names.get("name")}
-    file = AGUIFile.of_object(given)
-    if file["type"] == "file" and isinstance(file["value"], str):
-        return PostedFile(media_id=file["value"])
+    file = AGUIFile.parse(given)
+    if file.type == "file" and isinstance(file.value, str):
+        return PostedFile(media_id=file.value)
     return PostedFile(
-        inline=file["value"],
-        is_url=file["type"] == "url",
-        name=file["filename"],
-        content_type=file["mime_type"],
+        inline=file.value,
+        is_url=file.type == "url",
+        name=file.filename,
+        content_type=file.mime_type,
     )

@@ -15,9 +15,9 @@ from urllib.parse import unquote_to_bytes
 from django.conf import settings
 from rest_framework.request import Request
 
-from agora_agent.api.bodies import invalid
 from agora_agent.attachments.scratch import disk_failures
 from agora_agent.errors import AgentError
+from agora_agent.schemas.parsing import invalid
 
 MAX_BODY_BYTES = 256 * 1024 * 1024
 MAX_INLINE_BYTES = 20 * 1024 * 1024

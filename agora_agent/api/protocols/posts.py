@@ -4,14 +4,14 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 from uuid import UUID
 
 from django.db.models import Q
 
-from agora_agent.api.bodies import invalid
 from agora_agent.api.protocols.histories import bytes_of
+from agora_agent.api.protocols.requests import Decision, TurnOptions
 from agora_agent.attachments.access import carried_files
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.chat.approvals import decide
@@ -29,6 +29,7 @@ from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Message, Thread, ToolCall
 from agora_agent.runs.subscriptions import frames_of
 from agora_agent.runs.transcript import last_question, parse_id, shown_messages
+from agora_agent.schemas.parsing import invalid
 from agora_agent.values import Actor
 
 
@@ -54,32 +55,25 @@ class PostedFile:
 
 
 @dataclass(frozen=True)
-class Decision:
-    call_id: str
-    approved: bool
-    reason: str = ""
-
-
-@dataclass(frozen=True)
 class Post:
     """The client's last message of its own, and what to do should the thread hold that id already."""
 
     message_id: str
     text: str
     files: Sequence[PostedFile]
+    options: TurnOptions
     # "rewrite" is an edit where the message differs, and otherwise a regenerate.
     if_stored: Literal["repeat", "rewrite", "regenerate"]
     # The person picked this message, so it need not be the last.
     is_picked: bool = False
     # Tells a new request from a repeated one, where the protocol can.
     attempt: str = ""
-    options: Mapping[str, Any] = field(default_factory=dict)
 
 
 def answer(caller: Caller, key: str, post: Post) -> Started:
     check_text(post.text)
     check_file_count(len(post.files))
-    _check_page_context(post.options.get("page_context", {}))
+    _check_page_context(post.options.page_context or {})
     thread = thread_of_key(caller.actor, key)
     stored = thread and _stored(thread, post.message_id)
     held = list(Media.objects.filter(links__message=stored).order_by("links__position")) if stored else []
@@ -96,7 +90,7 @@ def answer(caller: Caller, key: str, post: Post) -> Started:
             label=post.message_id,
             user=caller.user,
             began=caller.began,
-            **post.options,
+            **dict(post.options),
         )
         if thread and stored and post.if_stored != "repeat":
             is_edit = (text, media_ids) != (stored.content, [row.pk for row in held])

@@ -13,15 +13,19 @@ from asgiref.sync import sync_to_async
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, StreamingHttpResponse
 from django.http.response import HttpResponseBase
-from rest_framework.request import Request
 
 from agora_agent._internal import green
-from agora_agent._internal.database import release_connections
+from agora_agent._internal.database import borrowed_connection, release_connections
 from agora_agent._internal.process import PerProcess
+from agora_agent._internal.redaction import describe
 from agora_agent._internal.routing import Mount, mounted
 from agora_agent._internal.slots import Slots
 from agora_agent.api.base import AgentViewSet
+from agora_agent.chat.shapes import add_urls
+from agora_agent.llm.events import FileAttached
 from agora_agent.runs.frames import Ending, Frame, FrameBuffer
+from agora_agent.schemas.responses import MessageAttachment, StreamMeta
+from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
 
@@ -50,9 +54,35 @@ class StreamingViewSet(AgentViewSet):
         release_connections()
         self._admitted.close()
 
+    def stream_response(
+        self, ids: StreamMeta, frames: FrameBuffer, encoder: "Encoder", *, after: int = 0
+    ) -> StreamingHttpResponse:
+        request = self.http_request
+        is_gunicorn = "gunicorn" in request.META.get("SERVER_SOFTWARE", "")
+        if is_gunicorn and not request.META.get("wsgi.multithread") and not green.is_patched():
+            _warn_of_sync_worker()
+        stream = _Stream(frames, encoder, after, Mount.of(request))
+        release_connections()
+        return StreamingHttpResponse(
+            # Django buffers an iterator of the other kind whole.
+            stream.async_chunks() if isinstance(request, ASGIRequest) else stream.chunks(),
+            content_type="text/event-stream",
+            headers={
+                **encoder.headers,
+                "X-Agent-Run-Id": ids["runId"],
+                "X-Agent-Thread-Id": ids["threadId"],
+                "Cache-Control": "no-cache, no-transform",
+                "X-Accel-Buffering": "no",
+                # Keeps GZipMiddleware off it, which would hold frames back.
+                "Content-Encoding": "identity",
+            },
+        )
+
 
 class Encoder(ABC):
     """Writes one connection's server-sent events."""
+
+    headers: Mapping[str, str] = {}
 
     @abstractmethod
     def start(self) -> bytes: ...
@@ -70,35 +100,14 @@ class Encoder(ABC):
         return None
 
 
-def is_asgi(request: Request) -> bool:
-    return isinstance(request._request, ASGIRequest)
-
-
-def stream_response(
-    request: Request,
-    frames: FrameBuffer,
-    encoder: Encoder,
-    *,
-    after: int = 0,
-    headers: Mapping[str, str] | None = None,
-) -> StreamingHttpResponse:
-    is_gunicorn = "gunicorn" in request.META.get("SERVER_SOFTWARE", "")
-    if is_gunicorn and not request.META.get("wsgi.multithread") and not green.is_patched():
-        _warn_of_sync_worker()
-    stream = _Stream(frames, encoder, after, Mount.of(request._request))
-    release_connections()
-    return StreamingHttpResponse(
-        # Django buffers an iterator of the other kind whole.
-        stream.async_chunks() if is_asgi(request) else stream.chunks(),
-        content_type="text/event-stream",
-        headers={
-            **(headers or {}),
-            "Cache-Control": "no-cache, no-transform",
-            "X-Accel-Buffering": "no",
-            # Keeps GZipMiddleware off it, which would hold frames back.
-            "Content-Encoding": "identity",
-        },
-    )
+def attachment_of(event: FileAttached, actor: Actor, origin: str) -> MessageAttachment:
+    file = MessageAttachment(mediaId=event.media_id, url="", contentType=event.content_type, name=event.name)
+    try:
+        with borrowed_connection():
+            add_urls(actor, [file], origin)
+    except Exception as error:
+        logger.error("An answer's file is sent without its URL: %s", describe(error))
+    return file
 
 
 class _Stream:

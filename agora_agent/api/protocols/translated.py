@@ -2,32 +2,27 @@
 
 from collections.abc import Iterable, Iterator
 from io import BytesIO
-from logging import getLogger
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from django.http.response import HttpResponseBase
 
-from agora_agent._internal.database import borrowed_connection
-from agora_agent._internal.redaction import describe
 from agora_agent.api.attachments import ReceivingViewSet
 from agora_agent.api.bodies import LeaveUnread
-from agora_agent.api.protocols.posts import Caller, Decision, Post, PostedFile, answer, go_on
-from agora_agent.api.protocols.streaming import Encoder, StreamingViewSet, stream_response
+from agora_agent.api.protocols.posts import Caller, Post, PostedFile, answer, go_on
+from agora_agent.api.protocols.requests import Decision, TextPart
+from agora_agent.api.protocols.streaming import Encoder, StreamingViewSet, attachment_of
 from agora_agent.api.rates import count_request
-from agora_agent.api.serializers.protocols import TextPart
 from agora_agent.attachments.intake import take_in
-from agora_agent.chat.shapes import add_urls
 from agora_agent.chat.values import Started
 from agora_agent.llm.events import FileAttached, RunEvent, RunStarted, TextDelta
 from agora_agent.models import Run
 from agora_agent.runs.frames import Ending, Frame
+from agora_agent.schemas.responses import StreamMeta
 from agora_agent.values import Actor
 
 if TYPE_CHECKING:
     from agora_agent.llm.ui.translator import Translator
-
-logger = getLogger("agora_agent")
 
 
 def inside(holder: Any, *path: str) -> dict[str, Any]:
@@ -38,7 +33,7 @@ def inside(holder: Any, *path: str) -> dict[str, Any]:
 
 
 def text_in(parts: list[dict[str, Any]]) -> str:
-    return "\n\n".join(TextPart.of_object(part)["text"] for part in parts if part.get("type") == "text")
+    return "\n\n".join(TextPart.parse(part).text for part in parts if part.get("type") == "text")
 
 
 class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
@@ -57,10 +52,9 @@ class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
     def translated(
         self, run: Started, translator: "Translator", earlier: Iterable[RunEvent] = ()
     ) -> HttpResponseBase:
-        headers = {"X-Agent-Thread-Id": str(run.thread.id), "X-Agent-Run-Id": str(run.run_id)}
-        headers |= translator.stream.response_headers or {}
         encoder = _Translated(translator, self.actor, self.origin, list(earlier))
-        return stream_response(self.request, run.frames, encoder, headers=headers)
+        ids = StreamMeta(threadId=str(run.thread.id), runId=str(run.run_id))
+        return self.stream_response(ids, run.frames, encoder)
 
     def _take_in(self, content: bytes, file: PostedFile) -> str:
         count_request("upload", self.request, self.actor)
@@ -81,6 +75,7 @@ class _Translated(Encoder):
 
     def __init__(self, translator: "Translator", actor: Actor, origin: str, earlier: list[RunEvent]) -> None:
         self._translator, self._actor, self._origin, self._earlier = translator, actor, origin, earlier
+        self.headers = translator.stream.response_headers or {}
         self._has_begun = False
         self._files_sent: set[str] = set()
 
@@ -112,13 +107,7 @@ class _Translated(Encoder):
         if event.media_id in self._files_sent:
             return ""
         self._files_sent.add(event.media_id)
-        file = {"mediaId": event.media_id, "url": "", "contentType": event.content_type, "name": event.name}
-        try:
-            with borrowed_connection():
-                add_urls(self._actor, [{"attachments": [file]}], self._origin)
-        except Exception as error:
-            logger.error("A file is sent without its URL: %s", describe(error))
-        return self._translator.attach(file)
+        return self._translator.attach(attachment_of(event, self._actor, self._origin))
 
 
 def _up_to(stored: list[RunEvent], earlier_text: str) -> Iterator[RunEvent]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agora_agent._internal.times import iso
-from agora_agent.chat.shapes import add_urls
+from agora_agent.chat.shapes import add_urls, file_json
 from agora_agent.llm.events import ApprovalRequired, FileDegraded, ReasoningDelta, RunEvent
 from agora_agent.llm.replay import replay
 from agora_agent.models import Message, Run, Thread
@@ -21,15 +21,9 @@ def ui_messages(actor: Actor, thread: Thread, run: Run | None, origin: str) -> l
     while run and entries and entries[-1].role == Message.Role.ASSISTANT:
         if entries.pop().id == run.draft_id and run.kind == Run.Kind.CONTINUE:
             break
-    files = {
-        entry.id: [
-            {"mediaId": row.id, "url": "", "contentType": row.content_type, "name": row.name}
-            for row in entry.files
-        ]
-        for entry in entries
-    }
-    holders = [{"attachments": held} for held in files.values()]
-    add_urls(actor, holders, origin, (row for entry in entries for row in entry.files))
+    files = {entry.id: [file_json(row) for row in entry.files] for entry in entries}
+    carried = [file for some in files.values() for file in some]
+    add_urls(actor, carried, origin, (row for entry in entries for row in entry.files))
     rows = shown_messages(thread).only("client_id", "created_at", "status", "error", "model_name").in_bulk()
     messages = []
     for entry in entries:

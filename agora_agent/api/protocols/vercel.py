@@ -11,11 +11,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agora_agent.api.protocols.histories import posted_history
-from agora_agent.api.protocols.posts import Decision, Post, PostedFile, nothing_new
+from agora_agent.api.protocols.posts import Post, PostedFile, nothing_new
+from agora_agent.api.protocols.requests import Decision, TurnOptions, UIChat, UIFile, UIMessage
 from agora_agent.api.protocols.translated import TranslatedViewSet, inside, text_in
 from agora_agent.api.protocols.ui_messages import events_so_far, ui_messages
 from agora_agent.api.rates import count_request
-from agora_agent.api.serializers.protocols import TurnOptions, UIApproval, UIChat, UIFile, UIMessage
 from agora_agent.chat.threads import thread_of_key
 from agora_agent.chat.values import Started
 from agora_agent.llm.events import RunEvent
@@ -34,8 +34,8 @@ class VercelViewSet(TranslatedViewSet):
     def create(self, request: Request) -> HttpResponseBase:
         count_request("chat", request, self.actor)
         with posted_history(request) as body:
-            chat = UIChat.of_object(body)
-            run = self.act_on(_key(chat["id"]), _asked(chat, TurnOptions.of_object(body)))
+            chat = UIChat.parse(body)
+            run = self.act_on(_key(chat.id), _asked(chat, TurnOptions.parse(body)))
         return self._stream(run)
 
     def retrieve(self, request: Request, chat_id: str) -> Response:
@@ -79,31 +79,31 @@ def _run_to_resume(thread: Thread) -> Run | None:
     return None if owed is None or runs.filter(created_at__gt=owed.created_at).exists() else owed
 
 
-def _asked(chat: dict[str, Any], options: dict[str, Any]) -> Post | list[Decision]:
-    messages, picked = chat["messages"] or [chat["message"]], chat["message_id"]
-    regenerates = chat["trigger"] == "regenerate-message"
+def _asked(chat: UIChat, options: TurnOptions) -> Post | list[Decision]:
+    messages, picked = chat.messages or [chat.message], chat.message_id
+    regenerates = chat.trigger == "regenerate-message"
     # A Regenerate that broke off leaves two answers, and the client removes one.
     while regenerates and len(messages) > 1 and messages[-1].get("role") == "assistant":
         messages.pop()
     role = messages[-1].get("role")
     if role == "assistant" and not regenerates:
-        parts = UIMessage.of_object(messages[-1])["parts"]
+        parts = UIMessage.parse(messages[-1]).parts
         decided = [inside(part, "approval") for part in parts if part.get("state") == "approval-responded"]
         if decided:
-            return [Decision(**UIApproval.of_object(approval)) for approval in decided]
+            return [Decision.parse(approval) for approval in decided]
     if role != "user":
         raise nothing_new()
-    last = UIMessage.of_object(messages[-1])
+    last = UIMessage.parse(messages[-1])
     return Post(
-        last["id"],
-        text_in(last["parts"]),
-        [_file(part) for part in last["parts"] if part.get("type") == "file"],
-        "regenerate" if regenerates else "rewrite" if picked == last["id"] else "repeat",
+        last.id,
+        text_in(last.parts),
+        [_file(part) for part in last.parts if part.get("type") == "file"],
+        options,
+        "regenerate" if regenerates else "rewrite" if picked == last.id else "repeat",
         is_picked=picked is not None,
-        options=options,
     )
 
 
 def _file(part: dict[str, Any]) -> PostedFile:
     media_id = inside(part, "providerMetadata", "agora").get("mediaId")
-    return PostedFile(**UIFile.of_object(part | {"mediaId": media_id}), is_url=True)
+    return PostedFile(**dict(UIFile.parse(part | {"mediaId": media_id})), is_url=True)

@@ -8,10 +8,10 @@ from functools import cache
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest
 
-from agora_agent.api.bodies import whole_number
 from agora_agent.api.tus.gunicorn import ClientSocket
 from agora_agent.api.tus.live import SCOPE_KEY, SILENCE_SECONDS
 from agora_agent.errors import AgentError
+from agora_agent.schemas.parsing import whole_number
 
 _SMALLEST_READ = 1024
 _LARGEST_READ = 1024 * 1024

@@ -3,7 +3,7 @@
 import re
 from base64 import b64decode
 
-from agora_agent.api.bodies import invalid
+from agora_agent.schemas.parsing import invalid
 
 CHECKSUM_ALGORITHMS = ("sha1", "sha256", "sha512", "md5")
 _MAX_METADATA_CHARS = 8000

@@ -1,15 +1,15 @@
 """tus 1.0.0, with creation, creation-with-upload, expiration, checksum and termination."""
 
-from typing import Any
+from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.utils.http import http_date
 from rest_framework.request import Request
 
-from agora_agent.api.attachments import ReceivingViewSet
-from agora_agent.api.bodies import LeaveUnread, invalid, whole_number
-from agora_agent.api.rates import count_request
+from agora_agent.api.attachments import OPENING_REFUSALS, ReceivingViewSet
+from agora_agent.api.bodies import LeaveUnread
+from agora_agent.api.operations import Header, Reply, operation
 from agora_agent.api.tus.body import announced_length, body_blocks
 from agora_agent.api.tus.headers import CHECKSUM_ALGORITHMS, parse_checksum, parse_metadata
 from agora_agent.api.uploads import require_resumable, tus_location
@@ -23,14 +23,21 @@ from agora_agent.attachments.resumable import (
 )
 from agora_agent.errors import AgentError
 from agora_agent.models import ResumableUpload
+from agora_agent.schemas.fields import Count
+from agora_agent.schemas.parsing import invalid, whole_number
 from agora_agent.stores.current import upload_limits
 
 _VERSION = "1.0.0"
 _EXTENSIONS = "creation,creation-with-upload,expiration,checksum,termination"
 _CHUNK_TYPE = "application/offset+octet-stream"
+_VERSION_HEADER = Header("Tus-Resumable", Literal["1.0.0"], "The protocol's version.", required=True)
+_CHECKSUM_HEADER = Header("Upload-Checksum", str, "An algorithm, a space, and the body's digest in base64.")
+_PROGRESS_HEADERS = {"Tus-Resumable": str, "Upload-Offset": int, "Upload-Expires": str}
+_CHUNK_REFUSALS = ("unsupported_version", "gone", "length_required", "checksum_mismatch")
 
 
 class TusViewSet(ReceivingViewSet):
+    tag = "uploads"
     parser_classes = [LeaveUnread]
     _upload: ResumableUpload | None = None
 
@@ -69,15 +76,33 @@ class TusViewSet(ReceivingViewSet):
         }
         return HttpResponse(status=204, headers=abilities)
 
-    def create(self, request: Request) -> HttpResponse:
-        count_request("upload", request, self.actor)
+    @operation(
+        "tus_create",
+        [*OPENING_REFUSALS, *_CHUNK_REFUSALS],
+        rate="upload",
+        content={_CHUNK_TYPE: bytes},
+        body_optional=True,
+        headers=[
+            _VERSION_HEADER,
+            Header("Upload-Length", Count, "The file's size in bytes.", required=True),
+            Header("Upload-Metadata", str, "`filename` and `filetype`, as `key base64` pairs."),
+            _CHECKSUM_HEADER,
+        ],
+        replies={201: Reply("`Location` ends in the `mediaId`.", {}, {**_PROGRESS_HEADERS, "Location": str})},
+    )
+    def create(self, request: Request) -> HttpResponseBase:
+        """tus: create an upload.
+
+        The body, if there is one, is the first chunk. `OPTIONS` on this path needs no credentials, and
+        answers 204 with `Tus-Version`, `Tus-Extension`, `Tus-Max-Size` and `Tus-Checksum-Algorithm`.
+        """
         if "Upload-Defer-Length" in request.headers:
             raise invalid("The length cannot be deferred here. Send Upload-Length.")
         size = _number(request, "Upload-Length")
         metadata = request.headers.get("Upload-Metadata", "").strip()
         described = parse_metadata(metadata)
-        with_upload = announced_length(request._request) or _carries_chunk(request)
-        chunk = _chunk(request, offset=0) if with_upload else None
+        with_upload = announced_length(self.http_request) or self.http_request.content_type == _CHUNK_TYPE
+        chunk = _chunk(self.http_request, offset=0) if with_upload else None
         upload, _ = open_upload(
             self.actor,
             name=described.get("filename") or described.get("name", ""),
@@ -107,14 +132,33 @@ class TusViewSet(ReceivingViewSet):
             response["Upload-Metadata"] = upload.metadata
         return response
 
-    def append(self, request: Request, media_id: str) -> HttpResponse:
+    @operation(
+        "tus_append",
+        ["not_found", "offset_mismatch", "too_large", "unsupported_type", *_CHUNK_REFUSALS],
+        content={_CHUNK_TYPE: bytes},
+        headers=[
+            _VERSION_HEADER,
+            Header("Upload-Offset", Count, "How many bytes the server already has.", required=True),
+            _CHECKSUM_HEADER,
+        ],
+        replies={204: Reply("Stored.", headers=_PROGRESS_HEADERS)},
+    )
+    def append(self, request: Request, media_id: str) -> HttpResponseBase:
+        """tus: send a chunk.
+
+        `HEAD` on this path, with `Tus-Resumable`, answers 200 with the `Upload-Offset` to go on from,
+        `Upload-Length` and `Upload-Metadata`.
+        """
         upload = self._find(media_id)
-        offset = receive_chunk(upload, _chunk(request))
+        offset = receive_chunk(upload, _chunk(self.http_request))
         return HttpResponse(status=204, headers={"Upload-Offset": offset})
 
-    def terminate(self, request: Request, media_id: str) -> HttpResponse:
+    @operation(
+        "tus_terminate", ["not_found", "gone", "unsupported_version"], status=204, headers=[_VERSION_HEADER]
+    )
+    def terminate(self, request: Request, media_id: str) -> None:
+        """tus: drop an upload."""
         drop_upload(self.actor, media_id)
-        return HttpResponse(status=204)
 
     def _find(self, media_id: str) -> ResumableUpload:
         upload = find_upload(self.actor, media_id)
@@ -124,20 +168,16 @@ class TusViewSet(ReceivingViewSet):
         return upload
 
 
-def _number(request: Request, header: str) -> int:
+def _number(request: HttpRequest, header: str) -> int:
     return whole_number(request.headers.get(header, ""), header)
 
 
-def _carries_chunk(request: Request) -> bool:
-    return request._request.content_type == _CHUNK_TYPE
-
-
-def _chunk(request: Request, *, offset: int | None = None) -> Chunk:
-    if not _carries_chunk(request):
+def _chunk(request: HttpRequest, *, offset: int | None = None) -> Chunk:
+    if request.content_type != _CHUNK_TYPE:
         raise AgentError("unsupported_type", f"Send an upload's bytes with Content-Type: {_CHUNK_TYPE}.")
     return Chunk(
         offset=_number(request, "Upload-Offset") if offset is None else offset,
-        blocks=body_blocks(request._request),
-        length=announced_length(request._request),
+        blocks=body_blocks(request),
+        length=announced_length(request),
         checksum=parse_checksum(request.headers.get("Upload-Checksum")),
     )

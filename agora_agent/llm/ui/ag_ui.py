@@ -9,6 +9,7 @@ from ag_ui import core
 from pydantic_ai.ui.ag_ui import AGUIEventStream
 
 from agora_agent.llm.ui.translator import End, Translator, drained, input_of
+from agora_agent.schemas.responses import MessageAttachment
 
 _DECISION = {
     "type": "object",
@@ -49,8 +50,8 @@ class AGUITranslator(Translator):
             yield self._data("truncated", {"finishReason": self.finish_reason})
         yield core.RunFinishedEvent(**self._ids, outcome=outcome)
 
-    def _file(self, file: dict[str, str]) -> Any:
-        return self._data("attachment", file)
+    def _file(self, file: MessageAttachment) -> Any:
+        return self._data("attachment", dict(file))
 
     def _data(self, name: str, value: dict[str, Any]) -> Any:
         """An activity stays among the client's messages, and is not posted back."""

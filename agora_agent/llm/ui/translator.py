@@ -15,6 +15,7 @@ from pydantic_ai.ui import UIEventStream
 
 from agora_agent.llm import events
 from agora_agent.llm.job import INTERRUPTED
+from agora_agent.schemas.responses import MessageAttachment
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Translator(ABC):
     def translate(self, event: events.RunEvent) -> str:
         return self._encoded(self._translated(event))
 
-    def attach(self, file: dict[str, str]) -> str:
+    def attach(self, file: MessageAttachment) -> str:
         """A file on the answer, in the API's shape."""
         return self._encoded(iter([self._file(file)]))
 
@@ -67,7 +68,7 @@ class Translator(ABC):
     def _closing(self, end: End) -> Iterator[Any]: ...
 
     @abstractmethod
-    def _file(self, file: dict[str, str]) -> Any: ...
+    def _file(self, file: MessageAttachment) -> Any: ...
 
     @abstractmethod
     def _data(self, name: str, value: dict[str, Any]) -> Any:

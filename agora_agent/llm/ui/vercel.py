@@ -1,6 +1,6 @@
 """The AI SDK's UI message stream, and its messages for a stored answer."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from pydantic_ai.ui.vercel_ai import VercelAIEventStream
@@ -8,6 +8,7 @@ from pydantic_ai.ui.vercel_ai import response_types as chunks
 
 from agora_agent.llm import events
 from agora_agent.llm.ui.translator import End, Translator, input_of
+from agora_agent.schemas.responses import MessageAttachment
 
 # The SDK's names, where they differ from ours.
 _FINISH_REASONS: dict[str, Any] = {"tool_call": "tool-calls", "content_filter": "content-filter"}
@@ -54,18 +55,18 @@ class VercelTranslator(Translator):
             is_null = isinstance(chunk, chunks.ToolOutputAvailableChunk) and chunk.output is None
             yield _NullOutputChunk(tool_call_id=call_id) if is_null else chunk
 
-    def _file(self, file: dict[str, str]) -> Any:
+    def _file(self, file: MessageAttachment) -> Any:
         return _FileChunk(url=file["url"], media_type=file["contentType"], provider_metadata=_ours(file))
 
     def _data(self, name: str, value: dict[str, Any]) -> Any:
         return chunks.DataChunk(type=f"data-{name}", data=value)
 
 
-def _ours(file: Mapping[str, str]) -> dict[str, Any]:
+def _ours(file: MessageAttachment) -> dict[str, Any]:
     return {"agora": {"mediaId": file["mediaId"], "name": file["name"]}}
 
 
-def file_part(file: Mapping[str, str]) -> dict[str, Any]:
+def file_part(file: MessageAttachment) -> dict[str, Any]:
     part = {"type": "file", "mediaType": file["contentType"], "filename": file["name"], "url": file["url"]}
     return part | {"providerMetadata": _ours(file)}
 

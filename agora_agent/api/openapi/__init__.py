@@ -1,4 +1,7 @@
-"""The OpenAPI description of every route. The modules beside this one load only while a schema is made."""
+"""The OpenAPI description of every route. The modules beside this one load only while a schema is made.
+
+All use of drf-spectacular's internals is in this package. `tests/openapi` fails if they change.
+"""
 
 import sys
 from typing import Any
@@ -16,7 +19,7 @@ class LazySchema(DefaultSchema):
         is_asked = hasattr(instance, "swagger_fake_view") and "drf_spectacular.generators" in sys.modules
         if not is_asked or instance in self.instance_schemas:
             return super().__get__(instance, owner)
-        from agora_agent.api.schema.inspector import AgentSchema
+        from agora_agent.api.openapi.inspector import AgentSchema
 
         inspector = AgentSchema()
         inspector.view = instance

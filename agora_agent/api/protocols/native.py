@@ -3,18 +3,28 @@
 import json
 import time
 from logging import getLogger
-from typing import Any, assert_never
-from uuid import UUID
+from typing import Any, assert_never, cast
 
 from agora_agent._internal.database import borrowed_connection
 from agora_agent._internal.redaction import describe
-from agora_agent.api.protocols.streaming import Encoder
-from agora_agent.chat.shapes import Json, add_urls, queue_items, tool_kind
+from agora_agent.api.protocols.streaming import Encoder, attachment_of
+from agora_agent.chat.shapes import omit_empty, queue_items, tool_kind
 from agora_agent.llm import events as e
 from agora_agent.llm.events import Cancelled, QueueMoved, RunEvent, RunStarted, Titled
 from agora_agent.markup import to_html
 from agora_agent.models import Message, Run
 from agora_agent.runs.frames import Ending, Frame, FrameBuffer, text_of
+from agora_agent.schemas import frames as f
+from agora_agent.schemas.responses import (
+    Notice,
+    Pause,
+    Queue,
+    QueuedMessage,
+    Refusal,
+    StreamMeta,
+    TextBefore,
+    Usage,
+)
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
@@ -31,13 +41,11 @@ def _event(data: Any, *, name: str = "", frame_id: int | None = None) -> str:
     return f"{head}data: {json.dumps(data, separators=(',', ':'))}\n\n"
 
 
-class OurEncoder(Encoder):
+class NativeEncoder(Encoder):
     def __init__(
-        self, run_id: UUID, thread_id: UUID, frames: FrameBuffer, *, actor: Actor, origin: str, html: bool
+        self, meta: StreamMeta, frames: FrameBuffer, *, actor: Actor, origin: str, html: bool
     ) -> None:
-        self.headers = {"X-Agent-Run-Id": str(run_id), "X-Agent-Thread-Id": str(thread_id)}
-        self._meta = {"runId": str(run_id), "threadId": str(thread_id)}
-        self._frames, self._actor, self._origin = frames, actor, origin
+        self._meta, self._frames, self._actor, self._origin = meta, frames, actor, origin
         self._wants_html, self._html_is_behind, self._html_due = html, False, 0.0
         self._sent_id: int | None = None
 
@@ -60,14 +68,14 @@ class OurEncoder(Encoder):
             text = text_of(self._frames.after(0)[0][: self._sent_id])
             self._html_is_behind = False
             self._html_due = time.monotonic() + _HTML_EVERY_SECONDS + len(text) / _HTML_CHARS_PER_SECOND
-            events.append(_event({"html": to_html(text)}, name="html"))
+            events.append(_event(f.StreamHtml(html=to_html(text)), name="html"))
         if ending and ending.outcome == Run.Outcome.FAILED:
-            events.append(_event({"code": ending.error_code, "message": ending.error_message}, name="error"))
+            events.append(_event(Refusal(code=ending.error_code, message=ending.error_message), name="error"))
         elif ending:
             last = [event for _, event in self._frames.after(max(0, self._frames.last_id - 1))[0]]
             if ending.outcome == Run.Outcome.CANCELLED and last != [Cancelled()]:
                 # Its thread was deleted or its process lost, so that event was never stored.
-                events.append(_event({"kind": "cancelled"}))
+                events.append(_event(self._frame(Cancelled())))
             events.append(_event({}, name="done"))
         return "".join(events).encode()
 
@@ -77,7 +85,7 @@ class OurEncoder(Encoder):
         has_news = self._html_is_behind or _has_text(frames)
         return bool(ending) or (has_news and time.monotonic() + within >= self._html_due)
 
-    def _frame(self, event: RunEvent) -> Json:
+    def _frame(self, event: RunEvent) -> f.Frame:
         match event:
             case e.TextDelta():
                 return {"kind": "text", "text": event.text}
@@ -86,69 +94,75 @@ class OurEncoder(Encoder):
             case e.TextReplaced():
                 return {"kind": "text-replace", "text": event.text}
             case RunStarted():
-                extra = {"replaces": event.replaces, "continues": event.continues}
-                return {"kind": "step-start", "messageId": event.answer_id} | _set_ones(extra)
+                start = f.StepStartFrame(
+                    kind="step-start",
+                    messageId=event.answer_id,
+                    replaces=event.replaces,
+                    continues=event.continues,
+                )
+                return omit_empty(start, "replaces", "continues")
             case e.StepStarted():
                 return {"kind": "step-start"}
             case e.StepFinished():
-                usage = {"inputTokens": event.input_tokens, "outputTokens": event.output_tokens}
-                cut = {} if event.finish_reason in _WHOLE_STEP else {"status": "truncated"}
-                return {"kind": "step-finish", "usage": usage, "finishReason": event.finish_reason, **cut}
+                usage = Usage(inputTokens=event.input_tokens, outputTokens=event.output_tokens)
+                finish = f.StepFinishFrame(kind="step-finish", usage=usage, finishReason=event.finish_reason)
+                if event.finish_reason not in _WHOLE_STEP:
+                    finish["status"] = "truncated"
+                return finish
             case Titled():
                 return {"kind": "title", "title": event.title}
             case e.ToolStarted():
                 return {"kind": "tool-input-start", **_named(event)}
             case e.ToolCalled():
-                called = {"kind": "tool-input-available", **_named(event), "input": event.input}
-                return called | _set_ones({"after": self._wants_html and event.after})
+                called: f.ToolInputAvailableFrame = {
+                    "kind": "tool-input-available",
+                    **_named(event),
+                    "input": event.input,
+                    "after": cast(TextBefore, event.after if self._wants_html else None),
+                }
+                return omit_empty(called, "after")
             case e.ToolReturned():
-                returned = {"kind": "tool-output", "id": event.id, "output": event.output}
-                return returned | _set_ones({"display": event.display})
+                returned = f.ToolOutputFrame(
+                    kind="tool-output", id=event.id, output=event.output, display=event.display
+                )
+                return omit_empty(returned, "display")
             case e.ToolFailed():
-                failed = {"kind": "tool-output-error", "id": event.id, "error": event.error}
-                return failed | _set_ones({"rejected": event.rejected})
+                failed = f.ToolOutputErrorFrame(
+                    kind="tool-output-error", id=event.id, error=event.error, rejected=event.rejected
+                )
+                return omit_empty(failed, "rejected")
             case e.ApprovalRequired():
                 return {"kind": "approval-required", "id": event.id}
             case e.FileAttached():
-                return {"kind": "attachment", **self._file(event)}
+                return {"kind": "attachment", **attachment_of(event, self._actor, self._origin)}
             case e.FileDegraded():
-                return {"kind": "attachment-degraded", **event.notice}
+                return {"kind": "attachment-degraded", **cast(Notice, event.notice)}
             case QueueMoved():
-                started = event.started and {"messageId": event.started, "runId": event.started}
-                return {"kind": "queue", "queue": self._queue(event)} | _set_ones({"started": started})
+                moved = f.QueueFrame(kind="queue", queue=self._queue(event))
+                if event.started:
+                    moved["started"] = {"messageId": event.started, "runId": event.started}
+                return moved
             case Cancelled():
                 return {"kind": "cancelled"}
             case _:
                 assert_never(event)
 
-    def _file(self, event: e.FileAttached) -> Json:
-        file = {"mediaId": event.media_id, "url": "", "contentType": event.content_type, "name": event.name}
+    def _queue(self, event: QueueMoved) -> Queue:
+        items: list[QueuedMessage] = []
         try:
             with borrowed_connection():
-                add_urls(self._actor, [{"attachments": [file]}], self._origin)
-        except Exception as error:
-            logger.error("An answer's file is sent without its URL: %s", describe(error))
-        return file
-
-    def _queue(self, event: QueueMoved) -> Json:
-        items: list[Json] = []
-        try:
-            with borrowed_connection():
-                items = queue_items(Message.objects.filter(pk__in=event.message_ids))
-                add_urls(self._actor, items, self._origin)
+                items = queue_items(
+                    self._actor, Message.objects.filter(pk__in=event.message_ids), self._origin
+                )
         except Exception as error:
             logger.error("The queue is sent incomplete: %s", describe(error))
         items.sort(key=lambda item: event.message_ids.index(item["id"]))
-        return {"items": items, "paused": event.paused}
+        return {"items": items, "paused": cast(Pause | None, event.paused)}
 
 
 def _has_text(frames: list[Frame]) -> bool:
     return any(isinstance(event, e.TextDelta | e.TextReplaced) for _, event in frames)
 
 
-def _named(call: e.ToolStarted | e.ToolCalled) -> Json:
+def _named(call: e.ToolStarted | e.ToolCalled) -> f.NamedCall:
     return {"id": call.id, "name": call.name, "toolKind": tool_kind(call.needs_approval)}
-
-
-def _set_ones(fields: Json) -> Json:
-    return {key: value for key, value in fields.items() if value}
