@@ -11,7 +11,7 @@ import olefile
 
 from agora_agent.documents.blocks import Parsed, Part, Source
 from agora_agent.documents.readers.office import fields, markdown
-from agora_agent.documents.readers.office.conversion import convert, rewrite, text_in
+from agora_agent.documents.readers.office.conversion import convert, rewrite
 from agora_agent.documents.readers.office.word97 import STAND_IN, Span, WordFile, plain, with_signs
 from agora_agent.documents.refusals import locked
 from agora_agent.errors import AgentError
@@ -58,7 +58,7 @@ def read(source: Source) -> Parsed:
     omissions = markdown.left_out(
         len(objects), "embedded object", "save the document as .docx to have it read"
     )
-    return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(text_in(blocks)))
+    return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(blocks))
 
 
 def _table_name(source: Source, header: bytes) -> str:

@@ -1,13 +1,21 @@
 """Word documents since 2007."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Part, Picture, Source
 from agora_agent.documents.readers.office import fields, markdown, ooxml
-from agora_agent.documents.readers.office.conversion import Held, convert, text_in
-from agora_agent.documents.readers.office.docx_runs import OFF, Styles, character_styles, new_run, spell_out
+from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert_batches
+from agora_agent.documents.readers.office.docx_runs import (
+    OFF,
+    Styles,
+    character_styles,
+    new_run,
+    numbered_styles,
+    spell_out,
+)
 from agora_agent.documents.readers.office.markdown import Mark
 from agora_agent.documents.readers.office.package import (
     Element,
@@ -23,6 +31,7 @@ from agora_agent.documents.readers.office.package import (
 _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFrom": "moved away"}
 _POSITIONS = {"superscript": markdown.RAISED, "subscript": markdown.LOWERED}
 _PROMPT = markdown.labelled("not filled in")
+_PAGES = {"first": " of the first page", "even": " of even pages"}
 _UNUSED = ("styleswitheffects", "theme/", "customxml/", "glossary/", "charts/")
 
 check = ooxml.check
@@ -30,27 +39,93 @@ check = ooxml.check
 
 def read(source: Source) -> Parsed:
     with opened(source) as package:
-        main = package.main_part()
-        stories = [main, *package.linked(main, "footnotes", "endnotes")]
-        styles: Styles = {}
-        for part in package.linked(main, "styles"):
-            styles = character_styles(package.xml(part))
-        comments = _comments(package, main)
-        pictures: list[Picture] = []
-        charts = Held()
-        for part in stories:
-            _mark_text(package.xml(part), styles)
-            _place_comments(package.xml(part), comments)
-            _place_drawings(package, part, pictures, charts)
-        body, _ = convert(package.repacked(unused=_UNUSED), "docx", charts)
-        blocks = [
-            *markdown.paragraphs(*_margins(package, main, "header", pictures, styles)),
-            *body,
-            *markdown.paragraphs(*(markdown.comment(*each) for each in comments.values())),
-            *markdown.paragraphs(*_margins(package, main, "footer", pictures, styles)),
-        ]
-        document = Parsed([Part([*blocks], pictures=pictures)], fields.unread_in(text_in(blocks)))
-        return ooxml.add_attachments(document, source, package, stories)
+        reader = _Reader(package)
+        body = convert_batches(reader.batches(), "docx", reader.charts)
+        unplaced = [markdown.comment(*each) for each in reader.comments.values()]
+        header, footer = reader.margins("header"), reader.margins("footer")
+        blocks = [*markdown.paragraphs(*header), *body, *markdown.paragraphs(*unplaced, *footer)]
+        document = Parsed([Part([*blocks], pictures=reader.pictures)], fields.unread_in(blocks))
+        return ooxml.add_attachments(document, source, package, [reader.main, *reader.notes])
+
+
+class _Reader:
+    def __init__(self, package: Package) -> None:
+        self._package, self.main = package, package.main_part()
+        self.notes = package.linked(self.main, "footnotes", "endnotes")
+        self.comments = _comments(package, self.main)
+        self.pictures: list[Picture] = []
+        self.charts = Held()
+        self._styles: Styles = {}
+        # The kind, relationship id and pages of each header and footer.
+        self._margins: list[tuple[str, str, str]] = []
+        for part in package.linked(self.main, "styles"):
+            package.set_xml(part, root := package.parse(_without_looks(package.read(part))))
+            self._styles = character_styles(root)
+
+    def batches(self) -> Iterator[bytes]:
+        """Files for anydoc, which takes eight times a file's size in memory.
+
+        Each starts with the numbered paragraphs so far, emptied, so that its lists count on from there.
+        """
+        earlier: list[Element] = []
+        body = None
+        for root in self._package.batches(self.main, "body"):
+            self._prepare(self.main, root)
+            if body is None:
+                for part in self.notes:
+                    self._prepare(part, self._package.xml(part))
+            else:
+                earlier = [_paragraph(body, ".", each) for each in self._numbering_in(body)]
+            body = next(root.iter("{*}body"))
+            body[:0] = [*earlier, _paragraph(body, BOUNDARY)] if earlier else []
+            self._package.set_xml(self.main, root)
+            yield self._package.repacked(unused=_UNUSED)
+
+    def margins(self, kind: str) -> list[str]:
+        links = dict(self._package.links(self.main))
+        found = []
+        for name, key, pages in self._margins:
+            if name == f"{kind}Reference" and (link := links.pop(key, None)) and link.part:
+                root = self._package.xml(link.part)
+                _mark_text(root, self._styles)
+                _place_drawings(self._package, link.part, root, self.pictures, Held())
+                for fallback in list(root.iter("{*}Fallback")):
+                    remove(fallback)
+                shown = filter(None, (each.get("string") for each in root.iter("{*}textpath")))
+                words = " ".join([ooxml.text_of(root), *(f"(watermark: {each})" for each in shown)])
+                found.append((kind.capitalize() + _PAGES.get(pages, ""), words))
+        return markdown.margins(found)
+
+    def _prepare(self, part: str, root: Element) -> None:
+        _mark_text(root, self._styles)
+        _place_comments(root, self.comments)
+        _place_drawings(self._package, part, root, self.pictures, self.charts)
+        references = root.iter("{*}headerReference", "{*}footerReference")
+        self._margins += [(name_of(each), link_id(each), attribute(each, "type")) for each in references]
+
+    def _numbering_in(self, body: Element) -> Iterator[list[Element]]:
+        sheets = map(self._package.xml, self._package.linked(self.main, "styles"))
+        numbered = {style for sheet in sheets for style in numbered_styles(sheet)}
+        for properties in body.iterfind(".//{*}p/{*}pPr"):
+            settings = list(properties.iterchildren("{*}pStyle", "{*}numPr"))
+            if any(len(each) or attribute(each, "val") in numbered for each in settings):
+                yield settings
+
+
+def _paragraph(near: Element, text: str, settings: Sequence[Element] = ()) -> Element:
+    paragraph, properties = sibling_kind(near, "p"), sibling_kind(near, "pPr")
+    properties.extend(map(deepcopy, settings))
+    paragraph.extend([properties, new_run(near, text)])
+    return paragraph
+
+
+def _without_looks(styles: bytes) -> bytes:
+    """Most of a style sheet is the looks of tables, and parsing it takes longer than a short document."""
+    for name in (b"tblStylePr", b"latentStyles"):
+        first, *rest = styles.split(start := b"<w:%s " % name)
+        pieces = (piece.rpartition(b"</w:%s>" % name) for piece in rest)
+        styles = first + b"".join(after if end else start + after for _, end, after in pieces)
+    return styles
 
 
 def _enclose(marked: Iterable[tuple[Element, Mark]]) -> None:
@@ -154,8 +229,10 @@ def _place_comments(root: Element, comments: dict[str, tuple[str, str]]) -> None
             paragraph.append(new_run(paragraph, " " + said))
 
 
-def _place_drawings(package: Package, part: str, pictures: list[Picture], charts: Held) -> None:
-    root, links = package.xml(part), package.links(part)
+def _place_drawings(
+    package: Package, part: str, root: Element, pictures: list[Picture], charts: Held
+) -> None:
+    links = package.links(part)
     ooxml.drop_fallbacks(root)
     for each in list(root.iter("{*}blip", "{*}imagedata", "{*}chart")):
         link, run = links.get(link_id(each)), next(each.iterancestors("{*}r"), None)
@@ -167,25 +244,3 @@ def _place_drawings(package: Package, part: str, pictures: list[Picture], charts
             words = charts.hold(ooxml.chart_blocks(package.xml(link.part))) if link.part else ""
         each.attrib.clear()
         run.addnext(new_run(run, words))
-
-
-def _margins(package: Package, main: str, kind: str, pictures: list[Picture], styles: Styles) -> list[str]:
-    links = dict(package.links(main))
-    found = []
-    for reference in package.xml(main).iter(f"{{*}}{kind}Reference"):
-        if (link := links.pop(link_id(reference), None)) and link.part:
-            root = package.xml(link.part)
-            _mark_text(root, styles)
-            _place_drawings(package, link.part, pictures, Held())
-            for fallback in list(root.iter("{*}Fallback")):
-                remove(fallback)
-            watermarks = (
-                f"(watermark: {each.get('string')})"
-                for each in root.iter("{*}textpath")
-                if each.get("string")
-            )
-            pages = {"first": " of the first page", "even": " of even pages"}.get(
-                attribute(reference, "type"), ""
-            )
-            found.append((kind.capitalize() + pages, " ".join([ooxml.text_of(root), *watermarks])))
-    return markdown.margins(found)

@@ -59,7 +59,7 @@ def read_rtf(data: bytes) -> Parsed:
     omissions = markdown.left_out(
         data.count(b"\\objdata"), "embedded object", "only its picture or text is read"
     )
-    return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(text_in(blocks)))
+    return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(blocks))
 
 
 def _literal(text: str) -> str:

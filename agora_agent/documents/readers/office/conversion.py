@@ -8,7 +8,6 @@ from itertools import groupby
 import anydoc
 
 from agora_agent.documents.blocks import Block, Heading, Paragraph, Picture, TableBlock, with_brackets
-from agora_agent.documents.readers.office.fields import box
 from agora_agent.documents.readers.office.markdown import too_complex
 
 # Parts a text, such as a presentation into its slides.
@@ -40,17 +39,33 @@ class Held:
 def convert(
     data: bytes, extension: anydoc.Format, held: Held | None = None
 ) -> tuple[list[Block], list[Picture]]:
-    try:
-        document = anydoc.to_document(data, extension)
-    except anydoc.ResourceLimitError as error:
-        raise too_complex() from error
+    document = _parsed(data, extension)
     images = (asset.data for asset in document.assets if asset.media_type.startswith("image/"))
     pictures = [Picture(image, f"Picture {number}") for number, image in enumerate(images, 1)]
-    return list(_Converter(document.notes, held or Held()).all_blocks(document.blocks)), pictures
+    converter = _Converter(held or Held())
+    return [*converter.body(document), *converter.notes()], pictures
+
+
+def convert_batches(batches: Iterable[bytes], extension: anydoc.Format, held: Held) -> list[Block]:
+    """One document, a stretch at a time. What comes before a stretch's `BOUNDARY` is left out."""
+    converter = _Converter(held)
+    blocks = [block for data in batches for block in split(converter.body(_parsed(data, extension)))[-1]]
+    return [*blocks, *converter.notes()]
+
+
+def _parsed(data: bytes, extension: anydoc.Format) -> anydoc.Document:
+    try:
+        return anydoc.to_document(data, extension)
+    except anydoc.ResourceLimitError as error:
+        raise too_complex() from error
 
 
 def text_in(blocks: Iterable[Block], between: str = "\n") -> str:
     return between.join(text for block in blocks for text in _texts(block))
+
+
+def count_in(blocks: Iterable[Block], words: str) -> int:
+    return sum(text.count(words) for block in blocks for text in _texts(block))
 
 
 def rewrite(blocks: Sequence[Block], change: Callable[[str], str]) -> None:
@@ -91,19 +106,23 @@ def _texts(block: Block) -> Iterator[str]:
 
 
 class _Converter:
-    def __init__(self, notes: Sequence[anydoc.Note], held: Held) -> None:
-        self._notes, self._held = notes, held
+    def __init__(self, held: Held) -> None:
+        self._held = held
+        self._notes: dict[str, anydoc.Note] = {}
         # Notes are numbered as the text first refers to them.
         self._numbers: dict[str, int] = {}
         # What was met inside a block, and goes after it.
         self._after: list[Block] = []
 
-    def all_blocks(self, blocks: Sequence[anydoc.Block]) -> Iterator[Block]:
-        for block in blocks:
+    def body(self, document: anydoc.Document) -> Iterator[Block]:
+        self._notes |= {note.id: note for note in document.notes}
+        for block in document.blocks:
             yield from self._block(block)
             yield from self._after
             self._after.clear()
-        for note in sorted(self._notes, key=lambda note: self._number(note.id)):
+
+    def notes(self) -> Iterator[Block]:
+        for note in sorted(self._notes.values(), key=lambda note: self._number(note.id)):
             if text := self._flat(note.blocks):
                 yield Paragraph(f"[^{self._number(note.id)}]: {text}")
         yield from self._after
@@ -145,6 +164,8 @@ class _Converter:
     def _item(self, within: anydoc.List, index: int, item: anydoc.ListItem, plain: bool) -> Iterator[Block]:
         marker = f"{item.marker_label or _marker(within.marker, within.start + index)} "
         indent = " " * len(marker)
+        if marker == "- " and item.blocks and item.blocks[0].list:  # A list that starts at a deeper level.
+            marker = indent
         for each in self._blocks(item.blocks, plain=plain):
             if isinstance(each, Paragraph | Heading):
                 each.text, marker = marker + each.text.replace("\n", "\n" + indent), indent
@@ -213,7 +234,7 @@ class _Converter:
             case "math":
                 return f"${inline.text}$"
             case "checkbox":
-                return box(is_ticked=bool(inline.checked))
+                return "☒" if inline.checked else "☐"
         return inline.alt or ""
 
 

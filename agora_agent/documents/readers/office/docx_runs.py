@@ -23,17 +23,24 @@ def new_run(near: Element, text: str) -> Element:
 
 
 def character_styles(root: Element) -> Styles:
-    styles = {attribute(each, "styleId"): each for each in root if attribute(each, "type") == "character"}
+    return _inherited(root, "character", "{*}vertAlign", "{*}vanish", "{*}rFonts")
+
+
+def numbered_styles(root: Element) -> set[str]:
+    return {key for key, settings in _inherited(root, "paragraph", "{*}numPr").items() if settings}
+
+
+def _inherited(root: Element, kind: str, *tags: str) -> Styles:
+    """Those settings of each style of a kind, its own first."""
+    styles = {attribute(each, "styleId"): each for each in root if attribute(each, "type") == kind}
     found: Styles = {}
     for key, style in styles.items():
         line = [style]
-        while (base := attribute(line[-1].find("{*}basedOn"), "val")) in styles and len(
-            line
-        ) < _MAX_INHERITANCE:
+        while (
+            len(line) < _MAX_INHERITANCE and (base := attribute(line[-1].find("{*}basedOn"), "val")) in styles
+        ):
             line.append(styles[base])
-        found[key] = [
-            setting for each in line for setting in each.iter("{*}vertAlign", "{*}vanish", "{*}rFonts")
-        ]
+        found[key] = [setting for each in line for setting in each.iter(*tags)]
     return found
 
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from agora_agent.documents.blocks import Block
 from agora_agent.documents.contents import Omission
+from agora_agent.documents.readers.office.conversion import count_in
 from agora_agent.documents.readers.office.markdown import aside, left_out
 from agora_agent.documents.readers.symbols import in_unicode
 
@@ -38,7 +40,7 @@ def result_of(code: str) -> str:
     return f"{guided[2]}({guided[1]})" if guided else _UNREAD_FORMULA
 
 
-def unread_in(text: str) -> list[Omission]:
-    formulas, controls = (text.count(each) for each in (_UNREAD_FORMULA, UNREAD_CONTROL))
+def unread_in(blocks: Sequence[Block]) -> list[Omission]:
+    formulas, controls = (count_in(blocks, each) for each in (_UNREAD_FORMULA, UNREAD_CONTROL))
     reason = "save the document as a PDF to have it seen"
     return left_out(formulas, "formula", reason) + left_out(controls, "form control", reason)

@@ -7,7 +7,7 @@ from agora_agent.documents.blocks import OPEN, Block, Paragraph, Parsed, Part, S
 from agora_agent.documents.embedded import read_embedded
 from agora_agent.documents.formats import extension_for
 from agora_agent.documents.readers.office import markdown
-from agora_agent.documents.readers.office.conversion import text_in
+from agora_agent.documents.readers.office.conversion import count_in
 from agora_agent.documents.readers.office.web import ON_THE_WEB, inline_pictures
 from agora_agent.documents.readers.office.workbook import with_tables
 from agora_agent.documents.tables.storing import merge_databases
@@ -44,7 +44,7 @@ def document(
         lines.append(f"Attachments: {', '.join(' '.join(each.name.split()) for each in attachments)}")
     result = Parsed([Part([Paragraph("\n".join(lines)), *body])])
     result.omissions += markdown.left_out(
-        text_in(body).count(OPEN + ON_THE_WEB), "picture", "nothing is fetched from the web"
+        count_in(body, OPEN + ON_THE_WEB), "picture", "nothing is fetched from the web"
     )
     databases = []
     for number, each in enumerate(attachments[:MAX_ATTACHMENTS], 1):

@@ -17,6 +17,7 @@ from agora_agent.documents.refusals import locked
 Element: TypeAlias = etree._Element
 _MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".emf", ".wmf", ".svg", ".svm", ".webp")
 MAX_XML_BYTES = 100 * 1024 * 1024
+BATCH_BYTES = 2 * 1024 * 1024
 _XML = (".xml", ".rels", ".rdf", "mimetype")
 
 
@@ -47,8 +48,35 @@ class Package:
     def xml(self, part: str) -> Element:
         """The part's tree. Changes to it are in `repacked`."""
         if part.lower() not in self._trees:
-            self._trees[part.lower()] = etree.fromstring(self.read(part), self._parser)
+            self._trees[part.lower()] = self.parse(self.read(part))
         return self._trees[part.lower()]
+
+    def parse(self, data: bytes) -> Element:
+        return etree.fromstring(data, self._parser)
+
+    def set_xml(self, part: str, root: Element) -> None:
+        self._trees[part.lower()] = root
+
+    def batches(self, part: str, holder: str) -> Iterator[Element]:
+        """The part as several trees, each with the next few megabytes of its `holder`'s children."""
+        parser = etree.XMLPullParser(
+            ("start",), tag="{*}" + holder, resolve_entities=False, remove_comments=True, remove_pis=True
+        )
+        parent = None
+        with self._archive.open(self._names[part.lower()]) as file:
+            while data := file.read(BATCH_BYTES):
+                # The parser may still be inside the last child.
+                if parent is not None and (whole := parent[:-1]):
+                    root = parent.getroottree().getroot()
+                    batch = etree.Element(root.tag, dict(root.attrib), root.nsmap)
+                    etree.SubElement(batch, parent.tag).extend(whole)
+                    del whole
+                    yield batch
+                parser.feed(data)
+                parent = (
+                    next((found for _, found in parser.read_events()), None) if parent is None else parent
+                )
+        yield parser.close()
 
     def stream(self, part: str, *tags: str) -> Iterator[Element]:
         """Each element with one of these names, whole, and then forgotten."""
@@ -113,7 +141,7 @@ class Package:
 
 @contextmanager
 def opened(source: Source) -> Iterator[Package]:
-    """Sheets are streamed. Any other document is held whole, at about ten times the size of its XML."""
+    """Sheets and Word documents are streamed. Any other is held whole, at about ten times its XML."""
     with zipfile.ZipFile(source.path) as archive:
         package = Package(archive)
         is_locked = any(entry.flag_bits & 1 for entry in archive.infolist())
