@@ -47,11 +47,11 @@ _PEER_MARKUP = re.compile(r"!\[[^\]]*\]\([^)]*\)|<!--.*?-->|Unnamed: \d+|\bNa[NT
 _MEMORY_PROGRAM = """
 import re, sys
 from pathlib import Path
-from agora_agent.documents import worker
+from agora_agent.documents.workers import process
 from benchmarks.extraction import read
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-worker.is_serving, before = sys.argv[2] == "worker", peak()
+process.is_serving, before = sys.argv[2] == "worker", peak()
 read(Path(sys.argv[1]))
 print(peak() - before)
 """

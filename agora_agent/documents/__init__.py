@@ -13,7 +13,6 @@ from agora_agent.documents.jobs import check_file, crop, draw_pages, extract, on
 from agora_agent.documents.local import extraction_of
 from agora_agent.documents.local import open_document as open
 from agora_agent.documents.names import clean_name
-from agora_agent.documents.pool import in_worker
 from agora_agent.documents.readers import READABLE_TYPES, can_extract
 from agora_agent.documents.refusals import TooCostly, kind_of, page_list
 from agora_agent.documents.tables import QueryError, Table
@@ -27,6 +26,7 @@ from agora_agent.documents.values import (
     Made,
     Region,
 )
+from agora_agent.documents.workers import in_worker
 
 # No list: any encoding that the detector knows.
 DEFAULT_TEXT_ENCODINGS: tuple[str, ...] = ()

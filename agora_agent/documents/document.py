@@ -14,11 +14,11 @@ from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section
 from agora_agent.documents.excerpts import Excerpt, Reading, read_lines, read_pages
 from agora_agent.documents.fitting import Count
 from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, overview, tables_of
-from agora_agent.documents.pool import in_worker
 from agora_agent.documents.readers import can_draw
 from agora_agent.documents.search import INDEX_VERSION, build_index, search
 from agora_agent.documents.tables import QueryResult, Table, query
 from agora_agent.documents.values import Drawn, Region
+from agora_agent.documents.workers import in_worker
 from agora_agent.errors import AgentError
 
 StoredKind = Literal["source", "table", "figure"]

@@ -8,15 +8,15 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 from agora_agent.documents import detect, extraction, formats, readers
 from agora_agent.documents.blocks import Source
 from agora_agent.documents.contents import Extraction
-from agora_agent.documents.pool import in_worker
 from agora_agent.documents.refusals import kind_of
 from agora_agent.documents.values import MODEL_MAX_BYTES, MODEL_MAX_SIDE, Checked, Copy, Drawn, Region
+from agora_agent.documents.workers import in_worker
+from agora_agent.documents.workers.scratch import scratch_folder
 from agora_agent.errors import AgentError
 
 # Seconds of CPU time. The first two grow with the file, so that a host can raise its limit on size.
@@ -33,8 +33,8 @@ def on_disk(file: IO[bytes]) -> Iterator[Path]:
         inner.flush()
         yield Path(inner.name).resolve()
         return
-    with TemporaryDirectory(prefix="agora-") as folder:
-        path = Path(folder, "file")
+    with scratch_folder() as folder:
+        path = folder / "file"
         if getattr(file, "seekable", bool)():
             file.seek(0)
         with path.open("wb") as copy:

@@ -7,7 +7,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO
 
 from agora_agent.documents import jobs
@@ -20,6 +19,7 @@ from agora_agent.documents.names import clean_name
 from agora_agent.documents.readers import READABLE_TYPES
 from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.values import Made
+from agora_agent.documents.workers.scratch import scratch_folder
 
 
 def open_document(
@@ -30,7 +30,7 @@ def open_document(
     `language`, such as "pl", helps to guess the encoding of a text file.
     """
     with ExitStack() as resources:
-        folder = Path(resources.enter_context(TemporaryDirectory(prefix="agora-")))
+        folder = resources.enter_context(scratch_folder())
         if isinstance(file, str | os.PathLike):
             path, name = Path(file).resolve(), name or Path(file).name
         else:

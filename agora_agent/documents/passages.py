@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager
 from agora_agent.documents.document import Document
 from agora_agent.documents.excerpts import Excerpt, in_turns
 from agora_agent.documents.fitting import BYTES_PER_TOKEN, Count, cut_to_tokens
-from agora_agent.documents.pool import in_worker
 from agora_agent.documents.tables import sums_for
+from agora_agent.documents.workers import in_worker
 
 # Wraps each read of a document. It may swallow a failure, so that the other documents are still read.
 Guard = Callable[[Document], AbstractContextManager[object]]

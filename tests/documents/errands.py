@@ -64,3 +64,7 @@ def with_bytes_read(function):
     function()  # Loads the parser.
     before = total()
     return function(), total() - before
+
+
+def environment():
+    return dict(os.environ)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from agora_agent.documents import TooCostly, in_worker, pool
+from agora_agent.documents import TooCostly, in_worker
+from agora_agent.documents.workers import limits, pool, scratch
 from agora_agent.errors import AgentError
 from tests.documents import errands
 from tests.documents.helpers import examined, extracted
@@ -72,11 +73,9 @@ def test_a_jobs_exception_comes_back_with_its_traceback():
     ("job", "seconds", "words"),
     [
         ((errands.spin_in_native_code,), 0.1, "too long"),
-        ((time.sleep, 600), 0.03, "too long"),
         pytest.param((bytearray, 2 * 1024**3), 60, "too much memory", marks=on_linux),
-        ((errands.end_by, signal.SIGKILL), 60, "too much memory"),
     ],
-    ids=["busy", "hung", "greedy", "killed by the kernel"],
+    ids=["busy", "greedy"],
 )
 def test_a_job_past_a_limit_is_refused_and_the_next_one_runs(job, seconds, words):
     with pytest.raises(TooCostly, match=words):
@@ -84,8 +83,10 @@ def test_a_job_past_a_limit_is_refused_and_the_next_one_runs(job, seconds, words
     assert in_worker(abs, -1) == 1
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGSEGV, 422), (signal.SIGTERM, 503)])
-def test_a_crash_is_the_files_fault_and_a_shutdown_is_not(number, status):
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGSEGV, 422), (signal.SIGTERM, 503), (signal.SIGKILL, 503)]
+)
+def test_a_crash_is_the_files_fault_and_a_kill_is_not(number, status):
     with pytest.raises(AgentError) as raised:
         in_worker(errands.end_by, number)
     assert raised.value.status == status
@@ -107,7 +108,8 @@ def test_a_worker_that_cannot_start_is_not_blamed_on_the_file(monkeypatch, progr
 
 
 @pytest.mark.slow
-def test_one_actors_heavy_files_hold_up_nobody_else(tmp_path):
+def test_one_actors_heavy_files_hold_up_nobody_else(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "options", lambda: limits.Options(count=4))
     release = tmp_path / "release"
     with ThreadPoolExecutor(12) as threads:
         try:
@@ -115,10 +117,10 @@ def test_one_actors_heavy_files_hold_up_nobody_else(tmp_path):
                 threads.submit(in_worker, errands.hold, tmp_path / f"job{n}", release, owner="a", quick=n < 6)
                 for n in range(12)
             ]
-            until(lambda: len(list(tmp_path.glob("job*"))) == 4)
+            until(lambda: len(list(tmp_path.glob("job*"))) == 3)
             assert examined(drawn.pdf(["Hi"]), owner="b").facts.pages == 1
             assert "Hi" in extracted(drawn.pdf(["Hi"]), owner="b").text
-            assert len(list(tmp_path.glob("job*"))) == 4
+            assert len(list(tmp_path.glob("job*"))) == 3
         finally:
             release.touch()
     assert [job.result() for job in held] == [None] * 12
@@ -136,7 +138,7 @@ def test_a_crowd_shares_a_bounded_number_of_workers(monkeypatch):
     with ThreadPoolExecutor(20) as threads:
         workers = set(threads.map(ask, range(20)))
     pool._pool.stop_idle()
-    assert len(workers) <= pool.WORKERS_PER_LANE
+    assert len(workers) <= limits.worker_count()
 
 
 @pytest.mark.slow
@@ -185,3 +187,85 @@ def test_a_killed_server_leaves_no_worker_though_it_is_busy_and_a_fork_lives_on(
         finally:
             server.kill()
         until(lambda: has_ended(int(pid_file.read_text())))
+
+
+def test_a_starved_worker_is_not_blamed_on_the_file():
+    with pytest.raises(AgentError) as raised:
+        in_worker(time.sleep, 600, seconds=0.03)
+    assert raised.value.status == 503
+
+
+@pytest.fixture
+def new_pool(monkeypatch):
+    monkeypatch.setattr(pool, "_pool", pool._Pool())
+    yield pool._pool
+    pool._pool.stop_idle()
+
+
+def test_a_worker_gets_none_of_the_hosts_keys(monkeypatch, new_pool):
+    for name in ("OPENAI_API_KEY", "DATABASE_URL", "PYTHONANYWHERE_TOKEN"):
+        monkeypatch.setenv(name, "secret")
+    environment = in_worker(errands.environment)
+    assert ("secret" in environment.values(), environment["PATH"]) == (False, os.environ["PATH"])
+
+
+def test_actors_are_taken_in_turn(monkeypatch):
+    monkeypatch.setattr(limits, "options", lambda: limits.Options(count=1))
+    queue, served = pool._Queue(), []
+
+    def ask(owner):
+        with queue.place_for(owner, False):
+            served.append(owner)
+
+    with ThreadPoolExecutor(7) as threads, queue.place_for("a", False):
+        for count, owner in enumerate("aaabbbc", 1):
+            threads.submit(ask, owner)
+            until(lambda count=count: len(queue._waiting) == count)
+    assert "".join(served) == "bcababa"
+
+
+GB = 1024**3
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"memory.max": "max", "cpu.max": "max 100000"}, (6, 1536)),
+        ("0::/", {"memory.max": GB // 2, "cpu.max": "max 100000"}, (1, 384)),
+        ("0::/pod/app", {"pod/memory.max": 2 * GB, "pod/app/memory.max": "max"}, (2, 768)),
+        ("0::/", {"cpu.max": "50000 100000"}, (2, 1536)),
+        (
+            "4:memory:/docker/1\n2:cpu,cpuacct:/docker/1",
+            {
+                "memory/memory.limit_in_bytes": 4 * GB,
+                "cpu,cpuacct/cpu.cfs_quota_us": 200000,
+                "cpu,cpuacct/cpu.cfs_period_us": 100000,
+            },
+            (4, 768),
+        ),
+    ],
+)
+def test_the_default_limits_follow_the_cgroup(tmp_path, monkeypatch, groups, files, expected):
+    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    found = limits.container_limits(tmp_path)
+    monkeypatch.setattr(limits, "container_limits", lambda: found)
+    assert (limits.worker_count(), limits.worker_memory() // 1024**2) == expected
+
+
+@on_linux
+def test_a_killed_process_leaves_its_folder_only_until_another_looks(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "options", lambda: limits.Options(temp_dir=str(tmp_path)))
+    source = (
+        "from agora_agent.documents.workers.scratch import scratch_folder\n"
+        "with scratch_folder() as folder:\n    (folder / 'rows').touch()\n    os.kill(os.getpid(), 9)"
+    )
+    subprocess.run(script(tmp_path, source), env=os.environ | {"TMPDIR": str(tmp_path)})
+    with scratch.scratch_folder() as in_use:
+        (in_use / "rows").touch()
+        assert len(list(tmp_path.glob("*/rows"))) == 2
+        scratch.remove_abandoned()
+        assert list(tmp_path.glob("*/rows")) == [in_use / "rows"]

@@ -15,21 +15,28 @@ from pathlib import Path
 from typing import IO
 
 from agora_agent.documents.refusals import out_of_memory
+from agora_agent.documents.workers.limits import worker_memory
 
-MEMORY_BYTES = 1536 * 1024 * 1024
 # A job's limit is in CPU time, which a busy machine does not use up. This many times that is a hang.
-PATIENCE = 10
+HANG_FACTOR = 10
 ACCEPTED = b"accepted\n"
-_IDLE_SECONDS = 600
+# A worker starts in a fraction of a second, and an idle one holds its parsers' memory.
+_IDLE_SECONDS = 40
 # Allocators keep what a large file made them take. A worker that holds more than this is replaced.
 _RETIRING_BYTES = 300 * 1024 * 1024
 
 is_serving = False
+_memory = 0
 
 
-def serve(lifeline: int) -> None:
-    global is_serving
-    is_serving = True
+def memory_limit() -> int:
+    """The bytes that a job may take."""
+    return _memory or worker_memory()
+
+
+def serve(lifeline: int, memory: int) -> None:
+    global is_serving, _memory
+    is_serving, _memory = True, memory
     jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a parser prints must not land among the answers.
     warnings.simplefilter("ignore")
@@ -45,7 +52,7 @@ def _answer(jobs: IO[bytes], answers: IO[bytes]) -> bool:
     _set_timers(idle=_IDLE_SECONDS, cpu=0)
     seconds, job = pickle.load(jobs)
     _set_timers(idle=0, cpu=seconds)
-    faulthandler.dump_traceback_later(seconds * PATIENCE, exit=True)
+    faulthandler.dump_traceback_later(seconds * HANG_FACTOR, exit=True)
     answers.write(b"\n" + ACCEPTED)
     answers.flush()
     is_sound = True
@@ -57,7 +64,7 @@ def _answer(jobs: IO[bytes], answers: IO[bytes]) -> bool:
     except Exception as error:
         outcome = _pickled_failure(error)
     faulthandler.cancel_dump_traceback_later()
-    is_sound = is_sound and _resident_bytes() < _RETIRING_BYTES
+    is_sound = is_sound and _resident_bytes() < min(_RETIRING_BYTES, _memory / 2)
     pickle.dump((is_sound, outcome), answers)
     answers.flush()
     return is_sound
@@ -88,7 +95,7 @@ def _confine(lifeline: int) -> None:
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # The host's own limit is lower, or this is macOS.
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+        resource.setrlimit(resource.RLIMIT_DATA, (_memory, _memory))
     with suppress(OSError):  # Where the machine runs out first, the kernel takes this and not the server.
         Path("/proc/self/oom_score_adj").write_text("1000")
 
