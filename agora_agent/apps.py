@@ -10,6 +10,8 @@ from django.db.models.signals import pre_delete
 
 from agora_agent.actors import actors_of_user, forget_actor, user_actor
 from agora_agent.conf import SettingError, agent_settings
+from agora_agent.documents.workers import limits
+from agora_agent.documents.workers.scratch import remove_abandoned
 
 
 class AgoraAgentConfig(AppConfig):
@@ -22,6 +24,8 @@ class AgoraAgentConfig(AppConfig):
         from agora_agent.checks import check_settings
 
         checks.register(check_settings)
+        limits.options = _worker_options
+        remove_abandoned()
         request_started.connect(_note_visitor)
         request_started.connect(background.note_request_started)
         request_finished.connect(background.note_request_finished)
@@ -30,6 +34,14 @@ class AgoraAgentConfig(AppConfig):
             concrete = model._meta.concrete_model or model
             if concrete._meta.label_lower == settings.AUTH_USER_MODEL.lower():
                 pre_delete.connect(_forget_user, sender=model)
+
+
+def _worker_options() -> limits.Options:
+    # A wrong setting is for the checks to report.
+    with suppress(SettingError):
+        workers = agent_settings().workers
+        return limits.Options(workers.count, workers.memory, settings.FILE_UPLOAD_TEMP_DIR)
+    return limits.Options()
 
 
 def _note_visitor(environ: Any = None, scope: Any = None, **kwargs: Any) -> None:

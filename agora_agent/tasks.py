@@ -1,12 +1,17 @@
 """Celery tasks, found by `app.autodiscover_tasks()`."""
 
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
 from celery import shared_task
 
+from agora_agent.attachments.attachment import Attachment
+from agora_agent.attachments.renditions import PREPARE_TASK
 from agora_agent.errors import AgentError
+from agora_agent.models import Media
 from agora_agent.runs.launch import RUN_TURN_TASK, run_delivered
+from agora_agent.stores.deadlines import Deadline
 from agora_agent.sweep import report_json, run_sweep
 
 
@@ -26,3 +31,11 @@ def sweep_attachments(
 @shared_task(name=RUN_TURN_TASK, ignore_result=True)  # type: ignore[untyped-decorator]
 def run_turn(run_id: str) -> None:
     run_delivered(UUID(run_id))
+
+
+@shared_task(name=PREPARE_TASK, ignore_result=True)  # type: ignore[untyped-decorator]
+def prepare_file(media_id: str) -> None:
+    for media in Media.objects.ready().filter(pk=media_id):
+        # It is recorded or logged, and the file's first use tries again.
+        with suppress(AgentError):
+            Attachment(media).prepare(Deadline())

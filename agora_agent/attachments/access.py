@@ -55,10 +55,10 @@ def carried_files(
 def hold_against_deletion(files: Sequence[Attachment], *, for_host: bool = False) -> None:
     """Call in the transaction that makes the reference. A deleter then waits for it, or has already won."""
     # In one order, so that two sends cannot deadlock.
-    for media_id in sorted(file.media.id for file in files):
-        ready = Media.objects.filter(pk=media_id, state=Media.State.READY)
-        if not ready.update(taken_by_host=True if for_host else F("taken_by_host")):
-            raise attachment_forbidden([media_id])
+    for media in sorted((file.media for file in files), key=lambda media: media.id):
+        ready = Media.objects.filter(pk=media.id, state=Media.State.READY)
+        if not ready.update(taken_by_host=for_host or F("taken_by_host"), recheck=not media.storage):
+            raise attachment_forbidden([media.id])
 
 
 def take_for_host(actor: Actor, media_ids: Iterable[str]) -> list[Attachment]:

@@ -1,7 +1,7 @@
 """A file whose access check has passed, and all that is made of it: its text, pictures and tables."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
@@ -13,11 +13,13 @@ from django.conf import settings
 from agora_agent import documents
 from agora_agent._internal.database import release_connections
 from agora_agent.attachments import extraction
+from agora_agent.attachments.changes import notice_change
 from agora_agent.attachments.rendition_builder import Outputs, Recipe
 from agora_agent.attachments.renditions import RenditionSet, load_rows
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
 from agora_agent.models.media import Stored, Variant
+from agora_agent.models.renditions import COPY_KINDS
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import keeper
 from agora_agent.stores.deadlines import Deadline
@@ -51,6 +53,8 @@ class Attachment:
         # A thread may show it under another.
         self.name = media.name
         self.fetch: Callable[[str], bytes] | None = None
+        self._is_fresh = False
+        self._parsed: tuple[object, documents.Contents] | None = None
 
     @cached_property
     def renditions(self) -> RenditionSet:
@@ -99,13 +103,24 @@ class Attachment:
         if self.has_text:
             self.renditions.start(self.text_recipe(), [""])
 
+    def prepare(self, deadline: Deadline, *, on_celery: bool = False) -> None:
+        """Makes what its first question will need."""
+        self.renditions.deadline, self.renditions.on_celery = deadline, on_celery
+        if self.has_text:
+            self.text_rendition()
+
+    def refresh(self) -> None:
+        """Forgets what was made of a host's file whose bytes have changed. It looks once."""
+        if not (self.media.storage or self._is_fresh):
+            if notice_change(self.media, self.open):
+                load_rows([self.renditions])
+            self._is_fresh = True
+
     def contents(self) -> documents.Contents:
         facts = self.text_rendition().facts
         if self._parsed is None or self._parsed[0] is not facts:
             self._parsed = facts, documents.Contents.from_json(facts)
         return self._parsed[1]
-
-    _parsed: tuple[object, documents.Contents] | None = None
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         """Offsets count bytes. A character that is cut at either edge is dropped."""
@@ -142,6 +157,12 @@ class Attachment:
 
     def picture(self) -> Rendition:
         """An image as a model gets it."""
+        try:
+            self.refresh()
+        except AgentError:
+            # A provider may reach a URL that this app cannot, and the upload was looked at.
+            if keeper().can_open or not self.renditions.get("model"):
+                raise
         media, copy = self.media, self.renditions.get("model")
         # An upload to `MediaStore` that needed no copy has no row.
         if copy or not media.storage:
@@ -153,6 +174,7 @@ class Attachment:
 
     def pages(self, numbers: Iterable[int]) -> list[Rendition]:
         """Pictures of a PDF's or TIFF's pages, or of a tall image's slices, counted from 1."""
+        self.refresh()
         source, names = self.source(), list(map(str, numbers))
 
         def draw(folder: Path, names: list[str]) -> Outputs:
@@ -205,12 +227,16 @@ class Attachment:
     def open(self, stored: Stored | None = None) -> IO[bytes]:
         """The file, or that rendition. Raises `inventory_unavailable` when only a URL leads to the bytes."""
         with storage_failures():
-            try:
-                if stored and stored.key != self.media.key:
-                    return objects_for(stored.storage).open(stored.key, stored.size_bytes)
-                return keeper().open(self.media) or self._download()
-            except FileNotFoundError:
-                raise AgentError("not_found", "The file is no longer in storage.") from None
+            with suppress(FileNotFoundError):
+                return self._open(stored)
+            if isinstance(stored, Rendition) and stored.key != self.media.key and stored.kind != "original":
+                beside = self._picture_recipe() if stored.kind in COPY_KINDS else self.text_recipe()
+                made = self.renditions.make_again(stored, beside)
+                # In place, for whoever else holds it.
+                vars(stored).update(vars(made if made and made.key else self._itself(made)))
+                with suppress(FileNotFoundError):
+                    return self._open(stored)
+        raise AgentError("not_found", "The file is no longer in storage.")
 
     def read(self, rendition: Rendition, start: int = 0, end: int | None = None) -> bytes:
         with self.renditions.deadline.applied(), closing(self.open(rendition)) as file, storage_failures():
@@ -227,6 +253,7 @@ class Attachment:
 
     @cached_property
     def _version(self) -> str:
+        self.refresh()
         return extraction.text_version(self.media)
 
     def _itself(self, row: Rendition | None = None) -> Rendition:
@@ -249,15 +276,21 @@ class Attachment:
 
         return Recipe("model", "", make)
 
-    def _download(self) -> IO[bytes]:
+    def _open(self, stored: Stored | None) -> IO[bytes]:
+        if stored and stored.key != self.media.key:
+            return objects_for(stored.storage).open(stored.key, stored.size_bytes)
+        return keeper().open(self.media) or BytesIO(self._downloaded)
+
+    @cached_property
+    def _downloaded(self) -> bytes:
         url = self.store_url or ""
         if url.startswith("data:"):
             # The standard library's decoder. Nothing is fetched.
             with urlopen(url) as decoded:
-                return BytesIO(decoded.read())
+                return bytes(decoded.read())
         if self.fetch is None or not url.lower().startswith(("http://", "https://")):
             raise AgentError("inventory_unavailable", "The attachment store needs an `open` method.")
-        return BytesIO(self.fetch(url))
+        return self.fetch(url)
 
     @contextmanager
     def _on_disk(self, rendition: Rendition) -> Iterator[Path]:

@@ -16,21 +16,26 @@ from agora_agent._internal.process import PerProcess
 from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
+from agora_agent.stores.deadlines import Deadline
 
 logger = getLogger("agora_agent")
 
 _AHEAD_AT_ONCE = 2
-# Past this, a file waits for its first use.
-_MAX_WAITING = 1000
+# For one actor. Past this, a file waits for its first use.
+_MAX_WAITING = 5000
 # Uploads go first: work ahead waits for a pause between them, but not for long.
 _PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.3, 5
+# A file that takes longer goes on by itself, and the next one starts.
+_AHEAD_SECONDS = 60
 
 
 class _Jobs:
     def __init__(self) -> None:
         self.changed = threading.Condition()
-        self.running = self.running_ahead = 0
-        self.waiting: deque[tuple[float, Callable[[], None]]] = deque()
+        self.running = self.running_ahead = self.drains = 0
+        # By actor, in the order of their turns.
+        self.waiting: dict[str, deque[Callable[[Deadline], None]]] = {}
+        self.first_queued = self.last_queued = 0.0
 
 
 _jobs = PerProcess(_Jobs)
@@ -45,7 +50,7 @@ def note_request_finished(**kwargs: Any) -> None:
     _request.is_a_servers = False
 
 
-def may_work_ahead() -> bool:
+def in_web_request() -> bool:
     """Only a web server outlasts its caller. A script or a task would exit with the work half done."""
     return getattr(_request, "is_a_servers", False) and local_executor().supports_background
 
@@ -66,12 +71,13 @@ def run_now(job: Callable[[], None]) -> Future[None]:
     return future
 
 
-def run_ahead(job: Callable[[], None]) -> None:
-    """For work that its first user would do otherwise, so it may be dropped or fail."""
+def run_ahead(owner: str, job: Callable[[Deadline], None]) -> None:
+    """For work that its first user would do otherwise, so it may be dropped or fail. Actors take turns."""
     jobs = _jobs()
     with jobs.changed:
-        if len(jobs.waiting) < _MAX_WAITING:
-            jobs.waiting.append((time.monotonic(), job))
+        jobs.last_queued = time.monotonic()
+        jobs.first_queued = jobs.first_queued if jobs.waiting else jobs.last_queued
+        jobs.waiting.setdefault(owner, deque(maxlen=_MAX_WAITING)).append(job)
         if jobs.running_ahead < _AHEAD_AT_ONCE:
             run_now(lambda: _work_through(jobs))
             jobs.running_ahead += 1
@@ -88,28 +94,38 @@ def wait_until_idle(timeout: float | None = None) -> bool:
     jobs = _jobs()
     with jobs.changed:
         jobs.waiting.clear()
+        jobs.drains += 1
         jobs.changed.notify_all()
         return jobs.changed.wait_for(lambda: not jobs.running, timeout)
 
 
 def _seconds_to_wait(jobs: _Jobs) -> float:
-    oldest, newest = jobs.waiting[0][0], jobs.waiting[-1][0]
-    return min(newest + _PAUSE_SECONDS, oldest + _LONGEST_WAIT_SECONDS) - time.monotonic()
+    return (
+        min(jobs.last_queued + _PAUSE_SECONDS, jobs.first_queued + _LONGEST_WAIT_SECONDS) - time.monotonic()
+    )
 
 
 def _work_through(jobs: _Jobs) -> None:
-    while True:
-        with jobs.changed:
-            jobs.changed.notify_all()
-            while jobs.waiting and (wait := _seconds_to_wait(jobs)) > 0:
-                jobs.changed.wait(wait)
-            if not jobs.waiting:
-                jobs.running_ahead -= 1
-                return
-            _, job = jobs.waiting.popleft()
+    while next_job := _take(jobs):
+        job, deadline = next_job
         try:
-            job()
+            job(deadline)
         except Exception as error:
-            if not (isinstance(error, AgentError) and error.code == "not_found"):
+            if not (isinstance(error, AgentError) and (error.status < 500 or deadline.has_passed())):
                 logger.warning("A file could not be read ahead, so its first use will: %s", describe(error))
         release_connections()
+
+
+def _take(jobs: _Jobs) -> tuple[Callable[[Deadline], None], Deadline] | None:
+    with jobs.changed:
+        while jobs.waiting and (wait := _seconds_to_wait(jobs)) > 0:
+            jobs.changed.wait(wait)
+        if not jobs.waiting:
+            jobs.running_ahead -= 1
+            return None
+        owner, drains = next(iter(jobs.waiting)), jobs.drains
+        own = jobs.waiting.pop(owner)
+        job = own.popleft()
+        if own:
+            jobs.waiting[owner] = own
+        return job, Deadline(_AHEAD_SECONDS, cancelled=lambda: jobs.drains != drains)

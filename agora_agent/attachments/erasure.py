@@ -11,6 +11,7 @@ from agora_agent._internal.batches import pages_of
 from agora_agent._internal.database import database_alias
 from agora_agent.attachments.removal import claim, discard_unfinished, purge
 from agora_agent.attachments.sweep import any_age, sweep_attachments
+from agora_agent.documents.workers.scratch import remove_abandoned
 from agora_agent.errors import AgentError
 from agora_agent.models import Erasure, Media
 from agora_agent.stores.current import keeper
@@ -45,6 +46,7 @@ def erase_files_of(actor: Actor) -> None:
     """Call after the commit: bytes do not come back with a rollback. What is still held stays, marked."""
     # Again, for a request that began while the erasure's transaction was open.
     note_erasure(actor)
+    remove_abandoned()
     own = Media.objects.in_scope().filter(owner_id=actor.id)
     with Deadline().applied():
         discard_unfinished(list(own.filter(state=Media.State.UPLOADING).values_list("pk", flat=True)))

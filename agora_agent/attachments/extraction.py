@@ -13,8 +13,10 @@ from django.core.files import File
 
 from agora_agent import documents
 from agora_agent._internal.redaction import describe_with_stack
-from agora_agent.attachments.rendition_builder import MaybeLater, Outputs
+from agora_agent.attachments.quota import count_growth
+from agora_agent.attachments.rendition_builder import Outputs
 from agora_agent.conf import attachment_settings
+from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
 from agora_agent.models import Media
 from agora_agent.stores.current import CONVERTED_BY_DEFAULT
@@ -51,7 +53,7 @@ def text_version(media: Media) -> str:
 
 def make_text(media: Media, content_type: str, language: str, path: Path, folder: Path) -> Outputs:
     """`path` holds the upload as it arrived, which is of `content_type`."""
-    extractor = host_extractor(media)
+    extractor, size = host_extractor(media), path.stat().st_size
     extraction = _ask_host(extractor, media, path, folder) if extractor else None
     if extraction is None:
         extraction = documents.extract(
@@ -72,10 +74,12 @@ def make_text(media: Media, content_type: str, language: str, path: Path, folder
     text = Content(None if is_own_text else extraction.text.path, "text/plain", extraction.contents.as_json())
     outputs = {("text", ""): text}
     for index, (made, figure) in enumerate(zip(extraction.figures, extraction.contents.figures, strict=True)):
-        size = {"width": figure.width, "height": figure.height}
-        outputs["figure", str(index)] = Content(made.path, made.content_type, size)
+        facts = {"width": figure.width, "height": figure.height}
+        outputs["figure", str(index)] = Content(made.path, made.content_type, facts)
     if extraction.database:
         outputs["table", ""] = Content(extraction.database.path, extraction.database.content_type)
+    total = sum(each.data.stat().st_size for each in outputs.values() if isinstance(each.data, Path))
+    count_growth(media, size, total)
     return outputs
 
 
@@ -124,8 +128,10 @@ def _ask_host(
         future = local_executor().submit(call, "agora-extractor")
         if wait([future], EXTRACTOR_SECONDS).done:
             return future.result()
+    except AgentError:
+        raise
     except Exception as error:
         logger.error("The extractor for %s failed: %s", media.content_type, describe_with_stack(error))
         # It may be a service that is down.
-        raise MaybeLater("unreadable_file", "This site's reader failed on the file.") from None
-    raise documents.TooCostly("too_large", "This site's reader took too long over the file.")
+        raise AgentError("runner_unavailable", "This site's reader failed. Try again.") from None
+    raise AgentError("runner_unavailable", "This site's reader took too long. Try again.")

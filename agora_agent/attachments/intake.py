@@ -19,14 +19,14 @@ from rest_framework.exceptions import ValidationError as ApiValidationError
 from agora_agent._internal.database import after_commit
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.attachment import Attachment
-from agora_agent.attachments.background import may_work_ahead, run_ahead
+from agora_agent.attachments.background import in_web_request, run_ahead
 from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
-from agora_agent.attachments.rendition_builder import attempt
-from agora_agent.attachments.scratch import disk_failures, path_of, scratch_folder
+from agora_agent.attachments.scratch import disk_failures, path_of
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import check_file, clean_name
+from agora_agent.documents.workers.scratch import scratch_folder
 from agora_agent.errors import AgentError, words_of
 from agora_agent.models import Media
 from agora_agent.signals import attachment_staged
@@ -141,8 +141,10 @@ def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, langu
         raise too_large(limits.max_bytes)
     name = clean_name(name)
     file.seek(0)
-    with scratch_folder() as folder:
-        with disk_failures(), path_of(file, folder) as path:
+    with ExitStack() as stack:
+        with disk_failures():
+            folder = stack.enter_context(scratch_folder())
+            path = stack.enter_context(path_of(file, folder))
             checked = check_file(
                 path,
                 folder,
@@ -181,8 +183,8 @@ def _validate(upload: Upload) -> None:
 
 def read_ahead(media: Media) -> None:
     """Starts on a new file's text, so that its send seldom has to wait."""
-    if may_work_ahead() and media.storage and (file := Attachment(media)).has_text:
-        run_ahead(lambda: attempt(media, file.text_recipe(), [""]))
+    if in_web_request() and media.storage and (file := Attachment(media)).has_text:
+        run_ahead(media.owner_id, partial(file.prepare, on_celery=True))
 
 
 def _store(upload: Upload, row: Media) -> MessageAttachment:

@@ -9,14 +9,15 @@ from django.db.models import BooleanField, ExpressionWrapper
 
 from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import release_connections
-from agora_agent.attachments.background import run_now, wait_for_news
-from agora_agent.attachments.rendition_builder import Recipe, attempt, is_open_to_anyone
+from agora_agent.attachments.background import in_web_request, run_now, wait_for_news
+from agora_agent.attachments.rendition_builder import Recipe, attempt, is_open_to_anyone, reopen
 from agora_agent.errors import AgentError
-from agora_agent.execution.executors import local_executor
+from agora_agent.execution.executors import CeleryExecutor, local_executor, task_executor
 from agora_agent.models import Media, Rendition
 from agora_agent.models.renditions import COPY_KINDS
 from agora_agent.stores.deadlines import POLL_SECONDS, Deadline, current_deadline
 
+PREPARE_TASK = "agora_agent.tasks.prepare_file"
 _WAIT_SECONDS = 300
 _SECONDS_BETWEEN_LOOKS = 0.3
 
@@ -37,7 +38,11 @@ class RenditionSet:
     def __init__(self, media: Media) -> None:
         self.media = media
         self.deadline = Deadline(_WAIT_SECONDS, hung=current_deadline().hung)
+        # Whether Celery reads the text, where that is the runner.
+        self.on_celery = in_web_request()
         self._started: dict[str, Future[None]] = {}
+        self._recipes: dict[tuple[str, str], Recipe] = {}
+        self._is_sent = False
 
     @cached_property
     def rows(self) -> dict[tuple[str, str, str], Rendition]:
@@ -48,19 +53,20 @@ class RenditionSet:
         return self.rows.get((kind, name, version))
 
     def start(self, recipe: Recipe, names: Sequence[str]) -> None:
-        if local_executor().supports_background and (to_make := self._to_make(recipe, names)):
+        if local_executor().supports_background and (to_make := self._to_make_here(recipe, names)):
             self._started[recipe.kind] = self._begin(recipe, to_make)
 
     def get_or_make(self, recipe: Recipe, names: Sequence[str]) -> list[Rendition]:
         """A recorded failure is raised again with no work."""
+        self._recipes |= {(recipe.kind, name): recipe for name in names}
         if started := self._started.pop(recipe.kind, None):
             self._wait_for(started)
         while True:
             rows = list(filter(None, (self.get(recipe.kind, name, recipe.version) for name in names)))
-            if to_make := self._to_make(recipe, names):
+            if to_make := self._to_make_here(recipe, names):
                 self.deadline.check()
                 self._wait_for(self._begin(recipe, to_make))
-            elif any(row.state == Rendition.State.MAKING for row in rows):
+            elif self._to_make(recipe, names) or any(row.state == Rendition.State.MAKING for row in rows):
                 self.deadline.check()
                 release_connections()
                 wait_for_news(_SECONDS_BETWEEN_LOOKS)
@@ -71,6 +77,27 @@ class RenditionSet:
             if row.state == Rendition.State.FAILED:
                 raise AgentError(row.error_code, row.error)
         return rows
+
+    def make_again(self, lost: Rendition, otherwise: Recipe) -> Rendition | None:
+        """Its successor. `otherwise` is the recipe that gives it beside what was asked for."""
+        recipe = self._recipes.get((lost.kind, lost.name), otherwise)
+        name = lost.name if lost.kind == recipe.kind else ""
+        reopen(self.media, recipe, name, lost)
+        load_rows([self])
+        self.get_or_make(recipe, [name])
+        return self.get(lost.kind, lost.name, recipe.version)
+
+    def _to_make_here(self, recipe: Recipe, names: Sequence[str]) -> list[str]:
+        to_make = self._to_make(recipe, names)
+        # A host's store is read here, since that may need its answer to this actor.
+        if to_make and recipe.kind == "text" and self.on_celery and self.media.storage:
+            executor = task_executor()
+            if isinstance(executor, CeleryExecutor):
+                if not self._is_sent:
+                    executor.enqueue(PREPARE_TASK, self.media.id)
+                self._is_sent = True
+                return []
+        return to_make
 
     def _to_make(self, recipe: Recipe, names: Sequence[str]) -> list[str]:
         rows = {name: self.get(recipe.kind, name, recipe.version) for name in names}

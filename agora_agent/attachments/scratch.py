@@ -1,15 +1,12 @@
 """Temporary files."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from logging import getLogger
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import IO
 
-from django.conf import settings
 from django.http import UnreadablePostError
 
 from agora_agent._internal.redaction import describe
@@ -32,16 +29,6 @@ def disk_failures() -> Iterator[None]:
         raise
     except OSError as error:
         raise no_room(error) from None
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with disk_failures():
-        folder = Path(mkdtemp(prefix="agora-", dir=settings.FILE_UPLOAD_TEMP_DIR))
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from agora_agent.attachments.orphans import orphaned_objects
 from agora_agent.attachments.references import chosen_since, perhaps_in_host_tables, referenced_media_ids
 from agora_agent.attachments.removal import claim, purge
 from agora_agent.conf import attachment_settings
+from agora_agent.documents.workers.scratch import remove_abandoned
 from agora_agent.errors import AgentError
 from agora_agent.models import Erasure, Media, Rendition, UploadPiece
 from agora_agent.stores import MediaStore, get_store
@@ -63,6 +64,7 @@ def sweep_attachments(
     if not dry_run:
         # Bytes do not come back with a rollback.
         require_no_transaction("sweep_attachments")
+        remove_abandoned()
     with current_deadline().applied():
         sweep.remove_leftovers()
         if not (dry_run or actor):

@@ -120,6 +120,11 @@ class TracingSettings(Section):
     sinks: tuple[Function, ...] = _written(["agora_agent.tracing.database_sink"])
 
 
+class WorkerSettings(Section):
+    count: Positive | None = None
+    memory: Positive | None = None
+
+
 class AgentSettings(Section):
     model: NameOrDict | None = None
     models: dict[Text, NameOrDict] = {}
@@ -146,6 +151,7 @@ class AgentSettings(Section):
     turn_timeout: Positive = 900
     runner: Annotated[str, one_of("local", "celery")] = "local"
     redis_url: Annotated[str, _REDIS_URL] | None = Field(None, repr=False)
+    workers: WorkerSettings = _written({})
     attachments: AttachmentSettings | None = None
 
     @property

@@ -74,6 +74,12 @@ class Media(models.Model):
     original_content_type = models.CharField(max_length=64, blank=True)
     # The uploader's, as a hint at the encoding of text.
     language = models.CharField(max_length=35, blank=True)
+    # Of a file that the host keeps: what stood for its bytes when they were last read.
+    source_version = models.CharField(max_length=64, blank=True)
+    # Its bytes may have changed since, so its next reader compares them.
+    recheck = models.BooleanField(default=False)
+    # What its text and tables take beyond the usual for its size. It counts against the quota.
+    growth_bytes = models.BigIntegerField(default=0)
 
     # Of the image that a model gets.
     width = models.IntegerField(null=True, blank=True)

@@ -81,6 +81,10 @@ class AttachmentStore(ABC):
         """The bytes, or `FileNotFoundError`. Access has been checked."""
         raise NotImplementedError
 
+    def version(self, media_id: str) -> str:
+        """A string that changes with the bytes. Without it, a message that takes the file compares them."""
+        raise NotImplementedError
+
 
 @contextmanager
 def storage_failures() -> Iterator[None]:

@@ -1,5 +1,6 @@
 """New `Media` rows, their storage keys, and their removal."""
 
+import hashlib
 import re
 import secrets
 import uuid
@@ -7,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from logging import getLogger
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from django.core.files.storage import InvalidStorageError
 from django.db.models import QuerySet
@@ -57,6 +58,13 @@ def described_by(upload: Upload) -> dict[str, Any]:
     if checked := upload.checked:
         fields |= vars(checked.facts) | {"original_content_type": checked.converted_from}
     return fields
+
+
+def digest_of(file: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while block := file.read(1024 * 1024):
+        digest.update(block)
+    return digest.hexdigest()
 
 
 def new_key(media: Media, content_type: str) -> str:

@@ -37,4 +37,4 @@ def extractions(host, monkeypatch):
 @pytest.fixture
 def reading_ahead(monkeypatch):
     """As in a web server."""
-    monkeypatch.setattr(intake, "may_work_ahead", lambda: True)
+    monkeypatch.setattr(intake, "in_web_request", lambda: True)

@@ -59,18 +59,18 @@ def test_a_hosts_extractor_is_asked_once_and_also_reads_older_files(host, alice)
 
 
 def test_a_hosts_extractor_that_fails_is_left_alone_for_a_while(host, alice, caplog):
-    answers = [42, "At last"]
+    answers = [42, 42, 42, "At last"]
     host.attachments(EXTRACTORS={RECORDING[2]: lambda file: answers.pop(0)})
     media_id = alice.upload(*RECORDING)
     for _ in range(2):
         with pytest.raises(AgentError, match="reader failed"):
             attachment_text(alice.actor, media_id)
-    assert "returns a string, not NoneType" in caplog.text
+    assert "a document or None, not int" in caplog.text
     Rendition.objects.update(retry_at=timezone.now() - timedelta(minutes=1))
     assert attachment_text(alice.actor, media_id) == "At last"
 
 
-def test_a_hosts_extractor_that_hangs_is_given_up_for_good(host, alice, monkeypatch):
+def test_a_hosts_extractor_that_hangs_is_given_up(host, alice, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(extraction, "EXTRACTOR_SECONDS", 0.01)
     host.attachments(EXTRACTORS={RECORDING[2]: lambda file: str(released.wait(60))})

@@ -124,7 +124,7 @@ def test_the_work_of_a_dead_process_is_taken_over_but_not_for_ever(alice, extrac
     left_by_a_dead_process(once, attempts=1)
     left_by_a_dead_process(often, attempts=3)
     assert "Revenue rose" in attachment_text(alice.actor, once)
-    assert (code_of(attachment_text, alice.actor, often), extractions.count) == ("unreadable_file", 1)
+    assert (code_of(attachment_text, alice.actor, often), extractions.count) == ("runner_unavailable", 1)
 
 
 def test_a_long_extraction_keeps_its_lease(alice, extractions, reading_ahead, monkeypatch):

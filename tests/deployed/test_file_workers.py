@@ -1,7 +1,10 @@
 """Parsers get their own processes under servers that fork, and in Celery's daemonic children."""
 
+import redis
+
 from tests.deployed.streams import Stream
 from tests.support import drawn, drawn_office
+from tests.support.processes import wait_until
 
 
 def test_a_preloaded_server_and_a_prefork_worker_read_documents(redis_url, make_site, provider):
@@ -17,3 +20,16 @@ def test_a_preloaded_server_and_a_prefork_worker_read_documents(redis_url, make_
 
     assert turn.kinds[-1] == "done"
     assert ("The fee is 750." in provider.last.text, len(provider.last.images)) == (True, 1)
+
+
+def test_with_the_celery_runner_uploads_are_read_there(redis_url, make_site, provider):
+    agent = {"MODEL": provider.model(), "RUNNER": "celery", "ATTACHMENTS": {}}
+    site = make_site(agent, redis_url=redis_url)
+    client = site.serve().client()
+    media_id = client.post("attachments", files={"file": ("a.pdf", drawn.pdf(["Hello"]))}).json()["mediaId"]
+
+    wait_until(lambda: redis.Redis.from_url(redis_url).llen("celery"), what="the task")
+    assert site.sql("select kind from agora_agent_rendition") == []
+    site.worker(concurrency=1, wait=False)
+    wait_until(lambda: site.sql("select state from agora_agent_rendition") == [("ready",)], 90, "the text")
+    assert "Hello" in client.get(f"attachments/{media_id}/content?variant=text").text

@@ -4,7 +4,6 @@ A module has `read(source) -> Parsed`. It may have `check(source)`, which the up
 may give `Facts`. One whose pages can be drawn has `draw(source, numbers)` and `crop(source, region, page)`.
 """
 
-import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -15,6 +14,7 @@ from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.symbols import name_unread
 from agora_agent.documents.refusals import damaged, kind_of
 from agora_agent.documents.values import Facts
+from agora_agent.documents.workers.faults import raise_if_machine_fault
 from agora_agent.errors import AgentError
 
 READABLE_TYPES = tuple(
@@ -30,7 +30,6 @@ READABLE_TYPES = tuple(
 
 _MAX_UNPACKED_BYTES = 1024**3
 _MAX_ENTRIES = 50_000
-_MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.EIO, errno.EACCES}
 
 
 def can_extract(content_type: str) -> bool:
@@ -77,8 +76,7 @@ def parsing(source: Source) -> Iterator[None]:
     except (AgentError, MemoryError, ImportError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:
-        if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:
-            raise
+        raise_if_machine_fault(error)
         raise damaged(source.content_type) from error
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from io import BytesIO
 from typing import IO, NamedTuple
 
 from django.core.checks import CheckMessage
@@ -12,7 +13,7 @@ from agora_agent.errors import AttachmentInventoryError
 from agora_agent.models import Media
 from agora_agent.stores.base import AttachmentStore, Limits, Upload
 from agora_agent.stores.overrides import methods_beyond
-from agora_agent.stores.rows import uploading_row
+from agora_agent.stores.rows import digest_of, uploading_row
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 
@@ -53,6 +54,11 @@ class Keeper(ABC):
 
     def checks(self) -> Sequence[CheckMessage]:
         return self.store.check() if "check" in self._methods else []
+
+    def version_of(self, media_id: str) -> str | None:
+        if "version" not in self._methods:
+            return None
+        return digest_of(BytesIO(f"version {self.store.version(media_id)}".encode()))
 
     def reservation_for(self, upload: Upload) -> Media:
         """An unsaved row, which counts against the quota and which an erasure can find."""

@@ -21,7 +21,15 @@ from agora_agent.stores.base import Upload, storage_failures
 from agora_agent.stores.keepers.base import Found, Keeper, Page
 from agora_agent.stores.media import copies_for_host, record_copies
 from agora_agent.stores.objects import objects_for
-from agora_agent.stores.rows import described_by, erase_bytes, erase_objects, new_row, objects_of, upload_gone
+from agora_agent.stores.rows import (
+    described_by,
+    digest_of,
+    erase_bytes,
+    erase_objects,
+    new_row,
+    objects_of,
+    upload_gone,
+)
 from agora_agent.stores.writing import rendition_storage, writing
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
@@ -30,6 +38,9 @@ logger = getLogger("agora_agent")
 
 class HostKeeper(Keeper):
     def keep(self, upload: Upload, reserved: Media) -> MessageAttachment:
+        # A store that changed a converted upload would otherwise cost it its original.
+        digest = "" if upload.original else digest_of(upload.file)
+        upload.file.seek(0)
         with storage_failures():
             attachment = self.store.stage(replace(upload, reserved=reserved))
         if attachment.media_id == reserved.id and reserved.state == Media.State.READY:
@@ -38,6 +49,8 @@ class HostKeeper(Keeper):
         row = new_row(
             upload.actor, id=attachment.media_id, language=reserved.language, **described_by(upload)
         )
+        with suppress(AgentError), storage_failures():
+            row.source_version = self.version_of(row.id) or digest
         with write_transaction():
             is_wanted = Media.objects.filter(pk=reserved.pk, state=Media.State.UPLOADING).update(size_bytes=0)
             is_new = not Media.objects.filter(pk=row.pk).exists()
@@ -59,6 +72,7 @@ class HostKeeper(Keeper):
                 # None while the file is being deleted.
                 row = _ready_row(media_id) or _adopt(actor, media_id, resolved)
                 if row and not _is_narrowed_out(actor, row):
+                    row.recheck = True
                     found.append(Found(row, resolved.url))
         return found
 
