@@ -12,9 +12,9 @@ from typing import Literal
 from agora_agent.documents.contents import Contents
 from agora_agent.documents.document import Document
 from agora_agent.documents.fitting import Count
-from agora_agent.documents.pool import in_worker
 from agora_agent.documents.refusals import page_list
 from agora_agent.documents.sentences import Sentence, sentences_of
+from agora_agent.documents.workers import in_worker
 
 # How far ahead a sentence's new wording is looked for, and the share of their words that the two must have.
 _LOOK_AHEAD, _LEAST_LIKENESS = 20, 0.4
