@@ -16,6 +16,7 @@ ROWS = (
     "extraction",
     "reach",
     "first_token",
+    "long_thread",
     "tus",
     "sweep",
     "sweep_growth",

@@ -123,6 +123,14 @@ def release_connections() -> None:
             connection.close()
 
 
+@contextmanager
+def releasing_connections() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        release_connections()
+
+
 def bypass_pool() -> None:
     """From now on this thread connects by itself, so that it can keep a connection and still starve no view.
 
@@ -137,12 +145,8 @@ def bypass_pool() -> None:
 @contextmanager
 def borrowed_connection() -> Iterator[None]:
     """Database work of a turn. Hundreds of turns take a few connections in turn. Not reentrant."""
-    with _turn_slots().held():
-        try:
-            with sqlite_wait():
-                yield
-        finally:
-            release_connections()
+    with _turn_slots().held(), releasing_connections(), sqlite_wait():
+        yield
 
 
 def through_outage(work: Callable[[], T]) -> T:

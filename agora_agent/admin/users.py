@@ -12,6 +12,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
+from agora_agent._internal.workarounds import add_mixins
 from agora_agent.actors import KeptFile, actors_of_user
 from agora_agent.admin.base import ModelAdmin
 from agora_agent.chat.erasure import files_left, forecast
@@ -34,7 +35,7 @@ def extend_user_admins(**kwargs: Any) -> None:
     for site in list(all_sites):
         if site.is_registered(users) and not isinstance(found := site.get_model_admin(users), _Erasing):
             # The site's URLs are bound to this instance, so registering another would not do.
-            found.__class__ = type(type(found).__name__, (_Erasing, type(found)), {})
+            add_mixins(found, _Erasing)
 
 
 class _Erasing(ModelAdmin):

@@ -3,9 +3,7 @@
 from contextlib import suppress
 from logging import getLogger
 
-from django.apps import apps
 from django.db.models import Exists, OuterRef, QuerySet
-from django.db.models.functions import Left
 
 from agora_agent._internal.database import after_commit
 from agora_agent._internal.reports import ErasureReport, KeptBecause, KeptFile
@@ -31,7 +29,6 @@ def erase(actor: Actor) -> ErasureReport:
     ActorLock.objects.filter(pk__in=[actor.id, Visitor.objects.address_of(actor)]).delete()
     Visitor.objects.filter(pk=actor.id).delete()
     Usage.objects.filter(actor_id=actor.id).update(actor_id="")
-    _take_names_out_of_admin_log()
     done: list[ErasureReport] = []
     if agent_settings().attachments is not None:
         # Bytes do not come back if the caller's transaction rolls back.
@@ -101,10 +98,3 @@ def _erase_files(actor: Actor, expected: ErasureReport) -> ErasureReport:
     for file in kept:
         before.pop(file.media_id, None)
     return ErasureReport(expected.threads, len(before), sum(before.values()), kept)
-
-
-def _take_names_out_of_admin_log() -> None:
-    """An earlier version logged titles and file names there, and not whose they were."""
-    if apps.is_installed("django.contrib.admin"):
-        entries = apps.get_model("admin", "LogEntry").objects.filter(content_type__app_label="agora_agent")
-        entries.exclude(object_repr=Left("object_id", 200)).update(object_repr=Left("object_id", 200))

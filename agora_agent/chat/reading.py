@@ -22,7 +22,7 @@ from agora_agent.chat.threads import find_thread, thread_changed
 from agora_agent.errors import AgentError
 from agora_agent.markup import MARKUP_VERSION, to_html
 from agora_agent.models import Message, Thread
-from agora_agent.runs.transcript import calls_by_message, files_by_position, position_of, shown_messages
+from agora_agent.runs.transcript import calls_of, files_by_position, position_of, shown_messages
 from agora_agent.schemas import responses
 from agora_agent.values import Actor, MessageAttachment
 
@@ -119,7 +119,7 @@ def read_messages(
     # After the messages, or one that was sent in between would seem to have no files.
     span = (thread.id, rows[0].position, rows[-1].position)
     files = files_by_position(*span)
-    calls = calls_by_message(*span) if any(row.call_count for row in rows) else {}
+    calls = calls_of([row.id for row in rows if row.call_count])
     messages = [
         message_json(row, files.get(row.position, ()), calls.get(row.id, ()) if row.call_count else (), html)
         for row in rows

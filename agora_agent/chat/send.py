@@ -17,6 +17,7 @@ from agora_agent.chat.validation import check_message, check_page_context
 from agora_agent.chat.values import Queued, Send, Started
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
+from agora_agent.llm.job import Entry
 from agora_agent.models import Message, Run, Thread
 from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
 from agora_agent.runs.create import answer_id_for, open_run
@@ -86,7 +87,13 @@ def _send(actor: Actor, request: Send) -> Started | Queued:
         if run:
             if request.thread_id is None:
                 drop_if_owner_erased(thread, since=request.began)
-            return Started(thread, run.id, launcher.start(run) or frames_of(run.id))
+            # A thread's first message is all its history, which so need not be read back.
+            only = Entry(message.id, 1, message.role, message.content, [file.media for file in files])
+            return Started(
+                thread,
+                run.id,
+                launcher.start(run, [only] if message.position == 1 else None) or frames_of(run.id),
+            )
     if place.interrupting:
         act_on_stop(Run(id=place.interrupting, thread=thread))
     return place
@@ -110,10 +117,11 @@ def _locked(actor: Actor, request: Send, files: Sequence[Attachment]) -> Iterato
     if request.thread_id is None:
         with write_transaction():
             key = request.thread_key
-            thread = lock_or_make(actor, key) if key else Thread.objects.create(owner_id=actor.id)
+            thread = lock_or_make(actor, key) if key else Thread(owner_id=actor.id)
             if thread.active_run_id is None:
                 yield _titled(thread, request.text, files)
-                thread.save(force_update=True)
+                # Foreign keys are checked at the commit, so a new thread is written once, last.
+                thread.save()
                 return
     else:
         with locked_thread(actor, request.thread_id) as thread:

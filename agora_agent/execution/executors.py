@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from django.db import connections
 
-from agora_agent._internal.database import after_commit, database_alias, release_connections
+from agora_agent._internal.database import after_commit, database_alias, releasing_connections
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 
@@ -22,6 +22,16 @@ logger = getLogger("agora_agent")
 T = TypeVar("T")
 
 _BROKER_TIMEOUT_SECONDS = 2
+
+
+def fulfil(future: Future[T], call: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+            if not isinstance(error, Exception):
+                raise
 
 
 class LocalExecutor(ABC):
@@ -40,10 +50,7 @@ class InlineExecutor(LocalExecutor):
 
     def submit(self, call: Callable[[], T], name: str) -> Future[T]:
         future: Future[T] = Future()
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)
+        fulfil(future, call)
         return future
 
 
@@ -54,19 +61,9 @@ class ThreadExecutor(LocalExecutor):
 
     def submit(self, call: Callable[[], T], name: str) -> Future[T]:
         future: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                try:
-                    result = call()
-                finally:
-                    release_connections()
-            except BaseException as error:
-                future.set_exception(error)
-            else:
-                future.set_result(result)
-
-        threading.Thread(target=run, name=name, daemon=True).start()
+        threading.Thread(
+            target=fulfil, args=(future, releasing_connections()(call)), name=name, daemon=True
+        ).start()
         return future
 
 

@@ -36,6 +36,17 @@ class Setup:
     def is_hosts(self) -> bool:
         return self.agent is not _DEFAULT
 
+    @property
+    def may_process_history(self) -> bool:
+        """Whether the agent has capabilities of its own, which may need to see or change every message."""
+        return self.is_hosts and _capabilities_of(self.agent) != _capabilities_of(_DEFAULT)
+
+
+def _capabilities_of(agent: AbstractAgent[Any, Any]) -> set[type]:
+    kinds: set[type] = set()
+    agent.root_capability.apply(lambda capability: kinds.add(type(capability)))
+    return kinds
+
 
 def set_up(job: Job) -> Setup:
     """Runs the host's code."""

@@ -1,5 +1,6 @@
 """What we add to any agent: files, recovery, and the record of its tools. Slow to import."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,12 @@ from pydantic_ai import RunContext, exceptions
 from pydantic_ai import messages as pai
 from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, WrapToolExecuteHandler
 from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults, ToolDefinition
 from pydantic_ai.toolsets import AbstractToolset
 
 from agora_agent._internal.redaction import scrub
+from agora_agent._internal.workarounds import is_tool_timeout
 from agora_agent.errors import AgentError
 from agora_agent.llm.agents import Setup
 from agora_agent.llm.delivery.turn import Delivery
@@ -39,17 +42,19 @@ _SIGNALS = (
 )
 
 
-def _is_timeout(error: BaseException | None) -> bool:
-    """pydantic-ai asks for a retry when a tool passes its `timeout`, though its thread runs on."""
-    while error and not isinstance(error, exceptions.ModelRetry):
-        error = error.__context__
-    return bool(
-        error and isinstance(error.__context__, TimeoutError) and str(error).startswith("Timed out after")
-    )
-
-
 class ApprovalsWait(Exception):
     """Ends the run. Unlike `DeferredToolRequests` as an output type, it asks nothing of the host's agent."""
+
+
+class _WholeHistory(WrapperModel):
+    def __init__(
+        self, wrapped: Model, complete: Callable[[list[pai.ModelMessage]], list[pai.ModelMessage]]
+    ) -> None:
+        super().__init__(wrapped)
+        self._complete = complete
+
+    def request_stream(self, messages: list[pai.ModelMessage], *args: Any, **kwargs: Any) -> Any:
+        return self.wrapped.request_stream(self._complete(messages), *args, **kwargs)
 
 
 @dataclass(eq=False, repr=False)
@@ -61,20 +66,30 @@ class Agora(AbstractCapability[Any]):
     calls: Calls
     results: ToolResults
     draft: Draft
+    # The start of the history, which the agent does not hold.
+    older: list[pai.ModelMessage]
     _system_prompt: list[pai.SystemPromptPart] | None = None
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return self.delivery.with_file_tools(toolset)
 
     def get_wrapper_model(self, model: Model) -> Model:
-        return Sender(model, self.requests)
+        return _WholeHistory(Sender(model, self.requests), self._whole_history)
+
+    def _whole_history(self, messages: list[pai.ModelMessage]) -> list[pai.ModelMessage]:
+        if self.older:
+            system = [part for part in messages[0].parts if isinstance(part, pai.SystemPromptPart)]
+            rest = [part for part in messages[0].parts if not isinstance(part, pai.SystemPromptPart)]
+            first: Any = self.older[0]
+            seam: Any = messages[0]
+            older = [replace(first, parts=[*system, *first.parts]), *self.older[1:]]
+            messages = [*older, replace(seam, parts=rest), *messages[1:]]
+        return without_thinking(messages, self.draft.stale_thinking_until)
 
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         """pydantic-ai adds an agent's `system_prompt` only to a run with no history."""
-        if until := self.draft.stale_thinking_until:
-            request_context.messages = without_thinking(request_context.messages, until)
         first, *rest = request_context.messages
         if not self.setup.is_hosts or any(isinstance(part, pai.SystemPromptPart) for part in first.parts):
             return request_context
@@ -99,9 +114,7 @@ class Agora(AbstractCapability[Any]):
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> pai.ModelResponse:
-        if until := stale_until(
-            error, without_thinking(request_context.messages, self.draft.stale_thinking_until)
-        ):
+        if until := stale_until(error, self._whole_history(request_context.messages)):
             self.requests.meter.end(error)
             self.draft.stale_thinking_until = until
             retrying = True
@@ -134,7 +147,7 @@ class Agora(AbstractCapability[Any]):
         try:
             return await self.results.taken_in(call, await handler(args))
         except _SIGNALS as signal:
-            if not _is_timeout(signal):
+            if not is_tool_timeout(signal):
                 raise
             failure = self.calls.timed_out(call)
         except Exception as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from logging import getLogger
 from typing import TYPE_CHECKING
 
@@ -30,9 +31,9 @@ async def answer(job: Job, journal: Journal) -> Outcome:
         return await run.execute()
 
     task = asyncio.create_task(work())
+    job.stop.on_set(partial(task.get_loop().call_soon_threadsafe, task.cancel))
     try:
-        with job.stop.calling(lambda: task.get_loop().call_soon_threadsafe(task.cancel)):
-            outcome = await task
+        outcome = await task
     except (asyncio.CancelledError, Stopped):
         outcome = Outcome("cancelled")
     except Exception as error:
@@ -40,7 +41,9 @@ async def answer(job: Job, journal: Journal) -> Outcome:
     if run is not None:
         return await run.close(outcome)
     last = job.entries[-1]
-    return replace(outcome, text=last.text, steps=last.steps) if last.role == "assistant" else outcome
+    return (
+        replace(outcome, text=last.text, steps=last.steps() or None) if last.role == "assistant" else outcome
+    )
 
 
 def _set_up(job: Job, journal: Journal) -> "AgentRun":

@@ -13,6 +13,8 @@ from agora_agent.llm.delivery.references import reference
 from agora_agent.llm.job import INTERRUPTED, Entry, Steps, ToolCall
 
 _REJECTED = "The user rejected this call, so it did not run."
+RECENT_MESSAGES = 100
+_PLAIN_PARTS = (pai.UserPromptPart, pai.TextPart, pai.ThinkingPart, pai.ToolCallPart, pai.ToolReturnPart)
 
 
 def storable(value: Any) -> Any:
@@ -66,8 +68,8 @@ def messages_of(entry: Entry, *, resuming: bool = False) -> list[pai.ModelMessag
         items: list[pai.UserContent] = [entry.text] if entry.text else []
         items += map(reference, entry.files)
         return [pai.ModelRequest([pai.UserPromptPart(items if entry.files else entry.text)])]
-    steps = entry.steps or {"messages": [], "chars": 0}
-    messages = pai.ModelMessagesTypeAdapter.validate_python(steps["messages"]) if entry.steps else []
+    steps = entry.steps() or {"messages": [], "chars": 0}
+    messages = pai.ModelMessagesTypeAdapter.validate_python(steps["messages"])
     rows = iter(entry.calls)
     for index, message in enumerate(messages):
         for part in calls_in([message]):
@@ -119,6 +121,17 @@ class History:
             _make_ids_unique(messages, call_ids)
             self.messages += messages
 
+    def take_older(self) -> list[pai.ModelMessage]:
+        """Removes all but the newest exchanges, up to any part that pydantic-ai keeps its own state in."""
+        end = 0
+        for index, message in enumerate(self.messages[:-RECENT_MESSAGES]):
+            if not all(type(part) in _PLAIN_PARTS for part in message.parts):
+                break
+            if isinstance(message, pai.ModelResponse) and not message.tool_calls:
+                end = index + 1 if isinstance(self.messages[index + 1], pai.ModelRequest) else end
+        older, self.messages = self.messages[:end], self.messages[end:]
+        return pai.repair_messages([message for message in older if message.parts])
+
 
 def _make_ids_unique(messages: Sequence[pai.ModelMessage], taken: set[str]) -> None:
     """Some servers number each answer's calls from 0, and Claude refuses a history that repeats an id."""
@@ -136,17 +149,16 @@ class Draft:
     """The answer in progress. A response that calls tools is followed by a request for their results."""
 
     def __init__(self, entry: Entry | None, thread: Sequence[Entry]) -> None:
-        steps = (entry and entry.steps) or {}
+        steps = entry.steps() if entry else {}
         self.text = entry.text if entry else ""
         self.messages = messages_of(entry, resuming=True) if entry else []
         # pydantic-ai's own facts about the calls that wait, which it wants back with the decisions.
         self.waiting: dict[str, dict[str, Any]] = steps.get("waiting", {})
         # What Regenerate kept, if this answer is a second try.
         self.redone: dict[str, Any] | None = steps.get("redone")
-        # Thinking up to this time is not sent.
-        self._stale_before = max(
-            (each.steps.get("stale_thinking_until", 0) for each in thread if each.steps), default=0
-        )
+        # Thinking up to this time is not sent. Each answer's steps pass it on to the next.
+        latest = next((each.steps() for each in reversed(thread) if each.steps_json), {})
+        self._stale_before = latest.get("stale_thinking_until", 0)
         self.stale_thinking_until: float = self._stale_before
         self._chars: int = steps.get("chars", 0)
         self._kept = {key: steps.get(key, 0) for key in ("kept_messages", "kept_chars")}

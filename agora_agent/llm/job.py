@@ -1,10 +1,11 @@
 """What a run is given, what it writes down as it goes, and how it ends."""
 
+import json
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 from uuid import UUID
 
 from agora_agent.conf import agent_settings
@@ -49,10 +50,14 @@ class Entry:
     role: str
     text: str
     files: Sequence[Media] = ()
-    steps: Steps | None = None
+    # Left as JSON until it is read: a long thread's steps, all decoded at once, cause a full collection.
+    steps_json: str | None = None
     calls: Sequence[ToolCall] = ()
     model_key: str = ""
     notices: Sequence[Mapping[str, Any]] = ()
+
+    def steps(self) -> Steps:
+        return json.loads(self.steps_json or "null") or {}
 
 
 @dataclass(frozen=True)
@@ -126,8 +131,8 @@ class Outcome:
     error_details: dict[str, Any] | None = None
 
 
-class Journal(Protocol):
-    """Called on the shared event loop, so nothing here may block it."""
+class Journal:
+    """Called on the shared event loop, so nothing here may block it. This one keeps nothing."""
 
     def emit(self, event: RunEvent) -> None:
         """Gives the event to the run's readers."""

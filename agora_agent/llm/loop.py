@@ -3,9 +3,9 @@
 import asyncio
 import contextvars
 import threading
-from collections.abc import Callable, Coroutine, Iterator
-from concurrent.futures import CancelledError, Future
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from agora_agent._internal.process import PerProcess
@@ -46,45 +46,18 @@ class Stop:
     """Ends a run. Any thread may set it."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._is_set = False
-        self._listeners: list[Callable[[], object]] = []
+        self._future: Future[None] = Future()
 
     def set(self) -> None:
-        with self._lock:
-            self._is_set = True
-            listeners, self._listeners = self._listeners, []
-        for listener in listeners:
-            listener()
+        with suppress(InvalidStateError):
+            self._future.set_result(None)
 
     def is_set(self) -> bool:
-        return self._is_set
+        return self._future.done()
 
     def check(self) -> None:
-        if self._is_set:
+        if self.is_set():
             raise Stopped
 
-    @contextmanager
-    def calling(self, listener: Callable[[], object]) -> Iterator[None]:
-        """Calls `listener` once if this is set before the block ends."""
-        with self._lock:
-            self._listeners.append(listener)
-        if self._is_set:
-            self.set()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._listeners = [other for other in self._listeners if other is not listener]
-
-    def wait_for(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """Runs it on the loop, and raises `Stopped` as soon as this is set."""
-        if self._is_set:
-            coroutine.close()
-            raise Stopped
-        future = submit(coroutine)
-        with self.calling(future.cancel):
-            try:
-                return future.result()
-            except CancelledError:
-                raise Stopped from None
+    def on_set(self, listener: Callable[[], object]) -> None:
+        self._future.add_done_callback(lambda _: listener())

@@ -9,7 +9,7 @@ from agora_agent.llm.job import Entry, ToolCall
 
 def replay(answer: Entry, *, with_steps: bool = False) -> Iterator[events.RunEvent]:
     """The text deltas add up to the answer's text. `with_steps` adds each step's start and reasoning."""
-    messages = answer.steps["messages"] if answer.steps else []
+    messages = answer.steps().get("messages", [])
     text, calls = answer.text, list(reversed(answer.calls))
     # Below the parts that a model writes, so that its own text begins a new block.
     numbers = count(-2, -1)

@@ -7,15 +7,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any, cast
 
-from anyio.to_thread import current_default_thread_limiter
 from pydantic_ai import RunContext, exceptions
 from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.settings import ModelSettings
 
+from agora_agent._internal.workarounds import allow_blocking_streams
 from agora_agent.llm.providers import default_settings, members, wire_format
 
-# boto3 blocks one of anyio's threads for each open stream, and the default of 40 would make the rest wait.
 _BLOCKING_STREAMS = 1000
 # A shorter key is a stand-in, such as "ollama", and may be a word of the message.
 _LEAST_KEY_CHARS = 8
@@ -85,8 +84,7 @@ async def open_stream(
     context: RunContext[Any] | None = None,
 ) -> AsyncIterator[StreamedResponse]:
     """A model that cannot stream is asked for its whole answer."""
-    limiter = current_default_thread_limiter()
-    limiter.total_tokens = max(limiter.total_tokens, _BLOCKING_STREAMS)
+    allow_blocking_streams(_BLOCKING_STREAMS)
     merged = cast(ModelSettings, default_settings(model) | dict(settings))
     chain = members(model)
     if sends_pings := all(wire_format(each) in _PINGING_WIRES for each in chain):

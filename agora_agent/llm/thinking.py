@@ -24,7 +24,9 @@ def stale_until(error: Exception, sent: Sequence[ModelMessage]) -> float | None:
     return max((response.timestamp.timestamp() for response in thinking), default=None)
 
 
-def without_thinking(messages: Sequence[ModelMessage], until: float) -> list[ModelMessage]:
+def without_thinking(messages: list[ModelMessage], until: float) -> list[ModelMessage]:
+    if not until:
+        return messages
     return [
         replace(message, parts=[part for part in message.parts if not isinstance(part, ThinkingPart)])
         if isinstance(message, ModelResponse) and _thinks(message) and message.timestamp.timestamp() <= until

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext
 
-from agora_agent._internal.database import release_connections
+from agora_agent._internal.database import release_connections, releasing_connections
 from agora_agent._internal.process import PerProcess
 
 T = TypeVar("T")
@@ -20,13 +20,7 @@ _MAX_THREADS = 2000
 
 class _Threads(ThreadPoolExecutor):
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        def work() -> T:
-            try:
-                return fn(*args, **kwargs)
-            finally:
-                release_connections()
-
-        return super().submit(work)
+        return super().submit(releasing_connections()(fn), *args, **kwargs)
 
 
 threads = PerProcess(lambda: _Threads(_MAX_THREADS, "agora-work"))

@@ -1,7 +1,11 @@
 """What a turn needs from the database, read once at its start. None of the host's code runs here."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from agora_agent.llm import job
 from agora_agent.llm.events import RunEvent, RunStarted, Titled
@@ -10,7 +14,7 @@ from agora_agent.llm.replay import replay
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Message, Run, Thread, ToolCall
 from agora_agent.runs.origin import Origin, user_of
-from agora_agent.runs.transcript import calls_by_message, files_by_position, shown_messages
+from agora_agent.runs.transcript import calls_of, files_by_position, shown_messages
 from agora_agent.values import Actor
 
 
@@ -21,22 +25,32 @@ class Prepared:
     opening: list[RunEvent]
 
 
-def entries_of(thread: Thread, after: int = 0, last: int | None = None) -> list[Entry]:
-    """The transcript past a position, to its end or to `last`."""
-    last = last or thread.last_position
-    columns = ("id", "position", "role", "content", "steps", "model_key", "notices", "call_count")
-    rows = list(shown_messages(thread).filter(position__range=(after + 1, last)).values_list(*columns))
-    files = files_by_position(thread.id, after + 1, last)
-    calls = calls_by_message(thread.id, after + 1, last) if any(row[-1] for row in rows) else {}
+def entries_of(
+    thread: Thread, after: int = 0, last: int | None = None, *, all_calls: bool = True
+) -> list[Entry]:
+    """The transcript past a position, to its end or to `last`.
+
+    A turn can do without `all_calls`, since the steps of a finished answer hold each result.
+    """
+    span = (after + 1, last or thread.last_position)
+    columns = ("id", "position", "role", "content", Cast("steps", TextField()), "model_key", "notices")
+    messages = shown_messages(thread).filter(position__range=span)
+    rows = list(messages.values_list(*columns, "call_count", "status"))
+    files = files_by_position(thread.id, *span)
+    with_calls = [
+        pk for pk, at, *_, count, status in rows if count and (all_calls or status or at == rows[-1][1])
+    ]
+    calls = calls_of(with_calls)
     return [
         Entry(pk, at, role, text, files.get(at, ()), steps, _calls(calls.get(pk, ())), key, notices or ())
-        for pk, at, role, text, steps, key, notices, _ in rows
+        for pk, at, role, text, steps, key, notices, *_ in rows
     ]
 
 
-def prepare(run: Run, thread: Thread) -> Prepared:
+def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Prepared:
+    """`entries` are the thread's, from a caller who has them all."""
     through = thread.summary_through
-    entries = entries_of(thread, through)
+    entries = entries or entries_of(thread, through, all_calls=False)
     answer_id = str(run.draft_id)
     opening: list[RunEvent] = [RunStarted(answer_id)]
     if run.kind == Run.Kind.CONTINUE:
@@ -44,8 +58,8 @@ def prepare(run: Run, thread: Thread) -> Prepared:
     elif run.kind == Run.Kind.REGENERATE:
         replaced = _take_last_answers(entries)
         opening = [RunStarted(answer_id, replaces=[str(old.id) for old in replaced])]
-        if replaced and (kept := job.rewound(replaced[-1].text, replaced[-1].steps)):
-            entries.append(replace(replaced[-1], text=kept[0], steps=kept[1], notices=()))
+        if replaced and (kept := job.rewound(replaced[-1].text, replaced[-1].steps())):
+            entries.append(replace(replaced[-1], text=kept[0], steps_json=json.dumps(kept[1]), notices=()))
             opening += replay(entries[-1])
     if thread.last_position == 1:
         opening.append(Titled(thread.title))

@@ -26,7 +26,7 @@ T = TypeVar("T")
 _QUOTA_POLL_SECONDS = 0.2
 
 
-class UsageJournal:
+class UsageJournal(job.Journal):
     """For a run with no thread, of which only the cost is kept."""
 
     def __init__(self, writer: Executor, run: Run | None = None) -> None:
@@ -34,18 +34,6 @@ class UsageJournal:
         # Keeps the lease of the call in flight.
         self._reservation = ExitStack()
         self._ids = (run.thread_id, run.id) if run else (None, None)
-
-    def emit(self, event: RunEvent) -> None:
-        pass
-
-    async def save(self, text: str, steps: job.Steps, calls: Sequence[job.ToolCall]) -> None:
-        pass
-
-    async def attach(self, media_id: str) -> None:
-        pass
-
-    async def save_summary(self, text: str, through: int) -> None:
-        pass
 
     async def reserve_usage(self, call: job.ModelCall, payer: job.Payer, margin: int) -> None:
         def reserve() -> bool:

@@ -23,6 +23,7 @@ from agora_agent.execution.executors import (
     local_executor,
     task_executor,
 )
+from agora_agent.llm.job import Entry
 from agora_agent.models import Run
 from agora_agent.runs.create import RUN_LEASE, claim_run
 from agora_agent.runs.event_log import frame_log, sweep_if_due
@@ -64,12 +65,12 @@ class Launcher(ExitStack):
         elif not self._is_up:
             raise AgentError("runner_unavailable", RUNNER_UNAVAILABLE)
 
-    def start(self, run: Run) -> FrameBuffer | None:
+    def start(self, run: Run, entries: list[Entry] | None = None) -> FrameBuffer | None:
         """The run's frames, if it now runs in this process."""
         if isinstance(self._executor, CeleryExecutor):
             self._executor.enqueue(RUN_TURN_TASK, str(run.id))
         elif run.claimed or claim_run(run.id):
-            return execute(run, self._executor, _prepared_now(run))
+            return execute(run, self._executor, _prepared_now(run, entries))
         return None
 
 
@@ -127,10 +128,10 @@ def hand_on(ended: Ended | None) -> None:
             ended.announce()
 
 
-def _prepared_now(run: Run) -> Prepared | None:
+def _prepared_now(run: Run, entries: list[Entry] | None) -> Prepared | None:
     """The sender has a connection open. For the turn's thread to open another would delay the first word."""
     try:
-        return prepare(run, run.thread)
+        return prepare(run, run.thread, entries)
     except Exception:
         # The turn tries again, and deals with a failure.
         return None

@@ -9,11 +9,12 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from agora_agent.conf import agent_settings
-from agora_agent.execution.executors import local_executor
+from agora_agent.execution.executors import THREADS, fulfil, local_executor
 from agora_agent.llm import loop
 from agora_agent.llm.entrypoint import answer
 from agora_agent.llm.job import Job, Journal, Outcome
@@ -35,18 +36,11 @@ class Supervisor(Executor):
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         future: Future[T] = Future()
-
-        def work() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(fn(*args, **kwargs))
-                except Exception as error:
-                    future.set_exception(error)
-
+        work = partial(fulfil, future, partial(fn, *args, **kwargs))
         with self._lock:
             if self._has_left:
                 # A job that was slow to stop still has its usage to record.
-                threading.Thread(target=work, name="agora-late", daemon=True).start()
+                THREADS.submit(work, "agora-late")
             else:
                 self._work.put(work)
         return future
@@ -57,10 +51,11 @@ class Supervisor(Executor):
             job = replace(job, executor=self)
         future = loop.submit(_answer(job, journal, origin))
         future.add_done_callback(lambda _: self._wake())
+        job.stop.on_set(self._wake)
         try:
-            with job.stop.calling(self._wake):
-                timeout = agent_settings().turn_timeout
-                in_time = self._work_until(lambda: future.done() or job.stop.is_set(), timeout)
+            in_time = self._work_until(
+                lambda: future.done() or job.stop.is_set(), agent_settings().turn_timeout
+            )
         finally:
             if not future.done():
                 job.stop.set()

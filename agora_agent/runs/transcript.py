@@ -10,6 +10,7 @@ from django.db import connections
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
+from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import database_alias, write_transaction
 from agora_agent.attachments.access import hold_against_deletion
 from agora_agent.attachments.attachment import Attachment
@@ -139,9 +140,9 @@ def files_by_position(thread_id: UUID, first: int, last: int) -> dict[int, list[
     return files
 
 
-def calls_by_message(thread_id: UUID, first: int, last: int) -> dict[UUID, list[ToolCall]]:
+def calls_of(message_ids: Sequence[UUID]) -> dict[UUID, list[ToolCall]]:
     calls: dict[UUID, list[ToolCall]] = defaultdict(list)
-    rows = ToolCall.objects.filter(message__thread=thread_id, message__position__range=(first, last))
-    for call in rows.order_by("position"):
-        calls[call.message_id].append(call)
+    for batch in in_batches(message_ids):
+        for call in ToolCall.objects.filter(message__in=batch).order_by("position"):
+            calls[call.message_id].append(call)
     return calls

@@ -1,11 +1,13 @@
 """Deleting a user: what goes with them, and what is said of the rest."""
 
+from importlib import import_module
+
 import pytest
 from django.contrib.admin.models import DELETION, LogEntry
 from django.contrib.auth.models import Group, User
 from django.contrib.contenttypes.models import ContentType
 from django.core.files.storage import FileSystemStorage
-from django.db import transaction
+from django.db import connection, transaction
 
 from agora_agent import Actor
 from agora_agent.actors import ErasureReport, KeptFile, forget_actor
@@ -86,7 +88,8 @@ def test_the_admin_log_keeps_no_title_or_file_name(alice, boss):
             object_repr=f"Secret {model.__name__}",
             action_flag=DELETION,
         )
-    alice.user.delete()
+    migration = import_module("agora_agent.migrations.0009_admin_log")
+    migration.take_names_out(None, connection.schema_editor())
     assert LogEntry.objects.get(object_repr__icontains="secret").object_repr == "Secret Group"
 
 

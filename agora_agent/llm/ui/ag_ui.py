@@ -8,7 +8,8 @@ from uuid import uuid4
 from ag_ui import core
 from pydantic_ai.ui.ag_ui import AGUIEventStream
 
-from agora_agent.llm.ui.translator import End, Translator, drained, input_of
+from agora_agent._internal.workarounds import without_event_loop
+from agora_agent.llm.ui.translator import End, Translator, input_of
 from agora_agent.schemas.responses import MessageAttachment
 
 _DECISION = {
@@ -25,7 +26,7 @@ class AGUITranslator(Translator):
         self._knows_cancelled = knows_cancelled
 
     def _opening(self, answer_id: str) -> Iterator[Any]:
-        return drained(self.stream.before_stream())
+        return without_event_loop(self.stream.before_stream())
 
     def _closing(self, end: End) -> Iterator[Any]:
         if end.error_code:

@@ -1,18 +1,19 @@
 """Our events as pydantic-ai's, which its encoders take.
 
 A logged run has no `AgentRunResult`, so each protocol writes its own first and last events. The rest go
-through the encoder's handlers. Those are async and never wait, so they run here with no event loop.
+through the encoder's handlers.
 """
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_ai import messages as pai
 from pydantic_ai.ui import UIEventStream
 
+from agora_agent._internal.workarounds import without_event_loop
 from agora_agent.llm import events
 from agora_agent.llm.job import INTERRUPTED
 from agora_agent.schemas.responses import MessageAttachment
@@ -142,7 +143,7 @@ class Translator(ABC):
         # Not sooner: a client looks in the last step for the calls to approve.
         if not self._in_step:
             self._in_step = True
-            yield from drained(self.stream.before_response())
+            yield from without_event_loop(self.stream.before_response())
         yield from self._handled(pai.PartStartEvent(index=0, part=part))
 
     def _close_block(self) -> Iterator[Any]:
@@ -151,21 +152,9 @@ class Translator(ABC):
             yield from self._handled(pai.PartEndEvent(index=0, part=block.kind("")))
 
     def _handled(self, event: pai.AgentStreamEvent) -> Iterator[Any]:
-        return drained(self.stream.handle_event(event))
+        return without_event_loop(self.stream.handle_event(event))
 
 
 def input_of(call: events.ToolCalled) -> dict[str, Any]:
     """A model may write arguments that are no object."""
     return call.input if isinstance(call.input, dict) else {"input": call.input} if call.input else {}
-
-
-def drained(chunks: AsyncIterator[Any]) -> Iterator[Any]:
-    while True:
-        try:
-            anext(chunks).__await__().send(None)
-        except StopIteration as yielded:
-            yield yielded.value
-        except StopAsyncIteration:
-            return
-        else:
-            raise RuntimeError("An encoder of pydantic-ai's waited, which none did before.")

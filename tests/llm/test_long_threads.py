@@ -1,0 +1,45 @@
+"""The agent holds only the end of a long thread, and the model is sent all of it."""
+
+import pytest
+from pydantic_ai import Agent, RunContext
+from pydantic_ai.capabilities import ProcessHistory
+
+from agora_agent.llm import history
+from tests.support.provider import Call
+
+
+@pytest.mark.parametrize("wire", ["openai-chat", "bedrock"])
+def test_the_request_is_the_same_as_if_the_agent_held_it_all(host, use, wire, provider, alice, monkeypatch):
+    def look(ctx: RunContext) -> str:
+        held.append(len(ctx.messages))
+        return "Seen."
+
+    use(wire)
+    held, thread = [], None
+    host.agent(AGENT=Agent(system_prompt="Be kind.", instructions="Be brief.", tools=[look]))
+    provider.thought = "Hm."
+    provider.reply = lambda request: "Done." if request.messages[-1].results else [Call("look")]
+    for question in ("One", "Refused", "Three", "Four"):
+        provider.fail(*([401] if question == "Refused" else []))
+        turn = alice.start(question, *([] if thread else [alice.upload()]), thread=thread)
+        thread = turn.frames and turn.thread_id
+    bodies = []
+    for recent in (100, 3):
+        monkeypatch.setattr(history, "RECENT_MESSAGES", recent)
+        fork = alice.post(f"threads/{thread}/fork-from/{alice.messages(thread)[-1]['id']}").json()["id"]
+        alice.send("Five", thread=fork)
+        bodies.append(provider.last.body)
+    assert bodies[0] == bodies[1]
+    assert held[-1] < held[-2]
+
+
+def test_a_history_processor_still_sees_every_message(host, alice, monkeypatch):
+    monkeypatch.setattr(history, "RECENT_MESSAGES", 1)
+    seen = []
+    host.agent(
+        AGENT=Agent(capabilities=[ProcessHistory(lambda messages: seen.append(len(messages)) or messages)])
+    )
+    thread = alice.send().thread_id
+    for _ in range(2):
+        alice.send(thread=thread)
+    assert seen == [1, 3, 5]
