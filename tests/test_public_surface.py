@@ -43,6 +43,8 @@ NAMES = {
         ask(actor,prompt,media_ids,output_type,model) get_thread(actor,thread_id)
         thread_for(actor,key,title,context) usage_of(actor,since)
         send_message(actor,message,thread_id,media_ids,model,on_text,user)""",
+    "agora_agent.documents": """
+        Document Heading Paragraph Parsed Part QueryError TableBlock open(file,name,language)""",
     "agora_agent.forms": "AttachmentField AttachmentFormMixin",
     "agora_agent.serializers": "AttachmentField",
     "agora_agent.errors": "AgentError(code,message,retry_after) AttachmentInventoryError",
@@ -122,7 +124,10 @@ def parameters_of(value):
 
 @pytest.mark.parametrize("module_name", NAMES)
 def test_names_and_their_parameters_are_kept_and_documented(module_name):
-    module, reference = import_module(module_name), page("python.md") + page("content-parts.md")
+    module, reference = (
+        import_module(module_name),
+        "".join(map(page, ["python.md", "content-parts.md", "documents.md"])),
+    )
     listed = dict(re.findall(r"(\w+)(?:\(([\w,]*)\))?", NAMES[module_name]))
     for name, parameters in listed.items():
         value = getattr(module, name)

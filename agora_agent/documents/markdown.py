@@ -29,6 +29,7 @@ _MAX_HEADINGS = _MAX_TABLES = 2000
 _PLACES = r"(?:page|slide|sheet|slice|attachment|(?:from\s+)?line)\s+\d|attachment:|its start\b"
 _MARKS = (
     r"(?:comment|deleted|inserted|moved here|moved away)(?: by | on \"|: )|(?:hidden text|not filled in): "
+    r"|(?:header|footer|text box(?:es)?|formula|chart(?: \([\w, ]*\))?): "
     r"|picture \d|no text on this page|this (?:page|slide|sheet) is "
 )
 _PLACE, _PLACE_OR_MARK = (

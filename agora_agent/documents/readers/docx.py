@@ -39,7 +39,7 @@ check = ooxml.check
 
 def read(source: Source) -> Parsed:
     with opened(source) as package:
-        reader = _Reader(package)
+        reader = _WordFile(package)
         body = convert_batches(reader.batches(), "docx", reader.charts)
         unplaced = [markdown.comment(*each) for each in reader.comments.values()]
         header, footer = reader.margins("header"), reader.margins("footer")
@@ -48,7 +48,7 @@ def read(source: Source) -> Parsed:
         return ooxml.add_attachments(document, source, package, [reader.main, *reader.notes])
 
 
-class _Reader:
+class _WordFile:
     def __init__(self, package: Package) -> None:
         self._package, self.main = package, package.main_part()
         self.notes = package.linked(self.main, "footnotes", "endnotes")

@@ -10,7 +10,7 @@ from agora_agent.documents import formats
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Source
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import mail
-from agora_agent.documents.readers.office.mail import Attachment
+from agora_agent.documents.readers.office.mail import AttachedFile
 from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.documents.readers.text import decode_bytes
 
@@ -50,7 +50,7 @@ def _header(message: EmailMessage, name: str, language: str) -> str:
     return str(email.policy.default.header_factory("subject", " ".join(text.split())))
 
 
-def contents(message: Message, language: str) -> tuple[list[Block], list[Attachment]]:
+def contents(message: Message, language: str) -> tuple[list[Block], list[AttachedFile]]:
     """The body, and everything else."""
     body: list[Block] = []
     attachments = []
@@ -69,7 +69,7 @@ def contents(message: Message, language: str) -> tuple[list[Block], list[Attachm
             attachments += mail.pictures_in(text) if kind == "text/html" else []
         elif kind not in _SIGNATURES:
             name = name or f"part {len(attachments) + 1}{formats.extension_for(kind)}"
-            attachments.append(Attachment(name, kind, data))
+            attachments.append(AttachedFile(name, kind, data))
     return body, attachments
 
 

@@ -16,7 +16,7 @@ from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import MAX_DEPTH
 from agora_agent.documents.readers import eml
 from agora_agent.documents.readers.office import mail
-from agora_agent.documents.readers.office.mail import Attachment
+from agora_agent.documents.readers.office.mail import AttachedFile
 from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.documents.readers.rtf import read_rtf
 from agora_agent.documents.readers.text import decode_bytes
@@ -111,7 +111,7 @@ def _document(source: Source, message: _Item) -> Parsed:
             signed = email.message_from_bytes(item.data(_DATA), policy=email.policy.default)
             body, attachments = eml.contents(signed, source.language)
         elif data := item.data(_DATA):
-            attachments.append(Attachment(name, item.text(_MIME_TYPE), data))
+            attachments.append(AttachedFile(name, item.text(_MIME_TYPE), data))
         else:
             unread.append((name, "It is a link, or an object of another program."))
     document = mail.document(source, _headers(message), body, attachments)
@@ -122,7 +122,7 @@ def _document(source: Source, message: _Item) -> Parsed:
     return document
 
 
-def _body(message: _Item) -> tuple[list[Block], list[Attachment]]:
+def _body(message: _Item) -> tuple[list[Block], list[AttachedFile]]:
     """With the pictures that are inside it."""
     code_page = message.numbers.get(_HTML_CODE_PAGE, 0) & 0xFFFF
     if html := message.text(_HTML) or message.decode(message.data(_HTML), code_page):
@@ -133,7 +133,7 @@ def _body(message: _Item) -> tuple[list[Block], list[Attachment]]:
     if rtf and (not text or b"\\trowd" in rtf):
         (part,) = read_rtf(rtf).parts
         return [block for _, block in part.walk()], [
-            Attachment(each.label, "", each.data) for each in part.pictures
+            AttachedFile(each.label, "", each.data) for each in part.pictures
         ]
     return [Paragraph(text)], []
 

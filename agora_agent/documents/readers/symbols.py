@@ -76,7 +76,9 @@ def name_unread(document: Parsed) -> None:
             return text
         return PRIVATE.sub("\ufffd", text.translate(_BULLETS))
 
-    for _, block in chain.from_iterable(part.walk() for part in document.parts if part.kind != "attachment"):
+    for path, block in chain.from_iterable(part.walk() for part in document.parts):
+        if block.verbatim is not None and path[0].kind == "attachment":
+            continue  # A text file keeps its private characters.
         if block.verbatim is not None:
             count += _count_unread(block.verbatim)
             block.verbatim = named(block.verbatim)

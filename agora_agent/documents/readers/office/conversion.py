@@ -92,7 +92,7 @@ def split(blocks: Iterable[Block]) -> list[list[Block]]:
         if isinstance(block, Paragraph | Heading) and BOUNDARY in block.text:
             first, *rest = re.split(f"(?m)^.*{BOUNDARY}.*$", block.text)
             groups[-1] += [Paragraph(first)] * bool(first.strip())
-            groups += [[Paragraph(text)] * bool(text.strip()) for text in rest]  # type: ignore[misc]
+            groups += [[Paragraph(text)] * bool(text.strip()) for text in rest]
         else:
             groups[-1].append(block)
     return groups

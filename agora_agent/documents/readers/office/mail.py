@@ -18,15 +18,15 @@ HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 
 
 @dataclass(frozen=True)
-class Attachment:
+class AttachedFile:
     name: str
     content_type: str
     data: bytes = field(repr=False)
 
 
-def pictures_in(html: str) -> list[Attachment]:
+def pictures_in(html: str) -> list[AttachedFile]:
     found = enumerate(inline_pictures(html), 1)
-    return [Attachment(f"picture {n}{extension_for(kind)}", kind, data) for n, (kind, data) in found]
+    return [AttachedFile(f"picture {n}{extension_for(kind)}", kind, data) for n, (kind, data) in found]
 
 
 def encrypted() -> AgentError:
@@ -37,7 +37,7 @@ def encrypted() -> AgentError:
 
 
 def document(
-    source: Source, headers: dict[str, str], body: list[Block], attachments: list[Attachment]
+    source: Source, headers: dict[str, str], body: list[Block], attachments: list[AttachedFile]
 ) -> Parsed:
     lines = [f"{name}: {' '.join(headers[name].split())}" for name in HEADERS if headers.get(name)]
     if attachments:
