@@ -1,6 +1,6 @@
 import pytest
 
-from agora_agent.content import default_token_counter
+from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents import READABLE_TYPES
 from tests.documents import errands
 from tests.documents.helpers import examined, extracted, measured_check, refusal, text_of
@@ -31,7 +31,7 @@ def as_read(data, **options):
 def test_text_is_the_same_however_it_was_saved(text, encoding, line_end):
     data = text.replace("\n", line_end).encode(encoding)
     facts = examined(data, "a.csv", language="en").facts
-    assert (facts.text_chars, facts.text_tokens) == (len(text), default_token_counter(text))
+    assert (facts.text_chars, facts.text_tokens) == (len(text), estimate_tokens(text))
     assert text_of(data, facts.text_encoding) == text_of(data) == text
 
 
@@ -51,6 +51,12 @@ def test_text_is_the_same_however_it_was_saved(text, encoding, line_end):
 def test_the_language_settles_a_file_with_too_few_accents_to_judge(word, encoding, language, rows_before):
     text = "name,n\n" + "abc,1\n" * rows_before + f"{word},3\n"
     assert as_read(text.encode(encoding), language=language) == text
+
+
+@pytest.mark.parametrize("word", ["£3.50", "€12 20°C", "Muñoz Peña"])
+def test_a_long_western_export_is_not_taken_for_another_language(word):
+    text = "id,name\n" + "".join(f"{number},{word}\n" for number in range(400))
+    assert as_read(text.encode("cp1252"), language="en") == text
 
 
 @pytest.mark.parametrize(("encoding", "said"), [("cp1252", "cp1252"), ("utf-8", ""), ("utf-16", "")])

@@ -1,4 +1,4 @@
-"""Text of any kind. Firefox's detector names the encoding."""
+"""Text of any kind. chardet names the encoding."""
 
 import codecs
 import io
@@ -10,38 +10,45 @@ from functools import partial
 from itertools import dropwhile, islice
 from typing import IO
 
-import chardetng_py  # type: ignore[import-untyped]
+import chardet
 import webencodings
 
-from agora_agent.content import default_token_counter
+from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents.blocks import Block, Parsed, Part, Source, Verbatim
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.refusals import not_text
 from agora_agent.documents.values import Facts
 
 _PIECE_CHARS = 1024 * 1024
-# The detector takes 0.15 s a MB, and learns nothing from plain ASCII.
+# The detector learns nothing from plain ASCII.
 _JUDGED_PIECES, _JUDGED_PIECE_BYTES = 4, 64 * 1024
 # Left out, as real text has them: white space, escape, DOS's end of file, and field separators.
 _BINARY_CHARACTERS = re.compile(r"[\x00\x02-\x08\x0e-\x19]")
-# The detector takes its hint as a country's domain. Any other language is taken for a Western one.
-_LANGUAGES_BY_DOMAIN = {
-    "ru": "ru uk be bg mk sr kk ky tg tt mn",
-    "pl": "pl cs sk hu ro hr sl bs sq hsb dsb sr-latn",
-    "tw": "zh-tw zh-hk zh-mo zh-hant",
-    "sa": "ar fa ur ps ckb",
-    "tr": "tr az",
-    "lt": "lt lv",
-    "il": "he yi",
-    "is": "is fo",
-    "cn": "zh",
-    "gr": "el",
-    "jp": "ja",
-    "kr": "ko",
-    "th": "th",
-    "vn": "vi",
+# The detector would take a text with one of these for binary data.
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
+# The legacy encodings of each language, Windows's first. Any other language is taken for a Western one.
+_LATIN = {
+    "cp1250 iso8859-2": "pl cs sk hu ro hr sl bs sq hsb dsb sr-latn",
+    "cp1252": "en",
+    "cp1254": "tr az",
+    "cp1257": "lt lv",
+    "cp1258": "vi",
 }
-_DOMAINS = {tag: domain for domain, tags in _LANGUAGES_BY_DOMAIN.items() for tag in tags.split()}
+_OTHER_SCRIPTS = {
+    "cp1251 koi8-r": "ru uk be bg mk sr kk ky tg tt mn",
+    "cp1253": "el",
+    "cp1255": "he yi",
+    "cp1256": "ar fa ur ps ckb",
+    "cp874": "th",
+    "cp932 euc_jis_2004": "ja",
+    "cp949": "ko",
+    "gb18030": "zh",
+    "big5hkscs": "zh-tw zh-hk zh-mo zh-hant",
+}
+_BY_LANGUAGE = {tag: names for names, tags in (_LATIN | _OTHER_SCRIPTS).items() for tag in tags.split()}
+_KNOWN = " ".join(_LATIN | _OTHER_SCRIPTS).split()
+# Latin text has a byte beyond ASCII here and there. Whole words of them are in another script.
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")
 # Labels whose decoder on the web is another one than Python's of that name.
 _WEB_DECODERS = {"gbk": "gb18030"}
 
@@ -95,7 +102,7 @@ def measure(source: Source, encodings: Sequence[str] | None = None) -> Facts:
             chars += len(text)
             line_ends += text.count("\n")
             ends_a_line = text.endswith("\n") if text else ends_a_line
-            tokens += default_token_counter(text)
+            tokens += estimate_tokens(text)
             is_ascii = is_ascii and text.isascii()
     is_plain = is_ascii and start.isascii() and b"\x00" not in start
     return Facts(
@@ -111,27 +118,34 @@ def _decoded(file: IO[bytes], language: str, encoding: str) -> Decoded:
     return Decoded("".join(_pieces(file, encoding)), encoding)
 
 
-def _encoding(file: IO[bytes], language: str | None) -> str:
+def _encoding(file: IO[bytes], language: str, listed: Sequence[str] = ()) -> str:
+    """UTF-8 or one of `listed`, if there are any. A BOM has the last word."""
     file.seek(0)
     start = file.read(3)
     file.seek(0)
     pieces = dropwhile(bytes.isascii, iter(partial(file.read, _JUDGED_PIECE_BYTES), b""))
-    detector = chardetng_py.EncodingDetector()
-    # The end of a file may be cut inside a character, so a character that is left open is no fault.
-    detector.feed(b"".join(islice(pieces, _JUDGED_PIECES)), last=False)
-    guess = detector.guess(tld=None if language is None else _domain(language), allow_utf8=True)
-    return _codec_name(webencodings.decode(start, guess)[1])  # A BOM has the last word.
+    sample = b"\n" + b"".join(islice(pieces, _JUDGED_PIECES)).translate(None, _CONTROLS)
+    usual, *others = listed or _candidates(language, sample)
+    candidates = ["utf-8", usual, *others]
+    guess = chardet.detect(sample, include_encodings=candidates, no_match_encoding=usual, compat_names=False)
+    marked = webencodings.decode(start, "ascii")[1]
+    return (
+        _codec_name(marked)
+        if marked.name.startswith("utf")
+        else codecs.lookup(guess["encoding"] or usual).name
+    )
 
 
 def _listed_encoding(file: IO[bytes], encodings: Sequence[str]) -> str:
     """The detector's choice if the host lists it, and otherwise the first of the host's that fits."""
     listed = [codecs.lookup(name).name for name in encodings]
-    guess = _encoding(file, None)
     # On the web, a name such as "latin-1" or "big5" stands for the larger encoding that contains it.
     on_the_web = filter(None, (webencodings.lookup(name.replace("_", "-")) for name in listed))
-    if guess in (*listed, *map(_codec_name, on_the_web)) or guess.startswith("utf"):
+    known = [name for name in (*listed, *map(_codec_name, on_the_web)) if name in _KNOWN]
+    guess = _encoding(file, "", known)
+    if guess.startswith("utf"):
         return guess
-    for encoding in listed:
+    for encoding in [guess] * (guess in known) + listed:
         if not encoding.startswith(("utf-16", "utf-32")):  # Nearly any bytes would pass for these.
             with suppress(UnicodeError):
                 if all(True for _ in _pieces(file, encoding, "strict")):
@@ -139,9 +153,12 @@ def _listed_encoding(file: IO[bytes], encodings: Sequence[str]) -> str:
     raise not_text()
 
 
-def _domain(language: str) -> bytes:
+def _candidates(language: str, sample: bytes) -> list[str]:
+    """Given more to choose from, the detector takes "£3" for Russian and "Muñoz" for Polish."""
     first, *rest = language.lower().replace("_", "-").split("-")
-    return (_DOMAINS.get("-".join([first, *rest[:1]])) or _DOMAINS.get(first, "uk")).encode()
+    own = _BY_LANGUAGE.get("-".join([first, *rest[:1]])) or _BY_LANGUAGE.get(first, "cp1252")
+    is_foreign = own in _LATIN and _FOREIGN_WORD.search(sample)
+    return " ".join([own, *_OTHER_SCRIPTS] if is_foreign else [own]).split()
 
 
 def _codec_name(encoding: webencodings.Encoding) -> str:
