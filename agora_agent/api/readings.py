@@ -40,30 +40,31 @@ class ReadingViewSet(AgentViewSet):
     )
     def reading(self, request: Request, media_id: str, query: requests.ReadingQuery) -> HttpResponseBase:
         """See what a model is given of a file in a new thread."""
-        from agora_agent.llm.delivery.standalone import Reading
+        from agora_agent.llm.delivery.standalone import preview
 
-        model = query.model
-        reading = Reading(self.actor, find_file(self.actor, media_id), model)
-        sent = reading.sent
-        pictures = {str(n): part for n, part in enumerate(part for part in sent.natives if part.is_picture)}
+        model, attachment = query.model, find_file(self.actor, media_id)
+        file = preview(self.actor, attachment, model)
+        pictures = {str(n): part for n, part in enumerate(part for part in file.media if part.is_picture)}
         if asked := query.picture:
             if asked not in pictures:
                 raise not_found("picture")
             picture = pictures[asked]
             return HttpResponse(
-                reading.data_of(picture), picture.content_type, headers={"X-Content-Type-Options": "nosniff"}
+                attachment.read(picture.rendition),
+                picture.content_type,
+                headers={"X-Content-Type-Options": "nosniff"},
             )
         address = request.build_absolute_uri(request.path)
-        cause = sent.shortfall
+        plan = file.plan
         body: responses.Reading = {
-            "mediaId": sent.media.id,
-            "name": sent.media.name,
-            "sentAs": _SENT_AS[sent.form],
-            "text": "\n\n".join(part if isinstance(part, str) else part.label for part in sent.parts),
+            "mediaId": attachment.media.id,
+            "name": attachment.media.name,
+            "sentAs": _SENT_AS[plan.form],
+            "text": "\n\n".join(part if isinstance(part, str) else part.label for part in file.parts),
             "pictures": [
                 {"label": part.name, "url": f"{address}?{urlencode({'model': model, 'picture': n})}"}
                 for n, part in pictures.items()
             ],
-            "notice": {"code": cause.code, "reason": cause.reason} if cause else None,
+            "notice": {"code": plan.notices[0].code, "reason": plan.reason} if plan.notices else None,
         }
         return Response(body)

@@ -14,10 +14,12 @@ from pydantic_ai.toolsets import AbstractToolset
 
 from agora_agent._internal.redaction import scrub
 from agora_agent._internal.workarounds import is_tool_timeout
+from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.llm.agents import Setup
-from agora_agent.llm.delivery.turn import Delivery
+from agora_agent.llm.delivery.pipeline import Delivery
 from agora_agent.llm.failures import hint_for
+from agora_agent.llm.file_tools.toolset import WithFileTools
 from agora_agent.llm.history import Draft
 from agora_agent.llm.job import Job
 from agora_agent.llm.loop import Stopped
@@ -68,10 +70,9 @@ class Agora(AbstractCapability[Any]):
     draft: Draft
     # The start of the history, which the agent does not hold.
     older: list[pai.ModelMessage]
-    _system_prompt: list[pai.SystemPromptPart] | None = None
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return self.delivery.with_file_tools(toolset)
+        return WithFileTools(toolset, self.delivery) if agent_settings().file_tools else toolset
 
     def get_wrapper_model(self, model: Model) -> Model:
         return _WholeHistory(Sender(model, self.requests), self._whole_history)
@@ -85,21 +86,6 @@ class Agora(AbstractCapability[Any]):
             older = [replace(first, parts=[*system, *first.parts]), *self.older[1:]]
             messages = [*older, replace(seam, parts=rest), *messages[1:]]
         return without_thinking(messages, self.draft.stale_thinking_until)
-
-    async def prepare_model_request(
-        self, ctx: RunContext[Any], request_context: ModelRequestContext
-    ) -> ModelRequestContext:
-        """pydantic-ai adds an agent's `system_prompt` only to a run with no history."""
-        first, *rest = request_context.messages
-        if not self.setup.is_hosts or any(isinstance(part, pai.SystemPromptPart) for part in first.parts):
-            return request_context
-        if self._system_prompt is None:
-            self._system_prompt = await self.setup.agent.system_prompt_parts(
-                deps=ctx.deps, model=request_context.model, message_history=ctx.messages, prompt=ctx.prompt
-            )
-        if self._system_prompt and isinstance(first, pai.ModelRequest):
-            request_context.messages = [replace(first, parts=[*self._system_prompt, *first.parts]), *rest]
-        return request_context
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: pai.ModelResponse

@@ -9,17 +9,15 @@ from typing import Any
 
 from pydantic_ai import messages as pai
 
-from agora_agent._internal.database import borrowed_connection
 from agora_agent._internal.redaction import describe
-from agora_agent.llm import capability_cache
-from agora_agent.llm.costs import Costs
-from agora_agent.llm.delivery.fitting import cut_to_tokens, shares
-from agora_agent.llm.delivery.turn import Delivery
+from agora_agent.documents.fitting import cut_to_tokens, shares
+from agora_agent.llm.delivery.messages import texts_in
+from agora_agent.llm.delivery.pipeline import Delivery
+from agora_agent.llm.delivery.planner import RequestPlan
 from agora_agent.llm.finish_reasons import is_overflow
 from agora_agent.llm.history import results_in
 from agora_agent.llm.loop import Stopped
 from agora_agent.llm.summaries import Exchange, Summary
-from agora_agent.llm.targets import ChatModel
 
 logger = getLogger("agora_agent")
 
@@ -27,7 +25,6 @@ logger = getLogger("agora_agent")
 _KEPT_SHARE = 0.5
 # No model's window is smaller, so a refusal of less than twice this is about something else.
 _LEAST_BUDGET = 1000
-_LESSON = "window"
 _LEFT_OUT = "(Some earlier messages are left out here.)"
 _RESULT_CUT = "\n(The rest of this result is left out, for lack of room.)"
 _LEAST_RESULT_TOKENS = 50
@@ -38,9 +35,7 @@ class Fitted:
     # The summary, if there is one.
     opening: str
     messages: list[pai.ModelMessage]
-    # The most that one message may take, and that all of them may.
-    room: int
-    budget: int
+    plan: RequestPlan
     # The whole request's estimate.
     tokens: int
 
@@ -54,41 +49,39 @@ class Overflow:
 
 
 class Window:
-    def __init__(
-        self, model: ChatModel, delivery: Delivery, summary: Summary, boundaries: Mapping[datetime, int]
-    ) -> None:
-        self._model, self._delivery, self._summary, self._boundaries = model, delivery, summary, boundaries
-        self._costs = Costs(model.target.profile)
-        self._budget = model.target.budget
-        self._has_recalled = self._has_learned = self._summary_failed = False
+    def __init__(self, delivery: Delivery, summary: Summary, boundaries: Mapping[datetime, int]) -> None:
+        self._delivery, self._summary, self._boundaries = delivery, summary, boundaries
+        self._costs, self._budget = delivery.files.costs, delivery.files.target.budget
+        self._summary_failed = False
+        # By `id`, with the message so that the id stays its own. Each step repeats the messages before it.
+        self._counted: dict[int, tuple[pai.ModelMessage, int]] = {}
 
     def fit(self, messages: Sequence[pai.ModelMessage], overhead: int) -> Fitted | Overflow:
         """Blocks. `overhead` is what the system prompt, the instructions and the tools cost."""
         head, exchanges = self._split(messages)
+        kept = _joined(head, exchanges)
+        tokens = list(map(self._tokens_of, kept))
+        # A short thread does not ask, which saves its turns a query.
+        if self._delivery.files.by_id or overhead + sum(tokens) > _LEAST_BUDGET:
+            self._budget = min(self._budget, self._delivery.cache.get("everyone", "budget") or self._budget)
         summary, budget = self._summary, self._budget - overhead
         room = budget - summary.reserve(self._budget) - self._costs.of_text(_LEFT_OUT)
-        opening = summary.as_text(self._budget)
-        costs = iter(self._delivery.costs([*head, *(m for e in exchanges for m in e.messages)], room))
-        fixed = sum(next(costs) for _ in head)
-        # What it costs to keep the newest exchange, the newest two, and so on.
-        sizes = [sum(next(costs) for _ in exchange.messages) for exchange in exchanges]
-        totals = list(accumulate(reversed(sizes), initial=fixed))
-        if overhead + summary.cost_of(opening) + totals[-1] > _LEAST_BUDGET and self._recall():
-            return self.fit(messages, overhead)
+        opening, plan = summary.as_text(self._budget), self._delivery.plan(kept, tokens, room)
 
-        if totals[-1] > budget - summary.cost_of(opening) and len(exchanges) > 1:
+        if sum(plan.costs) > budget - summary.cost_of(opening) and len(exchanges) > 1:
+            costs = iter(plan.costs)
+            fixed = sum(next(costs) for _ in head)
+            sizes = [sum(next(costs) for _ in exchange.messages) for exchange in exchanges]
             limit = room if self._summary_failed else int(room * _KEPT_SHARE)
-            count = max(1, sum(total <= limit for total in totals[1:]))
+            count = max(1, sum(fixed + newest <= limit for newest in accumulate(reversed(sizes))))
             if not self._summary_failed and count < len(exchanges):
                 return Overflow(exchanges[:-count], exchanges[-count].after)
-            exchanges, totals = exchanges[-count:], totals[: count + 1]
-            opening = f"{opening}\n{_LEFT_OUT}".lstrip()
-        budget -= summary.cost_of(opening)
-        kept = [*head, *(message for exchange in exchanges for message in exchange.messages)]
-        saved = 0
-        if totals[-1] > budget:
-            kept, saved = self._with_results_cut(kept, totals[-1] - budget)
-        return Fitted(opening, kept, room, budget, self._budget - budget + totals[-1] - saved)
+            kept, opening = _joined(head, exchanges[-count:]), f"{opening}\n{_LEFT_OUT}".lstrip()
+            plan = self._delivery.plan(kept, list(map(self._tokens_of, kept)), room)
+        total, saved = overhead + summary.cost_of(opening) + sum(plan.costs), 0
+        if total > self._budget:
+            kept, saved = self._with_results_cut(kept, total - self._budget)
+        return Fitted(opening, kept, plan, total - saved)
 
     async def summarize(self, overflow: Overflow) -> None:
         try:
@@ -106,30 +99,14 @@ class Window:
         halved = min(self._budget, refused_tokens) // 2
         if halved < _LEAST_BUDGET:
             return False
-        self._budget, self._has_learned, self._has_recalled = halved, True, True
+        self._budget = halved
+        self._delivery.cache.set("everyone", "budget", halved)
         return True
 
-    @property
-    def has_lesson(self) -> bool:
-        return self._has_learned
-
-    def remember(self) -> None:
-        """Blocks. Call once the model has taken a request."""
-        self._has_learned = False
-        with borrowed_connection():
-            capability_cache.write(self._model.identity, {_LESSON: self._budget})
-
-    def _recall(self) -> bool:
-        """Whether the budget fell. A short thread never asks, which saves its turns a query."""
-        if self._has_recalled:
-            return False
-        self._has_recalled = True
-        with borrowed_connection():
-            learned = capability_cache.read(self._model.identity, [_LESSON]).get(_LESSON)
-        if not isinstance(learned, int) or learned >= self._budget:
-            return False
-        self._budget = learned
-        return True
+    def _tokens_of(self, message: pai.ModelMessage) -> int:
+        if id(message) not in self._counted:
+            self._counted[id(message)] = message, self._costs.of_message(texts_in(message))
+        return self._counted[id(message)][1]
 
     def _split(self, messages: Sequence[pai.ModelMessage]) -> tuple[list[pai.ModelMessage], list[Exchange]]:
         """What a host's history processor put first, and the exchanges that the summary does not cover."""
@@ -171,6 +148,10 @@ class Window:
         return fitted, sum(
             max(0, size - allowance) for size, allowance in zip(sizes, allowances, strict=True)
         )
+
+
+def _joined(head: list[pai.ModelMessage], exchanges: Sequence[Exchange]) -> list[pai.ModelMessage]:
+    return [*head, *(message for exchange in exchanges for message in exchange.messages)]
 
 
 def _sliced(message: pai.ModelMessage, start: int, end: int) -> list[pai.ModelMessage]:

@@ -1,37 +1,50 @@
 """What messages and files cost in tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
 
 from agora_agent.conf import agent_settings
 from agora_agent.content import default_token_counter
 from agora_agent.content._tokens import estimate_tokens
-from agora_agent.llm.delivery.sent import kind_of
+from agora_agent.documents.fitting import Count
+from agora_agent.llm.delivery.plan import kind_of
 from agora_agent.llm.profiles import Profile
 from agora_agent.models import Media
 
-# Assumed for a scanned page, and for an image that a host's store never let us measure.
+# Assumed for a page or a picture from a document, and for an image that was never measured.
 _PAGE_PIXELS = (1212, 1568)
 # As `count_message_tokens` adds.
 _MESSAGE_TOKENS = 4
 
 
+@dataclass(frozen=True)
 class Costs:
-    def __init__(self, profile: Profile) -> None:
+    profile: Profile
+    counter: Count = estimate_tokens
+    counts_media: bool = False
+
+    @classmethod
+    def for_profile(cls, profile: Profile) -> Self:
         settings = agent_settings()
-        # Then a file's tokens are known from its extraction, and its text need not be counted.
-        self.is_estimate = settings.token_counter is default_token_counter
-        self._counter = estimate_tokens if self.is_estimate else settings.token_counter
-        self._counts_media = settings.count_media_tokens
-        self._profile = profile
+        counter = (
+            estimate_tokens if settings.token_counter is default_token_counter else settings.token_counter
+        )
+        return cls(profile, counter, settings.count_media_tokens)
+
+    @property
+    def is_estimate(self) -> bool:
+        """Then a file's tokens are known from its extraction, and its text need not be counted."""
+        return self.counter is estimate_tokens
 
     def of_text(self, text: str) -> int:
-        return int(self._counter(text))
+        return int(self.counter(text)) if text else 0
 
     def of_prose(self, text: str) -> int:
         """For text that only speaks of files, so that a counter which prices placeholders finds none."""
         return self.of_text(text.replace("[", "("))
 
-    def of_message(self, role: str, texts: Sequence[str]) -> int:
+    def of_message(self, texts: Iterable[str]) -> int:
         """Media is its placeholder here. `of_media` is the rest."""
         return self.of_text("\n".join(texts)) + _MESSAGE_TOKENS
 
@@ -39,8 +52,8 @@ class Costs:
         """What the provider charges for the native file, if the host asked to count that."""
         if kind_of(media.content_type) == "image":
             return self.of_image(media.width, media.height)
-        return (media.pages or 0) * self._profile.pdf_page_tokens if self._counts_media else 0
+        return (media.pages or 0) * self.profile.pdf_page_tokens if self.counts_media else 0
 
     def of_image(self, width: int | None = None, height: int | None = None) -> int:
         size = (width, height) if width and height else _PAGE_PIXELS
-        return self._profile.image_tokens(*size) if self._counts_media else 0
+        return self.profile.image_tokens(*size) if self.counts_media else 0

@@ -8,8 +8,7 @@ from typing import Any
 
 from pydantic_ai import messages as pai
 
-from agora_agent.llm.delivery.prompts import append_merged
-from agora_agent.llm.delivery.references import reference
+from agora_agent.llm.delivery.messages import append_merged, reference
 from agora_agent.llm.job import INTERRUPTED, Entry, Steps, ToolCall
 
 _REJECTED = "The user rejected this call, so it did not run."

@@ -18,7 +18,7 @@ from pydantic_ai.usage import RequestUsage
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 from agora_agent.content import default_token_counter
-from agora_agent.llm.delivery.sent import SentFile
+from agora_agent.llm.delivery.render import RenderedFile
 from agora_agent.llm.finish_reasons import cut_by
 from agora_agent.llm.history import storable
 from agora_agent.llm.job import Job, Journal, ModelCall, Payer
@@ -43,8 +43,7 @@ class Request:
     messages: Sequence[ModelMessage]
     estimated_tokens: int
     instructions: str = ""
-    files: Sequence[SentFile] = ()
-    sent: Sequence[ModelMessage] = ()
+    files: Sequence[RenderedFile] = ()
     id: UUID = field(default_factory=uuid4)
     started_at: datetime = field(default_factory=timezone.now)
     started: float = field(default_factory=time.monotonic)
@@ -190,7 +189,7 @@ class Meter:
             ]
         if tracing.log_data:
             event["output"] = storable(response.text or "")
-            event |= content_of(request.instructions, request.messages, request.sent, request.files)
+            event |= content_of(request.instructions, request.messages, request.files)
         # With no borrowed connection: a few slow sinks would hold them all, and stall every turn.
         emit(event if tracing.payloads else without_payloads(event), tracing)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agora_agent.attachments.access import take_for_host
-from agora_agent.llm.delivery.sent import Native, kind_of
+from agora_agent.llm.delivery.plan import kind_of
 from agora_agent.llm.profiles import PROFILES
 from agora_agent.values import Actor
 
@@ -27,35 +27,50 @@ def openai_content(
     Files are prepared for `model` (a key of `MODELS`), else for `MODEL`, else for OpenAI's own limits.
     Store the ids and call this again on each turn: its URLs expire.
     """
-    from agora_agent.llm.delivery.standalone import parts_for, target_for
+    from agora_agent.llm.delivery.standalone import render_message, target_for
 
     target = target_for(actor, model)
     profile = target.profile
     on_this_wire = replace(
         profile, accepts=profile.accepts & _CHAT_TYPES, url_types=profile.url_types & _CHAT.url_types
     )
-    parts = parts_for(actor, text, take_for_host(actor, media_ids), replace(target, profile=on_this_wire))
-    return [{"type": "text", "text": part} if isinstance(part, str) else _as_dict(*part) for part in parts]
+    files = render_message(
+        actor, text, take_for_host(actor, media_ids), replace(target, profile=on_this_wire)
+    )
+    parts = [*_said(text), *(part for file in files for part in file.labelled)]
+    return [
+        text_part(p) if isinstance(p, str) else media_part(p.name, p.content_type, p.url, p.data)
+        for p in parts
+    ]
 
 
 def pydantic_ai_content(
     actor: Actor, text: str, media_ids: Iterable[str], *, model: str = ""
 ) -> list["UserContent"]:
     """The same as a pydantic-ai prompt: `agent.run_sync(pydantic_ai_content(actor, text, media_ids))`."""
-    from agora_agent.llm.delivery.prompts import native_content
-    from agora_agent.llm.delivery.standalone import parts_for, target_for
+    from agora_agent.llm.delivery.messages import content_of
+    from agora_agent.llm.delivery.standalone import render_message, target_for
 
-    target = target_for(actor, model)
-    parts = parts_for(actor, text, take_for_host(actor, media_ids), target)
-    return [part if isinstance(part, str) else native_content(*part) for part in parts]
+    files = render_message(actor, text, take_for_host(actor, media_ids), target_for(actor, model))
+    return [*_said(text), *content_of(files)]
 
 
-def _as_dict(part: Native, data: bytes) -> dict[str, Any]:
-    kind, encoded = kind_of(part.content_type), base64.b64encode(data).decode()
+def text_part(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def media_part(name: str, content_type: str, url: str, data: bytes) -> dict[str, Any]:
+    """In OpenAI's chat format. It has `data` where there is no `url`."""
+    kind, encoded = kind_of(content_type), base64.b64encode(data).decode()
     if kind == "audio":
-        audio_format = part.content_type.removeprefix("audio/").replace("mpeg", "mp3")
-        return {"type": "input_audio", "input_audio": {"data": encoded, "format": audio_format}}
-    url = part.url or f"data:{part.content_type};base64,{encoded}"
+        audio_format = content_type.removeprefix("audio/").replace("mpeg", "mp3")
+        return {"type": "input_audio", "input_audio": {"data": url or encoded, "format": audio_format}}
+    source = url or f"data:{content_type};base64,{encoded}"
     if kind == "file":
-        return {"type": "file", "file": {"filename": part.name, "file_data": url}}
-    return {"type": "image_url", "image_url": {"url": url}}
+        return {"type": "file", "file": {"filename": name, "file_url" if url else "file_data": source}}
+    return {"type": f"{kind}_url", f"{kind}_url": {"url": source}}
+
+
+def _said(text: str) -> list[str]:
+    # Anthropic refuses a blank text block.
+    return [text] if text.strip() else []

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from logging import getLogger
 from typing import Any
@@ -15,11 +15,12 @@ from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
-from agora_agent._internal.database import DATABASE_DOWN
+from agora_agent.documents import PDF
 from agora_agent.llm.agents import Setup
 from agora_agent.llm.compaction import Overflow, Window
-from agora_agent.llm.costs import Costs
-from agora_agent.llm.delivery.turn import Delivery
+from agora_agent.llm.delivery.messages import append_merged, content_of, with_files
+from agora_agent.llm.delivery.pipeline import Delivery
+from agora_agent.llm.delivery.render import RenderedRequest
 from agora_agent.llm.events import FileDegraded
 from agora_agent.llm.finish_reasons import cut_by, is_overflow
 from agora_agent.llm.history import History, without_tool_parts
@@ -35,8 +36,7 @@ from agora_agent.llm.traces import delivery_of
 logger = getLogger("agora_agent")
 
 # About what a picture or a page costs, which the budget leaves out by default.
-_NATIVE_TOKENS = 1000
-_LEFT_OUT = {"code": "left_out", "reason": "Its message was left out this time, for lack of room."}
+_MEDIA_TOKENS = 1000
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,11 @@ class Requests:
         self.meter = Meter(job, journal, model)
         self.idle_timeout = IdleTimeout(model.settings.timeout)
         self._asked = model.model
-        self._summary = summary = Summary(job, journal, model, delivery, self.meter)
-        self._window = Window(model, delivery, summary, history.boundaries)
-        self._costs = Costs(model.target.profile)
-        self._newest_question = max(history.boundaries, default=None)
+        self._summary = summary = Summary(job, journal, model, delivery.files, self.meter)
+        self._window = Window(delivery, summary, history.boundaries)
         self._notices: list[dict[str, str]] = []
-        self._tokens = self._natives = 0
+        self._tokens = self._media_parts = 0
         self._refused_tokens: int | None = None
-        self._window_is_proved = True
         self._tool_kinds: dict[str, str] = {}
         self.on_send: Callable[[], None] = lambda: None
 
@@ -94,7 +91,7 @@ class Requests:
             await self._window.summarize(ready)
             await self.meter.report()
         request, self._notices = ready.request, ready.notices
-        self._tokens, self._natives = request.estimated_tokens, sum(len(f.natives) for f in request.files)
+        self._tokens, self._media_parts = request.estimated_tokens, sum(len(f.media) for f in request.files)
         if request.files and (span := get_current_span()).is_recording():
             span.set_attribute("agora.files", json.dumps(list(map(delivery_of, request.files))))
         merged, self._asked = ready.settings | dict(settings or {}), model
@@ -112,14 +109,16 @@ class Requests:
         self.meter.heard()
         # Only now is it known which request the model answered.
         while self._notices:
-            self._journal.emit(FileDegraded(self._notices.pop(0)))
+            self._delivery.told(notice := self._notices.pop(0))
+            self._journal.emit(FileDegraded(notice))
 
     async def answered(self, response: pai.ModelResponse) -> None:
         self.idle_timeout.pause()
         self.meter.end(response)
         self._refused_tokens = None
-        if self._delivery.has_files or self._window.has_lesson:
-            await off_loop(self._job.executor, self._remember)
+        self._delivery.succeeded()
+        if self._delivery.cache.has_unsaved:
+            await off_loop(self._job.executor, self._delivery.cache.save)
 
     async def retry_after(self, error: Exception) -> bool:
         """Whether there is something else to try."""
@@ -129,8 +128,7 @@ class Requests:
         if not is_overflow(error):
             return self._delivery.retry(error)
         # Where files outweigh the text, a summary would lose words and gain little.
-        if self._natives * _NATIVE_TOKENS > self._tokens:
-            self._window_is_proved = False
+        if self._media_parts * _MEDIA_TOKENS > self._tokens:
             return self._delivery.retry(error) or self._shrink()
         return self._shrink() or self._delivery.retry(error)
 
@@ -140,13 +138,6 @@ class Requests:
         if retrying := had_effect and self._window.shrink(self._tokens):
             logger.warning("Run %s was past the model's window, so it is compacted.", self._job.run_id)
         return retrying
-
-    def _remember(self) -> None:
-        # The answer is in hand. Losing a lesson only costs the next turn a retry.
-        with suppress(*DATABASE_DOWN):
-            self._delivery.succeeded()
-            if self._window.has_lesson and self._window_is_proved:
-                self._window.remember()
 
     def _build(
         self, model: Model, messages: list[pai.ModelMessage], parameters: ModelRequestParameters
@@ -169,15 +160,13 @@ class Requests:
         opening: list[pai.SystemPromptPart | pai.UserPromptPart] = [*system]
         if fitted.opening:
             opening.append(pai.UserPromptPart(fitted.opening))
-        stored = [
-            *([pai.ModelRequest(opening)] if opening else []),
-            *map(self._with_page_note, fitted.messages),
-        ]
-        rendered = self._delivery.render(stored, fitted.room, fitted.budget + self._cost_of(opening))
-        tools = [tool for tool in parameters.function_tools if tool.name not in rendered.hidden_tools]
+        head: list[pai.ModelMessage] = [pai.ModelRequest(opening)] if opening else []
+        rendered = self._delivery.render(fitted.plan, fitted.messages)
+        sent = self._assembled(head, fitted.messages, rendered)
+        hidden = () if self._delivery.offers_tools else self._delivery.tool_names
+        tools = [tool for tool in parameters.function_tools if tool.name not in hidden]
         if self._setup.model.settings.tools is False:
             tools = []
-        sent = rendered.messages
         # A host's agent may withdraw its own tools for a step, and its model still takes their calls.
         takes_calls = (
             tools or parameters.output_tools or (self._setup.is_hosts and not parameters.function_tools)
@@ -185,23 +174,34 @@ class Requests:
         if not takes_calls:
             sent = without_tool_parts(sent)
         parameters = replace(parameters, function_tools=tools)
+        note = [pai.ModelRequest.user_text_prompt(self._setup.page_note)] if self._setup.page_note else []
         request = Request(
-            "answer", model, stored, fitted.tokens, instructions, rendered.files, rendered.messages
+            "answer", model, [*head, *fitted.messages, *note], fitted.tokens, instructions, rendered.files
         )
-        sent = model.prepare_messages(sent, parameters)
-        return _Ready(sent, parameters, rendered.settings, self._truthful(rendered.notices), request)
+        has_pdf = any(part.content_type == PDF for file in request.files for part in file.media)
+        # Without it, Claude on Bedrock reads a PDF's text and not its pictures.
+        settings = (
+            {"citations": True}
+            if has_pdf and self._setup.model.model.profile.get("bedrock_supports_citations")
+            else {}
+        )
+        notices = self._delivery.news(rendered.plan, set(self._summary.media_ids))
+        return _Ready(model.prepare_messages(sent, parameters), parameters, settings, notices, request)
 
-    def _truthful(self, notices: Sequence[dict[str, str]]) -> list[dict[str, str]]:
-        """Delivery takes a file that is missing from the request for summarized."""
-        unread = (entry for entry in self._job.entries if entry.position > self._summary.through)
-        left_out = {file.id for entry in unread for file in entry.files}
-        return [
-            notice | _LEFT_OUT if notice["code"] == "summarized" and notice["mediaId"] in left_out else notice
-            for notice in notices
-        ]
-
-    def _cost_of(self, opening: Sequence[pai.SystemPromptPart | pai.UserPromptPart]) -> int:
-        return self._costs.of_message("user", [str(part.content) for part in opening]) if opening else 0
+    def _assembled(
+        self, head: list[pai.ModelMessage], messages: Sequence[pai.ModelMessage], rendered: RenderedRequest
+    ) -> list[pai.ModelMessage]:
+        sent = list(head)
+        for index, (message, files) in enumerate(zip(messages, rendered.by_prompt, strict=True)):
+            if isinstance(message, pai.ModelResponse):
+                sent.append(message)
+                continue
+            append_merged(sent, with_files(message, files))
+            # No later turn has these, so they come after all that it does have.
+            if index == rendered.plan.asked and (rendered.picked or self._setup.page_note):
+                passing = [*content_of(rendered.picked), self._setup.page_note]
+                append_merged(sent, pai.ModelRequest([pai.UserPromptPart(passing)]))
+        return sent
 
     def _overhead(self, prompts: Sequence[str], parameters: ModelRequestParameters) -> int:
         # The file tools come and go with the files, which are fitted to what is left.
@@ -210,15 +210,7 @@ class Requests:
             json.dumps([tool.name, tool.description, tool.parameters_json_schema], ensure_ascii=False)
             for tool in (*tools, *parameters.output_tools)
         ]
-        return self._costs.of_message("system", texts) if texts else 0
-
-    def _with_page_note(self, message: pai.ModelMessage) -> pai.ModelMessage:
-        """It goes before the newest question, in this request only."""
-        if self._setup.page_note and isinstance(message, pai.ModelRequest):
-            first = message.parts[0]
-            if isinstance(first, pai.UserPromptPart) and first.timestamp == self._newest_question:
-                return replace(message, parts=[pai.UserPromptPart(self._setup.page_note), *message.parts])
-        return message
+        return self._delivery.files.costs.of_message(texts) if texts else 0
 
 
 class Sender(WrapperModel):

@@ -10,6 +10,7 @@ from opentelemetry import trace
 from pydantic_ai import Agent, CallToolsNode, ModelRequestNode, exceptions
 from pydantic_ai import AgentRun as Graph
 from pydantic_ai import messages as pai
+from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
 from pydantic_ai.usage import UsageLimits
 from pydantic_core import to_jsonable_python
 
@@ -18,7 +19,7 @@ from agora_agent.errors import AgentError
 from agora_agent.llm import events
 from agora_agent.llm.agents import set_up
 from agora_agent.llm.capability import Agora, ApprovalsWait
-from agora_agent.llm.delivery.turn import Delivery
+from agora_agent.llm.delivery.pipeline import Delivery
 from agora_agent.llm.finish_reasons import is_overflow
 from agora_agent.llm.history import Draft, History, storable
 from agora_agent.llm.job import Job, Journal, Outcome
@@ -55,14 +56,7 @@ class AgentRun:
         if in_mid_text:
             self._messages.append(pai.ModelRequest([pai.UserPromptPart(_CONTINUE)]))
 
-        delivery = Delivery(
-            job.turn.actor,
-            setup.model,
-            [*job.summarized_files, *(file for entry in job.entries for file in entry.files)],
-            scope=job.turn.thread_id or "",
-            told=[notice for e in job.entries if e.model_key == job.model_key for notice in e.notices],
-            stop=job.stop,
-        )
+        delivery = Delivery(job, setup.model)
         self._writer = Writer(self._draft, journal, in_mid_text=in_mid_text)
         self._requests = Requests(job, journal, setup, delivery, history)
         self._calls = Calls(job, journal, self._draft, unfinished)
@@ -105,6 +99,10 @@ class AgentRun:
 
     async def _run(self, release_connections: Callable[[], None]) -> Outcome:
         setup = self._setup
+        capabilities: list[AbstractCapability[Any]] = [self._capability]
+        if setup.is_hosts:
+            # pydantic-ai adds an agent's `system_prompt` only to a run with no history.
+            capabilities.append(ReinjectSystemPrompt())
         run = setup.agent.iter(
             message_history=self._messages,
             deferred_tool_results=await self._calls.resume(),
@@ -115,7 +113,7 @@ class AgentRun:
             deps=setup.deps,
             conversation_id=self._job.turn.thread_id,
             usage_limits=UsageLimits(request_limit=MAX_STEPS, tool_calls_limit=MAX_TOOL_CALLS),
-            capabilities=[self._capability],
+            capabilities=capabilities,
             infer_name=False,
         )
         self._requests.on_send = release_connections

@@ -7,11 +7,9 @@ from pydantic_ai import messages as pai
 from pydantic_ai.models import ModelRequestParameters
 
 from agora_agent.content import default_token_counter
-from agora_agent.llm.costs import Costs
-from agora_agent.llm.delivery.fitting import cut_to_tokens
-from agora_agent.llm.delivery.prompts import items_of
-from agora_agent.llm.delivery.references import media_id_of
-from agora_agent.llm.delivery.turn import Delivery
+from agora_agent.documents.fitting import cut_to_tokens
+from agora_agent.llm.delivery.load import ThreadFiles
+from agora_agent.llm.delivery.messages import items_of, media_id_of
 from agora_agent.llm.finish_reasons import cut_by
 from agora_agent.llm.history import call_as_text, storable
 from agora_agent.llm.job import Job, Journal
@@ -42,19 +40,21 @@ class Exchange:
 
 class Summary:
     def __init__(
-        self, job: Job, journal: Journal, model: ChatModel, delivery: Delivery, meter: Meter
+        self, job: Job, journal: Journal, model: ChatModel, files: ThreadFiles, meter: Meter
     ) -> None:
-        self._job, self._journal, self._model, self._delivery, self._meter = (
-            job,
-            journal,
-            model,
-            delivery,
-            meter,
-        )
-        self._costs = Costs(model.target.profile)
+        self._job, self._journal, self._model, self._meter = job, journal, model, meter
+        self._files, self._costs = files.by_id, files.costs
         self.text = job.summary
         # The last position that this run has added to it.
         self.through = 0
+
+    @property
+    def media_ids(self) -> list[str]:
+        """Of the messages that it covers, newest first."""
+        covered = (
+            file for entry in self._job.entries if entry.position <= self.through for file in entry.files
+        )
+        return list(dict.fromkeys(file.id for file in [*self._job.summarized_files, *covered][::-1]))
 
     def reserve(self, budget: int) -> int:
         """The most that `as_text` costs as a message."""
@@ -63,7 +63,7 @@ class Summary:
 
     def cost_of(self, text: str) -> int:
         """Of a message that names files and carries none."""
-        return self._costs.of_prose(text) + self._costs.of_message("user", []) + 1 if text else 0
+        return self._costs.of_prose(text) + self._costs.of_message([]) + 1 if text else 0
 
     def as_text(self, budget: int) -> str:
         return (
@@ -145,7 +145,7 @@ class Summary:
         for part in (part for message in exchange.messages for part in message.parts):
             if isinstance(part, pai.UserPromptPart):
                 items = [(media_id_of(item), item) for item in items_of(part)]
-                files = [self._delivery.label(media_id) for media_id, _ in items if media_id]
+                files = [self._files[media_id].label for media_id, _ in items if media_id]
                 # Files first, so that cutting a very long message does not lose them.
                 yield " ".join(["user:", *files, *(item for _, item in items if isinstance(item, str))])
             elif isinstance(part, pai.TextPart):
@@ -157,11 +157,8 @@ class Summary:
                 yield f"{part.tool_name} gave: {result}"
 
     def _file_list(self, budget: int) -> str:
-        covered = (
-            file for entry in self._job.entries if entry.position <= self.through for file in entry.files
-        )
-        newest_first = list(dict.fromkeys(file.id for file in [*self._job.summarized_files, *covered][::-1]))
-        names = [self._delivery.label(media_id) for media_id in newest_first[:_MAX_LISTED_FILES]]
+        newest_first = self.media_ids
+        names = [self._files[media_id].label for media_id in newest_first[:_MAX_LISTED_FILES]]
         while names and self._costs.of_prose(", ".join(names)) > _list_tokens(budget):
             names.pop()
         return _files_line(len(newest_first), names[::-1]) if newest_first else ""

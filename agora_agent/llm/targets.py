@@ -1,15 +1,15 @@
 """A configured model together with what it can take."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
 from agora_agent.conf import agent_settings
 from agora_agent.conf.model import ModelSettings
-from agora_agent.documents import PDF
 from agora_agent.llm.clients import Hold, client_for
 from agora_agent.llm.profiles import AZURE_MAX_IMAGES, CUSTOM_SERVER_TYPES, Profile, profile_for
 
@@ -93,8 +93,11 @@ def chat_model(settings: ModelSettings, model: "Model | str | None" = None) -> C
         profile = replace(profile, accepts=frozenset(settings.accepts))
     elif providers.is_custom_server(settings) or providers.is_compatible_server(model, wire):
         profile = replace(profile, accepts=CUSTOM_SERVER_TYPES)
-    elif _gets_no_pdfs(model, wire):
-        profile = replace(profile, accepts=profile.accepts - {PDF})
+    else:
+        taken = (
+            each for each in profile.accepts if all(_takes(one, each) for one in providers.members(model))
+        )
+        profile = replace(profile, accepts=frozenset(taken))
     if model.system.startswith("azure"):
         profile = replace(profile, max_images=AZURE_MAX_IMAGES)
     profile = replace(profile, **settings.limits.model_dump(exclude_none=True))
@@ -103,13 +106,16 @@ def chat_model(settings: ModelSettings, model: "Model | str | None" = None) -> C
     return ChatModel(model, settings, target, wire, client)
 
 
-def _gets_no_pdfs(model: "Model", wire: str) -> bool:
-    from agora_agent.llm import providers
-
-    if wire == "openai-chat":
-        return not model.profile.get("openai_chat_supports_document_input", True)
-    # pydantic-ai uploads each one to xAI's Files API, where it stays out of any erasure's reach.
-    return any(each.system == "xai" for each in providers.members(model))
+def _takes(model: "Model", content_type: str) -> bool:
+    """By pydantic-ai's profile, which says yes wherever it knows nothing, and so can only narrow ours."""
+    kind = content_type.partition("/")[0]
+    kind = kind if kind in ("image", "audio", "video") else "document"
+    profile: Mapping[str, Any] = model.profile
+    # pydantic-ai uploads each document to xAI's Files API, where it stays out of any erasure's reach.
+    if (kind, model.system) == ("document", "xai"):
+        return False
+    is_listed = content_type in profile.get(f"supported_{kind}_media_types", [content_type])
+    return is_listed and profile.get(f"supports_{kind.replace('audio', 'audio_file')}_input", True)
 
 
 def _window_of(model: "Model", wire: str) -> int | None:

@@ -18,8 +18,8 @@ from agora_agent._internal.redaction import describe
 from agora_agent.attachments.intake import stage_attachment
 from agora_agent.errors import AgentError
 from agora_agent.llm.delivery.fetching import download
-from agora_agent.llm.delivery.references import reference
-from agora_agent.llm.delivery.turn import Delivery
+from agora_agent.llm.delivery.messages import reference
+from agora_agent.llm.delivery.pipeline import Delivery
 from agora_agent.llm.events import FileAttached
 from agora_agent.llm.history import storable
 from agora_agent.llm.job import Job, Journal
@@ -97,7 +97,7 @@ class ToolResults:
         except AgentError as refusal:
             return str(storable(f"The file {file.name!r} could not be attached. {refusal.message}"))
         await self._journal.attach(media.id)
-        self._delivery.add(media)
+        self._delivery.files.add(media)
         self.has_attached = True
         self._journal.emit(FileAttached(media.id, media.name, media.content_type))
         return reference(media)

@@ -1,114 +1,75 @@
 """A request and its response as a trace shows them. Slow to import."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_ai import messages as pai
 
 from agora_agent.content import message_section
-from agora_agent.llm.delivery.prompts import items_of
-from agora_agent.llm.delivery.references import media_id_of
-from agora_agent.llm.delivery.sent import SentFile, kind_of
+from agora_agent.llm.delivery.messages import items_of, media_id_of
+from agora_agent.llm.delivery.render import RenderedFile
 from agora_agent.llm.history import call_as_text, storable
-
-
-@dataclass
-class _Section:
-    role: str
-    text: str
-    files: list[SentFile] = field(default_factory=list)
+from agora_agent.llm.own_loop import media_part, text_part
 
 
 def written_by(response: pai.ModelResponse) -> str:
     return "".join([response.thinking or "", response.text or "", *map(call_as_text, response.tool_calls)])
 
 
-def delivery_of(file: SentFile) -> dict[str, Any]:
-    delivery = {"mediaId": file.media.id, "contentType": file.media.content_type, "delivery": file.form}
-    return delivery | ({"reason": file.reason} if file.reason else {})
+def delivery_of(file: RenderedFile) -> dict[str, Any]:
+    plan = file.plan
+    delivery = {"mediaId": file.id, "contentType": plan.file.media.content_type, "delivery": plan.form}
+    return delivery | ({"reason": plan.reason} if plan.notices else {})
 
 
 def content_of(
-    instructions: str,
-    stored: Sequence[pai.ModelMessage],
-    sent: Sequence[pai.ModelMessage],
-    files: Sequence[SentFile],
+    instructions: str, stored: Sequence[pai.ModelMessage], files: Sequence[RenderedFile]
 ) -> dict[str, Any]:
     """An event's `sections` and `files`. Built from references, so that each file's parts are known."""
-    natives = (
-        item
-        for message in sent
-        for part in message.parts
-        if isinstance(part, pai.UserPromptPart)
-        for item in items_of(part)
-        if isinstance(item, pai.BinaryContent | pai.FileUrl)
-    )
-    payloads = dict(zip((id(part) for file in files for part in file.natives), natives, strict=False))
     sections, placed = [], []
-    opening = [_Section("system", instructions)] if instructions else []
-    for index, section in enumerate([*opening, *_sections(stored, list(files))]):
-        text = storable(section.text) if section.text.strip() else ""
-        content = [_text(text)] if text else []
-        for file in section.files:
+    for index, (role, words, own) in enumerate(_sections(instructions, stored, list(files))):
+        text = storable(words) if words.strip() else ""
+        content = [text_part(text)] if text else []
+        for file in own:
             parts = [
-                _text(part)
-                if isinstance(part, str)
-                else _media(part.name, part.content_type, payloads.get(id(part)))
-                for part in file.parts
+                text_part(p) if isinstance(p, str) else _media(p.name, p.content_type, p.url, p.data)
+                for p in file.parts
             ]
-            media = file.media
+            media = file.plan.file.media
             reference = _media(media.name, media.content_type, f"session-file://{media.id}")
-            place = {"name": media.name, "section": index, "afterChars": len(text)}
-            placed.append(
-                delivery_of(file)
-                | place
-                | {"reference": parts[0] if file.form == "placeholder" else reference}
-            )
+            shown = parts[0] if file.plan.form == "placeholder" else reference
+            place = {"name": media.name, "section": index, "afterChars": len(text), "reference": shown}
+            placed.append(delivery_of(file) | place)
             content += parts
-        sections.append(message_section({"role": section.role, "content": content}))
+        sections.append(message_section({"role": role, "content": content}))
     return {"sections": sections, "files": placed}
 
 
-def _sections(messages: Sequence[pai.ModelMessage], files: list[SentFile]) -> Iterator[_Section]:
+def _sections(
+    instructions: str, messages: Sequence[pai.ModelMessage], files: list[RenderedFile]
+) -> Iterator[tuple[str, str, list[RenderedFile]]]:
+    """Each one's role, text and files. `files` are in the order of their references."""
+    if instructions:
+        yield "system", instructions, []
     for part in (part for message in messages for part in message.parts):
         if isinstance(part, pai.UserPromptPart):
-            section = _Section("user", "\n".join(item for item in items_of(part) if isinstance(item, str)))
-            for media_id in filter(None, map(media_id_of, items_of(part))):
-                found = [index for index, file in enumerate(files) if file.media.id == media_id]
-                section.files += [files.pop(found[0])] if found else []
-            yield section
+            items = items_of(part)
+            own = [files.pop(0) for media_id in map(media_id_of, items) if files and files[0].id == media_id]
+            yield "user", "\n".join(item for item in items if isinstance(item, str)), own
         elif isinstance(part, pai.SystemPromptPart):
-            yield _Section("system", part.content)
+            yield "system", part.content, []
         elif isinstance(part, pai.TextPart):
-            yield _Section("assistant", part.content)
+            yield "assistant", part.content, []
         elif isinstance(part, pai.ToolCallPart):
-            yield _Section("assistant", call_as_text(part))
+            yield "assistant", call_as_text(part), []
         elif isinstance(part, pai.ToolReturnPart):
-            yield _Section("tool", part.model_response_str())
+            yield "tool", part.model_response_str(), []
     # Passages that were picked for the question have no reference of their own.
     if files:
-        yield _Section("user", "", files)
+        yield "user", "", files
 
 
-def _text(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
-
-
-def _media(
-    name: str, content_type: str, payload: pai.BinaryContent | pai.FileUrl | str | None
-) -> dict[str, Any]:
-    """As an OpenAI chat part with a name, which the content helpers flatten to `[image: photo.png]`."""
-    kind, is_inline = kind_of(content_type), isinstance(payload, pai.BinaryContent)
-    url = payload.data_uri if isinstance(payload, pai.BinaryContent) else getattr(payload, "url", payload)
-    if kind == "audio":
-        data = payload.base64 if isinstance(payload, pai.BinaryContent) else url
-        audio = {"data": data, "format": content_type.removeprefix("audio/").replace("mpeg", "mp3")}
-        return {"type": "input_audio", "name": name, "input_audio": audio}
-    if kind == "file":
-        return {
-            "type": "file",
-            "name": name,
-            "file": {"filename": name, "file_data" if is_inline else "file_url": url},
-        }
-    return {"type": f"{kind}_url", "name": name, f"{kind}_url": {"url": url}}
+def _media(name: str, content_type: str, url: str, data: bytes = b"") -> dict[str, Any]:
+    """With a name, so that the content helpers flatten it to `[image: photo.png]`."""
+    part = media_part(name, content_type, url, data)
+    return {"type": part["type"], "name": name} | part

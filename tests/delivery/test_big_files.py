@@ -96,7 +96,7 @@ def test_the_person_is_told_its_size_once(name, data, extent, small, alice):
     turn = alice.send("Look", alice.upload(data(), name))
     (notice,) = turn.notices
     assert (notice["code"], notice["sentAs"], extent in notice["reason"]) == ("truncated", "text", True)
-    assert notice["reason"] in model.requests[0].text
+    assert f"(This is only an overview. The file has {extent}.)" in model.requests[0].text
     assert alice.send("Thanks", thread=turn.thread_id).notices == []
 
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 from agora_agent.chat import drain
 from agora_agent.documents import jobs
-from agora_agent.llm.delivery import attached
+from agora_agent.llm.delivery import load
 from agora_agent.models import Rendition
 from tests.delivery.helpers import PICTURES, log, report
 from tests.llm.helpers import codes, opened
@@ -45,7 +45,9 @@ def test_a_text_only_model_and_its_user_are_told_which_pages_are_scans(host, ali
     model = host.script(ACCEPTS=[])
     (notice,) = alice.send("Look", alice.upload(mixed_scan(), "a.pdf")).notices
     assert "could not be given them: pages 2-3" in notice["reason"]
-    assert all(words in model.requests[0].text for words in (notice["reason"], "The typed cover."))
+    assert all(
+        words in model.requests[0].text for words in ("You have not seen pages 2-3", "The typed cover.")
+    )
 
 
 def test_every_page_of_a_tiff_goes(host, alice):
@@ -72,7 +74,7 @@ def test_a_tall_screenshot_goes_as_slices_at_its_own_width(host, alice):
 def test_a_guessed_encoding_is_named(host, alice):
     (notice,) = alice.send("Look", alice.upload("name\nHélène Lefèvre\n".encode("cp1252"), "a.txt")).notices
     assert (notice["code"], "1252" in notice["reason"]) == ("encoding", True)
-    assert all(words in host.model.requests[0].text for words in (notice["reason"], "Hélène Lefèvre"))
+    assert all(words in host.model.requests[0].text for words in ("guessed to be cp1252", "Hélène Lefèvre"))
 
 
 def test_a_hosts_extractor_gives_a_text_only_model_an_images_words(host, alice):
@@ -112,7 +114,7 @@ def test_a_turn_stops_waiting_at_its_deadline_and_the_next_gets_the_text(
     slow_extractor, host, alice, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(attached, "DEADLINE_SECONDS", 0.3)
+        patch.setattr(load, "DEADLINE_SECONDS", 0.3)
         turn = alice.send("Look", alice.upload(b"x", "a.txt"))
     assert "in time" in turn.notices[0]["reason"]
     slow_extractor[1].set()

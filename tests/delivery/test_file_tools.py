@@ -136,7 +136,9 @@ def test_access_is_checked_on_each_call(tool, host, call):
 def test_a_storage_outage_fails_the_call_alone(host, call):
     call.attach(log(2000), "a.log")
     break_storage(host, "open")
-    assert call("read_file", file="a.log", lines="5") == "a.log: The file could not be read."
+    assert call("read_file", file="a.log", lines="5").startswith(
+        "a.log: The file could not be read just now."
+    )
     assert call.turn.text == "Done."
 
 

@@ -27,7 +27,11 @@ def converse(provider, alice):
         later = alice.send("And then?", thread=turn.thread_id)
         assert later.notices == []
         assert {request.status for request in provider.requests} == {200}
-        assert all(notice["reason"] in provider.last.text for notice in turn.notices)
+        for notice in turn.notices:
+            assert (f"{notice['name']}] Not shown." in provider.last.text) == (
+                notice["sentAs"] == "placeholder"
+            )
+        assert "This model" not in provider.last.text
         stored = alice.messages(turn.thread_id)[-3].get("notices", [])
         assert [{"kind": "attachment-degraded", **notice} for notice in stored] == turn.notices
         return turn
@@ -52,7 +56,10 @@ def test_switching_to_a_text_only_model_and_back(use, host, provider, alice):
         "code": "unsupported",
         "sentAs": "placeholder",
     }
-    assert provider.last.body["messages"][0]["content"] == f"Look\n\n[image: photo.png] Not shown. {reason}"
+    assert (
+        provider.last.body["messages"][0]["content"]
+        == "Look\n\n[image: photo.png] Not shown. You cannot take this kind of file."
+    )
 
     provider.text_only = False
     assert alice.send("And back", thread=thread).notices == []

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agora_agent.chat import drain
-from agora_agent.llm.delivery import attached, natives
+from agora_agent.llm.delivery import load, payloads
 from agora_agent.stores.objects.s3 import S3Objects
 from tests.llm.helpers import codes, opened, upload_pictures
 from tests.support import drawn
@@ -122,7 +122,7 @@ def test_auto_passes_only_https_urls_on_hosts_that_look_public(host, idle_provid
 
 
 def test_a_storage_that_cannot_sign_goes_inline_and_says_so_once(use, provider, alice, caplog):
-    natives.say_once_that_storage_cannot_sign.cache_clear()
+    payloads.say_once_that_storage_cannot_sign.cache_clear()
     use(DELIVERY="url")
     for _ in range(2):
         alice.send("Look", alice.upload())
@@ -161,7 +161,7 @@ def test_a_bucket_that_hangs_does_not_hold_a_turn_of_ten_files(ending, bucket, h
 
     monkeypatch.setattr(S3Objects, "_open", hang)
     if ending == "deadline":
-        monkeypatch.setattr(attached, "DEADLINE_SECONDS", 0.3)
+        monkeypatch.setattr(load, "DEADLINE_SECONDS", 0.3)
     try:
         turn = alice.start("Look", *ids)
         assert entered.wait(30)
@@ -232,12 +232,10 @@ def test_private_downloads_can_be_allowed(use, file_server, provider, alice, cap
     assert logging.getLogger("httpx").filters == logging.getLogger("httpx2").filters == []
 
 
-def test_a_hosts_url_passes_as_it_is(use, file_server, provider, alice):
-    use(DELIVERY="url")
-    original = drawn.jpeg(orientation=6)
-    alice.send("Look", alice.upload(original, "phone.jpg"))
-    assert provider.last.urls[0].endswith("/phone.jpg?signature=secret")
-    assert (provider.last.images[0].data, len(file_server)) == (original, 1)
+def test_a_photo_of_a_hosts_store_goes_without_its_position(use, file_server, provider, alice):
+    use(DELIVERY="url", ALLOW_PRIVATE_DOWNLOADS=True)
+    alice.send("Look", alice.upload(drawn.jpeg(orientation=6, gps=True), "phone.jpg"))
+    assert (provider.last.urls, dict(opened(provider.last.images[0].data).getexif())) == ([], {})
 
 
 def test_auto_gives_any_model_a_public_url_and_the_bytes_if_it_takes_none(host, alice):

@@ -63,7 +63,7 @@ def test_a_refused_file_is_left_out_and_the_others_stay(use, wire, recover, prov
     assert (len(calls), pictures_in(calls[-1]), pictures_in(provider.last)) == (4, [1], [1])
     assert codes(turn) == {"2.png": "refused"}
     assert "My notes" in provider.last.text
-    assert "[image: 2.png] Not shown. The model's provider refused the file." in provider.last.text
+    assert "[image: 2.png] Not shown. Your provider refused it." in provider.last.text
 
 
 @pytest.mark.parametrize("delivery", ["inline", "url"])

@@ -146,7 +146,7 @@ def test_a_degraded_file_is_traced_with_its_reason(host, trace, alice):
         {
             "kind": "message",
             "role": "user",
-            "content": f"Look\n[image: photo.png] Not shown. {notice['reason']}",
+            "content": "Look\n[image: photo.png] Not shown. You cannot take this kind of file.",
         }
     ]
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from agora_agent.llm.delivery.sent import Native, kind_of
+from agora_agent.content import MediaKind
 from agora_agent.llm.profiles import Profile
 
 # For text, JSON and headers around the files.
@@ -25,23 +25,17 @@ class Capacity:
             "bytes": self._all_bytes,
         }
 
-    @property
-    def images_left(self) -> int:
-        return self._left["images"]
-
-    def takes_url(self, content_type: str, size: int) -> bool:
-        kind, profile = kind_of(content_type), self._profile
-        if kind == "file" and size > profile.max_url_document_bytes:
+    def takes_url(self, kind: MediaKind, size: int) -> bool:
+        if kind == "file" and size > self._profile.max_url_document_bytes:
             return False
-        return self._urls[kind] < profile.max_urls.get(kind, math.inf)
+        return self._urls[kind] < self._profile.max_urls.get(kind, math.inf)
 
-    def take(self, part: Native, pages: int = 0) -> bool:
-        kind = kind_of(part.content_type)
-        needs = {"bytes": 0 if part.url else math.ceil(part.size / 3) * 4}
+    def take(self, kind: MediaKind, size: int, by_url: bool, pages: int = 0) -> bool:
+        needs = {"bytes": 0 if by_url else math.ceil(size / 3) * 4}
         if kind == "image":
             needs["images"] = 1
         elif kind == "file":
-            needs |= {"documents": 1, "document_bytes": part.size, "pages": pages}
+            needs |= {"documents": 1, "document_bytes": size, "pages": pages}
         if any(amount > self._left[name] for name, amount in needs.items()):
             if kind == "image" and needs["bytes"] <= self._all_bytes:
                 # Otherwise a small old picture would be shown while a newer one is not.
@@ -49,5 +43,5 @@ class Capacity:
             return False
         for name, amount in needs.items():
             self._left[name] -= amount
-        self._urls[kind] += bool(part.url)
+        self._urls[kind] += by_url
         return True

@@ -1,178 +1,304 @@
-"""Decides what each file of a request becomes. No file can make this fail: it becomes a placeholder."""
+"""Decides what each file of a request becomes. It is pure: it reads no file, setting or database."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from agora_agent.documents import PDF, Contents
+from agora_agent.documents import PDF, is_text
+from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, extent
+from agora_agent.documents.passages import named_pages
 from agora_agent.llm.costs import Costs
-from agora_agent.llm.delivery import overview, reasons
-from agora_agent.llm.delivery.attached import AttachedFile, ThreadFiles
-from agora_agent.llm.delivery.fitting import delimited
-from agora_agent.llm.delivery.learning import Learned
-from agora_agent.llm.delivery.natives import Natives, missed_pictures
-from agora_agent.llm.delivery.pictures import is_only_pictures, pictures_in, unit_of, viewed
-from agora_agent.llm.delivery.references import View
-from agora_agent.llm.delivery.sent import Form, Native, SentFile, Shortfall, kind_of
+from agora_agent.llm.delivery import notices
+from agora_agent.llm.delivery.capacity import Capacity
+from agora_agent.llm.delivery.notices import Notice
+from agora_agent.llm.delivery.pictures import is_only_pictures, missed, pictures_in, pictures_of
+from agora_agent.llm.delivery.plan import ITSELF, FileFacts, FilePlan, MediaPart, Payload, label_for
 from agora_agent.llm.targets import Target
 
-# For a file's tag or label, and the note under it.
-_FRAME_TOKENS = 100
+# The tags around a text, and those with the note under them.
+_TAG_TOKENS, _FRAME_TOKENS = 60, 100
 # When a message's files do not all fit, the rest is left for what the model reads of them.
 _WHOLE_SHARE, _OVERVIEW_SHARE = 0.35, 0.3
-_LEAST_OVERVIEW_TOKENS, _MOST_OVERVIEW = 80, overview.TEXT_TOKENS + overview.TABLE_TOKENS
+_LEAST_OVERVIEW, _MOST_OVERVIEW = 80, TEXT_TOKENS + TABLE_TOKENS
+# A document gets a picture for each so many tokens of budget, whether or not pictures are counted.
+_BUDGET_FOR_A_PICTURE, _LEAST_PICTURES = 2000, 10
+_LABEL_TOKENS, _PAGE_PICTURE_TOKENS = 25, 1000
+# Of a big file, with its overview and the notes on it.
+_UP_FRONT_TOKENS = 7600
+_PASSAGE_TOKENS, _PASSAGE_SHARE = 5000, 0.35
+_MAX_SEARCHED_FILES, _MAX_NAMED_PICTURES = 8, 3
 
 
-class Planner:
-    """For one request. Give it the messages newest first, so that the oldest files give way."""
+@dataclass(frozen=True)
+class Limits:
+    target: Target
+    costs: Costs
+    # The most tokens that a question may take, with all the files of its turn.
+    room: int
+    # The name under which each file tool is offered.
+    tools: Mapping[str, str] = field(default_factory=dict)
+    # False for a model that is not known to call them. It gets passages.
+    calls_tools: bool = False
 
-    def __init__(self, files: ThreadFiles, target: Target, learned: Learned, describes_tables: bool) -> None:
-        self._files = files
-        self._learned = learned
-        self._describes_tables = describes_tables
-        self._costs = Costs(target.profile)
-        self._natives = Natives(files, target, learned, self._costs)
 
-    def attached(self, files: Sequence[AttachedFile], room: int, spare: int) -> list[SentFile]:
-        """One message's files. Unless the request has less to `spare`, only `room` decides their size."""
-        room -= _FRAME_TOKENS * len(files)
-        sizes = [self._size(file, room) for file in files]
+@dataclass(frozen=True)
+class Prompt:
+    """One message."""
+
+    # Each with the view that a tool gave of it, or None for the file as attached.
+    files: Sequence[tuple[FileFacts, MediaPart | None]] = ()
+    # Of all but its files.
+    tokens: int = 0
+    # None unless it is the person's.
+    question: str | None = None
+
+
+@dataclass(frozen=True)
+class RequestPlan:
+    limits: Limits
+    prompts: Sequence[Prompt]
+    # For each prompt.
+    files: list[list[FilePlan]]
+    # The index of the newest question. What was picked for that question follows it.
+    asked: int | None = None
+    named_pages: Sequence[FilePlan] = ()
+    searched: Sequence[FileFacts] = ()
+    passage_tokens: int = 0
+
+    @property
+    def attached(self) -> list[FilePlan]:
+        return [plan for plans in self.files for plan in plans if not plan.is_excerpt]
+
+    @property
+    def costs(self) -> list[int]:
+        costs = [own.tokens + _tokens(plans) for own, plans in zip(self.prompts, self.files, strict=True)]
+        if self.asked is not None:
+            costs[self.asked] += _tokens(self.named_pages) + self.passage_tokens
+        return costs
+
+
+def plan_request(prompts: Sequence[Prompt], thread_files: Sequence[FileFacts], limits: Limits) -> RequestPlan:
+    """Both are oldest first. The newest have the first claim, and no file can make this fail."""
+    planner, files, spare = _Planner(limits), [], limits.room
+    for prompt in reversed(prompts):
+        files.append(planner.message(prompt, spare) if prompt.files else [])
+        spare = spare - _tokens(files[-1]) if prompt.question is None else limits.room
+    asked = max((index for index, each in enumerate(prompts) if each.question is not None), default=None)
+    plan = RequestPlan(limits, prompts, files[::-1], asked)
+    if limits.calls_tools or asked is None or not thread_files:
+        return plan
+    whole = {each.file for each in plan.attached if each.form not in ("overview", "placeholder")}
+    searched = [file for file in reversed(thread_files) if file not in whole and _is_searchable(file)]
+    overviews = [each.tokens for each in plan.attached if each.form == "overview"]
+    passage_tokens = min(
+        _PASSAGE_TOKENS,
+        _UP_FRONT_TOKENS - max(overviews, default=0),
+        int(limits.room * _PASSAGE_SHARE),
+        limits.room - plan.costs[asked],
+    )
+    return replace(
+        plan,
+        named_pages=planner.named_pages(plan.attached, prompts[asked].question or ""),
+        searched=searched[:_MAX_SEARCHED_FILES],
+        passage_tokens=max(0, passage_tokens) if searched else 0,
+    )
+
+
+def may_go_as_itself(file: FileFacts, target: Target) -> bool:
+    media, profile = file.media, target.profile
+    if not is_text(media.content_type):
+        return media.content_type in profile.accepts or (file.kind == "image" and profile.sees_images)
+    # Text is as well sent as text, unless the host wants URLs and the provider would read it right.
+    is_utf8 = media.text_encoding.lower() in ("", "ascii", "utf-8", "utf-8-sig")
+    is_long = media.content_type == "text/csv" and (media.text_lines or 0) > profile.max_csv_lines
+    return media.content_type in profile.accepts and target.delivery == "url" and is_utf8 and not is_long
+
+
+class _Planner:
+    def __init__(self, limits: Limits) -> None:
+        self._limits, self._target, self._costs = limits, limits.target, limits.costs
+        self._profile = limits.target.profile
+        self._capacity = Capacity(self._profile)
+        self._pictures_taken: Counter[FileFacts] = Counter()
+
+    def message(self, prompt: Prompt, spare: int) -> list[FilePlan]:
+        """Unless later files of its turn have left less to `spare`, only the room decides their size."""
+        views = iter([self._view(file, view) for file, view in prompt.files if view])
+        files = [file for file, view in prompt.files if not view]
+        room, spare = (
+            each - prompt.tokens - _FRAME_TOKENS * len(files) for each in (self._limits.room, spare)
+        )
+        sizes = list(map(self._size, files))
         allowances = _allowances(sizes, room)
         if sum(allowances) > spare:
             allowances = _allowances(sizes, spare)
-        unused = max(0, min(room, spare) - sum(allowances))
-        sent: list[SentFile] = []
-        for file, size, allowance in reversed(list(zip(files, sizes, allowances, strict=True))):
-            if file.failure is None:
-                with self._files.reading(file):
-                    sent.append(self._file(file, allowance >= size, allowance, unused // len(files)))
-            if file.failure:
-                sent.append(self.placeholder(file, file.failure))
-        return sent[::-1]
+        unused = max(0, spare - sum(allowances)) // max(1, len(files))
+        newest_first = reversed(list(zip(files, sizes, allowances, strict=True)))
+        attached = [
+            self._file(file, allowed >= size, allowed, unused) for file, size, allowed in newest_first
+        ]
+        return [self._priced(next(views) if view else attached.pop()) for _, view in prompt.files]
 
-    def view(self, file: AttachedFile, view: View) -> SentFile:
-        cause = file.failure or self._natives.bar_to_pictures(file)
-        if cause is None:
-            try:
-                parts, tokens, cause = self._natives.pictures(file, viewed(file, view))
-                if parts:
-                    return replace(self._sent(file, "pages", parts, None, tokens), is_excerpt=True)
-            except Exception as error:
-                cause = self._files.explain(file, error)
-        return replace(self.placeholder(file, cause or reasons.UNREADABLE), is_excerpt=True)
+    def named_pages(self, attached: Sequence[FilePlan], question: str) -> list[FilePlan]:
+        """Pages that the question names, whose text is not enough, and which the request does not show."""
+        ranges, plans = named_pages(question), list[FilePlan]()
+        shown = {(plan.file, part) for plan in attached for part in plan.media}
+        for file in dict.fromkeys(plan.file for plan in reversed(attached) if ranges):
+            unseen = (p.page for p in pictures_in(file) if p.page and not {(file, p), (file, ITSELF)} & shown)
+            for page in dict.fromkeys(n for n in unseen if any(first <= n <= last for first, last in ranges)):
+                if len(plans) < _MAX_NAMED_PICTURES and (view := self._view(file, MediaPart(page))).media:
+                    plans.append(self._priced(view))
+        return plans
 
-    def placeholder(self, file: AttachedFile, cause: Shortfall) -> SentFile:
-        text = f"{file.label} Not shown. {cause.reason}"
-        return SentFile(file.media, "placeholder", [text], self._costs.of_prose(text), cause)
-
-    def _size(self, file: AttachedFile, room: int) -> int:
+    def _size(self, file: FileFacts) -> int:
         """Its tokens if it goes whole. A provider reads a native document's text, too."""
-        if file.failure or not self._learned.restraint(file.media.id).shown:
+        if _bar_to(file):
             return 0
-        if file.contents is None:
-            return self._costs.of_media(file.media) if kind_of(file.media.content_type) == "image" else 0
-        if self._costs.is_estimate or file.contents.size > room * overview.BYTES_PER_TOKEN:
-            return file.contents.tokens
-        with self._files.reading(file):
-            return self._costs.of_text(file.text())
-        return 0
+        return self._costs.of_media(file.media) if file.kind == "image" and not file.contents else file.tokens
 
-    def _file(self, file: AttachedFile, fits: bool, allowance: int, unused: int) -> SentFile:
-        restraint = self._learned.restraint(file.media.id)
-        if not restraint.shown:
-            return self.placeholder(file, reasons.REFUSED)
-        if kind_of(file.media.content_type) == "image":
-            return self._image(file, fits, allowance, unused)
-        fits, cause = fits and restraint.whole, None
-        if fits:
-            native = self._natives.document(file, allowance + unused)
-            if isinstance(native, Native):
-                tokens = max(self._costs.of_media(file.media), file.contents.tokens if file.contents else 0)
-                return self._sent(file, "url" if native.url else "inline", [native], None, tokens)
-            cause = native
-        if file.contents is None:
-            return self.placeholder(file, file.extraction_failure or cause or reasons.UNSUPPORTED)
-        # Text is what a person expects a model to get of any document but a PDF.
-        if cause is reasons.UNSUPPORTED and file.media.content_type != PDF:
-            cause = None
-        return self._as_text(file, file.contents, cause, fits, allowance, unused)
-
-    def _image(self, file: AttachedFile, fits: bool, allowance: int, unused: int) -> SentFile:
-        cause = self._natives.bar_to_pictures(file) or (None if fits or file.contents else reasons.NO_ROOM)
-        picture = None if cause else self._natives.picture_of(file)
-        if picture and file.renditions.has_text and not (file.contents or file.extraction_failure):
-            # Only opening a file from a host's store shows that it has pages.
-            self._files.wait_for_contents(file)
-        contents = file.contents
-        if contents and pictures_in(file):
-            parts, tokens, missed = self._natives.pictures_inside(file, contents, unused + allowance)
-            if not parts:
-                return self.placeholder(file, cause or missed[0])
-            return self._sent(file, "pages", parts, reasons.together(missed), tokens)
-        parts, tokens = [], 0
-        if picture:
-            parts, tokens, cause = self._natives.pictures(file, [(file.name, picture)])
-        if contents:
-            # What a host's extractor read in it.
-            text = self._as_text(file, contents, cause, fits, allowance, unused)
-            return replace(text, parts=[*parts, *text.parts], tokens=text.tokens + tokens)
-        if cause:
-            return self.placeholder(file, cause)
-        return self._sent(file, "url" if parts[0].url else "inline", parts, file.extraction_failure, tokens)
-
-    def _as_text(
-        self,
-        file: AttachedFile,
-        contents: Contents,
-        cause: Shortfall | None,
-        fits: bool,
-        allowance: int,
-        unused: int,
-    ) -> SentFile:
-        count = self._costs.of_text
-        if fits:
-            texts = [delimited(file.name, file.text())]
-            if self._describes_tables and (facts := overview.table_facts(contents, unused, count)):
-                texts.append(delimited(f"{file.name}, worked out over all rows", facts))
-                unused -= count(facts)
-            pictures, tokens, missed = self._natives.pictures_inside(file, contents, unused)
-            if not pictures and is_only_pictures(contents):
-                return self.placeholder(file, missed[0])
-            scans = [p.number for p in pictures_in(file)[: len(pictures)] if p.is_scan and p.number]
-            shown = reasons.scans_shown(unit_of(contents), scans) if scans else None
-            # The first gives the notice its code.
-            first = sorted(
-                filter(None, [cause and reasons.as_text(cause), shown, *missed]),
-                key=lambda s: s.code != "scan",
-            )
-        elif allowance < _LEAST_OVERVIEW_TOKENS:
-            return self.placeholder(file, reasons.NO_ROOM)
+    def _file(self, file: FileFacts, fits: bool, allowance: int, unused: int) -> FilePlan:
+        if cause := _bar_to(file):
+            return FilePlan(file, notices=[cause])
+        fits, itself = fits and file.restriction.whole, [replace(ITSELF, name=file.name)]
+        if file.kind != "image":
+            media, cause = self._document(file, itself[0], allowance + unused) if fits else ([], None)
+            if media:
+                return FilePlan(file, media=media)
+        elif slices := pictures_in(file):
+            media, cause = self._pictures(file, slices, allowance + unused)
+            told = missed(file, slices[len(media) :], cause)
+            if media or (file.contents and is_only_pictures(file.contents)):
+                return FilePlan(file, media=media, notices=told if media or not cause else [cause])
         else:
-            texts = [delimited(file.name, overview.overview(file, contents, allowance, count))]
-            pictures, tokens = [], 0
-            missed = missed_pictures(contents, pictures_in(file), self._natives.bar_to_pictures(file))
-            first = [reasons.as_overview(overview.extent(contents)), *missed]
-        omitted = [Shortfall("incomplete", omission.message) for omission in contents.omissions]
-        guess = reasons.guessed_encoding(contents.guessed_encoding) if contents.guessed_encoding else None
-        shortfall = reasons.together([*first, *omitted, guess])
-        form: Form = "pages" if pictures else "text" if fits else "overview"
-        return self._sent(file, form, [*texts, *pictures], shortfall, tokens)
+            media, cause = self._pictures(file, itself, math.inf if fits or file.contents else 0)
+        if file.contents is None:
+            cause = file.text_failure or cause or (None if media else notices.UNSUPPORTED)
+            return FilePlan(file, media=media, notices=[cause] if cause else [])
+        # Text is what a person expects a model to get of any document but a PDF.
+        if file.kind == "file" and file.media.content_type != PDF and cause == notices.UNSUPPORTED:
+            cause = None
+        plan = self._whole_text(file, cause, unused) if fits else self._overview(file, allowance)
+        if plan.text:
+            guess = file.contents.guessed_encoding
+            doubts = [
+                *map(notices.omitted, file.contents.omissions),
+                *[notices.guessed_encoding(guess)] * bool(guess),
+            ]
+            plan = replace(plan, media=[*media, *plan.media], notices=[*plan.notices, *doubts])
+        return plan
 
-    def _sent(
-        self,
-        file: AttachedFile,
-        form: Form,
-        parts: Sequence[str | Native],
-        shortfall: Shortfall | None,
-        native_tokens: int,
-    ) -> SentFile:
-        if shortfall and isinstance(last := parts[-1], str):
-            parts = [*parts[:-1], f"{last}\n({shortfall.reason})"]
-        elif shortfall:
-            parts = [*parts, f"({shortfall.reason})"]
-        texts = (part if isinstance(part, str) else part.label for part in parts)
-        return SentFile(
-            file.media, form, parts, native_tokens + sum(map(self._costs.of_text, texts)), shortfall
+    def _document(self, file: FileFacts, part: MediaPart, room: int) -> tuple[list[MediaPart], Notice | None]:
+        """A document, audio or video as itself, or why not."""
+        payload, pages = file.payloads.get(part), file.media.pages or 0
+        if not isinstance(payload, Payload):
+            return [], payload or notices.UNSUPPORTED
+        part, size = self._routed(file, part), payload.rendition.size_bytes
+        # The provider draws each page, whether or not the host counts that.
+        least = pages * min(self._profile.pdf_page_tokens, _PAGE_PICTURE_TOKENS) + file.tokens
+        is_plain = is_text(file.media.content_type)
+        if is_plain and not part.by_url:
+            return [], None
+        if size > self._profile.max_document_bytes or not Capacity(self._profile).take(
+            file.kind, size, part.by_url, pages
+        ):
+            cause = notices.TOO_LARGE
+        elif self._costs.of_media(file.media) > room or least > self._target.budget:
+            cause = notices.NO_ROOM
+        elif not self._capacity.take(file.kind, size, part.by_url, pages):
+            cause = notices.REQUEST_FULL
+        # A refused file keeps its place in the request, or older ones would move up and undo the retry.
+        elif not file.restriction.native:
+            cause = notices.REFUSED
+        else:
+            return [part], None
+        return [], None if is_plain else cause
+
+    def _whole_text(self, file: FileFacts, cause: Notice | None, unused: int) -> FilePlan:
+        assert file.contents
+        facts, wanted = min(unused, self._costs.of_text(file.table_facts)), pictures_in(file)
+        media, why_no_more = self._pictures(file, wanted, unused - facts)
+        told = missed(file, wanted[len(media) :], why_no_more)
+        if not media and is_only_pictures(file.contents):
+            return FilePlan(file, notices=told)
+        if scans := [part.page for part in media if part.is_scan and part.page]:
+            told.insert(0, notices.scans_shown(file.contents.unit, scans))
+        if cause:
+            told.insert(0, notices.as_text(cause))
+        return FilePlan(file, "whole", media, sorted(told, key=lambda each: each.code != "scan"), facts)
+
+    def _overview(self, file: FileFacts, allowance: int) -> FilePlan:
+        assert file.contents
+        if allowance < _LEAST_OVERVIEW:
+            return FilePlan(file, notices=[notices.NO_ROOM])
+        unseen = missed(file, pictures_in(file), None if self._profile.sees_images else notices.UNSUPPORTED)
+        most = TEXT_TOKENS + _FRAME_TOKENS + self._costs.of_text(file.table_facts)
+        return FilePlan(
+            file, "overview", (), [notices.as_overview(extent(file.contents)), *unseen], min(allowance, most)
         )
+
+    def _view(self, file: FileFacts, view: MediaPart) -> FilePlan:
+        media, cause = ([], bar) if (bar := _bar_to(file)) else self._pictures(file, pictures_of(file, view))
+        return FilePlan(
+            file, media=media, notices=[] if media else [cause or notices.UNREADABLE], is_excerpt=True
+        )
+
+    def _pictures(
+        self, file: FileFacts, wanted: Sequence[MediaPart], room: float = math.inf
+    ) -> tuple[list[MediaPart], Notice | None]:
+        """Those from the start that the request takes, and why there are no more."""
+        if not (self._profile.sees_images or (file.kind == "image" and may_go_as_itself(file, self._target))):
+            return [], notices.UNSUPPORTED
+        most = max(_LEAST_PICTURES, self._target.budget // _BUDGET_FOR_A_PICTURE)
+        if each := self._costs.of_image():
+            most = int(min(most * (each + _LABEL_TOKENS), room)) // (each + _LABEL_TOKENS)
+        taken, cause = list[MediaPart](), None
+        for part in (self._routed(file, part) for part in wanted[: max(0, most)]):
+            # One that is not drawn yet is taken to fit. Rendering finds out.
+            if isinstance(payload := file.payloads.get(part), Notice):
+                return taken, cause or payload
+            if not self._capacity.take("image", payload.rendition.size_bytes if payload else 0, part.by_url):
+                return taken, cause or notices.REQUEST_FULL
+            if self._pictures_taken[file] == file.restriction.pictures:
+                cause = notices.REFUSED
+            else:
+                self._pictures_taken[file] += 1
+                taken.append(part)
+        return taken, cause or (notices.NO_ROOM_TO_SHOW if len(taken) < len(wanted) else None)
+
+    def _routed(self, file: FileFacts, part: MediaPart) -> MediaPart:
+        payload = file.payloads.get(part)
+        has_url, size = (
+            (payload.url, payload.rendition.size_bytes) if isinstance(payload, Payload) else (True, 0)
+        )
+        takes_url = self._capacity.takes_url(file.kind if part == ITSELF else "image", size)
+        return replace(part, by_url=bool(has_url and takes_url and file.restriction.by_url))
+
+    def _priced(self, plan: FilePlan) -> FilePlan:
+        file, costs, note = plan.file, self._costs, notices.for_model(plan.notices, self._limits.tools)
+        if plan.form == "placeholder":
+            note = f"{file.label} Not shown. {note}"
+            return replace(plan, note=note, tokens=costs.of_prose(note))
+        tokens = costs.of_text(note) + (plan.allowance + _TAG_TOKENS if plan.text else 0)
+        tokens += file.tokens if plan.text == "whole" else 0
+        for part in plan.media:
+            if part == ITSELF:
+                tokens += costs.of_text(file.label) + max(
+                    costs.of_media(file.media), 0 if plan.text == "whole" else file.tokens
+                )
+            else:
+                tokens += costs.of_text(label_for(part.name, "image/png")) + costs.of_image()
+        return replace(plan, note=note and f"({note})", tokens=tokens)
+
+
+def _bar_to(file: FileFacts) -> Notice | None:
+    return file.failure or (None if file.restriction.shown else notices.REFUSED)
+
+
+def _is_searchable(file: FileFacts) -> bool:
+    """A file whose message is not in the request has not been loaded, so it is taken to have text."""
+    has_no_text = file.kind == "image" or (file.contents and is_only_pictures(file.contents))
+    return not (has_no_text or file.text_failure or _bar_to(file))
 
 
 def _allowances(sizes: Sequence[int], room: int) -> list[int]:
@@ -190,3 +316,7 @@ def _allowances(sizes: Sequence[int], room: int) -> list[int]:
         share = max(0, int(room * _OVERVIEW_SHARE)) // len(large)
         allowances[index] = min(sizes[index], share, _MOST_OVERVIEW)
     return allowances
+
+
+def _tokens(plans: Sequence[FilePlan]) -> int:
+    return sum(plan.tokens for plan in plans)

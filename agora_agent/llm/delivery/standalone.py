@@ -3,16 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pydantic_ai import messages as pai
-
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings, model_settings, offered_models
-from agora_agent.llm.delivery.attached import ThreadFiles
-from agora_agent.llm.delivery.learning import Learned
-from agora_agent.llm.delivery.planner import Planner
-from agora_agent.llm.delivery.references import reference
-from agora_agent.llm.delivery.rendering import Rendering
-from agora_agent.llm.delivery.sent import Native
+from agora_agent.llm.delivery.load import ThreadFiles
+from agora_agent.llm.delivery.planner import Limits, Prompt, plan_request
+from agora_agent.llm.delivery.render import RenderedFile, Renderer
 from agora_agent.llm.loop import Stop
 from agora_agent.llm.profiles import PROFILES
 from agora_agent.llm.targets import Target, chat_model, token_budget
@@ -28,36 +23,30 @@ def target_for(actor: Actor, key: str) -> Target:
     return Target(PROFILES["openai-chat"], token_budget())
 
 
-def parts_for(
-    actor: Actor, text: str, usable: Sequence[Attachment], target: Target
-) -> list[str | tuple[Native, bytes]]:
-    """Each text, and each native part with its bytes, which are empty if it goes by URL."""
-    files = ThreadFiles(actor, [file.media for file in usable], target, Stop(), checked=usable)
-    request = pai.ModelRequest([pai.UserPromptPart([text, *(reference(file.media) for file in usable)])])
-    rendering = Rendering(
-        [request], files, target, Learned(), target.budget, with_passages=True, describes_tables=False
-    )
-    # Anthropic refuses a blank text block.
-    parts: list[str | tuple[Native, bytes]] = [text] if text.strip() else []
-    for file in rendering.messages(target.budget)[1]:
-        for part in file.parts:
-            parts += [part] if isinstance(part, str) else [part.label, (part, rendering.data_of(file, part))]
-    return parts
+def render_message(
+    actor: Actor, text: str, attachments: Sequence[Attachment], target: Target
+) -> list[RenderedFile]:
+    loaded = _load(actor, attachments, target)
+    files = list(loaded.by_id.values())
+    for file in files:
+        # The host's code gets a table that fits as it is.
+        file.table_facts = file.table_facts if file.tokens > target.budget else ""
+    prompt = Prompt([(file, None) for file in files], loaded.costs.of_message([text]), text)
+    plan = plan_request([prompt], files, Limits(target, loaded.costs, target.budget))
+    return Renderer(loaded).render(plan).files
 
 
-class Reading:
-    """One file as the model that `key` picks would get it, with none of its pictures read yet."""
+def preview(actor: Actor, attachment: Attachment, key: str) -> RenderedFile:
+    """The file alone in a new thread, for the model that `key` picks. No media part's bytes are read."""
+    target = replace(target_for(actor, key), delivery="inline")
+    loaded = _load(actor, [attachment], target)
+    # A turn keeps this much for its summary and instructions.
+    limits = Limits(target, loaded.costs, target.budget - min(target.budget // 6, 2200))
+    plan = plan_request([Prompt([(loaded.by_id[attachment.media.id], None)])], [], limits)
+    return Renderer(loaded, is_preview=True).render(plan).files[0]
 
-    def __init__(self, actor: Actor, usable: Attachment, key: str) -> None:
-        target = replace(target_for(actor, key), delivery="inline")
-        files = ThreadFiles(actor, [usable.media], target, Stop(), checked=[usable])
-        files.prepare(files.by_id)
-        self._file = files.by_id[usable.media.id]
-        # A turn keeps this much for its summary and instructions.
-        room = target.budget - min(target.budget // 6, 2200)
-        (self.sent,) = Planner(files, target, Learned(), describes_tables=True).attached(
-            [self._file], room, room
-        )
 
-    def data_of(self, part: Native) -> bytes:
-        return self._file.data(part.rendition)
+def _load(actor: Actor, attachments: Sequence[Attachment], target: Target) -> ThreadFiles:
+    files = ThreadFiles(actor, [each.media for each in attachments], target, Stop(), checked=attachments)
+    files.load(files.by_id)
+    return files

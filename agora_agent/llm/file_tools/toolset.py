@@ -2,45 +2,59 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
+from types import MethodType
 from typing import Any
 
 from pydantic_ai import RunContext, Tool
 from pydantic_ai.toolsets import FunctionToolset, ToolsetTool, WrapperToolset
 
-from agora_agent.llm.file_tools.tools import FileTools
+from agora_agent.llm.delivery.pipeline import Delivery
+from agora_agent.llm.file_tools.context import ToolContext
+from agora_agent.llm.file_tools.query_table import query_table
+from agora_agent.llm.file_tools.read_file import read_file
+from agora_agent.llm.file_tools.search_files import search_files
+from agora_agent.llm.file_tools.view_file import view_file
 
-# Reading a function's schema takes longer than all the rest of a turn's start, so it is done once.
-_SCHEMAS: dict[str, Any] = {}
+# Each takes a `ToolContext`, and then the model's arguments.
+TOOLS: list[Callable[..., Any]] = [read_file, search_files, query_table, view_file]
+
+_RESULT_TOKENS, _RESULT_SHARE = 6000, 0.2
 
 
-def _tool(function: Callable[..., Any], name: str) -> Tool[Any]:
-    if name not in _SCHEMAS:
-        # Without the function, which would keep this turn's files alive.
-        _SCHEMAS[name] = replace(Tool(function, name=name).function_schema, function=id)
-    return Tool(function, name=name, function_schema=replace(_SCHEMAS[name], function=function))
+@cache
+def _schema(function: Callable[..., Any]) -> Any:
+    """Reading it takes longer than all the rest of a turn's start, so it is done once."""
+    return Tool(MethodType(function, object())).function_schema
+
+
+def _tool(function: Callable[..., Any], name: str, context: ToolContext) -> Tool[Any]:
+    bound = MethodType(function, context)
+    return Tool(bound, name=name, function_schema=replace(_schema(function), function=bound))
 
 
 @dataclass
 class WithFileTools(WrapperToolset[Any]):
-    file_tools: FileTools
-    # Filled in with the name that each is offered under, and its own.
-    names: dict[str, str]
+    delivery: Delivery
     _own: FunctionToolset[Any] = field(default_factory=FunctionToolset)
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        hosts = await self.wrapped.get_tools(ctx)
-        if not (functions := self.file_tools.functions()):
+        hosts, files = await self.wrapped.get_tools(ctx), self.delivery.files
+        if not files.by_id:
             return hosts
+        usable = [tool for tool in TOOLS if tool is not view_file or files.target.profile.sees_images]
         # An MCP server for a file system has a `read_file` too.
-        wanted = {f"attached_{name}" if name in hosts else name: name for name in functions}
+        wanted = {"attached_" * (tool.__name__ in hosts) + tool.__name__: tool for tool in usable}
         if wanted.keys() != self._own.tools.keys():
-            self._own = FunctionToolset([_tool(functions[own], name) for name, own in wanted.items()])
-            self.names.clear()
-            self.names.update(wanted)
+            context = ToolContext(files, min(_RESULT_TOKENS, int(files.target.budget * _RESULT_SHARE)))
+            self._own = FunctionToolset([_tool(tool, name, context) for name, tool in wanted.items()])
+            self.delivery.tool_names = {name: tool.__name__ for name, tool in wanted.items()}
         return hosts | await self._own.get_tools(ctx)
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        toolset = self._own if name in self.names else self.wrapped
-        return await toolset.call_tool(name, tool_args, ctx, tool)
+        if name not in self.delivery.tool_names:
+            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+        self.delivery.has_called_tools = True
+        return await self._own.call_tool(name, tool_args, ctx, tool)

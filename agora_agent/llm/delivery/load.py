@@ -1,0 +1,167 @@
+"""A thread's files as a turn reads them: under unique names, from renditions, and with a deadline."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
+from logging import getLogger
+from pathlib import PurePosixPath
+
+from agora_agent._internal.database import borrowed_connection, release_connections
+from agora_agent._internal.redaction import describe
+from agora_agent.attachments.access import carried_files
+from agora_agent.attachments.attachment import Attachment, load_renditions
+from agora_agent.documents import Document
+from agora_agent.documents.fitting import BYTES_PER_TOKEN
+from agora_agent.documents.overview import TABLE_TOKENS, table_facts
+from agora_agent.llm.costs import Costs
+from agora_agent.llm.delivery import notices
+from agora_agent.llm.delivery.fetching import download
+from agora_agent.llm.delivery.notices import Notice
+from agora_agent.llm.delivery.payloads import payloads_of
+from agora_agent.llm.delivery.plan import ITSELF, FileFacts, MediaPart, Payload
+from agora_agent.llm.delivery.planner import may_go_as_itself
+from agora_agent.llm.loop import Stop
+from agora_agent.llm.targets import Target
+from agora_agent.models import Media
+from agora_agent.stores.deadlines import Deadline
+from agora_agent.values import Actor
+
+logger = getLogger("agora_agent")
+
+# For all of a request's files together: once to wait for their extraction, and once to read them.
+DEADLINE_SECONDS = 120
+
+
+class ThreadFile(FileFacts):
+    """What is read of it is kept for the turn, since each step and each retry renders it again."""
+
+    # Set once its access check has passed.
+    attachment: Attachment
+
+    @cached_property
+    def document(self) -> Document:
+        return self.attachment.document()
+
+
+class ThreadFiles:
+    """`checked` are those whose access the caller has just checked. `may_fetch` speaks for the provider."""
+
+    def __init__(
+        self,
+        actor: Actor,
+        rows: Iterable[Media],
+        target: Target,
+        stop: Stop,
+        checked: Sequence[Attachment] = (),
+        may_fetch: Callable[[str], bool] = bool,
+    ) -> None:
+        self.target, self.costs = target, Costs.for_profile(target.profile)
+        self._actor, self._stop, self._may_fetch = actor, stop, may_fetch
+        self.by_id: dict[str, ThreadFile] = {}
+        self._by_name: dict[str, ThreadFile] = {}
+        self._repeats: dict[str, int] = {}
+        self._checked = {file.media.id: file for file in checked}
+        self._loaded: set[ThreadFile] = set()
+        self._deadline, self._began = Deadline(DEADLINE_SECONDS, stop.is_set), time.monotonic()
+        for row in rows:
+            self.add(row)
+
+    def add(self, media: Media) -> None:
+        """A name depends only on the files before it, so it never changes."""
+        if media.id in self.by_id:
+            return
+        name, suffix = media.name, PurePosixPath(media.name).suffix
+        while name.casefold() in self._by_name:
+            count = self._repeats[media.name] = self._repeats.get(media.name, 1) + 1
+            name = f"{media.name.removesuffix(suffix)} ({count}){suffix}"
+        self.by_id[media.id] = self._by_name[name.casefold()] = ThreadFile(media, name)
+
+    def named(self, name: str) -> ThreadFile | None:
+        return self._by_name.get(name.casefold())
+
+    def load(self, media_ids: Iterable[str]) -> None:
+        """Gathers the planner's facts of these, and begins a new deadline. Access is checked once a turn."""
+        wanted = dict.fromkeys(self.by_id[media_id] for media_id in media_ids)
+        if new := [file for file in wanted if file not in self._loaded]:
+            self._loaded.update(new)
+            unchecked = [file.media for file in new if file.media.id not in self._checked]
+            self._renew_deadline()
+            for file in self._open(
+                new, self._checked | carried_files(self._actor, unchecked), self._deadline
+            ):
+                # Before the text: only opening an image of a host's store shows that it has pages.
+                if may_go_as_itself(file, self.target):
+                    self.load_media(file, [ITSELF])
+                self._read_contents(file)
+                with self.reading(file):
+                    self._count(file)
+        self._renew_deadline()
+
+    def load_media(self, file: ThreadFile, parts: Iterable[MediaPart]) -> None:
+        missing = [part for part in parts if part not in file.payloads]
+        try:
+            for part, payload in payloads_of(file.attachment, missing, self.target):
+                is_reachable = payload.url and self._may_fetch(payload.url)
+                file.payloads[part] = payload if is_reachable else Payload(payload.rendition)
+        except Exception as error:
+            # A page that cannot be drawn must not cost the file its text.
+            file.payloads = dict.fromkeys(missing, self.explain(file, error)) | file.payloads
+
+    def reopened(self, files: Sequence[ThreadFile]) -> list[ThreadFile]:
+        """For one tool call: the same files, with access checked now and nothing kept from before."""
+        with borrowed_connection():
+            rows = list(Media.objects.ready().filter(pk__in=[file.media.id for file in files]))
+        fresh = [ThreadFile(file.media, file.name) for file in files]
+        deadline = Deadline(DEADLINE_SECONDS, self._stop.is_set)
+        for file in self._open(fresh, carried_files(self._actor, rows), deadline):
+            self._read_contents(file)
+        return fresh
+
+    @contextmanager
+    def reading(self, file: FileFacts) -> Iterator[None]:
+        """A failure is kept as the file's, and the code after the block goes on."""
+        try:
+            yield
+        except Exception as error:
+            file.failure = self.explain(file, error)
+
+    def explain(self, file: FileFacts, error: Exception) -> Notice:
+        self._stop.check()
+        logger.error("Attachment %r could not be read for the model: %s", file.media.id, describe(error))
+        return notices.for_error(error)
+
+    def _renew_deadline(self) -> None:
+        self._deadline.seconds = time.monotonic() - self._began + DEADLINE_SECONDS
+
+    def _open(
+        self, files: Sequence[ThreadFile], usable: dict[str, Attachment], deadline: Deadline
+    ) -> list[ThreadFile]:
+        """Those that are usable. Work on their texts begins, so that they overlap."""
+        release_connections()
+        for file in files:
+            if file.media.id in usable:
+                file.attachment = usable[file.media.id]
+                file.attachment.name = file.name
+            else:
+                file.failure = notices.UNAVAILABLE
+        allowed = [file for file in files if not file.failure]
+        with borrowed_connection():
+            fetch = partial(download, allow_private=self.target.allow_private_downloads)
+            load_renditions([file.attachment for file in allowed], deadline, fetch)
+        for file in allowed:
+            with self.reading(file):
+                file.attachment.start()
+        return allowed
+
+    def _read_contents(self, file: ThreadFile) -> None:
+        try:
+            file.contents = file.document.contents if file.attachment.has_text else None
+        except Exception as error:
+            file.text_failure = self.explain(file, error)
+
+    def _count(self, file: ThreadFile) -> None:
+        if contents := file.contents:
+            is_known = self.costs.is_estimate or contents.size > self.target.budget * BYTES_PER_TOKEN
+            file.tokens = contents.tokens if is_known else self.costs.of_text(file.document.text)
+            file.table_facts = table_facts(contents, TABLE_TOKENS, self.costs.of_text)

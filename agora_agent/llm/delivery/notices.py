@@ -1,0 +1,124 @@
+"""Every reason for which a model gets less than a file, in words for the person and words for the model."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from agora_agent.documents import Omission, page_list
+from agora_agent.errors import AgentError
+from agora_agent.stores.deadlines import StillWorking
+
+_MAX_LIST_CHARS = 120
+_USES = {"read_file": "for any page or line", "search_files": "to find words", "view_file": "to look"}
+_READ, _VIEW = ("read_file", "search_files"), ("view_file",)
+
+
+@dataclass(frozen=True)
+class Notice:
+    code: str
+    # For the person.
+    reason: str
+    # For the model. Blank where it has what it needs.
+    note: str = ""
+    # The file tools that make up for it.
+    tools: tuple[str, ...] = ()
+    # The pages of which the model has nothing.
+    pages: tuple[int, ...] = ()
+
+
+UNAVAILABLE = Notice("unavailable", "The file is no longer available.", "It is no longer available.")
+UNREADABLE = Notice("unreadable", "The file could not be read.", "It could not be read.")
+NOT_NOW = replace(UNREADABLE, reason="The file could not be read just now. Ask again in a moment.")
+STILL_READING = Notice(
+    "unreadable",
+    "The file could not be read in time. Ask again in a moment.",
+    "It is still being read. Tell the user to ask again in a moment.",
+)
+UNSUPPORTED = Notice(
+    "unsupported", "This model cannot read this kind of file.", "You cannot take this kind of file."
+)
+TOO_LARGE = Notice("too_large", "The file is larger than this model takes.", "It is too large to send you.")
+REFUSED = Notice("refused", "The model's provider refused the file.", "Your provider refused it.")
+REQUEST_FULL = Notice(
+    "request_full",
+    "The conversation has more files than this model takes at once.",
+    "Newer files fill this request.",
+    _VIEW,
+)
+NO_ROOM = Notice(
+    "no_room", "There is no room for the file in the model's context.", "There is no room for it.", _READ
+)
+NO_ROOM_TO_SHOW = replace(NO_ROOM, tools=_VIEW)
+SUMMARIZED = Notice("summarized", "Its message is now part of a summary, so it is no longer shown whole.")
+LEFT_OUT = Notice("left_out", "Its message was left out this time, for lack of room.")
+
+
+def for_error(error: Exception) -> Notice:
+    if isinstance(error, StillWorking):
+        return STILL_READING
+    if isinstance(error, FileNotFoundError) or getattr(error, "code", "") == "not_found":
+        return UNAVAILABLE
+    if isinstance(error, AgentError) and error.status < 500:
+        return Notice("unreadable", error.message, error.message)
+    return NOT_NOW if getattr(error, "status", None) == 503 else UNREADABLE
+
+
+def as_text(cause: Notice) -> Notice:
+    return Notice(cause.code, f"{cause.reason} Its extracted text is given instead.")
+
+
+def as_overview(extent: str) -> Notice:
+    reason = f"Too long to show whole ({extent}): the model gets an overview, and parts as it needs them."
+    return Notice("truncated", reason, f"This is only an overview. The file has {extent}.", _READ)
+
+
+def scans_shown(unit: str, numbers: Sequence[int]) -> Notice:
+    return Notice("scan", f"Scanned, and given as images: {numbered(unit, numbers)}.")
+
+
+def scans_missed(unit: str, numbers: Sequence[int], cause: Notice | None) -> Notice:
+    why = {
+        "unsupported": "this model could not be given them",
+        "refused": "the model's provider refused them",
+        "unreadable": "they could not be drawn",
+        "unavailable": "the file is no longer available",
+    }.get(cause.code if cause else "")
+    listed = numbered(unit, numbers)
+    reason = f"These hold no text and are left out, as {why or 'there was no room for them'}: {listed}."
+    note = f"You have not seen {listed}: scanned, with no text."
+    return Notice("scan", reason, note, () if why else _VIEW, tuple(numbers))
+
+
+def pictures_missed(unit: str, numbers: Sequence[int | None]) -> Notice:
+    """`numbers` has each picture's page."""
+    if not all(numbers):
+        reason = f"Pictures in the file that are not shown: {len(numbers):,}."
+        return Notice(
+            "incomplete", reason, f"Pictures in it that you have not seen: {len(numbers):,}.", _VIEW
+        )
+    listed = numbered(unit, list(filter(None, numbers)))
+    note = f"You have not seen the pictures on {listed}."
+    return Notice("incomplete", f"Pictures are not shown for {listed}.", note, _VIEW)
+
+
+def omitted(omission: Omission) -> Notice:
+    return Notice("incomplete", omission.message, omission.message)
+
+
+def guessed_encoding(encoding: str) -> Notice:
+    reason = f"The file does not say how its text is encoded. It was read as {encoding}."
+    return Notice("encoding", reason, f"Its encoding was guessed to be {encoding}, so letters may be wrong.")
+
+
+def for_model(notices: Sequence[Notice], tools: Mapping[str, str]) -> str:
+    """`tools` has the name under which each file tool is offered."""
+    useful = dict.fromkeys(tool for notice in notices for tool in notice.tools if tool in tools)
+    advice = ", or ".join(f"{tools[tool]} {_USES[tool]}" for tool in useful)
+    return " ".join(filter(None, [*(notice.note for notice in notices), advice and f"Call {advice}."]))
+
+
+def numbered(unit: str, numbers: Collection[int]) -> str:
+    """Such as "pages 2-4, 9"."""
+    listed = page_list(numbers, unit)
+    if len(listed) <= _MAX_LIST_CHARS:
+        return listed
+    return f"{listed[:_MAX_LIST_CHARS].rpartition(',')[0]} and others, {len(set(numbers)):,} in all"

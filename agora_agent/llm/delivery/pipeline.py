@@ -1,0 +1,130 @@
+"""Load, plan and render, for each request of one turn. It blocks, so call it on a thread. Slow to import."""
+
+from collections.abc import Collection, Mapping, Sequence
+from logging import getLogger
+from typing import Any
+
+from pydantic_ai import messages as pai
+
+from agora_agent._internal.redaction import describe
+from agora_agent.llm.capability_cache import CapabilityCache
+from agora_agent.llm.delivery import notices
+from agora_agent.llm.delivery.fallbacks import Fallbacks
+from agora_agent.llm.delivery.load import ThreadFiles
+from agora_agent.llm.delivery.messages import question_in, references_in
+from agora_agent.llm.delivery.plan import FilePlan
+from agora_agent.llm.delivery.planner import Limits, Prompt, RequestPlan, plan_request
+from agora_agent.llm.delivery.render import RenderedFile, RenderedRequest, Renderer
+from agora_agent.llm.failures import could_not_send, is_refusal, words_of
+from agora_agent.llm.job import Job
+from agora_agent.llm.targets import ChatModel
+
+logger = getLogger("agora_agent")
+
+
+class Delivery:
+    """With no files, nothing here blocks."""
+
+    def __init__(self, job: Job, model: ChatModel) -> None:
+        rows = [*job.summarized_files, *(file for entry in job.entries for file in entry.files)]
+        self.cache = CapabilityCache(model.identity, job.turn.actor.id, job.turn.thread_id or "")
+        self._fallbacks = Fallbacks(self.cache)
+        self.files = ThreadFiles(
+            job.turn.actor, rows, model.target, job.stop, may_fetch=self._fallbacks.may_fetch
+        )
+        # The toolset fills this in: the name under which each file tool is offered, and its own.
+        self.tool_names: dict[str, str] = {}
+        # Whether the last request offered them, and whether the model has called one in this turn.
+        self.offers_tools = self.has_called_tools = False
+        self._model, self._renderer = model, Renderer(self.files)
+        questions = [entry for entry in job.entries if entry.role == "user"]
+        self._just_attached = {file.id for entry in questions[-1:] for file in entry.files}
+        # A person is told a thing once for each model, unless they attach the file again.
+        told = (
+            notice for entry in job.entries if entry.model_key == job.model_key for notice in entry.notices
+        )
+        self._told = {_gist(notice) for notice in told if notice["mediaId"] not in self._just_attached}
+        self._last: Sequence[RenderedFile] = ()
+        self._unanswered: set[str] = set()
+
+    @property
+    def calls_tools(self) -> bool | None:
+        """None until the model has called one, or refused them."""
+        if not self.tool_names or self._fallbacks.current.without_tools:
+            return False
+        if (known := self._model.calls_tools) is not None:
+            return known
+        return self.cache.get("everyone", "tools") or self.cache.get("actor", "tools")  # type: ignore[no-any-return]
+
+    def plan(self, messages: Sequence[pai.ModelMessage], tokens: Sequence[int], room: int) -> RequestPlan:
+        """`tokens` is what each message costs but for its files."""
+        by_id, prompts = self.files.by_id, []
+        for message, own in zip(messages, tokens, strict=True):
+            if isinstance(message, pai.ModelResponse):
+                prompts.append(Prompt(tokens=own))
+                self._unanswered.clear()
+            else:
+                files = [(by_id[key], view) for key, view in references_in(message) if key in by_id]
+                prompts.append(Prompt(files, own, question_in(message)))
+                self._unanswered.update(file.media.id for file, _ in files)
+        self.files.load(file.media.id for prompt in prompts for file, _ in prompt.files)
+        # Attaching a file again gives it another chance.
+        while self._just_attached:
+            self._fallbacks.forget(self._just_attached.pop())
+        for file in by_id.values():
+            file.restriction = self._fallbacks.restriction(file.media.id)
+        if self.has_called_tools and self.calls_tools is None:
+            self.cache.set("everyone", "tools", True)
+        calls_tools = self.calls_tools
+        tools = {} if calls_tools is False else {own: name for name, own in self.tool_names.items()}
+        limits = Limits(self.files.target, self.files.costs, room, tools, bool(calls_tools))
+        return plan_request(prompts, list(by_id.values()), limits)
+
+    def render(self, plan: RequestPlan, messages: Sequence[pai.ModelMessage]) -> RenderedRequest:
+        rendered = self._renderer.render(plan)
+        self._last = rendered.files
+        # Once called they stay, as some providers refuse a history with calls to unknown tools.
+        called = (p.tool_name for m in messages for p in m.parts if isinstance(p, pai.ToolCallPart))
+        self.offers_tools = bool(plan.limits.tools) and (
+            self._needs_tools(rendered.plan) or not self.tool_names.keys().isdisjoint(called)
+        )
+        return rendered
+
+    def news(self, plan: RequestPlan, summarized: Collection[str]) -> list[dict[str, str]]:
+        """A notice for each file that the model gets whole in no message, unless the person has had it."""
+        latest = {each.file: each for each in plan.attached}
+        absent = [
+            FilePlan(file, notices=[notices.SUMMARIZED if media_id in summarized else notices.LEFT_OUT])
+            for media_id, file in self.files.by_id.items()
+            if file not in latest
+        ]
+        whole = {each.file for each in plan.attached if not each.notices}
+        lacking = (each.as_notice() for each in (*absent, *latest.values()) if each.file not in whole)
+        return [notice for notice in lacking if _gist(notice) not in self._told]
+
+    def told(self, notice: Mapping[str, Any]) -> None:
+        self._told.add(_gist(notice))
+
+    def retry(self, error: BaseException) -> bool:
+        """After an attempt that failed before any output: whether to render and send again."""
+        urls = [part.url for file in self._last for part in file.media]
+        if not (is_refusal(error) or (urls and could_not_send(error, has_urls=any(urls)))):
+            return False
+        words, is_trial = words_of(getattr(error, "body", "")), self.offers_tools and self.calls_tools is None
+        if retrying := self._fallbacks.advance(self._last, self._unanswered, words, is_trial):
+            logger.warning("The provider refused a request, so its files go another way: %s", describe(error))
+        return retrying
+
+    def succeeded(self) -> None:
+        self._fallbacks.passed(self._last)
+
+    def _needs_tools(self, plan: RequestPlan) -> bool:
+        whole = {each.file for each in plan.attached if not any(notice.tools for notice in each.notices)}
+        return any(
+            not file.failure and (file not in whole or (file.contents and file.contents.tables))
+            for file in self.files.by_id.values()
+        )
+
+
+def _gist(notice: Mapping[str, Any]) -> tuple[str, str]:
+    return notice["mediaId"], notice["reason"]

@@ -1,0 +1,136 @@
+"""What the planner is told of a file, and what it decides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from agora_agent.content import MediaKind
+from agora_agent.documents import Contents, Region
+from agora_agent.llm.delivery.notices import Notice
+from agora_agent.models import Media, Rendition
+
+Text = Literal["", "whole", "overview", "passages"]
+
+
+def kind_of(content_type: str) -> MediaKind:
+    kinds: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
+    return "file" if content_type == "image/svg+xml" else kinds.get(content_type.partition("/")[0], "file")
+
+
+def label_for(name: str, content_type: str) -> str:
+    """Also sent before a media part, since providers drop file names."""
+    return f"[{kind_of(content_type)}: {name}]"
+
+
+@dataclass(frozen=True)
+class MediaPart:
+    """What goes in a request as something other than text: the file itself, or a picture from it."""
+
+    page: int | None = None
+    # The index of a picture inside the document.
+    figure: int | None = None
+    region: Region | None = None
+    name: str = field(default="", compare=False)
+    # The file's text says nothing of what it holds.
+    is_scan: bool = field(default=False, compare=False)
+    by_url: bool = field(default=False, compare=False)
+
+
+ITSELF = MediaPart()
+
+
+@dataclass(frozen=True)
+class Payload:
+    """A media part as it is stored, in a type and size that the model takes."""
+
+    rendition: Rendition
+    # Blank unless the provider can be expected to fetch it.
+    url: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """What a model may get of one file, after its provider refused more."""
+
+    # As a document, audio or video part.
+    native: bool = True
+    pictures: int | None = None
+    whole: bool = True
+    shown: bool = True
+    by_url: bool = True
+
+    def __and__(self, other: "Restriction") -> "Restriction":
+        counts = [count for count in (self.pictures, other.pictures) if count is not None]
+        return Restriction(
+            self.native and other.native,
+            min(counts, default=None),
+            self.whole and other.whole,
+            self.shown and other.shown,
+            self.by_url and other.by_url,
+        )
+
+
+@dataclass(eq=False)
+class FileFacts:
+    media: Media
+    # Unique in its thread.
+    name: str
+    # Why nothing of it can be sent.
+    failure: Notice | None = None
+    # None for a file with no text, and where `text_failure` says why.
+    contents: Contents | None = None
+    text_failure: Notice | None = None
+    tokens: int = 0
+    # Its tables' columns, with their sums.
+    table_facts: str = ""
+    # The parts that have been made, or why they could not be.
+    payloads: dict[MediaPart, Payload | Notice] = field(default_factory=dict)
+    restriction: Restriction = Restriction()
+
+    @property
+    def kind(self) -> MediaKind:
+        return kind_of(self.media.content_type)
+
+    @property
+    def label(self) -> str:
+        return label_for(self.name, self.media.content_type)
+
+
+@dataclass(frozen=True)
+class FilePlan:
+    """What one file becomes in one request. With neither `text` nor `media`, it is a placeholder."""
+
+    file: FileFacts
+    text: Text = ""
+    media: Sequence[MediaPart] = ()
+    # The first gives the person's notice its code.
+    notices: Sequence[Notice] = ()
+    # The most that the overview may take or, beside a whole text, the facts of its tables.
+    allowance: int = 0
+    # Not the file as it was attached, but a view or passages of it.
+    is_excerpt: bool = False
+    # What the model is told of the notices.
+    note: str = ""
+    tokens: int = 0
+
+    @property
+    def form(self) -> Literal["url", "inline", "text", "pages", "overview", "placeholder"]:
+        if self.text == "overview":
+            return "overview"
+        if ITSELF in self.media:
+            return "text" if self.text == "whole" else "url" if self.media[0].by_url else "inline"
+        return "pages" if self.media else "text" if self.text else "placeholder"
+
+    @property
+    def reason(self) -> str:
+        return " ".join(notice.reason for notice in self.notices)
+
+    def as_notice(self) -> dict[str, str]:
+        """As the API shows it."""
+        return {
+            "mediaId": self.file.media.id,
+            "name": self.file.media.name,
+            "reason": self.reason,
+            "code": self.notices[0].code,
+            "sentAs": "placeholder" if self.form == "placeholder" else "text",
+        }
