@@ -134,7 +134,7 @@ def test_names_and_their_parameters_are_kept_and_documented(module_name):
         if parameters:
             assert parameters_of(value)[: parameters.count(",") + 1] == parameters.split(","), name
         assert re.search(rf"\b{name}\b", reference), name
-    if module_name != "agora_agent.models":
+    if module_name not in ("agora_agent.models", "agora_agent.documents"):  # These also serve the app itself.
         assert set(getattr(module, "__all__", listed)) == set(listed)
 
 
