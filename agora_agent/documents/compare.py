@@ -19,7 +19,8 @@ from agora_agent.documents.workers import in_worker
 # How far ahead a sentence's new wording is looked for, and the share of their words that the two must have.
 _LOOK_AHEAD, _LEAST_LIKENESS = 20, 0.4
 _SHOWN_CHARS, _CHARS_BEFORE = 500, 150
-_NOTE_TOKENS = 120
+# For the summary, the tags around the list, and the note on what was left out.
+_NOTE_TOKENS = 200
 _SECONDS, _SECONDS_PER_MB = 20, 3
 _WORD = re.compile(r"[\u3040-\u9fff]|\w+")
 

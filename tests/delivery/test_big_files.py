@@ -9,7 +9,7 @@ from tests.llm.helpers import codes
 from tests.support import drawn
 from tests.support.provider.request import Call
 
-TOOLS = ["query_table", "read_file", "search_files", "view_file"]
+TOOLS = ["compare_files", "query_table", "read_file", "search_files", "view_file"]
 FATAL = "FATAL the disk quota ran out on shard 7"
 
 

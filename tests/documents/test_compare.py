@@ -82,8 +82,8 @@ def test_no_difference_is_lost_among_repeated_sentences():
 
 def test_a_long_list_of_changes_says_how_to_go_on():
     with opened(" ".join(CLAUSES)) as a, opened(" ".join(CLAUSES).replace("water", "light")) as b:
-        _, listed, notes = report(a, b, 1, 1000, len)
-        assert (len(listed) < 1000, notes) == (
+        _, listed, notes = report(a, b, 1, 1100, len)
+        assert (len(listed) < 1100, notes) == (
             True,
             ["Left out for length: changes 5-90. For them, use start=5."],
         )

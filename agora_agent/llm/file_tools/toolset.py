@@ -10,6 +10,7 @@ from pydantic_ai import RunContext, Tool
 from pydantic_ai.toolsets import FunctionToolset, ToolsetTool, WrapperToolset
 
 from agora_agent.llm.delivery.pipeline import Delivery
+from agora_agent.llm.file_tools.compare_files import compare_files
 from agora_agent.llm.file_tools.context import ToolContext
 from agora_agent.llm.file_tools.query_table import query_table
 from agora_agent.llm.file_tools.read_file import read_file
@@ -17,7 +18,7 @@ from agora_agent.llm.file_tools.search_files import search_files
 from agora_agent.llm.file_tools.view_file import view_file
 
 # Each takes a `ToolContext`, and then the model's arguments.
-TOOLS: list[Callable[..., Any]] = [read_file, search_files, query_table, view_file]
+TOOLS: list[Callable[..., Any]] = [read_file, search_files, query_table, compare_files, view_file]
 
 _RESULT_TOKENS, _RESULT_SHARE = 6000, 0.2
 

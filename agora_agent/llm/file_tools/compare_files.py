@@ -1,0 +1,22 @@
+from agora_agent.documents.compare import report
+from agora_agent.documents.fitting import delimited
+from agora_agent.llm.file_tools.context import ToolContext, document_of
+
+
+def compare_files(context: ToolContext, a: str, b: str, start: int = 1) -> str:
+    """List the sentences and table rows that differ between two attached files, each with its place in both.
+
+    Args:
+        a: The older file's name, as it was shown.
+        b: The newer file's name.
+        start: The number of the first change to list, to go on with a long list.
+    """
+    with context.opened(a) as old:
+        before = document_of(old)
+        _ = before.text  # Read here, so that a failure is put down to this file.
+        with context.opened(b) as new:
+            summary, changes, notes = report(
+                before, document_of(new), max(1, start), context.limit, context.count
+            )
+    listed = [delimited(f"a: {old.name}; b: {new.name}", changes)] if changes else []
+    return "\n".join([summary, *listed, *notes])
