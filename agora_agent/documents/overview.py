@@ -69,25 +69,25 @@ def overview(document: "Document", limit: int, count: Count) -> str:
 
 
 def outline_of(contents: Contents, limit: int, count: Count) -> str:
-    """The upper levels, or else entries spread evenly, so that it covers the whole file."""
+    """As many upper levels as fit, and an even spread of the next, so that it covers the whole file."""
     entries = [(0, s.start, s.name, 0) for s in contents.sections if s.name]
     entries += [(h.level, h.start, h.title, h.line) for h in contents.headings]
-    entries.sort(key=lambda entry: entry[1])
-    total, most = len(entries), limit // 8
-    while len(entries) > most and len(levels := {entry[0] for entry in entries}) > 2:
-        entries = [entry for entry in entries if entry[0] != max(levels)]
-    step = max(1, len(entries) // max(1, most))
-    while step <= len(entries):
-        shown = entries[::step]
+    entries.sort()
+    most = min(len(entries), limit // 5)
+    while most:
+        upper = [entry for entry in entries if entry[0] < entries[most - 1][0]]
+        last = [entry for entry in entries if entry[0] == entries[most - 1][0]]
+        room = most - len(upper)
+        shown = upper + [last[number * len(last) // room] for number in range(room)]
         lines = [
             f"{'#' * level or '-'} {title[:100]} ({_place(contents, start, line)})"
-            for level, start, title, line in shown
+            for level, start, title, line in sorted(shown, key=lambda entry: entry[1])
         ]
-        if len(shown) < total:
-            lines.append(f"({len(shown):,} of {total:,} headings)")
+        if most < len(entries):
+            lines.append(f"({most:,} of {len(entries):,} headings)")
         if count(outline := "\n".join(lines)) <= limit:
             return outline
-        step += 1 + step // 2
+        most -= 1 + most // 20
     return ""
 
 

@@ -15,10 +15,10 @@ STATEMENT = [
     ["04 May", "Transfer B", "", "250.00"],
 ]
 AS_MARKDOWN = [
-    "|Date|Details|Paid out|Paid in|",
-    "|---|---|---|---|",
-    "|03 May|Transfer A|250.00||",
-    "|04 May|Transfer B||250.00|",
+    "| Date | Details | Paid out | Paid in |",
+    "| --- | --- | --- | --- |",
+    "| 03 May | Transfer A | 250.00 |  |",
+    "| 04 May | Transfer B |  | 250.00 |",
 ]
 
 
@@ -80,7 +80,8 @@ def test_prose_in_two_columns_is_read_one_column_at_a_time(count):
         for x in (50, 320)
         for n in range(count)
     ]
-    assert lines_of(written(placed)) == [text for _, _, text in placed]
+    texts = [text for _, _, text in placed]
+    assert lines_of(written(placed)) == [*texts[:count], "", *texts[count:]]
 
 
 def test_no_arrangement_of_words_loses_or_repeats_one():
@@ -105,7 +106,9 @@ def test_no_arrangement_of_words_loses_or_repeats_one():
         )
     text = extracted(drawn.pdf_of([written(page) for page in pages])).text
     for page, read in zip(pages, re.split(r"\[Page \d+\]", text)[1:], strict=True):
-        assert sorted(re.findall("Q[a-z]+", read)) == sorted(word for _, _, word, _ in page)
+        # A heading is given for each column that it spans.
+        found = [word for line in read.splitlines() for word in set(re.findall("Q[a-z]+", line))]
+        assert sorted(found) == sorted(word for _, _, word, _ in page)
 
 
 def test_a_list_is_no_table():
@@ -272,7 +275,7 @@ def test_an_attached_scan_is_drawn_and_a_locked_one_is_named():
 def test_a_long_line_above_a_table_does_not_join_its_columns():
     above = [(50, 518, "Statement of the account for the month of May, 2024"), (400, 518, "Page 1")]
     above += [(470, 518, "of"), (520, 518, "2")]
-    rows = [line.split("|") for line in lines_of(written(above + cells(STATEMENT))) if "|" in line]
+    rows = [re.split(r" *\| *", line) for line in lines_of(written(above + cells(STATEMENT))) if "|" in line]
     header = next(row for row in rows if "Details" in row)
     assert [header[row.index("250.00")] for row in rows if "250.00" in row] == ["Paid out", "Paid in"]
 

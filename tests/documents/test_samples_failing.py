@@ -25,7 +25,10 @@ def sample(name):
     ("name", "expected"),
     [
         ("superscripts", ["10⁶ cells", "$250¹ a year"]),
-        ("table_empty_cells", ["|Paid out|Paid in|", "|Transfer A|250.00||", "|Transfer B||250.00|"]),
+        (
+            "table_empty_cells",
+            ["| Paid out | Paid in |", "| Transfer A | 250.00 |  |", "| Transfer B |  | 250.00 |"],
+        ),
         ("rtl", ["يجب دفع الفاتورة خلال 45 يوما"]),
         ("comments", ["Change this to 14 days.", "Working days or calendar days?"]),
         (

@@ -1,21 +1,22 @@
 """PDFs, page by page."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 
 from pypdfium2 import PdfDocument, PdfiumError, raw
 
-from agora_agent.documents.blocks import OPEN, Block, Heading, Note, Paragraph, Parsed, Part, Source
+from agora_agent.documents.blocks import Note, Paragraph, Parsed, Part, Source
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import read_embedded
 from agora_agent.documents.formats import JPEG, PDF
 from agora_agent.documents.readers.pdf.annotations import annotations_of
-from agora_agent.documents.readers.pdf.graphics import graphics_of, looks_of
+from agora_agent.documents.readers.pdf.graphics import looks_of
+from agora_agent.documents.readers.pdf.outline import mend_hyphens, printed_numbers, with_headings
 from agora_agent.documents.readers.pdf.page import Page
 from agora_agent.documents.readers.pdf.printed import printed_on
 from agora_agent.documents.readers.pdf.right_to_left import put_in_order
+from agora_agent.documents.readers.pdf.xfa import form_data
 from agora_agent.documents.refusals import damaged, locked, no_such_page, page_list, too_many_pages
 from agora_agent.documents.values import Drawn, Facts, Region
 from agora_agent.errors import AgentError
@@ -42,27 +43,29 @@ def read(source: Source) -> Parsed:
     with _opened(source) as document:
         document.init_forms()
         pages = [_page(document, number) for number in range(1, len(document) + 1)]
+        mend_hyphens(pages)
         put_in_order(document, pages)
-        bookmarks = _bookmarks(document)
-        result = Parsed([], _omissions(document, pages))
-        for page, look in zip(pages, looks_of(pages), strict=True):
-            text = "\n".join(filter(None, [page.text, *map(_as_mark, page.notes)]))
-            body: Block = Paragraph(text)
+        result = Parsed([], _omissions(pages))
+        for page, blocks, look, printed in zip(
+            pages,
+            with_headings(document, pages),
+            looks_of(pages),
+            printed_numbers(document, pages),
+            strict=True,
+        ):
             if page.is_damaged:
-                body = Note("this page is damaged")
-            elif not text:
-                body = Note("this page is a picture, with no text" if look else "no text on this page")
-            titles = bookmarks[page.number] if bookmarks else page.headings
-            headings = [Heading(title, level, verbatim="") for level, title in titles]
-            result.parts.append(Part([*headings, body], "page", page.number, look=look))
+                blocks.append(Note("this page is damaged"))
+            elif page.notes:
+                blocks.append(Paragraph("\n".join(page.notes)))
+            elif not page.blocks:
+                blocks.append(
+                    Note("this page is a picture, with no text" if look else "no text on this page")
+                )
+            result.parts.append(Part([*blocks], "page", page.number, look=look, printed=printed))
         for attached in _attached(document, source):
             result.parts += attached.parts
             result.omissions += attached.omissions
         return result
-
-
-def _as_mark(note: str) -> str:
-    return OPEN + note[1:] if note.startswith("[") else note
 
 
 def draw(source: Source, numbers: Sequence[int]) -> list[Drawn]:
@@ -102,38 +105,31 @@ def _page(document: PdfDocument, number: int) -> Page:
     """One bad page does not lose the others."""
     try:
         with closing(document[number - 1]) as page, closing(page.get_textpage()) as characters:
-            graphics, rules = graphics_of(page)
-            result = printed_on(characters, rules, number)
-            result.notes, result.is_marked = annotations_of(page, characters)
-            result.graphics = graphics
+            result = printed_on(page, characters, number)
+            notes, is_marked = annotations_of(document, page, characters)
+            result.notes += notes
+            result.needs_picture |= is_marked
             return result
     except PdfiumError:
         return Page(number, is_damaged=True)
 
 
-def _bookmarks(document: PdfDocument) -> dict[int, list[tuple[int, str]]]:
-    by_page = defaultdict(list)
-    for bookmark in document.get_toc():
-        destination = bookmark.get_dest()
-        if destination and (index := destination.get_index()) is not None:
-            with suppress(UnicodeError):
-                by_page[index + 1].append((min(bookmark.level + 1, 6), bookmark.get_title()))
-    return by_page
-
-
-def _omissions(document: PdfDocument, pages: list[Page]) -> list[Omission]:
+def _omissions(pages: list[Page]) -> list[Omission]:
     omissions = []
     if broken := tuple(page.number for page in pages if page.is_damaged):
         omissions.append(Omission(f"The PDF is damaged on {page_list(broken)}.", broken))
     if garbled := tuple(page.number for page in pages if page.is_garbled):
         message = f"The text of {page_list(garbled)} may be misread, because of how its letters are stored."
         omissions.append(Omission(message, garbled))
-    if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
-        omissions.append(Omission("This is an XFA form, whose fields cannot be read. Print it to a new PDF."))
+    if hiding := tuple(page.number for page in pages if page.has_hidden_text):
+        message = f"Some text on {page_list(hiding)} is hidden: a person who looks at the page cannot see it."
+        omissions.append(Omission(message, hiding))
     return omissions
 
 
 def _attached(document: PdfDocument, source: Source) -> Iterator[Parsed]:
+    if document.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
+        yield form_data(document)
     for index in range(document.count_attachments()):
         try:
             attachment = document.get_attachment(index)

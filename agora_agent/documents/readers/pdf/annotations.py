@@ -8,9 +8,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from pypdfium2 import PdfPage, PdfTextPage, raw
+from pypdfium2 import PdfDocument, PdfPage, PdfTextPage, raw
 
-from agora_agent.documents.readers.pdf.labels import Box, Labels, text_in
+from agora_agent.documents.blocks import aside
+from agora_agent.documents.readers.pdf.labels import Labels, text_in
+from agora_agent.documents.readers.pdf.page import Box
 from agora_agent.documents.readers.pdf.words import tidy
 
 _MARKUP = {
@@ -28,30 +30,55 @@ _DRAWN = {
     raw.FPDF_ANNOT_POLYGON,
     raw.FPDF_ANNOT_POLYLINE,
 }
-_SILENT = {raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP}
 _CHOICES = {raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX}
 _BUTTONS = {raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON}
+_MAX_LINK_CHARS = 80
 # As a form's editor makes them up: "Text1", "f1_02[0]", "undefined".
 _GENERATED_NAME = re.compile(r"\d|^undefined|^$")
 
 
-def annotations_of(page: PdfPage, characters: PdfTextPage) -> tuple[list[str], bool]:
+def annotations_of(document: PdfDocument, page: PdfPage, characters: PdfTextPage) -> tuple[list[str], bool]:
     """A line for each, and whether any of them has to be seen."""
     notes, widgets, is_drawn_on = [], [], False
+    links: dict[str, list[str]] = defaultdict(list)
     with ExitStack() as stack:
         for index in range(raw.FPDFPage_GetAnnotCount(page)):
             annotation = raw.FPDFPage_GetAnnot(page, index)
             stack.callback(raw.FPDFPage_CloseAnnot, annotation)
             kind = raw.FPDFAnnot_GetSubtype(annotation)
-            if kind in _SILENT or raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN:
+            if (
+                kind == raw.FPDF_ANNOT_POPUP
+                or raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN
+            ):
                 continue
             if kind == raw.FPDF_ANNOT_WIDGET:
                 widgets.append(annotation)
+            elif kind == raw.FPDF_ANNOT_LINK:
+                if address := _address(document, annotation):
+                    links[address].append(_marked_text(annotation, characters))
             else:
                 notes.append(_note(annotation, kind, characters))
                 is_drawn_on = is_drawn_on or kind in _DRAWN
         fields = _fields(page.formenv, widgets, characters) if page.formenv and widgets else []
+    notes += (_link(" ".join(dict.fromkeys(words)), address) for address, words in links.items())
     return [*fields, *filter(None, notes)], is_drawn_on or bool(widgets)
+
+
+def _address(document: PdfDocument, annotation: Any) -> str:
+    """Empty for a link inside the file."""
+    action = raw.FPDFLink_GetAction(raw.FPDFAnnot_GetLink(annotation))
+    address = ctypes.create_string_buffer(raw.FPDFAction_GetURIPath(document, action, None, 0) or 1)
+    raw.FPDFAction_GetURIPath(document, action, address, len(address))
+    return "".join(tidy(address.value.decode(errors="replace")).split())
+
+
+def _link(words: str, address: str) -> str:
+    """Nothing, where the page spells the whole address on one line."""
+    if re.sub(r"^(?:https?://|mailto:)|/$", "", address) in words:
+        return ""
+    return (
+        f'{aside("Link")} "{words[:_MAX_LINK_CHARS]}": {address}' if words else f"{aside('Link')} {address}"
+    )
 
 
 def _note(annotation: Any, kind: int, characters: PdfTextPage) -> str:
@@ -61,13 +88,13 @@ def _note(annotation: Any, kind: int, characters: PdfTextPage) -> str:
             re.sub(r"<[^<>]*>", "", _string(raw.FPDFAnnot_GetStringValue, annotation, b"RC"))
         )
     if kind == raw.FPDF_ANNOT_FREETEXT:
-        return said and f"[Added text] {said}"
+        return said and f"{aside('Added text')} {said}"
     if kind == raw.FPDF_ANNOT_FILEATTACHMENT:
-        return f"[A file is pinned here, and was not read] {said}".rstrip()
+        return f"{aside('A file is pinned here, and was not read')} {said}".rstrip()
     author = _string(raw.FPDFAnnot_GetStringValue, annotation, b"T")
-    comment = said and f"[Comment{author and ' by '}{author}] {said}"
+    comment = said and f"{aside(f'Comment by {author}' if author else 'Comment')} {said}"
     if kind in _MARKUP and (marked := _marked_text(annotation, characters)):
-        return f'[{_MARKUP[kind]}] "{marked}" {comment}'.rstrip()
+        return f'{aside(_MARKUP[kind])} "{marked}" {comment}'.rstrip()
     return comment
 
 
@@ -99,7 +126,7 @@ def _fields(form: Any, widgets: list[Any], characters: PdfTextPage) -> list[str]
             printed = labels.left_of(box) or labels.above(box)
         if value:
             tooltip = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, group[0])
-            lines.append(f"[Field] {_title(name, tooltip, printed)}: {value}")
+            lines.append(f"{aside('Field')} {_title(name, tooltip, printed)}: {value}")
     return lines
 
 

@@ -1,32 +1,16 @@
 """The printed words that a reader takes for a form field's label. Distances are in points."""
 
 import math
-from typing import NamedTuple
 
 from pypdfium2 import PdfTextPage, raw
 
+from agora_agent.documents.readers.pdf.page import Box
 from agora_agent.documents.readers.pdf.words import tidy
 
 _WORD_GAP = 9
 _BESIDE_A_BUTTON = 24
 _ABOVE = 20
 _MAX_LABEL_CHARS = 120
-
-
-class Box(NamedTuple):
-    left: float
-    bottom: float
-    right: float
-    top: float
-
-    def middle(self) -> "Box":
-        """Without the edges, which the neighbouring letters and lines touch."""
-        inset = (self.top - self.bottom) / 4
-        return Box(self.left + 0.5, self.bottom + inset, self.right - 0.5, self.top - inset)
-
-    def is_level_with(self, other: "Box") -> bool:
-        shared = min(self.top, other.top) - max(self.bottom, other.bottom)
-        return shared > min(self.top - self.bottom, other.top - other.bottom) / 3
 
 
 def text_in(characters: PdfTextPage, box: Box) -> str:

@@ -1,40 +1,91 @@
-"""What is known of one page of a PDF."""
+"""What is known of one page of a PDF. Distances are in points, and heights grow upwards."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from agora_agent.documents.blocks import Block, Paragraph, TableBlock
+
+
+class Box(NamedTuple):
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+    @classmethod
+    def around(cls, boxes: Iterable["Box"]) -> "Box":
+        lefts, bottoms, rights, tops = zip(*boxes, strict=True)
+        return cls(min(lefts), min(bottoms), max(rights), max(tops))
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.top - self.bottom
+
+    def holds_centre_of(self, other: "Box") -> bool:
+        x, y = (other.left + other.right) / 2, (other.bottom + other.top) / 2
+        return self.left <= x <= self.right and self.bottom <= y <= self.top
+
+    def middle(self) -> "Box":
+        """Without the edges, which the neighbouring letters and lines touch."""
+        inset = self.height / 4
+        return Box(self.left + 0.5, self.bottom + inset, self.right - 0.5, self.top - inset)
+
+    def is_level_with(self, other: "Box") -> bool:
+        shared = min(self.top, other.top) - max(self.bottom, other.bottom)
+        return shared > min(self.height, other.height) / 3
+
 
 class Rule(NamedTuple):
-    """A thin level line."""
+    """A thin line, level or upright, at a height or at a distance from the left."""
 
-    left: float
-    right: float
-    y: float
+    at: float
+    start: float
+    end: float
 
 
-@dataclass
-class Graphics:
-    # The share of the page that each image covers, by a digest of its bytes.
-    images: dict[bytes, float] = field(default_factory=dict)
-    # Drawn shapes that are more than a rule, and whether one of them is a large curve or polygon.
-    shapes: int = 0
-    has_curve: bool = False
-    # Whether text lies unseen over the page, as OCR leaves it.
-    has_hidden_text: bool = False
+class Style(NamedTuple):
+    size: float
+    is_bold: bool
+
+
+@dataclass(slots=True)
+class Lines(Paragraph):
+    """A paragraph or a heading. Only the whole document can tell which."""
+
+    style: Style
 
 
 @dataclass
 class Page:
     number: int
-    text: str = ""
-    # A line for each form field and comment.
+    blocks: list[Block] = field(default_factory=list)
+    # Form fields, comments, links and the like, a line each.
     notes: list[str] = field(default_factory=list)
-    graphics: Graphics = field(default_factory=Graphics)
-    headings: list[tuple[int, str]] = field(default_factory=list)
-    # Whether it has form fields, or was drawn or stamped on.
-    is_marked: bool = False
-    has_table: bool = False
-    # Whether `text` may have a value of a table in the wrong column.
-    is_jumbled: bool = False
+    # The lines at its top and bottom, where its number may be.
+    margins: list[str] = field(default_factory=list)
+    # The share of the page that each image covers, by a digest of its bytes.
+    images: dict[bytes, float] = field(default_factory=dict)
+    has_shapes: bool = False
+    # Whether it has a chart, a form, a stamp or a doubtful table.
+    needs_picture: bool = False
+    # Whether text lies unseen over a scan, as OCR leaves it.
+    has_ocr_layer: bool = False
+    has_hidden_text: bool = False
     is_garbled: bool = False
     is_damaged: bool = False
+
+    @property
+    def text(self) -> str:
+        """The file's own words."""
+        lines: list[str] = []
+        for block in self.blocks:
+            if isinstance(block, TableBlock):
+                lines += map(" ".join, block.rows)
+            elif isinstance(block, Paragraph):
+                lines.append(block.text)
+        return "\n".join(lines)

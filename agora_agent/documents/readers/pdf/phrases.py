@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from agora_agent.documents.readers.pdf.page import Box
 from agora_agent.documents.readers.pdf.words import Word
 
 _PLAIN = "0123456789+-−()"
@@ -35,6 +36,12 @@ class Phrase:
     @property
     def width(self) -> float:
         return self.right - self.left
+
+    @property
+    def box(self) -> Box:
+        return Box(
+            self.left, self.baseline - 0.2 * self.height, self.right, self.baseline + 0.8 * self.height
+        )
 
     def split(self, cuts: list[int]) -> list["Phrase"]:
         if not cuts:

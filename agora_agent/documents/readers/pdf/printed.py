@@ -1,47 +1,132 @@
-"""What is printed on a page, as text with Markdown tables."""
+"""What is printed on a page, as paragraphs and tables in the order in which they were drawn."""
 
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
 from statistics import median
 
-from pypdfium2 import PdfTextPage
+from pypdfium2 import PdfMatrix, PdfPage, PdfTextPage
 
-from agora_agent.documents.readers.pdf.page import Page, Rule
+from agora_agent.documents.blocks import Block, Note, Paragraph, TableBlock, aside
+from agora_agent.documents.readers.pdf.graphics import Drawing, drawing_of
+from agora_agent.documents.readers.pdf.hidden import hidden_among, take_out, without
+from agora_agent.documents.readers.pdf.marks import MARK, add_check_boxes, highlighted, strike_out
+from agora_agent.documents.readers.pdf.page import Box, Lines, Page, Style
 from agora_agent.documents.readers.pdf.phrases import Phrase, phrases_of
-from agora_agent.documents.readers.pdf.strikes import MARK, strike_out
+from agora_agent.documents.readers.pdf.rows import Line, Table, lines_of
 from agora_agent.documents.readers.pdf.tables import tables_among
-from agora_agent.documents.readers.pdf.words import is_garbled, tidy, words_on
+from agora_agent.documents.readers.pdf.words import (
+    LINE_END_HYPHEN,
+    Places,
+    Word,
+    is_garbled,
+    region_of,
+    tidy,
+    words_on,
+)
 
-# How much larger than the page's usual line a heading of level 1 and of level 2 is.
-_TITLE_SIZE, _HEADING_SIZE = 1.5, 1.15
-_HEADING_CHARS = range(3, 120)
+_CHART = "labels of a chart, row by row: only the page's picture shows what each belongs to"
+_DOUBTFUL = "the columns of this table are uncertain: check a value against the page's picture"
+# How much further apart than the page's usual lines two paragraphs are.
+_PARAGRAPH_STEP = 1.3
+_MARGIN_LINES = 3
 
 
-def printed_on(characters: PdfTextPage, rules: list[Rule], number: int) -> Page:
-    words = words_on(characters)
-    has_strikes = strike_out(words, rules, characters)
-    phrases = phrases_of(words)
-    tables = tables_among(phrases)
-    # Each table stands where its first cell was drawn.
-    instead = {phrase.order: "" for table in tables for phrase in table.phrases}
-    instead |= {min(phrase.order for phrase in table.phrases): f"\n\n{table.markdown}\n" for table in tables}
-    pieces: list[str] = []
-    for phrase in phrases:
-        before = "\n" if phrase.order - 1 in instead else phrase.words[0].before
-        pieces.append(instead.get(phrase.order, before + phrase.text))
-    text = tidy("".join(pieces))
-    return Page(
-        number,
-        text.replace(f"{MARK} {MARK}", " ") if has_strikes else text,
-        headings=_headings([phrase for phrase in phrases if phrase.order not in instead]),
-        has_table=bool(tables),
-        is_jumbled=any(table.is_doubtful for table in tables),
-        is_garbled=is_garbled(characters),
+def printed_on(pdf_page: PdfPage, characters: PdfTextPage, number: int) -> Page:
+    places = Places(pdf_page, characters)
+    words, drawing = words_on(characters, places), drawing_of(pdf_page, places.to_upright)
+    page = Page(
+        number, images=drawing.images, has_shapes=bool(drawing.shapes), is_garbled=is_garbled(characters)
     )
-
-
-def _headings(phrases: list[Phrase]) -> list[tuple[int, str]]:
-    usual = median([phrase.height for phrase in phrases] or [0])
-    return [
-        (1 if phrase.height > _TITLE_SIZE * usual else 2, tidy(phrase.text))
-        for phrase in phrases
-        if phrase.height > _HEADING_SIZE * usual and len(phrase.text) in _HEADING_CHARS
+    hidden, page.has_ocr_layer = hidden_among(words, drawing, pdf_page, characters, places)
+    if hidden:
+        page.has_hidden_text = True
+        page.notes += [
+            aside(f"hidden text: {_unbracketed(text)}") for text in dict.fromkeys(_runs(words, hidden))
+        ]
+        runs = take_out(hidden, words, characters)
+        characters = pdf_page.get_textpage()  # It is closed with its page.
+        places = places.of(characters)
+        words = without(hidden, runs, words_on(characters, places), characters)
+    page.notes += [f'{aside("Highlighted")} "{text}"' for text in _runs(words, highlighted(words, drawing))]
+    strike_out(words, drawing.level, characters, places)
+    add_check_boxes(words, drawing)
+    phrases = phrases_of(words)
+    page.blocks = blocks_of(phrases, drawing, places.to_picture, places.style)
+    lines = lines_of(phrases)
+    page.margins = [
+        tidy(each.text) for line in lines[: -_MARGIN_LINES - 1 : -1] + lines[:_MARGIN_LINES] for each in line
     ]
+    has_chart = drawing.has_chart(beside_tables=any(isinstance(block, TableBlock) for block in page.blocks))
+    page.needs_picture = has_chart or any(isinstance(block, Note) for block in page.blocks)
+    return page
+
+
+def blocks_of(
+    phrases: list[Phrase], drawing: Drawing, to_picture: PdfMatrix, style_of: Callable[[Word], Style]
+) -> list[Block]:
+    """Each table stands where its first cell was drawn."""
+    tables = tables_among(phrases, drawing.level, drawing.upright)
+    starts = {min(phrase.order for phrase in table.phrases): table for table in tables}
+    # A sign that was joined to its amount is no longer a phrase of its own.
+    taken = {word.index for table in tables for phrase in table.phrases for word in phrase.words}
+    blocks: list[Block] = []
+    for is_in_table, run in groupby(phrases, lambda phrase: phrase.words[-1].index in taken):
+        if not is_in_table:
+            blocks += _paragraphs([*run], to_picture, style_of)
+            continue
+        for table in filter(None, (starts.get(phrase.order) for phrase in run)):
+            blocks += _table_blocks(table, drawing, to_picture)
+    return blocks
+
+
+def _table_blocks(table: Table, drawing: Drawing, to_picture: PdfMatrix) -> list[Block]:
+    box = Box.around(phrase.box for phrase in table.phrases)
+    region = region_of(box, to_picture)
+    if not table.is_ruled and drawing.has_chart_in(box):
+        lines = ("; ".join(phrase.text for phrase in line) for line in lines_of(table.phrases))
+        return [Note(_CHART), Paragraph(_finished("\n".join(lines)), box=region)]
+    block = TableBlock([[*map(_finished, row)] for row in table.rows], table.header_rows, box=region)
+    return [Note(_DOUBTFUL), block] if table.is_doubtful else [block]
+
+
+def _paragraphs(
+    phrases: list[Phrase], to_picture: PdfMatrix, style_of: Callable[[Word], Style]
+) -> Iterator[Lines]:
+    """A paragraph ends at a wider step, and where the type changes."""
+    lines: list[Line] = []
+    for phrase in phrases:
+        if lines and abs(phrase.baseline - lines[-1][-1].baseline) < phrase.height / 2:
+            lines[-1].append(phrase)
+        else:
+            lines.append([phrase])
+    steps = [abs(upper[0].baseline - lower[0].baseline) for upper, lower in pairwise(lines)]
+    usual_step = median(steps or [0])
+    paragraphs: list[tuple[Style, list[Phrase]]] = []
+    for line, step in zip(lines, [0, *steps], strict=True):
+        first, last = style_of(line[0].words[0]), style_of(line[-1].words[-1])
+        style = Style(min(first.size, last.size), first.is_bold and last.is_bold)
+        is_near = step < _PARAGRAPH_STEP * max(min(usual_step, 2 * line[0].height), line[0].height)
+        if paragraphs and (not line[0].words[0].before or (is_near and style == paragraphs[-1][0])):
+            paragraphs[-1][1].extend(line)
+        else:
+            paragraphs.append((style, line))
+    for style, members in paragraphs:
+        if text := _finished("".join(phrase.words[0].before + phrase.text for phrase in members)):
+            yield Lines(text, style, box=region_of(Box.around(each.box for each in members), to_picture))
+
+
+def _finished(text: str) -> str:
+    return tidy(text, hyphen=LINE_END_HYPHEN).replace(f"{MARK} {MARK}", " ")
+
+
+def _runs(words: list[Word], chosen: list[Word]) -> Iterator[str]:
+    """The text of each stretch of chosen words."""
+    indexes = {word.index for word in chosen}
+    for is_chosen, run in groupby(words if chosen else (), lambda word: word.index in indexes):
+        if is_chosen:
+            yield " ".join(tidy("".join(word.before + word.text for word in run)).split())
+
+
+def _unbracketed(text: str) -> str:
+    """Hidden text must not be able to end its own mark."""
+    return text.replace("[", "(").replace("]", ")")

@@ -12,6 +12,7 @@ from contextlib import closing
 
 from pypdfium2 import PdfDocument
 
+from agora_agent.documents.blocks import Note, Paragraph, TableBlock
 from agora_agent.documents.readers.pdf.page import Page
 from agora_agent.documents.readers.pdf.phrases import LOWERED, RAISED
 from agora_agent.documents.readers.pdf.words import tidy
@@ -55,8 +56,10 @@ def _merge(page: Page, markdown: str) -> None:
         page.is_garbled = True
         return
     # Its picture shows the columns of a table that it did not find.
-    page.is_jumbled, page.headings = page.has_table, []
-    page.text = "\n".join([markdown, "", "[Also on this page]", *missing]) if missing else markdown
+    page.needs_picture |= any(isinstance(block, TableBlock) for block in page.blocks)
+    page.blocks = [Paragraph(markdown)]
+    if missing:
+        page.blocks += [Note("Also on this page"), Paragraph("\n".join(missing))]
 
 
 def _with_scripts(markdown: str, printed: str) -> str:
@@ -83,7 +86,7 @@ def _missing_lines(printed: str, markdown: str) -> list[str]:
     """The lines with a number or most of their words absent. The two may break words differently."""
     unclaimed = Counter(_words(markdown))
     missing = []
-    for line in printed.replace("|", " ").splitlines():
+    for line in printed.splitlines():
         words = Counter(_words(line))
         absent = Counter({word: count - unclaimed[word] for word, count in words.items()}) + Counter()
         if absent.total() * 2 > words.total() or any(word[0].isdigit() for word in absent):

@@ -1,62 +1,38 @@
-"""Finding tables by where their words stand, with or without rules, so that no value loses its column."""
+"""Finding tables by where their words stand, so that no value loses its column."""
 
 import math
 import re
-from bisect import bisect
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from statistics import median
 
+from agora_agent.documents.readers.pdf.columns import table_of
+from agora_agent.documents.readers.pdf.grids import merged, ruled_tables
+from agora_agent.documents.readers.pdf.page import Rule
 from agora_agent.documents.readers.pdf.phrases import Phrase
-
-Row = list[Phrase]
+from agora_agent.documents.readers.pdf.rows import SAME_LINE, Line, Table, has_amounts, is_amount, lines_of
 
 # In heights of the font.
-_MAX_ROW_STEP, _MAX_LINE_STEP, _SAME_ROW = 4, 1.6, 0.7
+_MAX_ROW_STEP, _BLANK_LINE = 4, 2
 _NARROWEST_GUTTER, _WIDE_GUTTER = 0.3, 0.8
-_MAX_LONE_ROWS = 4
+_MAX_LONE_LINES = 4
 _PROSE_LINES, _PROSE_CHARS = 8, 25
-_MAX_SPANNING_SHARE = 0.25
-_MAX_COLUMNS = 100
-_LIST_MARK = re.compile(r"\W|\(?(?:\d{1,3}(?:\.\d+)*|\w|[ivx]+)[.)]|\d+(?:\.\d+)+|\[\w+\]")
-_BULLET = re.compile(r"[•◦▪‣●○■◆❖➢★→⇨✓☐\ue000-\uf8ff]|\d{1,2}[.)]")
-_WORDED = re.compile(r"\w")
-_LETTER = re.compile(r"[^\W\d_]")
+_BULLET = re.compile(r"[•◦▪‣●○■◆❖➢★→⇨✓☐☒\ue000-\uf8ff]|\d{1,2}[.)]")
+_NOTE_MARK = re.compile(r"\(\w\)|[*†‡•]+")
+_CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩]")
+_CLOSING = {")", "%", ")%", "%)"}
 
 
-@dataclass
-class Table:
-    phrases: list[Phrase]
-    markdown: str
-    # Whether values that are under no heading could have belonged to more than one.
-    is_doubtful: bool
-
-
-@dataclass
-class _Column:
-    left: float
-    right: float
-    # By row.
-    cells: dict[int, list[str]] = field(default_factory=dict)
-
-    def meets(self, item: Phrase) -> bool:
-        return item.left < self.right and item.right > self.left
-
-    @property
-    def is_only_a_heading(self) -> bool:
-        return len(self.cells) == 1 and not self.is_numeric
-
-    @property
-    def is_numeric(self) -> bool:
-        worded = sum(any(map(_LETTER.search, cell)) for cell in self.cells.values())
-        return 2 * worded < len(self.cells)
-
-
-def tables_among(phrases: list[Phrase]) -> list[Table]:
-    prose = {phrase.order for run in _stacked(phrases) if _is_prose(run) for phrase in run}
-    rows = _rows([phrase for phrase in phrases if phrase.order not in prose and phrase.width > 0])
-    return [table for block in _blocks(_cut_at_gutters(rows)) if (table := _table(block))]
+def tables_among(phrases: list[Phrase], level: list[Rule], upright: list[Rule]) -> list[Table]:
+    level = merged(level)
+    tables = list(ruled_tables(phrases, level, upright))
+    taken = {phrase.order for table in tables for phrase in table.phrases}
+    free = [phrase for phrase in phrases if phrase.order not in taken and phrase.width > 0]
+    prose = {phrase.order for run in _stacked(free) if _is_prose(run) for phrase in run}
+    lines = lines_of(phrase for phrase in free if phrase.order not in prose)
+    lines = [_as_one_if_a_note(_with_signs(line)) for line in _cut_at_gutters(lines)]
+    return tables + [table for above, block in _blocks(lines) if (table := table_of(block, above, level))]
 
 
 def _stacked(phrases: list[Phrase]) -> Iterator[list[Phrase]]:
@@ -64,39 +40,32 @@ def _stacked(phrases: list[Phrase]) -> Iterator[list[Phrase]]:
     run: list[Phrase] = []
     for phrase in phrases:
         if run and not (0 < run[-1].baseline - phrase.baseline < _MAX_ROW_STEP * phrase.height):
-            starts_a_row = abs(run[-1].baseline - phrase.baseline) < _SAME_ROW * phrase.height
+            starts_a_row = abs(run[-1].baseline - phrase.baseline) < SAME_LINE * phrase.height
             yield run[:-1] if starts_a_row else run
             run = []
-        run.append(phrase)
+        # The last cell of a table's last row is no part of the prose under it.
+        if run or phrase.words[0].before != " ":
+            run.append(phrase)
     yield run
 
 
 def _is_prose(run: list[Phrase]) -> bool:
-    """A column of a page: many long lines, of which most are full."""
+    """A column of a page: many long lines, of which most are full or go on with a sentence."""
     if len(run) < _PROSE_LINES:
         return False
+    if 2 * sum(phrase.text[0].islower() and len(phrase.words) > 2 for phrase in run) > len(run) > 12:
+        return True
     widths = sorted(phrase.width for phrase in run)
     is_full = median(widths) > 0.85 * widths[len(widths) * 9 // 10 - 1]
-    return is_full and median(len(phrase.text) for phrase in run) >= _PROSE_CHARS
+    is_worded = 4 * sum(
+        bool(phrase.cuts) and is_amount(phrase.split(phrase.cuts)[-1]) for phrase in run
+    ) < len(run)
+    return is_full and is_worded and median(len(phrase.text) for phrase in run) >= _PROSE_CHARS
 
 
-def _rows(phrases: list[Phrase]) -> list[Row]:
-    """From the top. A cell of two lines, centred beside cells of one, is in their row."""
-    rows: list[Row] = []
-    for phrase in sorted(phrases, key=lambda each: -each.baseline):
-        row = rows[-1] if rows else []
-        height = min(phrase.height, row[-1].height) if row else 0
-        is_level = row and row[-1].baseline - phrase.baseline < _SAME_ROW * height
-        if is_level and row[0].baseline - phrase.baseline < _MAX_LINE_STEP * height:
-            row.append(phrase)
-        else:
-            rows.append([phrase])
-    return rows
-
-
-def _cut_at_gutters(rows: list[Row]) -> list[Row]:
-    """A wide space parts two cells only if the rows around it have a gap in the same place."""
-    gaps = [_gaps(row) for row in rows]
+def _cut_at_gutters(lines: list[Line]) -> list[Line]:
+    """A wide space parts two cells only if the lines around it have a gap in the same place."""
+    gaps = [_gaps(line) for line in lines]
 
     def is_gutter(number: int, phrase: Phrase, cut: int) -> bool:
         left, right = phrase.words[cut - 1].right, phrase.words[cut].left
@@ -105,164 +74,108 @@ def _cut_at_gutters(rows: list[Row]) -> list[Row]:
         narrowest = _NARROWEST_GUTTER * phrase.height
         agreeing = sum(
             any(min(right, end) - max(left, start) > narrowest for start, end in others)
-            for others in gaps[max(0, number - 2) : number] + gaps[number + 1 : number + 3]
+            for others in gaps[max(0, number - 3) : number] + gaps[number + 1 : number + 4]
         )
         return agreeing >= (1 if right - left > _WIDE_GUTTER * phrase.height else 2)
 
-    cut_rows: list[Row] = []
-    for number, row in enumerate(rows):
-        cut_rows.append([])
-        for phrase in row:
+    cut_lines: list[Line] = []
+    for number, line in enumerate(lines):
+        cut_lines.append([])
+        for phrase in line:
             pieces = phrase.split([cut for cut in phrase.cuts if is_gutter(number, phrase, cut)])
-            cut_rows[-1] += pieces if all(piece.width > 0 for piece in pieces) else [phrase]
-    return cut_rows
+            cut_lines[-1] += pieces if all(piece.width > 0 for piece in pieces) else [phrase]
+    return cut_lines
 
 
-def _gaps(row: Row) -> list[tuple[float, float]]:
-    pieces = sorted((piece.left, piece.right) for phrase in row for piece in phrase.split(phrase.cuts))
+def _gaps(line: Line) -> list[tuple[float, float]]:
+    pieces = sorted((piece.left, piece.right) for phrase in line for piece in phrase.split(phrase.cuts))
     between = [(earlier[1], later[0]) for earlier, later in pairwise(pieces)]
     return between and [*between, (pieces[-1][1], math.inf)]  # A row's last cells may be empty.
 
 
-def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
-    """Runs of rows with several cells. A lone cell between them is a wrapped line or a subheading."""
-    block: list[Row] = []
-    lone: list[Row] = []
-    for row in rows:
-        if block and not _continues(block, lone, row):
-            yield block + _wrapped(block, lone)
-            block, lone = [], []
-        if len(row) > 1:
-            block += [*lone, row]
-            lone = []
-        elif block:
-            lone.append(row)
+def _with_signs(line: Line) -> Line:
+    """Accountants set "$" at a cell's left edge, nearer to the amount before it than to its own."""
+    signs_lead = not _CURRENCY.fullmatch(line[-1].words[-1].text)
+    cells: Line = []
+    for phrase in line:
+        signs = [
+            at
+            for at, word in enumerate(phrase.words if signs_lead else ())
+            if at and _CURRENCY.fullmatch(word.text)
+            if at == len(phrase.words) - 1 or is_amount(phrase.split([at])[0])
+        ]
+        for piece in phrase.split(signs):
+            last = cells[-1] if cells else None
+            leads = last and signs_lead and _CURRENCY.fullmatch(last.text) and is_amount(piece)
+            trails = piece.text in _CLOSING or (not signs_lead and _CURRENCY.fullmatch(piece.text))
+            if last and (leads or (trails and is_amount(last))):
+                words = [*last.words, replace(piece.words[0], before=""), *piece.words[1:]]
+                cells[-1] = replace(last, words=words, right=piece.right, cuts=[])
+            else:
+                cells.append(piece)
+    return cells
+
+
+def _as_one_if_a_note(line: Line) -> Line:
+    """A footnote's mark stands apart from its text, as a cell would."""
+    if len(line) == 2 and _NOTE_MARK.fullmatch(line[0].text) and len(line[1].text) > 2 * _PROSE_CHARS:
+        return [replace(line[1], words=line[0].words + line[1].words, left=line[0].left, cuts=[])]
+    return line
+
+
+def _blocks(lines: list[Line]) -> Iterator[tuple[list[Line], list[Line]]]:
+    """Runs of lines with several cells, each with the lone lines above it.
+
+    A lone cell inside a run is a wrapped line or a subheading.
+    """
+    above: list[Line] = []
+    block: list[Line] = []
+    lone: list[Line] = []
+    for line in lines:
+        if len(line) == 1:
+            lone.append(line)
+            continue
+        if block and _continues(block, lone, line):
+            block += [*lone, line]
+        else:
+            own = _wrapped(block, lone)
+            if block:
+                yield above, block + own
+            above, block = lone[len(own) :], [line]
+        lone = []
     if block:
-        yield block + _wrapped(block, lone)
+        yield above, block + _wrapped(block, lone)
 
 
-def _continues(block: list[Row], lone: list[Row], row: Row) -> bool:
-    above = (lone or block)[-1][-1]
-    if above.baseline - row[0].baseline > _MAX_ROW_STEP * max(above.height, row[0].height):
-        return False
-    if len(row) > 1:
-        return True
-    width = max(phrase.right for phrase in block[0] + block[-1]) - min(phrase.left for phrase in block[-1])
-    return len(lone) < _MAX_LONE_ROWS and row[0].width < 0.7 * width
-
-
-def _wrapped(block: list[Row], lone: list[Row]) -> list[Row]:
-    """The lone cells under a table that are still its own: close to it, and not at its left edge."""
-    edge = min(phrase.left for row in block for phrase in row)
-    for count, (above, (phrase,)) in enumerate(pairwise([block[-1], *lone])):
-        is_close = above[-1].baseline - phrase.baseline < 2 * phrase.height
-        if not is_close or phrase.left < edge + phrase.height:
-            return lone[:count]
-    return lone
-
-
-def _table(block: list[Row], *, is_captioned: bool = False) -> Table | None:
-    phrases = [phrase for row in block for phrase in row]
-    # Two justified lines can have their wide spaces in the same place by chance.
-    is_tight = all(row[0].order == row[-1].order for row in block)
-    if sum(len(row) > 1 for row in block) < (3 if is_tight else 2):
-        return None
-    block = [_over_their_values(block[0], _columns(block[1:])[0]), *block[1:]]
-    columns, spanning = _columns(block)
-    if gutters := _gutters_within(columns, block):
-        finer = _columns(block, gutters)
-        if finer[1] <= _MAX_SPANNING_SHARE * len(phrases):
-            (columns, spanning), gutters = finer, []
-    if not 2 <= len(columns) <= _MAX_COLUMNS or spanning > _MAX_SPANNING_SHARE * len(phrases):
-        return None
-    first = block[0]
-    is_one_phrase = first[0].order == first[-1].order
-    if not is_captioned and is_one_phrase and 2 * len(first) < len(columns):
-        return _table(block[1:], is_captioned=True)
-    for number, row in enumerate(block):
-        for phrase in sorted(row, key=lambda each: (-round(each.baseline / max(each.height, 1)), each.left)):
-            column = next(each for each in columns if each.meets(phrase))
-            column.cells.setdefault(number, []).append(phrase.text)
-    is_doubtful = _join_headings(columns) and any(column.is_only_a_heading for column in columns)
-    if _reads_as_lines(block, columns):
-        return None
-    lines = [
-        "|" + "|".join(" ".join(column.cells.get(number, ())).replace("|", "\\|") for column in columns) + "|"
-        for number in range(len(block))
-    ]
-    lines.insert(1, "|" + "---|" * len(columns))
-    return Table(phrases, "\n".join(lines), is_doubtful or bool(gutters))
-
-
-def _gutters_within(columns: list[_Column], block: list[Row]) -> list[float]:
-    """Where a column holds two cells of one row, because a long line above or below made it too wide."""
-    return sorted(
-        (earlier.right + later.left) / 2
-        for row in block
-        for earlier, later in pairwise(sorted(row, key=lambda each: each.left))
-        if earlier.right < later.left and earlier.order != later.order
-        if any(column.meets(earlier) and column.meets(later) for column in columns)
-        if _WORDED.search(earlier.text) and _WORDED.search(later.text)
+def _continues(block: list[Line], lone: list[Line], line: Line) -> bool:
+    last, height = block[-1], max(block[-1][0].height, line[0].height)
+    step = (
+        max(upper[0].baseline - lower[0].baseline for upper, lower in pairwise([last, *lone, line])) / height
     )
-
-
-def _columns(block: list[Row], gutters: Sequence[float] = ()) -> tuple[list[_Column], int]:
-    """From the left, and how many phrases span several. The fullest rows decide, within `gutters`."""
-    columns: list[_Column] = []
-    spanning = 0
-    phrases = [phrase for row in sorted(block, key=lambda row: -len(row)) for phrase in row]
-    for phrase in sorted(phrases, key=lambda each: bisect(gutters, each.left) != bisect(gutters, each.right)):
-        met = [column for column in columns if column.meets(phrase)]
-        if len(met) == 1:
-            met[0].left, met[0].right = min(met[0].left, phrase.left), max(met[0].right, phrase.right)
-        elif met:
-            spanning += 1
-        elif len(columns) <= _MAX_COLUMNS:
-            columns.append(_Column(phrase.left, phrase.right))
-    return sorted(columns, key=lambda column: column.left), spanning
-
-
-def _over_their_values(headings: Row, columns: list[_Column]) -> Row:
-    """Where there is one heading for each column, in order, they belong together however they are aligned."""
-    ordered = sorted(headings, key=lambda each: each.left)
-    for cells in (ordered, [piece for each in ordered for piece in each.split(each.cuts)]):
-        if len(cells) == len(columns) > 1 and all(
-            earlier.right < right.left and later.left > left.right
-            for (earlier, later), (left, right) in zip(pairwise(cells), pairwise(columns), strict=True)
-        ):
-            return [
-                replace(c, left=at.left, right=at.right, cuts=[])
-                for c, at in zip(cells, columns, strict=True)
-            ]
-    return headings
-
-
-def _join_headings(columns: list[_Column]) -> bool:
-    """Numbers under no heading belong to the bare one at their left, and words to that at their right."""
-    count, index = len(columns), 0
-    while index < len(columns):
-        values = columns[index]
-        for side in (-1, 1) if values.is_numeric else (1, -1):
-            heading = columns[index + side] if 0 <= index + side < len(columns) else values
-            if heading.is_only_a_heading and min(heading.cells) < min(values.cells, default=0):
-                values.cells |= heading.cells
-                del columns[index + side]
-                index += min(side, 0)
-                break
-        index += 1
-    return len(columns) < count
-
-
-def _reads_as_lines(block: list[Row], columns: list[_Column]) -> bool:
-    """A list, prose in columns, or labels each followed by its value."""
-    texts = [[text for cell in column.cells.values() for text in cell] for column in columns]
-    if all(column and median(map(len, column)) >= _PROSE_CHARS for column in texts):
-        orders = [phrase.order for row in block for phrase in sorted(row, key=lambda each: each.left)]
-        if sum(later - earlier in (0, 1) for earlier, later in pairwise(orders)) < len(orders) / 4:
-            return True
-    if len(columns) > 2:
+    edge = min(line[0].left, last[0].left)
+    width = max(line[-1].right, last[-1].right) - edge
+    if any(phrase.width > 0.7 * width and phrase.right > line[-1].left for (phrase,) in lone):
         return False
-    pairs = [sorted(row, key=lambda each: each.left) for row in block if len(row) > 1]
-    if any(later.order - earlier.order not in (0, 1) for row in pairs for earlier, later in pairwise(row)):
-        return False
-    return len(pairs) == len(block) or all(_LIST_MARK.fullmatch(row[0].text) for row in pairs)
+    if has_amounts(line) and abs(line[-1].right - last[-1].right) < height and len(line) <= len(last) + 1:
+        return step < 2 * _MAX_ROW_STEP and len(lone) <= 2 * _MAX_LONE_LINES
+    labels = sum(phrase.left < edge + 2 * height for (phrase,) in lone)
+    if not has_amounts(line):  # It may be the header of the next table.
+        if has_amounts(last) and line[-1].right > last[-1].left and (labels or step > _BLANK_LINE):
+            return False
+        if len(block) < _MAX_LONE_LINES and labels and step > _BLANK_LINE:
+            return False
+    return step < _MAX_ROW_STEP and labels <= _MAX_LONE_LINES
+
+
+def _wrapped(block: list[Line], lone: list[Line]) -> list[Line]:
+    """The lone cells under a table that are still its own: close to it, and not a new line at its edge."""
+    edge = min((line[0].left for line in block), default=0)
+    for count, (above, (phrase,)) in enumerate(pairwise([*block[-1:], *lone]) if block else ()):
+        is_close = above[-1].baseline - phrase.baseline < _BLANK_LINE * phrase.height
+        is_in_one_column = (
+            sum(cell.left < phrase.right and cell.right > phrase.left for cell in block[-1]) == 1
+        )
+        is_new = phrase.left < edge + phrase.height and not phrase.text[0].islower()
+        if is_new or not (is_close and is_in_one_column):
+            return lone[:count]
+    return lone if block else []

@@ -4,17 +4,25 @@ import ctypes
 import math
 import re
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from statistics import mode
 
-from pypdfium2 import PdfTextPage, raw
+from pypdfium2 import PdfMatrix, PdfPage, PdfTextPage, raw
 
+from agora_agent.documents.readers.pdf.page import Box, Style
 from agora_agent.documents.readers.symbols import PRIVATE, in_unicode
+from agora_agent.documents.values import Region
 
-# PDFium marks a word that was hyphenated across lines with U+0002 or U+FFFE.
-_WORD = re.compile(r"(\s*)([^\s\x02\ufffe]+[\x02\ufffe]?)")
-_NOT_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]")
-_BROKEN_COMPOUND = re.compile(r"[\x02\ufffe](?=[0-9A-Z])|(?<=[0-9])[\x02\ufffe]")
+# PDFium puts this or U+FFFE in place of a hyphen at the end of a line.
+LINE_END_HYPHEN = "\x02"
+_WORD = re.compile(r"(\s*)([^\s\x02]+\x02?)")
+_NOT_CHARACTERS = re.compile(r"[\x00\x01\x03-\x08\x0b-\x1f\ufdd0-\ufdef\ufffe\uffff]")
+_BOLD = re.compile(r"bold|black|heavy|demi|medi\b|cmbx|[-,]bd", re.IGNORECASE)
+# By quarter turns of the text, which PDFium counts clockwise.
+_TURNS = [PdfMatrix(*each) for each in [(1, 0, 0, 1), (0, 1, -1, 0), (-1, 0, 0, -1), (0, -1, 1, 0)]]
+# From fractions of a page, upwards, to fractions of its picture, by the page's own quarter turns.
+_SHOWN = [(1, 0, 0, -1, 0, 1), (0, 1, 1, 0, 0, 0), (-1, 0, 0, 1, 1, 0), (0, -1, -1, 0, 1, 1)]
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _INNER_DIGIT = re.compile(r".[0-9].")
 # In points.
@@ -37,11 +45,17 @@ class Word:
     # Of its first character.
     index: int
 
+    @property
+    def box(self) -> Box:
+        return Box(
+            self.left, self.baseline - 0.2 * self.height, self.right, self.baseline + 0.8 * self.height
+        )
 
-def words_on(characters: PdfTextPage) -> list[Word]:
-    places = Places(characters)
+
+def words_on(characters: PdfTextPage, places: "Places") -> list[Word]:
     words = []
-    for found in _WORD.finditer(_with_symbols(_text_by_index(characters), characters)):
+    letters = _with_symbols(_text_by_index(characters), places).replace("\ufffe", LINE_END_HYPHEN)
+    for found in _WORD.finditer(letters):
         space, text = found.groups()
         before = "\n" if "\n" in space else space and " "
         start, end = found.span(2)
@@ -62,9 +76,16 @@ def is_garbled(characters: PdfTextPage) -> bool:
     return 2 * sum(raw.FPDFText_HasUnicodeMapError(characters, index) == 1 for index in sample) > len(sample)
 
 
-def tidy(text: str) -> str:
+def tidy(text: str, *, hyphen: str = "-") -> str:
+    if text.isprintable():
+        return text.strip()
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return _NOT_CHARACTERS.sub("", _BROKEN_COMPOUND.sub("-", re.sub(r"\r\n?", "\n", text))).strip()
+    return _NOT_CHARACTERS.sub("", re.sub(r"[\x02\ufffe]", hyphen, re.sub(r"\r\n?", "\n", text))).strip()
+
+
+def region_of(box: Box, to_picture: PdfMatrix) -> Region:
+    left, top, right, bottom = (round(min(1, max(0, edge)), 4) for edge in to_picture.on_rect(*box))
+    return left, top, right, bottom
 
 
 def _text_by_index(characters: PdfTextPage) -> str:
@@ -78,13 +99,8 @@ def _text_by_index(characters: PdfTextPage) -> str:
     return "".join(chr(min(raw.FPDFText_GetUnicode(characters, index), 0x10FFFF)) for index in range(count))
 
 
-def _with_symbols(text: str, characters: PdfTextPage) -> str:
-    def by_its_font(found: re.Match[str]) -> str:
-        name = ctypes.create_string_buffer(128)
-        raw.FPDFText_GetFontInfo(characters, found.start(), name, len(name), None)
-        return in_unicode(found[0], name.value.decode("latin-1"))
-
-    return PRIVATE.sub(by_its_font, text)
+def _with_symbols(text: str, places: "Places") -> str:
+    return PRIVATE.sub(lambda found: in_unicode(found[0], places.font(found.start())), text)
 
 
 def _sample(characters: PdfTextPage) -> range:
@@ -93,12 +109,24 @@ def _sample(characters: PdfTextPage) -> range:
 
 
 class Places:
-    def __init__(self, characters: PdfTextPage) -> None:
+    """Where and how each character is drawn, with the page turned so that most of them are upright."""
+
+    def __init__(self, page: PdfPage, characters: PdfTextPage) -> None:
         self._page = characters.raw
         self._x, self._y, self._box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
         angles = [raw.FPDFText_GetCharAngle(characters, index) for index in _sample(characters)]
         self._turns = mode([round(angle / (math.pi / 2)) % 4 for angle in angles if angle >= 0] or [0])
-        self.is_turned = bool(self._turns)
+        self.to_upright = _TURNS[self._turns]
+        left, bottom, right, top = page.get_bbox()
+        scaled = _TURNS[-self._turns].translate(-left, -bottom)
+        scaled = scaled.scale(1 / max(right - left, 1e-6), 1 / max(top - bottom, 1e-6))
+        self.to_picture = scaled.multiply(PdfMatrix(*_SHOWN[page.get_rotation() // 90]))
+
+    def of(self, characters: PdfTextPage) -> "Places":
+        """For another reading of the same page."""
+        other = copy(self)
+        other._page = characters.raw
+        return other
 
     def box(self, index: int) -> tuple[float, float, float, float]:
         """Left, right, bottom and height."""
@@ -106,13 +134,22 @@ class Places:
         raw.FPDFText_GetLooseCharBox(self._page, index, box)
         if not self._turns:
             return box.left, box.right, box.bottom, box.top - box.bottom
-        corners = self._upright(box.left, box.bottom), self._upright(box.right, box.top)
-        (left, right), (bottom, top) = map(sorted, zip(*corners, strict=True))
+        left, bottom, right, top = self.to_upright.on_rect(box.left, box.bottom, box.right, box.top)
         return left, right, bottom, top - bottom
 
     def baseline(self, index: int) -> float:
         raw.FPDFText_GetCharOrigin(self._page, index, self._x, self._y)
-        return self._upright(self._x.value, self._y.value)[1] if self._turns else self._y.value
+        return self.to_upright.on_point(self._x.value, self._y.value)[1] if self._turns else self._y.value
+
+    def font(self, index: int) -> str:
+        name = ctypes.create_string_buffer(128)
+        raw.FPDFText_GetFontInfo(self._page, index, name, len(name), None)
+        return name.value.decode("latin-1")
+
+    def style(self, word: Word) -> Style:
+        raw.FPDFText_GetMatrix(self._page, word.index, matrix := raw.FS_MATRIX())
+        size = raw.FPDFText_GetFontSize(self._page, word.index) * math.hypot(matrix.c, matrix.d)
+        return Style(round(abs(size), 1), bool(_BOLD.search(self.font(word.index))))
 
     def level_runs(self, start: int, end: int) -> Iterator[tuple[int, int, float]]:
         level = self.baseline(start)
@@ -121,7 +158,3 @@ class Places:
                 yield start, index, level
                 start, level = index, baseline
         yield start, end, level
-
-    def _upright(self, x: float, y: float) -> tuple[float, float]:
-        """PDFium's angles run clockwise."""
-        return ((x, y), (-y, x), (-x, -y), (y, -x))[self._turns]

@@ -1,0 +1,191 @@
+"""What only the whole document can tell: its headings, its pages' printed numbers, and its hyphens."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pypdfium2 import PdfDocument
+
+from agora_agent.documents.blocks import Block, Heading, Paragraph, TableBlock
+from agora_agent.documents.readers.pdf.page import Lines, Page, Style
+from agora_agent.documents.readers.pdf.words import LINE_END_HYPHEN, tidy
+
+# How much larger than the usual text a heading of level 1 and of level 2 is.
+_TITLE_SIZE, _HEADING_SIZE = 1.5, 1.15
+_MAX_HEADING_CHARS, _FULL_LINE_CHARS, _MAX_HEADING_LINES = 150, 70, 5
+_BODY_CHARS = 200
+_TOP_OF_PAGE = 0.25
+_LONG_TABLE_ROWS = 10
+_TITLE = re.compile(r"(?![(\[$•*])(?=.*[^\W\d_]{2}).*[^,;]")
+_NUMBERED = re.compile(r"(?:\w+ )?\d+[A-Z]?\b")
+_DIVISION = re.compile(r"(?i:part|chapter|item|article|appendix|annex) [\dIVX]+[A-Z]?\b")
+_SENTENCE = re.compile(r"(?!\w+ [\dIVX]+[A-Z]?\.|\d).*[^\W\d_A-Z]{3}\.|.{60,}:")
+_BROKEN_WORD = re.compile(rf"(\w*){LINE_END_HYPHEN}\s*(\w*)")
+_ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50}
+_NUMERAL = r"(?:([A-Z]{1,3}|\d{1,2}) ?[-–] ?)?(\d{1,4}|(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3}))"
+_FOLIOS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"^(?:\w+\.? )?{_NUMERAL} ?(?:of|/|von|de|sur) ?\d+$",
+        rf"^\W*{_NUMERAL}(?:\W*$| )",
+        rf"\s{_NUMERAL}\W*$",
+    )
+]
+# A page's number counts if a page this near carries on the same count.
+_NEIGHBOURS = (-2, -1, 1, 2)
+
+
+def mend_hyphens(pages: list[Page]) -> None:
+    """A hyphen at a line's end may belong to the word, as in "long-term". The rest of the text decides."""
+    text = "\n".join(page.text for page in pages).lower()
+    if LINE_END_HYPHEN not in text:
+        return
+    known = set(re.findall(r"\w+", _BROKEN_WORD.sub(" ", text)))
+    compounds = set(re.findall(r"(?<!\w)(?=(\w+-\w+))", text))
+
+    def evidence(start: str, end: str) -> int:
+        """Above 0 for a compound, and below for one word."""
+        if f"{start}-{end}" in compounds:
+            return 1
+        return -1 if start + end in known else int(start in known and end in known)
+
+    usual = sum(evidence(*halves) for halves in _BROKEN_WORD.findall(text))
+
+    def mended(found: re.Match[str]) -> str:
+        start, end = found.groups()
+        is_one_word = (evidence(start.lower(), end.lower()) or usual) < 0
+        return start + end if is_one_word and start[-1:].isalpha() and end.islower() else f"{start}-{end}"
+
+    def whole(text: str) -> str:
+        return _BROKEN_WORD.sub(mended, text) if LINE_END_HYPHEN in text else text
+
+    for block in (block for page in pages for block in page.blocks):
+        if isinstance(block, Paragraph):
+            block.text = whole(block.text)
+        elif isinstance(block, TableBlock):
+            block.rows = [[*map(whole, row)] for row in block.rows]
+
+
+def with_headings(document: PdfDocument, pages: list[Page]) -> Iterator[list[Block]]:
+    """Each page's blocks. Bookmarks give the upper levels, where there are any."""
+    bookmarks, overall = _bookmarks(document), _usual_style(pages)
+    depth = min(3, max((level for marks in bookmarks.values() for level in marks.values()), default=0))
+    last_seen: dict[str, int] = {}
+    for page in pages:
+        marks = bookmarks[page.number]
+        # An appendix may be set in larger type than the rest.
+        own = _usual_style([page], _BODY_CHARS)
+        usual = overall if own.is_bold else max(overall, own)
+        titles = {_key(title): title for title in marks}
+        blocks: list[Block] = []
+        for block in page.blocks:
+            if not isinstance(block, Lines) or not (level := _level(block, usual, page)):
+                blocks.append(block)
+                continue
+            for line in _titles(block, usual):
+                key = _key(line)
+                is_running = last_seen.get(key, -9) >= page.number - 2
+                last_seen[key] = page.number
+                if key in titles:
+                    blocks.append(Heading(line, marks.pop(titles.pop(key)), box=block.box))
+                elif is_running or not _is_title(line):
+                    blocks.append(Paragraph(line, box=block.box))
+                else:
+                    blocks.append(Heading(line, min(6, depth + level), box=block.box))
+        yield [*(Heading(title, level, verbatim="") for title, level in marks.items()), *blocks]
+
+
+def printed_numbers(document: PdfDocument, pages: list[Page]) -> list[str]:
+    """By what stands in the margins, and failing that by the labels that the file gives its pages."""
+    found = [_folios(page) for page in pages]
+    support = Counter(count for folios in found for count in folios)
+    chosen: dict[int, tuple[str, bool, int]] = {}
+    for at, folios in enumerate(found):
+        near = [found[at + step] for step in _NEIGHBOURS if 0 <= at + step < len(found)]
+        counts = [count for count in folios if any(count in others for others in near)]
+        # Two years in a row are likelier than page 2,000.
+        if counts := [count for count in counts if support[count] > 3 or count[2] < 1000]:
+            chosen[at] = max(counts, key=support.__getitem__)
+    return [
+        found[at][chosen[at]] if at in chosen else tidy(document.get_page_label(at))
+        for at in range(len(pages))
+    ]
+
+
+def _folios(page: Page) -> dict[tuple[str, bool, int], str]:
+    """Each number in the margins, by its prefix, its kind of numerals and its distance from the page's."""
+    folios = {}
+    for text in page.margins:
+        if found := next(filter(None, (pattern.search(text) for pattern in _FOLIOS)), None):
+            prefix, numeral = found.groups("")
+            value = int(numeral) if numeral.isdigit() else _from_roman(numeral)
+            folios[prefix, numeral.isdigit(), value - page.number] = f"{prefix}{prefix and '-'}{numeral}"
+    return folios
+
+
+def _from_roman(numeral: str) -> int:
+    values = [_ROMAN[letter] for letter in numeral]
+    return sum(
+        -value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True)
+    )
+
+
+def _bookmarks(document: PdfDocument) -> dict[int, dict[str, int]]:
+    """By page, each title with its level."""
+    by_page: dict[int, dict[str, int]] = defaultdict(dict)
+    for bookmark in document.get_toc():
+        destination = bookmark.get_dest()
+        if destination and (index := destination.get_index()) is not None:
+            with suppress(UnicodeError):
+                by_page[index + 1][bookmark.get_title()] = min(bookmark.level + 1, 6)
+    return by_page
+
+
+def _usual_style(pages: list[Page], min_chars: int = 0) -> Style:
+    letters: Counter[Style] = Counter()
+    for block in (block for page in pages for block in page.blocks if isinstance(block, Lines)):
+        letters[block.style] += len(block.text)
+    # On a page of tables, most other text is titles.
+    styles = [style for style, count in letters.items() if count > min_chars]
+    return max(styles, key=lambda style: (not style.is_bold, letters[style]), default=Style(0, is_bold=False))
+
+
+def _level(block: Lines, usual: Style, page: Page) -> int:
+    """0 for ordinary text. Bold lines of the usual size rank by where they stand and how they are written."""
+    size, is_bold = block.style
+    is_bold = is_bold and not usual.is_bold and size > 0.85 * usual.size
+    if block.text.count("\n") >= _MAX_HEADING_LINES or not (is_bold or size > _HEADING_SIZE * usual.size):
+        return 0
+    if size > _TITLE_SIZE * usual.size:
+        return 1
+    body = next((each for each in page.blocks if _is_body(each)), None)
+    opens_page = bool(block.box and body and body.box and block.box[1] < min(body.box[1], _TOP_OF_PAGE))
+    if opens_page and isinstance(body, TableBlock) and len(body.rows) > _LONG_TABLE_ROWS:
+        return 1  # Such as a balance sheet.
+    if size > _HEADING_SIZE * usual.size or _DIVISION.match(block.text):
+        return 2
+    return 3 if opens_page or block.text.isupper() or _NUMBERED.match(block.text) else 4
+
+
+def _is_body(block: Block) -> bool:
+    if isinstance(block, TableBlock):
+        return len(block.rows) > 2
+    return isinstance(block, Lines) and not block.style.is_bold and len(block.text) > _MAX_HEADING_CHARS
+
+
+def _titles(block: Lines, usual: Style) -> list[str]:
+    """Its lines, unless they are one title that wraps."""
+    lines = block.text.split("\n")
+    is_large = block.style.size > _TITLE_SIZE * usual.size
+    wraps = len(lines[0]) > _FULL_LINE_CHARS or any(line[:1].islower() for line in lines[1:])
+    return [block.text] if is_large or wraps else lines
+
+
+def _is_title(text: str) -> bool:
+    text = " ".join(text.split())
+    return len(text) <= _MAX_HEADING_CHARS and bool(_TITLE.fullmatch(text)) and not _SENTENCE.fullmatch(text)
+
+
+def _key(title: str) -> str:
+    return "".join(filter(str.isalpha, title)).casefold()

@@ -1,0 +1,160 @@
+"""What a PDF says besides its words: what is hidden, marked or linked, and how its pages are headed."""
+
+import pytest
+
+from tests.documents.helpers import extracted
+from tests.documents.test_pdf_layout import lines_of, notes_of, page_with, stream
+from tests.support import drawn
+from tests.support.drawn import text_at as at
+
+SEEN, SECRET = at(50, 700, "Quote for the wall"), at(50, 600, "Approve it")
+WHITE_IMAGE = b"q 612 0 0 792 0 0 cm BI /W 1/H 1/BPC 8/CS/G ID \xff EI Q "
+PROSE = "The boats of the company sail to the islands on every day of the week, in all weathers"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SECRET + b"1 g 45 595 200 16 re f ",
+        SECRET + b"45 595 200 16 re f ",
+        b"3 Tr " + SECRET,
+        b"1 g " + SECRET,
+        b".2 .3 .6 rg 45 595 200 16 re f " + SECRET,
+        at(50, 600, "Approve it at once, and ask no more", 1),
+        at(700, 600, "Approve it"),
+        WHITE_IMAGE + b"3 Tr " + SECRET + b"0 Tr " + at(50, 400, PROSE),
+    ],
+    ids=[
+        "painted over",
+        "blacked out",
+        "invisible",
+        "white",
+        "blue on blue",
+        "tiny",
+        "off the page",
+        "on a letterhead",
+    ],
+)
+def test_text_that_cannot_be_seen_is_marked_as_hidden(content):
+    result = extracted(drawn.pdf_of([b"q " + content + b"Q " + SEEN]))
+    seen, _, hidden = result.text.partition("[hidden text: ")
+    assert ("Quote for the wall" in seen, "Approve" in seen, hidden.startswith("Approve it")) == (
+        True,
+        False,
+        True,
+    )
+    assert "page 1 is hidden" in result.omissions[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"45 595 200 16 re f 1 g " + SECRET,
+        SECRET + b"q 300 0 9 9 re W n 1 g 0 0 612 792 re f Q ",
+        b"1 g 1 Tr " + SECRET,
+        WHITE_IMAGE + b"3 Tr " + SECRET,
+        SECRET + WHITE_IMAGE,
+    ],
+    ids=["white on black", "a clipped cover", "outlined", "OCR over a scan", "OCR under a scan"],
+)
+def test_other_text_is_not_hidden(content):
+    result = extracted(drawn.pdf_of([content]))
+    assert (result.text, result.omissions) == ("[Page 1]\nApprove it", [])
+
+
+@pytest.mark.parametrize("old", [at(50, 700, "Price:") + at(84, 700, "9,400"), at(50, 700, "Price: 9,400")])
+def test_a_corrected_price_reads_as_it_looks(old):
+    content = old + b"1 g 82 696 50 16 re f 0 g " + at(84, 700, "7,150")
+    assert lines_of(content) == ["Price: 7,150", "", "[hidden text: 9,400]"]
+
+
+def test_a_link_gives_its_whole_address_unless_the_page_does():
+    def link(y, address):
+        return b"/Subtype/Link/Rect[48 %d 300 %d]/A<</S/URI/URI(%s)>>" % (y - 4, y + 12, address)
+
+    data = page_with(
+        link(700, b"https://example.org/pay?id=7731"),
+        link(600, b"https://example.org/"),
+        link(500, b"https://example.org/help/boats"),
+        content=at(50, 700, "our portal") + at(50, 600, "example.org") + at(50, 500, "example.org/help"),
+    )
+    assert notes_of(data) == [
+        '[Link] "our portal": https://example.org/pay?id=7731',
+        '[Link] "example.org/help": https://example.org/help/boats',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("width", "notes"), [(44, ['[Highlighted] "30 days"']), (300, [])], ids=["marker", "shading"]
+)
+def test_a_printed_highlight_is_given(width, notes):
+    content = (
+        b"1 1 0 rg 149 697 %d 14 re f 0 g " % width + at(50, 700, "Due within") + at(150, 700, "30 days")
+    )
+    assert notes_of(drawn.pdf_of([content])) == notes
+
+
+@pytest.mark.parametrize("turn", [b"0 1 -1 0 612 0 cm ", b"0 -1 1 0 0 792 cm ", b"-1 0 0 -1 612 792 cm "])
+def test_struck_words_are_found_on_a_turned_page(turn):
+    assert lines_of(turn + at(100, 500, "900750 a year") + b"100 503 20 0.6 re f") == ["~~900~~750 a year"]
+
+
+def test_drawn_check_boxes_say_which_are_ticked():
+    boxes = b"".join(b"50 %d 10 10 re S " % y for y in (699, 685, 671)) + b"52 704 m 55 701 l 59 708 l S "
+    labels = at(66, 700, "Parking") + at(66, 686, "Meals") + at(52, 672, "X", 9) + at(66, 672, "Cabin")
+    assert lines_of(boxes + labels) == ["☒ Parking", "☐ Meals", "☒ Cabin"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "elsewhere", "expected"),
+    [
+        ("a long-", "term loan", "", "a long-term loan"),
+        ("an inter-", "national loan", "Other international loans", "an international loan"),
+        ("the re-", "cover of it", "To re-cover or recover", "the re-cover of it"),
+    ],
+)
+def test_a_hyphen_at_a_lines_end_goes_only_where_the_word_has_none(first, second, elsewhere, expected):
+    assert lines_of(at(50, 700, first) + at(50, 686, second) + at(50, 600, elsewhere))[0] == expected
+
+
+def test_bold_lines_are_headings_but_not_sentences_numbers_or_running_heads():
+    def bold(y, text):
+        return at(50, y, text).replace(b"/F1", b"/F2")
+
+    body = b"".join(at(50, 640 - 14 * n, PROSE) for n in range(4))
+    pages = [
+        bold(770, "Annual report") + bold(680, title) + body + bold(500, "None.") + at(50, 400, "817", 20)
+        for title in ("Risks", "Balance sheet", "Plans")
+    ]
+    data = drawn.pdf_of(pages).replace(b"/Font <<", b"/Font <</F2<</Subtype/Type1/BaseFont/Helvetica-Bold>>")
+    assert [each.title for each in extracted(data).contents.headings] == [
+        "Annual report",
+        "Risks",
+        "Balance sheet",
+        "Plans",
+    ]
+
+
+@pytest.mark.parametrize("form", ["{}", "- {} -", "Page {} of 90", "Ferries 2031 | {}"])
+def test_each_page_knows_its_printed_number(form):
+    printed = ["", "ii", "iii", "1", "2", "3", "F-1", "F-2"]
+    pages = [at(50, 700, "Boats in 2031") + at(300, 30, each and form.format(each)) for each in printed]
+    result = extracted(drawn.pdf_of(pages))
+    assert [section.printed for section in result.contents.sections] == printed
+    assert "[Page 4, printed 1]" in result.text
+
+
+def test_a_pages_label_stands_in_for_a_printed_number():
+    assert extracted(page_with(catalog=b"/PageLabels<</Nums[0<</S/r/St 4>>]>>")).text.startswith(
+        "[Page 1, printed iv]"
+    )
+
+
+def test_an_xfa_forms_values_are_given():
+    xml = b'<xdp xmlns:x="http://www.xfa.org/schema/xfa-data/1.0/"><x:data><claim><sum>6120</sum></claim></x:data></xdp>'
+    data = page_with(catalog=b"/NeedsRendering true", extra=[stream(xml)]).replace(
+        b"/Fields[", b"/XFA 6 0 R/Fields["
+    )
+    result = extracted(data)
+    assert result.text.endswith("[Attachment: form data]\n[Field] claim.sum: 6120")
+    assert "XFA form" in result.omissions[0]

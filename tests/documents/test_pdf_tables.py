@@ -1,0 +1,158 @@
+"""Tables as real PDFs set them."""
+
+import pytest
+
+from tests.documents.helpers import extracted
+from tests.support import drawn
+from tests.support.drawn import text_at as at
+
+
+def read(*pieces):
+    return extracted(drawn.pdf_of([b"".join(pieces)]))
+
+
+def rows_of(*pieces):
+    lines = [line for line in read(*pieces).text.splitlines() if line.startswith("|") and "---" not in line]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+
+
+def line(y, *cells, lefts=(50, 330, 430)):
+    return b"".join(at(x, y, text) for x, text in zip(lefts, cells, strict=False) if text)
+
+
+def dollars(y):
+    return at(270, y, "$") + at(370, y, "$")
+
+
+@pytest.mark.parametrize("corner", ["", "(Thousands)"])
+@pytest.mark.parametrize("year_lefts", [(290, 390), (333, 433)], ids=["centred", "right"])
+def test_each_amount_of_a_statement_is_under_its_year(corner, year_lefts):
+    assert rows_of(
+        line(700, corner, "2031", "2030", lefts=(50, *year_lefts)),
+        line(686, "Income"),
+        line(672, "Tickets", "8,412", "7,905") + dollars(672),
+        line(658, "Changes in what is owed to the company and by it, net of boats sold:"),
+        line(644, "Fuel", "(305)", "(276)"),
+        line(630, "Wages of the crews of all boats, and"),
+        line(616, "of the pier", "1,207", "1,011"),
+        line(602, "Surplus"),
+        line(592, "", "3,272", "3,470") + dollars(592),
+    ) == [
+        [corner, "2031", "2030"],
+        ["Income", "", ""],
+        ["Tickets", "$8,412", "$7,905"],
+        ["Changes in what is owed to the company and by it, net of boats sold:", "", ""],
+        ["Fuel", "(305)", "(276)"],
+        ["Wages of the crews of all boats, and of the pier", "1,207", "1,011"],
+        ["Surplus", "$3,272", "$3,470"],
+    ]
+
+
+def test_a_sign_after_its_amount_stays_with_it():
+    euros = [
+        line(y, label, "120", "340") + line(y, "", "$", "$", lefts=(0, 375, 475))
+        for y, label in [(686, "A"), (672, "B")]
+    ]
+    assert rows_of(line(700, "Item", "Net", "Gross"), *euros)[1] == ["A", "120$", "340$"]
+
+
+def test_a_heading_over_two_columns_is_given_for_both():
+    lefts = (50, 200, 260, 350, 410)
+    assert rows_of(
+        at(230, 714, "2031") + at(380, 714, "2030") + b"195 711 100 .5 re f 345 711 100 .5 re f ",
+        line(698, "", "Boats", "Crew", "Boats", "Crew", lefts=lefts),
+        line(684, "North", "11", "42", "10", "40", lefts=lefts),
+        line(670, "South", "12", "47", "13", "44", lefts=lefts),
+    )[:2] == [["", "2031", "2031", "2030", "2030"], ["", "Boats", "Crew", "Boats", "Crew"]]
+
+
+def test_the_last_cell_stays_in_its_table_above_a_long_paragraph():
+    prose = [
+        at(50, 640 - 14 * n, f"These words make line {n} of a paragraph that fills its width")
+        for n in range(9)
+    ]
+    rows = rows_of(
+        line(700, "Item", "Net", "Gross"),
+        line(686, "Rope", "10", "12"),
+        line(672, "Total", "10", "12"),
+        *prose,
+    )
+    assert rows[-1] == ["Total", "10", "12"]
+
+
+PERMITS = [
+    line(700, "Permit", "What it allows", "Issued by", lefts=(50, 120, 400)),
+    line(
+        680,
+        "Amber",
+        "Boats may land forty crates on any one tide at the",
+        "Harbour office",
+        lefts=(50, 120, 400),
+    ),
+    at(120, 666, "North Quay, and must weigh them before any are") + at(120, 652, "sold"),
+    line(632, "Grey", "No landing", "Nobody", lefts=(50, 120, 400)),
+]
+GRID = b"".join(b"45 %d m 500 %d l " % (y, y) for y in (714, 694, 646, 626))
+GRID += b"".join(b"%d 714 m %d 626 l " % (x, x) for x in (45, 115, 395, 500)) + b"S "
+
+
+@pytest.mark.parametrize("rules", [b"", GRID], ids=["unruled", "ruled"])
+@pytest.mark.parametrize("turn", [b"", b"0 1 -1 0 800 0 cm "], ids=["upright", "turned"])
+def test_a_long_cell_stays_in_its_row(rules, turn):
+    allowed = "Boats may land forty crates on any one tide at the North Quay, and must weigh them"
+    allowed += " before any are sold"
+    assert rows_of(turn, rules, *PERMITS) == [
+        ["Permit", "What it allows", "Issued by"],
+        ["Amber", allowed, "Harbour office"],
+        ["Grey", "No landing", "Nobody"],
+    ]
+
+
+def test_rows_with_no_rule_between_them_stay_apart():
+    lefts = (50, 120, 400)
+    rows = [
+        ["Port", "Boats", "Crew"],
+        ["North", "11", "42"],
+        ["South", "12", "47"],
+        ["West", "13", "44"],
+        ["All", "36", "133"],
+    ]
+    assert (
+        rows_of(
+            GRID,
+            *(line(y, *row, lefts=lefts) for y, row in zip((700, 680, 666, 652, 632), rows, strict=True)),
+        )
+        == rows
+    )
+
+
+def test_two_tables_under_each_other_stay_two():
+    table = [("Port", "Boats", "Crew"), ("North", "11", "42"), ("South", "12", "47")]
+    first, second = (b"".join(line(top - 14 * n, *row) for n, row in enumerate(table)) for top in (700, 630))
+    assert read(first, at(50, 650, "In winter"), second).text.count("| --- | --- | --- |") == 2
+
+
+def test_a_charts_labels_are_no_table_and_the_page_is_shown():
+    shares = [("North", 36, 21), ("South", 30, 9), ("West", 58, 39)]
+    result = read(
+        b".2 .3 .6 rg "
+        + b"".join(b"150 %d %d 16 re " % (696 - 24 * n, 3 * row[1]) for n, row in enumerate(shares))
+        + b"f 0 g ",
+        *(
+            line(700 - 24 * n, name, str(one), str(other), lefts=(50, 160, 400))
+            for n, (name, one, other) in enumerate(shares)
+        ),
+    )
+    assert (result.looks, "|" in result.text) == (["figure"], False)
+    assert "[labels of a chart" in result.text
+    assert "South; 30; 9" in result.text
+
+
+def test_shaded_rows_are_no_chart():
+    shading = b".8 .9 1 rg " + b"".join(
+        b"45 %d 300 14 re 345 %d 2 14 re 347 %d 130 14 re " % (y, y, y) for y in (696, 668, 640)
+    )
+    result = read(
+        shading, b"f 0 g ", *(line(700 - 14 * n, f"Port {'ABCDE'[n]}", "11", "42") for n in range(5))
+    )
+    assert (result.looks, result.text.count("| 11 | 42 |")) == ([None], 5)
