@@ -11,8 +11,8 @@ from agora_agent.actors import actors_are_users
 from agora_agent.conf import AgentSettings, AttachmentSettings, SettingError, agent_settings
 from agora_agent.llm.sdks import is_importable, missing_extra
 from agora_agent.stores import MediaStore
-from agora_agent.stores.current import keeper
-from agora_agent.stores.objects import is_s3, objects_for
+from agora_agent.stores.backends import backend_for, is_s3
+from agora_agent.stores.current import get_store, store_can
 from agora_agent.stores.writing import FIX_FOR_EXPOSURE
 
 _S3_MAX_EXPIRY = 7 * 86400
@@ -49,15 +49,15 @@ def _installed(settings: AgentSettings) -> Iterator[CheckMessage]:
 
 def _attachments(settings: AttachmentSettings) -> Iterator[CheckMessage]:
     try:
-        store = keeper().store
+        store = get_store()
     except TypeError as error:
         yield Error(
             f'"BACKEND" must be a store class that takes no arguments: {error}', id="agora_agent.E007"
         )
         return
-    if not keeper().is_whole:
+    if not store_can("stage", "resolve"):
         yield Error('"BACKEND" needs the methods `stage` and `resolve`.', id="agora_agent.E007")
-    yield from keeper().checks()
+    yield from store.check() if store_can("check") else ()
     in_storage = isinstance(store, MediaStore)
     if in_storage and settings.storage not in storages.backends:
         yield Error(f'"STORAGE" is {settings.storage!r}. Add that alias to STORAGES.', id="agora_agent.E008")
@@ -71,7 +71,7 @@ def _attachments(settings: AttachmentSettings) -> Iterator[CheckMessage]:
 
 
 def _privacy(settings: AttachmentSettings) -> Iterator[CheckMessage]:
-    if exposure := objects_for(settings.storage).exposure():
+    if exposure := backend_for(settings.storage).exposure():
         yield Error(
             f"The storage {settings.storage!r} would publish private attachments: {exposure}.",
             hint=FIX_FOR_EXPOSURE,

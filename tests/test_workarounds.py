@@ -16,6 +16,7 @@ from pydantic_ai.capabilities import Hooks
 from pydantic_ai.exceptions import ToolRetryError
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.ui.vercel_ai import VercelAIEventStream
+from storages.backends.s3 import S3Storage
 from uvicorn.lifespan.off import LifespanOff
 
 from agora_agent._internal import workarounds
@@ -96,3 +97,7 @@ def test_more_than_forty_blocking_calls_run_at_once():
         return await asyncio.gather(*(anyio.to_thread.run_sync(barrier.wait) for _ in range(barrier.parties)))
 
     assert len(asyncio.run(meet(threading.Barrier(41, timeout=30)))) == 41
+
+
+def test_an_s3_key_has_the_storages_location():
+    assert workarounds.s3_object_key(S3Storage(location="chat"), "a/b.png") == "chat/a/b.png"

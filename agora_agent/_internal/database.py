@@ -108,14 +108,6 @@ def after_commit(action: Callable[[], Any]) -> None:
     transaction.on_commit(action, using=database_alias())
 
 
-def hidden_from_other_threads() -> bool:
-    """True in a host's tests: inside `TestCase`'s transaction, or on SQLite in memory."""
-    connection: Any = connections[database_alias()]
-    return bool(
-        connection.in_atomic_block or (connection.vendor == "sqlite" and connection.is_in_memory_db())
-    )
-
-
 def release_connections() -> None:
     """Call before waiting on a model or a client."""
     for connection in connections.all(initialized_only=True):

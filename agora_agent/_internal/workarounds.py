@@ -76,3 +76,8 @@ def allow_blocking_streams(count: int) -> None:
 
     limiter = current_default_thread_limiter()
     limiter.total_tokens = max(limiter.total_tokens, count)
+
+
+def s3_object_key(storage: Any, name: str) -> str:
+    """It is where django-storages applies `location`, and what hosts override to move their objects."""
+    return str(storage._normalize_name(name))

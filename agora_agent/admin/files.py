@@ -14,7 +14,7 @@ from agora_agent.errors import AgentError
 from agora_agent.models import Media
 from agora_agent.schemas.requests import ContentQuery
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.current import keeper
+from agora_agent.stores.current import get_store, store_can
 from agora_agent.values import Actor, is_id
 
 
@@ -74,9 +74,9 @@ def file_response(request: HttpRequest, row: Media) -> HttpResponseBase:
     """Streamed even from a bucket, so that `img-src 'self'` is enough and no link outlives a permission."""
     store_url = None
     query = ContentQuery.parse(request.GET)
-    if not (row.key or keeper().can_open or row.has_copy(query.variant)):
+    if not (row.key or store_can("open") or row.has_copy(query.variant)):
         with storage_failures():
-            resolved = keeper().store.resolve(row.id, Actor(row.owner_id))
+            resolved = get_store().resolve(row.id, Actor(row.owner_id))
         if not resolved or not resolved.url:
             raise AgentError("not_found", "The file is no longer in storage.")
         store_url = resolved.url

@@ -27,7 +27,7 @@ from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, MessageMedia, Thread
-from agora_agent.stores.current import keeper
+from agora_agent.stores.current import store_can
 
 _THREADS_SHOWN = 20
 _IDLE: dict[str, Any] = {
@@ -67,7 +67,7 @@ class MediaAdmin(DeletingAdmin):
         return super().get_model_perms(request) if _attachments_are_on() else {}
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        can_delete = _attachments_are_on() and keeper().can_delete
+        can_delete = _attachments_are_on() and store_can("delete")
         return can_delete and super().has_delete_permission(request, obj)
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:

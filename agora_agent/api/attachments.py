@@ -25,7 +25,7 @@ from agora_agent.documents import is_raster
 from agora_agent.errors import AgentError
 from agora_agent.schemas import requests, responses
 from agora_agent.schemas.parsing import invalid
-from agora_agent.stores.keepers import Page
+from agora_agent.stores.base import Page
 from agora_agent.values import MessageAttachment, is_id
 
 _FIRST_LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3}(?:-[A-Za-z0-9]{2,8}){0,2})(?![A-Za-z0-9])")

@@ -23,7 +23,7 @@ from agora_agent.models import Media
 from agora_agent.models.media import Stored, Variant
 from agora_agent.schemas.requests import ContentQuery
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.current import keeper
+from agora_agent.stores.current import store_can
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.stores.links import link_is_valid, served_headers
 
@@ -48,7 +48,7 @@ def serve(request: HttpRequest, file: Attachment, query: ContentQuery) -> HttpRe
     if stored.key:
         elsewhere = file.links.signed_by_storage(file.media, stored, download=download)
     else:
-        elsewhere = None if download and keeper().can_open else file.outside_url(stored)
+        elsewhere = None if download and store_can("open") else file.outside_url(stored)
     if elsewhere and not elsewhere.startswith("data:"):
         return HttpResponseRedirect(elsewhere)
     return _serve_stored(request, file, stored, download)

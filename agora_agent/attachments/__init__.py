@@ -6,7 +6,7 @@ from agora_agent.attachments.inventory import collectable_attachments, list_atta
 from agora_agent.attachments.references import referenced_media_ids
 from agora_agent.attachments.removal import delete_attachment
 from agora_agent.attachments.sweep import SweepReport, sweep_attachments
-from agora_agent.stores.keepers.host import actors_with_uploads
+from agora_agent.stores.rows import actors_with_uploads
 
 __all__ = [
     "SweepReport",

@@ -10,9 +10,9 @@ from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
-from agora_agent.stores.current import keeper
-from agora_agent.stores.keepers import Found
+from agora_agent.stores.current import store_adapter
 from agora_agent.stores.links import Links
+from agora_agent.stores.media import Found
 from agora_agent.values import Actor, MessageAttachment, id_list, is_id
 
 
@@ -49,7 +49,7 @@ def carried_files(
         return {}
     scope = (settings.collection, settings.owner_type)
     unique = {row.id: row for row in rows if (row.collection, row.owner_type) == scope}
-    return _by_id(keeper().still_usable(actor, unique.values(), in_own_thread=in_own_thread))
+    return _by_id(store_adapter().still_usable(actor, unique.values(), in_own_thread=in_own_thread))
 
 
 def hold_against_deletion(files: Sequence[Attachment], *, for_host: bool = False) -> None:
@@ -95,9 +95,9 @@ def attachment_text(actor: Actor, media_id: str) -> str:
 
 
 def _look_up(actor: Actor, media_ids: list[str]) -> dict[str, Attachment]:
-    return _by_id(keeper().find(actor, list(filter(is_id, media_ids))))
+    return _by_id(store_adapter().find_usable(actor, list(filter(is_id, media_ids))))
 
 
-def _by_id(found: list[Found]) -> dict[str, Attachment]:
-    links = Links([media for media, store_url in found if store_url is None])
-    return {media.id: Attachment(media, links, store_url) for media, store_url in found}
+def _by_id(found: Found) -> dict[str, Attachment]:
+    links = Links([media for media, store_url in found.items() if store_url is None])
+    return {media.id: Attachment(media, links, store_url) for media, store_url in found.items()}

@@ -14,18 +14,18 @@ from agora_agent import documents
 from agora_agent._internal.database import release_connections
 from agora_agent.attachments import extraction
 from agora_agent.attachments.changes import notice_change
-from agora_agent.attachments.rendition_builder import Outputs, Recipe
+from agora_agent.attachments.rendition_builder import Recipe
 from agora_agent.attachments.renditions import RenditionSet, load_rows
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
 from agora_agent.models.media import Stored, Variant
 from agora_agent.models.renditions import COPY_KINDS
+from agora_agent.stores.backends import open_object
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.current import keeper
+from agora_agent.stores.current import store_adapter, store_can
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.stores.links import Links, can_run_scripts
-from agora_agent.stores.objects import objects_for
-from agora_agent.stores.writing import Content
+from agora_agent.stores.writing import Content, Outputs
 from agora_agent.values import MessageAttachment
 
 _PAGES_AT_ONCE = 20
@@ -78,7 +78,7 @@ class Attachment:
         if stored is self.media and self.store_url:
             # We cannot tell a host's server to send a page as a download, so we serve it if we can.
             is_ours_to_serve = not self.media.storage and can_run_scripts(stored.content_type)
-            return None if is_ours_to_serve and keeper().can_open else self.store_url
+            return None if is_ours_to_serve and store_can("open") else self.store_url
         with self.renditions.deadline.applied():
             return self.links.outside_url(self.media, stored) if stored.key else None
 
@@ -161,7 +161,7 @@ class Attachment:
             self.refresh()
         except AgentError:
             # A provider may reach a URL that this app cannot, and the upload was looked at.
-            if keeper().can_open or not self.renditions.get("model"):
+            if store_can("open") or not self.renditions.get("model"):
                 raise
         media, copy = self.media, self.renditions.get("model")
         # An upload to `MediaStore` that needed no copy has no row.
@@ -278,8 +278,8 @@ class Attachment:
 
     def _open(self, stored: Stored | None) -> IO[bytes]:
         if stored and stored.key != self.media.key:
-            return objects_for(stored.storage).open(stored.key, stored.size_bytes)
-        return keeper().open(self.media) or BytesIO(self._downloaded)
+            return open_object(stored)
+        return store_adapter().open_row(self.media) or BytesIO(self._downloaded)
 
     @cached_property
     def _downloaded(self) -> bytes:

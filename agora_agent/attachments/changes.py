@@ -8,8 +8,9 @@ from agora_agent._internal.database import write_transaction
 from agora_agent.documents import Facts
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
+from agora_agent.stores.adapter import StoreAdapter
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.current import keeper
+from agora_agent.stores.current import store_adapter
 from agora_agent.stores.pieces import discard, erase_pieces
 from agora_agent.stores.rows import digest_of
 
@@ -17,7 +18,8 @@ from agora_agent.stores.rows import digest_of
 def notice_change(media: Media, open_file: Callable[[], IO[bytes]]) -> bool:
     """Whether its renditions went. The store's `version` is asked each time, and the bytes on `recheck`."""
     with storage_failures():
-        version = keeper().version_of(media.id)
+        store = store_adapter()
+        version = store.version_of(media.id) if isinstance(store, StoreAdapter) else None
         if version is None and media.recheck:
             try:
                 with closing(open_file()) as file:
@@ -40,7 +42,7 @@ def record_version(media: Media, version: str) -> bool:
     fields |= vars(Facts()) | {"original_content_type": "", "growth_bytes": 0} if known else {}
     with write_transaction():
         # Rows that are being made go too, so their makers record nothing.
-        pieces = discard(media, outdated) if row.exclude(source_version=version).update(**fields) else []
+        pieces = discard(outdated) if row.exclude(source_version=version).update(**fields) else []
     erase_pieces(pieces)
     vars(media).update(fields)
     return True

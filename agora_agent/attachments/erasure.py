@@ -3,18 +3,16 @@
 import time
 from datetime import timedelta
 
-from django.db import connections
 from django.db.models.functions import Now
 from django.utils.crypto import salted_hmac
 
 from agora_agent._internal.batches import pages_of
-from agora_agent._internal.database import database_alias
 from agora_agent.attachments.removal import claim, discard_unfinished, purge
 from agora_agent.attachments.sweep import any_age, sweep_attachments
 from agora_agent.documents.workers.scratch import remove_abandoned
 from agora_agent.errors import AgentError
 from agora_agent.models import Erasure, Media
-from agora_agent.stores.current import keeper
+from agora_agent.stores.current import store_can
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.values import Actor
 
@@ -31,14 +29,8 @@ def note_erasure(actor: Actor) -> None:
 
 def refuse_if_erased(actor: Actor, *, since: float) -> None:
     """Call once the request's row is committed. `since` is `time.monotonic()` from before authentication."""
-    digest = _digest(actor)
-    # Every upload and send asks, and nearly always there is none. The ORM would cost more than the query.
-    with connections[database_alias()].cursor() as cursor:
-        cursor.execute("SELECT 1 FROM agora_agent_erasure WHERE actor_digest = %s", [digest])
-        if cursor.fetchone() is None:
-            return
     began = Now() - timedelta(seconds=time.monotonic() - since)
-    if Erasure.objects.filter(pk=digest, erased_at__gt=began).exists():
+    if Erasure.objects.filter(pk=_digest(actor), erased_at__gt=began).exists():
         raise AgentError("gone", "Your data was erased while this was on its way, so it was not kept.")
 
 
@@ -53,7 +45,7 @@ def erase_files_of(actor: Actor) -> None:
         # Whoever first used an adopted file may not be its owner.
         uploaded = own.filter(adopted=False)
         uploaded.update(owner_erased=True)
-        if keeper().can_list and keeper().can_delete:
+        if store_can("list", "delete"):
             sweep_attachments(older_than=any_age(), actor=actor)
         else:
             for ids in pages_of(uploaded):

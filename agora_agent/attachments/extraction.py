@@ -14,14 +14,12 @@ from django.core.files import File
 from agora_agent import documents
 from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.attachments.quota import count_growth
-from agora_agent.attachments.rendition_builder import Outputs
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
 from agora_agent.models import Media
 from agora_agent.stores.current import CONVERTED_BY_DEFAULT
-from agora_agent.stores.media import copies_for_host
-from agora_agent.stores.writing import Content
+from agora_agent.stores.writing import Content, Outputs, copies_of
 from agora_agent.values import DEFAULT_CONTENT_TYPES
 
 logger = getLogger("agora_agent")
@@ -62,7 +60,7 @@ def make_text(media: Media, content_type: str, language: str, path: Path, folder
             content_type=content_type,
             name=media.name,
             language=language,
-            encoding=_known_encoding(media),
+            encoding=media.text_encoding,
             owner=media.owner_id,
         )
     # Most text files are their own text, and need no second copy.
@@ -95,21 +93,13 @@ def make_picture(media: Media, path: Path, folder: Path) -> Outputs:
         readable=list(filter(documents.is_raster, documents.READABLE_TYPES)),
         owner=media.owner_id,
     )
-    copies = copies_for_host(checked)
+    copies = copies_of(checked, of_host=True)
     if checked.converted and not checked.model_copy:
-        copies["model"] = Content(checked.converted.path, checked.content_type)
+        copies["model", ""] = Content(checked.converted.path, checked.content_type)
     facts = {name: asdict(checked.facts)[name] for name in ("width", "height", "pages")}
     Media.objects.filter(pk=media.pk).update(**facts)
-    copies["model"].facts.update(facts)
-    return {(kind, ""): content for kind, content in copies.items()}
-
-
-def _known_encoding(media: Media) -> str:
-    """A guess that was made with no language to go by is made again, unless the site chose the candidates."""
-    is_sure = media.language or media.text_encoding.startswith("utf")
-    return (
-        media.text_encoding if is_sure or "text_encodings" in attachment_settings().model_fields_set else ""
-    )
+    copies["model", ""].facts.update(facts)
+    return copies
 
 
 def _ask_host(

@@ -23,15 +23,15 @@ from agora_agent.attachments.background import in_web_request, run_ahead
 from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
-from agora_agent.attachments.scratch import disk_failures, path_of
+from agora_agent.attachments.scratch import disk_failures
 from agora_agent.conf import attachment_settings
-from agora_agent.documents import check_file, clean_name
+from agora_agent.documents import check_file, clean_name, on_disk
 from agora_agent.documents.workers.scratch import scratch_folder
 from agora_agent.errors import AgentError, words_of
 from agora_agent.models import Media
 from agora_agent.signals import attachment_staged
 from agora_agent.stores import Upload
-from agora_agent.stores.current import keeper, upload_limits
+from agora_agent.stores.current import store_adapter, upload_limits
 from agora_agent.stores.deadlines import Deadline, current_deadline, seconds_for
 from agora_agent.stores.links import can_run_scripts
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
@@ -91,7 +91,7 @@ def take_in(
     """Checks and stores a seekable file. `began` is `time.monotonic()` at the start of its request."""
     language = language_hint(language)
     with _checked(actor, file, name, declared_type, language) as upload, _deadline_for(upload):
-        row = keeper().reservation_for(upload)
+        row = store_adapter().reservation_for(upload)
         row.language = language
         if (quota := attachment_settings().quota_bytes(actor)) is None:
             row.save(force_insert=True)
@@ -144,7 +144,7 @@ def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, langu
     with ExitStack() as stack:
         with disk_failures():
             folder = stack.enter_context(scratch_folder())
-            path = stack.enter_context(path_of(file, folder))
+            path = stack.enter_context(on_disk(file))
             checked = check_file(
                 path,
                 folder,
@@ -188,7 +188,7 @@ def read_ahead(media: Media) -> None:
 
 
 def _store(upload: Upload, row: Media) -> MessageAttachment:
-    attachment = keeper().keep(upload, row)
+    attachment = store_adapter().stage(replace(upload, reserved=row))
     if row.state == Media.State.READY:
         after_commit(lambda: read_ahead(row))
     elif can_run_scripts(attachment.content_type):

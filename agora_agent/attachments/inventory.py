@@ -4,9 +4,9 @@ from datetime import datetime
 
 from agora_agent.attachments.references import chosen_since, perhaps_in_host_tables, referenced_media_ids
 from agora_agent.models.media import database_time
-from agora_agent.stores.current import keeper
-from agora_agent.stores.keepers import Page
-from agora_agent.stores.keepers.host import staged_before
+from agora_agent.stores.adapter import staged_before
+from agora_agent.stores.base import Page
+from agora_agent.stores.current import get_store, require, store_adapter
 from agora_agent.values import Actor, StagedAttachment
 
 
@@ -16,8 +16,8 @@ def list_attachments(actor: Actor, *, limit: int | None = 50) -> list[StagedAtta
 
 
 def list_page(actor: Actor, page: Page) -> list[StagedAttachment]:
-    keeper().require("list")
-    return keeper().listed(actor, page)
+    require("list")
+    return list(store_adapter().list_page(actor, page))
 
 
 def as_cutoff(older_than: datetime) -> datetime:
@@ -35,8 +35,8 @@ def collectable_attachments(
 
     Raises `AttachmentInventoryError` when it cannot tell.
     """
-    keeper().require("list")
-    old = staged_before(keeper(), actor, as_cutoff(older_than))
+    require("list")
+    old = staged_before(get_store(), actor, as_cutoff(older_than))
     ids = [staged.media_id for staged in old]
     held = referenced_media_ids(ids) | perhaps_in_host_tables(ids) | chosen_since(ids, as_cutoff(older_than))
     return [staged for staged in old if staged.media_id not in held][:limit]

@@ -15,7 +15,7 @@ from agora_agent.attachments.references import (
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Rendition, UploadPiece
 from agora_agent.signals import attachment_deleted
-from agora_agent.stores.current import keeper
+from agora_agent.stores.current import require, store_adapter
 from agora_agent.stores.deadlines import current_deadline
 from agora_agent.stores.pieces import erase_each
 from agora_agent.values import Actor, is_id
@@ -28,20 +28,20 @@ def delete_attachment(media_id: str) -> None:
 
     It does not ask whose file it is. If the storage fails, the next sweep removes the bytes.
     """
-    keeper().require("delete")
+    require("delete")
     _delete_one(str(media_id), spare_taken=False)
 
 
 def delete_if_surely_unused(media_id: str) -> None:
     """For staff: also refuses a file that may be in a table of the host's, unless its owner was erased."""
-    keeper().require("delete")
+    require("delete")
     is_left_over = is_id(media_id) and Media.objects.filter(pk=media_id, owner_erased=True).exists()
     _delete_one(media_id, spare_taken=not is_left_over)
 
 
 def delete_own_attachment(actor: Actor, media_id: str) -> None:
-    keeper().require("delete")
-    if not (is_id(media_id) and keeper().is_uploader(actor, media_id)):
+    require("delete")
+    if not (is_id(media_id) and store_adapter().is_uploader(actor, media_id)):
         raise not_found("file")
     _delete_one(media_id, spare_taken=True)
 
@@ -70,7 +70,7 @@ def purge(rows: Sequence[Media]) -> list[Media]:
     with current_deadline().applied():
         # In this order: a rendition that is being recorded moves from the first to the second.
         failed = erase_each(UploadPiece.objects.filter(media_id__in=[row.id for row in rows]))
-        failed |= keeper().erase(rows)
+        failed |= store_adapter().erase_rows(rows)
     gone = _delete_rows([row for row in rows if row.id not in failed])
     if attachment_deleted.has_listeners(Media):
         for row in gone:

@@ -21,7 +21,7 @@ from agora_agent.execution.leases import Lease
 from agora_agent.models import Media, Rendition
 from agora_agent.models.renditions import COPY_KINDS
 from agora_agent.stores.pieces import discard, erase_pieces
-from agora_agent.stores.writing import Content, rendition_storage, writing
+from agora_agent.stores.writing import Outputs, rendition_storage, writing
 
 _LEASE = Lease(Rendition, "retry_at", key="lease", condition=Q(state=Rendition.State.MAKING))
 # A failure that is not the file's own is tried this often at once, and then after ever longer pauses.
@@ -29,9 +29,6 @@ _QUICK_ATTEMPTS = 3
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 5, 3600
 _LAPSED = {"state": Rendition.State.MAKING, "retry_at": Now() - timedelta(seconds=1)}
 _FAULTS_OF_THE_FILE = {"unreadable_file", "too_large", "password_protected", "unsupported_type"}
-
-# By kind and name.
-Outputs = dict[tuple[str, str], Content]
 
 
 class _TakenOver(AgentError):
@@ -126,17 +123,14 @@ def _record_failure(rows: QuerySet[Rendition], error: AgentError) -> None:
 def _store(
     media: Media, alias: str, recipe: Recipe, outputs: Outputs, ours: QuerySet[Rendition], claimed: int
 ) -> None:
-    with writing(media, alias, list(outputs.values())) as written, written.recording():
+    with writing(media, alias, outputs, version=recipe.version) as written, written.recording():
         is_still_ours = ours.update(retry_at=None) == claimed
         # A deleter that comes after this check finds the pieces or the rows, with all their bytes.
         if not Media.objects.ready().filter(pk=media.pk).exists():
             raise not_found("file")
         if not is_still_ours:
             raise _TakenOver
-        replaced = discard(media, Rendition.objects.filter(_replaced_by(recipe, outputs), media=media))
-        for (kind, name), rendition in zip(outputs, written.stored, strict=True):
-            rendition.kind, rendition.name, rendition.version = kind, name, recipe.version
-        Rendition.objects.bulk_create(written.stored)
+        replaced = discard(Rendition.objects.filter(_replaced_by(recipe, outputs), media=media))
     erase_pieces(replaced)
 
 

@@ -1,16 +1,12 @@
-"""Temporary files."""
+"""A temporary file that cannot be written is the server's fault, never the upload's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BytesIO
 from logging import getLogger
-from pathlib import Path
-from typing import IO
 
 from django.http import UnreadablePostError
 
 from agora_agent._internal.redaction import describe
-from agora_agent.documents import on_disk
 from agora_agent.errors import AgentError
 
 logger = getLogger("agora_agent")
@@ -29,15 +25,3 @@ def disk_failures() -> Iterator[None]:
         raise
     except OSError as error:
         raise no_room(error) from None
-
-
-@contextmanager
-def path_of(file: IO[bytes], folder: Path) -> Iterator[Path]:
-    """A small upload is in memory, and goes into the scratch folder in one write."""
-    if isinstance(file, BytesIO):
-        path = folder / "upload"
-        path.write_bytes(file.getvalue())
-        yield path
-    else:
-        with on_disk(file) as path:
-            yield path

@@ -18,13 +18,12 @@ from agora_agent.attachments.removal import claim, purge
 from agora_agent.conf import attachment_settings
 from agora_agent.documents.workers.scratch import remove_abandoned
 from agora_agent.errors import AgentError
-from agora_agent.models import Erasure, Media, Rendition, UploadPiece
+from agora_agent.models import Erasure, Media, Rendition, ResumableUpload, UploadPiece
 from agora_agent.stores import MediaStore, get_store
-from agora_agent.stores.current import keeper
+from agora_agent.stores.backends import backend_for
+from agora_agent.stores.current import require, store_adapter
 from agora_agent.stores.deadlines import current_deadline
-from agora_agent.stores.objects import objects_for
-from agora_agent.stores.pieces import erase_pieces
-from agora_agent.stores.rows import erase_objects, objects_of
+from agora_agent.stores.pieces import erase_pieces, erase_renditions
 from agora_agent.values import Actor
 
 # Longer than any request.
@@ -57,7 +56,7 @@ def sweep_attachments(
 
     Call it outside any transaction. Raises `AttachmentInventoryError` when it cannot tell what is in use.
     """
-    keeper().require("list", "delete")
+    require("list", "delete")
     if orphans and (actor or not isinstance(get_store(), MediaStore)):
         raise AgentError("invalid_request", "Orphans belong to no actor, and only MediaStore can find them.")
     sweep = _Sweep(as_cutoff(older_than), actor, SweepReport(dry_run=dry_run), on_progress)
@@ -92,7 +91,8 @@ class _Sweep:
 
     def remove_leftovers(self) -> None:
         """Expired uploads, and what an earlier run claimed and could not finish."""
-        expired = Q(state=Media.State.UPLOADING, expires_at__lt=timezone.now())
+        being_checked = ResumableUpload.objects.filter(completing_until__gt=Now()).values("pk")
+        expired = Q(state=Media.State.UPLOADING, expires_at__lt=timezone.now()) & ~Q(pk__in=being_checked)
         for ids in pages_of(self._rows().filter(expired | Q(state=Media.State.DELETING))):
             batch = Media.objects.filter(pk__in=ids)
             if not self.report.dry_run:
@@ -116,13 +116,10 @@ class _Sweep:
     def remove_stray_renditions(self) -> None:
         """Those whose file went while their maker was dying, or was inside a transaction of the host's."""
         for ids in pages_of(Rendition.objects.filter(~Exists(Media.objects.filter(pk=OuterRef("media_id"))))):
-            strays = Rendition.objects.filter(pk__in=ids)
-            failed = erase_objects(objects_of(strays))
-            strays.exclude(media__in=failed).delete()
-            self._count([], failed=len(failed))
+            self._count([], failed=len(erase_renditions(Rendition.objects.filter(pk__in=ids))))
 
     def remove_stale(self) -> None:
-        for sizes in keeper().stale(self.actor, self.cutoff, dry_run=self.report.dry_run):
+        for sizes in store_adapter().stale(self.actor, self.cutoff, dry_run=self.report.dry_run):
             self._collect(sizes)
 
     def remove_left_by_erasure(self) -> None:
@@ -130,15 +127,15 @@ class _Sweep:
         left = self._rows().filter(owner_erased=True, state=Media.State.READY, created_at__gte=self.cutoff)
         for owner_id in chain.from_iterable(pages_of(left.distinct(), "owner_id")):
             # Through the store, since a host may hold a file by leaving it out of `list`.
-            for sizes in keeper().stale(Actor(owner_id), any_age(), dry_run=True):
+            for sizes in store_adapter().stale(Actor(owner_id), any_age(), dry_run=True):
                 self._collect(
                     {pk: sizes[pk] for pk in left.filter(pk__in=sizes).values_list("pk", flat=True)}
                 )
 
     def remove_orphans(self) -> None:
-        objects = objects_for(attachment_settings().storage)
-        for sizes in orphaned_objects(objects, self.cutoff):
-            failed = set() if self.report.dry_run else objects.delete(list(sizes))
+        backend = backend_for(attachment_settings().storage)
+        for sizes in orphaned_objects(backend, self.cutoff):
+            failed = set() if self.report.dry_run else backend.delete(list(sizes))
             self._count([size for key, size in sizes.items() if key not in failed], failed=len(failed))
 
     def _rows(self) -> QuerySet[Media]:

@@ -13,7 +13,7 @@ from agora_agent.chat.threads import delete_thread
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError, AttachmentInventoryError
 from agora_agent.models import ActorLock, Media, MessageMedia, Thread, Usage, Visitor
-from agora_agent.stores.current import keeper
+from agora_agent.stores.current import store_can
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
@@ -45,7 +45,7 @@ def forecast(actor: Actor, *, sent_only: bool = False) -> ErasureReport:
     if sent_only:
         files = files.filter(Exists(MessageMedia.objects.filter(media=OuterRef("pk"))))
     sizes, reasons = dict(files.values_list("pk", "size_bytes")), _reasons_to_keep(actor, files)
-    if not keeper().can_delete:
+    if not store_can("delete"):
         reasons = {media_id: reasons.get(media_id, "store_cannot_delete") for media_id in sizes}
     going = [size for media_id, size in sizes.items() if media_id not in reasons]
     return ErasureReport(threads, len(going), sum(going), _as_kept(reasons))
@@ -88,7 +88,7 @@ def _erase_files(actor: Actor, expected: ErasureReport) -> ErasureReport:
         erase_files_of(actor)
     # Their rows went all the same, since those hold the files' names and their owner.
     rowless = (
-        () if keeper().can_delete else before.keys() - set(_files_of(actor).values_list("pk", flat=True))
+        () if store_can("delete") else before.keys() - set(_files_of(actor).values_list("pk", flat=True))
     )
     abandoned: dict[str, KeptBecause] = dict.fromkeys(rowless, "store_cannot_delete")
     kept = (*files_left(actor), *_as_kept(abandoned))

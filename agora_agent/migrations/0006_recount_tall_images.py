@@ -19,7 +19,17 @@ def reopen_model_copies(apps: Any, schema_editor: Any) -> None:
         renditions.update_or_create(media_id=media_id, kind="model", name="", version="", defaults=lapsed)
 
 
+def forget_guessed_encodings(apps: Any, schema_editor: Any) -> None:
+    """The first release guessed with no language to go by, unless the site named the candidates."""
+    if "TEXT_ENCODINGS" not in (getattr(settings, "AGORA_AGENT", {}).get("ATTACHMENTS") or {}):
+        media = apps.get_model("agora_agent", "Media").objects.using(schema_editor.connection.alias)
+        media.filter(language="").exclude(text_encoding__startswith="utf").update(text_encoding="")
+
+
 class Migration(migrations.Migration):
     dependencies = [("agora_agent", "0005_tool_call_display")]
 
-    operations = [migrations.RunPython(reopen_model_copies, migrations.RunPython.noop)]
+    operations = [
+        migrations.RunPython(reopen_model_copies, migrations.RunPython.noop),
+        migrations.RunPython(forget_guessed_encodings, migrations.RunPython.noop),
+    ]

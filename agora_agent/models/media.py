@@ -13,7 +13,7 @@ from django.utils.functional import cached_property
 from agora_agent._internal.database import PrimaryManager, write_transaction
 from agora_agent.conf import attachment_settings
 from agora_agent.models.renditions import COPY_KINDS, Rendition
-from agora_agent.values import MAX_ID_CHARS, MediaRecord, StagedAttachment
+from agora_agent.values import MAX_ID_CHARS, Actor, MediaRecord, StagedAttachment
 
 Variant = Literal["file", "model", "thumbnail", "original", "text"]
 
@@ -111,9 +111,10 @@ class Media(models.Model):
         """That copy, or the file itself where there is none."""
         return self if variant == "file" else next((c for c in self.copies if c.kind == variant), self)
 
-    def storage_keys(self) -> list[str]:
-        keys = [self.key, *Rendition.objects.filter(media=self).values_list("key", flat=True)]
-        return [key for key in keys if key]
+    def may_be_used_by(self, actor: Actor, allowed: bool) -> bool:
+        """`CAN_ACCESS` has the last word on the app's own verdict."""
+        can_access = attachment_settings().can_access
+        return bool(can_access(self.as_record(), actor, allowed)) if can_access else allowed
 
     def as_record(self, stored: "Stored | None" = None) -> MediaRecord:
         stored = stored or self

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import takewhile
 from logging import getLogger
 from typing import IO, TYPE_CHECKING
 
@@ -46,6 +47,16 @@ class Limits:
     allowed_content_types: Sequence[str] | None = None
 
 
+@dataclass(frozen=True)
+class Page:
+    """Which of an actor's files to list, newest first."""
+
+    limit: int | None = None
+    search: str = ""
+    # When the last file of the page before was created, and its id.
+    after: tuple[datetime, str] | None = None
+
+
 class AttachmentStore(ABC):
     """Subclass it with `stage` and `resolve`; the other methods each turn on a feature.
 
@@ -84,6 +95,12 @@ class AttachmentStore(ABC):
     def version(self, media_id: str) -> str:
         """A string that changes with the bytes. Without it, a message that takes the file compares them."""
         raise NotImplementedError
+
+
+def methods_beyond(base: type, instance: object) -> set[str]:
+    """The methods that a host's classes put in front of `base`'s. It need not be a subclass."""
+    own = takewhile(lambda cls: cls is not base, type(instance).__mro__)
+    return {name for cls in own for name in vars(cls) if callable(getattr(type(instance), name, None))}
 
 
 @contextmanager

@@ -6,12 +6,14 @@ from typing import Any
 
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import READABLE_TYPES, normalize_type
-from agora_agent.stores.base import AttachmentStore
-from agora_agent.stores.keepers import Keeper, keeper_for
+from agora_agent.errors import AttachmentInventoryError
+from agora_agent.stores.adapter import StoreAdapter
+from agora_agent.stores.base import AttachmentStore, Limits, methods_beyond
+from agora_agent.stores.media import MediaStore
 from agora_agent.values import DEFAULT_CONTENT_TYPES
 
 CONVERTED_BY_DEFAULT = ("image/heic", "image/heif", "image/avif")
-_keepers: dict[Callable[..., Any], Keeper] = {}
+_adapters: dict[Callable[..., Any], MediaStore | StoreAdapter] = {}
 
 
 @dataclass(frozen=True)
@@ -24,20 +26,38 @@ class UploadLimits:
     read_by_host: tuple[str, ...]
 
 
-def keeper() -> Keeper:
+def store_adapter() -> MediaStore | StoreAdapter:
+    """What the app calls. `MediaStore` works in bulk, on its rows, wherever that bypasses no host's code."""
     backend = attachment_settings().backend
-    if backend not in _keepers:
-        _keepers.setdefault(backend, keeper_for(backend()))
-    return _keepers[backend]
+    if backend not in _adapters:
+        store = backend()
+        replaced = (methods_beyond(MediaStore, store) & vars(MediaStore).keys()) - {"__init__"}
+        is_ours = isinstance(store, MediaStore) and not replaced
+        _adapters.setdefault(backend, store if is_ours else StoreAdapter(store))
+    return _adapters[backend]
 
 
 def get_store() -> AttachmentStore:
     """The process's one instance of `BACKEND`."""
-    return keeper().store
+    adapter = store_adapter()
+    return adapter.store if isinstance(adapter, StoreAdapter) else adapter
+
+
+def store_can(*methods: str) -> bool:
+    return methods_beyond(AttachmentStore, get_store()).issuperset(methods)
+
+
+def require(*methods: str) -> None:
+    for method in methods:
+        if not store_can(method):
+            raise AttachmentInventoryError(
+                f"The attachment store cannot {method} files: it needs a `{method}` method."
+            )
 
 
 def upload_limits() -> UploadLimits:
-    settings, described = attachment_settings(), keeper().limits()
+    settings = attachment_settings()
+    described = get_store().describe() if store_can("describe") else Limits()
     if described.allowed_content_types is None:
         allowed = settings.allowed_content_types
     else:

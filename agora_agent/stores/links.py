@@ -19,7 +19,7 @@ from agora_agent.conf import attachment_settings
 from agora_agent.documents import extension_for, is_raster, is_text
 from agora_agent.errors import AgentError
 from agora_agent.models.media import Media, Stored, Variant
-from agora_agent.stores.objects import IN_DATABASE, objects_for
+from agora_agent.stores.backends import IN_DATABASE, backend_for
 
 logger = getLogger("agora_agent")
 
@@ -74,10 +74,6 @@ class Links:
         self._neighbours = neighbours
         self._failed_to_sign: set[str] = set()
 
-    def url(self, media: Media, variant: Variant = "file") -> str:
-        """Absolute, except for the content route and a relative MEDIA_URL, which give a path."""
-        return self.outside_url(media, media.copy_for(variant)) or self.content_link(media, variant)
-
     def outside_url(self, media: Media, stored: Stored) -> str | None:
         """A URL that this app does not serve itself, if there is one."""
         try:
@@ -86,7 +82,7 @@ class Links:
                 if self._resolve_url:
                     return str(self._resolve_url(media.as_record(stored), storages[stored.storage]))
                 if self._public:
-                    return objects_for(stored.storage).public_url(stored.key)
+                    return backend_for(stored.storage).public_url(stored.key)
         except Exception as error:
             logger.error("No URL could be made for %r: %s", media.id, describe_with_stack(error))
             raise AgentError(
@@ -105,7 +101,7 @@ class Links:
             return None
         content_type, disposition = served_headers(media, stored, download=download)
         try:
-            url = objects_for(stored.storage).signed_url(
+            url = backend_for(stored.storage).signed_url(
                 stored.key, expires_in=self._expires_in, content_type=content_type, disposition=disposition
             )
         except Exception as error:
@@ -121,7 +117,7 @@ class Links:
         """Where each signature is a request, those of a thread's files go out together."""
         rows, self._neighbours = self._neighbours, ()
         aliases = {row.storage for row in rows}.intersection(storages.backends)
-        remote = {alias for alias in aliases if objects_for(alias).signs_remotely}
+        remote = {alias for alias in aliases if backend_for(alias).signs_remotely}
         if remote and len(rows) > 1:
             with ThreadPoolExecutor(_SIGNED_AT_ONCE) as pool:
                 pool.map(

@@ -7,6 +7,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from agora_agent._internal.batches import in_batches
+from agora_agent._internal.database import write_transaction
+from agora_agent.conf import attachment_settings
 from agora_agent.models import Media, Rendition, UploadPiece
 from agora_agent.stores.rows import StoredObject, erase_objects, new_key
 
@@ -26,12 +28,25 @@ def new_piece(media: Media, *, key: str = "", storage: str = "", **fields: Any) 
     )
 
 
-def discard(media: Media, renditions: QuerySet[Rendition]) -> list[UploadPiece]:
+def discard(renditions: QuerySet[Rendition]) -> list[UploadPiece]:
     """Call in a transaction. The rows go, and their objects become pieces for the caller or the sweep."""
-    rows = list(renditions.values_list("pk", "storage", "key"))
-    Rendition.objects.filter(pk__in=[pk for pk, _, _ in rows]).delete()
-    pieces = [new_piece(media, storage=storage, key=key, offset=0) for _, storage, key in rows if key]
-    return UploadPiece.objects.bulk_create(pieces)
+    rows, settings = list(renditions.only("media_id", "storage", "key")), attachment_settings()
+    Rendition.objects.filter(pk__in=[row.pk for row in rows]).delete()
+    common = {"collection": settings.collection, "owner_type": settings.owner_type, "offset": 0}
+    return UploadPiece.objects.bulk_create(
+        UploadPiece(media_id=row.media_id, storage=row.storage, key=row.key, **common)
+        for row in rows
+        if row.key
+    )
+
+
+def erase_renditions(renditions: QuerySet[Rendition]) -> set[str]:
+    """Returns the media ids with bytes left, which the sweep removes."""
+    with write_transaction():
+        # `discard` reads before it writes.
+        renditions.update(lease="")
+        pieces = discard(renditions)
+    return erase_pieces(pieces)
 
 
 def erase_each(pieces: QuerySet[UploadPiece]) -> set[str]:

@@ -5,21 +5,21 @@ import re
 import secrets
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from logging import getLogger
 from typing import IO, Any, NamedTuple
 
 from django.core.files.storage import InvalidStorageError
-from django.db.models import QuerySet
 from django.utils import timezone
 
+from agora_agent._internal.batches import pages_of
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import extension_for
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
+from agora_agent.stores.backends import backend_for
 from agora_agent.stores.base import Upload
-from agora_agent.stores.objects import objects_for
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
@@ -36,16 +36,15 @@ def new_row(actor: Actor, **fields: Any) -> Media:
     return Media(collection=settings.collection, owner_type=settings.owner_type, owner_id=actor.id, **fields)
 
 
-def uploading_row(actor: Actor, *, name: str, content_type: str, size: int) -> Media:
-    return new_row(
-        actor,
-        id=str(uuid.uuid4()),
-        state=Media.State.UPLOADING,
-        expires_at=timezone.now() + WRITE_TIME,
-        name=name,
-        content_type=content_type,
-        size_bytes=size,
-    )
+def uploading_row(actor: Actor, **fields: Any) -> Media:
+    expires_at = timezone.now() + WRITE_TIME
+    return new_row(actor, id=str(uuid.uuid4()), state=Media.State.UPLOADING, expires_at=expires_at, **fields)
+
+
+def actors_with_uploads() -> Iterator[Actor]:
+    """Each actor who has a finished upload, once."""
+    for page in pages_of(Media.objects.ready().distinct(), "owner_id"):
+        yield from map(Actor, page)
 
 
 def upload_gone() -> AgentError:
@@ -91,12 +90,9 @@ class StoredObject(NamedTuple):
 def erase_bytes(rows: Sequence[Media]) -> set[str]:
     """Removes each row's file and renditions. Returns the ids of the rows that still have bytes."""
     files = [StoredObject(row.storage, row.key, row.id, bool(row.expires_at)) for row in rows if row.key]
-    return erase_objects([*files, *objects_of(Rendition.objects.filter(media__in=[row.id for row in rows]))])
-
-
-def objects_of(renditions: QuerySet[Rendition]) -> list[StoredObject]:
-    stored = renditions.exclude(key="").values_list("storage", "key", "media_id")
-    return [StoredObject(*values, perhaps_half_written=False) for values in stored]
+    renditions = Rendition.objects.filter(media__in=[row.id for row in rows]).exclude(key="")
+    made = [StoredObject(*each, False) for each in renditions.values_list("storage", "key", "media_id")]
+    return erase_objects(files + made)
 
 
 def erase_objects(stored: Iterable[StoredObject]) -> set[str]:
@@ -107,12 +103,12 @@ def erase_objects(stored: Iterable[StoredObject]) -> set[str]:
     failed: set[str] = set()
     for alias, entries in by_storage.items():
         try:
-            objects = objects_for(alias)
+            backend = backend_for(alias)
         except InvalidStorageError:
             logger.error("Files are in the storage %r, which is no longer in STORAGES. Put it back.", alias)
             left = set(entries)
         else:
-            left = objects.abort_writes([key for key, entry in entries.items() if entry.perhaps_half_written])
-            left |= objects.delete(list(entries))
+            left = backend.abort_writes([key for key, entry in entries.items() if entry.perhaps_half_written])
+            left |= backend.delete(list(entries))
         failed.update(entries[key].media_id for key in left)
     return failed

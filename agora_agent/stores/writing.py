@@ -12,12 +12,13 @@ from django.utils import timezone
 
 from agora_agent._internal.database import in_hosts_transaction, write_transaction
 from agora_agent.conf import attachment_settings
+from agora_agent.documents import Checked
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition, UploadPiece
+from agora_agent.stores.backends import IN_DATABASE, backend_for
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.deadlines import current_deadline
 from agora_agent.stores.links import can_run_scripts
-from agora_agent.stores.objects import IN_DATABASE, objects_for
 from agora_agent.stores.pieces import PIECE_TYPE, erase_pieces, new_piece
 from agora_agent.stores.rows import WRITE_TIME, new_key
 
@@ -35,8 +36,25 @@ class Content:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
+# By the kind and name of their renditions.
+Outputs = dict[tuple[str, str], Content]
+
+
+def copies_of(
+    checked: Checked | None, original: IO[bytes] | None = None, *, of_host: bool = False
+) -> Outputs:
+    """What an upload's check made. A host's image that needs no copy gets only a row that says so."""
+    if checked is None:
+        return {}
+    made = {"model": checked.model_copy, "thumbnail": checked.thumbnail}
+    copies = {(kind, ""): Content(copy.data, copy.content_type) for kind, copy in made.items() if copy}
+    if of_host and not checked.model_copy:
+        copies = {("model", ""): Content(None, checked.content_type)}
+    return copies | ({("original", ""): Content(original, checked.converted_from)} if original else {})
+
+
 def refuse_if_published(alias: str) -> None:
-    if exposure := objects_for(alias).exposure():
+    if exposure := backend_for(alias).exposure():
         raise AgentError(
             "attachments_disabled",
             f"This site's storage would publish private files: {exposure}. {FIX_FOR_EXPOSURE}",
@@ -50,26 +68,28 @@ def rendition_storage(media: Media) -> str:
         return IN_DATABASE
     settings = attachment_settings()
     is_chosen = media.storage or "storage" in settings.model_fields_set
-    if is_chosen and settings.storage in storages.backends and not objects_for(settings.storage).exposure():
+    if is_chosen and settings.storage in storages.backends and not backend_for(settings.storage).exposure():
         return settings.storage
     return IN_DATABASE
 
 
+@dataclass
 class Written:
-    """`stored` has an unsaved `Rendition` for each content, which says where it is."""
-
-    def __init__(self, pieces: Sequence[UploadPiece], stored: list[Rendition]) -> None:
-        self._piece_ids, self.stored = [piece.pk for piece in pieces if piece.pk], stored
+    pieces: list[UploadPiece]
+    renditions: list[Rendition]
+    file_key: str
 
     @contextmanager
     def recording(self) -> Iterator[None]:
         """The transaction that gives the objects their rows. Raise `AgentError` to remove them instead."""
-        pieces = UploadPiece.objects.filter(pk__in=self._piece_ids)
+        ids = [piece.pk for piece in self.pieces if piece.pk]
+        pieces = UploadPiece.objects.filter(pk__in=ids)
         with write_transaction():
             # It locks them. The sweep clears the mark before it takes a piece, so only one of the two has it.
-            if pieces.filter(awaited=True).update(awaited=True) < len(self._piece_ids):
+            if pieces.filter(awaited=True).update(awaited=True) < len(ids):
                 raise AgentError("storage_unavailable", "Storing the file took too long. Try again.")
             yield
+            Rendition.objects.bulk_create(self.renditions)
             pieces.delete()
 
 
@@ -79,25 +99,34 @@ def key_for(media: Media, content_type: str) -> str:
 
 @contextmanager
 def writing(
-    media: Media, alias: str, contents: Sequence[Content], *, first_key: str = ""
+    media: Media, alias: str, outputs: Outputs, *, version: str = "", file: Content | None = None
 ) -> Iterator[Written]:
-    """Whatever is not recorded is removed: at once on a refusal, and by the sweep after a crash.
-
-    `first_key` is for the first content, where a row names that key already.
-    """
-    stored = [Rendition(media_id=media.id, content_type=p.content_type, facts=p.facts) for p in contents]
-    to_save = [(row, p.data) for row, p in zip(stored, contents, strict=True) if p.data is not None]
-    until = timezone.now() + WRITE_TIME
-    keys = [key_for(media, row.content_type) for row, _ in to_save]
-    keys = [first_key, *keys[1:]] if first_key else keys
-    pieces = [new_piece(media, key=key, storage=alias, writable_until=until, awaited=True) for key in keys]
-    UploadPiece.objects.bulk_create(pieces[1:] if first_key else pieces)
+    """Whatever is not recorded is removed: at once on a refusal, and by the sweep after a crash."""
+    contents = ({("file", ""): file} if file else {}) | outputs
+    common = {"media_id": media.id, "version": version}
+    rows = [
+        Rendition(**common, kind=kind, name=name, content_type=each.content_type, facts=each.facts)
+        for (kind, name), each in contents.items()
+    ]
+    to_save = [
+        (row, each.data) for row, each in zip(rows, contents.values(), strict=True) if each.data is not None
+    ]
+    waiting: dict[str, Any] = {
+        "storage": alias,
+        "writable_until": timezone.now() + WRITE_TIME,
+        "awaited": True,
+    }
+    pieces = [new_piece(media, key=key_for(media, row.content_type), **waiting) for row, _ in to_save]
+    # The file needs no piece where its own row names its key already.
+    if is_named := bool(file and media.key):
+        pieces[0].key = media.key
+    UploadPiece.objects.bulk_create(pieces[is_named:])
     try:
-        for piece, (row, content) in zip(pieces, to_save, strict=True):
-            _save(piece, row, content)
-        yield Written(pieces, stored)
+        for piece, (row, data) in zip(pieces, to_save, strict=True):
+            _save(piece, row, data)
+        yield Written(pieces, rows[1:], rows[0].key) if file else Written(pieces, rows, "")
     except AgentError:
-        _remove(pieces, may_land_later=objects_for(alias) in current_deadline().hung)
+        _remove(pieces, may_land_later=backend_for(alias) in current_deadline().hung)
         raise
 
 
@@ -113,7 +142,7 @@ def _save(piece: UploadPiece, row: Rendition, content: Path | bytes | IO[bytes])
         elif isinstance(content, Path):
             content = stack.enter_context(content.open("rb"))
         row.size_bytes = content.seek(0, 2)
-        piece.key = objects_for(piece.storage).save(piece.key, content, _stored_type(row.content_type))
+        piece.key = backend_for(piece.storage).save(piece.key, content, _stored_type(row.content_type))
     row.storage, row.key = piece.storage, piece.key
 
 

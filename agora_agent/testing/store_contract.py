@@ -97,7 +97,7 @@ class StoreContract:
 # The stores are imported on use, so that a settings module can import this package for its scripted model.
 def _needs(store: "AttachmentStore", method: str) -> None:
     from agora_agent.stores import AttachmentStore
-    from agora_agent.stores.overrides import methods_beyond
+    from agora_agent.stores.base import methods_beyond
 
     if method not in methods_beyond(AttachmentStore, store):
         raise SkipTest(f"The store has no `{method}` method.")

@@ -14,7 +14,7 @@ from agora_agent.actors import forget_actor
 from agora_agent.attachments import attachment_text, sweep_attachments
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition, RenditionBlock, UploadPiece
-from agora_agent.stores.objects import objects_for
+from agora_agent.stores.backends import backend_for
 from tests.attachments.helpers import REPORT, code_of, nothing_is_left, sweep
 from tests.uploads.helpers import killed_in_save
 
@@ -28,7 +28,7 @@ REMOVERS = {
 @pytest.mark.parametrize("remover", REMOVERS)
 @pytest.mark.parametrize("moment", ["extracting", "before the write", "after the write", "finished"])
 def test_removing_a_file_leaves_none_of_its_text(host, alice, extractions, monkeypatch, remover, moment):
-    media_id, objects = alice.upload(REPORT, "report.pdf"), objects_for("default")
+    media_id, objects = alice.upload(REPORT, "report.pdf"), backend_for("default")
     save = objects.save
 
     def remove_if(now):
@@ -54,7 +54,7 @@ def test_removing_a_file_leaves_none_of_its_text(host, alice, extractions, monke
 
 
 def test_a_sweep_spares_text_that_is_being_written(alice, monkeypatch):
-    media_id, objects = alice.upload(REPORT, "report.pdf"), objects_for("default")
+    media_id, objects = alice.upload(REPORT, "report.pdf"), backend_for("default")
     alice.upload(b"a", "a.txt")
     Media.objects.filter(pk=media_id).update(taken_by_host=True)
     save = objects.save
@@ -74,7 +74,7 @@ def test_text_that_a_crash_left_half_recorded_is_swept(host, alice):
 
 
 def test_a_writer_whose_piece_the_sweep_took_records_nothing(alice, monkeypatch):
-    media_id, objects = alice.upload(REPORT, "report.pdf"), objects_for("default")
+    media_id, objects = alice.upload(REPORT, "report.pdf"), backend_for("default")
     save = objects.save
 
     def save_then_stall(*args):

@@ -26,6 +26,7 @@ from agora_agent.models import Media
 from tests.support import drawn
 from tests.support.client import refusal
 from tests.support.stores import break_storage
+from tests.uploads.helpers import keys_in_rows
 
 
 def sweep(**options):
@@ -207,7 +208,7 @@ def test_orphans_go_only_when_asked_and_old(host, alice, request, place):
     assert sweep_attachments(older_than=later, orphans=True, dry_run=True).bytes == 4
     assert sweep_attachments(older_than=later, orphans=True).deleted == 1
     assert not storage.exists(orphan)
-    assert all(map(storage.exists, [neighbour, *Media.objects.get().storage_keys()]))
+    assert all(map(storage.exists, [neighbour, *keys_in_rows()]))
 
 
 def test_it_works_without_time_zones(host, alice):

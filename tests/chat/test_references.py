@@ -11,6 +11,7 @@ from agora_agent.models import Media, Thread, Trace
 from agora_agent.stores import MediaStore
 from tests.support.client import Turn, refusal
 from tests.support.stores import TwoMethodStore
+from tests.uploads.helpers import keys_in_rows
 
 
 def swept():
@@ -97,7 +98,7 @@ def test_forgetting_leaves_only_files_that_others_hold(host, alice, bob, shared,
     with transaction.atomic():
         forget_actor(alice.actor) if how == "forget_actor" else alice.user.delete()
     assert set(Media.objects.values_list("pk", flat=True)) == {shared[0], bobs}
-    assert len(host.stored_files()) == sum(len(row.storage_keys()) for row in Media.objects.all())
+    assert len(host.stored_files()) == len(keys_in_rows())
     assert (Thread.objects.get().owner_id, Trace.objects.count()) == (bob.actor.id, 0)
     assert bob.messages(shared[1])[0]["attachments"][0]["url"]
 

@@ -11,7 +11,7 @@ import pytest
 
 from agora_agent.chat import drain
 from agora_agent.llm.delivery import load, payloads
-from agora_agent.stores.objects.s3 import S3Objects
+from agora_agent.stores.backends.s3 import S3Backend
 from tests.llm.helpers import codes, opened, upload_pictures
 from tests.support import drawn
 from tests.support.provider import Provider
@@ -36,8 +36,8 @@ def upload_all(person):
 
 @pytest.fixture
 def bucket_reads(bucket, monkeypatch):
-    keys, real_open = [], S3Objects._open
-    monkeypatch.setattr(S3Objects, "_open", lambda self, key: keys.append(key) or real_open(self, key))
+    keys, real_open = [], S3Backend._open
+    monkeypatch.setattr(S3Backend, "_open", lambda self, key: keys.append(key) or real_open(self, key))
     return keys
 
 
@@ -159,7 +159,7 @@ def test_a_bucket_that_hangs_does_not_hold_a_turn_of_ten_files(ending, bucket, h
         released.wait(200)
         raise ConnectionError
 
-    monkeypatch.setattr(S3Objects, "_open", hang)
+    monkeypatch.setattr(S3Backend, "_open", hang)
     if ending == "deadline":
         monkeypatch.setattr(load, "DEADLINE_SECONDS", 0.3)
     try:

@@ -20,7 +20,7 @@ from storages.backends.s3 import S3Storage
 from agora_agent.attachments import attachment_text, open_attachment, resolve_attachments, sweep_attachments
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
-from agora_agent.stores.objects import objects_for
+from agora_agent.stores.backends import backend_for
 from tests.support import buckets, drawn
 from tests.support.client import body_of
 
@@ -164,7 +164,7 @@ def test_threads_share_one_s3_session_and_keys_follow_the_storages_location(host
     """Both rest on how django-storages is built."""
     host.bucket(s3.options, location="site")
     alice.upload(b"Hello", "a.txt")
-    objects, clients = objects_for("default"), []
+    objects, clients = backend_for("default"), []
     other = threading.Thread(target=lambda: clients.append(objects.storage.bucket.meta.client))
     other.start()
     other.join()

@@ -14,8 +14,8 @@ from django.core.files.storage import FileSystemStorage, storages
 from django.utils import timezone
 
 from agora_agent.attachments import open_attachment, sweep_attachments
-from agora_agent.models import Media
-from agora_agent.stores.objects import objects_for
+from agora_agent.models import Media, Rendition
+from agora_agent.stores.backends import backend_for
 from tests.uploads.network import CHUNK_TYPE, TUS
 
 EVERY_STORAGE = pytest.mark.parametrize("storage", ["disk", "other", "renaming", "s3"], indirect=True)
@@ -52,7 +52,9 @@ def read_object(key):
 
 
 def keys_in_rows():
-    return {key for row in Media.objects.ready() for key in row.storage_keys()}
+    ready = Media.objects.ready()
+    rows = [*ready, *Rendition.objects.filter(media__in=ready)]
+    return {row.key for row in rows if row.key}
 
 
 class Killed(BaseException):
@@ -62,7 +64,7 @@ class Killed(BaseException):
 @contextlib.contextmanager
 def killed_in_save():
     """The next object is written, and nothing after it happens."""
-    objects = objects_for("default")
+    objects = backend_for("default")
     save = objects.save
 
     def save_then_die(*args):

@@ -10,9 +10,10 @@ from django.utils import timezone
 
 from agora_agent.attachments import attachment_text
 from agora_agent.attachments.resumable import completion
+from agora_agent.execution import leases
 from agora_agent.models import Media, ResumableUpload, UploadPiece
 from agora_agent.signals import attachment_staged
-from agora_agent.stores.objects import objects_for
+from agora_agent.stores.backends import backend_for
 from tests.support import drawn
 from tests.support.client import refusal
 from tests.support.processes import wait_until
@@ -66,7 +67,7 @@ def test_complete_can_be_repeated_after_a_crash_in_a_conversion(tus, storage):
 
 @pytest.mark.parametrize("successor_dies", [False, True])
 def test_a_complete_that_stalled_cannot_undo_its_successor(tus, storage, monkeypatch, successor_dies):
-    media_id, other, objects = tus.filled(b"hello"), Uploader(tus.person.twin()), objects_for("default")
+    media_id, other, objects = tus.filled(b"hello"), Uploader(tus.person.twin()), backend_for("default")
     save = objects.save
 
     def save_then_stall(*args):
@@ -81,7 +82,7 @@ def test_a_complete_that_stalled_cannot_undo_its_successor(tus, storage, monkeyp
         return key
 
     monkeypatch.setattr(objects, "save", save_then_stall)
-    monkeypatch.setattr(completion, "_RENEW_SECONDS", 3600)
+    monkeypatch.setattr(leases, "_RENEW_SECONDS", 3600)
 
     assert tus.complete(media_id).status_code == (200 if successor_dies else 503)
     if successor_dies:
@@ -102,12 +103,11 @@ def test_a_drop_during_complete_leaves_nothing(tus, host, storage):
 
 def test_a_slow_check_keeps_its_lease_and_is_not_swept(tus, host, monkeypatch):
     media_id = tus.filled(b"hello")
-    monkeypatch.setattr(completion, "_RENEW_SECONDS", 0.02)
+    monkeypatch.setattr(leases, "_RENEW_SECONDS", 0.02)
 
     def scan_slowly(upload):
         first_lease = ResumableUpload.objects.get().completing_until
         Media.objects.update(expires_at=timezone.now())
-        wait_until(lambda: Media.objects.get().expires_at > timezone.now())
         wait_until(lambda: ResumableUpload.objects.get().completing_until > first_lease)
         assert sweep().deleted == 0
 
@@ -126,7 +126,7 @@ def test_a_disk_without_hard_links_gets_a_copy(tus, host, monkeypatch):
 
 
 def test_complete_does_not_take_the_text_that_an_indexer_is_storing(tus, monkeypatch):
-    media_id, objects = tus.filled(drawn.pdf(["Hello"]), "a.pdf", "application/pdf"), objects_for("default")
+    media_id, objects = tus.filled(drawn.pdf(["Hello"]), "a.pdf", "application/pdf"), backend_for("default")
     save, written, completed, indexed = objects.save, Event(), Event(), []
 
     def save_then_wait(*args):

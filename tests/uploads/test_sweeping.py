@@ -8,7 +8,7 @@ from django.utils import timezone
 from agora_agent.actors import forget_actor
 from agora_agent.attachments import sweep_attachments
 from agora_agent.models import Media, ResumableUpload, UploadPiece
-from agora_agent.stores.objects import objects_for
+from agora_agent.stores.backends import backend_for
 from tests.support.stores import break_storage
 from tests.uploads.helpers import (
     EVERY_STORAGE,
@@ -75,7 +75,7 @@ def test_one_sweep_clears_the_buckets_own_leftovers(tus, bucket, monkeypatch):
     with killed_in_save():
         tus.patch(in_chunk, 0, b"hello")
     with monkeypatch.context() as patch:
-        patch.setattr(objects_for("default"), "save", start_multipart)
+        patch.setattr(backend_for("default"), "save", start_multipart)
         for media_id in (in_complete, in_first_complete):
             with pytest.raises(Killed):
                 tus.complete(media_id)

@@ -3,28 +3,24 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from django.db.models import Q
-from django.utils import timezone
 
 from agora_agent._internal.database import release_connections
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.intake import take_in_reserved
-from agora_agent.attachments.leases import renewing
 from agora_agent.attachments.removal import discard_unfinished
 from agora_agent.attachments.resumable.chunks import received_by
-from agora_agent.attachments.resumable.lifecycle import find_upload, keep_alive
-from agora_agent.conf import attachment_settings
+from agora_agent.attachments.resumable.lifecycle import find_upload
 from agora_agent.errors import AgentError
+from agora_agent.execution.leases import Lease
 from agora_agent.models import Media, ResumableUpload, UploadPiece
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.stores.pieces import erase_each
 from agora_agent.values import Actor, MessageAttachment
 
-_LEASE = timedelta(seconds=10)
-_RENEW_SECONDS = 3
+_LEASE = Lease(ResumableUpload, "completing_until", condition=Q(completing_until__isnull=False))
 _WAIT_SECONDS = 25
 _POLL_SECONDS = 0.2
 # Trying again could not help with these. After any other refusal the bytes are still there.
@@ -69,7 +65,8 @@ def _take_in(actor: Actor, upload: ResumableUpload) -> MessageAttachment:
     except AgentError as refusal:
         if refusal.code in _FILE_IS_REFUSED:
             discard_unfinished([media.id])
-        elif refusal.code == "gone" and _was_taken_over(actor, upload):
+        elif refusal.code == "gone" and find_upload(actor, upload.pk).is_complete:
+            # This attempt stalled past its lease, and another went on in its place.
             raise _still_being_checked() from None
         raise
     if attachment.media_id == media.id:
@@ -81,40 +78,18 @@ def _take_in(actor: Actor, upload: ResumableUpload) -> MessageAttachment:
     return attachment
 
 
-def _was_taken_over(actor: Actor, upload: ResumableUpload) -> bool:
-    """Whether this attempt stalled past its lease, and another went on in its place."""
-    now = find_upload(actor, upload.pk)
-    return now.is_complete or now.completing_until != upload.completing_until
-
-
 def _take_lease(upload: ResumableUpload) -> bool:
-    now = timezone.now()
-    free = Q(completing_until=None) | Q(completing_until__lt=now)
     unfinished = Media.objects.filter(pk=upload.pk, state=Media.State.UPLOADING)
-    if not ResumableUpload.objects.filter(free, media__in=unfinished).update(completing_until=now + _LEASE):
-        return False
-    upload.completing_until = now + _LEASE
-    return True
+    free = ResumableUpload.objects.filter(Q(completing_until=None) | _LEASE.expired, media__in=unfinished)
+    return bool(free.update(**_LEASE.fresh()))
 
 
 @contextmanager
 def _holding_lease(upload: ResumableUpload) -> Iterator[None]:
-    """Renews the lease and the expiry while a large file is checked. A killed process frees it in seconds."""
-    interval = min(_RENEW_SECONDS, attachment_settings().upload_expires_in / 3)
-
-    def set_lease(*, held: bool) -> None:
-        until = timezone.now() + _LEASE if held else None
-        ours = ResumableUpload.objects.filter(pk=upload.pk, completing_until=upload.completing_until)
-        if ours.update(completing_until=until):
-            upload.completing_until = until
-
-    def renew() -> None:
-        set_lease(held=True)
-        keep_alive(upload)
-
+    """The sweep leaves the upload alone meanwhile, however long a large file's check takes."""
     try:
-        with renewing(renew, interval):
+        with _LEASE.held(upload.pk):
             yield
     finally:
         if not upload.is_complete:
-            set_lease(held=False)
+            ResumableUpload.objects.filter(pk=upload.pk).update(completing_until=None)

@@ -45,8 +45,9 @@ def open_upload(
     )
     refuse_if_published(settings.storage)
 
-    media = uploading_row(actor, name=name, content_type=declared_type, size=size)
-    media.language = language_hint(language)
+    media = uploading_row(
+        actor, name=name, content_type=declared_type, size_bytes=size, language=language_hint(language)
+    )
     media.storage, media.expires_at = settings.storage, _next_expiry()
     method = ResumableUpload.Method.DIRECT if direct else method_for(settings.storage)
     upload = ResumableUpload(

@@ -5,16 +5,16 @@ from agora_agent.attachments.resumable.chunks.base import Chunks, Received, offs
 from agora_agent.attachments.resumable.chunks.direct import DirectObject, SignedPut
 from agora_agent.attachments.resumable.chunks.separate import SeparateObjects
 from agora_agent.models import ResumableUpload
-from agora_agent.stores.objects import objects_for
-from agora_agent.stores.objects.local import LocalObjects
+from agora_agent.stores.backends import backend_for
+from agora_agent.stores.backends.local import LocalBackend
 
 __all__ = ["DirectObject", "SignedPut", "chunks_of", "method_for", "offset_mismatch", "received_by"]
 
 
 def method_for(alias: str) -> ResumableUpload.Method:
     """How tus bytes are best kept in that storage."""
-    objects = objects_for(alias)
-    appendable = isinstance(objects, LocalObjects) and objects.holds_plain_files
+    backend = backend_for(alias)
+    appendable = isinstance(backend, LocalBackend) and backend.holds_plain_files
     return ResumableUpload.Method.APPEND if appendable else ResumableUpload.Method.CHUNKS
 
 

@@ -16,7 +16,7 @@ from agora_agent.attachments.resumable.chunks.base import (
     offset_mismatch,
     placed_keys,
 )
-from agora_agent.stores.objects.local import FinishedFile
+from agora_agent.stores.backends.local import FinishedFile
 from agora_agent.stores.pieces import PIECE_TYPE, new_piece
 from agora_agent.stores.rows import upload_gone
 
@@ -25,7 +25,7 @@ class AppendedFile(Chunks):
     def begin(self) -> None:
         piece = new_piece(self.upload.media, offset=0)
         piece.save()
-        key = self.objects.save(piece.key, BytesIO(), PIECE_TYPE)
+        key = self.backend.save(piece.key, BytesIO(), PIECE_TYPE)
         if key != piece.key:
             piece.key = key
             piece.save()
@@ -57,7 +57,7 @@ class AppendedFile(Chunks):
 
     def _open(self, mode: str) -> FileIO:
         try:
-            return FileIO(self.objects.storage.path(_key_of(self.upload.pk)), mode)
+            return FileIO(self.backend.storage.path(_key_of(self.upload.pk)), mode)
         except FileNotFoundError:
             raise bytes_lost() from None
 

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from agora_agent.errors import AgentError
 from agora_agent.models import ResumableUpload, UploadPiece
-from agora_agent.stores.objects import objects_for
+from agora_agent.stores.backends import backend_for
 
 
 def offset_mismatch() -> AgentError:
@@ -38,7 +38,7 @@ class Received(ABC):
 
     def __init__(self, upload: ResumableUpload) -> None:
         self.upload = upload
-        self.objects = objects_for(upload.media.storage)
+        self.backend = backend_for(upload.media.storage)
 
     @abstractmethod
     def whole(self) -> IO[bytes]:

@@ -15,7 +15,7 @@ from agora_agent.errors import AgentError
 from agora_agent.stores.pieces import PIECE_TYPE, new_piece
 
 if TYPE_CHECKING:
-    from agora_agent.stores.objects.s3 import S3Objects
+    from agora_agent.stores.backends.s3 import S3Backend
 
 _BLOCK_BYTES = 1024 * 1024
 _LONGEST_SIGNATURE_SECONDS = 7 * 86400
@@ -28,7 +28,7 @@ class SignedPut:
 
 
 class DirectObject(Received):
-    objects: "S3Objects"
+    backend: "S3Backend"
 
     def invite(self) -> SignedPut:
         settings = attachment_settings()
@@ -38,7 +38,7 @@ class DirectObject(Received):
         piece = new_piece(self.upload.media, offset=0, writable_until=last_write)
         piece.save()
         return SignedPut(
-            *self.objects.signed_put(
+            *self.backend.signed_put(
                 piece.key, size=self.upload.size_bytes, content_type=PIECE_TYPE, expires_in=expires_in
             )
         )
@@ -50,7 +50,7 @@ class DirectObject(Received):
             raise bytes_lost()
         release_connections()
         try:
-            source = self.objects.open_as_put(key)
+            source = self.backend.open_as_put(key)
         except FileNotFoundError:
             raise incomplete(self.upload, 0) from None
         with closing(source), ExitStack() as on_failure:

@@ -53,7 +53,7 @@ class SeparateObjects(Chunks):
             file = on_failure.enter_context(TemporaryFile())
             for key in keys:
                 try:
-                    with closing(self.objects.open(key)) as piece:
+                    with closing(self.backend.open(key)) as piece:
                         shutil.copyfileobj(piece, file, _MIB)
                 except FileNotFoundError:
                     raise bytes_lost() from None
@@ -66,7 +66,7 @@ class SeparateObjects(Chunks):
         piece = new_piece(self.upload.media, writable_until=timezone.now() + WRITE_TIME)
         piece.save()
         step.seek(0)
-        piece.key, piece.writable_until = self.objects.save(piece.key, step, PIECE_TYPE), None
+        piece.key, piece.writable_until = self.backend.save(piece.key, step, PIECE_TYPE), None
         with write_transaction():
             unfinished = Media.objects.filter(pk=self.upload.pk, state=Media.State.UPLOADING)
             at_offset = ResumableUpload.objects.filter(media__in=unfinished, received_bytes=offset)

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 from storages.utils import safe_join
 
-from agora_agent.stores.objects.base import SPOOL_BYTES, CloudObjects, Listed, adjusted, would_publish
+from agora_agent.stores.backends.base import SPOOL_BYTES, CloudBackend, Listed, adjusted, would_publish
 
 
 class _PrivateBlobs:
@@ -19,7 +19,7 @@ class _PrivateBlobs:
         return parameters | {"acl": "projectPrivate"} if is_public else parameters
 
 
-class GoogleObjects(CloudObjects):
+class GoogleBackend(CloudBackend):
     def __init__(self, storage: Any) -> None:
         self.storage = adjusted(
             storage,
@@ -51,7 +51,7 @@ class GoogleObjects(CloudObjects):
                 yield Listed(f"{folder}/{blob.name.removeprefix(prefix)}", blob.size, blob.updated)
 
 
-class AzureObjects(CloudObjects):
+class AzureBackend(CloudBackend):
     def __init__(self, storage: Any) -> None:
         super().__init__(storage)
         self._unsigned = adjusted(storage, expiration_secs=None)

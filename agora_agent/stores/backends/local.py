@@ -11,15 +11,15 @@ from django.conf import settings
 from django.core.files.storage import FileSystemStorage
 
 from agora_agent.conf import attachment_settings
-from agora_agent.stores.objects.base import Objects
-from agora_agent.stores.overrides import methods_beyond
+from agora_agent.stores.backends.base import Backend
+from agora_agent.stores.base import methods_beyond
 
 
 class FinishedFile(BufferedReader):
     """A file in the storage's own folder that will never change, so a second name for it is a copy."""
 
 
-class LocalObjects(Objects):
+class LocalBackend(Backend):
     storage: FileSystemStorage
 
     @cached_property

@@ -7,13 +7,13 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from agora_agent.models.renditions import RenditionBlock
-from agora_agent.stores.objects.base import SPOOL_BYTES, Objects
+from agora_agent.stores.backends.base import SPOOL_BYTES, Backend
 
 _BLOCK_BYTES = 1024 * 1024
 _KEYS_PER_DELETE = 500
 
 
-class DatabaseObjects(Objects):
+class DatabaseBackend(Backend):
     def __init__(self) -> None:
         pass
 

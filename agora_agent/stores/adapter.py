@@ -1,48 +1,60 @@
-"""A host's store, through its own methods. The app keeps a row for each file, for messages to link to."""
+"""Gives a host's store the methods that the app calls on `MediaStore`, and each of its files a row."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
+from io import BytesIO
 from logging import getLogger
 from typing import IO, Any
 
-from agora_agent._internal.batches import in_batches, pages_of
+from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import write_transaction
 from agora_agent._internal.names import name_pattern
 from agora_agent._internal.redaction import describe
-from agora_agent.conf import attachment_settings
 from agora_agent.documents import clean_name, normalize_type
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
 from agora_agent.models.media import database_time
-from agora_agent.stores.base import Upload, storage_failures
-from agora_agent.stores.keepers.base import Found, Keeper, Page
-from agora_agent.stores.media import copies_for_host, record_copies
-from agora_agent.stores.objects import objects_for
+from agora_agent.stores.backends import open_object
+from agora_agent.stores.base import AttachmentStore, Page, Upload, methods_beyond, storage_failures
+from agora_agent.stores.media import Found
+from agora_agent.stores.pieces import erase_renditions
 from agora_agent.stores.rows import (
+    actors_with_uploads,
     described_by,
     digest_of,
     erase_bytes,
-    erase_objects,
     new_row,
-    objects_of,
     upload_gone,
+    uploading_row,
 )
-from agora_agent.stores.writing import rendition_storage, writing
+from agora_agent.stores.writing import copies_of, rendition_storage, writing
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 logger = getLogger("agora_agent")
 
 
-class HostKeeper(Keeper):
-    def keep(self, upload: Upload, reserved: Media) -> MessageAttachment:
+class StoreAdapter:
+    def __init__(self, store: AttachmentStore) -> None:
+        self.store, self._methods = store, methods_beyond(AttachmentStore, store)
+
+    def reservation_for(self, upload: Upload) -> Media:
+        return uploading_row(upload.actor, **described_by(upload))
+
+    def version_of(self, media_id: str) -> str | None:
+        if "version" not in self._methods:
+            return None
+        return digest_of(BytesIO(f"version {self.store.version(media_id)}".encode()))
+
+    def stage(self, upload: Upload) -> MessageAttachment:
+        reserved = upload.reserved
+        assert reserved
         # A store that changed a converted upload would otherwise cost it its original.
         digest = "" if upload.original else digest_of(upload.file)
         upload.file.seek(0)
         with storage_failures():
-            attachment = self.store.stage(replace(upload, reserved=reserved))
+            attachment = self.store.stage(upload)
         if attachment.media_id == reserved.id and reserved.state == Media.State.READY:
             # A subclass of MediaStore has filled the reservation.
             return attachment
@@ -58,34 +70,34 @@ class HostKeeper(Keeper):
             if not is_wanted:
                 Media.objects.filter(pk=row.pk).update(state=Media.State.DELETING)
         if not is_wanted:
-            if not self.erase([row]):
+            if not self.erase_rows([row]):
                 row.delete()
             raise upload_gone()
         if is_new:
             _keep_copies(row, upload)
         return attachment
 
-    def find(self, actor: Actor, media_ids: Sequence[str]) -> list[Found]:
-        found = []
+    def find_usable(self, actor: Actor, media_ids: Sequence[str]) -> Found:
+        found: Found = {}
         for media_id in media_ids:
             if resolved := self._resolve(actor, media_id):
                 # None while the file is being deleted.
                 row = _ready_row(media_id) or _adopt(actor, media_id, resolved)
-                if row and not _is_narrowed_out(actor, row):
-                    row.recheck = True
-                    found.append(Found(row, resolved.url))
+                if row and row.may_be_used_by(actor, True):
+                    found[row], row.recheck = resolved.url, True
         return found
 
-    def still_usable(self, actor: Actor, rows: Iterable[Media], *, in_own_thread: bool) -> list[Found]:
-        found = []
+    def still_usable(self, actor: Actor, rows: Iterable[Media], *, in_own_thread: bool) -> Found:
+        """One that the store fails for is left out."""
+        found: Found = {}
         # First, so that an error of CAN_ACCESS is not taken for the store's.
-        for row in [row for row in rows if not _is_narrowed_out(actor, row)]:
+        for row in [row for row in rows if row.may_be_used_by(actor, True)]:
             with suppress(AgentError):
                 if resolved := self._resolve(actor, row.id):
-                    found.append(Found(row, resolved.url))
+                    found[row] = resolved.url
         return found
 
-    def listed(self, actor: Actor, page: Page) -> list[StagedAttachment]:
+    def list_page(self, actor: Actor, page: Page) -> Sequence[StagedAttachment]:
         # The store goes on listing a file whose deletion the sweep has yet to finish.
         deleting = Media.objects.filter(owner_id=actor.id, state=Media.State.DELETING)
         deleted = set(deleting.values_list("pk", flat=True))
@@ -99,7 +111,7 @@ class HostKeeper(Keeper):
 
     def stale(self, actor: Actor | None, cutoff: datetime, *, dry_run: bool) -> Iterator[dict[str, int]]:
         for owner in [actor] if actor else actors_with_uploads():
-            listed = staged_before(self, owner, cutoff)
+            listed = staged_before(self.store, owner, cutoff)
             if not dry_run:
                 self._forget_vanished(owner, cutoff, {file.media_id for file in listed})
             for files in in_batches(listed):
@@ -111,21 +123,25 @@ class HostKeeper(Keeper):
         if (row := _ready_row(media_id)) and not row.adopted:
             return row.owner_id == actor.id
         # Only the store knows who uploaded a file that did not come through this app.
-        own = [f for f in self.listed(actor, Page()) if f.media_id == media_id] if self.can_list else []
+        own = (
+            [f for f in self.list_page(actor, Page()) if f.media_id == media_id]
+            if "list" in self._methods
+            else []
+        )
         _adopt_listed(actor, own)
         return bool(own)
 
-    def open(self, media: Media) -> IO[bytes] | None:
-        if self.can_open:
+    def open_row(self, media: Media) -> IO[bytes] | None:
+        if "open" in self._methods:
             return self.store.open(media.id)
         # A file from before the site had its own store.
-        return objects_for(media.storage).open(media.key, media.size_bytes) if media.key else None
+        return open_object(media) if media.key else None
 
-    def erase(self, rows: Sequence[Media]) -> set[str]:
+    def erase_rows(self, rows: Sequence[Media]) -> set[str]:
         failed = set()
         for row in rows:
             try:
-                if self.can_delete and row.expires_at is None:
+                if "delete" in self._methods and row.expires_at is None:
                     self.store.delete(row.id)
             except FileNotFoundError:
                 continue
@@ -142,22 +158,18 @@ class HostKeeper(Keeper):
         made = Rendition.objects.filter(media__in=old).exclude(state=Rendition.State.MAKING)
         for media_id in set(made.values_list("media_id", flat=True)) - listed:
             if self._has_vanished(owner, media_id):
-                rows = Rendition.objects.filter(
-                    pk__in=list(made.filter(media=media_id).values_list("pk", flat=True))
-                )
-                if not erase_objects(objects_of(rows)):
-                    rows.delete()
+                erase_renditions(made.filter(media=media_id))
 
     def _has_vanished(self, owner: Actor, media_id: str) -> bool:
         if self._resolve(owner, media_id):
             return False
         with storage_failures():
             try:
-                if self.can_open:
+                if "open" in self._methods:
                     self.store.open(media_id).close()
             except FileNotFoundError:
                 return True
-        return not self.can_open
+        return "open" not in self._methods
 
     def _resolve(self, actor: Actor, media_id: str) -> MessageAttachment | None:
         with storage_failures():
@@ -165,15 +177,9 @@ class HostKeeper(Keeper):
         return resolved if resolved and resolved.url else None
 
 
-def actors_with_uploads() -> Iterator[Actor]:
-    """Each actor who has a finished upload, once."""
-    for page in pages_of(Media.objects.ready().distinct(), "owner_id"):
-        yield from map(Actor, page)
-
-
-def staged_before(keeper: Keeper, actor: Actor, cutoff: datetime) -> list[StagedAttachment]:
+def staged_before(store: AttachmentStore, actor: Actor, cutoff: datetime) -> list[StagedAttachment]:
     with storage_failures():
-        listed = list(keeper.store.list(actor, staged_before=cutoff))
+        listed = list(store.list(actor, staged_before=cutoff))
     # A store that ignored the cutoff would offer up a draft that is still open.
     return [staged for staged in listed if database_time(staged.created_at) < cutoff]
 
@@ -189,21 +195,14 @@ def _keep_copies(row: Media, upload: Upload) -> None:
     """The file is safe already, so a failure here fails nothing. Its first use makes them again."""
     if upload.checked is None or row.width is None:
         return
-    copies = copies_for_host(upload.checked, upload.original)
-    alias, products = rendition_storage(row), list(copies.values())
-    with suppress(AgentError), writing(row, alias, products) as written, written.recording():
-        record_copies(copies, written.stored)
+    copies = copies_of(upload.checked, upload.original, of_host=True)
+    with suppress(AgentError), writing(row, rendition_storage(row), copies) as written, written.recording():
         if not _ready_row(row.id):
             raise upload_gone()
 
 
 def _ready_row(media_id: str) -> Media | None:
     return Media.objects.ready().filter(pk=media_id).first()
-
-
-def _is_narrowed_out(actor: Actor, row: Media) -> bool:
-    can_access = attachment_settings().can_access
-    return can_access is not None and not can_access(row.as_record(), actor, True)
 
 
 def _adopt(actor: Actor, media_id: str, resolved: MessageAttachment) -> Media | None:

@@ -13,10 +13,11 @@ from botocore.exceptions import BotoCoreError, ClientError
 from storages.backends.s3 import S3Storage
 
 from agora_agent._internal.redaction import describe
+from agora_agent._internal.workarounds import s3_object_key
+from agora_agent.stores.backends.base import SPOOL_BYTES, CloudBackend, Listed, adjusted
+from agora_agent.stores.backends.s3_storage import link_options, shared_by_threads
+from agora_agent.stores.base import methods_beyond
 from agora_agent.stores.deadlines import StorageTimeout
-from agora_agent.stores.objects.base import SPOOL_BYTES, CloudObjects, Listed, adjusted
-from agora_agent.stores.objects.s3_storage import link_options, shared_by_threads
-from agora_agent.stores.overrides import methods_beyond
 
 logger = getLogger("agora_agent")
 
@@ -72,7 +73,7 @@ class _Download(BufferedIOBase):
         super().close()
 
 
-class S3Objects(CloudObjects):
+class S3Backend(CloudBackend):
     def __init__(self, storage: Any) -> None:
         config = _QUICK_TO_FAIL.merge(storage.client_config)
         # Left unset, boto3 presigns with SigV2, which newer regions and R2 refuse.
@@ -106,8 +107,7 @@ class S3Objects(CloudObjects):
         return self.storage.connection.meta.client
 
     def bucket_key(self, key: str) -> str:
-        # Not public, but it is where `location` applies, and what hosts override to move their objects.
-        return str(self.storage._normalize_name(key))
+        return s3_object_key(self.storage, key)
 
     def open_as_put(self, key: str) -> IO[bytes]:
         """The object's own bytes, with none of the storage's decoding."""

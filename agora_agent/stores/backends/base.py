@@ -43,14 +43,13 @@ def would_publish(acl: object) -> bool:
 
 def adjusted(storage: Any, *mixins: type, **options: Any) -> Any:
     """A copy with other options and methods. The host's own instance is left as it is."""
-    changed = copy.copy(storage)
-    vars(changed).update(options)
-    if mixins:
-        changed.__class__ = type(type(storage).__name__, (*mixins, type(storage)), {})
+    changed: Any = object.__new__(type(type(storage).__name__, (*mixins, type(storage)), {}))
+    # Through `copy`, which leaves out the connections of a storage that has any.
+    vars(changed).update(vars(copy.copy(storage)), **options)
     return changed
 
 
-class Objects:
+class Backend:
     """What the app needs of a storage, each call under a deadline. Subclasses add what Django's lacks."""
 
     # Whether each signature costs a request.
@@ -145,7 +144,7 @@ class Objects:
             yield from self._list(f"{folder}/{name}")
 
 
-class CloudObjects(Objects):
+class CloudBackend(Backend):
     storage: Any
     _listed_at_once = 1000
 
@@ -159,8 +158,8 @@ class CloudObjects(Objects):
 class _TimedFile(RawIOBase):
     """A download can stall at any read."""
 
-    def __init__(self, objects: Objects, file: IO[bytes], size: int) -> None:
-        self._objects, self._file, self._size = objects, file, size
+    def __init__(self, backend: Backend, file: IO[bytes], size: int) -> None:
+        self._backend, self._file, self._size = backend, file, size
         self._is_stuck = False
 
     def readable(self) -> bool:
@@ -174,14 +173,14 @@ class _TimedFile(RawIOBase):
         return self._file.tell()
 
     def readinto(self, buffer: Any) -> int:
-        data = self._objects.call(
+        data = self._backend.call(
             partial(self._file.read, len(buffer)), size=len(buffer), if_late=self._leave_to
         )
         buffer[: len(data)] = data
         return len(data)
 
     def readall(self) -> bytes:
-        return self._objects.call(self._file.read, size=self._size, if_late=self._leave_to)
+        return self._backend.call(self._file.read, size=self._size, if_late=self._leave_to)
 
     def close(self) -> None:
         # Closing would wait for the read that is stuck.

@@ -10,7 +10,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from agora_agent.conf import attachment_settings
-from agora_agent.stores.objects.base import adjusted, would_publish
+from agora_agent.stores.backends.base import adjusted, would_publish
 
 _GROUPS = "acs.amazonaws.com/groups/global/"
 
