@@ -21,6 +21,9 @@ from agora_agent.llm.targets import ChatModel
 
 logger = getLogger("agora_agent")
 
+# A model that is shown two files longer than this still misses changes between them.
+_TOKENS_TO_COMPARE = 2000
+
 
 class Delivery:
     """With no files, nothing here blocks."""
@@ -120,7 +123,8 @@ class Delivery:
 
     def _needs_tools(self, plan: RequestPlan) -> bool:
         whole = {each.file for each in plan.attached if not any(notice.tools for notice in each.notices)}
-        return any(
+        long = sum(bool(file.contents and file.contents.tokens > _TOKENS_TO_COMPARE) for file in whole)
+        return long > 1 or any(
             not file.failure and (file not in whole or (file.contents and file.contents.tables))
             for file in self.files.by_id.values()
         )
