@@ -30,7 +30,7 @@ class DeliveredFile:
 
 
 @dataclass(frozen=True)
-class Section:
+class PromptSection:
     role: str
     text: str
     files: list[DeliveredFile]
@@ -49,7 +49,7 @@ def delivered(file: Mapping[str, Any], cards: Mapping[str, Card]) -> DeliveredFi
     return DeliveredFile(card, delivery, file.get("reason", ""))
 
 
-def sections_of(event: Mapping[str, Any], cards: Mapping[str, Card]) -> list[Section]:
+def sections_of(event: Mapping[str, Any], cards: Mapping[str, Card]) -> list[PromptSection]:
     files_by_section = defaultdict(list)
     for file in event.get("files", ()):
         files_by_section[file.get("section")].append(file)
@@ -59,11 +59,11 @@ def sections_of(event: Mapping[str, Any], cards: Mapping[str, Card]) -> list[Sec
     ]
 
 
-def _section(section: Mapping[str, Any], files: list[Any], cards: Mapping[str, Card]) -> Section:
+def _section(section: Mapping[str, Any], files: list[Any], cards: Mapping[str, Card]) -> PromptSection:
     text = section["content"]
     if parts := section.get("parts"):
         references = {f"{_REFERENCE}{file['mediaId']}" for file in files}
         drawn = {part["index"] for part in collect_attachments(parts) if part["url"] in references}
         text = content_to_string([part for index, part in enumerate(parts) if index not in drawn])
     # A file that was not sent has no part, and is drawn all the same.
-    return Section(section["role"], text, [delivered(file, cards) for file in files])
+    return PromptSection(section["role"], text, [delivered(file, cards) for file in files])

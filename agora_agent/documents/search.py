@@ -29,7 +29,6 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE passages (start INTEGER PRIMARY KEY, stop INTEGER, line INTEGER);
-CREATE INDEX by_line ON passages (line);
 CREATE VIRTUAL TABLE words USING fts5(
     text, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* M* Co'"
 );
@@ -49,7 +48,7 @@ class Passage:
 def build_index(text: Path, index: Path, breaks: Sequence[int]) -> None:
     """No passage crosses one of `breaks`, which are the offsets of pages and the like."""
     data = text.read_bytes()
-    passages = list(_passages(data, breaks))
+    passages = list(passages_of(data, breaks))
     words = ((p.start, _searchable(data[p.start : p.end].decode(errors="ignore"))) for p in passages)
     with closing(sqlite3.connect(index)) as database:
         database.executescript(_SCHEMA)
@@ -83,24 +82,11 @@ def _telling(database: sqlite3.Connection, terms: Sequence[str]) -> list[str]:
     return [term for term in terms if 0 < database.execute(sql, (term, half)).fetchone()[0] < half]
 
 
-def passage_before(index: Path, line: int) -> Passage:
-    """The last one that starts before that line does, from which the line can be found by counting."""
-    sql = "SELECT start, stop, line FROM passages WHERE line < ? ORDER BY line DESC, start DESC LIMIT 1"
-    with _opened(index) as database:
-        return Passage(*(database.execute(sql, (line,)).fetchone() or (0, 0, 1)))
-
-
-def passage_at(index: Path, offset: int) -> Passage:
-    sql = "SELECT start, stop, line FROM passages WHERE start <= ? ORDER BY start DESC LIMIT 1"
-    with _opened(index) as database:
-        return Passage(*database.execute(sql, (offset,)).fetchone())
-
-
 def _opened(index: Path) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(f"{index.resolve().as_uri()}?mode=ro&immutable=1", uri=True))
 
 
-def _passages(data: bytes, breaks: Sequence[int]) -> Iterator[Passage]:
+def passages_of(data: bytes, breaks: Sequence[int]) -> Iterator[Passage]:
     line, counted = 1, 0
     for start, stop in pairwise(sorted({0, *breaks, len(data)})):
         while True:

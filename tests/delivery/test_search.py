@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from agora_agent.documents.search import build_index, passage_at, search
+from agora_agent.documents.search import build_index, passages_of, search
 
 
 @pytest.fixture
@@ -54,15 +54,15 @@ def test_a_query_is_never_syntax(query, indexed):
     assert search(indexed("Plain words."), query, 5) == []
 
 
-def test_passages_cover_the_text_and_know_their_line(indexed):
+def test_passages_cover_the_text_and_know_their_line():
     for seed in range(10):
         chance = random.Random(seed)
         pieces = chance.sample(["\n", " ", "語", "a" * 40, "😀" * 400, "\n" * 50], 3)
         pages = ["".join(chance.choices(pieces, k=chance.randrange(1, 200))).encode() for _ in range(2)]
         data = b"".join(pages)
-        index = indexed(data.decode(), [len(pages[0])])
+        passages = list(passages_of(data, [len(pages[0])]))
         for offset in chance.choices(range(len(data)), k=20):
-            passage = passage_at(index, offset)
+            passage = [each for each in passages if each.start <= offset][-1]
             assert passage.start <= offset < passage.end
             assert not passage.start < len(pages[0]) < passage.end
             assert passage.line == 1 + data[: passage.start].decode().count("\n")
