@@ -5,19 +5,18 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
 from logging import getLogger
-from typing import Any
 
 from pydantic_ai import messages as pai
 
 from agora_agent._internal.redaction import describe
-from agora_agent.documents.fitting import cut_to_tokens, shares
 from agora_agent.llm.delivery.messages import texts_in
 from agora_agent.llm.delivery.pipeline import Delivery
 from agora_agent.llm.delivery.planner import RequestPlan
-from agora_agent.llm.finish_reasons import is_overflow
-from agora_agent.llm.history import results_in
+from agora_agent.llm.finish_reasons import is_overflow, stated_window
 from agora_agent.llm.loop import Stopped
 from agora_agent.llm.summaries import Exchange, Summary
+from agora_agent.llm.targets import WINDOW_SHARE
+from agora_agent.llm.truncation import with_results_cut
 
 logger = getLogger("agora_agent")
 
@@ -26,8 +25,8 @@ _KEPT_SHARE = 0.5
 # No model's window is smaller, so a refusal of less than twice this is about something else.
 _LEAST_BUDGET = 1000
 _LEFT_OUT = "(Some earlier messages are left out here.)"
-_RESULT_CUT = "\n(The rest of this result is left out, for lack of room.)"
-_LEAST_RESULT_TOKENS = 50
+# A count that is off by less than this share of the budget is not corrected.
+_TOLERATED_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -61,12 +60,17 @@ class Window:
         head, exchanges = self._split(messages)
         kept = _joined(head, exchanges)
         tokens = list(map(self._tokens_of, kept))
+        cache, window = self._delivery.cache, None
         # A short thread does not ask, which saves its turns a query.
         if self._delivery.files.by_id or overhead + sum(tokens) > _LEAST_BUDGET:
-            self._budget = min(self._budget, self._delivery.cache.get("everyone", "budget") or self._budget)
+            self._budget = min(self._budget, cache.get("thread", "budget") or self._budget)
+            window = cache.get("everyone", "window")
         summary, budget = self._summary, self._budget - overhead
         room = budget - summary.reserve(self._budget) - self._costs.of_text(_LEFT_OUT)
         opening, plan = summary.as_text(self._budget), self._delivery.plan(kept, tokens, room)
+        # What others' refusals showed changes only a request that would be refused too.
+        if window and overhead + sum(plan.costs) > window and self._lower_to(int(window * WINDOW_SHARE)):
+            return self.fit(messages, overhead)
 
         if sum(plan.costs) > budget - summary.cost_of(opening) and len(exchanges) > 1:
             costs = iter(plan.costs)
@@ -80,7 +84,7 @@ class Window:
             plan = self._delivery.plan(kept, list(map(self._tokens_of, kept)), room)
         total, saved = overhead + summary.cost_of(opening) + sum(plan.costs), 0
         if total > self._budget:
-            kept, saved = self._with_results_cut(kept, total - self._budget)
+            kept, saved = with_results_cut(kept, total - self._budget, self._delivery)
         return Fitted(opening, kept, plan, total - saved)
 
     async def summarize(self, overflow: Overflow) -> None:
@@ -89,19 +93,28 @@ class Window:
         except Stopped:
             raise
         except Exception as error:
-            if is_overflow(error) and self.shrink(self._budget):
+            if is_overflow(error) and self.shrink(self._budget, error):
                 return
             logger.warning("Summarizing failed, so the oldest messages are left out: %s", describe(error))
             self._summary_failed = True
 
-    def shrink(self, refused_tokens: int) -> bool:
-        """Halves the budget. Servers state their windows in many ways, and in their own tokens."""
-        halved = min(self._budget, refused_tokens) // 2
-        if halved < _LEAST_BUDGET:
-            return False
-        self._budget = halved
-        self._delivery.cache.set("everyone", "budget", halved)
-        return True
+    def shrink(self, refused_tokens: int, overflow: Exception) -> bool:
+        """Halves this thread's budget. Our count of its text may be at fault, so no other's changes."""
+        if window := stated_window(overflow):
+            self._delivery.cache.set("everyone", "window", window)
+        return self._lower_to(min(self._budget, refused_tokens) // 2)
+
+    def correct(self, estimated: int, reported: int) -> None:
+        """Lowers this thread's budget where the provider counts its text as more tokens than we do."""
+        if reported - estimated > self._budget * _TOLERATED_SHARE:
+            configured = self._delivery.files.target.budget
+            self._lower_to(max(configured * estimated // reported, configured // 4, _LEAST_BUDGET))
+
+    def _lower_to(self, budget: int) -> bool:
+        if is_lower := _LEAST_BUDGET <= budget < self._budget:
+            self._budget = budget
+            self._delivery.cache.set("thread", "budget", budget)
+        return is_lower
 
     def _tokens_of(self, message: pai.ModelMessage) -> int:
         if id(message) not in self._counted:
@@ -120,34 +133,6 @@ class Window:
                     start = index
             groups[-1].messages += _sliced(message, start, len(message.parts))
         return groups[0].messages, [group for group in groups[1:] if group.after >= self._summary.through]
-
-    def _with_results_cut(
-        self, messages: list[pai.ModelMessage], excess: int
-    ) -> tuple[list[pai.ModelMessage], int]:
-        """For this request only. Also gives the tokens saved."""
-        # Those of pydantic-ai's own tools, such as its tool search, must keep their shape.
-        results = (part for part in results_in(messages) if type(part) is pai.ToolReturnPart)
-        texts = {id(part): part.model_response_str(wrap_if_error=False) for part in results}
-        sizes = [self._costs.of_text(text) for text in texts.values()]
-        allowances = [max(_LEAST_RESULT_TOKENS, share) for share in shares(sizes, sum(sizes) - excess)]
-        cut = {
-            key: cut_to_tokens(text, allowance, self._costs.of_text) + _RESULT_CUT
-            for (key, text), size, allowance in zip(texts.items(), sizes, allowances, strict=True)
-            if size > allowance
-        }
-
-        def shortened(part: Any) -> Any:
-            return replace(part, content=cut[id(part)]) if id(part) in cut else part
-
-        fitted = [
-            replace(message, parts=list(map(shortened, message.parts)))
-            if isinstance(message, pai.ModelRequest)
-            else message
-            for message in messages
-        ]
-        return fitted, sum(
-            max(0, size - allowance) for size, allowance in zip(sizes, allowances, strict=True)
-        )
 
 
 def _joined(head: list[pai.ModelMessage], exchanges: Sequence[Exchange]) -> list[pai.ModelMessage]:

@@ -4,8 +4,9 @@ import json
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from logging import getLogger
-from typing import Any
+from typing import Any, cast
 
 from django.core.exceptions import ImproperlyConfigured
 from opentelemetry.trace import get_current_span
@@ -14,12 +15,14 @@ from pydantic_ai import messages as pai
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
 
 from agora_agent.documents import PDF
 from agora_agent.llm.agents import Setup
 from agora_agent.llm.compaction import Overflow, Window
 from agora_agent.llm.delivery.messages import append_merged, content_of, with_files
 from agora_agent.llm.delivery.pipeline import Delivery
+from agora_agent.llm.delivery.plan import ITSELF
 from agora_agent.llm.delivery.render import RenderedRequest
 from agora_agent.llm.events import FileDegraded
 from agora_agent.llm.finish_reasons import cut_by, is_overflow
@@ -27,16 +30,13 @@ from agora_agent.llm.history import History, without_tool_parts
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.loop import take_turn
 from agora_agent.llm.metering import Meter, Request
-from agora_agent.llm.providers import records_content
+from agora_agent.llm.providers import default_settings, records_content
 from agora_agent.llm.streaming import IdleTimeout, open_stream
 from agora_agent.llm.summaries import Summary
 from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.traces import delivery_of
 
 logger = getLogger("agora_agent")
-
-# About what a picture or a page costs, which the budget leaves out by default.
-_MEDIA_TOKENS = 1000
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class _Ready:
     settings: dict[str, Any]
     notices: list[dict[str, str]]
     request: Request
+    # As the budget counts them.
+    tokens: int
 
 
 class Requests:
@@ -60,7 +62,8 @@ class Requests:
         self._summary = summary = Summary(job, journal, model, delivery.files, self.meter)
         self._window = Window(delivery, summary, history.boundaries)
         self._notices: list[dict[str, str]] = []
-        self._tokens = self._media_parts = 0
+        self._tokens = self._estimate = 0
+        self._costs = delivery.files.costs
         self._refused_tokens: int | None = None
         self._tool_kinds: dict[str, str] = {}
         self.on_send: Callable[[], None] = lambda: None
@@ -85,13 +88,17 @@ class Requests:
         self._tool_kinds = {
             tool.name: tool.kind for tool in (*parameters.function_tools, *parameters.output_tools)
         }
+        retention = model.resolve_cache_retention(
+            cast(ModelSettings, default_settings(model) | dict(settings or {}))
+        )
         while isinstance(
-            ready := await off_loop(self._job.executor, self._build, model, messages, parameters), Overflow
+            ready := await off_loop(self._job.executor, self._build, model, messages, parameters, retention),
+            Overflow,
         ):
             await self._window.summarize(ready)
             await self.meter.report()
         request, self._notices = ready.request, ready.notices
-        self._tokens, self._media_parts = request.estimated_tokens, sum(len(f.media) for f in request.files)
+        self._tokens, self._estimate = ready.tokens, request.estimated_tokens
         if request.files and (span := get_current_span()).is_recording():
             span.set_attribute("agora.files", json.dumps(list(map(delivery_of, request.files))))
         merged, self._asked = ready.settings | dict(settings or {}), model
@@ -117,6 +124,9 @@ class Requests:
         self.meter.end(response)
         self._refused_tokens = None
         self._delivery.succeeded()
+        # What a provider's own tool finds, as in a web search, is counted as input too.
+        if not response.native_tool_calls:
+            self._window.correct(self._estimate, response.usage.input_tokens)
         if self._delivery.cache.has_unsaved:
             await off_loop(self._job.executor, self._delivery.cache.save)
 
@@ -128,19 +138,23 @@ class Requests:
         if not is_overflow(error):
             return self._delivery.retry(error)
         # Where files outweigh the text, a summary would lose words and gain little.
-        if self._media_parts * _MEDIA_TOKENS > self._tokens:
-            return self._delivery.retry(error) or self._shrink()
-        return self._shrink() or self._delivery.retry(error)
+        if self._estimate > 2 * self._tokens:
+            return self._delivery.retry(error) or self._shrink(error)
+        return self._shrink(error) or self._delivery.retry(error)
 
-    def _shrink(self) -> bool:
+    def _shrink(self, overflow: Exception) -> bool:
         had_effect = self._refused_tokens is None or self._tokens < self._refused_tokens
         self._refused_tokens = self._tokens
-        if retrying := had_effect and self._window.shrink(self._tokens):
+        if retrying := had_effect and self._window.shrink(self._tokens, overflow):
             logger.warning("Run %s was past the model's window, so it is compacted.", self._job.run_id)
         return retrying
 
     def _build(
-        self, model: Model, messages: list[pai.ModelMessage], parameters: ModelRequestParameters
+        self,
+        model: Model,
+        messages: list[pai.ModelMessage],
+        parameters: ModelRequestParameters,
+        retention: timedelta | None,
     ) -> _Ready | Overflow:
         system = [part for part in messages[0].parts if isinstance(part, pai.SystemPromptPart)]
         if isinstance(first := messages[0], pai.ModelRequest) and system:
@@ -149,9 +163,14 @@ class Requests:
         if self._setup.system_prompt:
             system.insert(0, pai.SystemPromptPart(self._setup.system_prompt))
         instructions = pai.InstructionPart.join(parameters.instruction_parts or []) or ""
-        overhead = self._overhead(
-            [instructions, self._setup.page_note, *(part.content for part in system)], parameters
-        )
+        ours = [tool for tool in parameters.function_tools if tool.name in self._delivery.tool_names]
+        hosts = [tool for tool in (*parameters.function_tools, *parameters.output_tools) if tool not in ours]
+        texts = [instructions, self._setup.page_note, *(part.content for part in system)]
+        overhead = self._tokens_of(hosts) + (self._costs.of_message(filter(None, texts)) if any(texts) else 0)
+        # The file tools come and go with the files. They count only where the window leaves them no margin.
+        uncounted = self._tokens_of(ours)
+        if self._delivery.files.target.fills_window and self._delivery.calls_tools is not False:
+            overhead, uncounted = overhead + uncounted, 0
         fitted = self._window.fit(messages, overhead)
         if isinstance(fitted, Overflow):
             return fitted
@@ -162,9 +181,10 @@ class Requests:
             opening.append(pai.UserPromptPart(fitted.opening))
         head: list[pai.ModelMessage] = [pai.ModelRequest(opening)] if opening else []
         rendered = self._delivery.render(fitted.plan, fitted.messages)
-        sent = self._assembled(head, fitted.messages, rendered)
-        hidden = () if self._delivery.offers_tools else self._delivery.tool_names
-        tools = [tool for tool in parameters.function_tools if tool.name not in hidden]
+        sent = _assembled(head, fitted.messages, rendered, self._setup.page_note, retention)
+        tools = [
+            tool for tool in parameters.function_tools if self._delivery.offers_tools or tool not in ours
+        ]
         if self._setup.model.settings.tools is False:
             tools = []
         # A host's agent may withdraw its own tools for a step, and its model still takes their calls.
@@ -174,9 +194,10 @@ class Requests:
         if not takes_calls:
             sent = without_tool_parts(sent)
         parameters = replace(parameters, function_tools=tools)
+        estimate = fitted.tokens + uncounted * self._delivery.offers_tools + self._uncounted_media(rendered)
         note = [pai.ModelRequest.user_text_prompt(self._setup.page_note)] if self._setup.page_note else []
         request = Request(
-            "answer", model, [*head, *fitted.messages, *note], fitted.tokens, instructions, rendered.files
+            "answer", model, [*head, *fitted.messages, *note], estimate, instructions, rendered.files
         )
         has_pdf = any(part.content_type == PDF for file in request.files for part in file.media)
         # Without it, Claude on Bedrock reads a PDF's text and not its pictures.
@@ -186,31 +207,49 @@ class Requests:
             else {}
         )
         notices = self._delivery.news(rendered.plan, set(self._summary.media_ids))
-        return _Ready(model.prepare_messages(sent, parameters), parameters, settings, notices, request)
+        return _Ready(
+            model.prepare_messages(sent, parameters), parameters, settings, notices, request, fitted.tokens
+        )
 
-    def _assembled(
-        self, head: list[pai.ModelMessage], messages: Sequence[pai.ModelMessage], rendered: RenderedRequest
-    ) -> list[pai.ModelMessage]:
-        sent = list(head)
-        for index, (message, files) in enumerate(zip(messages, rendered.by_prompt, strict=True)):
-            if isinstance(message, pai.ModelResponse):
-                sent.append(message)
-                continue
-            append_merged(sent, with_files(message, files))
-            # No later turn has these, so they come after all that it does have.
-            if index == rendered.plan.asked and (rendered.picked or self._setup.page_note):
-                passing = [*content_of(rendered.picked), self._setup.page_note]
-                append_merged(sent, pai.ModelRequest([pai.UserPromptPart(passing)]))
-        return sent
+    def _tokens_of(self, tools: Sequence[ToolDefinition]) -> int:
+        described = ([tool.name, tool.description, tool.parameters_json_schema] for tool in tools)
+        return sum(self._costs.of_text(json.dumps(each, ensure_ascii=False)) for each in described)
 
-    def _overhead(self, prompts: Sequence[str], parameters: ModelRequestParameters) -> int:
-        # The file tools come and go with the files, which are fitted to what is left.
-        tools = [tool for tool in parameters.function_tools if tool.name not in self._delivery.tool_names]
-        texts = [*filter(None, prompts)] + [
-            json.dumps([tool.name, tool.description, tool.parameters_json_schema], ensure_ascii=False)
-            for tool in (*tools, *parameters.output_tools)
-        ]
-        return self._delivery.files.costs.of_message(texts) if texts else 0
+    def _uncounted_media(self, rendered: RenderedRequest) -> int:
+        """What the provider is likely to charge for media beyond what the budget counts."""
+        priced = replace(self._costs, counts_media=True)
+        parts = (
+            []
+            if self._costs.counts_media
+            else [(f.plan.file, p) for f in rendered.files for p in f.plan.media]
+        )
+        return sum(
+            priced.of_media(file.media) if part == ITSELF else priced.of_image() for file, part in parts
+        )
+
+
+def _assembled(
+    head: list[pai.ModelMessage],
+    messages: Sequence[pai.ModelMessage],
+    rendered: RenderedRequest,
+    page_note: str,
+    retention: timedelta | None,
+) -> list[pai.ModelMessage]:
+    """`retention` is that of the prompt cache, if the request has to ask for one."""
+    sent = list(head)
+    for index, (message, files) in enumerate(zip(messages, rendered.by_prompt, strict=True)):
+        if isinstance(message, pai.ModelResponse):
+            sent.append(message)
+            continue
+        append_merged(sent, with_files(message, files))
+        # No later turn has these. They come last, and all before them is cached for the next turn.
+        if index == rendered.plan.asked and (rendered.picked or page_note):
+            mark = (
+                [pai.CachePoint(ttl="1h" if retention >= timedelta(hours=1) else "5m")] if retention else []
+            )
+            passing = [*mark, *content_of(rendered.picked), page_note]
+            append_merged(sent, pai.ModelRequest([pai.UserPromptPart(passing)]))
+    return sent
 
 
 class Sender(WrapperModel):

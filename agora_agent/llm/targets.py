@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_CONTEXT_TOKENS = 100_000
 # The rest of a known window is for the answer, and for what our estimate misses.
-_WINDOW_SHARE = 0.75
+WINDOW_SHARE = 0.75
 # Whatever the model could take, this is what Ollama gives it on most machines, and it cuts the rest unasked.
 _OLLAMA_WINDOW = 4096
 _OLLAMA_PORT = 11434
@@ -32,6 +32,8 @@ class Target:
     budget: int
     delivery: str = "auto"
     allow_private_downloads: bool = False
+    # The budget is all that the model's window allows.
+    fills_window: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class ChatModel:
 
 def token_budget(window: int | None = None) -> int:
     configured = agent_settings().max_context_tokens or _DEFAULT_CONTEXT_TOKENS
-    return min(configured, int(window * _WINDOW_SHARE)) if window else configured
+    return min(configured, int(window * WINDOW_SHARE)) if window else configured
 
 
 def chat_model(settings: ModelSettings, model: "Model | str | None" = None) -> ChatModel:
@@ -102,7 +104,8 @@ def chat_model(settings: ModelSettings, model: "Model | str | None" = None) -> C
         profile = replace(profile, max_images=AZURE_MAX_IMAGES)
     profile = replace(profile, **settings.limits.model_dump(exclude_none=True))
     budget = settings.max_context_tokens or token_budget(_window_of(model, wire))
-    target = Target(profile, budget, settings.delivery, settings.allow_private_downloads)
+    fills_window = not settings.max_context_tokens and budget < token_budget()
+    target = Target(profile, budget, settings.delivery, settings.allow_private_downloads, fills_window)
     return ChatModel(model, settings, target, wire, client)
 
 

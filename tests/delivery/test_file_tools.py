@@ -7,6 +7,7 @@ from PIL import Image
 
 from agora_agent.content import default_token_counter
 from agora_agent.models import Message
+from agora_agent.testing import ScriptedCall
 from tests.delivery.helpers import PICTURES, Calling, inside, log, orders, report, total_of
 from tests.llm.helpers import opened, picture
 from tests.support import drawn
@@ -152,3 +153,19 @@ def test_a_hosts_tool_keeps_its_name(host, call):
     call.attach(log(2000), "a.log")
     assert call("read_file", path="x") == "The host's x"
     assert "request 5 served" in call("attached_read_file", file="a.log", lines="5")
+
+
+def test_results_that_are_cut_to_fit_say_what_they_hold_and_where_to_go_on(host, alice):
+    calls = [ScriptedCall("read_file", {"file": "a.pdf", "pages": f"{n}-{n + 5}"}) for n in range(1, 60, 6)]
+    calls.append(ScriptedCall("query_table", {"file": "b.csv", "sql": "SELECT * FROM data"}))
+    model = host.script(calls, "Done.", MAX_CONTEXT_TOKENS=10_000, TOOLS=True, ACCEPTS=[])
+    turn = alice.send(
+        "Read", alice.upload(report(61, lines=12), "a.pdf"), alice.upload(orders(3000), "b.csv")
+    )
+    *pages, rows = model.requests[-1].results
+    for first, result in zip(range(1, 60, 6), pages, strict=True):
+        last = int(re.findall(r"M(\d+)X", inside(result))[-1])
+        assert re.match(rf"Pages? ({first}-)?{last} of 61", result)
+        assert f"Left out for length: pages {last + 1}-{first + 5}." in result
+    assert (bool(inside(rows)), rows.endswith("for lack of room.)")) == (True, True)
+    assert alice.messages(turn.thread_id)[-1]["toolCalls"][0]["output"].startswith("Pages 1-6 of 61")

@@ -33,3 +33,37 @@ def test_a_thread_outlives_a_local_servers_overflow(server, use, provider, alice
         turn = alice.send(message, thread=thread)
         thread = turn.thread_id
     assert (turn.text, provider.last.text[:10]) == ("This is the answer.", "Summary of")
+
+
+def dense(text):
+    """A tokenizer that our estimate is far from."""
+    return len(text) // 4 + 2 * text.count("q")
+
+
+@pytest.mark.parametrize("server", ["", "LM Studio"], ids=["window stated", "window not stated"])
+def test_an_overflow_that_our_count_missed_costs_nobody_else(server, use, provider, alice, bob):
+    use(TOOLS=False)
+    provider.server, provider.tokenizer, provider.window = server, dense, 40_000
+    assert codes(alice.send("Read it", alice.upload(b"qqq " * 9000, "a.txt"))) == {"a.txt": "truncated"}
+    assert bob.send("Read it", bob.upload(words(35_000).encode(), "a.txt")).notices == []
+
+
+def test_reported_usage_corrects_the_budget_of_that_thread_alone(use, provider, alice, bob):
+    use(MAX_CONTEXT_TOKENS=10_000)
+    provider.tokenizer = dense
+    for person, text in ((alice, "abq " * 1200), (bob, words(2200))):
+        provider.requests.clear()
+        thread = None
+        for _ in range(4):
+            thread = person.send(text, thread=thread).thread_id
+        assert max(request.input_tokens for request in provider.requests) <= 10_000
+        assert ("Summary of" in provider.last.text) == (person is alice)
+
+
+def test_a_refusal_of_tools_takes_them_from_nobody_else(use, provider, alice, bob):
+    use()
+    provider.refuse(lambda request: request.tools and "Too much" in request.text, "Nein.")
+    alice.send("Too much", alice.upload(orders(3), "a.csv"))
+    assert provider.last.tools == []
+    bob.send("Sum it", bob.upload(orders(3), "a.csv"))
+    assert "query_table" in provider.last.tools

@@ -1,3 +1,5 @@
+from pydantic_ai.messages import ToolReturn
+
 from agora_agent.documents.fitting import delimited
 from agora_agent.llm.delivery.notices import numbered
 from agora_agent.llm.delivery.pictures import pictures_in
@@ -9,7 +11,7 @@ _FRAME_TOKENS = 130
 
 def read_file(
     context: ToolContext, file: str, pages: str | int | None = None, lines: str | int | None = None
-) -> str:
+) -> ToolReturn:
     """Read part of an attached file as text. With neither pages nor lines, it is read from its start.
 
     Args:
@@ -28,4 +30,4 @@ def read_file(
     ]:
         listed = numbered(document.contents.unit, pictured)
         notes.append(f"This text lacks what is pictured on {listed}. Use view_file, if you have it.")
-    return "\n".join([reading.heading, delimited(found.name, reading.text), *notes])
+    return ToolReturn("\n".join([reading.heading, delimited(found.name, reading.text), *notes]))
