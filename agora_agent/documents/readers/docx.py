@@ -32,7 +32,16 @@ _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFr
 _POSITIONS = {"superscript": markdown.RAISED, "subscript": markdown.LOWERED}
 _PROMPT = markdown.labelled("not filled in")
 _PAGES = {"first": " of the first page", "even": " of even pages"}
-_UNUSED = ("styleswitheffects", "theme/", "customxml/", "glossary/", "charts/")
+_UNUSED = (
+    "styleswitheffects",
+    "fonttable",
+    "websettings",
+    "docprops/",
+    "theme/",
+    "customxml/",
+    "glossary/",
+    "charts/",
+)
 
 check = ooxml.check
 
