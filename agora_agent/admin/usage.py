@@ -27,13 +27,14 @@ _TOTALS = {
 
 class UsageAdmin(ReadOnlyAdmin):
     change_list_template = "admin/agora_agent/usage/change_list.html"
-    list_display = ["created_at", "owner", "model", "purpose", "tokens", "cost"]
+    list_display = ["created_at", "owner", "account", "model", "purpose", "tokens", "cost"]
     list_filter = ["created_at", "model", "purpose", "outcome", "estimated"]
-    search_fields = ["model"]
-    search_help_text = _("Part of a model's name, or the owner's name or e-mail address.")
+    search_fields = ["model", "account"]
+    search_help_text = _("An account, part of a model's name, or the owner's name or e-mail address.")
     ordering = ["-created_at"]
     fields = [
         "owner",
+        "account",
         "created_at",
         "model",
         "purpose",
@@ -47,6 +48,15 @@ class UsageAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return Usage.objects.annotate(owner_id=F("actor_id"))
 
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        """An account's whole name finds its calls, and none of an account with a longer name."""
+        named = Q(account__iexact=search_term.strip()) & ~Q(account="")
+        if Usage.objects.filter(named).exists():
+            return queryset.filter(named), False
+        return super().get_search_results(request, queryset, search_term)
+
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         changelist = super().get_changelist_instance(request)
         rows = changelist.queryset.order_by()
@@ -55,8 +65,12 @@ class UsageAdmin(ReadOnlyAdmin):
         for total in by_actor:
             total["url"] = changelist.get_query_string({"owner_id": total["key"]})
             total["key"] = names.get(total["key"], total["key"]) or ERASED
+        by_account = _totals(rows.exclude(account=""), F("account"), "-tokens_in")
+        for total in by_account:
+            total["url"] = changelist.get_query_string({"q": total["key"]})
         changelist.totals = [
             (_("Everything listed"), [{"key": _("Total"), **rows.aggregate(**_TOTALS)}] if by_actor else []),
+            (_("By account, most tokens first"), by_account),
             (_("By owner, most tokens first"), by_actor),
             (_("By model"), _totals(rows, F("model"), "-tokens_in")),
             (_("By day, latest first"), _totals(rows, TruncDate("created_at"), "-key")),

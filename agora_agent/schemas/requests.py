@@ -62,6 +62,9 @@ _OPAQUE = WithJsonSchema({"type": "string", "description": "Opaque. It comes fro
 
 
 class Send(RequestShape):
+    # Without an example, a page such as Swagger UI fills in every field, and some exclude others.
+    model_config = {"json_schema_extra": {"example": {"message": "Hello"}}}
+
     # The names are those of `chat.values.Send`.
     text: str = Field("", alias="message")
     media_ids: MediaIds = Field([], alias="attachments")
@@ -99,6 +102,8 @@ class Rename(RequestShape):
 
 
 class NewUpload(RequestShape):
+    model_config = {"json_schema_extra": {"example": {"filename": "notes.txt", "size": 5}}}
+
     filename: str
     size: Count = Field(description="In bytes.")
     content_type: str = ""

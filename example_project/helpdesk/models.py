@@ -12,6 +12,13 @@ class Ticket(models.Model):
     file = models.ForeignKey(Media, models.PROTECT, null=True, blank=True, related_name="+")
     category = models.CharField(max_length=20, blank=True)
     is_urgent = models.BooleanField(default=False)
+    # Names the form that opened it, so that a double click opens one ticket.
+    form_id = models.UUIDField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["customer", "form_id", "subject"], name="one_ticket_per_form")
+        ]
 
     def __str__(self) -> str:
         return self.subject

@@ -19,6 +19,7 @@ TENANT_MODEL = demo.AGORA_AGENT["MODEL"]
 AGORA_AGENT = {
     "ACTOR_RESOLVER": "example_project.helpdesk.tenants.actor_of_request",
     "ACTORS_OF_USER": "example_project.helpdesk.tenants.actors_of_user",
+    "ACCOUNT_OF": "example_project.helpdesk.tenants.tenant_of",
     "MODELS_FOR": "example_project.helpdesk.tenants.models_for",
     "TOKEN_QUOTA": "example_project.helpdesk.tenants.token_quota",
     "SYSTEM_PROMPT": "You help a customer with their support ticket.",
@@ -27,6 +28,7 @@ AGORA_AGENT = {
 
 INSTALLED_APPS = [*demo.INSTALLED_APPS, "example_project.helpdesk"]
 ROOT_URLCONF = "example_project.helpdesk.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 LOGIN_URL = "sign-in"
 if os.environ.get("HELPDESK_SPANS"):
     MIDDLEWARE = ["example_project.helpdesk.spans.span_for_each_request", *demo.MIDDLEWARE]

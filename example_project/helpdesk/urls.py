@@ -1,5 +1,6 @@
 from django.contrib import admin
 from django.urls import include, path
+from django.views.generic import RedirectView
 
 from example_project.helpdesk import views
 
@@ -11,5 +12,6 @@ urlpatterns = [
     path("export", views.export, name="export"),
     path("api/tickets", views.TicketApi.as_view()),
     path("agent/", include("agora_agent.urls")),
+    path("admin/login/", RedirectView.as_view(pattern_name="sign-in")),
     path("admin/", admin.site.urls),
 ]

@@ -1,13 +1,18 @@
 from tempfile import TemporaryFile
 from typing import Any, Literal
+from uuid import uuid4
 
 from django import forms
 from django.conf import settings
 from django.contrib import auth, messages
 from django.contrib.auth.decorators import user_passes_test
 from django.contrib.auth.models import Group, User
-from django.http import FileResponse, HttpRequest, HttpResponse
+from django.db import IntegrityError, transaction
+from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.utils.text import slugify
+from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 from pydantic import BaseModel
 from rest_framework import generics, permissions, serializers
@@ -18,7 +23,7 @@ from agora_agent.errors import AgentError
 from agora_agent.forms import AttachmentFormMixin
 from agora_agent.serializers import AttachmentField
 from example_project.helpdesk.models import Ticket
-from example_project.helpdesk.tenants import actor_of, token_quota
+from example_project.helpdesk.tenants import actor_of, tenant_of, token_quota
 
 for_customers = user_passes_test(actor_of)
 
@@ -26,7 +31,8 @@ for_customers = user_passes_test(actor_of)
 class TicketForm(AttachmentFormMixin, forms.ModelForm):
     class Meta:
         model = Ticket
-        fields = ["subject", "file"]
+        fields = ["subject", "file", "form_id"]
+        widgets = {"form_id": forms.HiddenInput}
 
 
 class TicketSerializer(serializers.ModelSerializer):
@@ -44,23 +50,35 @@ class Triage(BaseModel):
 
 def sign_in(request: HttpRequest) -> HttpResponse:
     """With no password, which only a demo may do."""
+    if not settings.DEBUG:
+        raise Http404
+    if "staff" in request.POST:
+        auth.login(request, User.objects.get_or_create(username="staff", is_staff=True, is_superuser=True)[0])
+        return redirect("admin:index")
     if (tenant := request.POST.get("tenant")) in settings.TENANTS:
-        user, _ = User.objects.get_or_create(username=f"customer-of-{tenant}")
+        name = slugify(request.POST.get("name", ""))[:50] or "customer"
+        user, _ = User.objects.get_or_create(username=f"{name}-of-{tenant}")
         user.groups.set([Group.objects.get_or_create(name=tenant)[0]])
         auth.login(request, user)
         return redirect("tickets")
     return render(request, "helpdesk/sign_in.html", {"tenants": settings.TENANTS})
 
 
+@never_cache  # The Back button must fetch a new `form_id`.
 @for_customers
 def tickets(request: HttpRequest) -> HttpResponse:
-    actor = actor_of(request.user)
-    new = Ticket(customer=request.user)
+    actor, own = actor_of(request.user), request.user.ticket_set
+    new = Ticket(customer=request.user, form_id=uuid4())
     form = TicketForm(request.POST or None, request.FILES or None, instance=new, actor=actor)
     if form.is_valid():
-        return redirect(form.save())
-    shown = {"tickets": request.user.ticket_set.all(), "form": form}
-    spent = {"usage": chat.usage_of(actor), "quota": token_quota(actor)}
+        try:
+            with transaction.atomic():
+                return redirect(form.save())
+        except IntegrityError:
+            return redirect(own.get(form_id=new.form_id, subject=new.subject))
+    shown = {"tickets": own.all(), "form": form, "tenant": tenant_of(actor)}
+    today = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    spent = {"usage": chat.usage_of(account=tenant_of(actor), since=today), "quota": token_quota(actor)}
     return render(request, "helpdesk/tickets.html", shown | spent)
 
 

@@ -55,3 +55,20 @@ def test_usage_has_its_own_permission(ledger, staff):
     for url in (USAGE, one):
         assert staff("view_thread").get(url).status_code == 403
         assert staff("view_usage").get(url).status_code == 200
+
+
+def test_an_accounts_total_outlives_its_people_and_holds_no_other_account(host, person, boss):
+    accounts = {"ann": "acme", "bob": "acme", "acme-fan": "acme-labs"}
+    people = {name: person(name) for name in accounts}
+    by_actor = {people[name].actor: account for name, account in accounts.items()}
+    host.agent(ACCOUNT_OF=by_actor.get)
+    for each in people.values():
+        each.send()
+    Usage.objects.update(input_tokens=100, output_tokens=10, cost_usd=Decimal("0.5"), estimated=False)
+    people["ann"].user.delete()
+
+    page = read(boss, USAGE)
+    assert "acme 2 200 0 20 $1.0000 acme-labs 1 100 0 10 $0.5000" in page.text
+    assert "?q=acme" in page.links
+    assert "Total 2 200 0 20 $1.0000" in read(boss, USAGE, q="Acme").text
+    assert "Total 3 300" in read(boss, USAGE, q="acm").text

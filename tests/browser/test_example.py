@@ -41,7 +41,7 @@ def test_the_demo_keeps_the_chat_in_its_address(visit, server):
     expect(visit(server, bookmark).answer).to_have_text("One")
 
 
-def test_the_api_page_needs_no_other_site_and_can_upload(browser, provider, tmp_path):
+def test_the_api_page_needs_no_other_site_and_can_upload_and_send(browser, provider, tmp_path):
     model = provider.model()
     variables = {"AGORA_MODEL": model["NAME"], "AGORA_MODEL_BASE_URL": model["BASE_URL"]}
     command = [sys.executable, "manage.py", "demo", "--port={port}"]
@@ -62,4 +62,10 @@ def test_the_api_page_needs_no_other_site_and_can_upload(browser, provider, tmp_
         operation.get_by_role("button", name="Execute").click()
 
         expect(operation.locator(".live-responses-table")).to_contain_text('"contentType": "image/png"')
+
+        operation = page.locator(".opblock-post", has=page.locator('[data-path="/agent/chat"]'))
+        operation.get_by_role("button").first.click()
+        operation.get_by_role("button", name="Try it out").click()
+        operation.get_by_role("button", name="Execute").click()
+        expect(operation.locator(".live-responses-table")).to_contain_text("event: done")
     assert outside == []

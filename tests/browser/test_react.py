@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -9,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chat import NOTES, PICTURE
+from tests.browser.relay import Relay
 from tests.browser.sites import running_site
 from tests.support.processes import ROOT, wait_until
 
@@ -77,6 +79,9 @@ def test_use_chat_takes_an_upload_a_reload_and_an_approval(visit, react_server, 
     history = f"vercel/{page.url.partition('#')[2]}"
     client = react_server.client(user)
     wait_until(lambda: client.get(history).json()[-1]["metadata"].get("status") == "cancelled")
+    expect(messages.last).to_contain_text("This answer was stopped.")
+    page.reload()
+    expect(messages.last).to_contain_text("This answer was stopped.")
 
 
 def test_a_refused_message_comes_back_with_its_files(visit, react_server, user):
@@ -96,3 +101,60 @@ def test_a_refused_message_comes_back_with_its_files(visit, react_server, user):
     page.get_by_role("button", name="Remove").first.click()
     page.get_by_role("button", name="Send").click()
     expect(page.get_by_role("article")).to_have_text(["notes.txtWhat are these?", "This is the answer."])
+
+
+def test_a_send_that_fails_on_the_network_comes_back_and_is_taken_once(visit, react_server, provider):
+    chat = visit(react_server, "/static/react/index.html")
+    chat.allow_failed_requests("net::", 502)
+    page = chat.page
+
+    def lose_the_answer(route):
+        route.fetch()
+        route.abort()
+
+    failures = {
+        "could not be reached": lose_the_answer,
+        "not answering just now": lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"),
+    }
+    page.get_by_label("Message").fill("Is it lost?")
+    for words, fail in failures.items():
+        page.route("**/agent/vercel", fail, times=1)
+        page.get_by_role("button", name="Send").click()
+        expect(chat.alert).to_contain_text(words)
+        expect(page.get_by_label("Message")).to_have_value("Is it lost?")
+        expect(page.get_by_role("article")).to_have_count(0)
+
+    page.get_by_role("button", name="Send").click()
+    expect(page.get_by_role("article")).to_have_text(["Is it lost?", "This is the answer."])
+    expect(chat.alert).to_have_count(0)
+    assert len(provider.requests) == 1
+
+
+def test_a_cut_answer_is_marked_and_can_be_caught_up_with(visit, react_server, provider):
+    with Relay(react_server) as relay:
+        chat = visit(react_server, "/static/react/index.html", through=relay)
+        chat.allow_failed_requests("net::")
+        page, messages = chat.page, chat.page.get_by_role("article")
+        provider.hold()
+        send(page, "Hello")
+        expect(messages.last).to_have_text("This")
+        relay.go_down()
+        expect(messages.last).to_contain_text("This answer broke off.")
+        expect(chat.alert).to_contain_text("The connection was lost.")
+
+        relay.come_back()
+        provider.release()
+        chat.button("Load the chat again").click()
+        expect(messages).to_have_text(["Hello", "This is the answer."])
+
+        send(page, "[[chunks=5 cut=2]]")
+        expect(messages.last).to_contain_text(re.compile("This answer (broke off|was cut short)"))
+
+
+def test_an_approval_is_not_offered_once_the_chat_has_gone_on(visit, react_server):
+    chat = visit(react_server, "/static/react/index.html")
+    send(chat.page, "[[call=refund arg_number=7]]")
+    expect(chat.button("Approve")).to_be_visible()
+    send(chat.page, "Never mind")
+    expect(chat.page.get_by_role("article").nth(1)).to_contain_text("not run")
+    expect(chat.button("Approve")).to_have_count(0)

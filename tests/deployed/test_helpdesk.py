@@ -17,10 +17,11 @@ from tests.support.site import clean_environment
 
 
 class Customer:
-    def __init__(self, client, tenant):
+    def __init__(self, client, tenant, name="customer"):
         self.client = client
+        self.thread = None
         client.get("/sign-in")
-        self.post("/sign-in", data={"tenant": tenant})
+        self.post("/sign-in", data={"tenant": tenant, "name": name})
 
     def post(self, path, **options):
         return self.client.post(path, headers={"X-CSRFToken": self.client.cookies["csrftoken"]}, **options)
@@ -34,8 +35,8 @@ class Customer:
         return self.post("/agent/chat", json={"message": message, "threadId": self.thread, **fields})
 
 
-@pytest.fixture
-def helpdesk(tmp_path, provider):
+def helpdesk_server(tmp_path, provider):
+    """Migrated, and not yet started."""
     port, model = free_port(), provider.model()
     environment = clean_environment() | {
         "DJANGO_SETTINGS_MODULE": "example_project.helpdesk.settings",
@@ -49,12 +50,15 @@ def helpdesk(tmp_path, provider):
     manage = [sys.executable, "manage.py"]
     subprocess.run([*manage, "migrate", "-v0"], cwd=ROOT, env=environment, check=True)
     command = [*manage, "runserver", "--noreload", f"{HOST}:{port}"]
+    return Server("helpdesk", command, tmp_path / "log", port, cwd=ROOT, env=environment)
+
+
+@pytest.fixture
+def helpdesk(tmp_path, provider):
     with ExitStack() as stack:
-        server = stack.enter_context(
-            Server("helpdesk", command, tmp_path / "log", port, cwd=ROOT, env=environment)
-        )
+        server = stack.enter_context(helpdesk_server(tmp_path, provider))
         options = {
-            "base_url": f"http://{HOST}:{port}",
+            "base_url": f"http://{HOST}:{server.port}",
             "timeout": 90,
             "trust_env": False,
             "follow_redirects": True,
@@ -99,6 +103,9 @@ def test_neither_tenant_sees_or_spends_the_others(helpdesk, provider, tmp_path):
     assert globex.send("More").json()["code"] == "token_quota_exceeded"
     assert "allowance" in globex.post(f"{globex.ticket}/triage").text.partition('role="alert"')[2][:200]
     assert len(globex.client.get(f"/agent/threads/{globex.thread}").json()["messages"]) == 2
+    with httpx.Client(base_url=globex.client.base_url, trust_env=False, follow_redirects=True) as client:
+        colleague = Customer(client, "globex", "colleague")
+        assert colleague.send("And me?", threadId=None).json()["code"] == "token_quota_exceeded"
     assert acme.send("Still here").status_code == 200
     assert int(re.findall(r"used (\d+) tokens", acme.client.get("/").text)[0]) in range(1, 1000)
 
