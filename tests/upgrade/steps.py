@@ -1,34 +1,26 @@
 """What runs inside the site: `fill` under the released code, `go_on` under today's, and `read` under both."""
 
 import hashlib
+import io
 import json
-from datetime import timedelta
-from pathlib import Path
+import os
+import zipfile
 
+from django.apps import apps
+from django.conf import settings
 from django.contrib.auth import get_user_model
 from django.test import Client
-from django.utils import timezone
 
 from agora_agent.chat import drain
-from agora_agent.testing import ScriptedModel
 from tests.support import drawn
 from tests.support.client import Person, body_of
+from tests.support.processes import wait_until
+from tests.upgrade.host import FolderStore, alice_again, model, remember, remembered, text_only
 
-model = ScriptedModel("An answer.")
-text_only = ScriptedModel("Words only.")
-broken = ScriptedModel(RuntimeError("The provider is down."))
-slow = ScriptedModel("One two three four five six seven eight", delay=30)
-
+_HAS_OWN_STORE = "BACKEND" in settings.AGORA_AGENT["ATTACHMENTS"]
 _HALF = b"first half, "
 _REST = b"second half"
 _TUS = {"Tus-Resumable": "1.0.0"}
-
-
-def _alice():
-    person = Person.__new__(Person)
-    token = get_user_model().objects.get(username="alice").auth_token
-    person.client = Client(headers={"Authorization": f"Token {token}"})
-    return person
 
 
 def _patch(person, media_id, offset, data):
@@ -40,8 +32,6 @@ def _patch(person, media_id, offset, data):
 
 
 def fill():
-    from agora_agent.models import FrameBatch, Run, Thread
-
     alice = Person("alice")
     files = {
         "small.png": drawn.png(),
@@ -60,9 +50,9 @@ def fill():
     alice.start("This one fails", thread=full, model="broken").frames  # noqa: B018
     alice.post(f"threads/{full}/fork-from/{alice.messages(full)[1]['id']}")
 
-    summarized = alice.send("Long ago").thread_id
-    alice.send("Lately", thread=summarized)
-    Thread.objects.filter(pk=summarized).update(summary="They spoke of otters.", summary_through=2)
+    summarized = alice.send("Long ago " + "word " * 1200 + "Which?", model="small").thread_id
+    alice.send("Lately " + "word " * 1200 + "Which?", thread=summarized, model="small")
+    assert "otters" in model.requests[-1].text
 
     paused = alice.start("Take your time", model="slow")
     paused.until("text")
@@ -70,66 +60,68 @@ def fill():
     alice.post(f"chat/{paused.run_id}/cancel")
     drain()
 
-    # As a process that was killed in the middle of an answer leaves it.
-    crashed = alice.start("Cut off", model="broken")
-    assert crashed.kinds[-1] == "error"
-    drain()
-    Run.objects.filter(pk=crashed.run_id).delete()
-    expired = timezone.now() - timedelta(minutes=1)
-    Run.objects.create(id=crashed.run_id, thread_id=crashed.thread_id, claimed=True, lease_expires_at=expired)
-    Thread.objects.filter(pk=crashed.thread_id).update(active_run_id=crashed.run_id)
-    frames = [[1, {"kind": "step-start"}], [2, {"kind": "text", "text": "Half an ans"}]]
-    FrameBatch.objects.filter(run_id=crashed.run_id).delete()
-    FrameBatch.objects.create(run_id=crashed.run_id, last_frame_id=2, frames=frames)
-
-    opened = alice.post("attachments/uploads", {"filename": "half.txt", "size": len(_HALF + _REST)}).json()
-    _patch(alice, opened["mediaId"], 0, _HALF)
+    if not _HAS_OWN_STORE:
+        opened = alice.post(
+            "attachments/uploads", {"filename": "half.txt", "size": len(_HALF + _REST)}
+        ).json()
+        _patch(alice, opened["mediaId"], 0, _HALF)
+        remember(upload=opened["mediaId"])
 
     visitor = Client()
-    said = visitor.post("/agent/chat", {"message": "Just visiting"}, "application/json")
-    body_of(said)
+    sent = visitor.post("/agent/chat", {"message": "Just visiting"}, "application/json")
+    body_of(sent)
     drain()
-    names = {
-        "full": full,
-        "summarized": summarized,
-        "paused": paused.thread_id,
-        "crashed": crashed.thread_id,
-        "upload": opened["mediaId"],
-        "session": visitor.cookies["sessionid"].value,
-    }
-    Path("names.json").write_text(json.dumps(names))
+    remember(
+        full=full, summarized=summarized, paused=paused.thread_id, session=visitor.cookies["sessionid"].value
+    )
+
+
+def crash():
+    """Dies in the middle of an answer, once its first word could be seen from another process."""
+    turn = alice_again().start("Cut off", model="slow")
+    turn.until("text")
+    remember(crashed=turn.thread_id)
+    batches = apps.get_model("agora_agent", "FrameBatch").objects.filter(run_id=turn.run_id)
+    wait_until(lambda: "One" in str(list(batches.values())), what="the first word")
+    os._exit(0)
 
 
 def read():
     """Prints all that the API shows, but for the crashed thread, which a read would mend."""
     from agora_agent.models import Thread, Trace
 
-    alice, names = _alice(), json.loads(Path("names.json").read_text())
+    alice, names = alice_again(), remembered()
     visitor = Client()
     visitor.cookies["sessionid"] = names["session"]
-    own = Thread.objects.exclude(pk=names["crashed"]).exclude(owner_id__startswith="anon:").order_by("pk")
+    own = Thread.objects.exclude(pk=names.get("crashed")).exclude(owner_id__startswith="anon:").order_by("pk")
     files = alice.get("attachments").json()
 
     def digest(media_id, variant):
-        response = alice.get(f"attachments/{media_id}/content{variant and f'?variant={variant}'}")
-        return response.status_code, response["Content-Type"], hashlib.sha256(body_of(response)).hexdigest()
+        response = alice.get(f"attachments/{media_id}/content?download=1&variant={variant}")
+        if _HAS_OWN_STORE:
+            # 0.1.0 sends the browser to the store.
+            is_redirect = response.get("Location") == f"/library/{media_id}"
+            data = (FolderStore.folder / media_id).read_bytes() if is_redirect else body_of(response)
+            return hashlib.sha256(data).hexdigest()
+        assert response.status_code == 200
+        return response["Content-Type"], hashlib.sha256(body_of(response)).hexdigest()
 
     seen = {
         "threads": [alice.thread(thread_id) for thread_id in own.values_list("pk", flat=True)],
         "visitor": visitor.get("/agent/threads").json(),
         "files": files,
         "bytes": {
-            f"{file['name']} {variant}": digest(file["mediaId"], variant)
+            f"{file['name']} {file['mediaId']} {variant}": digest(file["mediaId"], variant)
             for file in files
-            for variant in ("", "model", "thumbnail", "original")
+            for variant in (("",) if _HAS_OWN_STORE else ("", "model", "thumbnail", "original"))
         },
         "traces": list(Trace.objects.order_by("pk").values_list("event", flat=True)),
     }
-    print(json.dumps(seen))
+    print(json.dumps(seen), flush=True)
 
 
 def go_on():
-    alice, names = _alice(), json.loads(Path("names.json").read_text())
+    alice, names = alice_again(), remembered()
 
     turn = alice.send("And now?", thread=names["full"], model="text")
     for words in ("Look at these", "Words only.", "45 days", "Hélène Lefèvre", "Grüße, 世界"):
@@ -147,9 +139,27 @@ def go_on():
     assert alice.contents(names["paused"])[-2:] == ["Waiting in line", "An answer."]
     assert model.requests[-1].files[0].data == drawn.png()
 
-    assert alice.contents(names["crashed"]) == ["Cut off", "Half an ans"]
+    assert alice.contents(names["crashed"]) == ["Cut off", "One "]
 
-    _patch(alice, names["upload"], len(_HALF), _REST)
-    assert alice.post(f"attachments/uploads/{names['upload']}/complete").status_code in (200, 201)
-    assert body_of(alice.get(f"attachments/{names['upload']}/content")) == _HALF + _REST
+    if not _HAS_OWN_STORE:
+        _patch(alice, names["upload"], len(_HALF), _REST)
+        assert alice.post(f"attachments/uploads/{names['upload']}/complete").status_code == 200
+        assert body_of(alice.get(f"attachments/{names['upload']}/content")) == _HALF + _REST
     drain()
+
+
+def look_over():
+    """Every row opens in the admin, and every file is in the export."""
+    from agora_agent.actors import export_actor
+
+    staff = Client()
+    staff.force_login(get_user_model().objects.create_superuser("boss"))
+    for name in ("thread", "trace", "media", "usage"):
+        for pk in apps.get_model("agora_agent", name).objects.values_list("pk", flat=True):
+            assert staff.get(f"/admin/agora_agent/{name}/{pk}/change/").status_code == 200, (name, pk)
+
+    export_actor(alice_again().actor, archive := io.BytesIO())
+    index = json.loads(zipfile.ZipFile(archive).read("index.json"))
+    assert len([file for file in index["files"] if "path" in file]) == len(
+        alice_again().get("attachments").json()
+    )
