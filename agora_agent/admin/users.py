@@ -6,6 +6,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.admin.sites import all_sites
+from django.contrib.admin.utils import NestedObjects
 from django.contrib.auth import get_user_model
 from django.db import router, transaction
 from django.http import HttpRequest
@@ -15,7 +16,9 @@ from django.utils.translation import gettext_lazy, ngettext
 from agora_agent._internal.workarounds import add_mixins
 from agora_agent.actors import KeptFile, actors_of_user
 from agora_agent.admin.base import ModelAdmin
+from agora_agent.attachments.references import held_by_host, perhaps_in_host_tables
 from agora_agent.chat.erasure import files_left, forecast
+from agora_agent.conf import agent_settings
 from agora_agent.models import Thread
 from agora_agent.values import Actor
 
@@ -42,11 +45,15 @@ class _Erasing(ModelAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         listed, counts, *rest = super().get_deleted_objects(objs, request)
         reports = [forecast(actor) for actor in _actors_of(objs)]
+        held = [file for report in reports for file in report.kept]
+        staying = self._still_held(held, objs)
         going = {
             _("chats"): sum(report.threads for report in reports),
-            _("uploaded files"): sum(report.files for report in reports),
+            _("uploaded files"): sum(report.files for report in reports) + len(held) - len(staying),
         }
-        kept = _in_words(file for report in reports for file in report.kept)
+        kept, settings = _in_words(staying), agent_settings().attachments
+        if settings and settings.references and any(file.reason == "used_by_host" for file in staying):
+            kept.append(_("A file goes after all if the site uses it only in what is deleted here."))
         return [*listed, *kept], {**counts, **{name: n for name, n in going.items() if n}}, *rest
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
@@ -58,6 +65,19 @@ class _Erasing(ModelAdmin):
         actors = _actors_of(queryset)
         super().delete_queryset(request, queryset)
         self._report_once_erased(request, actors)
+
+    def _still_held(self, files: list[KeptFile], users: Any) -> list[KeptFile]:
+        """The host's own rows, such as tickets, may go with the users, and then hold no file."""
+        used = {file.media_id for file in files if file.reason == "used_by_host"}
+        if not used:
+            return files
+        cascade = NestedObjects(using=router.db_for_write(self.model))
+        cascade.collect(users)
+        rows = {
+            (model._meta.concrete_model, row.pk) for model, some in cascade.model_objs.items() for row in some
+        }
+        freed = used - held_by_host(used, without=rows) - perhaps_in_host_tables(used)
+        return [file for file in files if file.media_id not in freed]
 
     def _report_once_erased(self, request: HttpRequest, actors: list[Actor]) -> None:
         def report() -> None:

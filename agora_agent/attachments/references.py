@@ -1,7 +1,8 @@
 """Which files are in use. Where that cannot be told, it raises."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from logging import getLogger
 from typing import Any
 from uuid import UUID
@@ -17,6 +18,9 @@ from agora_agent.models import Media, MessageMedia
 from agora_agent.values import Actor, id_list, is_id
 
 logger = getLogger("agora_agent")
+
+# Each as its model and its primary key.
+Rows = Container[tuple[Any, Any]]
 
 
 def referenced_media_ids(media_ids: Iterable[str], *, actor: Actor | None = None) -> set[str]:
@@ -36,9 +40,9 @@ def referenced_media_ids(media_ids: Iterable[str], *, actor: Actor | None = None
     return referenced
 
 
-def held_by_host(media_ids: Iterable[str]) -> set[str]:
-    """Those that a `REFERENCES` source or a foreign key of the host's holds."""
-    sources = [*(attachment_settings().references or ()), held_by_foreign_keys]
+def held_by_host(media_ids: Iterable[str], *, without: Rows = frozenset()) -> set[str]:
+    """Those that a `REFERENCES` source or a foreign key of the host's holds, but for the rows `without`."""
+    sources = [*(attachment_settings().references or ()), partial(held_by_foreign_keys, without=without)]
     return {held for batch in in_batches(media_ids) for source in sources for held in _ask(source, batch)}
 
 
@@ -56,7 +60,7 @@ def chosen_since(media_ids: Iterable[str], cutoff: datetime) -> set[str]:
     return {media_id for batch in in_batches(media_ids) for media_id in chosen.filter(pk__in=batch)}
 
 
-def held_by_foreign_keys(media_ids: list[str]) -> Iterator[str]:
+def held_by_foreign_keys(media_ids: list[str], without: Rows = frozenset()) -> Iterator[str]:
     """Whatever its `on_delete`, a host's key to `Media` is a use."""
     for relation in Media._meta.get_fields(include_hidden=True):
         if (
@@ -66,7 +70,8 @@ def held_by_foreign_keys(media_ids: list[str]) -> Iterator[str]:
             column = relation.field.attname
             model = relation.field.model
             rows = model._base_manager.using(router.db_for_write(model))
-            yield from rows.filter(**{f"{column}__in": media_ids}).values_list(column, flat=True)
+            holders = rows.filter(**{f"{column}__in": media_ids}).values_list("pk", column)
+            yield from (media_id for pk, media_id in holders if (model, pk) not in without)
 
 
 def _ask(source: Callable[..., Any], media_ids: list[str]) -> set[str]:

@@ -112,3 +112,45 @@ def test_staff_can_delete_what_an_erasure_left_in_doubt(host, alice, boss):
     assert read(boss, f"{MEDIA}{media_id}/delete/").selected == [media_id]
     assert "Successfully deleted 1" in delete_one(boss, MEDIA, media_id).text
     assert (Media.objects.count(), host.stored_files()) == (0, [])
+
+
+CASCADING = """
+from django.contrib.auth.models import User
+from django.db import connection, models
+from django.test import Client
+from agora_agent import Actor
+from agora_agent.attachments import stage_attachment
+from agora_agent.models import Media
+
+class Ticket(models.Model):
+    customer = models.ForeignKey(User, models.CASCADE)
+    file = models.ForeignKey(Media, models.PROTECT, related_name="+")
+
+    class Meta:
+        app_label = "auth"
+
+with connection.schema_editor() as editor:
+    editor.create_model(Ticket)
+alice, boss = User.objects.create_user("alice"), User.objects.create_superuser("boss")
+own, shared = (stage_attachment(Actor.of(alice), b"text", name=name).media_id for name in ("own", "shared"))
+for customer, file in [(alice, own), (alice, shared), (boss, shared)]:
+    Ticket.objects.create(customer=customer, file_id=file)
+browser, url = Client(), f"/admin/auth/user/{alice.pk}/delete/"
+browser.force_login(boss)
+print(browser.get(url).content.decode())
+browser.post(url, {"post": "yes"})
+print(*Media.objects.values_list("name", flat=True))
+"""
+
+
+def test_a_file_that_only_the_users_own_rows_hold_is_said_to_go(make_site):
+    site = make_site(
+        {"ATTACHMENTS": {}},
+        apps=["django.contrib.admin"],
+        urls='from django.contrib import admin; urlpatterns += [path("admin/", admin.site.urls)]',
+        settings={"ALLOWED_HOSTS": ["testserver"]},
+    )
+    confirmation, _, left = site.run(CASCADING).rpartition("\n")
+    assert "Uploaded files: 1" in confirmation
+    assert "1 uploaded file stays: in use by the site." in confirmation
+    assert left == "shared"
