@@ -102,6 +102,7 @@ ROUTES = {
     "threads/{id}": "GET PATCH DELETE",
     "threads/{id}/fork-from/{messageId}": "POST",
     "threads/{id}/from/{messageId}": "DELETE",
+    "threads/{id}/versions": "POST",
     "threads/{id}/queue": "GET DELETE",
     "threads/{id}/queue/resume": "POST",
     "queue/{messageId}": "PATCH DELETE",

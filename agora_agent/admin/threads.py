@@ -20,7 +20,7 @@ from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall, T
 from agora_agent.values import Actor
 
 MESSAGES_PER_PAGE = 100
-# An answer under way is in neither the transcript nor the queue.
+# An answer under way, like a hidden version, is in neither the transcript nor the queue.
 _PLACED = Q(position__isnull=False) | Q(queue_position__isnull=False)
 
 

@@ -11,7 +11,8 @@ from agora_agent.chat import threads
 from agora_agent.chat.forks import fork_thread
 from agora_agent.chat.reading import read_thread
 from agora_agent.chat.shapes import thread_summary
-from agora_agent.schemas.requests import Rename, ThreadQuery, ThreadsQuery, TruncateQuery
+from agora_agent.chat.versions import show_version
+from agora_agent.schemas.requests import Rename, ShowVersion, ThreadQuery, ThreadsQuery, TruncateQuery
 from agora_agent.schemas.responses import Ok, ThreadDetail, ThreadSummary
 
 
@@ -55,9 +56,18 @@ class ThreadViewSet(AgentViewSet):
         """Copy a thread up to and including a message. Its files are shared."""
         return thread_summary(fork_thread(self.actor, thread_id, message_id, began=self.began))
 
+    @action(detail=True, methods=["post"])
+    @operation("show_version", ["not_found", "run_active", "thread_changed", "too_large"], rate="chat")
+    def versions(
+        self, request: Request, thread_id: str, body: ShowVersion, query: ThreadQuery
+    ) -> ThreadDetail:
+        """Show another version of a message, with what followed it."""
+        show_version(self.actor, thread_id, body.message_id, body.index)
+        return read_thread(self.actor, thread_id, self.origin, **dict(query))
+
     @action(detail=True, methods=["delete"], url_path="from/(?P<message_id>[^/]+)")
     @operation("truncate_thread", ["not_found", "run_active", "thread_changed"])
     def truncate(self, request: Request, thread_id: str, message_id: str, query: TruncateQuery) -> Ok:
-        """Drop a message and all after it."""
+        """Delete a message and all after it, with their versions."""
         threads.truncate_thread(self.actor, thread_id, message_id, query.last_message_id)
         return {"ok": True}

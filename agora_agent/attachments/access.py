@@ -40,6 +40,11 @@ def require_files(actor: Actor, media_ids: Iterable[str]) -> list[Attachment]:
     return [found[media_id] for media_id in wanted]
 
 
+def usable_files(actor: Actor, media_ids: list[str]) -> dict[str, Attachment]:
+    """Those of them that the actor may use."""
+    return _look_up(actor, media_ids) if media_ids and agent_settings().attachments else {}
+
+
 def carried_files(
     actor: Actor, rows: Iterable[Media], *, in_own_thread: bool = True
 ) -> dict[str, Attachment]:

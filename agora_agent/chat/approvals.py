@@ -5,11 +5,11 @@ from uuid import UUID
 
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, Run, Thread, ToolCall
-from agora_agent.runs.create import open_run
+from agora_agent.runs.create import open_run, pause_queue
 from agora_agent.runs.launch import Launcher
 from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.origin import origin_of
-from agora_agent.runs.transcript import locked_thread, parse_id, require_idle
+from agora_agent.runs.transcript import locked_thread, parse_id, queued, require_idle
 from agora_agent.values import Actor, is_storable
 
 MAX_REASON_CHARS = 2000
@@ -53,6 +53,13 @@ def reject_waiting(thread: Thread) -> None:
         calls = ToolCall.objects.filter(message__in=answers, state__in=ToolCall.UNFINISHED)
         calls.update(state=ToolCall.State.REJECTED, error=ToolCall.MOVED_ON)
         answers.update(status=Run.Outcome.CANCELLED)
+
+
+def abandon_approvals(thread: Thread) -> None:
+    """As `reject_waiting`, where no turn follows that would move the queue."""
+    if thread.awaits_approval and queued(thread).exists():
+        pause_queue(thread, "cancelled")
+    reject_waiting(thread)
 
 
 def _go_on(thread: Thread, answer_id: UUID, claimed: bool) -> Run:

@@ -17,6 +17,7 @@ from agora_agent.conf import agent_settings
 from agora_agent.documents import clean_name, extension_for
 from agora_agent.errors import AgentError, AttachmentInventoryError
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
+from agora_agent.models.threads import with_unlinked
 from agora_agent.stores.base import storage_failures
 from agora_agent.values import Actor
 
@@ -65,7 +66,12 @@ def _write_thread(archive: ZipFile, thread: Thread, number: int) -> dict[str, An
 
 def _messages_of(thread: Thread) -> Iterator[Message]:
     """No cursor stays open while a slow reader takes the zip."""
-    rows = thread.messages.order_by(F("position").asc(nulls_last=True), "queue_position")
+    rows = thread.messages.order_by(
+        F("position").asc(nulls_last=True),
+        F("queue_position").asc(nulls_last=True),
+        "hidden_with",
+        "hidden_position",
+    )
     ids = list(rows.values_list("pk", flat=True))
     whole = rows.defer("html", "steps").prefetch_related(
         Prefetch("links", MessageMedia.objects.select_related("media").order_by("position")),
@@ -76,11 +82,14 @@ def _messages_of(thread: Thread) -> Iterator[Message]:
 
 
 def _message_json(message: Message) -> dict[str, Any]:
+    files = with_unlinked([link.media for link in message.links.all()], message.unlinked_files)
     optional = {
+        "hiddenWith": message.hidden_with,
+        "version": message.version_group and {"group": message.version_group, "index": message.version_index},
         "queued": message.queue_position is not None,
         "status": message.status,
         "model": message.model_name,
-        "attachments": [{"mediaId": link.media_id, "name": link.media.name} for link in message.links.all()],
+        "attachments": [{"mediaId": file.id, "name": file.name} for file in files],
         "toolCalls": [
             {name: getattr(call, name) for name in ("name", "input", "state", "output", "error")}
             for call in message.calls.all()

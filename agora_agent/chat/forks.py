@@ -1,4 +1,4 @@
-"""A copy of a thread up to one of its messages."""
+"""A copy of a thread up to one of its messages, with only the versions that are shown."""
 
 import json
 import re
@@ -41,10 +41,11 @@ def fork_thread(actor: Actor, thread_id: str, message_id: str, *, began: float) 
         new_ids = {message.id: uuid4() for message in messages}
         for message in messages:
             message.id, message.thread = new_ids[message.id], fork
+            message.version_group, message.version_index, message.version_count = None, 0, 1
             if message.status == Run.Outcome.AWAITING_APPROVAL:
                 message.status = Run.Outcome.CANCELLED
         for call in calls:
-            call.id, call.message_id = uuid4(), new_ids[call.message_id]
+            call.id, call.copy_of, call.message_id = uuid4(), None, new_ids[call.message_id]
             if call.state in ToolCall.UNFINISHED:
                 # Otherwise each thread could run it once.
                 call.state, call.error = ToolCall.State.FAILED, ToolCall.NOT_HERE

@@ -30,7 +30,6 @@ from agora_agent.runs.transcript import (
     append,
     attach,
     discard_summary_of,
-    drop_from,
     last_question,
     locked_thread,
     parse_id,
@@ -38,6 +37,7 @@ from agora_agent.runs.transcript import (
     require_idle,
     shown_messages,
 )
+from agora_agent.runs.versions import replace_with
 from agora_agent.values import Actor, is_id
 
 logger = getLogger("agora_agent")
@@ -148,7 +148,8 @@ def _open(thread: Thread, request: Send, message: Message, files: Sequence[Attac
     if request.has_message:
         reject_waiting(thread)
         if request.replace_from is not None:
-            drop_from(thread, position_of(thread, request.replace_from))
+            replaced = shown_messages(thread).get(position=position_of(thread, request.replace_from))
+            replace_with(thread, replaced, message)
         append(thread, message)
         attach(message, files)
         return open_run(thread, origin=message.origin, **fields)

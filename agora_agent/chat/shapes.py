@@ -12,6 +12,7 @@ from agora_agent._internal.times import iso
 from agora_agent.attachments.access import carried_files
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
+from agora_agent.models.threads import with_unlinked
 from agora_agent.runs.transcript import queued
 from agora_agent.schemas import responses
 from agora_agent.values import Actor
@@ -21,6 +22,7 @@ Shape = TypeVar("Shape", bound=Mapping[str, object])
 MESSAGE_COLUMNS = (
     *("id", "position", "role", "content", "created_at", "status", "finish_reason", "notices"),
     *("input_tokens", "output_tokens", "model_name", "client_id", "output", "call_count"),
+    *("version_index", "version_count", "unlinked_files"),
 )
 
 
@@ -65,8 +67,10 @@ def message_json(
         message["output"] = row.output
     if calls:
         message["toolCalls"] = [_call_json(call, html) for call in calls]
-    if files:
-        message["attachments"] = [file_json(file) for file in files]
+    if row.version_count > 1:
+        message["versions"] = {"index": row.version_index, "count": row.version_count}
+    if files or row.unlinked_files:
+        message["attachments"] = [file_json(file) for file in with_unlinked(files, row.unlinked_files)]
     return message
 
 
@@ -76,7 +80,7 @@ def tool_kind(needs_approval: bool) -> responses.ToolKind:
 
 def _call_json(call: ToolCall, html: bool) -> responses.ToolCall:
     shape: responses.ToolCall = {
-        "id": str(call.id),
+        "id": call.public_id,
         "name": call.name,
         "input": call.input,
         "state": cast(responses.ToolState, call.state),

@@ -10,30 +10,31 @@ from uuid import UUID
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from agora_agent._internal.database import icontains, write_transaction
 from agora_agent._internal.redaction import describe
 from agora_agent.attachments.erasure import refuse_if_erased
+from agora_agent.chat.approvals import abandon_approvals
 from agora_agent.chat.validation import storable_json
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
 from agora_agent.models.threads import MAX_TITLE_CHARS
-from agora_agent.runs.create import pause_queue
 from agora_agent.runs.event_log import KEPT_AFTER_END, frame_log
 from agora_agent.runs.leases import act_on_stop, end_lost_runs
 from agora_agent.runs.live import live_runs
 from agora_agent.runs.subscriptions import frames_of
 from agora_agent.runs.transcript import (
-    drop_from,
+    discard_summary_of,
     lock,
     locked_thread,
     own_threads,
     parse_id,
     position_of,
-    queued,
     require_idle,
     shown_messages,
 )
+from agora_agent.runs.versions import delete_with_versions
 from agora_agent.values import MAX_ID_CHARS, Actor, is_id, is_storable
 
 logger = getLogger("agora_agent")
@@ -102,7 +103,7 @@ def _holding(search: str) -> list[Q]:
         )
     conditions = []
     for word in words:
-        messages = Message.objects.filter(icontains("content", word), thread=OuterRef("pk"))
+        messages = Message.objects.filter(icontains("content", word), thread=OuterRef("pk"), hidden_with=None)
         files = MessageMedia.objects.filter(icontains("media__name", word), message__thread=OuterRef("pk"))
         conditions.append(icontains("title", word) | Exists(messages) | Exists(files))
     return conditions
@@ -149,10 +150,14 @@ def delete_thread(actor: Actor, thread_id: str | UUID) -> None:
         thread.delete()
     if thread.active_run_id and (live := live_runs().get(thread.active_run_id)):
         live.stop.set()
+    _clear_frames(run_ids)
+
+
+def _clear_frames(run_ids: list[UUID]) -> None:
     try:
         frame_log().keep_for(run_ids, timedelta(0))
     except Exception as error:
-        logger.warning("A deleted thread's frames are left to expire: %s", describe(error))
+        logger.warning("The frames of deleted answers are left to expire: %s", describe(error))
 
 
 def drop_if_owner_erased(thread: Thread, *, since: float) -> None:
@@ -171,10 +176,15 @@ def truncate_thread(actor: Actor, thread_id: str, message_id: str, last_message_
         require_last_message(thread, last_message_id)
         position = position_of(thread, message_id)
         require_idle(thread)
-        drop_from(thread, position)
-        if thread.awaits_approval and queued(thread).exists():
-            pause_queue(thread, "cancelled")
-        thread.awaits_approval = False
+        abandon_approvals(thread)
+        delete_with_versions(thread, shown_messages(thread).filter(position__gte=position))
+        discard_summary_of(thread, position)
+        thread.updated_at = timezone.now()
+        # A run's frames repeat its answer.
+        runs = Run.objects.filter(thread=thread, answer_id__isnull=False)
+        run_ids = list(runs.exclude(answer_id__in=thread.messages.values("pk")).values_list("pk", flat=True))
+        runs.filter(pk__in=run_ids).delete()
+    _clear_frames(run_ids)
 
 
 def get_run(actor: Actor, run_id: str) -> Run:

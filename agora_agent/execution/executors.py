@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from logging import getLogger
 from typing import Any, TypeVar
 
@@ -24,14 +25,12 @@ T = TypeVar("T")
 _BROKER_TIMEOUT_SECONDS = 2
 
 
-def fulfil(future: Future[T], call: Callable[[], T]) -> None:
+def fulfil(future: Future[T], call: Callable[[], T], caught: type[BaseException] = Exception) -> None:
     if future.set_running_or_notify_cancel():
         try:
             future.set_result(call())
-        except BaseException as error:
+        except caught as error:
             future.set_exception(error)
-            if not isinstance(error, Exception):
-                raise
 
 
 class LocalExecutor(ABC):
@@ -61,9 +60,8 @@ class ThreadExecutor(LocalExecutor):
 
     def submit(self, call: Callable[[], T], name: str) -> Future[T]:
         future: Future[T] = Future()
-        threading.Thread(
-            target=fulfil, args=(future, releasing_connections()(call)), name=name, daemon=True
-        ).start()
+        work = partial(fulfil, future, releasing_connections()(call), BaseException)
+        threading.Thread(target=work, name=name, daemon=True).start()
         return future
 
 

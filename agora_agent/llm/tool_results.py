@@ -2,6 +2,7 @@
 
 import json
 import mimetypes
+import re
 from dataclasses import is_dataclass, replace
 from logging import getLogger
 from pathlib import PurePosixPath
@@ -30,6 +31,7 @@ from agora_agent.models import Media
 logger = getLogger("agora_agent")
 
 MAX_RESULT_CHARS = 1_000_000
+_PATH = re.compile(r"(\.*|~|\w:)[/\\]")
 _File = pai.BinaryContent | pai.FileUrl | bytes
 _ANY: TypeAdapter[Any] = TypeAdapter(Any)
 
@@ -103,9 +105,9 @@ class ToolResults:
         return reference(media)
 
     def _stage(self, file: MadeFile) -> Media:
-        staged = stage_attachment(
-            self._job.turn.actor, file.data, name=file.name, content_type=file.content_type
-        )
+        # Intake takes a name with a slash for a path, as a browser's is.
+        name = file.name if _PATH.match(file.name) else re.sub(r"[/\\]", "-", file.name)
+        staged = stage_attachment(self._job.turn.actor, file.data, name=name, content_type=file.content_type)
         return Media.objects.get(pk=staged.media_id)
 
 

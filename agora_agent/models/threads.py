@@ -1,7 +1,8 @@
 """Conversations, and the links that hold their files."""
 
 import uuid
-from typing import ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 from django.db import models
 from django.utils import timezone
@@ -56,7 +57,7 @@ class Thread(models.Model):
 
 
 class Message(models.Model):
-    """In the transcript with a `position`, in the queue with a `queue_position`, else an answer under way."""
+    """Shown with a `position`, queued with a `queue_position`, hidden with `hidden_with`, else under way."""
 
     class Role(models.TextChoices):
         USER = "user"
@@ -95,6 +96,14 @@ class Message(models.Model):
     html = models.TextField(blank=True)
     # The model messages of an answer that is more than its text.
     steps = VerbatimJSONField(null=True, blank=True)
+    # See `runs.versions`.
+    version_group = models.UUIDField(null=True, blank=True)
+    version_index = models.IntegerField(default=0)
+    version_count = models.IntegerField(default=1)
+    hidden_with = models.UUIDField(null=True, blank=True)
+    hidden_position = models.IntegerField(null=True, blank=True)
+    # Files that it let go of when it was hidden, and has not taken back.
+    unlinked_files = models.JSONField(null=True, blank=True)
 
     objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
@@ -103,6 +112,24 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return f"{self.role} message {self.id}"
+
+
+def unlinked(files: Sequence[Media]) -> list[dict[str, Any]]:
+    """As `Message.unlinked_files` holds them."""
+    return [
+        {"id": file.id, "name": file.name, "content_type": file.content_type, "position": position}
+        for position, file in enumerate(files)
+    ]
+
+
+def with_unlinked(linked: Sequence[Media], unlinked_files: list[dict[str, Any]] | None) -> Sequence[Media]:
+    """All of a message's files, in order. An unlinked one is a row of no collection, which nobody can use."""
+    files = list(linked)
+    for file in unlinked_files or ():
+        files.insert(
+            file["position"], Media(file["id"], name=file["name"], content_type=file["content_type"])
+        )
+    return files
 
 
 class MessageMedia(models.Model):
@@ -140,6 +167,8 @@ class ToolCall(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     message = models.ForeignKey(Message, models.CASCADE, related_name="calls")
     position = models.IntegerField()
+    # In another version of the answer, the same call. Clients know it by that id.
+    copy_of = models.UUIDField(null=True, blank=True)
     name = models.TextField()
     state = models.CharField(max_length=32, choices=State)
     needs_approval = models.BooleanField(default=False)
@@ -156,6 +185,10 @@ class ToolCall(models.Model):
 
     def __str__(self) -> str:
         return f"call of {self.name}"
+
+    @property
+    def public_id(self) -> str:
+        return str(self.copy_of or self.id)
 
 
 class Receipt(models.Model):

@@ -1,8 +1,8 @@
 """Stores what a run wrote as its thread's answer. Called under the thread's lock."""
 
 from collections.abc import Sequence
+from uuid import uuid4
 
-from django.db.models import F
 from django.utils import timezone
 
 from agora_agent.llm.events import FileDegraded, StepFinished
@@ -11,6 +11,7 @@ from agora_agent.markup import MARKUP_VERSION
 from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
 from agora_agent.runs.frames import Frame, text_of
 from agora_agent.runs.transcript import append, last_answers, last_question
+from agora_agent.runs.versions import most_calls, replace_with
 
 _WHOLE = (Run.Outcome.COMPLETED, Run.Outcome.AWAITING_APPROVAL)
 
@@ -26,7 +27,8 @@ def store_answer(
     saved = Message.objects.filter(pk=run.draft_id).first()
     answer = saved or new_answer(run)
     replaced = last_answers(thread) if run.kind == Run.Kind.REGENERATE else []
-    kept = rewound(replaced[-1].content, replaced[-1].steps) if replaced else None
+    source = most_calls(replaced[-1]) if replaced else None
+    kept = rewound(source.content, source.steps) if source else None
     began_with, kept_steps = kept or (answer.content, None)
     # Without the run's own word, the log and the last saved step may each be the further on.
     text = outcome.text or max(text_of(frames), run.saved_text, began_with, key=len)
@@ -44,20 +46,17 @@ def store_answer(
         _note_ending(answer, run, outcome)
     _add_notices_and_usage(answer, frames)
     answer.updated_at = timezone.now()
-    answer.call_count += replaced[-1].call_count if kept else 0
+    if source and kept:
+        _copy_calls(source, answer)
+    if replaced:
+        replace_with(thread, replaced[0], answer)
     if answer.position is None:
         append(thread, answer)
     else:
         thread.updated_at = answer.updated_at
         answer.save(force_update=True)
-    if kept:
-        _hand_over_calls(replaced[-1], answer)
     if run.kind == Run.Kind.REGENERATE:
         _mark_question(thread, "")
-        # A fragment takes the place of other fragments only.
-        is_better = run.outcome in _WHOLE or (wrote and not _broke_off(answer))
-        beaten = [old.pk for old in replaced if is_better or (wrote and _broke_off(old))]
-        Message.objects.filter(pk__in=beaten).only("pk").delete()
     return answer
 
 
@@ -77,18 +76,26 @@ def _add_notices_and_usage(answer: Message, frames: Sequence[Frame]) -> None:
             answer.output_tokens = (answer.output_tokens or 0) + event.output_tokens
 
 
-def _broke_off(answer: Message) -> bool:
-    return answer.status == Run.Outcome.FAILED or answer.finish_reason == "error"
-
-
 def _mark_question(thread: Thread, error: str) -> None:
     if question := last_question(thread):
         Message.objects.filter(pk=question.pk).update(error=error)
 
 
-def _hand_over_calls(old: Message, new: Message) -> None:
+def _copy_calls(old: Message, new: Message) -> None:
     """They and their files go before those that the new answer made itself."""
-    ToolCall.objects.filter(message=old).update(message=new, position=F("position") - old.call_count)
-    links = MessageMedia.objects.filter(message=old).exclude(media__links__message=new)
-    links.update(message=new, position=F("position") - links.count())
-    Message.objects.filter(pk=old.pk).update(steps=None, call_count=0)
+    calls = list(ToolCall.objects.filter(message=old))
+    for call in calls:
+        call.id, call.copy_of, call.message_id = uuid4(), call.copy_of or call.id, new.id
+        call.position -= old.call_count
+    ToolCall.objects.bulk_create(calls)
+    links = list(
+        MessageMedia.objects.filter(message=old).order_by("position").values_list("media", flat=True)
+    )
+    MessageMedia.objects.bulk_create(
+        [
+            MessageMedia(message_id=new.id, media_id=pk, position=at)
+            for at, pk in enumerate(links, -len(links))
+        ],
+        ignore_conflicts=True,
+    )
+    new.call_count, new.unlinked_files = new.call_count + old.call_count, old.unlinked_files

@@ -13,8 +13,10 @@ from agora_agent.llm.job import Entry, Job
 from agora_agent.llm.replay import replay
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Message, Run, Thread, ToolCall
+from agora_agent.models.threads import with_unlinked
 from agora_agent.runs.origin import Origin, user_of
 from agora_agent.runs.transcript import calls_of, files_by_position, shown_messages
+from agora_agent.runs.versions import most_calls
 from agora_agent.values import Actor
 
 
@@ -35,15 +37,25 @@ def entries_of(
     span = (after + 1, last or thread.last_position)
     columns = ("id", "position", "role", "content", Cast("steps", TextField()), "model_key", "notices")
     messages = shown_messages(thread).filter(position__range=span)
-    rows = list(messages.values_list(*columns, "call_count", "status"))
+    rows = list(messages.values_list(*columns, "unlinked_files", "call_count", "status"))
     files = files_by_position(thread.id, *span)
     with_calls = [
         pk for pk, at, *_, count, status in rows if count and (all_calls or status or at == rows[-1][1])
     ]
     calls = calls_of(with_calls)
     return [
-        Entry(pk, at, role, text, files.get(at, ()), steps, _calls(calls.get(pk, ())), key, notices or ())
-        for pk, at, role, text, steps, key, notices, *_ in rows
+        Entry(
+            pk,
+            at,
+            role,
+            text,
+            with_unlinked(files.get(at, ()), lost),
+            steps,
+            _calls(calls.get(pk, ())),
+            key,
+            notices or (),
+        )
+        for pk, at, role, text, steps, key, notices, lost, *_ in rows
     ]
 
 
@@ -58,9 +70,9 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
     elif run.kind == Run.Kind.REGENERATE:
         replaced = _take_last_answers(entries)
         opening = [RunStarted(answer_id, replaces=[str(old.id) for old in replaced])]
-        if replaced and (kept := job.rewound(replaced[-1].text, replaced[-1].steps())):
-            entries.append(replace(replaced[-1], text=kept[0], steps_json=json.dumps(kept[1]), notices=()))
-            opening += replay(entries[-1])
+        if replaced and (kept := _kept_of(replaced[-1])):
+            entries.append(kept)
+            opening += replay(kept)
     if thread.last_position == 1:
         opening.append(Titled(thread.title))
 
@@ -75,9 +87,19 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
     )
 
 
+def _kept_of(shown: Entry) -> Entry | None:
+    """What Regenerate goes on from, if any version of that answer has called a tool."""
+    source = most_calls(Message.objects.get(pk=shown.id))
+    if not (kept := job.rewound(source.content, source.steps)):
+        return None
+    files = shown.files if source.pk == shown.id else with_unlinked((), source.unlinked_files)
+    calls = _calls(calls_of([source.pk])[source.pk])
+    return replace(shown, text=kept[0], steps_json=json.dumps(kept[1]), files=files, calls=calls, notices=())
+
+
 def _calls(rows: Sequence[ToolCall]) -> list[job.ToolCall]:
     names = [field.name for field in fields(job.ToolCall) if field.name != "id"]
-    return [job.ToolCall(str(row.id), *(getattr(row, name) for name in names)) for row in rows]
+    return [job.ToolCall(row.public_id, *(getattr(row, name) for name in names)) for row in rows]
 
 
 def _take_last_answers(entries: list[Entry]) -> list[Entry]:

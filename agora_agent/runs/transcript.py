@@ -78,7 +78,7 @@ def last_question(thread: Thread) -> Message | None:
 
 
 def last_answers(thread: Thread) -> list[Message]:
-    """Those after the last user's message. There are several where a Regenerate broke off."""
+    """Those after the last user's message. Before versions, a Regenerate that broke off left two."""
     question = last_question(thread)
     return list(shown_messages(thread).filter(position__gt=question.position if question else 0))
 
@@ -108,12 +108,6 @@ def attach(message: Message, files: Sequence[Attachment]) -> None:
     MessageMedia.objects.bulk_create(
         MessageMedia(message=message, media=file.media, position=index) for index, file in enumerate(files)
     )
-
-
-def drop_from(thread: Thread, position: int) -> None:
-    shown_messages(thread).filter(position__gte=position).only("pk").delete()
-    discard_summary_of(thread, position)
-    thread.updated_at = timezone.now()
 
 
 def discard_summary_of(thread: Thread, position: int) -> None:

@@ -73,7 +73,9 @@ class Send(RequestShape):
     mode: SendMode = Field("auto", description="What to do while the thread is answering. `auto` queues.")
     regenerate: bool = Field(False, description="Answer the last user message again. `message` is ignored.")
     continues: bool = Field(False, alias="continue", description="Go on with an answer that was cut short.")
-    replace_from: Id | None = Field(None, description="This message replaces that one, and all after it.")
+    replace_from: Id | None = Field(
+        None, description="A new version of that message. All after it is hidden with it."
+    )
     client_message_id: str | None = Field(
         None, max_length=MAX_CLIENT_ID_CHARS, description="A repeat is answered as the first."
     )
@@ -99,6 +101,11 @@ class Rejection(Approval):
 
 class Rename(RequestShape):
     title: str = Field(description=f"1 to {MAX_TITLE_CHARS} characters.")
+
+
+class ShowVersion(RequestShape):
+    message_id: Id = Field(description="The version that is shown now.")
+    index: Count
 
 
 class NewUpload(RequestShape):

@@ -186,8 +186,14 @@ class BaseMessage(TypedDict):
     model: NotRequired[Annotated[str, about("The model that answered, or the id that was picked.")]]
 
 
+class Versions(TypedDict):
+    index: Annotated[Count, about("Of the one that is shown, from 0.")]
+    count: Count
+
+
 class Message(BaseMessage):
     role: Role
+    versions: NotRequired[Annotated[Versions, about("Where Regenerate or an edit replaced a message.")]]
     notices: NotRequired[list[Notice]]
     usage: NotRequired[Usage]
     status: NotRequired[Annotated[MessageStatus, about("On an unfinished answer.")]]

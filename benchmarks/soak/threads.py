@@ -72,16 +72,10 @@ def _media_ids(message: Json) -> list[str]:
     return [attachment["mediaId"] for attachment in message.get("attachments", ())]
 
 
-def _is_second_try(before: Json, after: Json) -> bool:
-    return before.get("role") == "assistant" and after.get("status") == "failed"
-
-
 def _check_messages(session: Session, thread: Thread, detail: Json) -> None:
     listed = detail["messages"] + detail["queue"]["items"]
     shown = {message["content"]: message for message in listed}
     times = Counter(message["content"] for message in listed)
-    # A Regenerate that broke off stands beside the old answer, and may have got to its last word.
-    cut = Counter(after["content"] for before, after in pairwise(listed) if _is_second_try(before, after))
     for text, owed in thread.messages.items():
         where = f"{text!r} in thread {detail['id']}"
         if text not in shown:
@@ -89,7 +83,7 @@ def _check_messages(session: Session, thread: Thread, detail: Json) -> None:
                 session.find(Kind.LOST, where)
         elif owed.fate is Fate.GONE:
             session.find(Kind.UNDELETED, where)
-        elif times[text] - (cut[text] if owed.fate is Fate.UNSURE else 0) > 1:
+        elif times[text] > 1:
             session.find(Kind.DAMAGED, f"{where} is there twice")
         elif [a["mediaId"] for a in shown[text].get("attachments", ()) if a["url"]] != owed.media_ids:
             session.find(Kind.DAMAGED, f"{where} does not have its files")

@@ -41,22 +41,6 @@ def test_a_regenerate_stopped_before_its_first_word_leaves_the_old_answer(alice,
     assert alice.messages(thread) == before
 
 
-def test_a_regenerate_that_breaks_off_takes_the_place_of_fragments_only(alice, provider, thread):
-    provider.reply = "One two three"
-    provider.cut(1)
-    assert alice.start(thread=thread, regenerate=True).kinds[-1] == "error"
-    provider.reset()
-    # This stream ends cleanly, but with no word that the answer has.
-    provider.reply, provider.ending = "One two ", ""
-    alice.send(thread=thread, regenerate=True)
-    assert alice.contents(thread) == ["Hi", "The first answer.", "One two "]
-    provider.reset()
-    turn = alice.send(thread=thread, regenerate=True)
-    assert alice.contents(thread) == ["Hi", provider.reply]
-    assert turn.frames[1].data["messageId"] == last_id(alice, thread)
-    assert [message.role for message in provider.last.messages] == ["user"]
-
-
 def test_a_tab_that_is_behind_can_drop_nothing(alice, provider, thread):
     question, seen = (message["id"] for message in alice.messages(thread))
     alice.send("From the other tab", thread=thread)

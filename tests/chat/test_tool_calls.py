@@ -117,9 +117,10 @@ def test_a_regenerate_that_fails_after_a_new_call_loses_neither_it_nor_the_old_a
     host.script("First.", LOOK_UP, RuntimeError("Down."), "Second.")
     thread_id = alice.send().thread_id
     assert alice.start(thread=thread_id, regenerate=True).kinds[-1] == "error"
-    assert (alice.contents(thread_id), states(alice, thread_id)) == (["Hello", "First.", ""], ["done"])
+    assert (alice.contents(thread_id), states(alice, thread_id)) == (["Hello", ""], ["done"])
     alice.send(thread=thread_id, regenerate=True)
     assert (alice.contents(thread_id), states(alice, thread_id)) == (["Hello", "Second."], ["done"])
+    assert alice.messages(thread_id)[1]["versions"] == {"index": 2, "count": 3}
     assert shop.effects() == ["look_up 7"]
 
 

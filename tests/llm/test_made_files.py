@@ -121,3 +121,12 @@ def test_a_file_inside_a_typed_result_is_a_file_too(host, alice):
     output = answer["toolCalls"][0]["output"]
     assert (list(output), output["chart"]["data"]) == (["title", "chart"], "[file: report]")
     assert (len(answer["attachments"]), [file.data for file in model.requests[-1].files]) == (1, [chart.data])
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"), [("Q1/Q2 plan.txt", "Q1-Q2 plan.txt"), ("/tmp/out/a.txt", "a.txt")]
+)
+def test_a_slash_in_a_name_costs_none_of_it(host, shop, alice, name, stored):
+    shop.tool(name="plan")(lambda ctx: ctx.deps.attach("Grow.", name=name))
+    host.script(ScriptedCall("plan"), "Done.")
+    assert answer_in(alice, alice.send())["attachments"][0]["name"] == stored

@@ -122,6 +122,8 @@ def make_real(case, ids):
         return
     known = {
         "threadId": ids.get("thread_id"),
+        "messageId": ids.get("message_id"),
+        "index": 0,
         "replaceFrom": ids.get("message_id"),
         "attachments": [{"mediaId": ids["media_id"]}],
         "model": "default",

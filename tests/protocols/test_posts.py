@@ -21,7 +21,8 @@ ANSWER = "This is the answer."
 
 
 def stored():
-    return list(Message.objects.order_by("thread__created_at", "position").values_list("content", flat=True))
+    shown = Message.objects.filter(hidden_with=None).order_by("thread__created_at", "position")
+    return list(shown.values_list("content", flat=True))
 
 
 @pytest.fixture

@@ -45,8 +45,8 @@ def events_so_far(thread: Thread, run: Run) -> Iterator[RunEvent]:
 
     if run.kind != Run.Kind.CONTINUE:
         return
-    for entry in entries_of(thread, after=thread.last_position - 1):
-        if entry.id == run.draft_id:
+    if at := shown_messages(thread).filter(pk=run.draft_id).values_list("position", flat=True).first():
+        for entry in entries_of(thread, at - 1, at):
             # The run's log may have these too, and nothing would tell the client of the repeat.
             repeated = (ApprovalRequired, FileDegraded, ReasoningDelta)
             yield from (event for event in replay(entry, with_steps=True) if not isinstance(event, repeated))

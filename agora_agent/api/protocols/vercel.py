@@ -82,7 +82,7 @@ def _run_to_resume(thread: Thread) -> Run | None:
 def _asked(chat: UIChat, options: TurnOptions) -> Post | list[Decision]:
     messages, picked = chat.messages or [chat.message], chat.message_id
     regenerates = chat.trigger == "regenerate-message"
-    # A Regenerate that broke off leaves two answers, and the client removes one.
+    # In an old thread, a Regenerate that broke off left two answers, and the client removes one.
     while regenerates and len(messages) > 1 and messages[-1].get("role") == "assistant":
         messages.pop()
     role = messages[-1].get("role")

@@ -150,6 +150,8 @@ export interface Message {
   /** The model that answered, or the id that was picked. */
   model?: string;
   role: Role;
+  /** Where Regenerate or an edit replaced a message. */
+  versions?: Versions;
   notices?: Notice[];
   usage?: Usage;
   /** On an unfinished answer. */
@@ -348,7 +350,7 @@ export interface SendFields {
   regenerate?: boolean;
   /** Go on with an answer that was cut short. */
   continue?: boolean;
-  /** This message replaces that one, and all after it. */
+  /** A new version of that message. All after it is hidden with it. */
   replaceFrom?: string | null;
   /** A repeat is answered as the first. */
   clientMessageId?: string | null;
@@ -376,6 +378,12 @@ export type ServerFrame =
   | AttachmentDegradedFrame
   | QueueFrame
   | CancelledFrame;
+
+export interface ShowVersion {
+  /** The version that is shown now. */
+  messageId: string;
+  index: number;
+}
 
 export interface StagedAttachment {
   mediaId: string;
@@ -517,6 +525,12 @@ export type UploadMethod = "multipart" | "resumable" | null;
 export interface Usage {
   inputTokens: number;
   outputTokens: number;
+}
+
+export interface Versions {
+  /** Of the one that is shown, from 0. */
+  index: number;
+  count: number;
 }
 
 export interface WholeAnswer {
