@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from asgiref.sync import sync_to_async
-from django.core.handlers.asgi import get_script_prefix
+from django.conf import settings as django_settings
 from django.urls import Resolver404, resolve
 
 from agora_agent.api.tus.live import SCOPE_KEY, LiveBody
@@ -20,7 +20,7 @@ _Receive = Callable[[], Awaitable[_Message]]
 _Send = Callable[[_Message], Awaitable[None]]
 _Application = Callable[[_Scope, _Receive, _Send], Awaitable[None]]
 
-_PERHAPS_OURS = re.compile(r"(attachments|uploads(/[^/]+)?)/?$")
+_UPLOAD_PATH = re.compile(r"(attachments|uploads(/[^/]+)?)/?$")
 
 
 def streaming_uploads(application: _Application) -> _Application:
@@ -39,17 +39,19 @@ def streaming_uploads(application: _Application) -> _Application:
         if route in ("tus-list", "tus-detail"):
             return await _stream(application, scope, receive, send)
         if route == "attachment-list" and scope["method"] == "POST":
-            return await _with_room(partial(_cap, application), scope, receive, send)
+            return await _refuse_when_disk_is_full(partial(_limit_body, application), scope, receive, send)
         return await application(scope, receive, send)
 
     return wrapped
 
 
 def _route(scope: _Scope) -> str | None:
-    if scope["type"] != "http" or not _PERHAPS_OURS.search(scope["path"]):
+    if scope["type"] != "http" or not _UPLOAD_PATH.search(scope["path"]):
         return None
     try:
-        match = resolve(scope["path"].removeprefix(get_script_prefix(scope)))
+        match = resolve(
+            scope["path"].removeprefix(django_settings.FORCE_SCRIPT_NAME or scope.get("root_path") or "")
+        )
     except Resolver404:
         return None
     return match.url_name if match.app_names[-1:] == ["agora_agent"] else None
@@ -75,7 +77,9 @@ async def _stream(application: _Application, scope: _Scope, receive: _Receive, s
         body.close()
 
 
-async def _with_room(application: _Application, scope: _Scope, receive: _Receive, send: _Send) -> None:
+async def _refuse_when_disk_is_full(
+    application: _Application, scope: _Scope, receive: _Receive, send: _Send
+) -> None:
     """Django writes a large body to a temporary file before any view or middleware could answer for it."""
     answered = False
 
@@ -98,7 +102,7 @@ async def _with_room(application: _Application, scope: _Scope, receive: _Receive
         await send({"type": "http.response.body", "body": response.content})
 
 
-async def _cap(application: _Application, scope: _Scope, receive: _Receive, send: _Send) -> None:
+async def _limit_body(application: _Application, scope: _Scope, receive: _Receive, send: _Send) -> None:
     """The view refuses by Content-Length, so its answer has the host's CORS headers and log line."""
     limit, announced = await _multipart_limit(), _header(scope, b"content-length")
     if announced.isdigit():
@@ -144,11 +148,11 @@ async def _multipart_limit() -> int:
 
 async def _lifespan(application: _Application, scope: _Scope, receive: _Receive, send: _Send) -> None:
     """Django refuses lifespan, so it is answered here. An application that speaks it still gets it."""
-    heard = False
+    speaks_lifespan = False
 
     async def draining() -> _Message:
-        nonlocal heard
-        heard = True
+        nonlocal speaks_lifespan
+        speaks_lifespan = True
         message = await receive()
         if message["type"] == "lifespan.shutdown":
             from agora_agent.chat import drain
@@ -159,9 +163,9 @@ async def _lifespan(application: _Application, scope: _Scope, receive: _Receive,
     try:
         await application(scope, draining, send)
     except Exception:
-        if heard:
+        if speaks_lifespan:
             raise
-    if not heard:
+    if not speaks_lifespan:
         for phase in ("startup", "shutdown"):
             await draining()
             await send({"type": f"lifespan.{phase}.complete"})

@@ -78,9 +78,9 @@ class ReadOnlyAdmin(ModelAdmin):
         changelist: Any = super().get_changelist_instance(request)
         # The queryset keeps these very rows for the template.
         self._add_extras(request, list(changelist.result_list))
-        changelist.narrowed = [
+        changelist.link_filters = [
             (words, changelist.get_query_string(remove=[lookup]))
-            for lookup, words in self._narrowings(request)
+            for lookup, words in self._link_filters(request)
         ]
         for lookup in ("owner_id", "thread"):
             # The search form posts these back, and a search for somebody else would find nothing.
@@ -97,7 +97,7 @@ class ReadOnlyAdmin(ModelAdmin):
         url = admin_url(self, "changelist", owner_id=row.owner_id)
         return format_html('<a href="{}">{}</a>', url, row.owner_name)
 
-    def _narrowings(self, request: HttpRequest) -> Iterator[tuple[str, str]]:
+    def _link_filters(self, request: HttpRequest) -> Iterator[tuple[str, str]]:
         """The lookups that our links add. No filter in the sidebar shows them."""
         if (owner := request.GET.get("owner_id")) is not None:
             name = user_names([owner]).get(owner, owner) or ERASED

@@ -86,8 +86,8 @@ class DeletingAdmin(ReadOnlyAdmin):
             self._delete_all(request, rows)
             return None
         self._add_extras(request, rows)
-        doomed = [row for row in rows if not self._is_kept(row)]
-        title = _("Delete %(name)s") if doomed else _("Cannot delete %(name)s")
+        deletable = [row for row in rows if not self._is_kept(row)]
+        title = _("Delete %(name)s") if deletable else _("Cannot delete %(name)s")
         context = {
             **self.admin_site.each_context(request),
             "title": title % {"name": model_ngettext(self.opts, len(rows))},
@@ -95,7 +95,7 @@ class DeletingAdmin(ReadOnlyAdmin):
             "object": rows[0] if len(rows) == 1 else None,
             "media": self.media,
             "consequence": self._consequence,
-            "doomed": [(row, self._card(request, row)) for row in doomed],
+            "deletable": [(row, self._card(request, row)) for row in deletable],
             "kept": [(row, self._card(request, row)) for row in rows if self._is_kept(row)],
             **(extra_context or {}),
         }

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 
 from django.contrib.auth import get_user_model
 from django.core.exceptions import ValidationError
@@ -11,8 +13,8 @@ from agora_agent._internal.database import icontains
 from agora_agent.actors import actors_are_users, actors_of_user
 from agora_agent.conf import agent_settings
 
-_MOST_USERS = 200
-_MOST_WORDS = 5
+_MAX_USERS = 200
+_MAX_WORDS = 5
 
 
 def user_names(actor_ids: Iterable[str]) -> dict[str, str]:
@@ -36,10 +38,12 @@ def actor_ids_named(words: str) -> list[str]:
     columns = [
         field.name for field in users._meta.concrete_fields if field.name in names and not field.is_relation
     ]
+    if not columns:
+        return [words]
     found = users._default_manager.order_by("pk")
-    for word in words.split()[:_MOST_WORDS]:
-        found = found.filter(Q(*(icontains(column, word) for column in columns), _connector=Q.OR))
+    for word in words.split()[:_MAX_WORDS]:
+        found = found.filter(reduce(or_, (Q(icontains(column, word)) for column in columns)))
     # First, so that "ann" finds Ann however many Hannahs there are.
-    exact = found.filter(Q(*((f"{column}__iexact", words) for column in columns), _connector=Q.OR))
-    matches = {*exact[:_MOST_USERS], *found[:_MOST_USERS]} if columns else ()
+    exact = found.filter(reduce(or_, (Q((f"{column}__iexact", words)) for column in columns)))
+    matches = {*exact[:_MAX_USERS], *found[:_MAX_USERS]}
     return [words, *(actor.id for user in matches for actor in actors_of_user(user))]

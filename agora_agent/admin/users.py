@@ -36,12 +36,12 @@ def extend_user_admins(**kwargs: Any) -> None:
     """Receives `request_started`: until then a host may still be registering its own user admin."""
     users = get_user_model()
     for site in list(all_sites):
-        if site.is_registered(users) and not isinstance(found := site.get_model_admin(users), _Erasing):
+        if site.is_registered(users) and not isinstance(found := site.get_model_admin(users), _ErasureMixin):
             # The site's URLs are bound to this instance, so registering another would not do.
-            add_mixins(found, _Erasing)
+            add_mixins(found, _ErasureMixin)
 
 
-class _Erasing(ModelAdmin):
+class _ErasureMixin(ModelAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         listed, counts, *rest = super().get_deleted_objects(objs, request)
         reports = [forecast(actor) for actor in _actors_of(objs)]
@@ -71,11 +71,9 @@ class _Erasing(ModelAdmin):
         used = {file.media_id for file in files if file.reason == "used_by_host"}
         if not used:
             return files
-        cascade = NestedObjects(using=router.db_for_write(self.model))
+        cascade: Any = NestedObjects(using=router.db_for_write(self.model))
         cascade.collect(users)
-        rows = {
-            (model._meta.concrete_model, row.pk) for model, some in cascade.model_objs.items() for row in some
-        }
+        rows = {(row._meta.concrete_model, row.pk) for some in cascade.model_objs.values() for row in some}
         freed = used - held_by_host(used, without=rows) - perhaps_in_host_tables(used)
         return [file for file in files if file.media_id not in freed]
 

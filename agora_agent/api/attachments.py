@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from agora_agent._internal.times import iso
 from agora_agent.api.base import AgentViewSet
-from agora_agent.api.bodies import LeaveUnread
+from agora_agent.api.bodies import UnreadBodyParser
 from agora_agent.api.downloads import file_by_link, serve
 from agora_agent.api.multipart import UploadParser
 from agora_agent.api.operations import Header, Reply, operation
@@ -54,7 +54,7 @@ class ReceivingViewSet(AgentViewSet):
 
 class AttachmentViewSet(ReceivingViewSet):
     tag = "attachments"
-    parser_classes = [UploadParser, LeaveUnread]
+    parser_classes = [UploadParser, UnreadBodyParser]
     lookup_url_kwarg = "media_id"
 
     def admit(self, request: Request) -> None:

@@ -20,14 +20,14 @@ from rest_framework.viewsets import ViewSet
 
 from agora_agent._internal.database import sqlite_wait
 from agora_agent._internal.routing import Mount, mounted
-from agora_agent.api.bodies import BoundedJSONParser, LeaveUnread
+from agora_agent.api.bodies import BoundedJSONParser, UnreadBodyParser
 from agora_agent.api.identity import resolve_actor
 from agora_agent.api.openapi import LazySchema
 from agora_agent.api.refusals import as_refusal, refusal_response
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor
-from agora_agent.visitors.arrival import Arrival
+from agora_agent.visitors.arrival import VisitorRequest
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class AgentViewSet(ViewSet):
     # Groups its routes in OpenAPI.
     tag = ""
     renderer_classes = [_FastJSONRenderer]
-    parser_classes = [BoundedJSONParser, LeaveUnread]
+    parser_classes = [BoundedJSONParser, UnreadBodyParser]
     content_negotiation_class = _AlwaysJSON
     metadata_class = None
     schema = LazySchema()
@@ -84,10 +84,10 @@ class AgentViewSet(ViewSet):
         if mount:
             # Handlers take none of what the host's prefix captured.
             kwargs = cast(Any, request.resolver_match).captured_kwargs or {}
-        self._arrival = Arrival(request)
+        self._visit = VisitorRequest(request)
         with mounted(mount), sqlite_wait():
             response = super().dispatch(request, **kwargs)
-        self._arrival.update_cookie(response)
+        self._visit.update_cookie(response)
         return response
 
     def get_authenticators(self) -> list[Any]:
@@ -108,7 +108,7 @@ class AgentViewSet(ViewSet):
                 raise AgentError(
                     "forbidden", str(getattr(permission, "message", "") or "You may not do this.")
                 )
-        self._arrival.admit(writes=request.method not in SAFE_METHODS)
+        self._visit.admit(writes=request.method not in SAFE_METHODS)
 
     @property
     def origin(self) -> str:

@@ -1,12 +1,10 @@
 """Reads JSON bodies, and refuses what is malformed or too large."""
 
 import json
-from collections.abc import Mapping
 from typing import IO, Any
 
 from django.http import QueryDict
 from rest_framework.parsers import BaseParser
-from rest_framework.request import Request
 
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
@@ -27,15 +25,10 @@ class BoundedJSONParser(BaseParser):
             raise AgentError(
                 "too_large", "The request is too large. Shorten the message, or attach it as a file."
             )
-        try:
-            return json.loads(body)
-        except RecursionError:
-            raise invalid("The JSON is nested too deeply.") from None
-        except ValueError as error:
-            raise invalid(f"The body is not valid JSON: {error}.") from None
+        return load_json(body)
 
 
-class LeaveUnread(BaseParser):
+class UnreadBodyParser(BaseParser):
     """The CSRF check looks for a form. This lets it pass over any other body without reading it."""
 
     media_type = "*/*"
@@ -44,9 +37,18 @@ class LeaveUnread(BaseParser):
         return QueryDict()
 
 
-def json_object(request: Request) -> Mapping[str, Any]:
-    if type(request.data) is not dict:
+def load_json(body: bytes, **options: Any) -> Any:
+    try:
+        return json.loads(body, **options)
+    except RecursionError:
+        raise invalid("The JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise invalid(f"The body is not valid JSON: {error}.") from None
+
+
+def json_object(body: Any) -> dict[str, Any]:
+    if type(body) is not dict:
         raise invalid(
             "The body must be a JSON object, sent with Content-Type: application/json and its length."
         )
-    return request.data
+    return body

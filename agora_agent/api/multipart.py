@@ -16,8 +16,11 @@ from agora_agent.stores.current import upload_limits
 ENVELOPE_BYTES = 64 * 1024
 
 
-class _KeepingNames(MultiPartParser):
-    """Django would read "Q&notes" as "Q¬es", and drop the spaces and joiners of many scripts."""
+class _NamePreservingParser(MultiPartParser):
+    """Django would read "Q&notes" as "Q¬es", and drop the spaces and joiners of many scripts.
+
+    `sanitize_file_name` is not documented. The names in tests/api/test_uploading.py fail if Django drops it.
+    """
 
     def __init__(self, request: Any, stream: Any) -> None:
         self.handlers = request.upload_handlers
@@ -55,6 +58,6 @@ class UploadParser(BaseParser):
             raise too_large(max_bytes)
         try:
             with disk_failures():
-                return DataAndFiles(*_KeepingNames(request, stream).parse())
+                return DataAndFiles(*_NamePreservingParser(request, stream).parse())
         except (MultiPartParserError, LookupError) as error:
             raise invalid(f"The body is not valid multipart/form-data: {error}") from None

@@ -61,7 +61,7 @@ class operation:
             if "query" in hints:
                 arguments["query"] = hints["query"].parse(request.query_params)
             if "body" in hints:
-                arguments["body"] = hints["body"].parse(json_object(request))
+                arguments["body"] = hints["body"].parse(json_object(request.data))
             result = handler(viewset, request, **arguments)
             return result if isinstance(result, HttpResponseBase) else Response(result, status=self.status)
 

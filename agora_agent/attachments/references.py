@@ -42,7 +42,8 @@ def referenced_media_ids(media_ids: Iterable[str], *, actor: Actor | None = None
 
 def held_by_host(media_ids: Iterable[str], *, without: Rows = frozenset()) -> set[str]:
     """Those that a `REFERENCES` source or a foreign key of the host's holds, but for the rows `without`."""
-    sources = [*(attachment_settings().references or ()), partial(held_by_foreign_keys, without=without)]
+    by_keys: Callable[..., Any] = partial(held_by_foreign_keys, without=without)
+    sources = [*(attachment_settings().references or ()), by_keys]
     return {held for batch in in_batches(media_ids) for source in sources for held in _ask(source, batch)}
 
 

@@ -16,26 +16,26 @@ from agora_agent.visitors.addresses import address_of
 from agora_agent.visitors.sessions import SESSION_KEY, lifetime_of
 
 _COOKIE = "agora_visitor"
-_ARRIVAL = "_agora_arrival"
+_REQUEST_ATTRIBUTE = "_agora_visit"
 # First writes that left together, such as several uploads, may come in this far apart.
 _FIRST_WRITES = timedelta(hours=1)
 
 
 @dataclass
-class Arrival:
+class VisitorRequest:
     """A request to one of our routes, which stores a visitor only once it has admitted a write."""
 
     request: HttpRequest
     actor_id: str = ""
-    cookie_is_spent: bool = False
+    drops_cookie: bool = False
 
     def __post_init__(self) -> None:
-        setattr(self.request, _ARRIVAL, self)
+        setattr(self.request, _REQUEST_ATTRIBUTE, self)
 
     def admit(self, *, writes: bool) -> None:
         if self.actor_id and writes:
             _store(self.request, self.actor_id)
-        self.cookie_is_spent = not self.actor_id or SESSION_KEY in self.request.session
+        self.drops_cookie = not self.actor_id or SESSION_KEY in self.request.session
 
     def update_cookie(self, response: HttpResponseBase) -> None:
         scope: dict[str, Any] = {
@@ -43,7 +43,7 @@ class Arrival:
             "domain": settings.SESSION_COOKIE_DOMAIN,
             "samesite": settings.SESSION_COOKIE_SAMESITE or None,
         }
-        if self.cookie_is_spent:
+        if self.drops_cookie:
             if _COOKIE in self.request.COOKIES:
                 response.delete_cookie(_COOKIE, **scope)
         # A forged POST comes without cookies. One in its answer would replace the real one.
@@ -54,18 +54,18 @@ class Arrival:
 
 def visitor_of(request: Any) -> Actor:
     known = request.session.get(SESSION_KEY)
-    if arrival := getattr(request, _ARRIVAL, None):
-        arrival.actor_id = arrival.actor_id or known or _newcomer(request)
-        return Actor(arrival.actor_id)
+    if visit := getattr(request, _REQUEST_ATTRIBUTE, None):
+        visit.actor_id = visit.actor_id or known or _new_actor_id(request)
+        return Actor(visit.actor_id)
     # A host's own view may store something for this actor, whatever its method.
-    return Actor(known or _store(request, _newcomer(request)))
+    return Actor(known or _store(request, _new_actor_id(request)))
 
 
 def _in_cookie(request: HttpRequest) -> str:
     return request.get_signed_cookie(_COOKIE, default="") or ""
 
 
-def _newcomer(request: HttpRequest) -> str:
+def _new_actor_id(request: HttpRequest) -> str:
     offered = _in_cookie(request)
     # A copy of the cookie must not reopen what a session has since held.
     held = Visitor.objects.filter(pk=offered, created_at__lt=timezone.now() - _FIRST_WRITES)

@@ -98,12 +98,12 @@ def _note_cookie(cookie: str, period: float) -> None:
 def ended_visitors(idle_since: datetime, *, dry_run: bool, ids_are_ours: bool) -> list[Actor]:
     """Those with no session left, who have stored nothing since `idle_since`."""
     # A host's resolver may give out ids like ours.
-    strangers = _strangers() if ids_are_ours else []
+    unrecorded = _unrecorded_visitors() if ids_are_ours else []
     if not dry_run:
-        Visitor.objects.bulk_create(strangers, batch_size=1000, ignore_conflicts=True)
+        Visitor.objects.bulk_create(unrecorded, batch_size=1000, ignore_conflicts=True)
     visitors = Visitor.objects.all()
     if _in_database():
-        ended = {*visitors.values_list("pk", flat=True), *(stranger.pk for stranger in strangers)}
+        ended = {*visitors.values_list("pk", flat=True), *(visitor.pk for visitor in unrecorded)}
         ended = _in_no_session_row(ended) if ended else ended
     else:
         expired = visitors.filter(expires_at__lt=timezone.now()).values_list("pk", "session_key")
@@ -117,7 +117,7 @@ def ended_visitors(idle_since: datetime, *, dry_run: bool, ids_are_ours: bool) -
     return [Actor(actor_id) for actor_id in sorted(ended)]
 
 
-def _strangers() -> list[Visitor]:
+def _unrecorded_visitors() -> list[Visitor]:
     """Unsaved rows for visitors whom an earlier version stored. Nothing is known of their sessions."""
     longest = timedelta(seconds=settings.SESSION_COOKIE_AGE)
     if not _in_cookies():

@@ -15,9 +15,9 @@ from urllib.parse import unquote_to_bytes
 from django.conf import settings
 from rest_framework.request import Request
 
+from agora_agent.api.bodies import json_object, load_json
 from agora_agent.attachments.scratch import disk_failures
 from agora_agent.errors import AgentError
-from agora_agent.schemas.parsing import invalid
 
 MAX_BODY_BYTES = 256 * 1024 * 1024
 MAX_INLINE_BYTES = 20 * 1024 * 1024
@@ -32,7 +32,7 @@ _UPLOAD_FIRST = "Upload files first, with POST attachments, and send their ids."
 
 
 @dataclass(frozen=True)
-class OnDisk:
+class SpooledString:
     """A long string of the body."""
 
     body: mmap.mmap
@@ -42,7 +42,7 @@ class OnDisk:
 
 def bytes_of(inline: object, *, is_url: bool) -> bytes:
     """Of a `data:` URL, or of base64."""
-    if isinstance(inline, OnDisk):
+    if isinstance(inline, SpooledString):
         # Four characters for three bytes, after the URL's head.
         if inline.end - inline.start > MAX_INLINE_BYTES * 4 // 3 + 256:
             raise _too_large_inline()
@@ -80,16 +80,13 @@ def _too_large_chat() -> AgentError:
 @contextmanager
 def posted_history(request: Request) -> Iterator[dict[str, Any]]:
     stream: Any = request.stream
-    if stream is None or request.content_type.partition(";")[0].strip().lower() != "application/json":
-        raise invalid(
-            "The body must be a JSON object, sent with Content-Type: application/json and its length."
-        )
+    is_json = request.content_type.partition(";")[0].strip().lower() == "application/json"
     if int(request.headers.get("Content-Length") or 0) > MAX_BODY_BYTES:
         raise _too_large_chat()
     with ExitStack() as stack:
         with disk_failures():
-            body = stack.enter_context(_spooled(stream, stack))
-        yield _parsed(body)
+            body = stack.enter_context(_spooled(stream, stack)) if is_json and stream is not None else None
+        yield json_object(body and _parsed(body))
 
 
 def _spooled(stream: IO[bytes], stack: ExitStack) -> mmap.mmap:
@@ -104,7 +101,7 @@ def _spooled(stream: IO[bytes], stack: ExitStack) -> mmap.mmap:
     return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def _parsed(body: mmap.mmap) -> dict[str, Any]:
+def _parsed(body: mmap.mmap) -> Any:
     spans = [found.span(1) for found in _LONG_BASE64.finditer(body)]
     if len(body) - sum(end - start for start, end in spans) > _MAX_TEXT_BYTES:
         raise _too_large_chat()
@@ -112,15 +109,7 @@ def _parsed(body: mmap.mmap) -> dict[str, Any]:
     for start, end in spans:
         pieces += [body[position:start], json.dumps({marker: [start + 1, end - 1]}).encode()]
         position = end
-    try:
-        parsed = json.loads(
-            b"".join([*pieces, body[position:]]),
-            object_hook=lambda found: OnDisk(body, *found[marker]) if marker in found else found,
-        )
-    except RecursionError:
-        raise invalid("The JSON is nested too deeply.") from None
-    except ValueError:
-        raise invalid("The body is not valid JSON.") from None
-    if type(parsed) is not dict:
-        raise invalid("The body must be a JSON object.")
-    return parsed
+    return load_json(
+        b"".join([*pieces, body[position:]]),
+        object_hook=lambda found: SpooledString(body, *found[marker]) if marker in found else found,
+    )

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
 from django.db.models import Q
@@ -32,15 +32,8 @@ from agora_agent.runs.transcript import last_question, parse_id, shown_messages
 from agora_agent.schemas.parsing import invalid
 from agora_agent.values import Actor
 
-
-@dataclass(frozen=True)
-class Caller:
-    actor: Actor
-    user: Any
-    began: float
-    # Checks and stores an inline file, and gives its id.
-    take_in: Callable[[bytes, "PostedFile"], str]
-    before_waiting: Callable[[], None]
+if TYPE_CHECKING:
+    from agora_agent.api.protocols.translated import TranslatedViewSet
 
 
 @dataclass(frozen=True)
@@ -70,11 +63,11 @@ class Post:
     attempt: str = ""
 
 
-def answer(caller: Caller, key: str, post: Post) -> Started:
+def send_post(view: "TranslatedViewSet", key: str, post: Post) -> Started:
     check_text(post.text)
     check_file_count(len(post.files))
     _check_page_context(post.options.page_context or {})
-    thread = thread_of_key(caller.actor, key)
+    thread = thread_of_key(view.actor, key)
     stored = thread and _stored(thread, post.message_id)
     held = list(Media.objects.filter(links__message=stored).order_by("links__position")) if stored else []
     staged: list[str] = []
@@ -82,24 +75,24 @@ def answer(caller: Caller, key: str, post: Post) -> Started:
         if stored and post.if_stored != "rewrite":
             text, media_ids = stored.content, [row.pk for row in held]
         else:
-            text, media_ids = post.text, [_taken_in(caller, file, held, staged) for file in post.files]
+            text, media_ids = post.text, [_media_id_of(view, file, held, staged) for file in post.files]
         request = Send(
             text,
             media_ids=media_ids,
             mode="now",
             label=post.message_id,
-            user=caller.user,
-            began=caller.began,
+            user=view.sender,
+            began=view.began,
             **dict(post.options),
         )
         if thread and stored and post.if_stored != "repeat":
             is_edit = (text, media_ids) != (stored.content, [row.pk for row in held])
-            request = _rewriting(thread, stored, post, request, is_edit=is_edit)
+            request = _as_rewrite(thread, stored, post, request, is_edit=is_edit)
         elif stored and stored.client_id != post.message_id:
             raise nothing_new()
         else:
             request = replace(request, thread_key=key, client_message_id=_receipt(key, post))
-        return _sent_now(caller, thread, request)
+        return _send_or_take_over(view, thread, request)
     finally:
         # After a refusal or a repeat no message holds them, and the client will post them again.
         for media_id in Media.objects.filter(pk__in=staged, links=None).values_list("pk", flat=True):
@@ -107,7 +100,7 @@ def answer(caller: Caller, key: str, post: Post) -> Started:
                 delete_if_surely_unused(media_id)
 
 
-def go_on(actor: Actor, key: str, decisions: Sequence[Decision]) -> Started:
+def apply_decisions(actor: Actor, key: str, decisions: Sequence[Decision]) -> Started:
     """The run that follows the decisions."""
     thread = thread_of_key(actor, key)
     by_id = {parse_id(decision.call_id, "tool call"): decision for decision in decisions}
@@ -161,7 +154,7 @@ def _stored(thread: Thread, message_id: str) -> Message | None:
     return shown_messages(thread).filter(named, role=Message.Role.USER).last()
 
 
-def _rewriting(thread: Thread, stored: Message, post: Post, request: Send, *, is_edit: bool) -> Send:
+def _as_rewrite(thread: Thread, stored: Message, post: Post, request: Send, *, is_edit: bool) -> Send:
     question = last_question(thread)
     seen = request.last_message_id
     if seen is not None:
@@ -180,30 +173,32 @@ def _rewriting(thread: Thread, stored: Message, post: Post, request: Send, *, is
     )
 
 
-def _sent_now(caller: Caller, thread: Thread | None, request: Send) -> Started:
+def _send_or_take_over(view: "TranslatedViewSet", thread: Thread | None, request: Send) -> Started:
     """These clients stop an answer by hanging up, which a reload does too. So the next request stops it."""
     try:
-        started = send(caller.actor, request)
+        started = send(view.actor, request)
     except AgentError as error:
         if error.code != "run_active" or not (thread and thread.active_run_id):
             raise
-        cancel_run(caller.actor, str(thread.active_run_id), before_waiting=caller.before_waiting)
-        started = send(caller.actor, request)
+        cancel_run(view.actor, str(thread.active_run_id), before_waiting=view.leave_database)
+        started = send(view.actor, request)
     assert isinstance(started, Started)
     return started
 
 
-def _taken_in(caller: Caller, file: PostedFile, held: Sequence[Media], staged: list[str]) -> str:
+def _media_id_of(
+    view: "TranslatedViewSet", file: PostedFile, held: Sequence[Media], staged: list[str]
+) -> str:
     """An edit brings its message's files inline again, and they are not stored again."""
     if file.media_id:
         return file.media_id
     content = bytes_of(file.inline, is_url=file.is_url)
-    for candidate in carried_files(caller.actor, held).values():
+    for candidate in carried_files(view.actor, held).values():
         with suppress(AgentError), candidate.open(candidate.media.copy_for("original")) as opened:
             if opened.read(len(content) + 1) == content:
                 return candidate.media.id
     try:
-        staged.append(caller.take_in(content, file))
+        staged.append(view.store_inline_file(content, file))
     except AgentError as error:
         named = f"{clean_name(file.name)}: {error.message}" if file.name else error.message
         raise AgentError(error.code, named, retry_after=error.retry_after, details=error.details) from error

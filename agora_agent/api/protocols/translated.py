@@ -8,8 +8,8 @@ from uuid import uuid4
 from django.http.response import HttpResponseBase
 
 from agora_agent.api.attachments import ReceivingViewSet
-from agora_agent.api.bodies import LeaveUnread
-from agora_agent.api.protocols.posts import Caller, Post, PostedFile, answer, go_on
+from agora_agent.api.bodies import UnreadBodyParser
+from agora_agent.api.protocols.posts import Post, PostedFile, apply_decisions, send_post
 from agora_agent.api.protocols.requests import Decision, TextPart
 from agora_agent.api.protocols.streaming import Encoder, StreamingViewSet, attachment_of
 from agora_agent.api.rates import count_request
@@ -38,25 +38,25 @@ def text_in(parts: list[dict[str, Any]]) -> str:
 
 class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
     # The view reads the body itself, once the request has been admitted.
-    parser_classes = [LeaveUnread]
+    parser_classes = [UnreadBodyParser]
     # The shapes are those of the clients' own specifications.
     schema = None
 
     def act_on(self, key: str, asked: Post | list[Decision]) -> Started:
-        if isinstance(asked, Post):
-            return answer(
-                Caller(self.actor, self.sender, self.began, self._take_in, self.leave_database), key, asked
-            )
-        return go_on(self.actor, key, asked)
+        return (
+            send_post(self, key, asked)
+            if isinstance(asked, Post)
+            else apply_decisions(self.actor, key, asked)
+        )
 
     def translated(
         self, run: Started, translator: "Translator", earlier: Iterable[RunEvent] = ()
     ) -> HttpResponseBase:
-        encoder = _Translated(translator, self.actor, self.origin, list(earlier))
+        encoder = _TranslatingEncoder(translator, self.actor, self.origin, list(earlier))
         ids = StreamMeta(threadId=str(run.thread.id), runId=str(run.run_id))
         return self.stream_response(ids, run.frames, encoder)
 
-    def _take_in(self, content: bytes, file: PostedFile) -> str:
+    def store_inline_file(self, content: bytes, file: PostedFile) -> str:
         count_request("upload", self.request, self.actor)
         # Other people's sends need not wait for this.
         self.leave_database()
@@ -70,7 +70,7 @@ class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
         ).media_id
 
 
-class _Translated(Encoder):
+class _TranslatingEncoder(Encoder):
     """`earlier` is the stored part of an answer that the run goes on with, for a client that lacks it."""
 
     def __init__(self, translator: "Translator", actor: Actor, origin: str, earlier: list[RunEvent]) -> None:
@@ -93,7 +93,7 @@ class _Translated(Encoder):
             first = frames[0][1] if frames else None
             started = first if isinstance(first, RunStarted) else RunStarted(str(uuid4()))
             pieces += [self._translator.start(started.answer_id)]
-            pieces += map(self._translate, _up_to(self._earlier, started.earlier_text))
+            pieces += map(self._translate, _stored_before_run(self._earlier, started.earlier_text))
             self._has_begun, self._earlier = True, []
         pieces += [self._translate(event) for _, event in frames]
         if ending:
@@ -110,7 +110,7 @@ class _Translated(Encoder):
         return self._translator.attach(attachment_of(event, self._actor, self._origin))
 
 
-def _up_to(stored: list[RunEvent], earlier_text: str) -> Iterator[RunEvent]:
+def _stored_before_run(stored: list[RunEvent], earlier_text: str) -> Iterator[RunEvent]:
     """The run may have stored more since it began. Its log has that text, and its calls come once anyway."""
     left = len("".join(earlier_text.split()))
     for event in stored:

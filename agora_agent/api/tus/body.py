@@ -25,7 +25,7 @@ def announced_length(request: HttpRequest) -> int | None:
 
 def body_blocks(request: HttpRequest) -> Iterator[bytes]:
     """Reads nothing until it is iterated."""
-    _keep_buffers_warm()
+    _raise_malloc_threshold()
     if isinstance(request, ASGIRequest):
         live = request.scope.get(SCOPE_KEY)
         return iter(live) if live else _read_blocks(request.read, ClientSocket(request))
@@ -39,7 +39,7 @@ def body_blocks(request: HttpRequest) -> Iterator[bytes]:
 
 
 @cache
-def _keep_buffers_warm() -> None:
+def _raise_malloc_threshold() -> None:
     """glibc keeps freed memory only up to twice the largest block that it has seen freed.
 
     Below that, a server's copies of each block take new pages from the kernel: a sixth of an upload's CPU.

@@ -31,7 +31,7 @@ class LiveBody:
         self._pump = asyncio.create_task(self._fill(receive))
 
     def __iter__(self) -> Iterator[bytes]:
-        heard_at = time.monotonic()
+        last_data_at = time.monotonic()
         self._want_more()
         while True:
             with self._changed:
@@ -42,8 +42,8 @@ class LiveBody:
             if blocks:
                 # Not joined: each request has a new thread, whose allocator would keep that memory.
                 yield from blocks
-                heard_at = time.monotonic()
-            if ended or time.monotonic() - heard_at > SILENCE_SECONDS:
+                last_data_at = time.monotonic()
+            if ended or time.monotonic() - last_data_at > SILENCE_SECONDS:
                 return
 
     def close(self) -> None:

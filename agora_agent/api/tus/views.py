@@ -8,7 +8,7 @@ from django.utils.http import http_date
 from rest_framework.request import Request
 
 from agora_agent.api.attachments import OPENING_REFUSALS, ReceivingViewSet
-from agora_agent.api.bodies import LeaveUnread
+from agora_agent.api.bodies import UnreadBodyParser
 from agora_agent.api.operations import Header, Reply, operation
 from agora_agent.api.tus.body import announced_length, body_blocks
 from agora_agent.api.tus.headers import CHECKSUM_ALGORITHMS, parse_checksum, parse_metadata
@@ -38,7 +38,7 @@ _CHUNK_REFUSALS = ("unsupported_version", "gone", "length_required", "checksum_m
 
 class TusViewSet(ReceivingViewSet):
     tag = "uploads"
-    parser_classes = [LeaveUnread]
+    parser_classes = [UnreadBodyParser]
     _upload: ResumableUpload | None = None
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
