@@ -30,6 +30,7 @@ STATUS_BY_CODE = {
     "password_protected": 422,
     "size_mismatch": 422,
     "rejected": 422,
+    "attachment_unread": 422,
     "rate_limited": 429,
     "token_quota_exceeded": 429,
     "checksum_mismatch": 460,
@@ -66,6 +67,11 @@ class AgentError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+    @property
+    def notices(self) -> list[dict[str, str]]:
+        """With `attachment_unread`, what the model lacked of each file."""
+        return list(self.details.get("notices", ()))
 
 
 class AttachmentInventoryError(AgentError):

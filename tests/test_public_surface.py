@@ -40,7 +40,7 @@ NAMES = {
     "agora_agent.chat": """
         Answer(thread_id,run_id,message_id,content,cancelled,notices,usage) TurnFailed drain(timeout)
         ThreadDetail ThreadMessage UsageTotal(input_tokens,output_tokens,cached_tokens,cost_usd)
-        ask(actor,prompt,media_ids,output_type,model) get_thread(actor,thread_id)
+        ask(actor,prompt,media_ids,output_type,model,instructions,allow_partial) get_thread(actor,thread_id)
         thread_for(actor,key,title,context) usage_of(actor,since)
         send_message(actor,message,thread_id,media_ids,model,on_text,user)""",
     "agora_agent.documents": """

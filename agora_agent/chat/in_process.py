@@ -104,7 +104,15 @@ def send_message(
 
 
 @overload
-def ask(actor: Actor, prompt: str, *, media_ids: Iterable[str] = (), model: str = "") -> str: ...
+def ask(
+    actor: Actor,
+    prompt: str,
+    *,
+    media_ids: Iterable[str] = (),
+    model: str = "",
+    instructions: str = "",
+    allow_partial: bool = False,
+) -> str: ...
 
 
 @overload
@@ -115,6 +123,8 @@ def ask(
     media_ids: Iterable[str] = (),
     output_type: type[T],
     model: str = "",
+    instructions: str = "",
+    allow_partial: bool = False,
 ) -> T: ...
 
 
@@ -125,12 +135,15 @@ def ask(
     media_ids: Iterable[str] = (),
     output_type: Any = str,
     model: str = "",
+    instructions: str = "",
+    allow_partial: bool = False,
 ) -> Any:
     """One typed answer about stored files, with no thread.
 
         invoice = ask(actor, "Read this invoice.", media_ids=[media_id], output_type=Invoice)
 
     Call it outside any transaction. Raises `AgentError` for a refusal, and for an answer that is not whole.
+    Without `allow_partial`, it raises `attachment_unread` if a file, or a page, never reached the model.
     """
     require_no_transaction("ask")
     files = [file.media for file in check_message(actor, prompt, id_list(media_ids))]
@@ -138,7 +151,14 @@ def ask(
     require_quota(actor)
     require_real_threads()
     release_connections()
-    job = Job(Turn(actor), [Entry(uuid4(), 1, "user", prompt, files)], model, output_type=output_type)
+    job = Job(
+        Turn(actor),
+        [Entry(uuid4(), 1, "user", prompt, files)],
+        model,
+        output_type=output_type,
+        instructions=instructions,
+        allow_partial=allow_partial,
+    )
     supervisor = Supervisor()
     outcome = supervisor.run(job, UsageJournal(supervisor), origin_of())
     if outcome.status != "completed":

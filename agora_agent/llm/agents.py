@@ -52,7 +52,7 @@ def set_up(job: Job) -> Setup:
     """Runs the host's code."""
     settings, turn = agent_settings(), job.turn
     chosen = model_settings(turn.actor, job.model_key)
-    prompt = str(settings.system_prompt(turn.actor) or "")
+    prompt = "\n\n".join(filter(None, [str(settings.system_prompt(turn.actor) or ""), job.instructions]))
     agent = settings.agent
     if agent is None:
         prompt = "\n\n".join(filter(None, [prompt, _labelled(_CONTEXT, turn.context)]))

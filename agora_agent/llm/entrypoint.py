@@ -54,7 +54,7 @@ def _set_up(job: Job, journal: Journal) -> "AgentRun":
 
 
 def _failure(job: Job, error: Exception) -> Outcome:
-    if not (isinstance(error, AgentError) and error.code == "token_quota_exceeded"):
+    if not (isinstance(error, AgentError) and error.code in ("token_quota_exceeded", "attachment_unread")):
         logger.error("Run %s failed: %s", job.run_id, describe_with_stack(error))
     if isinstance(error, AgentError):
         if error.__cause__:

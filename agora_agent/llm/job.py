@@ -73,6 +73,10 @@ class Job:
     summarized_files: Sequence[Media] = ()
     # In place of the agent's own.
     output_type: Any = None
+    # Added to the system prompt.
+    instructions: str = ""
+    # False where nobody would see a notice, so that an answer about an unread file would pass for true.
+    allow_partial: bool = True
     stop: Stop = field(default_factory=Stop)
     # Runs all that blocks, tools too, where other threads could not see the caller's data.
     executor: Executor | None = None

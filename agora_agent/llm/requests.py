@@ -181,6 +181,8 @@ class Requests:
             opening.append(pai.UserPromptPart(fitted.opening))
         head: list[pai.ModelMessage] = [pai.ModelRequest(opening)] if opening else []
         rendered = self._delivery.render(fitted.plan, fitted.messages)
+        if not self._job.allow_partial:
+            self._delivery.require_read(is_final=False)
         sent = _assembled(head, fitted.messages, rendered, self._setup.page_note, retention)
         tools = [
             tool for tool in parameters.function_tools if self._delivery.offers_tools or tool not in ours

@@ -130,6 +130,8 @@ class AgentRun:
                         self._end_step(outcome.finish_reason)
                         return outcome
         assert graph.result is not None
+        if not self._job.allow_partial:
+            self._capability.delivery.require_read(is_final=True)
         await self._calls.settle(graph.result.new_messages()[-1:])
         return await self._conclude(graph.result.output, final)
 

@@ -37,7 +37,7 @@ def test_every_route_is_described():
 def test_every_error_code_is_on_some_route():
     responses = [answer for each in operations(generate()).values() for answer in each["responses"].values()]
     named = {code for answer in responses for code in re.findall(r"`(\w+)`", answer["description"])}
-    assert set(STATUS_BY_CODE) - named == {"method_not_allowed"}
+    assert set(STATUS_BY_CODE) - named == {"method_not_allowed", "attachment_unread"}
 
 
 @pytest.mark.parametrize("prefix", ["", "agent/", "api/v1.2/chat-bot/"])

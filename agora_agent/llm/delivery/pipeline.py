@@ -7,11 +7,13 @@ from typing import Any
 from pydantic_ai import messages as pai
 
 from agora_agent._internal.redaction import describe
+from agora_agent.errors import AgentError
 from agora_agent.llm.capability_cache import CapabilityCache
 from agora_agent.llm.delivery import notices
 from agora_agent.llm.delivery.fallbacks import Fallbacks
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.messages import question_in, references_in
+from agora_agent.llm.delivery.notices import Notice
 from agora_agent.llm.delivery.plan import FilePlan
 from agora_agent.llm.delivery.planner import Limits, Prompt, RequestPlan, plan_request
 from agora_agent.llm.delivery.render import RenderedFile, RenderedRequest, Renderer
@@ -23,6 +25,7 @@ logger = getLogger("agora_agent")
 
 # A model that is shown two files longer than this still misses changes between them.
 _TOKENS_TO_COMPARE = 2000
+_FEW_TOKENS = 30
 
 
 class Delivery:
@@ -48,6 +51,8 @@ class Delivery:
         )
         self._told = {_gist(notice) for notice in told if notice["mediaId"] not in self._just_attached}
         self._last: Sequence[RenderedFile] = ()
+        # The media id and page of each picture in an answered request.
+        self._shown: set[tuple[str, int | None]] = set()
         self._unanswered: set[str] = set()
 
     @property
@@ -105,6 +110,30 @@ class Delivery:
         lacking = (each.as_notice() for each in (*absent, *latest.values()) if each.file not in whole)
         return [notice for notice in lacking if _gist(notice) not in self._told]
 
+    def require_read(self, *, is_final: bool) -> None:
+        """Raises if the model lacks a file or pages of it. Until it `is_final`, a tool may yet give them."""
+        offered = self.tool_names.values() if self.offers_tools else ()
+
+        def is_unread(plan: FilePlan, notice: Notice) -> bool:
+            media_id, tools = plan.file.media.id, set(notice.tools).intersection(offered)
+            if tools and not is_final:
+                return False
+            if notice.pages:
+                return any((media_id, page) not in self._shown for page in notice.pages)
+            if notice.code == "truncated" or plan.form == "placeholder" or _is_blank(plan):
+                # A model that calls the tools chooses what it reads.
+                is_viewed = "view_file" in tools and any(media_id == each for each, _ in self._shown)
+                return not (is_viewed or ("read_file" in tools and self.has_called_tools))
+            return False
+
+        attached = (file.plan for file in self._last if not file.plan.is_excerpt)
+        if unread := [plan for plan in attached if any(is_unread(plan, each) for each in plan.notices)]:
+            listed = " ".join(f"{plan.file.name}: {plan.reason}" for plan in unread)
+            details = {"notices": [plan.as_notice() for plan in unread]}
+            raise AgentError(
+                "attachment_unread", f"The model did not get all of the files. {listed}", details=details
+            )
+
     def told(self, notice: Mapping[str, Any]) -> None:
         self._told.add(_gist(notice))
 
@@ -120,6 +149,7 @@ class Delivery:
 
     def succeeded(self) -> None:
         self._fallbacks.passed(self._last)
+        self._shown.update((file.id, part.page) for file in self._last for part in file.plan.media)
 
     def _needs_tools(self, plan: RequestPlan) -> bool:
         whole = {each.file for each in plan.attached if not any(notice.tools for notice in each.notices)}
@@ -128,6 +158,12 @@ class Delivery:
             not file.failure and (file not in whole or (file.contents and file.contents.tables))
             for file in self.files.by_id.values()
         )
+
+
+def _is_blank(plan: FilePlan) -> bool:
+    """As is a Word file that holds a pasted scan, for a model that does not get the picture."""
+    contents = plan.file.contents
+    return bool(contents and contents.figures and contents.tokens < _FEW_TOKENS and not plan.media)
 
 
 def _gist(notice: Mapping[str, Any]) -> tuple[str, str]:

@@ -110,6 +110,7 @@ export type ErrorCode =
   | "password_protected"
   | "size_mismatch"
   | "rejected"
+  | "attachment_unread"
   | "rate_limited"
   | "token_quota_exceeded"
   | "checksum_mismatch"

@@ -1,0 +1,95 @@
+"""`ask` gives no answer about a file that the model did not get."""
+
+import io
+
+import docx
+import pytest
+from pydantic import BaseModel
+from pydantic_ai.exceptions import ModelHTTPError
+
+from agora_agent.chat import ask
+from agora_agent.errors import AgentError
+from agora_agent.testing import ScriptedCall
+from tests.delivery.helpers import PICTURES, log, report
+from tests.support import drawn, drawn_office
+
+ANSWER = ScriptedCall("final_result", {"total": 12})
+
+
+class Invoice(BaseModel):
+    total: int
+
+
+def pasted_scan():
+    document = docx.Document()
+    document.add_picture(io.BytesIO(drawn.png((600, 800))))
+    return drawn_office.saved(document)
+
+
+def read(person, media_id, **options):
+    return ask(person.actor, "Read it.", media_ids=[media_id], output_type=Invoice, **options)
+
+
+def unread(person, media_id):
+    with pytest.raises(AgentError) as refusal:
+        read(person, media_id)
+    assert refusal.value.code == "attachment_unread"
+    return [(notice["name"], notice["code"]) for notice in refusal.value.notices]
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "code"),
+    [
+        ("a.png", drawn.png, "unsupported"),
+        ("a.pdf", drawn.scanned_pdf, "scan"),
+        ("a.docx", pasted_scan, "incomplete"),
+        ("a.log", lambda: log(2000), "truncated"),
+    ],
+)
+def test_what_a_model_cannot_get_is_refused_before_it_is_asked(name, data, code, host, alice):
+    model = host.script(ANSWER, ACCEPTS=[], TOOLS=False, MAX_CONTEXT_TOKENS=6000)
+    media_id = alice.upload(data(), name)
+    assert (unread(alice, media_id), model.requests) == ([(name, code)], [])
+    assert read(alice, media_id, allow_partial=True) == Invoice(total=12)
+
+
+def test_a_photo_that_the_provider_refused(host, alice):
+    def reply(request):
+        if request.files:
+            raise ModelHTTPError(400, "scripted", "Could not process image")
+        return ANSWER
+
+    host.script(reply)
+    assert unread(alice, alice.upload()) == [("photo.png", "refused")]
+
+
+def test_missing_bytes(host, alice):
+    host.script(ANSWER)
+    media_id = alice.upload()
+    for path in host.stored_files():
+        path.unlink()
+    assert unread(alice, media_id) == [("photo.png", "unavailable")]
+
+
+@pytest.mark.parametrize(
+    ("data", "call", "code"),
+    [
+        (lambda: report(90), ScriptedCall("read_file", {"file": "a.pdf", "pages": "40"}), "truncated"),
+        (lambda: drawn.scanned_pdf(2), ScriptedCall("view_file", {"file": "a.pdf", "page": 2}), "scan"),
+    ],
+)
+def test_a_tool_can_make_up_for_it(data, call, code, host, alice):
+    keys = {"ACCEPTS": PICTURES, "TOOLS": True, "MAX_CONTEXT_TOKENS": 6000, "LIMITS": {"MAX_IMAGES": 1}}
+    media_id = alice.upload(data(), "a.pdf")
+    host.script(ANSWER, **keys)
+    assert unread(alice, media_id) == [("a.pdf", code)]
+    host.script(call, ANSWER, **keys)
+    assert read(alice, media_id) == Invoice(total=12)
+
+
+def test_a_pdf_that_goes_as_its_text_is_read_and_instructions_follow_the_system_prompt(host, alice):
+    model = host.script(ANSWER, ACCEPTS=[])
+    host.agent(SYSTEM_PROMPT="Be brief.")
+    media_id = alice.upload(drawn.pdf(["Total: 12"]), "a.pdf")
+    assert read(alice, media_id, instructions="Amounts are in euros.") == Invoice(total=12)
+    assert model.requests[0].text.startswith("Be brief.\n\nAmounts are in euros.\nRead it.")
