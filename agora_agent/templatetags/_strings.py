@@ -51,7 +51,7 @@ def script_strings() -> dict[str, str]:
         "queueWaiting": _("Up next"),
         "queuePaused": _("The queue is paused"),
         "queueHeld": _("The queue waits for an edit"),
-        "editingMessage": _("Editing a message. The present one is kept as a version, with what follows."),
+        "editingMessage": _("Editing. The earlier version is kept."),
         "editDiscarded": _("Your edit was discarded."),
         "editingQueued": _("Editing a queued message."),
         "waiting": _("Waiting…"),

@@ -226,8 +226,11 @@ class AgoraChat extends HTMLElement {
   #onChange({ threadId, answer, queue, error, messages }) {
     const before = this.#shown;
     if (error?.status === 404) return this.#leaveMissing(threadId);
-    const waiting = JSON.stringify(queue.items.map(({ id, updatedAt }) => [id, updatedAt]));
-    this.#shown = { threadId, runId: answer?.runId, waiting };
+    // What changes without a run: the queue, the version on show, and decisions.
+    const last = messages.at(-1);
+    const waiting = queue.items.map(({ id, updatedAt }) => [id, updatedAt]);
+    const ending = JSON.stringify([waiting, last?.id, last?.toolCalls?.map(({ state }) => state)]);
+    this.#shown = { threadId, runId: answer?.runId, ending };
     if (messages.length) this.#unaskedId = null;
     if (threadId !== before.threadId) {
       // A thread that the page names belongs to that page, and must not open on another.
@@ -241,7 +244,7 @@ class AgoraChat extends HTMLElement {
     }
     const isNewlyShown = threadId && threadId !== before.threadId && before.threadId !== undefined;
     if (isNewlyShown || (answer && answer.runId !== before.runId)) this.#listAgain();
-    else if (waiting !== before.waiting) this.#watch.tellOtherTabs();
+    else if (ending !== before.ending) this.#watch.tellOtherTabs();
     this.#requestRender();
   }
 

@@ -57,7 +57,8 @@ export class RecentUploads {
       create: (file) => this.#create(file),
       update: (row, { mediaId }) => {
         const disabled = attached.has(mediaId);
-        Object.assign(row.querySelector("input"), { disabled, checked: disabled || this.#picked.has(mediaId) });
+        const checked = disabled || this.#picked.has(mediaId);
+        Object.assign(row.querySelector("input"), { disabled, checked });
         row.querySelector(".attached").hidden = !disabled;
         button(row, "delete").hidden = disabled;
       },

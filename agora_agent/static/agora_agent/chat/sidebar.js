@@ -14,7 +14,7 @@ export class Sidebar {
   #query = "";
   #lastLoad = 0;
 
-  /** `open({threadId})` shows a chat, given its thread or its draft. `onChange()` follows a rename or a deletion. */
+  /** `open(chat)` takes a draft or `{threadId}`. `onChange()` follows a rename or a deletion. */
   constructor(view, conversation, drafts, { open, onChange }) {
     this.#view = view;
     this.#conversation = conversation;

@@ -155,8 +155,8 @@ export class AgentClient {
     return this.#http.json("POST", path`threads/${threadId}/fork-from/${messageId}`);
   }
 
-  showVersion(threadId, messageId, index) {
-    const route = path`threads/${threadId}/versions?html=${this.#html}`;
+  showVersion(threadId, messageId, index, { limit } = {}) {
+    const route = path`threads/${threadId}/versions` + query({ html: this.#html, limit });
     return this.#http.json("POST", route, { json: { messageId, index } });
   }
 

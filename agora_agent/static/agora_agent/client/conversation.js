@@ -136,7 +136,8 @@ export class Conversation extends Store {
 
   /** Shows another of a message's `versions`, with what followed it. */
   showVersion(messageId, index) {
-    return this.#changing(this.#client.showVersion(this.state.threadId, messageId, index));
+    const options = { limit: this.#pageSize };
+    return this.#changing(this.#client.showVersion(this.state.threadId, messageId, index, options));
   }
 
   async stop() {

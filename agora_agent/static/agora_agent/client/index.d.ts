@@ -83,7 +83,12 @@ export class AgentClient {
   renameThread(threadId: string, title: string): Promise<{ ok: true }>;
   deleteThread(threadId: string): Promise<{ ok: true }>;
   forkThread(threadId: string, messageId: string): Promise<Api.ThreadSummary>;
-  showVersion(threadId: string, messageId: string, index: number): Promise<Api.ThreadDetail>;
+  showVersion(
+    threadId: string,
+    messageId: string,
+    index: number,
+    options?: { limit?: number },
+  ): Promise<Api.ThreadDetail>;
   editQueued(messageId: string, changes: Api.QueueChanges): Promise<Api.Queue>;
   removeQueued(messageId: string): Promise<Api.Queue>;
   resumeQueue(threadId: string): Promise<Api.Queue>;

@@ -41,7 +41,8 @@ export async function transfer(url, options) {
   return response;
 }
 
-function transferWithProgress(url, { method, headers = {}, body, credentials, signal, onSent, idle, isChunk }) {
+function transferWithProgress(url, options) {
+  const { method, headers = {}, body, credentials, signal, onSent, idle, isChunk } = options;
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const request = new XMLHttpRequest();
