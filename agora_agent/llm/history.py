@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
+from uuid import UUID
 
 from pydantic_ai import messages as pai
 
@@ -12,7 +15,8 @@ from agora_agent.llm.delivery.messages import append_merged, reference
 from agora_agent.llm.job import INTERRUPTED, Entry, Steps, ToolCall
 
 _REJECTED = "The user rejected this call, so it did not run."
-RECENT_MESSAGES = 100
+RECENT_MESSAGES = 50
+_CACHED_CHARS = 8000
 _PLAIN_PARTS = (pai.UserPromptPart, pai.TextPart, pai.ThinkingPart, pai.ToolCallPart, pai.ToolReturnPart)
 
 
@@ -104,44 +108,63 @@ def _unfinished(call: pai.ToolCallPart, row: ToolCall | None) -> pai.ToolReturnP
 
 
 class History:
-    """All that comes before the answer in progress."""
+    """All that comes before the answer in progress.
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self.messages: list[pai.ModelMessage] = []
+    pydantic-ai scans what it is given dozens of times in each step. So with `recent_only`, `messages` has the
+    end of a long thread and `older` the rest, up to any part that pydantic-ai keeps its own state in.
+    """
+
+    def __init__(self, entries: Sequence[Entry], *, recent_only: bool) -> None:
+        messages: list[pai.ModelMessage] = []
         # Where a summary may end: for each user's message, the position before it. The key is its
         # timestamp, which outlives pydantic-ai's merging of messages and a host's history processors.
         self.boundaries: dict[datetime, int] = {}
-        now, call_ids = datetime.now(UTC), set[str]()
+        now, call_ids, older, is_plain = datetime.now(UTC), set[str](), 0, recent_only
         for index, entry in enumerate(entries):
-            messages = messages_of(entry)
-            if isinstance(prompt := messages and messages[0].parts[0], pai.UserPromptPart):
+            is_old = is_plain and index < len(entries) - RECENT_MESSAGES
+            own = _messages_of_old(entry) if is_old else messages_of(entry)
+            if isinstance(prompt := own and own[0].parts[0], pai.UserPromptPart):
                 prompt.timestamp = now - timedelta(microseconds=len(entries) - index)
                 self.boundaries[prompt.timestamp] = entries[index - 1].position if index else 0
-            _make_ids_unique(messages, call_ids)
-            self.messages += messages
-
-    def take_older(self) -> list[pai.ModelMessage]:
-        """Removes all but the newest exchanges, up to any part that pydantic-ai keeps its own state in."""
-        end = 0
-        for index, message in enumerate(self.messages[:-RECENT_MESSAGES]):
-            if not all(type(part) in _PLAIN_PARTS for part in message.parts):
-                break
-            if isinstance(message, pai.ModelResponse) and not message.tool_calls:
-                end = index + 1 if isinstance(self.messages[index + 1], pai.ModelRequest) else end
-        older, self.messages = self.messages[:end], self.messages[end:]
-        return pai.repair_messages([message for message in older if message.parts])
+                if is_old and messages and isinstance(messages[-1], pai.ModelResponse):
+                    older = len(messages)
+            is_plain = is_old and all(type(part) in _PLAIN_PARTS for message in own for part in message.parts)
+            messages += (message for message in _with_unique_ids(own, call_ids) if message.parts)
+        self.older, self.messages = messages[:older], messages[older:]
+        if any(type(first) is type(second) for first, second in pairwise(self.older)):
+            self.older = pai.repair_messages(self.older)
 
 
-def _make_ids_unique(messages: Sequence[pai.ModelMessage], taken: set[str]) -> None:
+def _messages_of_old(entry: Entry) -> list[pai.ModelMessage]:
+    if entry.steps_json and not entry.calls and len(entry.steps_json) + len(entry.text) <= _CACHED_CHARS:
+        return _cached_messages(entry.text, entry.steps_json)
+    return messages_of(entry)
+
+
+@lru_cache(maxsize=2048)
+def _cached_messages(text: str, steps_json: str) -> list[pai.ModelMessage]:
+    """Only small answers are ever replayed by the thousand. Turns share these, so nothing may change them."""
+    return messages_of(Entry(UUID(int=0), 0, "assistant", text, steps_json=steps_json))
+
+
+def _with_unique_ids(messages: list[pai.ModelMessage], taken: set[str]) -> list[pai.ModelMessage]:
     """Some servers number each answer's calls from 0, and Claude refuses a history that repeats an id."""
     renamed: dict[str, str] = {}
-    for part in (part for message in messages for part in message.parts):
+
+    def unique(part: Any) -> Any:
         if isinstance(part, pai.ToolCallPart):
             own = part.tool_call_id
-            renamed[own] = part.tool_call_id = f"{own}_{len(taken)}" if own in taken else own
-            taken.add(part.tool_call_id)
-        elif isinstance(part, pai.ToolReturnPart):
-            part.tool_call_id = renamed.get(part.tool_call_id, part.tool_call_id)
+            renamed[own] = f"{own}_{len(taken)}" if own in taken else own
+            taken.add(renamed[own])
+        elif not isinstance(part, pai.ToolReturnPart):
+            return part
+        call_id = renamed.get(part.tool_call_id, part.tool_call_id)
+        return part if call_id == part.tool_call_id else replace(part, tool_call_id=call_id)
+
+    changed = ((message, list(map(unique, message.parts))) for message in messages)
+    return [
+        message if parts == message.parts else replace(message, parts=parts) for message, parts in changed
+    ]
 
 
 class Draft:

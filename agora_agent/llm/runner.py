@@ -47,9 +47,8 @@ class AgentRun:
         self._job, self._journal = job, journal
         self._setup = setup = set_up(job)
         unfinished = job.entries[-1] if job.entries[-1].role == "assistant" else None
-        history = History(job.entries[:-1] if unfinished else job.entries)
-        # pydantic-ai scans all that it is given dozens of times in each step.
-        older = [] if setup.may_process_history else history.take_older()
+        earlier = job.entries[:-1] if unfinished else job.entries
+        history = History(earlier, recent_only=not setup.may_process_history)
         self._draft = Draft(unfinished, job.entries)
         self._messages = [m for m in (*history.messages, *self._draft.copies()) if m.parts]
         in_mid_text = isinstance(last := self._messages[-1], pai.ModelResponse) and not last.tool_calls
@@ -62,7 +61,7 @@ class AgentRun:
         self._calls = Calls(job, journal, self._draft, unfinished)
         self._results = ToolResults(job, journal, delivery)
         self._capability = Agora(
-            job, setup, delivery, self._requests, self._calls, self._results, self._draft, older
+            job, setup, delivery, self._requests, self._calls, self._results, self._draft, history.older
         )
         # Of the step that the model has answered and its tools have not finished.
         self._tokens: tuple[int, int] | None = None

@@ -1,5 +1,6 @@
 """Turns on threads whose every earlier turn called a tool too."""
 
+import json
 import time
 import uuid
 from functools import partial
@@ -31,8 +32,11 @@ def _thread(model: ScriptedModel, turns: int) -> str:
     thread_id = send_message(_ACTOR, "Where is it?").thread_id
     question, answer = Message.objects.filter(thread=thread_id).order_by("position")
     call = ToolCall.objects.get(message=answer)
+    steps, call_id = json.dumps(answer.steps), answer.steps["messages"][0]["parts"][0]["tool_call_id"]
     for turn in range(1, turns):
         question.position, answer.position = 2 * turn + 1, 2 * turn + 2
+        # As a provider's, each call has an id of its own.
+        answer.steps = json.loads(steps.replace(call_id, f"call_{uuid.uuid4().hex}"))
         for row in (question, answer, call):
             row.pk, call.message_id = uuid.uuid4(), answer.pk
             row.save(force_insert=True)

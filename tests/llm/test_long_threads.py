@@ -24,7 +24,7 @@ def test_the_request_is_the_same_as_if_the_agent_held_it_all(host, use, wire, pr
         turn = alice.start(question, *([] if thread else [alice.upload()]), thread=thread)
         thread = turn.frames and turn.thread_id
     bodies = []
-    for recent in (100, 3):
+    for recent in (100, 1):
         monkeypatch.setattr(history, "RECENT_MESSAGES", recent)
         fork = alice.post(f"threads/{thread}/fork-from/{alice.messages(thread)[-1]['id']}").json()["id"]
         alice.send("Five", thread=fork)
