@@ -161,7 +161,9 @@ def _with_unique_ids(messages: list[pai.ModelMessage], taken: set[str]) -> list[
         call_id = renamed.get(part.tool_call_id, part.tool_call_id)
         return part if call_id == part.tool_call_id else replace(part, tool_call_id=call_id)
 
-    changed = ((message, list(map(unique, message.parts))) for message in messages)
+    changed: Iterator[tuple[Any, list[Any]]] = (
+        (message, list(map(unique, message.parts))) for message in messages
+    )
     return [
         message if parts == message.parts else replace(message, parts=parts) for message, parts in changed
     ]

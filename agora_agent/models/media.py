@@ -167,13 +167,16 @@ class ActorLock(models.Model):
     def __str__(self) -> str:
         return self.actor_id
 
-    @classmethod
+    @staticmethod
     @contextmanager
-    def held(cls, subject: str) -> Iterator[None]:
+    def held(subject: str) -> Iterator[None]:
         """A transaction that waits for the others of that actor, account or visitors' address."""
         with write_transaction():
-            cls.objects.bulk_create(
-                [cls(subject)], update_conflicts=True, unique_fields=["actor_id"], update_fields=["locked_at"]
+            ActorLock.objects.bulk_create(
+                [ActorLock(subject)],
+                update_conflicts=True,
+                unique_fields=["actor_id"],
+                update_fields=["locked_at"],
             )
             yield
 

@@ -75,7 +75,7 @@ def show(thread: Thread, first: Message, usable: Mapping[str, Attachment]) -> No
     branch = thread.messages.filter(hidden_with=first.pk)
     for message in branch.filter(unlinked_files__isnull=False).only("unlinked_files", "thread"):
         lost = []
-        for file in message.unlinked_files:
+        for file in message.unlinked_files or ():
             if not _link(message, usable.get(file["id"]), file["position"]):
                 lost.append(file)
         message.unlinked_files = lost or None
