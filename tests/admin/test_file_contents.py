@@ -99,3 +99,16 @@ def test_a_thread_without_files_shows_its_tools_results(host, traced, alice, sta
     thread_id = alice.send("Where is it?").thread_id
     assert "shipped" in read(staff("view_thread"), f"{THREADS}{thread_id}/change/").text
     assert "shipped" in read(staff("view_trace"), latest_trace()).text
+
+
+def test_passages_and_earlier_results_for_a_model_without_tools(host, thread_id, alice, staff):
+    model = host.script("Noted.", TOOLS=False)
+    alice.send("Who earns 9000?", thread=thread_id)
+    assert SECRET in model.requests[-1].text
+    assert SECRET not in " ".join(all_pages(staff("view_thread", "view_trace")))
+
+
+def test_a_version_that_an_edit_replaced(host, thread_id, alice, staff):
+    host.script("Noted.")
+    alice.send("Never mind", thread=thread_id, replaceFrom=alice.messages(thread_id)[0]["id"])
+    assert SECRET not in " ".join(all_pages(staff("view_thread", "view_trace")))
