@@ -1,6 +1,7 @@
 """Every route as another actor, as nobody, and without a CSRF token."""
 
 import json
+import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -33,6 +34,7 @@ OWNED = [
     ("DELETE", "threads/{thread}", None),
     ("POST", "threads/{thread}/fork-from/{message}", None),
     ("DELETE", "threads/{thread}/from/{message}", None),
+    ("POST", "threads/{thread}/versions", {"messageId": "{message}", "index": 0}),
     ("GET", "threads/{thread}/queue", None),
     ("DELETE", "threads/{thread}/queue", None),
     ("POST", "threads/{thread}/queue/resume", None),
@@ -85,7 +87,7 @@ def owned(host, alice, provider):
 
 def call(client, route, ids, **headers):
     method, path, body = route
-    text = json.dumps(body).replace("{thread}", ids["thread"]).replace("{call}", ids["call"]) if body else ""
+    text = re.sub(r"\{(\w+)\}", lambda name: ids[name[1]], json.dumps(body)) if body else ""
     path = f"/agent/{path.format(**ids)}"
     content_type = "application/offset+octet-stream" if "/agent/uploads" in path else "application/json"
     headers = {"Accept": "text/event-stream", **TUS, **headers}
