@@ -221,8 +221,8 @@ class Attachment:
         """The source, or what was made with the text, such as its table or a figure."""
         if kind == "source":
             return self.local_path(self.source())
-        self.text_rendition()
-        return self.local_path(self.renditions.rows[kind, name, self._version])
+        text = self.text_rendition()
+        return self.local_path(text if kind == "text" else self.renditions.rows[kind, name, self._version])
 
     def open(self, stored: Stored | None = None) -> IO[bytes]:
         """The file, or that rendition. Raises `inventory_unavailable` when only a URL leads to the bytes."""

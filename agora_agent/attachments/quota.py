@@ -7,13 +7,14 @@ from django.db.models import F, Q, QuerySet, Sum
 from django.utils import timezone
 
 from agora_agent.conf import attachment_settings
+from agora_agent.documents.refusals import too_much_text
+from agora_agent.documents.values import max_output_bytes
 from agora_agent.errors import AgentError
 from agora_agent.models import ActorLock, Media, Visitor
 from agora_agent.values import Actor
 
 # What a file's text, tables and pictures may take: so many bytes, and so many times the file's size.
 _USUAL_BYTES, _USUAL_GROWTH = 256 * 1024, 20
-_MOST_BYTES, _MOST_GROWTH = 100 * 10**6, 50
 
 
 def one_at_a_time(actor: Actor) -> AbstractContextManager[None]:
@@ -45,11 +46,8 @@ def refuse_past_quota(actor: Actor, quota: int | None) -> None:
 
 def count_growth(media: Media, size: int, made: int) -> None:
     """Refuses to store `made` bytes for a file of `size` that are past the limit, or past the quota."""
-    if made > (limit := _MOST_BYTES + _MOST_GROWTH * size):
-        raise AgentError(
-            "too_large",
-            f"The file's contents come to more than {limit // 10**6:,} MB. Attach the part that you need.",
-        )
+    if made > (limit := max_output_bytes(size)):
+        raise too_much_text(limit)
     growth = max(0, made - _USUAL_BYTES - _USUAL_GROWTH * size)
     if (growth or media.growth_bytes) and not media.adopted:
         actor = Actor(media.owner_id)

@@ -5,12 +5,13 @@ The text in a block is the file's own. `markdown.py` writes it out, and adds the
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from agora_agent.documents.contents import Look, Omission, SectionKind
-from agora_agent.documents.values import Region
+from agora_agent.documents.values import Region, max_output_bytes
 
 # Stand-ins for the brackets of the app's own marks, such as "[deleted: ...]", inside a block's text.
 # Unicode keeps these code points for a program's own use.
@@ -33,6 +34,11 @@ class Source:
     encoding: str = ""
     # How many files this one is inside.
     depth: int = 0
+
+    @cached_property
+    def max_text_chars(self) -> int:
+        """A reader that may repeat a file's contents stops here."""
+        return max_output_bytes(self.path.stat().st_size)
 
     def new_path(self, suffix: str = "") -> Path:
         return self.folder / f"{uuid4().hex}{suffix}"
@@ -135,9 +141,6 @@ class Parsed:
     omissions: list[Omission] = field(default_factory=list)
     # Set only where the encoding was a guess.
     guessed_encoding: str = ""
-    # A database of the file's tables, and a description of each that can be stored as JSON.
-    database: Path | None = None
-    tables: list[dict[str, Any]] = field(default_factory=list)
 
     def table_blocks(self) -> Iterator[tuple[tuple[Part, ...], TableBlock]]:
         """Those of embedded files too."""

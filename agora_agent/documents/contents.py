@@ -112,6 +112,12 @@ class Contents:
         unit = self.unit
         return [section for section in self.sections if section.kind == unit and section.number]
 
+    @property
+    def is_table(self) -> bool:
+        """Whether the file is its tables, as a workbook is and a report with some is not."""
+        has_attachments = any(section.kind == "attachment" for section in self.sections)
+        return not has_attachments and any(not table.get("place") for table in self.tables)
+
     def section_at(self, offset: int) -> Section | None:
         """The gap after a section counts as its own."""
         at = bisect_right(self.sections, offset, key=lambda section: section.start)

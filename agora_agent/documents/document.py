@@ -9,19 +9,20 @@ from pathlib import Path
 from typing import Literal, Protocol, Self
 
 from agora_agent.content._tokens import estimate_tokens
-from agora_agent.documents import jobs
+from agora_agent.documents import jobs, queries
 from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section
 from agora_agent.documents.excerpts import Excerpt, Reading, read_lines, read_pages
 from agora_agent.documents.fitting import Count
 from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, overview, tables_of
 from agora_agent.documents.readers import can_draw
 from agora_agent.documents.search import INDEX_VERSION, build_index, search
-from agora_agent.documents.tables import QueryResult, Table, query
+from agora_agent.documents.tables import QueryResult, Table
+from agora_agent.documents.tables.results import reads_lines
 from agora_agent.documents.values import Drawn, Region
 from agora_agent.documents.workers import in_worker
 from agora_agent.errors import AgentError
 
-StoredKind = Literal["source", "table", "figure"]
+StoredKind = Literal["source", "text", "table", "figure"]
 
 _MAX_HITS = 30
 # A passage that scores less than this share of the best only has its common words.
@@ -141,11 +142,10 @@ class Document:
         ]
 
     def query(self, sql: str) -> QueryResult:
-        """Runs one read-only SELECT over all rows of its tables. Raises `QueryError` for bad SQL."""
-        if not self.contents.tables:
+        """Runs one read-only SELECT over its tables, or its `lines`. Raises `QueryError` for bad SQL."""
+        if not self.contents.tables and not reads_lines(sql):
             raise AgentError("invalid_request", f"{self.name} holds no table.")
-        with self.store.local("table") as path:
-            return in_worker(query, path, sql, owner=self.store.owner)
+        return queries.query([self], sql, main=self)
 
     def render(self, page: int = 1, region: Region | None = None) -> Drawn:
         """A page of a PDF or an image, or a region of it. Of another document, its picture of that number."""

@@ -61,8 +61,6 @@ def _as_attachment(source: Source, inner: Parsed) -> Parsed:
     return Parsed(
         [Part(blocks, "attachment", name=source.name, pictures=pictures)],
         [Omission(f'In the attachment "{source.name}": {note}') for note in notes],
-        database=inner.database,
-        tables=inner.tables,
     )
 
 

@@ -11,6 +11,7 @@ from agora_agent.documents.detect import as_read
 from agora_agent.documents.figures import Figures
 from agora_agent.documents.formats import MARKDOWN
 from agora_agent.documents.markdown import write_markdown
+from agora_agent.documents.tables.storing import store_tables
 from agora_agent.documents.values import Made
 
 _MAX_OMISSIONS = 100
@@ -23,6 +24,8 @@ def extract(source: Source) -> Extraction:
 
 def written(parsed: Parsed, folder: Path) -> Extraction:
     path, figures = folder / f"{uuid4().hex}.md", Figures(folder)
+    # First, since it adds what a sheet's colours say to the text.
+    tables = store_tables(parsed, archive := path.with_suffix(".zip"))
     contents, starts = write_markdown(parsed.parts, path)
     for part, start in zip(parsed.parts, starts, strict=True):
         figures.add(part, start)
@@ -30,10 +33,10 @@ def written(parsed: Parsed, folder: Path) -> Extraction:
         contents,
         figures=tuple(figures.described),
         omissions=(*_storable(parsed.omissions), *figures.omissions()),
-        tables=tuple(parsed.tables),
+        tables=tuple(table.to_json() for table in tables),
         guessed_encoding=parsed.guessed_encoding,
     )
-    database = Made.at(parsed.database, "application/octet-stream") if parsed.database else None
+    database = Made.at(archive, "application/octet-stream") if tables else None
     return Extraction(contents, Made.at(path, MARKDOWN), tuple(figures.files), database)
 
 

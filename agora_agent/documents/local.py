@@ -102,6 +102,8 @@ class _LocalStore:
     def local(self, kind: StoredKind, name: str = "") -> Iterator[Path]:
         if kind == "source":
             yield self._path
+        elif kind == "text":
+            yield self.extraction.text.path
         elif kind == "figure":
             yield self.extraction.figures[int(name)].path
         else:

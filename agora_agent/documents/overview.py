@@ -22,7 +22,7 @@ def tables_of(contents: Contents) -> list[Table]:
 
 def extent(contents: Contents) -> str:
     """Its size, in the unit that a person would use."""
-    if contents.tables and not any(section.kind == "attachment" for section in contents.sections):
+    if contents.is_table:
         count, unit = sum(table.rows for table in tables_of(contents)), "row"
     else:
         count, unit = len(contents.pages), contents.unit

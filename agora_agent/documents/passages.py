@@ -7,8 +7,7 @@ from contextlib import AbstractContextManager
 from agora_agent.documents.document import Document
 from agora_agent.documents.excerpts import Excerpt, in_turns
 from agora_agent.documents.fitting import BYTES_PER_TOKEN, Count, cut_to_tokens
-from agora_agent.documents.tables import sums_for
-from agora_agent.documents.workers import in_worker
+from agora_agent.documents.queries import sums_for
 
 # Wraps each read of a document. It may swallow a failure, so that the other documents are still read.
 Guard = Callable[[Document], AbstractContextManager[object]]
@@ -104,9 +103,8 @@ def _sums(question: str, document: Document, limit: int, count: Count) -> str:
     """Without these, a model would add up the few rows that it is shown."""
     kept = ""
     if document.contents.tables:
-        with document.store.local("table") as path:
-            for block in in_worker(sums_for, path, question, owner=document.store.owner):
-                kept += block + "\n\n" if count(kept + block) < limit else ""
+        for block in sums_for(document, question):
+            kept += block + "\n\n" if count(kept + block) < limit else ""
     return kept.strip()
 
 

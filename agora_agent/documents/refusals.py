@@ -46,6 +46,13 @@ def too_many_pages(content_type: str, limit: int) -> AgentError:
     )
 
 
+def too_much_text(limit: int) -> AgentError:
+    return AgentError(
+        "too_large",
+        f"The file's contents come to more than {limit // 10**6:,} MB. Attach the part that you need.",
+    )
+
+
 def no_such_page(number: int, count: int) -> AgentError:
     return AgentError("invalid_request", f"There is no page {number}. The last one is {count}.")
 

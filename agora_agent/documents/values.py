@@ -74,3 +74,8 @@ class Drawn:
     content_type: str
     width: int
     height: int
+
+
+def max_output_bytes(size: int) -> int:
+    """The most that reading a file of this size may produce. A small one can repeat a text without end."""
+    return 100 * 10**6 + 50 * size

@@ -1,116 +1,181 @@
 """OpenDocument spreadsheets. Each cell holds its value and its look."""
 
+import re
+
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office import markdown, odf, workbook
-from agora_agent.documents.readers.office.number_formats import signed
+from agora_agent.documents.readers.office import markdown, odf
+from agora_agent.documents.readers.office.number_formats import signed, time_value
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
-from agora_agent.documents.readers.office.workbook import Cell, Displayed, Font, Sheet
+from agora_agent.documents.readers.office.workbook import BOXES, Cell, Displayed, Style, Workbook, adds_rows
 from agora_agent.documents.tables.facts import shown
+from agora_agent.documents.tables.grid import EXACT, STRUCK, column_letters
+from agora_agent.documents.tables.marks import colour_of
+from agora_agent.documents.tables.numbers import currency_in
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
 _LAST_COLUMN = 16_384
+# An empty cell's colour is noted only this far, since a row's can run to the sheet's edge.
+_COLOURED_RUN = 64
+_DURATION = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")
+_WANTED = ("style", "table-column", "table-row", "shapes", "table", "checkbox", "radio", "conditional-format")
 
 check = odf.check
 
 
 def read(source: Source) -> Parsed:
     with opened(source) as package:
-        reader = _Reader(package)
-        for element in package.stream(odf.CONTENT, "style", "table-column", "table-row", "shapes", "table"):
+        reader = _Reader(package, workbook := Workbook(source))
+        for element in package.xml("styles.xml").iter("{*}style") if "styles.xml" in package else ():
             reader.take(element)
-    document = workbook.document(source, reader.sheets)
+        for element in package.stream(odf.CONTENT, *_WANTED):
+            reader.take(element)
+    workbook.sheets.pop()  # The one that was begun after the last.
+    document = workbook.parsed()
     document.omissions += markdown.left_out(reader.unread, *odf.UNREAD)
     return document
 
 
 class _Reader:
-    def __init__(self, package: Package) -> None:
-        self.sheets: list[Sheet] = []
+    def __init__(self, package: Package, workbook: Workbook) -> None:
         self.unread = 0
-        self._package = package
-        self._hidden_styles: set[str] = set()
-        self._master_pages: dict[str | None, str] = {}
-        self._fonts: dict[str | None, Font] = {}
-        self._sheet = Sheet("")
-        self._row, self._column, self._cells = 1, 0, 0
+        self._package, self._workbook = package, workbook
+        # Each style's properties, with those that it inherits.
+        self._properties: dict[str | None, dict[str, str]] = {}
+        self._styles: dict[str | None, Style | None] = {}
+        # Whether each check box is checked, and its label.
+        self._boxes: dict[str, tuple[bool, str]] = {}
+        self._begin_sheet()
+
+    def _begin_sheet(self) -> None:
+        self._sheet, self._row = self._workbook.add_sheet(""), 1
+        self._column_styles: list[str | None] = []
 
     def take(self, element: Element) -> None:
         sheet, is_hidden = self._sheet, element.get(_TABLE + "visibility", "visible") != "visible"
         match name_of(element):
             case "table-row":
-                count = int(element.get(_TABLE + "number-rows-repeated", 1))
-                if cells := self._read_row(element):
-                    self._cells += count * len(cells)
-                    workbook.check_cells(self._cells)
-                    sheet.rows |= dict.fromkeys(range(self._row, self._row + count), cells)
-                    sheet.hidden_rows += range(self._row, self._row + count) if is_hidden else ()
-                self._row += count
+                rows = range(self._row, self._row + int(element.get(_TABLE + "number-rows-repeated", 1)))
+                if level := sum(1 for _ in element.iterancestors(_TABLE + "table-row-group")):
+                    sheet.stated.levels[self._row] = level
+                cells, styles = self._read_row(element)
+                self._workbook.check(len(rows) * len(cells))
+                for row in rows if cells else rows[: bool(sheet.boxes)]:
+                    styled = {
+                        at: sheet.styled(cells.get(at, ""), style, row, at) for at, style in styles.items()
+                    }
+                    sheet.add_row(row, {at: styled.get(at, cell) for at, cell in cells.items()})
+                    sheet.hidden_rows += [row] * is_hidden
+                self._row = rows.stop
             case "table-column":
-                stop = min(
-                    self._column + int(element.get(_TABLE + "number-columns-repeated", 1)), _LAST_COLUMN
-                )
-                sheet.hidden_columns.update(range(self._column, stop) if is_hidden else ())
-                self._column = stop
+                start = len(self._column_styles)
+                stop = min(start + int(element.get(_TABLE + "number-columns-repeated", 1)), _LAST_COLUMN)
+                sheet.hidden_columns.update(range(start, stop) if is_hidden else ())
+                self._column_styles += [element.get(_TABLE + "default-cell-style-name")] * (stop - start)
             case "style":
-                self._master_pages[attribute(element, "name")] = attribute(element, "master-page-name")
-                if any(each.get(_TABLE + "display") == "false" for each in element):
-                    self._hidden_styles.add(attribute(element, "name"))
-                settings = element.find("{*}text-properties")
-                is_struck = attribute(settings, "text-line-through-style") not in ("", "none")
-                if (font := Font(attribute(settings, "font-name"), is_struck)).matters:
-                    self._fonts[attribute(element, "name")] = font
+                self._read_style(element)
+            case "checkbox" | "radio":
+                is_checked = (
+                    attribute(element, "current-state") == "checked"
+                    or attribute(element, "current-selected") == "true"
+                )
+                self._boxes[attribute(element, "id")] = is_checked, attribute(element, "label")
+            case "conditional-format":
+                rules = (
+                    f"{attribute(each, 'apply-style-name')} where {attribute(each, 'value')}"
+                    for each in element.iterfind("{*}condition")
+                )
+                sheet.rules += [f"{attribute(element, 'target-range-address')} is {rule}" for rule in rules]
             case "shapes":
                 for shape in element:
-                    self._read_shape(shape)
+                    self._read_shape(shape, None)
             case "table":
-                sheet.name = element.get(_TABLE + "name", "")
-                sheet.is_hidden = element.get(_TABLE + "style-name") in self._hidden_styles
-                page = self._master_pages.get(element.get(_TABLE + "style-name"), "")
+                own = self._properties.get(element.get(_TABLE + "style-name"), {})
+                sheet.name, sheet.is_hidden = element.get(_TABLE + "name", ""), own.get("display") == "false"
                 for kind in ("header", "footer"):
-                    sheet.after += odf.margins(self._package, kind, page)
-                self.sheets.append(sheet)
-                self._sheet, self._row, self._column = Sheet(""), 1, 0
+                    sheet.after += odf.margins(self._package, kind, own.get("master-page-name", ""))
+                self._begin_sheet()
 
-    def _read_row(self, row: Element) -> dict[int, Cell]:
-        cells: dict[int, Cell] = {}
-        column = 0
+    def _read_style(self, style: Element) -> None:
+        own = {key.rpartition("}")[2]: value for each in (style, *style) for key, value in each.items()}
+        self._properties[own.get("name")] = own = self._properties.get(own.get("parent-style-name"), {}) | own
+        text = own.get("color", "") if own.get("text-underline-style", "none") == "none" else ""
+        is_struck = own.get("text-line-through-style", "none") != "none"
+        margin = re.match(r"([\d.]+)(\w*)", own.get("margin-left", ""))
+        indent = round(float(margin[1]) * {"in": 7.2, "cm": 2.8}.get(margin[2], 0.28)) if margin else 0
+        colour = colour_of(own.get("background-color", ""), text)
+        self._styles[own.get("name")] = Style.of(own.get("font-name", ""), colour, is_struck, indent)
+
+    def _read_row(self, row: Element) -> tuple[dict[int, Cell], dict[int, Style]]:
+        cells, styles, column = dict[int, Cell](), dict[int, Style](), 0
         for element in row:
             stop = min(column + int(element.get(_TABLE + "number-columns-repeated", 1)), _LAST_COLUMN)
             if cell := self._read_cell(element, column):
-                if font := self._fonts.get(element.get(_TABLE + "style-name")):
-                    cell = self._sheet.in_font(cell, font, self._row, column)
                 cells |= dict.fromkeys(range(column, stop), cell)
-                if height := element.get(_TABLE + "number-rows-spanned"):
-                    self._sheet.merged.append((self._row, self._row + int(height) - 1, column))
+                height, width = (
+                    int(element.get(f"{_TABLE}number-{way}-spanned", 1)) for way in ("rows", "columns")
+                )
+                if height * width > 1:
+                    self._sheet.stated.merged[self._row, column] = self._row + height - 1, column + width - 1
+            name = element.get(_TABLE + "style-name") or row.get(_TABLE + "default-cell-style-name")
+            for at in range(column, stop if cell else min(stop, _COLOURED_RUN)):
+                if style := self._styles.get(name or next(iter(self._column_styles[at : at + 1]), None)):
+                    styles[at] = style
             column = stop
-        return cells
+        return cells, styles
 
     def _read_cell(self, cell: Element, column: int) -> Cell:
-        lines = []
+        lines, place = [], f"{column_letters(column)}{self._row}"
         for child in cell:
             if child.tag == TEXT + "p":
+                self._read_spans(child, place)
                 lines.append(odf.text_of(child))
             elif name_of(child) == "annotation":
-                self._sheet.add_comment(
-                    f"{workbook.column_letters(column)}{self._row}", *odf.comment_of(child)
-                )
+                self._sheet.add_comment(place, *odf.comment_of(child))
             else:
-                self._read_shape(child)
+                self._read_shape(child, column)
         text, kind = "\n".join(lines), cell.get(_OFFICE + "value-type")
+        if formula := cell.get(_TABLE + "formula", ""):
+            self._sheet.add_formula(
+                self._row, column, adds_rows(re.sub(r"^\w*:?=|[\[\].]", "", formula), column)
+            )
+            self._sheet.links += [
+                f"{place} {link}" for link in re.findall(r'=HYPERLINK\("([^"]+)"[;)]', formula)
+            ]
         # LibreOffice saves an error as a text, or as the number 0.
         if kind in ("float", "percentage", "currency") and not text.startswith(("#", "Err:")):
             number = float(cell.get(_OFFICE + "value", 0))
-            return Displayed(number, signed(text.strip(), number) or shown(number))
+            currency = next(iter(currency_in(text)), cell.get(_OFFICE + "currency", ""))
+            return Displayed(
+                f"{EXACT}{shown(number)} {currency}".rstrip(), signed(text.strip(), number) or shown(number)
+            )
         if kind == "date":
             return Displayed(day := cell.get(_OFFICE + "date-value", text), text or day)
-        if not kind and not lines and (formula := cell.get(_TABLE + "formula")):
+        if kind == "time" and (time := _DURATION.fullmatch(cell.get(_OFFICE + "time-value", ""))):
+            seconds = (int(time[2]) * 3600 + int(time[3]) * 60 + float(time[4])) * (-1 if time[1] else 1)
+            return Displayed(
+                value := time_value(seconds, is_clock=0 <= seconds < 86_400), text or value.strip()
+            )
+        if not kind and not lines and formula:
             self._sheet.unsaved_formulas += 1
             return formula.removeprefix("of:")
         return text if text.strip() else cell.get(_OFFICE + "string-value", "").strip()
 
-    def _read_shape(self, shape: Element) -> None:
+    def _read_spans(self, paragraph: Element, place: str) -> None:
+        for each in paragraph.iter(TEXT + "a", TEXT + "span"):
+            if address := attribute(each, "href"):
+                self._sheet.links.append(f"{place} {address}")
+            elif STRUCK in (self._styles.get(attribute(each, "style-name")) or Style()).marks and each.text:
+                each.text = each.text.join(markdown.STRUCK)
+
+    def _read_shape(self, shape: Element, column: int | None) -> None:
+        if box := self._boxes.get(shape.get(DRAW + "control", "")):
+            if column is None:
+                self._sheet.after.append(markdown.aside(f"Check box: {BOXES[box[0]]} {box[1]}"))
+            else:
+                self._sheet.add_box(self._row, column, *box)
+            return
         self.unread += sum(1 for _ in shape.iter(*odf.UNREAD_KINDS))
         for frame in shape.iter(DRAW + "frame"):
             self._sheet.after += odf.frame_blocks(self._package, frame, self._sheet.pictures)

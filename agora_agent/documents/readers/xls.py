@@ -11,23 +11,37 @@ import xlrd
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.readers.office import workbook
 from agora_agent.documents.readers.office.number_formats import (
     BUILT_IN,
     DAYS_FROM_1900_TO_1904,
     GENERAL,
     is_date,
+    with_quoted_currency,
 )
-from agora_agent.documents.readers.office.workbook import Cell, Font, Sheet
+from agora_agent.documents.readers.office.workbook import Cell, Sheet, Style, Workbook
 from agora_agent.documents.refusals import locked
+from agora_agent.documents.tables.grid import column_letters
+from agora_agent.documents.tables.marks import colour_of
 
 _LOCALE_DATES = (14, 22)
-_END, _SHEET_ENTRY, _FIRST_ROW = 0x0A, 0x85, 0x208
+_START, _END, _SHEET_ENTRY, _DRAWING, _OBJECT, _TEXT, _MORE, _RULES = (
+    0x809,
+    0x0A,
+    0x85,
+    0xEC,
+    0x5D,
+    0x1B6,
+    0x3C,
+    0x1B0,
+)
+# Where a shape lies, and then a check box or an option button with its state.
+_ANCHOR = re.compile(rb"\x10\xf0\x12\x00\x00\x00..(.{16})", re.DOTALL)
+_BOX = re.compile(rb"\x15\x00\x12\x00[\x0b\x0c]\x00.{16}\x0a\x00\x0c\x00(.)", re.DOTALL)
 _MARGINS = {0x14: "Header", 0x15: "Footer"}
 # How the store of pictures starts, how a chart does, and how a text box or a shape that can hold words does.
 _DRAWINGS = re.compile(
     rb"[\x1f\x2f-\xff]\x00\x01\xf0.{6}\x07\xf0|\x09\x08\x10\x00\x00\x06\x20\x00"
-    rb"|\x5d\x00..\x15\x00\x12\x00[\x02\x03\x06\x0b\x0c\x1e]\x00",
+    rb"|\x5d\x00..\x15\x00\x12\x00[\x02\x03\x06\x1e]\x00",
     re.DOTALL,
 )
 
@@ -38,18 +52,17 @@ def check(source: Source) -> None:
 
 
 def read(source: Source) -> Parsed:
+    workbook, records = Workbook(source), _sheet_records(source)
     with _opened(source) as book:
         codes = [_code(book, style.format_key) for style in book.xf_list]
-        known = {n: Font(each.name, bool(each.struck_out)) for n, each in enumerate(book.font_list)}
-        chosen = (known.get(style.font_index) for style in book.xf_list)
-        fonts = {n: font for n, font in enumerate(chosen) if font and font.matters}
-        sheets = []
+        styles = [_style(book, style) for style in book.xf_list]
         for index in range(book.nsheets):
-            sheets.append(_sheet(book.sheet_by_index(index), codes, fonts, is_1904=bool(book.datemode)))
+            page = book.sheet_by_index(index)
+            sheet = workbook.add_sheet(page.name, is_hidden=bool(page.visibility))
+            _read_records(next(records, iter(())), sheet)
+            _read_sheet(page, sheet, codes, styles, is_1904=bool(book.datemode))
             book.unload_sheet(index)
-    for sheet, margins in zip(sheets, _margins(source), strict=False):
-        sheet.add_margins(margins)
-    document = workbook.document(source, sheets)
+    document = workbook.parsed()
     if _DRAWINGS.search(source.path.read_bytes()):
         message = (
             "Its pictures, charts and text boxes were left out: save the workbook as .xlsx to have them read."
@@ -72,35 +85,79 @@ def _opened(source: Source) -> Iterator[xlrd.Book]:
         yield book
 
 
-def _margins(source: Source) -> Iterator[list[tuple[str, str]]]:
-    """Each worksheet's printed header and footer, which xlrd skips. They stand before its cells."""
+def _sheet_records(source: Source) -> Iterator[Iterator[tuple[int, bytes]]]:
     with olefile.OleFileIO(source.path) as container:
         stream = container.openstream("Workbook").read() if container.exists("Workbook") else b""
     for kind, entry in _records(stream, 0):
         if kind == _SHEET_ENTRY and entry[5] == 0:
-            yield [
-                (_MARGINS[margin], text[3:].decode("utf-16-le" if text[2] & 1 else "latin-1", "replace"))
-                for margin, text in _records(stream, int.from_bytes(entry[:4], "little"))
-                if margin in _MARGINS and len(text) > 3
-            ]
+            yield _records(stream, int.from_bytes(entry[:4], "little"))
 
 
 def _records(stream: bytes, at: int) -> Iterator[tuple[int, bytes]]:
+    """Without those of a chart, which lie among them."""
+    depth = 0
     while at + 4 <= len(stream):
         kind, size = struct.unpack_from("<HH", stream, at)
-        if kind in (_END, _FIRST_ROW):
+        depth += (kind == _START) - (kind == _END)
+        at += 4 + size
+        if depth < 1:
             return
-        yield kind, stream[at + 4 : (at := at + 4 + size)]
+        if depth == 1:
+            yield kind, stream[at - size : at]
+
+
+def _text(data: bytes) -> str:
+    return data[1:].decode("utf-16-le" if data[0] & 1 else "latin-1", "replace")
+
+
+def _read_records(records: Iterator[tuple[int, bytes]], sheet: Sheet) -> None:
+    """What xlrd skips: the printed header and footer, check boxes and conditional formatting."""
+    margins, boxes, labels = [], [], dict[int, str]()
+    place, is_box, previous = (1, 0), False, 0
+    for kind, data in records:
+        if kind in _MARGINS and len(data) > 3:
+            margins.append((_MARGINS[kind], _text(data[2:])))
+        elif kind == _DRAWING and (anchor := _ANCHOR.search(data)):
+            column, _, top, above, _, _, bottom, below = struct.unpack("<8H", anchor[1])
+            place = int((top + bottom + (above + below) / 256) / 2) + 1, column
+        elif kind == _OBJECT and (is_box := bool(box := _BOX.match(data))) and box:
+            boxes.append((*place, box[1] == b"\1"))
+        elif kind == _MORE and previous == _TEXT and is_box and data:
+            labels[len(boxes)] = _text(data)
+        elif kind == _RULES and len(data) >= 12:
+            top, bottom, left, right = struct.unpack_from("<4H", data, 4)
+            sheet.rules.append(f"{column_letters(left)}{top + 1}:{column_letters(right)}{bottom + 1}")
+        previous = kind
+    sheet.add_margins(margins)
+    for number, (row, column, is_checked) in enumerate(boxes, 1):
+        sheet.add_box(row, column, is_checked, labels.get(number, ""))
+
+
+def _style(book: xlrd.Book, style: xlrd.formatting.XF) -> Style | None:
+    if style.font_index >= len(book.font_list):
+        return None
+    font, fill = book.font_list[style.font_index], style.background
+    # Underlined colour is a link's.
+    indexes = (
+        fill.pattern_colour_index if fill.fill_pattern else None,
+        None if font.underline_type else font.colour_index,
+    )
+    colour = colour_of(*(bytes(book.colour_map.get(index) or ()).hex() for index in indexes))
+    return Style.of(font.name, colour, bool(font.struck_out), style.alignment.indent_level)
 
 
 def _code(book: xlrd.Book, key: int) -> str:
     own = book.format_map[key].format_str if key in book.format_map and key not in _LOCALE_DATES else None
     code = own or BUILT_IN.get(key, GENERAL)
-    return "" if code.lower() in ("general", "@") else code
+    return "" if code.lower() in ("general", "@") else with_quoted_currency(code)
 
 
-def _sheet(page: xlrd.sheet.Sheet, codes: list[str], fonts: dict[int, Font], *, is_1904: bool) -> Sheet:
-    sheet = Sheet(page.name, is_hidden=bool(page.visibility))
+def _read_sheet(
+    page: xlrd.sheet.Sheet, sheet: Sheet, codes: list[str], styles: list[Style | None], *, is_1904: bool
+) -> None:
+    sheet.stated.levels = {
+        row + 1: info.outline_level for row, info in page.rowinfo_map.items() if info.outline_level
+    }
     for row in range(page.nrows):
         cells: dict[int, Cell] = {}
         for column, (kind, value) in enumerate(zip(page.row_types(row), page.row_values(row), strict=True)):
@@ -114,13 +171,19 @@ def _sheet(page: xlrd.sheet.Sheet, codes: list[str], fonts: dict[int, Font], *, 
                 cells[column] = xlrd.error_text_from_code.get(int(value), "#ERROR")
             elif str(value).strip():
                 cells[column] = str(value)
-            if fonts and column in cells and (font := fonts.get(page.cell_xf_index(row, column))):
-                cells[column] = sheet.in_font(cells[column], font, row + 1, column)
-        if cells:
-            sheet.rows[row + 1] = cells
+            style = None if kind == xlrd.XL_CELL_EMPTY else styles[page.cell_xf_index(row, column)]
+            if style and (cell := sheet.styled(cells.get(column, ""), style, row + 1, column)) != "":
+                cells[column] = cell
+        sheet.add_row(row + 1, cells)
     sheet.hidden_rows = [row + 1 for row, info in page.rowinfo_map.items() if info.hidden]
     sheet.hidden_columns = {column for column, info in page.colinfo_map.items() if info.hidden}
-    sheet.merged = [(top + 1, bottom, left) for top, bottom, left, _ in page.merged_cells]
+    sheet.stated.merged = {
+        (top + 1, left): (bottom, right - 1) for top, bottom, left, right in page.merged_cells
+    }
+    for link in page.hyperlink_list:
+        if address := link.url_or_path:
+            address = address.decode("latin-1") if isinstance(address, bytes) else address
+            fragment = f"#{link.textmark}" if link.textmark else ""
+            sheet.links.append(f"{column_letters(link.fcolx)}{link.frowx + 1} {address}{fragment}")
     for (row, column), note in sorted(page.cell_note_map.items()):
-        sheet.add_comment(f"{workbook.column_letters(column)}{row + 1}", note.text, note.author)
-    return sheet
+        sheet.add_comment(f"{column_letters(column)}{row + 1}", note.text, note.author)

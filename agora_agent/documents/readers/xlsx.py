@@ -1,45 +1,48 @@
 """Excel workbooks since 2007, read in one pass.
 
-The fast libraries drop formats, errors and formulas, and openpyxl needs two passes at three times the cost.
+The fast libraries drop formats, errors and formulas, and openpyxl needs two passes at many times the cost.
 """
 
 import re
 from functools import lru_cache
 
-from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office import markdown, ooxml, workbook
-from agora_agent.documents.readers.office.number_formats import (
-    BUILT_IN,
-    DAYS_FROM_1900_TO_1904,
-    GENERAL,
-    is_date,
-)
-from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
-from agora_agent.documents.readers.office.workbook import Cell, Font, Sheet
-from agora_agent.documents.readers.symbols import in_unicode
+from lxml import etree
 
-_TRUE = ("1", "true")
+from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.readers.office import markdown, ooxml
+from agora_agent.documents.readers.office.number_formats import DAYS_FROM_1900_TO_1904, is_date
+from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
+from agora_agent.documents.readers.office.workbook import Cell, Sheet, Style, Workbook, adds_rows
+from agora_agent.documents.readers.office.xlsx_cells import SheetXml, attributes, formula_in
+from agora_agent.documents.readers.office.xlsx_styles import TRUE, Styles
+from agora_agent.documents.readers.symbols import in_unicode
+from agora_agent.documents.tables.grid import STRUCK, column_letters
+
 _DIGITS = "0123456789"
 _LAST_COLUMN = 16_384
 _ESCAPED = re.compile("_x([0-9A-Fa-f]{4})_")
 _REFERENCE = re.compile(r'"[^"]*"|\'[^\']*\'|(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d+)(?![\w(])')
+_ROW_NUMBER = re.compile(r"""\sr=["'](\d+)""")
+_LINK = re.compile(r'HYPERLINK\("([^"]+)"[,)]')
+_ROW_PIXELS = 20
 
 check = ooxml.check
 
 
 def read(source: Source) -> Parsed:
     with opened(source) as package:
-        main = package.main_part()
-        reader, links = _Reader(package, main), package.links(main)
-        sheets, parts = [], []
+        main, workbook = package.main_part(), Workbook(source)
+        reader, links, parts = _Reader(package, main), package.links(main), []
         for entry in package.xml(main).iterfind("{*}sheets/{*}sheet"):
-            sheets.append(Sheet(entry.get("name", ""), entry.get("state", "visible") != "visible"))
+            sheet = workbook.add_sheet(
+                entry.get("name", ""), is_hidden=entry.get("state", "visible") != "visible"
+            )
             # An old macro sheet can be listed without a part.
             if link_id(entry):
                 parts.append(links[link_id(entry)].part)
-                reader.read(parts[-1], sheets[-1])
+                reader.read(parts[-1], sheet)
         del reader
-        return ooxml.add_attachments(workbook.document(source, sheets), source, package, parts)
+        return ooxml.add_attachments(workbook.parsed(), source, package, parts)
 
 
 @lru_cache(maxsize=_LAST_COLUMN)
@@ -52,26 +55,9 @@ def _place(reference: str) -> tuple[int, int]:
     return int(reference[len(letters) :]), _column(letters)
 
 
-def _string(item: Element) -> str:
-    """Without the phonetic guide that Japanese cells carry."""
-    if len(item) == 1 and not len(item[0]):
-        text = item[0].text or ""
-    else:
-        text = item.findtext("{*}t", "") + "".join(map(_run, item.iterfind("{*}r")))
-    return _ESCAPED.sub(_unescape, text) if "_x" in text else text
-
-
-def _run(run: Element) -> str:
-    font = _font(run.find("{*}rPr"))
-    text = in_unicode(run.findtext("{*}t", ""), font.name)
-    text = text.join(markdown.STRUCK) if font.is_struck and text.strip() else text
-    is_raised = run.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None
-    return f"<sup>{text}</sup>" if is_raised and text.strip() not in ("", *markdown.ORDINALS) else text
-
-
-def _font(settings: Element | None) -> Font:
-    values = {name_of(each): each.get("val", "1") for each in (() if settings is None else settings)}
-    return Font(values.get("name") or values.get("rFont", ""), values.get("strike") in _TRUE)
+def _corners(reference: str) -> tuple[tuple[int, int], tuple[int, int]]:
+    first, _, last = reference.replace("$", "").partition(":")
+    return _place(first), _place(last or first)
 
 
 def _pictures_in_cells(package: Package, main: str) -> dict[str | None, str]:
@@ -91,115 +77,209 @@ def _pictures_in_cells(package: Package, main: str) -> dict[str | None, str]:
     return {number: part for number, part in found.items() if part}
 
 
-def _unescape(found: re.Match[str]) -> str:
-    code = int(found[1], 16)
-    return "" if code == 0 or 0xD800 <= code <= 0xDFFF else chr(code)
+def _unescaped(text: str) -> str:
+    def character(found: re.Match[str]) -> str:
+        code = int(found[1], 16)
+        return "" if code == 0 or 0xD800 <= code <= 0xDFFF else chr(code)
+
+    return (_ESCAPED.sub(character, text) if "_x" in text else text) if text.strip() else ""
 
 
 class _Reader:
     def __init__(self, package: Package, main: str) -> None:
-        self._package = package
+        self._package, self._styles = package, Styles(package, main)
+        # The colours of texts that have one on only some of their words.
+        self._run_colours: dict[str, Style] = {}
         shared = package.linked(main, "sharedStrings")
-        self._strings = [_string(item) for part in shared for item in package.stream(part, "si")]
-        self._codes: dict[str | None, str] = {}
-        self._fonts: dict[str | None, Font] = {}
+        self._strings = [self._string(item) for part in shared for item in package.stream(part, "si")]
         self._pictures = _pictures_in_cells(package, main)
-        for styles in map(package.xml, package.linked(main, "styles")):
-            own = styles.iterfind("{*}numFmts/{*}numFmt")
-            codes = BUILT_IN | {int(each.get("numFmtId", 0)): each.get("formatCode", GENERAL) for each in own}
-            used = (codes.get(int(each.get("numFmtId", 0))) for each in styles.iterfind("{*}cellXfs/{*}xf"))
-            self._codes = {str(n): code for n, code in enumerate(used) if code and code not in (GENERAL, "@")}
-            fonts = {str(n): _font(each) for n, each in enumerate(styles.iterfind("{*}fonts/{*}font"))}
-            chosen = (fonts.get(each.get("fontId", "")) for each in styles.iterfind("{*}cellXfs/{*}xf"))
-            self._fonts = {str(n): font for n, font in enumerate(chosen) if font and font.matters}
-        self._is_1904 = any(each.get("date1904") in _TRUE for each in package.xml(main).iter("{*}workbookPr"))
+        self._is_1904 = any(each.get("date1904") in TRUE for each in package.xml(main).iter("{*}workbookPr"))
         # A program that cannot calculate saves 0 for each formula, and asks Excel to work them out.
         settings = package.xml(main).iter("{*}calcPr")
-        self._no_result = "0" if any(each.get("fullCalcOnLoad") in _TRUE for each in settings) else ""
+        self._no_result = "0" if any(each.get("fullCalcOnLoad") in TRUE for each in settings) else ""
         people = (person for part in package.linked(main, "person") for person in package.xml(part))
         self._people = {person.get("id"): person.get("displayName", "") for person in people}
-        # A formula that is filled down is stored once: its text, row and column.
-        self._shared_formulas: dict[str | None, tuple[str, int, int]] = {}
-        self._cells = 0
+        # A formula that is filled down is stored once: its text, row and column, and whether it adds rows.
+        self._shared_formulas: dict[str | None, tuple[str, int, int, bool | None]] = {}
+
+    def _string(self, item: Element) -> str:
+        """Without the phonetic guide that Japanese cells carry."""
+        if len(item) == 1 and not len(item[0]):
+            return _unescaped(item[0].text or "")
+        text, colours = item.findtext("{*}t", ""), set[str]()
+        for run in item.iterfind("{*}r"):
+            style = self._styles.style(run.find("{*}rPr")) or Style()
+            words = in_unicode(run.findtext("{*}t", ""), style.symbol_font)
+            words = words.join(markdown.STRUCK) if STRUCK in style.marks and words.strip() else words
+            is_raised = run.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None
+            text += (
+                f"<sup>{words}</sup>"
+                if is_raised and words.strip() not in ("", *markdown.ORDINALS)
+                else words
+            )
+            colours |= {*style.marks} - {STRUCK}
+        if colours:
+            self._run_colours[_unescaped(text)] = Style(marks=tuple(sorted(colours)))
+        return _unescaped(text)
 
     def read(self, part: str, sheet: Sheet) -> None:
-        number = 0
-        links = {}
-        for element in self._package.stream(part, "row", "col", "mergeCell", "hyperlink", "headerFooter"):
-            name = name_of(element)
-            if name == "row" and name_of(next(element.iterancestors())) == "sheetData":
-                number = int(element.get("r") or number + 1)
-                self._read_row(element, number, sheet)
-            elif name == "col" and element.get("hidden") in _TRUE:
-                last = min(int(element.get("max", 0)), _LAST_COLUMN)
-                sheet.hidden_columns.update(range(int(element.get("min", 1)) - 1, last))
-            elif name == "mergeCell" and ":" in element.get("ref", ""):
-                (top, column), (bottom, _) = map(_place, element.get("ref", "").split(":"))
-                sheet.merged.append((top, bottom, column))
-            elif name == "hyperlink":
-                links[element.get("ref", "")] = link_id(element)
-            elif name == "headerFooter":
-                sheet.add_margins((name_of(each)[-6:], each.text or "") for each in element)
-        targets = self._package.links(part)
-        addresses = [f"{at} {targets[key].address}" for at, key in links.items() if key in targets]
-        sheet.after += [f"Links: {', '.join(addresses)}"] if addresses else []
+        for drawing in self._package.linked(part, "vmlDrawing"):
+            self._read_boxes(drawing, sheet)
+        with self._package.open(part) as file:
+            self._read_rows(xml := SheetXml(file), sheet)
+            root = xml.rest()
+        for each in root.iterfind("{*}cols/{*}col"):
+            if each.get("hidden") in TRUE:
+                sheet.hidden_columns.update(
+                    range(int(each.get("min", 1)) - 1, min(int(each.get("max", 0)), _LAST_COLUMN))
+                )
+        sheet.stated.merged.update(
+            _corners(each.get("ref", "")) for each in root.iterfind("*/{*}mergeCell[@ref]")
+        )
+        for margins in root.iter("{*}headerFooter"):
+            sheet.add_margins((name_of(each)[-6:], each.text or "") for each in margins)
+        for each in root.iterfind("*/{*}hyperlink"):
+            if link := self._package.links(part).get(link_id(each)):
+                fragment = each.get("location", "")
+                sheet.links.append(f"{each.get('ref')} {link.address}{fragment and '#'}{fragment}")
+        self._read_rules(root, sheet)
+        self._read_ranges(part, sheet)
         self._read_comments(part, sheet)
         for drawing in self._package.linked(part, "drawing"):
             self._read_drawing(drawing, sheet)
 
-    def _read_row(self, row: Element, number: int, sheet: Sheet) -> None:
+    def _read_rows(self, xml: SheetXml, sheet: Sheet) -> None:
+        number, column, strings = 0, -1, self._strings
         cells: dict[int, Cell] = {}
-        column = -1
-        for cell in row:
-            reference = cell.get("r")
-            column = _column(reference.rstrip(_DIGITS)) if reference else column + 1
-            if not len(cell):
-                continue
-            kind, first = cell.get("t"), cell[0]
-            if kind == "inlineStr":
-                text = "".join(_string(each) for each in cell if name_of(each) == "is")
-            else:
-                text = (first.text or "") if str(first.tag)[-1] == "v" else cell.findtext("{*}v", "")
-            if not text or (text == self._no_result and name_of(first) == "f"):
+        kinds: dict[str, tuple[str, str | None, float, Style | None, str]] = {}
+        for tokens in xml.tokens():
+            for row, letters, own, formula, value, inner in tokens:
+                if row:
+                    sheet.add_row(number, cells)
+                    cells, column, number = {}, -1, self._start_row(row, number, sheet)
+                    continue
+                if letters:
+                    column = _column(letters)
+                else:
+                    column = _place(place)[1] if (place := attributes(own).get("r")) else column + 1
+                    own = re.sub(r"""\sr=["']\w*["']""", "", own)
+                kind, code, shift, style, picture = kinds.get(own) or kinds.setdefault(own, self._kind(own))
+                if inner:
+                    element = xml.cell(inner)
+                    texts = [self._string(each) for each in element.iterfind("{*}is")]
+                    value, formula = "".join(texts) or element.findtext("{*}v", ""), formula or inner
                 # A formula that gave an empty text says so by its type.
-                if name_of(first) == "f" and (kind != "str" or len(cell) == 1):
-                    cells[column] = self._formula(first, number, column)
-                    sheet.unsaved_formulas += 1
-            elif kind is None or kind == "n":
-                code = self._codes.get(cell.get("s"))
-                shift = DAYS_FROM_1900_TO_1904 if self._is_1904 and code and is_date(code) else 0
-                cells[column] = (float(text) + shift, code) if code else float(text)
-            elif kind == "e" and cell.get("vm") in self._pictures:
-                words = self._package.picture(self._pictures[cell.get("vm")], "", sheet.pictures)
-                cells[column] = words
-            elif kind == "b":
-                cells[column] = "TRUE" if text in _TRUE else "FALSE"
-            elif (text := self._strings[int(text)] if kind == "s" else text).strip():
-                cells[column] = text
-            if self._fonts and column in cells and (font := self._fonts.get(cell.get("s"))):
-                cells[column] = sheet.in_font(cells[column], font, number, column)
-        if cells:
-            sheet.rows[number] = cells
-            self._cells += len(cells)
-            workbook.check_cells(self._cells)
-            if row.get("hidden") in _TRUE:
-                sheet.hidden_rows.append(number)
+                if formula and (
+                    unsaved := self._formula(
+                        formula,
+                        number,
+                        column,
+                        sheet,
+                        (not value and kind != "str") or value == self._no_result != "",
+                    )
+                ):
+                    cell: Cell = unsaved
+                elif not value:
+                    cell = ""
+                elif kind == "s":
+                    cell = strings[int(value)]
+                    style = style or (self._run_colours.get(cell) if self._run_colours else None)
+                elif kind == "n":
+                    cell = (float(value) + shift, code) if code else float(value)
+                elif kind == "b":
+                    cell = "TRUE" if value in TRUE else "FALSE"
+                else:
+                    cell = (
+                        self._package.picture(picture, "", sheet.pictures) if picture else _unescaped(value)
+                    )
+                if style:
+                    cell = sheet.styled(cell, style, number, column)
+                if cell != "":
+                    cells[column] = cell
+        sheet.add_row(number, cells)
 
-    def _formula(self, formula: Element, row: int, column: int) -> str:
-        if formula.text:
-            self._shared_formulas[formula.get("si")] = formula.text, row, column
-            return f"={formula.text}"
-        text, first_row, first_column = self._shared_formulas.get(formula.get("si"), ("?", row, column))
+    def _kind(self, xml: str) -> tuple[str, str | None, float, Style | None, str]:
+        """What a cell's attributes say: its type, format, shift of dates, style and picture."""
+        found = attributes(xml)
+        kind, code = found.get("t", "n"), self._styles.codes.get(found.get("s", "0"))
+        shift = DAYS_FROM_1900_TO_1904 if self._is_1904 and code and is_date(code) else 0
+        picture = self._pictures.get(found.get("vm"), "") if kind == "e" else ""
+        return kind, code, shift, self._styles.styles.get(found.get("s", "0")), picture
+
+    def _start_row(self, xml: str, previous: int, sheet: Sheet) -> int:
+        number = int(found[1]) if (found := _ROW_NUMBER.search(xml)) else previous + 1
+        if "hidden" in xml or "outline" in xml:
+            own = attributes(_ROW_NUMBER.sub("", xml))
+            sheet.hidden_rows += [number] * (own.get("hidden") in TRUE)
+            if level := int(own.get("outlineLevel", 0)):
+                sheet.stated.levels[number] = level
+        return number
+
+    def _formula(self, xml: str, row: int, column: int, sheet: Sheet, is_unsaved: bool) -> str:
+        """Notes what the formula says of its row. Gives its text if it has no saved value."""
+        if not (found := formula_in(xml)):
+            return ""
+        text, shared = found
+        if text:
+            self._shared_formulas[shared] = text, row, column, adds_rows(text, column)
+            if link := _LINK.match(text):
+                sheet.links.append(f"{column_letters(column)}{row} {link[1]}")
+        text, first_row, first_column, adds = self._shared_formulas.get(shared, ("?", row, column, None))
+        sheet.add_formula(row, column, adds)
+        if not is_unsaved:
+            return ""
+        sheet.unsaved_formulas += 1
 
         def moved(found: re.Match[str]) -> str:
             if not found[2]:
                 return found[0]
-            letters = (
-                found[2] if found[1] else workbook.column_letters(_column(found[2]) + column - first_column)
-            )
+            letters = found[2] if found[1] else column_letters(_column(found[2]) + column - first_column)
             return f"{found[1]}{letters}{found[3]}{int(found[4]) + (0 if found[3] else row - first_row)}"
 
         return "=" + _REFERENCE.sub(moved, text)
+
+    def _read_boxes(self, part: str, sheet: Sheet) -> None:
+        # Excel writes this part with HTML's <br>, which is not XML.
+        parser = etree.XMLParser(resolve_entities=False, recover=True)
+        root = etree.fromstring(self._package.read(part).replace(b"<br>", b" ") or b"<xml/>", parser)
+        for shape in () if root is None else root.iter("{*}shape"):
+            control = shape.find("{*}ClientData")
+            if control is not None and control.get("ObjectType") in ("Checkbox", "Radio"):
+                column, _, top, above, _, _, bottom, below = map(
+                    int, re.findall(r"\d+", control.findtext("{*}Anchor") or "0 " * 8)
+                )
+                middle = (
+                    top + bottom + (min(above, _ROW_PIXELS) + min(below, _ROW_PIXELS)) / _ROW_PIXELS
+                ) / 2
+                label = " ".join(str(text) for box in shape.iterfind("{*}textbox") for text in box.itertext())
+                is_checked = control.findtext("{*}Checked", "").strip() == "1"
+                sheet.add_box(int(middle) + 1, column, is_checked, " ".join(label.split()))
+
+    def _read_rules(self, root: Element, sheet: Sheet) -> None:
+        for ranges in root.iterfind("{*}conditionalFormatting"):
+            for rule in ranges.iterfind("{*}cfRule[@dxfId]"):
+                style = dict(enumerate(self._styles.conditional)).get(int(rule.get("dxfId", 0)))
+                condition = " and ".join(each.text or "" for each in rule.iterfind("{*}formula"))
+                kind = {"expression": "", "cellIs": rule.get("operator", "")}.get(
+                    rule.get("type", ""), rule.get("type")
+                )
+                if style and style.marks and "ROW()" not in condition.upper():
+                    said = f"{ranges.get('sqref')} is {' and '.join(style.marks)} where {kind} {condition}"
+                    sheet.rules.append(" ".join(said.split()))
+
+    def _read_ranges(self, part: str, sheet: Sheet) -> None:
+        for table in map(self._package.xml, self._package.linked(part, "table")):
+            (top, _), (bottom, _) = _corners(table.get("ref", "A1"))
+            sheet.stated.header_rows.update([top] * (table.get("headerRowCount") != "0"))
+            sheet.stated.total_rows.update([bottom] * (table.get("totalsRowCount") == "1"))
+        for pivot in map(self._package.xml, self._package.linked(part, "pivotTable")):
+            for location in pivot.iterfind("{*}location"):
+                first = _corners(location.get("ref", "A1"))[0][0] + int(location.get("firstDataRow", 1))
+                sheet.stated.header_rows.add(first - 1)
+                rows = enumerate(pivot.iterfind("{*}rowItems/{*}i"), first)
+                sheet.stated.total_rows.update(
+                    n for n, item in rows if item.get("t") in ("grand", "default", "sum")
+                )
 
     def _read_comments(self, part: str, sheet: Sheet) -> None:
         threads = set()

@@ -1,20 +1,9 @@
-"""Tables as people save them, made into a database that answers read-only SQL."""
+"""Tables as people save them: found in a grid, typed, checked, stored, and queried with read-only SQL.
 
-from agora_agent.documents.tables.auto_aggregate import sums_for
-from agora_agent.documents.tables.delimited import is_tab_separated, store_delimited
-from agora_agent.documents.tables.facts import Column, Table, describe
-from agora_agent.documents.tables.querying import QueryError, QueryResult, query
-from agora_agent.documents.tables.storing import tables_in
+`storing` and `querying` are the two ways in. Both run in a worker, and only `querying` loads DuckDB.
+"""
 
-__all__ = [
-    "Column",
-    "QueryError",
-    "QueryResult",
-    "Table",
-    "describe",
-    "is_tab_separated",
-    "query",
-    "store_delimited",
-    "sums_for",
-    "tables_in",
-]
+from agora_agent.documents.tables.facts import Check, Column, Table, describe
+from agora_agent.documents.tables.results import Chart, QueryError, QueryResult
+
+__all__ = ["Chart", "Check", "Column", "QueryError", "QueryResult", "Table", "describe"]

@@ -1,41 +1,59 @@
 """Counts and sums for the groups of rows that a question names, for a model that cannot run a query."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
+from itertools import compress
 from pathlib import Path
+from zipfile import ZipFile
 
+from agora_agent.documents.tables.archive import COUNTED, Archive
 from agora_agent.documents.tables.columns import tidy_text
 from agora_agent.documents.tables.dates import MONTHS
-from agora_agent.documents.tables.facts import Table, identifier
-from agora_agent.documents.tables.querying import QueryError, query
-from agora_agent.documents.tables.storing import open_read_only, tables_in
+from agora_agent.documents.tables.facts import DATA, NUMERIC, Table, identifier
+from agora_agent.documents.tables.grid import SEPARATOR
+from agora_agent.documents.tables.querying import query
+from agora_agent.documents.tables.results import QueryError, QueryFile
 
 _MAX_QUESTION_CHARS = 2000
 _MAX_TABLES, _MAX_SUMS, _MAX_VALUES, _MAX_GROUPS = 3, 6, 10, 25
+# A column of text with no more values than this sorts its rows into groups.
+_MAX_CATEGORIES = 1000
 # "IN" is a country, and "in" is not.
 _LONGEST_CODE = 3
 _IN_A_WORD = r"[A-Za-zÀ-ɏЀ-ӿ\d]"
 _PERIOD = re.compile(r"(?:\b([^\W\d]{3,10})\.? )?\b((?:19|20)\d\d)\b(-\d\d\b)?")
 
 
-def sums_for(database: Path, question: str) -> list[str]:
+def sums_for(path: Path, question: str) -> list[str]:
     """Each is a query with its result, so that the model sees which rows were added up."""
     question = tidy_text(question[-_MAX_QUESTION_CHARS:])
-    categories: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    with closing(open_read_only(database)) as connection:
-        for table_name, name, value in connection.execute("SELECT * FROM _categories"):
-            categories[table_name][name].append(value)
-    queries = [
-        sql for table in tables_in(database) for sql in _query(table, categories[table.name], question)
-    ]
+    with ZipFile(path) as file:
+        archive = Archive(file)
+        tables = enumerate(archive.tables)
+        queries = [sql for at, table in tables for sql in _query(table, _categories(archive, at), question)]
     found = []
     for sql in queries[:_MAX_TABLES]:
         with suppress(QueryError):
-            result = query(database, sql, max_rows=_MAX_GROUPS)
+            result = query([QueryFile(DATA, path, is_main=True)], sql, max_rows=_MAX_GROUPS)
             if result.rows:
                 found.append(f"[worked out over all rows: {sql}]\n{result.as_text(max_chars=3000)}")
+    return found
+
+
+def _categories(archive: Archive, index: int) -> dict[str, list[str]]:
+    table, found = archive.tables[index], {}
+    for at, column in enumerate(table.columns):
+        values: set[str] = set()
+        for batch in (
+            archive.batches(index, [archive.member_of(index, at), COUNTED]) if column.type == "text" else ()
+        ):
+            cells, counted = (packed.split(SEPARATOR) for packed in batch)
+            values.update(compress(cells, map(int, counted)))
+            if len(values) > _MAX_CATEGORIES:
+                break
+        if 0 < len(values) <= min(_MAX_CATEGORIES, table.rows // 2):
+            found[column.name] = sorted(values - {""})
     return found
 
 
@@ -51,15 +69,17 @@ def _query(table: Table, categories: dict[str, list[str]], question: str) -> Ite
     dated = next((column.name for column in table.columns if column.type.startswith("date")), None)
     if dated and (periods := [*_periods(question)][:_MAX_VALUES]):
         length = min(map(len, periods))
-        groups[f"substr({identifier(dated)}, 1, {length})"] = [period[:length] for period in periods]
+        groups[f"strftime({identifier(dated)}, '{'%Y' if length == 4 else '%Y-%m'}')"] = [
+            period[:length] for period in periods
+        ]
     if not groups:
         return
-    summed = [column.name for column in table.columns if column.total is not None]
+    summed = [column.name for column in table.columns if column.type in NUMERIC]
     summed.sort(key=lambda name: not _mentions(question, name))
     shown = [*groups, "count(*)", *(f"sum({identifier(name)})" for name in summed[:_MAX_SUMS])]
     kept = [f"{key} IN ({', '.join(map(_literal, values))})" for key, values in groups.items() if values]
     where = f" WHERE {' AND '.join(kept)}" if kept else ""
-    yield f"SELECT {', '.join(shown)} FROM {identifier(table.name)}{where} GROUP BY {', '.join(groups)}"
+    yield f"SELECT {', '.join(shown)} FROM {identifier(table.name)}{where} GROUP BY ALL ORDER BY ALL"
 
 
 def _mentions(question: str, value: str) -> bool:

@@ -2,23 +2,46 @@
 
 import re
 import unicodedata
-from collections import Counter
+from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from itertools import compress
 from typing import Any, TypeVar
 
-from agora_agent.documents.tables.dates import MONTHS, parse_date
-from agora_agent.documents.tables.facts import ColumnType, shown
-from agora_agent.documents.tables.grid import Value, listed, quoted
-from agora_agent.documents.tables.numbers import is_code, is_currency, is_known_unit, is_missing, parse_number
+from agora_agent.documents.tables.dates import MONTHS, parse_date, parse_time
+from agora_agent.documents.tables.facts import NUMERIC, ColumnType, shown
+from agora_agent.documents.tables.grid import EXACT, SEPARATOR, listed, quoted
+from agora_agent.documents.tables.numbers import (
+    Number,
+    is_code,
+    is_currency,
+    is_known_unit,
+    is_missing,
+    parse_number,
+)
 
 _SAMPLE = 200
-_PLAIN_NUMBERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]++)?)?\n)*+")
-_SURELY_A_POINT = re.compile(r"\.(?![0-9]{3}\n)|(?:^|\n)-?0\.|[0-9]{4}\.")
-_NAMES_A_CODE = re.compile(r"(?i)(?:\b|_)(?:id|code|zip|postcode|phone|sku|ref|reference|no|nr)(?:\b|_)")
-_NAMES_A_DATE = re.compile(r"(?i)(?:\b|_)(?:date|datum|fecha)(?:\b|_)")
+# Numbers with more decimal places are measurements, and not amounts.
+_MAX_SCALE = 6
+_PLAIN = r"-?(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]++)?+(?:e[-+][0-9]{2})?+"
+_PLAIN_NUMBERS = re.compile(rf"(?:{_PLAIN}\x1f|\x1f)*+")
+_EXACT_NUMBER = re.compile(r"\x1c(-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?)(?: (.+))?")
+_SURELY_A_POINT = re.compile(r"\.(?![0-9]{3}\x1f)|(?:^|\x1f)-?0\.|[0-9]{4}\.")
+_LIKE_AN_ID = re.compile(r"(?=.*\d)(?=.*[A-Z]|.*\d[-/]\d{3})[A-Z\d][A-Z\d ./#-]*|[A-Za-z]+[-_]?\d+")
+_NAMES_A_CODE = re.compile(
+    r"(?i)(?:\b|_)(?:id|code|zip|postcode|phone|sku|ref|reference|no|nr|number$)(?:\b|_)(?!\W*of\b)"
+)
+_NAMES_A_DATE = re.compile(r"(?i)(?!.*(?:\b|_)(?:to|by|per|at|la)[-_ ])(?:.*[_ ])?(?:date|datum|fecha)\b")
+_NAMES_A_DURATION = re.compile(
+    r"(?i)hours|hrs|durat|elapsed|worked|spent|length|overtime|break|total|dauer|stunden|durée|heures|horas"
+)
+_NAMES_MINUTES = re.compile(r"(?i)(?<!:)\bm+:s+\b|\bmin(?:s|utes)?\b|\bpace\b")
 _MONTH_AND_YEAR = re.compile(r"(?:0[1-9]|1[0-2])\.(?:19|20)\d\d")
+_TRUTH = {
+    **dict.fromkeys(("true", "wahr", "vrai", "verdadero", "vero", "waar", "истина", "☑", "☒"), "true"),
+    **dict.fromkeys(("false", "falsch", "faux", "falso", "onwaar", "ложь", "☐"), "false"),
+}
 _SERIAL_DAYS = range(20_000, 60_000)
 _SERIAL_ZERO = date(1899, 12, 30)
 T = TypeVar("T")
@@ -28,109 +51,154 @@ T = TypeVar("T")
 class Habits:
     """How the table's writer spells numbers and dates, as far as its columns show."""
 
-    is_continental: bool
+    # Semicolons part the fields where a comma is the decimal sign and the day comes first.
+    separator: str
     # Each holds True, False, both or neither.
     decimal_comma: set[bool] = field(default_factory=set)
     day_first: set[bool] = field(default_factory=set)
 
     def guess(self, seen: set[bool]) -> bool:
-        return next(iter(seen)) if len(seen) == 1 else self.is_continental or self.decimal_comma == {True}
+        return next(iter(seen)) if len(seen) == 1 else self.separator == ";" or self.decimal_comma == {True}
 
 
-@dataclass
 class Reading:
-    type: ColumnType
-    # None for an empty cell, and for one that is not of the type.
-    values: Sequence[Any]
-    unit: str = ""
-    # Each cell's unit, where they differ.
-    units: list[str | None] | None = None
-    notes: list[str] = field(default_factory=list)
-    # It rests on `Habits`, which a later column may add to.
-    is_guess: bool = False
+    """A column's values as SQL spells them, with `""` for an empty cell and one that is not of the type."""
+
+    def __init__(self, kind: ColumnType, values: Sequence[str]) -> None:
+        self.packed = SEPARATOR.join(values)
+        self.filled = bytes(map(bool, values))
+        # With 0 for an empty cell.
+        self.numbers = array("d", [float(v) if v else 0.0 for v in values] if kind in NUMERIC else ())
+        self.scale = _scale(self.packed) if kind == "number" else None
+        self.type: ColumnType = "integer" if self.scale == 0 else kind
+        self.unit = ""
+        # Each cell's unit or time zone, where they differ.
+        self.units: list[str] | None = None
+        self.notes: list[str] = []
+        # Reasons why its figures may be wrong.
+        self.doubts: list[str] = []
+        # Its values are the file's own cells, and so need not be stored twice.
+        self.is_as_typed = False
+        # It rests on `Habits`, which a later column may add to.
+        self.is_guess = False
+
+    @property
+    def values(self) -> list[str]:
+        return self.packed.split(SEPARATOR)
 
 
-def is_figure(cell: Value) -> bool:
-    """Whether a cell is a number or a date."""
-    if not isinstance(cell, str):
-        return True
-    return bool(parse_number(cell.strip()) or parse_date(cell.strip()))
+def _scale(packed: str) -> int | None:
+    if "e" in packed:
+        return None
+    return next((n for n in range(_MAX_SCALE + 1) if not re.search(rf"\.[0-9]{{{n + 1}}}", packed)), None)
+
+
+def is_figure(cell: str) -> bool:
+    """Whether a cell is a number, a date or a time."""
+    text = cell.strip()
+    return bool(parse_number(text) or parse_date(text) or parse_time(text))
 
 
 def sample_of(items: Sequence[T]) -> Sequence[T]:
     return items[:: len(items) // _SAMPLE + 1]
 
 
-def read_columns(
-    names: Sequence[str], columns: Sequence[Sequence[Value]], rows: Sequence[int], *, is_continental: bool
-) -> list[Reading]:
-    habits = Habits(is_continental)
-    first = [_read(name, cells, rows, habits) for name, cells in zip(names, columns, strict=True)]
-    return [
-        _read(name, cells, rows, habits) if reading.is_guess else reading
-        for name, cells, reading in zip(names, columns, first, strict=True)
-    ]
+def tidy_text(text: str) -> str:
+    """So that a query finds it as it would be typed."""
+    return _normalized(text).strip()
 
 
-def _read(name: str, cells: Sequence[Value], rows: Sequence[int], habits: Habits) -> Reading:
-    if plain := _plain_numbers(cells, habits):
-        return _as_day_numbers(name, plain)
-    sample = [str(cell).strip() for cell in sample_of(list(filter(None, cells)) or cells)]
-    sample = [text for text in sample if not is_missing(text)] or ["0"]
+def _normalized(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def read_text(cells: Sequence[str]) -> Reading:
+    reading = Reading("text", list(map(str.strip, cells)))
+    reading.packed = _normalized(reading.packed)
+    return reading
+
+
+def read_column(name: str, cells: Sequence[str], rows: Sequence[int], habits: Habits) -> Reading:
+    """`rows` are the cells' row numbers."""
+    filled = [*filter(None, sample_of(cells))]
+    filled = filled if len(filled) > _SAMPLE // 4 else [*sample_of([*filter(None, cells)])]
+    sample = [text for text in map(str.strip, filled) if not is_missing(text)]
+
+    def mostly(parse: Callable[[str], object]) -> bool:
+        return sum(parse(text) is not None for text in sample) * 2 >= max(1, len(sample))
+
     reading = None
-    if sum(parse_date(text) is not None for text in sample) * 2 >= len(sample):
-        reading = _dates(cells, habits)
-    elif sum(parse_number(text) is not None for text in sample) * 2 >= len(sample):
+    if not sample or mostly(parse_number):
+        if plain := _plain_numbers(cells, habits):
+            return _as_day_numbers(name, plain)
         reading = _numbers(cells, habits)
-    if reading is None:
-        return _text(cells)
-    failed = [at for at, value in enumerate(reading.values) if value is None and str(cells[at]).strip()]
-    unread = [at for at in failed if not is_missing(str(cells[at]))]
-    if unread and reading.type == "integer" and _NAMES_A_CODE.search(name):
-        return _text(cells)
-    kind = "date" if reading.type.startswith("date") else "number"
-    for places, what in ((unread, f"no {kind}"), (sorted({*failed} - {*unread}), "a sign for no value")):
-        if places:
-            examples = [f"{quoted([cells[at]], 30)} in row {rows[at]}" for at in places[:3]]
-            reading.notes.append(
-                f"Cells that hold {what} are NULL, and in no sum: {len(places):,} in all, "
-                f"such as {listed(examples)}."
-            )
+    elif mostly(parse_date):
+        reading = _dates(cells, habits)
+    elif mostly(parse_time):
+        reading = _times(name, cells)
+    elif all(text.lower() in _TRUTH for text in sample):
+        reading = Reading("boolean", _mapped(cells, _parsed(cells, lambda text: _TRUTH.get(text.lower()))))
+    if reading is None or not _name_the_unread(name, reading, cells, rows):
+        return read_text(cells)
     return _as_day_numbers(name, reading)
 
 
-def _plain_numbers(cells: Sequence[Value], habits: Habits) -> Reading | None:
+def _name_the_unread(name: str, reading: Reading, cells: Sequence[str], rows: Sequence[int]) -> bool:
+    """Says which cells became NULL. False where they show that the column is text, as ids do."""
+    if reading.filled.count(0) == cells.count(""):
+        return True
+    failed = [at for at, has in enumerate(reading.filled) if not has and cells[at].strip()]
+    unread = [at for at in failed if not is_missing(cells[at])]
+    if unread and reading.type == "boolean":
+        return False
+    if unread and reading.type in ("integer", "number"):
+        ids = [*filter(_LIKE_AN_ID.fullmatch, {cells[at].strip() for at in unread})]
+        are_bare = all(cell.strip().isdecimal() for cell in sample_of([*compress(cells, reading.filled)]))
+        if (are_bare and ids) or (_NAMES_A_CODE.search(name) and (ids or reading.type == "integer")):
+            return False
+    kind = "number" if reading.type in ("integer", "number") else reading.type
+    with_digits = [at for at in unread if re.search(r"\d", cells[at]) and cells[at][0] != "="]
+    for places, what, said in (
+        (with_digits, f"more than a plain {kind}", reading.doubts),
+        (sorted({*unread} - {*with_digits}), f"no {kind}", reading.notes),
+        (sorted({*failed} - {*unread}), "a sign for no value", reading.notes),
+    ):
+        if places:
+            examples = [f"{quoted([cells[at]], 30)} in row {rows[at]}" for at in places[:3]]
+            said.append(
+                f"Cells that hold {what} are NULL, and in no sum: {len(places):,} in all, "
+                f"such as {listed(examples)}."
+            )
+    return True
+
+
+def _plain_numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
     """The quick way, for a column that a program wrote."""
-    try:
-        values = [None if cell == "" else float(cell) for cell in cells]
-    except ValueError:
+    marked = SEPARATOR.join(cells) + SEPARATOR
+    packed = marked.replace(EXACT, "")
+    if len(packed) == len(cells) or not _PLAIN_NUMBERS.fullmatch(packed):
         return None
-    lines = "\n".join([cell for cell in cells if isinstance(cell, str)]) + "\n"
-    if values.count(None) == len(values) or not _PLAIN_NUMBERS.fullmatch(lines):
-        return None
-    if "." in lines:
-        if not _SURELY_A_POINT.search(lines):
+    if len(packed) < len(marked):
+        return Reading("number", packed[:-1].split(SEPARATOR))
+    if "." in packed:
+        if not _SURELY_A_POINT.search(packed):
             return None
         habits.decimal_comma.add(False)
-    return _of_numbers(values)
+    return Reading("number", cells)
 
 
-def _of_numbers(values: list[float | None]) -> Reading:
-    filled = list(filter(None, values))
-    if all(map(float.is_integer, filled)) and max(map(abs, filled), default=0) < 2**53:
-        return Reading("integer", [None if value is None else int(value) for value in values])
-    return Reading("number", values)
+def _parsed(cells: Sequence[str], parse: Callable[[str], T | None]) -> dict[str, T]:
+    return {cell: found for cell in dict.fromkeys(cells) if (found := parse(cell.strip())) is not None}
 
 
-def _parsed(cells: Sequence[Value], parse: Callable[[str], T | None]) -> dict[Value, T]:
-    distinct = (cell for cell in dict.fromkeys(cells) if isinstance(cell, str))
-    return {cell: found for cell in distinct if (found := parse(cell.strip())) is not None}
+def _mapped(cells: Sequence[str], values: Mapping[str, str]) -> list[str]:
+    return [values.get(cell, "") for cell in cells]
 
 
 def _choose(
-    options: Mapping[Value, tuple[Any, ...]], seen: set[bool], habits: Habits, what: str
-) -> tuple[dict[Value, Any], list[str], bool]:
-    """One of each cell's two readings, what must be said of the choice, and whether it was a guess."""
+    options: Mapping[str, tuple[Any, ...]], seen: set[bool], habits: Habits, what: str
+) -> tuple[dict[str, Any], list[str], bool]:
+    """One of each cell's two readings, what must be said of the choice, and whether nothing settles it."""
     proofs = {option[0] is None: cell for cell, option in options.items() if None in option[:2]}
     seen.update(proofs)
     second = next(iter(proofs)) if len(proofs) == 1 else habits.guess(seen)
@@ -151,70 +219,98 @@ def _choose(
             f"Ambiguous: {quoted([example])} was read as {shown(options[example][second])}{reason} but may "
             f"mean {shown(options[example][not second])}. The same goes for cells like it."
         )
-    return chosen, notes, example is not None
+    return chosen, notes, example is not None and len(seen) != 1
 
 
-def _numbers(cells: Sequence[Value], habits: Habits) -> Reading | None:
-    parsed = _parsed(cells, parse_number)
-    texts = [str(cell).strip() for cell in parsed]
-    if any(map(is_code, texts)) or (texts and all(map(_MONTH_AND_YEAR.fullmatch, texts))):
+def _number(cell: str) -> Number | None:
+    if exact := _EXACT_NUMBER.fullmatch(cell):
+        return Number(value := float(exact[1]), value, exact[2] or "")
+    return parse_number(cell.strip())
+
+
+def _numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
+    parsed = {cell: number for cell in dict.fromkeys(cells) if (number := _number(cell))}
+    texts = [cell.strip() for cell in parsed]
+    if any(map(is_code, texts)) or all(map(_MONTH_AND_YEAR.fullmatch, texts)):
         return None
-    units = Counter(parsed[cell].unit for cell in cells if cell in parsed)
+    units = {number.unit for cell, number in parsed.items() if cell[0] != EXACT or not number.unit}
     words = {unit for unit in units if unit and not is_known_unit(unit)}
     # "12 boxes" is a number in a column of boxes. "12 Elm" and "3 million" among other numbers are not.
-    if words and (len(units) > 1 or words.pop().lower() in MONTHS or len(cells) < 2):
-        parsed = {cell: n for cell, n in parsed.items() if not n.unit or is_known_unit(n.unit)}
-    chosen, notes, is_guess = _choose(parsed, habits.decimal_comma, habits, "numbers")
-    values = [chosen.get(cell) if isinstance(cell, str) else cell for cell in cells]
-    if values.count(None) == len(values):
+    if words and (len(units) > 1 or min(words).lower() in MONTHS or len(cells) - cells.count("") < 2):
+        parsed = {cell: number for cell, number in parsed.items() if number.unit not in words}
+    if not parsed:
         return None
-    reading = _of_numbers(values)
-    reading.notes, reading.is_guess = notes, is_guess
+    chosen, notes, is_guess = _choose(parsed, habits.decimal_comma, habits, "numbers")
+    spelt = {cell: repr(number + 0.0).removesuffix(".0") for cell, number in chosen.items()}
+    reading = Reading("number", _mapped(cells, spelt))
+    # Where commas part the fields, a comma is seldom the decimal sign.
+    (reading.doubts if is_guess and habits.separator != "," else reading.notes).extend(notes)
+    reading.is_guess = is_guess
     found = {number.unit for number in parsed.values()}
     # A sign is often typed on a column's first amount only. A "CR" or a "g" on some cells sets them apart.
-    if len(found - {""}) > 1 or ("" in found and not is_currency(max(found) or "$")):
-        reading.units = [parsed[cell].unit or None if cell in parsed else None for cell in cells]
+    if len(found - {""}) > 1 or (
+        "" in found and not is_currency(max(found) or "$") and not _is_exact(parsed)
+    ):
+        reading.units = _mapped(cells, {cell: number.unit for cell, number in parsed.items()})
     else:
-        reading.unit = max(found, default="")
+        reading.unit = max(found)
     return reading
 
 
-def _dates(cells: Sequence[Value], habits: Habits) -> Reading | None:
+def _is_exact(cells: Mapping[str, object]) -> bool:
+    return all(cell[0] == EXACT for cell in cells)
+
+
+def _dates(cells: Sequence[str], habits: Habits) -> Reading:
     parsed = _parsed(cells, parse_date)
     chosen, notes, is_guess = _choose(parsed, habits.day_first, habits, "dates")
+    if all(iso[10:] in ("", " 00:00:00") for iso in chosen.values()):
+        reading = Reading("date", _mapped(cells, {cell: iso[:10] for cell, iso in chosen.items()}))
+    else:
+        reading = Reading("datetime", _mapped(cells, chosen))
+        if len(zones := {found.zone for found in parsed.values()}) > 1:
+            reading.units = _mapped(cells, {cell: found.zone for cell, found in parsed.items()})
+        elif zone := zones.pop():
+            reading.unit = zone
+            reading.notes.append(f"Times are as written, in the zone {zone}.")
+    (reading.doubts if is_guess and habits.separator != ";" else reading.notes).extend(notes)
+    reading.is_guess = is_guess
     if short := next((cell for cell, found in parsed.items() if found.has_short_year), None):
-        notes.append(
+        reading.notes.append(
             f"Years of two digits were read as 1969 to 2068: {quoted([short])} as {chosen[short][:10]}."
         )
-    if all(iso[10:] in ("", " 00:00:00") for iso in chosen.values()):
-        days = {cell: iso[:10] for cell, iso in chosen.items()}
-        return Reading("date", list(map(days.get, cells)), notes=notes, is_guess=is_guess)
-    return Reading("datetime", list(map(chosen.get, cells)), notes=notes, is_guess=is_guess)
+    return reading
+
+
+def _times(name: str, cells: Sequence[str]) -> Reading:
+    parsed = _parsed(cells, parse_time)
+    kinds = {cell[0] == EXACT or time.is_duration for cell, time in parsed.items()}
+    are_minutes = _NAMES_MINUTES.search(name) and all(cell.count(":") == 1 for cell in parsed)
+    if True not in kinds and (False in kinds or not (are_minutes or _NAMES_A_DURATION.search(name))):
+        clocks = {cell: str(timedelta(seconds=time.seconds)).zfill(8) for cell, time in parsed.items()}
+        return Reading("time", _mapped(cells, clocks))
+    hours = {cell: repr(time.seconds / (216_000 if are_minutes else 3600)) for cell, time in parsed.items()}
+    reading, example = Reading("duration", _mapped(cells, hours)), next(iter(hours))
+    reading.unit = "hours"
+    reading.notes.append(
+        f"A duration is a number of hours: {quoted([example])} is {float(hours[example]):g}."
+    )
+    return reading
 
 
 def _as_day_numbers(name: str, reading: Reading) -> Reading:
     """Dates that lost their format, such as 45355 and 20240304, in a column that is named for dates."""
-    if reading.type != "integer" or not _NAMES_A_DATE.search(name):
+    if reading.type != "integer" or reading.unit or not _NAMES_A_DATE.match(name):
         return reading
     days = {}
-    for number in set(reading.values) - {None}:
-        if number in _SERIAL_DAYS:
-            days[number] = (_SERIAL_ZERO + timedelta(number)).isoformat()
+    for cell in set(reading.values) - {""}:
+        if (number := int(cell)) in _SERIAL_DAYS:
+            days[cell] = (_SERIAL_ZERO + timedelta(number)).isoformat()
         elif found := parse_date(f"{number // 10_000}-{number // 100 % 100}-{number % 100}"):
-            days[number] = str(found.day_first)
+            days[cell] = str(found.day_first)
         else:
             return reading
+    dates = Reading("date", _mapped(reading.values, days))
     note = f"Numbers were read as dates, since the column is named so: {min(days)} as {days[min(days)]}."
-    return Reading("date", list(map(days.get, reading.values)), notes=[*reading.notes, note])
-
-
-def _text(cells: Sequence[Value]) -> Reading:
-    tidy = {cell: tidy_text(cell) or None for cell in set(cells)}
-    return Reading("text", list(map(tidy.__getitem__, cells)))
-
-
-def tidy_text(cell: Value) -> str:
-    """So that a query finds it as it would be typed."""
-    if not isinstance(cell, str):
-        return shown(cell)
-    return (cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\xa0", " ")).strip()
+    dates.notes, dates.doubts = [*reading.notes, note], reading.doubts
+    return dates

@@ -1,4 +1,4 @@
-"""Dates as people type them."""
+"""Dates and times as people type them."""
 
 import re
 from contextlib import suppress
@@ -31,7 +31,7 @@ MONTHS = {
 }
 _CLOCK = (
     r"(?:(?:t|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?P<fraction>\.\d+)?)?"
-    r" ?(?P<half>[ap])?(?:\.?m\.?)? ?(?P<zone>z|utc|[a-z]{2,3}t|[-+]\d\d(?::?\d\d)?)?)?"
+    r" ?(?:(?P<half>[ap])(?:\.?m\.?)?(?![a-z]))? ?(?P<zone>z|utc|[a-z]{2,3}t|[-+]\d\d(?::?\d\d)?)?)?"
 )
 _WEEKDAY = r"(?:[^\W\d]{2,10}\.?,? )?"
 _NAME = r"(?P<month>[^\W\d]{3,10})\.?"
@@ -50,6 +50,8 @@ _SPELLINGS = [
 # As C writes one, with the year after the time.
 _CTIME = re.compile(r"(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: \w{3,4})?) (\d{4})")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
+_TIME = re.compile(r"(?i)(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?|h)?")
+_SPAN = re.compile(r"(?i)(?=.*\d.*[a-z].*\d)(?:(\d+) ?h[a-z]* ?)?(?:(\d+) ?m[a-z]* ?)?(?:(\d+) ?s[a-z]*)?")
 # As POSIX reads a year of two digits.
 _FIRST_SHORT_YEAR = 69
 
@@ -60,6 +62,27 @@ class Date(NamedTuple):
     month_first: str | None
     day_first: str | None
     has_short_year: bool
+    # The time is as written, in this zone.
+    zone: str = ""
+
+
+class Time(NamedTuple):
+    seconds: float
+    # None where it may be either a time of day or a duration.
+    is_duration: bool | None
+
+
+def parse_time(text: str) -> Time | None:
+    """Such as `9:45`, `1:05 PM`, `26:30:10` or `1h 30m`."""
+    if found := _TIME.fullmatch(text):
+        sign, hours, minutes, seconds, half = found.groups("")
+        hour = int(hours) % 12 + 12 * (half.lower() == "p") if half else int(hours)
+        total = hour * 3600 + int(minutes) * 60 + float(seconds or 0)
+        return Time(-total if sign else total, False if half else bool(sign or hour > 23) or None)
+    if len(text) < 40 and (found := _SPAN.fullmatch(text)):
+        hours, minutes, seconds = found.groups("0")
+        return Time(int(hours) * 3600 + int(minutes) * 60 + int(seconds), True)
+    return None
 
 
 def parse_date(text: str) -> Date | None:
@@ -86,7 +109,11 @@ def parse_date(text: str) -> Date | None:
     month = int(found["month"]) if found["month"].isdecimal() else MONTHS.get(found["month"], 0)
     day_first = _iso(year, month, day, clock)
     month_first = _iso(year, day, month, clock) if mark else day_first
-    return Date(month_first, day_first, is_short) if day_first or month_first else None
+    return (
+        Date(month_first, day_first, is_short, (found["zone"] or "").upper())
+        if day_first or month_first
+        else None
+    )
 
 
 def _iso(year: int, month: int, day: int, clock: str) -> str | None:
@@ -106,6 +133,4 @@ def _clock(found: re.Match[str]) -> str | None:
         clock = time(hour, int(found["minute"]), int(found["second"] or 0))
     except ValueError:
         return None
-    zone = (found["zone"] or "").replace(":", "")
-    offset = f"{zone[:3]}:{zone[3:] or '00'}" if zone.startswith(("+", "-")) else ""
-    return f" {clock}{found['fraction'] or ''}{offset}"
+    return f" {clock}{found['fraction'] or ''}"

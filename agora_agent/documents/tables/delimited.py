@@ -1,53 +1,68 @@
 """CSV and its kin."""
 
 import csv
-import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 
-from agora_agent.documents.tables.facts import Table
-from agora_agent.documents.tables.grid import Grid, check_size, listed
+from agora_agent.documents.tables.grid import BATCH_ROWS, Cells, Grid, check_size, listed
 from agora_agent.documents.tables.numbers import parse_number
-from agora_agent.documents.tables.storing import store_grids
 
 # In order of preference: a comma is the likeliest to stand in a value.
 _SEPARATORS = "\t;|,"
 _HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
 # How a program keeps Excel from dropping leading zeros.
 _AS_FORMULA = re.compile(r'="([^"]*)"')
-_SAMPLE_LINES = 200
+_QUOTED = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"(?![^\n\t;|, ])')
+_LINE = re.compile(r".*\n|.+")
+_SAMPLE_CHARS, _SAMPLE_LINES = 1_000_000, 200
 
 
-def store_delimited(text: str, database: Path) -> tuple[Table, ...]:
-    """Write the tables of a CSV or TSV to a new SQLite file. There is no file if there is no table."""
-    check_size(text.count("\n") or text.count("\r"), 1)
+def delimited_grid(text: str) -> Grid:
+    """`text` ends its lines with line feeds."""
+    check_size(text.count("\n"), 1)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    lines = io.StringIO(text.replace("\0", ""), newline=None).readlines()
+    lines = _LINE.findall(text)
     hint = _HINT.fullmatch(lines[0]) if lines else None
-    grid = _grid(lines, 1, hint[1]) if hint else _grid(lines, 0, _separator(lines))
-    del lines
-    if '="' in text:
-        grid.values = [[_AS_FORMULA.sub(r"\1", cell) for cell in row] for row in grid.typed]
-    return store_grids([grid], database)
+    typed = Cells()
+    grid = Grid(typed, Cells() if '="' in text else typed, separator=hint[1] if hint else _separator(text))
+    # Spaces are otherwise kept, since they indent the rows of a report.
+    skips_spaces = grid.separator != " " and f'{grid.separator} "' in text
+    for rows in _batches(lines, int(bool(hint)), grid, skips_spaces):
+        grid.lengths.extend(map(len, rows))
+        check_size(len(grid.lengths), max(typed.width, *grid.lengths[-len(rows) :]))
+        typed.add_rows(rows)
+        if grid.values is not typed:
+            grid.values.add_rows([[_AS_FORMULA.sub(r"\1", cell) for cell in row] for row in rows])
+    return grid
 
 
-def is_tab_separated(text: str) -> bool:
-    """Whether nearly all of its first lines have the same number of cells. Indenting makes no cells."""
-    lines = [line.lstrip("\t") for line in text[:100_000].split("\n")[:_SAMPLE_LINES] if line.strip()]
-    widths = Counter(line.count("\t") for line in lines if "\t" in line)
-    return len(lines) > 2 and max(widths.values(), default=0) >= len(lines) * 0.7
+def is_table(text: str) -> bool:
+    """Whether nearly all of a text's first lines have the same number of cells, as prose does not."""
+    separator = _separator(text)
+    # Indenting makes no cells.
+    lines = [line.lstrip("\t") for line in _sample(text)]
+    widths = Counter(line.count(separator) for line in lines if separator in line)
+    if len(lines) < 3 or max(widths.values(), default=0) < len(lines) * 0.7:
+        return False
+    cells = [cell for line in lines for cell in line.split(separator)[1:]]
+    return separator == "\t" or sum(cell[:1].strip() != "" for cell in cells) * 2 > len(cells)
 
 
-def _separator(lines: list[str]) -> str:
+def _sample(text: str) -> list[str]:
+    """The first lines, without what is in quotation marks, which parts nothing."""
+    start = "\n".join(text[:_SAMPLE_CHARS].split("\n")[: _SAMPLE_LINES * 2])
+    return [*islice(filter(str.strip, _QUOTED.sub("x", start).split("\n")), _SAMPLE_LINES)] or [""]
+
+
+def _separator(text: str) -> str:
     """The one that gives the most rows the same number of cells."""
-    sample = [line[:100_000] for line in islice(filter(str.strip, lines), _SAMPLE_LINES)]
+    sample = _sample(text)
 
     def agreement(separator: str) -> float:
-        rows = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return max(widths.values()) / len(rows) if widths else 0
+        widths = Counter(line.count(separator) for line in sample if separator in line)
+        return max(widths.values(), default=0) / len(sample)
 
     best = max(_SEPARATORS, key=agreement)
     # One column of numbers with decimal commas, or of sentences, under a header without any.
@@ -57,25 +72,35 @@ def _separator(lines: list[str]) -> str:
     return best if agreement(best) >= 0.2 else ","
 
 
-def _grid(lines: list[str], start: int, separator: str) -> Grid:
+def _batches(lines: list[str], start: int, grid: Grid, skips_spaces: bool) -> Iterator[list[list[str]]]:
+    """The rows that hold anything. Their numbers and the gaps between them go into `grid`."""
     rows: list[list[str]] = []
-    grid = Grid("", [], rows, rows, is_continental=separator == ";")
-    unclosed = []
-
-    def add(row: list[str], line: int) -> None:
+    unclosed: list[int] = []
+    for line, row in _rows(lines, start, grid.separator, skips_spaces, unclosed):
         if row and (row[0].strip() or "".join(row).strip()):
             rows.append(row)
             grid.numbers.append(line)
+            if len(rows) == BATCH_ROWS:
+                yield rows
+                rows = []
         else:
-            grid.gaps.add(len(rows))
+            grid.gaps.add(len(grid.numbers))
+    if rows:
+        yield rows
+    if unclosed:
+        grid.notes.append(f"A quotation mark is never closed, and was kept as text: row {listed(unclosed)}.")
 
+
+def _rows(
+    lines: list[str], start: int, separator: str, skips_spaces: bool, unclosed: list[int]
+) -> Iterator[tuple[int, list[str]]]:
     while start < len(lines):
         first = start
         rest = map(lines.__getitem__, range(first, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=separator != " ", strict=True)
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=skips_spaces, strict=True)
         try:
             for row in reader:
-                add(row, start + 1)
+                yield start + 1, row
                 start = first + reader.line_num
         except csv.Error:
             # A stray quotation mark must not swallow the lines after it, so this one is read alone.
@@ -83,9 +108,6 @@ def _grid(lines: list[str], start: int, separator: str) -> Grid:
             start += 1
             if line.count('"') % 2:
                 unclosed.append(start)
-                add(line.split(separator), start)
+                yield start, line.split(separator)
             else:
-                add(next(csv.reader([line], delimiter=separator, skipinitialspace=True)), start)
-    if unclosed:
-        grid.notes.append(f"A quotation mark is never closed, and was kept as text: row {listed(unclosed)}.")
-    return grid
+                yield start, next(csv.reader([line], delimiter=separator, skipinitialspace=skips_spaces))

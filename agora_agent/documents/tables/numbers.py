@@ -10,20 +10,21 @@ _MISSING = re.compile(
     # A spreadsheet's errors, in any language.
     r"|#[\w/¡¿]{2,14}[!?]|#n/?[avd]|#{3,}"
 )
-_CURRENCY = (
-    r"(?:[A-Z]{0,2}\$|[€£¥₹₽₩₪₺₫฿₴₦₱¢円元원]|zł|Kč|Ft|lei|[Kk]r\.?|Fr\.|Rs\.?|Rp|руб\.?"
+CURRENCY = (
+    r"(?:[A-Z]{0,2}\$|[£¥￥￡฿¢円元원\u20a0-\u20c0]|zł|Kč|Ft|lei|[Kk]r\.?|Fr\.|Rs\.?|Rp|руб\.?"
     r"|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY"
     r"|ZAR|SGD|HKD|KRW|AED|SAR|ILS|UAH|THB|IDR)"
 )
 _MEASURE = (
     r"(?:[%‰]|°[CF]?|[mk]?g|[mck]?m[23]?|[mc]?[lL]|lbs?|oz|ft|mi|m?s|min|h|hrs?|[kM]?Wh?|[kKMGT]B|pcs|CR|DR)"
 )
-_KNOWN_UNIT = re.compile(f"{_CURRENCY}|{_MEASURE}")
+_KNOWN_UNIT = re.compile(f"{CURRENCY}|{_MEASURE}")
 _CELL = re.compile(
-    rf"'?(?P<before>[-+( ]*)(?P<prefix>{_CURRENCY})?(?P<between>[-+( ]*)"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]{1,3})?(?:[.,]-{1,2})?"
-    rf"(?P<after>[-)]?)(?: ?(?P<suffix>{_CURRENCY}|{_MEASURE})| (?P<word>[^\W\d][\w/.]{{0,11}}))?"
-    r"(?P<last> ?[-)])?"
+    rf"'?(?P<before>[-+( ]*)(?P<prefix>{CURRENCY})?(?P<between>[-+( ]*)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]{1,3})?(?:[.,]-{1,2}|\.)?"
+    rf"(?P<after>[-)]?)(?: ?(?P<suffix>{CURRENCY}|{_MEASURE})| (?P<word>[^\W\d][\w/.]{{0,11}}))?"
+    # A footnote's mark may follow.
+    r"(?P<last> ?[-)])?(?: ?(?:[*†‡]{1,3}|\[\w{1,6}\]|\([a-z]\)))?"
 )
 # Groups of three, or India's of two, and then the fraction.
 _GROUPED = r"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{0}' ][0-9]{{2,3}})*[{0}' ][0-9]{{3}})(?:[{1}][0-9]+)?"
@@ -59,11 +60,11 @@ def is_known_unit(unit: str) -> bool:
 
 
 def is_currency(unit: str) -> bool:
-    return re.fullmatch(_CURRENCY, unit) is not None
+    return re.fullmatch(CURRENCY, unit) is not None
 
 
 def currency_in(text: str) -> list[str]:
-    return re.findall(_CURRENCY, text)
+    return re.findall(CURRENCY, text)
 
 
 def plain_characters(text: str) -> str:
@@ -91,10 +92,3 @@ def parse_number(text: str) -> Number | None:
     if (point is None and comma is None) or math.isinf(point or comma or 0):
         return None
     return Number(point, comma, unit)
-
-
-def exact_sum(total: float, magnitude: float) -> float:
-    """`total` without the noise of binary fractions. `magnitude` is the sum of its terms' absolute values."""
-    if not 0 < magnitude < 1e15:
-        return total
-    return round(total, 14 - math.floor(math.log10(magnitude))) + 0.0

@@ -1,202 +1,192 @@
-"""One read-only SQL statement on one file's tables."""
+"""One read-only SQL statement on the tables of some files, and what must be said of its result."""
 
-import math
 import re
-import sqlite3
-import time
-from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
 
-from agora_agent.documents.tables.facts import Table, identifier, markdown_row, shown
-from agora_agent.documents.tables.grid import listed, quoted
-from agora_agent.documents.tables.storing import open_read_only, tables_in
-from agora_agent.documents.tables.sums import Average, Sum
+import duckdb
 
-MAX_SQL_CHARS = 20_000
-_MAX_VALUE_BYTES = 25_000_000
+from agora_agent.documents.tables.database import Database, Relation
+from agora_agent.documents.tables.facts import CHECK, Check, Table, identifier, shown
+from agora_agent.documents.tables.grid import listed
+from agora_agent.documents.tables.outputs import MAX_OUTPUT_ROWS, make_outputs
+from agora_agent.documents.tables.results import (
+    QUERY_SECONDS,
+    Chart,
+    QueryError,
+    QueryFile,
+    QueryResult,
+    cut,
+)
+from agora_agent.documents.workers.process import cpu_limit
+
 _MAX_CELL_CHARS = 2_000
 _MAX_RESULT_CHARS = 2_000_000
-_STEPS_BETWEEN_CHECKS = 10_000
-_TOKENS = re.compile(r"""'[^']*'|--[^\n]*|/\*.*?\*/|`[^`]*`|\[[^\]]*\]|"((?:[^"]|"")*)\"""", re.DOTALL)
-# Such a window can be empty, and then Python crashes in a window function of ours. SQLite's own serve there.
-_OWN_FRAME = re.compile(
-    r"(?is)\b(?:rows|range|groups)\s+(?:between|\S+\s+(?:preceding|row))\b"
-    r"|\bfilter\b.*\bover\b"
-)
-_READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
-_UNSAFE_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
-_ONLY_SELECT = "Only one SELECT statement can run, and only on this file's tables."
-
-Cell = str | float | None
-
-
-class QueryError(Exception):
-    """Its message says what went wrong and what to try, for a model to read."""
+# A longer table is not queried a second time to see whether a doubt touches the result.
+_MAX_RETRIED_ROWS = 100_000
+_TOKENS = re.compile(r"""'((?:[^']|'')*)'|"[^"]*"|--[^\n]*|/\*.*?\*/""", re.DOTALL)
+_FINAL_SIGMA = re.compile(r"(?<=[ά-ώΐ])Σ(?!\w)")
+# What DuckDB says, and what to try then.
+_ADVICE = {
+    r"\(VARCHAR\)|VARCHAR and type|convert string": "Text is no number or date. TRY_CAST turns it into one.",
+    r"\(TIME\b": "For hours since midnight, write epoch(a_time) / 3600.",
+    r"\(INTERVAL\)": "For hours, write epoch(an_interval) / 3600.",
+    r"\((?:DATE|TIMESTAMP), ": "For a date's parts, write year(day) or strftime(day, '%Y-%m').",
+}
 
 
-@dataclass(frozen=True)
-class QueryResult:
-    columns: tuple[str, ...]
-    rows: tuple[tuple[Cell, ...], ...]
-    # Whether the query has rows after these.
-    has_more: bool
-    # What was skipped or ambiguous in the tables and columns that the query read.
-    notes: tuple[str, ...]
-
-    def as_text(self, *, max_chars: int = 12_000) -> str:
-        """A Markdown table, then what was left out and how to get it, then the notes."""
-        notes = _cut("".join(f"\n- {note}" for note in self.notes), max_chars // 3)
-        lines = [_cut(markdown_row(self.columns), max_chars // 4), "|" + "---|" * min(len(self.columns), 50)]
-        room = max_chars - len(notes) - len("\n".join(lines)) - 200
-        for row in self.rows:
-            line = markdown_row("NULL" if cell is None else shown(cell) for cell in row)
-            if len(line) > room and len(lines) > 2:
-                break
-            lines.append(_cut(line, max(room, 1)))
-            room -= len(line) + 1
-        count = len(lines) - 2
-        ending = f"{count:,} {'row' if count == 1 else 'rows'}."
-        if self.has_more or count < len(self.rows):
-            ending = (
-                f"Only the first {count:,} rows are shown. Aggregate, filter, or page with LIMIT and OFFSET."
-            )
-        return "\n".join([*lines, "", ending]) + (f"\nNotes:{notes}" if notes else "")
-
-
-def query(database: Path, sql: str, *, max_rows: int = 200, seconds: float = 5.0) -> QueryResult:
-    """Run `sql` for at most `seconds` of CPU time. Memory is bounded by the worker that this runs in."""
-    if len(sql) > MAX_SQL_CHARS:
-        raise QueryError(f"The query is longer than {MAX_SQL_CHARS:,} characters. Shorten it.")
-    tables = tables_in(database)
-    read: set[tuple[str, str]] = set()
-    refused: list[object] = []
-    bare_sql = _TOKENS.sub(" ", sql)
-    deadline = time.thread_time() + seconds
-    with closing(open_read_only(database)) as connection:
-        # Sorting must not spill onto the disk.
-        connection.execute("PRAGMA temp_store = MEMORY")
-        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
-        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
-        if not _OWN_FRAME.search(bare_sql):
-            for name, kind in (("sum", Sum), ("total", Sum), ("avg", Average)):
-                connection.create_window_function(name, 1, partial(kind, refused))
-        # SQLite's own know only ASCII.
-        for name, change in (("lower", str.lower), ("upper", str.upper)):
-            connection.create_function(
-                name, 1, lambda cell, to=change: cell if cell is None else to(shown(cell))
-            )
-        connection.set_authorizer(partial(_authorize, read))
-        connection.set_progress_handler(lambda: time.thread_time() > deadline, _STEPS_BETWEEN_CHECKS)
+def query(
+    files: Sequence[QueryFile], sql: str, max_rows: int = 200, save_as: str = "", chart: Chart | None = None
+) -> QueryResult:
+    """Runs in a worker, which ends if the query passes its limit: DuckDB cannot stop inside a function."""
+    literals = [token[1] for token in _TOKENS.finditer(sql) if token[1]]
+    # DuckDB takes a final sigma for another letter than a capital one. So it is given only capitals.
+    fold = _with_capital_sigma if re.search("[Σςσ]", "".join(literals)) else str
+    sql = _TOKENS.sub(lambda token: fold(token[0]) if token[1] else token[0], sql)
+    with ExitStack() as resources:
+        database = Database(files, sql, resources)
         try:
-            cursor = connection.execute(_TOKENS.sub(_strict_name, sql))
-            if cursor.description is None:
-                raise QueryError(_ONLY_SELECT)
-            columns = tuple(column[0].replace("`", '"') for column in cursor.description)
-            rows, has_more = _fetch(cursor, max_rows, _largest(tables, read))
-        except MemoryError:
+            with cpu_limit(QUERY_SECONDS):
+                database.bind()
+            database.load(fold)
+            with cpu_limit(QUERY_SECONDS):
+                columns, rows = _run(database, MAX_OUTPUT_ROWS if save_as or chart else max_rows)
+            if fold is not str:
+                rows = [tuple(map(_with_final_sigma, row)) for row in rows]
+            outputs, said = make_outputs(columns, rows, save_as, chart)
+            result = QueryResult(
+                columns, first := _first(rows, max_rows), len(first) < len(rows), outputs=outputs
+            )
+            with cpu_limit(QUERY_SECONDS):
+                notes = sorted(
+                    dict.fromkeys(_notes(database, rows[: max_rows + 1], literals)),
+                    key=lambda note: not note.startswith(CHECK),
+                )
+        except (duckdb.OutOfMemoryException, MemoryError):
             raise QueryError("The query needs too much memory. Filter or aggregate earlier.") from None
-        except (sqlite3.Error, ValueError) as error:
-            raise QueryError(_advice(error, tables, refused, seconds)) from None
-    return QueryResult(columns, rows, has_more, _notes(tables, read, bare_sql))
-
-
-def _strict_name(token: re.Match[str]) -> str:
-    """SQLite takes a misspelt "name" for a string, and answers wrongly. A `name` is an error."""
-    return token[0] if token[1] is None else "`" + token[1].replace('""', '"').replace("`", "``") + "`"
-
-
-def _authorize(
-    read: set[tuple[str, str]], action: int, first: str | None, second: str | None, *_: object
-) -> int:
-    if action == sqlite3.SQLITE_READ:
-        read.add(((first or "").lower(), second or ""))
-    is_unsafe = action == sqlite3.SQLITE_FUNCTION and second in _UNSAFE_FUNCTIONS
-    return sqlite3.SQLITE_OK if action in _READING and not is_unsafe else sqlite3.SQLITE_DENY
-
-
-def _largest(tables: Sequence[Table], read: set[tuple[str, str]]) -> float:
-    """The greatest figure that the query's arithmetic starts from."""
-    columns = (c for table in tables for c in table.columns if (table.name.lower(), c.name) in read)
-    figures = (figure for c in columns if c.type == "number" for figure in (c.total, c.least, c.greatest))
-    return max((abs(figure) for figure in figures if isinstance(figure, float)), default=0)
-
-
-def _fetch(
-    cursor: sqlite3.Cursor, max_rows: int, largest: float
-) -> tuple[tuple[tuple[Cell, ...], ...], bool]:
-    rows: list[tuple[Cell, ...]] = []
-    room = _MAX_RESULT_CHARS
-    for row in cursor:
-        if len(rows) == max_rows or room < 0:
-            return tuple(rows), True
-        rows.append(tuple(_tidy(cell, largest) for cell in row))
-        room -= len(str(rows[-1]))
-    return tuple(rows), False
-
-
-def _tidy(cell: Cell | bytes, largest: float) -> Cell:
-    if isinstance(cell, bytes):
-        return f"({len(cell):,} bytes)"
-    if isinstance(cell, str):
-        return _cut(cell.replace("\0", ""), _MAX_CELL_CHARS)
-    if not isinstance(cell, float) or math.isinf(cell):
-        return cell
-    # The difference of two amounts keeps their noise: 1000000.1 - 1000000 is 0.0999999999767169.
-    near = round(cell, 4)
-    is_noise = abs(cell - near) <= min(largest * 1e-13, abs(near) * 1e-7 or 1e-10, 1e-6)
-    return near + 0.0 if is_noise else float(shown(cell))
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit:,} more characters)"
-
-
-def _notes(tables: Sequence[Table], read: set[tuple[str, str]], bare_sql: str) -> tuple[str, ...]:
-    notes = []
-    names = {name for name, _ in read}
-    for table in tables:
-        if table.name.lower() in names or (table.is_data and "data" in names):
-            used = [column for column in table.columns if (table.name.lower(), column.name) in read]
-            found = [f"Column {identifier(c.name)}: {note}" for c in used for note in c.notes] + [
-                *table.notes
-            ]
-            if found:
-                notes += [*found, f"{identifier(table.typed_name)} has every row as typed, numbered in _row."]
-            has_whole = any(column.type == "integer" for column in used) or "count" in bare_sql.lower()
-            if has_whole and "/" in bare_sql and not re.search(r"(?i)\d\.\d|\breal\b", bare_sql):
-                notes.append("Dividing integers drops the fraction. Write 1.0 * a / b to keep it.")
-    if "data" in names and (others := [identifier(t.name) for t in tables if t.name.lower() not in names]):
-        notes.append(f"This query did not read the file's other tables: {listed(others, 10)}.")
-    return tuple(dict.fromkeys(notes))
-
-
-def _advice(error: Exception, tables: Sequence[Table], refused: list[object], seconds: float) -> str:
-    message = _cut(str(error), 300)
-    if refused:
-        return (
-            f"Text cannot be added up, and the query tried to add {quoted([str(refused[0])])}. "
-            "Use a column of numbers, or turn the text into one with replace() and CAST(... AS REAL). "
-            f"{_schema(tables)}"
-        )
-    if message == "interrupted":
-        return (
-            f"The query ran for more than {seconds:g} seconds. Avoid cross joins and correlated subqueries."
-        )
-    if "authoriz" in message or "one statement" in message or "may not be modified" in message:
-        return _ONLY_SELECT
-    if message.startswith("no such function"):
-        return f"{message}. This is SQLite. Dates are ISO text: use strftime('%Y-%m', column) or substr()."
-    return (
-        f"{message}. This is SQLite: put \"names\" in double quotes and 'text' in single. {_schema(tables)}"
+        except duckdb.Error as error:
+            raise QueryError(_advice(str(error), database, files)) from None
+    return replace(
+        result, notes=(*notes, *said), hints=tuple(dict.fromkeys(_hints(database, files, bool(notes))))
     )
 
 
-def _schema(tables: Sequence[Table]) -> str:
+def _with_capital_sigma(text: str) -> str:
+    return text.replace("ς", "Σ")
+
+
+def _with_final_sigma(cell: object) -> object:
+    return _FINAL_SIGMA.sub("ς", cell) if isinstance(cell, str) else cell
+
+
+def _run(database: Database, max_rows: int) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
+    """With one row more than `max_rows`, if there is one."""
+    cursor = database.connection.execute(database.sql)
+    return tuple(column[0] for column in cursor.description), cursor.fetchmany(max_rows + 1)
+
+
+def _first(rows: Sequence[tuple[Any, ...]], max_rows: int) -> tuple[tuple[Any, ...], ...]:
+    kept, room = [], _MAX_RESULT_CHARS
+    for row in rows[:max_rows]:
+        kept.append(tuple(map(_tidy, row)))
+        if (room := room - len(str(kept[-1]))) < 0:
+            break
+    return tuple(kept)
+
+
+def _tidy(cell: object) -> object:
+    if isinstance(cell, bytes):
+        return f"({len(cell):,} bytes)"
+    if isinstance(cell, str | list | dict | tuple):
+        return cut(_spelt(cell).replace("\0", ""), _MAX_CELL_CHARS)
+    # Without the noise that adding binary fractions leaves in the last digit.
+    return float(f"{cell:.14g}") if isinstance(cell, float) else cell
+
+
+def _spelt(cell: object) -> str:
+    if isinstance(cell, dict):
+        return "{" + ", ".join(f"{key}: {_spelt(value)}" for key, value in cell.items()) + "}"
+    return f"[{', '.join(map(_spelt, cell))}]" if isinstance(cell, list | tuple) else shown(cell)
+
+
+def _read(database: Database) -> Iterator[tuple[str, Relation, Table, set[str]]]:
+    """The stored tables that the query reads, with the columns under their own names."""
+    for name, relation in database.relations.items():
+        if relation.table and relation.used is not None:
+            yield name, relation, relation.table, {relation.aliases.get(each, each) for each in relation.used}
+
+
+def _notes(database: Database, rows: list[tuple[Any, ...]], literals: list[str]) -> Iterator[str]:
+    read = [*_read(database)]
+    for name, relation, table, used in read:
+        notes = [
+            *table.notes,
+            *(f"Column {identifier(c.name)}: {n}" for c in table.columns if c.name in used for n in c.notes),
+        ]
+        for check in table.checks:
+            if (check.columns and used.isdisjoint(check.columns)) or not used.isdisjoint(check.unless):
+                continue
+            if not check.rows:
+                notes.append(CHECK * database.aggregates + check.text)
+            elif table.rows > _MAX_RETRIED_ROWS or _changes_without(check, name, database, rows):
+                notes.append(CHECK + check.text)
+        if not any(map(any, rows)):
+            wanted = (literal.strip("%").casefold() for literal in literals)
+            if word := next((word for word in wanted if len(word) > 2 and word in relation.apart()), None):
+                notes.append(
+                    f'{CHECK}No row matched, but "{word[:60]}" is in a row that is not part of this table.'
+                )
+        for note in notes:
+            yield note if len(read) == 1 else f"{note} (In {identifier(name)}.)"
+
+
+def _changes_without(check: Check, name: str, database: Database, rows: list[tuple[Any, ...]]) -> bool:
+    database.show(name, check.rows)
+    others = _run(database, max(len(rows) - 1, 1))[1]
+    database.show(name)
+    return sorted(map(repr, others)) != sorted(map(repr, rows))
+
+
+def _hints(database: Database, files: Sequence[QueryFile], has_notes: bool) -> Iterator[str]:
+    read = [*_read(database)]
+    for name, relation, table, _ in read:
+        assert relation.file
+        for alias in sorted((relation.used or set()) & relation.aliases.keys() - {"_row"}):
+            yield f"{identifier(alias)} is the column {identifier(relation.aliases[alias])}."
+        if has_notes:
+            yield (
+                f"{identifier(name + '_as_typed')} has every row as typed. In both, _row is the row's number."
+            )
+        tables = database.archives[relation.file.name].tables
+        others = [each for each in tables if not any(each is other[2] for other in read)]
+        if others and (table.is_data or any(other.name.startswith(f"{table.name}_") for other in others)):
+            names = [identifier(relation.file.names_of(each)[0]) for each in others]
+            yield f"This query did not read the file's other tables: {listed(names, 10)}."
+    lines = database.relations.get("lines")
+    if lines and not lines.table and lines.used is not None and "file" not in lines.used and len(files) > 1:
+        yield (
+            f"lines holds {sum(bool(file.text) for file in files)} files. Filter by its column file "
+            "to count one."
+        )
+
+
+def _advice(message: str, database: Database, files: Sequence[QueryFile]) -> str:
+    message = re.split(r"\n\s*(?:Candidate functions|LINE \d)", message)[0].strip()
+    advice = next((advice for said, advice in _ADVICE.items() if re.search(said, message)), "")
     described = [
-        f"{identifier(table.name)} ({listed([f'{identifier(c.name)} {c.type}' for c in table.columns], 40)})"
-        for table in tables
+        f"{identifier(file.names_of(table)[0])} "
+        f"({listed([f'{identifier(c.name)} {c.type}' for c in table.columns], 40)})"
+        for file in files
+        if file.tables
+        for table in sorted(
+            database.archives[file.name].tables,
+            key=lambda t: not any(t is r.table for r in database.relations.values()),
+        )
     ]
-    return _cut(f"Tables: {listed(described, 20)}.", 3_000)
+    return (
+        f"{cut(message, 400)}\nThis is DuckDB: put \"names\" in double quotes and 'text' in "
+        f"single. {advice}\n"
+        f"Tables: {cut(listed([*described, 'lines (file, page, line, text)'], 20), 3_000)}."
+    )

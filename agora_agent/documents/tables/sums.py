@@ -1,54 +1,154 @@
-"""`sum`, `total` and `avg`, in place of SQLite's, which count text as 0 and gather rounding errors."""
+"""Arithmetic between rows: which of them equal the sum of a run of others."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
 
-from agora_agent.documents.tables.numbers import exact_sum
+from agora_agent.documents.tables.columns import Reading, sample_of
 
-
-class Sum:
-    """An aggregate and a window function. `refused` collects the text that it was asked to add."""
-
-    def __init__(self, refused: list[object]) -> None:
-        self._refused = refused
-        self._added: list[Any] = []
-        self._removed: list[Any] = []
-        # SQLite calls these once a row, and a list's own method costs a third of one written here.
-        self.step: Callable[[Any], None] = self._added.append
-        self.inverse: Callable[[Any], None] = self._removed.append
-        # The rounded sum, and what the rounding lost.
-        self._parts = [0.0, 0.0]
-        self._magnitude = 0.0
-        self._whole: int | None = 0
-        self.count = 0
-
-    def value(self) -> float | None:
-        added = [term for term in self._added if term is not None]
-        removed = [-term for term in self._removed if term is not None]
-        self._added.clear()
-        self._removed.clear()
-        kinds = set(map(type, added))
-        if kinds - {int, float}:
-            self._refused.append(next(term for term in added if not isinstance(term, int | float)))
-            raise TypeError
-        self.count += len(added) - len(removed)
-        self._magnitude += sum(map(abs, added))
-        terms = added + removed
-        self._whole = None if self._whole is None or float in kinds else self._whole + sum(terms)
-        terms += self._parts
-        total = math.fsum(terms)
-        self._parts = [total, math.fsum([*terms, -total])]
-        if not self.count:
-            return None
-        is_whole = self._whole is not None and abs(self._whole) < 2**63
-        return self._whole if is_whole else exact_sum(total, self._magnitude)
-
-    def finalize(self) -> float | None:
-        return self.value()
+# More columns add no proof.
+_MAX_COLUMNS = 12
+_RECENT_STARTS = 8
 
 
-class Average(Sum):
-    def value(self) -> float | None:
-        total = super().value()
-        return None if total is None else total / self.count
+class Match(NamedTuple):
+    # The rows that add up, and how many of them count.
+    span: range
+    parts: int
+    # In how many columns they do, of how many that the row has a figure in.
+    hits: int
+    filled: int
+    # How unlikely that is by chance, as a number of digits.
+    evidence: float
+
+
+class Measure:
+    """A column of figures, with 0 for the rows that are taken out."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.stated = reading.numbers
+        self.values = reading.numbers[:]
+        self.step = 10.0 ** -(6 if reading.scale is None else reading.scale)
+        sample = [round(value / self.step) for value in sample_of(self.stated) if 0 < abs(value) < 1e15]
+        self.density = len(sample)
+        # Published figures are often rounded to 5 or to 1,000.
+        self.rounding = self.step * (math.gcd(*sample) if len({*sample}) > 8 else 1)
+
+    def agrees(self, stated: float, total: float, parts: int) -> bool:
+        """A total of rounded figures can be a little out."""
+        units = min(1 + math.sqrt(parts), parts / 2)
+        slack = max(min(self.step * units, abs(stated) / 200), min(self.rounding * units, abs(stated) / 1000))
+        return math.isclose(stated, total, rel_tol=1e-9, abs_tol=slack * 1.001)
+
+
+def digits(value: float) -> int:
+    """1,200 is as easily hit by chance as 12."""
+    return len(f"{abs(value):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
+
+
+class Sums:
+    def __init__(self, readings: Iterable[Reading], counted: bytes | bytearray) -> None:
+        self.all = [Measure(reading) for reading in readings]
+        best = sorted(self.all, key=lambda measure: -measure.density)[:_MAX_COLUMNS]
+        self.measures = sorted(best, key=lambda each: -sum(map(digits, sample_of(each.stated)[:30])))
+        self.counted = bytearray(counted)
+
+    def take_out(self, rows: Iterable[int]) -> None:
+        for at in rows:
+            self.counted[at] = 0
+            for measure in self.all:
+                measure.values[at] = 0
+
+    def filled(self, at: int) -> int:
+        return sum(bool(measure.stated[at]) for measure in self.measures)
+
+    def totals(self, span: range) -> list[float]:
+        return [sum(measure.values[span.start : span.stop]) for measure in self.measures]
+
+    def match(self, at: int, span: range, totals: Sequence[float], parts: int) -> Match:
+        hits = 0
+        # Columns in proportion, such as hours and pay, agree together. So they count once.
+        by_share: dict[float, float] = {}
+        for measure, total in zip(self.measures, totals, strict=True):
+            if (stated := measure.stated[at]) and measure.agrees(stated, total, parts):
+                hits += 1
+                some = [value for value in measure.values[span.start : span.stop][:50] if value]
+                if some and stated not in some:
+                    evidence = digits(stated) - 0.7 - (not math.isclose(stated, total))
+                    share = round(some[0] / stated, 3)
+                    by_share[share] = max(0, min(evidence, by_share.get(share, evidence)))
+        return Match(span, parts, hits, self.filled(at), sum(by_share.values()))
+
+    def sweep(
+        self, rows: Collection[int], edges: Collection[int], accept: Callable[[int, Match], bool], *, up: bool
+    ) -> dict[int, Match]:
+        """Those of `rows` that total the run before them, going down the table or up. Each is taken out.
+
+        A run starts at one of `edges`, after another total, or wherever one column adds up.
+        """
+        size, found = len(self.counted), dict[int, Match]()
+        # A place is the line between two rows: 0 is above the first.
+        place = size if up else 0
+        running, count = [0.0] * len(self.measures), 0
+        marks, likely = {place: (running, count)}, [place]
+        lead, by_lead = self.measures[0], {0: place}
+        for stop in sorted({*edges, *rows, *(at + 1 for at in rows)}, reverse=up):
+            passed = range(min(place, stop), max(place, stop))
+            running = [before + more for before, more in zip(running, self.totals(passed), strict=True)]
+            count += self.counted.count(1, passed.start, passed.stop)
+            place, at = stop, stop - up
+            marks[place] = running, count
+            if place in edges or (place - (not up)) in found:
+                likely.append(place)
+            if at in rows and math.isfinite(rest := (running[0] - lead.stated[at]) / lead.step):
+                near = (by_lead.get(round(rest) + off) for off in (0, 1, -1))
+                starts = {likely[0], *likely[-_RECENT_STARTS:], *near}
+                matches = (
+                    self.match(
+                        at,
+                        range(min(start, place), max(start, place)),
+                        [now - then for now, then in zip(running, marks[start][0], strict=True)],
+                        count - marks[start][1],
+                    )
+                    for start in starts
+                    if start in marks and count > marks[start][1]
+                )
+                best = max(matches, key=lambda each: (each.hits, -len(each.span)), default=None)
+                if best and best.hits and accept(at, best):
+                    found[at] = best
+                    self.take_out([at])
+                    # Totals nest, so no later run starts inside this one.
+                    while len(marks) > 1 and next(reversed(marks)) != (
+                        best.span.stop if up else best.span.start
+                    ):
+                        marks.popitem()
+                    likely = [start for start in likely if start in marks] + [next(reversed(marks))]
+            if math.isfinite(key := running[0] / lead.step):
+                by_lead[round(key)] = place
+        return found
+
+    def heads(self, rows: Sequence[int]) -> list[int]:
+        """The rows that each equal the run after them, if such runs cover all of `rows`."""
+        values = self.measures[0].values
+        heads: list[int] = []
+        stated = total = 0.0
+        for at in rows:
+            if stated == 0:
+                heads.append(at)
+                stated, total = values[at], 0
+            elif math.isclose(stated, total := total + values[at]):
+                stated = 0
+        return [] if stated or not 1 < len(heads) < len(rows) / 2 else heads
+
+    def runs_of(self, whole: Sequence[float]) -> list[int]:
+        """The last row of each run that adds up to `whole`, from the top."""
+        ends, start, total = [], 0, 0.0
+        for at, value in enumerate(self.measures[0].values):
+            total += value
+            if value and whole[0] and self.measures[0].agrees(whole[0], total, at + 1 - start):
+                found = zip(self.measures, whole, self.totals(range(start, at + 1)), strict=True)
+                agree = [each.agrees(stated, sum_, at + 1 - start) for each, stated, sum_ in found if stated]
+                if sum(agree) * 2 >= len(agree):
+                    ends.append(at)
+                    start, total = at + 1, 0.0
+        return ends

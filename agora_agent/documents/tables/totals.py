@@ -1,237 +1,306 @@
-"""Rows that sum up others. A word says that a row may be one, and arithmetic says that it is."""
+"""Rows that total others. A word or a formula says that a row may be one, and arithmetic that it is."""
 
-import re
-from bisect import bisect_right
-from collections.abc import Sequence
+import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import accumulate
-from math import isclose
 
-from agora_agent.documents.tables.columns import Reading, sample_of
-from agora_agent.documents.tables.grid import Value
+from agora_agent.documents.tables.body import Body
+from agora_agent.documents.tables.labels import Label, labels_among
 from agora_agent.documents.tables.numbers import is_missing
+from agora_agent.documents.tables.sums import Match, Sums
 
-_TOTAL = (
-    r"(?:(?:grand|sub|sous|net)[- ]?)?tota(?:l|ls|le|les|al|ux|lt)|total (?:général|general|geral)"
-    r"|sum|summa|suma"
-    r"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|(?:gesamt|teil)?ergebnis|somme|soma|razem|celkem|toplam"
-    r"|yhteensä|i alt|összesen|(?:общий )?итого?|всего|المجموع|الإجمالي"
-    r"|総?合[計计]|[総总總小][計计]|[汇匯]总|集計|합계|총계|소계"
-)
-# Such a row is worked out from others, but is not their sum.
-_DERIVED = (
-    r"(?:opening|closing|beginning|ending) balance|(?:balance )?(?:brought|carried) forward"
-    r"|(?:anfangs|end)saldo"
-    r"|(?:net|gross|operating)(?: \w+)? (?:income|profit|loss|margin|earnings)|ebit(?:da)?"
-)
-_STATISTIC = (
-    r"average|avg|mean|median|min|minimum|max|maximum|count|durchschnitt|mittelwert|moyenne|promedio|平均"
-    rf"|{_DERIVED}"
-)
-_MENTION = re.compile(rf"\b(?:{_TOTAL}|{_STATISTIC})\b|^(?:all|overall)\W*$|(?:[計计]|汇总)$")
-_ONLY_TOTAL = re.compile(rf"\W*(?:{_TOTAL})(?: \(.*\)|: .*)?\W*")
-_LIKE_A_TOTAL = re.compile(rf"\W*(?:{_TOTAL}|{_DERIVED})\b.*|.*\b(?:{_TOTAL})\W*")
-_ONLY_STATISTIC = re.compile(rf"\W*(?:{_STATISTIC})\W*")
-_ALSO_A_NAME = re.compile(rf"(?!.*\b(?:{_TOTAL})\b).*\b(?:max|min)\b.*")
-_LONGEST_LABEL = 60
+# In a longer table, only a row that looks like a total is tried as one.
+SMALL = 1500
 _LAST_ROWS = 6
+_SUM_WORDS = (Label.TOTAL, Label.MENTION, Label.ALL)
 SUM = "a total of other rows"
+NO_SUM = "named a total, though it is not the sum of the rows above"
+DERIVED = "worked out from other rows"
+PART = "a part of another row"
+STATISTIC = "a figure about other rows"
 
 
 @dataclass
 class Totals:
     """Rows are positions in the table's body."""
 
+    sums: Sums
     # With the reason.
     skipped: dict[int, str] = field(default_factory=dict)
-    # Counted, though they may be totals.
-    doubtful: list[int] = field(default_factory=list)
+    # The rows that each total is the sum of.
+    spans: dict[int, range] = field(default_factory=dict)
+    # Counted, though they may be totals, or parts of other rows.
+    doubtful: set[int] = field(default_factory=set)
+    indented: set[int] = field(default_factory=set)
+    # Its rows are records, with a date or several names each, and not the lines of a report.
+    is_list: bool = False
+
+    def opens(self, at: int) -> bool:
+        return at in self.spans and self.spans[at].start > at
+
+    def covers_all(self, at: int) -> bool:
+        span, counted = self.spans[at], self.sums.counted
+        return counted.count(1, span.start, span.stop) == counted.count(1)
+
+    def with_reason(self, *reasons: str) -> list[int]:
+        return sorted(at for at, reason in self.skipped.items() if reason in reasons)
 
 
-def find_totals(
-    columns: Sequence[Sequence[Value]], readings: Sequence[Reading], gaps: Sequence[int]
-) -> Totals:
-    return _Finder(columns, readings, gaps).find() if columns and len(columns[0]) > 1 else Totals()
+def find_totals(body: Body, headings: Collection[int]) -> Totals:
+    if not body.measures or body.counted.count(1) < 2:
+        return Totals(Sums((), body.counted))
+    finder = _Finder(body, headings)
+    totals = finder.find()
+    # The file's own total settles a doubt, if it agrees once the doubtful rows are left out.
+    if totals.doubtful and (disagreeing := totals.with_reason(NO_SUM)):
+        without = finder.find(dict.fromkeys(totals.doubtful, "left out by the file's own total"))
+        if len(without.with_reason(NO_SUM)) < len(disagreeing):
+            return without
+    return totals
 
 
 class _Finder:
-    def __init__(
-        self, columns: Sequence[Sequence[Value]], readings: Sequence[Reading], gaps: Sequence[int]
-    ) -> None:
-        self.count = len(columns[0])
-        self.gaps = [0, *gaps]
-        self.numbers = [each.values for each in readings if each.type in ("integer", "number")]
-        self.labels = _labels(columns, readings)
+    def __init__(self, body: Body, headings: Collection[int]) -> None:
+        self.body, self.labels, counted = body, dict(body.labels), body.counted
+        count = counted.count(1)
+        self.first, self.last = counted.find(1), counted.rfind(1)
+        self.edges = {0, body.size, *body.gaps, *headings}
         # The columns that a true row fills, and a total mostly does not.
-        self.keys = [each.values for each in readings if _is_key(each)]
-        self.words = [each.values for each in readings if each.type == "text" and _is_key(each)]
-        self.unnamed = self._unnamed()
-        self.suspects = sorted({*self.labels, *self.unnamed})
-        self.running = [self._running(values) for values in self.numbers]
+        gappy = max(
+            count // 10, min(3, count // 2), sum(label in _SUM_WORDS for label in self.labels.values())
+        )
+        names = [each for at, each in body.own.items() if at not in body.measures or at == min(body.own)]
+        keys = [each for each in names if count - each.filled.count(1) <= gappy]
+        self.words = {at: each for at, each in body.own.items() if each.type == "text" and each in keys}
+        self.is_list = len(self.words) > 2 or any(each.type.startswith("date") for each in keys)
+        self.sparse = {at for each in keys for at in body.empty_in([each])}
+        unnamed = body.empty_in([*self.words.values(), *names][:1]) if names else []
+        self.unnamed = {*unnamed} - self.labels.keys() if len(unnamed) * 3 <= count + 1 else set()
+        rows = [at for at in range(body.size) if counted[at]] if count <= SMALL else []
+        self.others = rows if self.words and not self.is_list else [self.first, self.last]
+        self.levels = {at: body.level(at) for at in rows if not self.is_list or body.grid.stated.levels}
+        self.formulas = self._formulas()
+        self.sure = {at for at, adds in self.formulas.items() if adds}
+        for at in (at for at, label in self.labels.items() if label in (Label.TOTAL, Label.MENTION)):
+            if self._names_in(at) <= (len(self.words) // 3 if at in self.sparse else 0) and (
+                at in self.sparse or self.labels[at] is Label.TOTAL
+            ):
+                self.sure.add(at)
 
-    def _unnamed(self) -> set[int]:
-        """The rows that lack what names the others. Where many do, it means nothing."""
-        keys = (self.words or self.keys)[:1]
-        rows = {at for values in keys if None in values for at, value in enumerate(values) if value is None}
-        return rows - self.labels.keys() if len(rows) * 3 <= self.count + 1 else set()
-
-    def _running(self, values: Sequence[float | None]) -> list[float]:
-        terms = [value or 0 for value in values]
-        for at in self.suspects:
-            if self._is_sparse(at) and at in self.labels:
-                terms[at] = 0
-        return [0, *accumulate(terms)]
-
-    def _is_sparse(self, at: int) -> bool:
-        return any(values[at] is None for values in self.keys)
-
-    def _words_in(self, at: int) -> int:
-        return sum(not is_missing(values[at] or "") for values in self.words)
-
-    def find(self) -> Totals:
-        totals, last = Totals(), self.count - 1
-        if not self.numbers:
-            return totals
-        sums = self._sums()
-        # Among many rows, a few equal the sum of their neighbours by chance. Real subtotals all do.
-        full = {at for at in self.labels if not self._is_sparse(at)}
-        for group in (full, self.unnamed):
-            if len(group & sums) * 2 < len(group):
-                sums -= group - {last}
-        for at in self.suspects:
-            label = self.labels.get(at, "")
-            is_total, is_late = bool(_ONLY_TOTAL.fullmatch(label)), at > last - _LAST_ROWS
-            is_apart = self._is_sparse(at) or (is_late and len(self.keys) < 2)
-            # A firm named Total has other words in its row.
-            is_ending = is_late and self._words_in(at) < 2 and self.labels.keys() >= {*range(at, self.count)}
-            if at in sums:
-                totals.skipped[at] = SUM
-            elif is_total and (self._is_sparse(at) or is_ending):
-                totals.skipped[at] = "named a total, though it is not the sum of the rows above"
-            elif is_apart and _ONLY_STATISTIC.fullmatch(label) and (self._is_sparse(at) or totals.skipped):
-                totals.skipped[at] = "a figure about other rows"
-            elif _LIKE_A_TOTAL.fullmatch(label) or (label and is_apart) or (not label and at == last):
-                totals.doubtful.append(at)
-        self._judge_groups(totals)
-        self._judge_the_end(totals)
-        return totals
-
-    def _sums(self) -> set[int]:
-        """The suspects that equal the rows above them, back to a total, a gap or the top, or those below."""
-        found: set[int] = set()
-        # What the totals found so far have added to each running sum.
-        excess = [0.0] * len(self.numbers)
-        previous = -1
-        for at, following in zip(self.suspects, [*self.suspects[1:], self.count], strict=False):
-            gap = self.gaps[bisect_right(self.gaps, max(at - 1, 0)) - 1]
-            is_sure = bool(_ONLY_TOTAL.fullmatch(self.labels.get(at, ""))) or (
-                at in self.labels and self._is_sparse(at)
-            )
-            spans = [(previous + 1, at), (gap, at)]
-            if at in self.labels:
-                spans += [(at + 1, following), (at + 1, self.count)]
-            options = [
-                [running[stop] - running[start] for running in self.running]
-                for start, stop in spans
-                if stop - start >= (1 if is_sure else 2)
-            ]
-            if at > 1:
-                options.append(
-                    [running[at] - extra for running, extra in zip(self.running, excess, strict=True)]
-                )
-            matches = max((self._matches(at, option) for option in options), default=0)
-            if matches and (is_sure or matches * 2 >= self._filled(at)):
-                found.add(at)
-                excess = [
-                    extra + run[at + 1] - run[at] for run, extra in zip(self.running, excess, strict=True)
+    def _formulas(self) -> dict[int, bool]:
+        """The rows that the workbook itself works out from others, and whether it adds them."""
+        body, stated = self.body, self.body.grid.stated
+        found = {at: True for at in map(body.position, stated.total_rows) if at is not None}
+        for number, formulas in stated.formulas.items():
+            if (at := body.position(number)) is not None:
+                own = [
+                    formulas.get(body.grid.place_of(n))
+                    for n, each in body.measures.items()
+                    if each.filled[at]
                 ]
-            if at in found or at in self.labels:
-                previous = at
+                if own.count(None) * 2 <= len(own) > 0:
+                    found[at] = own.count(True) >= max(1, own.count(False))
+        found = {at: adds for at, adds in found.items() if body.counted[at]}
+        return found if len(found) * 3 <= body.counted.count(1) * 2 else {}
+
+    def _names_in(self, at: int) -> int:
+        """How many of a row's cells name it. A firm named Total has others in its row."""
+        if not (columns := [column for column, each in self.words.items() if each.filled[at]]):
+            return 0
+        cells = [cell for cell in map(self.body.row(at).get, columns) if cell and not is_missing(cell)]
+        return len({*cells} - labels_among(cells).keys())
+
+    def _parents(self) -> dict[int, list[int]]:
+        """The rows with further indented rows under them."""
+        rows, found = [*self.levels], {}
+        for index, at in enumerate(rows[:-1]):
+            if self.levels[rows[index + 1]] > self.levels[at]:
+                later = rows[index + 1 :]
+                stop = next((n for n, row in enumerate(later) if self.levels[row] <= self.levels[at]), None)
+                found[at] = later[:stop]
         return found
 
-    def _filled(self, at: int) -> int:
-        return sum(bool(values[at]) for values in self.numbers)
+    def _not_data(self) -> dict[int, str]:
+        """What the words alone settle."""
+        found = {at: STATISTIC for at, adds in self.formulas.items() if not adds}
+        for at, label in sorted(self.labels.items()):
+            is_after = any(row in self.sure or row in found for row in range(at - 2, at))
+            is_late = at > self.last - _LAST_ROWS
+            if label is Label.PART and at - 1 not in self.sure:
+                found[at] = PART
+            elif (label is Label.STATISTIC and (at in self.sparse or (is_late and is_after))) or (
+                label is Label.EXTREME and is_late and is_after
+            ):
+                found[at] = STATISTIC
+        return found
 
-    def _matches(self, at: int, sums: Sequence[float]) -> int:
-        return sum(
-            bool(values[at]) and _is_close(values[at], total)
-            for values, total in zip(self.numbers, sums, strict=True)
-        )
-
-    def _judge_groups(self, totals: Totals) -> None:
-        """Totals that no word marks, as in a pivot table: each group is headed or closed by its own sum."""
-        values = max(self.numbers, key=lambda each: sum(abs(value or 0) for value in sample_of(each)))
-        rows = [at for at, value in enumerate(values) if value and at not in totals.skipped]
-        for order in (rows, rows[::-1]):
-            heads = _heads(order, values)
-            if not heads or len(heads) * 2 >= len(rows):
-                continue
-            whole = sum(values[at] or 0 for at in heads)
-            agree = [at for at in totals.skipped if _is_close(values[at] or 0, whole)]
-            if agree or (len(heads) > 1 and all(map(self._is_sparse, heads))):
-                totals.skipped |= dict.fromkeys([*heads, *agree], SUM)
-            else:
-                totals.doubtful += heads
-            return
-
-    def _judge_the_end(self, totals: Totals) -> None:
-        """A last row under a name that we do not know, and rows such as VAT between the last totals."""
-        last = self.count - 1
-        if last >= 2 and last not in totals.skipped:
-            sums = [run[last] - sum(run[at + 1] - run[at] for at in totals.skipped) for run in self.running]
-            matches = self._matches(last, sums)
-            is_mostly = self._is_sparse(last) and matches * 2 > self._filled(last)
-            if is_mostly or (last > 2 and 1 < matches == self._filled(last)):
-                totals.skipped[last] = SUM
-            elif matches and (last > 2 or self._is_sparse(last)):
-                totals.doubtful.append(last)
-        ends = [at for at in [*totals.skipped, self.gaps[-1] - 1] if at > max(last - _LAST_ROWS, 0)]
-        late = range(min(ends, default=last) + 1, self.count)
-        totals.doubtful += [at for at in late if self._is_sparse(at) and self._filled(at)]
-        totals.doubtful = sorted(set(totals.doubtful) - totals.skipped.keys())
-
-
-def _is_close(stated: float, total: float) -> bool:
-    """A total of rounded figures can be a cent or two out."""
-    return isclose(stated, total, rel_tol=1e-9, abs_tol=min(0.025, abs(total) / 500))
-
-
-def _heads(rows: Sequence[int], values: Sequence[float | None]) -> list[int]:
-    """The rows that each equal the run after them, if such runs cover the whole table."""
-    heads: list[int] = []
-    stated = total = 0.0
-    for at in rows:
-        value = values[at] or 0
-        if stated == 0:
-            heads.append(at)
-            stated, total = value, 0
-        elif _is_close(stated, total := total + value):
-            stated = 0
-    return [] if stated else heads
-
-
-def _is_key(reading: Reading) -> bool:
-    sample = sample_of(reading.values)
-    return sample.count(None) <= max(len(sample) // 10, min(3, len(sample) // 2))
-
-
-def _labels(columns: Sequence[Sequence[Value]], readings: Sequence[Reading]) -> dict[int, str]:
-    """The rows that mention a total, with the cell that does."""
-    labels: dict[int, str] = {}
-    for cells, reading in zip(columns, readings, strict=True):
-        if reading.type == "text":
-            words = set(cells)
-        elif None in reading.values:
-            words = {cell for cell, value in zip(cells, reading.values, strict=True) if value is None}
+    def find(self, left_out: dict[int, str] | None = None) -> Totals:
+        skipped = self._not_data() | (left_out or {})
+        parents = self._parents()
+        closers = {at for at in self.levels if self.levels.get(at - 1, 0) > self.levels[at]}
+        named = {at for at, label in self.labels.items() if label in (*_SUM_WORDS, Label.DERIVED)}
+        kinds = [kind - self.sure - skipped.keys() for kind in (named, self.unnamed, {*parents}, closers)]
+        sums, matches = self._match(skipped, set().union(*kinds))
+        # Among many rows, a few equal the sum of their neighbours by chance. Real subtotals all do.
+        marked = set().union(*(kind for kind in kinds if len(kind & matches.keys()) * 2 >= len(kind)))
+        marked |= {
+            at for kind in kinds for at in kind & matches.keys() if matches[at].evidence > 3 and at in named
+        }
+        if (
+            len(lone := [*named & matches.keys()]) == 1
+            and matches[lone[0]].evidence < 1
+            and self._names_in(lone[0])
+        ):
+            marked -= {*lone}
+        if any(at in matches for kind in kinds for at in kind - marked):
+            sums, matches = self._match(skipped, marked)
+        doubtful: set[int] = set()
+        heads, is_proven = self._heads(sums, matches)
+        if is_proven:
+            sums, matches = self._match(skipped, marked := marked | heads)
         else:
-            continue
-        short = (cell for cell in words if isinstance(cell, str) and len(cell) <= _LONGEST_LABEL)
-        if found := {cell for cell in short if _MENTION.search(cell.lower())}:
-            labels = {
-                at: str(cell).strip().lower() for at, cell in enumerate(cells) if cell in found
-            } | labels
-    # Max and Min are people, unless they stand at the end among other such words.
-    late = {at: label for at, label in labels.items() if at >= len(columns[0]) - _LAST_ROWS}
-    return {at: label for at, label in labels.items() if not _ALSO_A_NAME.fullmatch(label)} | (
-        late if len(set(late.values())) > 1 else {}
-    )
+            doubtful = heads
+        if unproven := {
+            at for at, match in matches.items() if not self._is_proven(at, match, matches, marked)
+        }:
+            doubtful |= unproven
+            sums, matches = self._match(skipped, marked, unproven)
+        totals = Totals(sums, skipped | dict.fromkeys(matches, SUM), is_list=self.is_list)
+        totals.spans = {at: match.span for at, match in matches.items()}
+        for at in sorted(self.sure - totals.skipped.keys()):
+            self._judge_unmatched(at, totals)
+        totals.doubtful |= doubtful | self._suspects(totals, parents)
+        totals.doubtful = {at for at in totals.doubtful - totals.skipped.keys() if sums.filled(at)}
+        if len(totals.skipped) >= self.body.counted.count(1):
+            return Totals(sums, doubtful={*totals.skipped})
+        return totals
+
+    def _match(
+        self, skipped: Collection[int], marked: set[int], barred: Collection[int] = ()
+    ) -> tuple[Sums, dict[int, Match]]:
+        sums = Sums(self.body.measures.values(), self.body.counted)
+        sums.take_out([*skipped, *self.sure])
+        count = sums.counted.count(1)
+
+        def accept(at: int, match: Match) -> bool:
+            if at in self.sure:
+                return True
+            if at in marked:
+                is_lone_part = match.hits == match.filled and (at in self.sparse or at not in self.unnamed)
+                return match.hits * 3 >= match.filled and (match.parts > 1 or is_lone_part)
+            if match.parts < 2 or match.hits * 2 < match.filled:
+                return False
+            if match.parts >= sums.counted.count(1) - 1:
+                return match.evidence > (0 if match.parts > 2 and self.words else 2) or at in self.sparse
+            return match.hits > 1 and match.evidence >= 3 + math.log10(count) and bool(self.words)
+
+        rows = {*self.sure, *marked, *self.others} - {*skipped} - {*barred}
+        found: dict[int, Match] = {}
+        # Subtotals may stand over their rows, and the grand total under them all.
+        for up in (False, True, False):
+            before = len(found)
+            found |= sums.sweep(rows - found.keys(), self.edges | found.keys(), accept, up=up)
+            if up and len(found) == before:
+                break
+        return sums, found
+
+    def _is_proven(self, at: int, match: Match, matches: dict[int, Match], marked: set[int]) -> bool:
+        """A row that nothing but arithmetic marks needs more of it."""
+        if at in self.sure or at in marked or at in self.sparse:
+            return True
+        is_whole = match.parts + len(matches) + len(self.sure - matches.keys()) >= self.body.counted.count(1)
+        if self.is_list or not self.words:
+            return False
+        if is_whole:
+            return match.evidence > (3 if match.parts > 2 else 4) or len(matches) > 2
+        return len(matches) > 1 or match.evidence > 8
+
+    def _heads(self, sums: Sums, matches: dict[int, Match]) -> tuple[set[int], bool]:
+        """Totals that no word marks, as in a pivot table: each group is headed or closed by its own sum.
+
+        They are proven where they add up to another total.
+        """
+        lead = sums.measures[0]
+        rows = (
+            [at for at, value in enumerate(lead.values) if value] if self.words and not self.is_list else []
+        )
+        for root in ([], rows[:1], rows[-1:]):
+            rest = [at for at in rows if at not in root]
+            for heads in filter(None, map(sums.heads, (rest, rest[::-1]))):
+                whole = sum(lead.stated[at] for at in heads)
+                if any(math.isclose(lead.stated[at], whole) for at in root or self.sure - matches.keys()):
+                    return {*heads, *root}, True
+                if not root and not any(len(match.span) >= len(rows) for match in matches.values()):
+                    return {*heads}, False
+        return set(), False
+
+    def _judge_unmatched(self, at: int, totals: Totals) -> None:
+        """A row that is called a total, and is the sum of nothing."""
+        is_edge = at > self.last - _LAST_ROWS or at == self.first or at + 1 in self.edges
+        if not totals.sums.filled(at):
+            totals.skipped[at] = SUM
+        elif at in self.formulas and self.labels.get(at) not in _SUM_WORDS:
+            totals.skipped[at] = DERIVED
+        elif at in self.formulas or at in self.sparse or (is_edge and self._is_largest(at, totals.sums)):
+            totals.skipped[at] = NO_SUM
+        elif self._is_largest(at, totals.sums) or totals.spans or at == self.last:
+            totals.doubtful.add(at)
+
+    def _is_largest(self, at: int, sums: Sums) -> bool:
+        return any(abs(each.stated[at]) >= max(map(abs, each.values)) > 0 for each in sums.measures)
+
+    def _suspects(self, totals: Totals, parents: dict[int, list[int]]) -> set[int]:
+        """Rows that look worked out, though the arithmetic does not show it."""
+        sums, lead = totals.sums, totals.sums.measures[0]
+        is_report = bool(totals.skipped) and not self.is_list
+        found = {at for at, label in self.labels.items() if label is Label.DERIVED}
+        if self.is_list or len(found) * 2 > sums.counted.count(1):
+            found = {at for at in found if at in self.sparse or at in (self.first, self.last)}
+        found |= {
+            at
+            for at, label in self.labels.items()
+            if label is Label.MENTION and is_report and self._is_largest(at, sums)
+        }
+        found |= {at for at, label in self.labels.items() if label is Label.PART}
+        for at in {self.first, self.last} - totals.skipped.keys():
+            is_named = self.labels.get(at) in _SUM_WORDS or at in self.unnamed
+            if (
+                at in self.unnamed
+                and not self._names_in(at)
+                and at == self.last
+                and self._is_largest(at, sums)
+            ) or (
+                self._is_near_the_sum(
+                    at, sums, 0.2 if is_named else 0.02 if len(sums.measures) > 1 else 0.002
+                )
+                and (is_named or (self.words and not self.is_list and sums.counted.count(1) > 5))
+            ):
+                found.add(at)
+        for at, parts in parents.items():
+            if (
+                at not in totals.skipped
+                and abs(lead.stated[at]) >= abs(sum(lead.values[n] for n in parts)) > 0
+            ):
+                totals.indented.update(parts)
+        found |= totals.indented
+        # The file itself counts the rows that one of its totals covers.
+        wholes = [span for at, span in totals.spans.items() if len(totals.spans) > 1 or totals.covers_all(at)]
+        found = {at for at in found if not any(at in span for span in wholes)}
+        # Rows such as VAT, after the last total or between the last two.
+        ends = [
+            at for at in [*totals.skipped, max(self.body.gaps, default=0) - 1] if at > self.last - _LAST_ROWS
+        ]
+        late = (
+            range(min(ends, default=self.last) + 1, self.last + 1)
+            if min(ends, default=0) > self.first
+            else ()
+        )
+        return found | {at for at in late if at in self.sparse and self._names_in(at) < 2}
+
+    def _is_near_the_sum(self, at: int, sums: Sums, tolerance: float) -> bool:
+        near = [
+            math.isclose(each.stated[at], sum(each.values) - each.values[at], rel_tol=tolerance)
+            for each in sums.measures
+            if each.stated[at]
+        ]
+        return sum(near) * 2 + (at in self.labels) > len(near) > 0 and sums.counted.count(1) > 2

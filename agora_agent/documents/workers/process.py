@@ -10,7 +10,8 @@ import signal
 import sys
 import traceback
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -32,6 +33,19 @@ _memory = 0
 def memory_limit() -> int:
     """The bytes that a job may take."""
     return _memory or worker_memory()
+
+
+@contextmanager
+def cpu_limit(seconds: float) -> Iterator[None]:
+    """A limit of its own for one step of a job. Passing it ends the worker, as passing the job's does."""
+    if not is_serving or sys.platform == "win32":
+        yield
+        return
+    left, _ = signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, left)
 
 
 def serve(lifeline: int, memory: int) -> None:

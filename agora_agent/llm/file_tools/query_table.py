@@ -1,47 +1,119 @@
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, Literal
+
 from django.utils.text import Truncator
 from pydantic_ai.exceptions import ToolFailed
-from pydantic_ai.messages import ToolReturn
+from pydantic_ai.messages import BinaryContent, ToolReturn
 
-from agora_agent.documents import QueryError
-from agora_agent.documents.fitting import delimited
-from agora_agent.documents.overview import table_facts
-from agora_agent.documents.tables.facts import shown
+from agora_agent.documents import QueryError, queries
+from agora_agent.documents.fitting import cut_to_tokens, delimited
+from agora_agent.documents.tables.facts import CHECK, DATA, identifier, shown
+from agora_agent.documents.tables.grid import listed
+from agora_agent.documents.tables.results import QueryResult, mentions, reads_lines
+from agora_agent.llm.delivery.load import ThreadFile
 from agora_agent.llm.file_tools.context import ToolContext, document_of
 from agora_agent.llm.job import DISPLAY
 
 _DISPLAYED_ROWS, _DISPLAYED_CELL_CHARS = 50, 200
+_MAX_FILES = 200
 
 
-def query_table(context: ToolContext, file: str, sql: str) -> ToolReturn:
-    """Run one read-only SQLite query over all rows of an attached table. Use it for any sum or count.
+def query_table(
+    context: ToolContext,
+    sql: str,
+    file: str | None = None,
+    save_as: str | None = None,
+    chart: Literal["bar", "line", "scatter", "pie"] | None = None,
+) -> ToolReturn:
+    """Run one read-only DuckDB query over all rows of the attached files. Use it for any sum, count or join.
+
+    Each file is a table under its name, such as "orders.csv", "book.xlsx/Costs" or "report.pdf/data_2".
+    `_columns` lists them all. `lines(file, page, line, text)` has every line of every file, to count or list
+    matches. Text matches in any case. A duration is a number of hours. A note that starts with "Check:" means
+    that the figure may be wrong: look at the rows that it names, or tell the person.
 
     Args:
-        file: The name of a CSV file or a workbook, as it was shown.
-        sql: A SELECT. A CSV is the table `data`, and so is a workbook's first sheet. Each sheet also has
-            its own name. Put names in double quotes.
+        sql: A SELECT. Put names in double quotes.
+        file: A file whose first table is then `data`, and whose sheets go by their own names.
+        save_as: "name.xlsx" or "name.csv", to give the person all the result's rows as a file.
+        chart: To give the person a chart. The first column is the axis, and the others are series.
     """
-    with context.opened(file) as found:
-        document = document_of(found)
+    main = context.named(file) if file else None
+    files = context.files.reopened(_wanted(context, sql, main))
+    notes: list[str] = []
+    with ExitStack() as stack:
+        readable = []
+        for each in files:
+            try:
+                with context.explained(each):
+                    readable.append(stack.enter_context(document_of(each)))
+            except ToolFailed as failure:
+                if (main and each.name == main.name) or mentions(sql, each.name):
+                    raise
+                notes += [f"{CHECK}The lines of a file are missing. {failure.message}"] * reads_lines(sql)
+        with_tables = [each for each in readable if each.contents.tables]
+        candidates = [each for each in readable if each.name == main.name] if main else with_tables
+        if main and not with_tables and not reads_lines(sql):
+            raise ToolFailed(f"{main.name} holds no table. Use read_file or search_files, or query `lines`.")
+        title = (
+            ", ".join(each.name for each in (readable if reads_lines(sql) else with_tables)[:3]) or "query"
+        )
         try:
-            result = document.query(sql)
+            only = candidates[0] if len(candidates) == 1 else None
+            result = queries.query(readable, sql, main=only, save_as=save_as or "", chart=chart)
         except QueryError as error:
-            # The file's message may be gone from the request, and its columns with it.
-            facts = table_facts(document.contents, context.limit // 4, context.count)
-            raise ToolFailed(f"{error}\n\n{delimited(found.name, facts)}") from None
+            names = listed([identifier(each.name) for each in context.files.by_id.values()][::-1], 20)
+            said = cut_to_tokens(f"{error}\nThe files are {names}.", context.limit // 2, context.count)
+            raise ToolFailed(delimited(title, said)) from None
+        except Exception as error:
+            raise ToolFailed(
+                f"{title}: {context.files.explain(files[0], error).reason}" if files else "Try again."
+            ) from None
+    notes += _without_text(files) if reads_lines(sql) else ()
+    result = replace(result, notes=(*notes, *result.notes))
+    return ToolReturn(
+        delimited(title, _fitted(result, context)),
+        content=[
+            BinaryContent(each.data, media_type=each.content_type, identifier=each.name)
+            for each in result.outputs
+        ]
+        or None,
+        metadata={DISPLAY: _display(result)},
+    )
+
+
+def _wanted(context: ToolContext, sql: str, main: ThreadFile | None) -> list[ThreadFile]:
+    """The files that the query may read. With none named, `data` is the only table that there is."""
+    files = [f for f in context.files.by_id.values() if f.kind != "image" or f.media.text_chars is not None]
+    named = [file for file in files if file is not main and queries.may_read(sql, file.name)]
+    wanted = [*named, main] if main else files if not named or mentions(sql, DATA) else named
+    if len(wanted) > _MAX_FILES:
+        raise ToolFailed(f"One query can read {_MAX_FILES} files. Name those that you need.")
+    return wanted
+
+
+def _without_text(files: Sequence[ThreadFile]) -> Iterator[str]:
+    for file in files:
+        sections = file.contents.sections if file.contents else ()
+        if scans := sum(each.look == "scan" and not each.is_ocr for each in sections):
+            yield f"{CHECK}Scanned pages of {file.name} have no lines, and are not counted: {scans:,}."
+
+
+def _fitted(result: QueryResult, context: ToolContext) -> str:
     chars = context.limit * 3
     while (
         context.count(text := result.as_text(max_chars=chars)) > context.limit and chars > context.limit // 2
     ):
-        chars //= 2
+        chars = chars * 3 // 4
+    return text
+
+
+def _display(result: QueryResult) -> dict[str, Any]:
     rows = [
         [None if cell is None else Truncator(shown(cell)).chars(_DISPLAYED_CELL_CHARS) for cell in row]
         for row in result.rows[:_DISPLAYED_ROWS]
     ]
-    table = {
-        "columns": result.columns,
-        "rows": rows,
-        "hasMore": result.has_more or len(rows) < len(result.rows),
-    }
-    return ToolReturn(
-        delimited(found.name, text), metadata={DISPLAY: {"table": table, "notes": result.notes}}
-    )
+    has_more = result.has_more or len(rows) < len(result.rows)
+    return {"table": {"columns": result.columns, "rows": rows, "hasMore": has_more}, "notes": result.notes}

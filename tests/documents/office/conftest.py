@@ -3,9 +3,12 @@ import itertools
 import pytest
 
 from agora_agent.documents import READABLE_TYPES, check_file, extract
-from agora_agent.documents.tables import Table, describe, query
+from agora_agent.documents.tables import Table, describe
+from agora_agent.documents.tables.querying import query
+from agora_agent.documents.tables.results import QueryFile
 from agora_agent.errors import AgentError
 from tests.documents.helpers import read_back
+from tests.documents.tables.conftest import plain
 
 
 @pytest.fixture
@@ -22,7 +25,9 @@ def read(tmp_path):
         extraction = extract(path, tmp_path, content_type=checked.content_type, name=name)
         result = read_back(extraction)
         result.overview = describe([Table.from_json(each) for each in result.contents.tables])
-        result.rows = lambda sql: [list(row) for row in query(extraction.database.path, sql).rows]
+        result.rows = lambda sql: plain(
+            query([QueryFile(name, extraction.database.path, is_main=True)], sql).rows
+        )
         return result
 
     return read_file

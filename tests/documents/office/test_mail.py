@@ -103,7 +103,7 @@ def test_attachments_are_read_in_turn_and_tables_can_be_queried(read):
     result = read(message.as_bytes(), "a.eml")
 
     assert "[Attachment 1: terms.docx]\nPay in 30 days." in result.text
-    assert result.rows('SELECT sum(n), (SELECT n FROM "b.xlsx: Costs") FROM data') == [[3, 5]]
+    assert result.rows('SELECT sum(n), (SELECT n FROM "b.xlsx/Costs") FROM data') == [[3, 5]]
     assert len(result.figures) == 1
     broken, program = result.omissions
     assert '"broken.docx" was not read. The Word document is damaged' in broken

@@ -2,6 +2,8 @@
 
 import pytest
 
+from agora_agent.documents.tables import QueryError
+
 
 @pytest.fixture
 def column(csv):
@@ -148,7 +150,7 @@ def test_dates(column, cells):
 def test_times_are_kept(column):
     values, _ = column("12/25/2024 1:05 PM", "2024-03-04T12:00:09+0100", "12/26/2024 12:30 am")
 
-    assert values == ["2024-12-25 13:05:00", "2024-03-04 12:00:09+01:00", "2024-12-26 00:30:00"]
+    assert values == ["2024-12-25 13:05:00", "2024-03-04 12:00:09", "2024-12-26 00:30:00"]
 
 
 def test_an_ambiguous_date_is_said_to_be_so(column, csv):
@@ -163,3 +165,40 @@ def test_text_is_found_as_it_would_be_typed(csv):
     table = csv("name,n\n Zoe\u0308\xa0Ö ,1\n")
 
     assert table.rows("SELECT n FROM data WHERE name = 'Zoë Ö' AND lower(name) = 'zoë ö'") == [[1]]
+
+
+def test_a_time_stays_as_written_and_its_zone_is_said(column, csv):
+    values, said = column("2024-03-04 14:30 AEST", "2024-03-05 16:10 AEST")
+    mixed = csv("job,at\na,2024-03-04 14:30 PST\nb,2024-03-04T15:30+01:00\n")
+
+    assert values == ["2024-03-04 14:30:00", "2024-03-05 16:10:00"]
+    assert "in the zone AEST" in said
+    assert mixed.column("at_zone") == ["PST", "+01:00"]
+    assert "several zones" in mixed.checks('SELECT min("at") FROM data')
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "values"),
+    [
+        ("value", ("9:45", "26:30"), [9.75, 26.5]),
+        ("Hours", ("9:45", "7:30"), [9.75, 7.5]),
+        ("value", ("1h 30m", "2h 15min"), [1.5, 2.25]),
+        ("Time (mm:ss)", ("45:00", "7:30"), [0.75, 0.125]),
+        ("Start", ("9:45", "1:05 PM"), ["09:45:00", "13:05:00"]),
+        ("value", ("850.", "1200."), [850, 1200]),
+        ("value", ("850*", "1,200.5 [2]"), [850, 1200.5]),
+        ("Spend to date", ("25000", "31000"), [25000, 31000]),
+        ("ticket", ("1000", "1001", "1002", "PC 17599"), ["1000", "1001", "1002", "PC 17599"]),
+        ("value", ("TRUE", "false"), [True, False]),
+    ],
+)
+def test_a_columns_type_loses_no_cell(column, name, cells, values):
+    assert column(*cells, name=name)[0] == values
+
+
+def test_types_give_the_right_answer_or_refuse(csv):
+    table = csv("day,paid,start\n2024-01-15,TRUE,9:45\n2026-06-30,FALSE,17:00\n")
+
+    assert table.rows("SELECT max(day) - min(day), count(*) FILTER (NOT paid) FROM data") == [[897, 1]]
+    with pytest.raises(QueryError, match="epoch"):
+        table.ask("SELECT sum(start) FROM data")

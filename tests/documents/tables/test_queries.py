@@ -1,12 +1,11 @@
-"""A query reads its own file and nothing else, within limits, and its errors say what to try."""
+"""A query reads its own files and nothing else, within limits, and its errors say what to try."""
 
 import random
-import sqlite3
-from contextlib import closing
 from decimal import Decimal
 
 import pytest
 
+from agora_agent.documents import queries
 from agora_agent.documents.tables import QueryError
 
 COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
@@ -27,29 +26,12 @@ def test_money_adds_up_to_the_cent(csv):
     assert Decimal(str(table.rows("SELECT sum(amount) FROM data")[0][0])) == sum(amounts)
 
 
-def test_arithmetic_shows_no_noise(table, csv):
-    assert table.rows("SELECT sum(amount), avg(qty), sum(qty), total(amount) FROM data") == [[0, 3.75, 15, 0]]
-    assert table.rows("SELECT sum(amount) FROM data WHERE qty > 6") == [[None]]
-    assert table.rows("SELECT sum(amount), avg(amount) FROM data WHERE 0") == [[None, None]]
-    assert table.rows("SELECT amount * 3 FROM data LIMIT 1") == [[0.3]]
-    assert csv("a,b\n1000000.10,1000000.00\n").rows("SELECT a - b, 1.0 / b / 1e3 FROM data") == [[0.1, 1e-09]]
-
-
-def test_sums_work_over_windows(table):
+def test_arithmetic_is_exact(table, csv):
+    assert table.rows("SELECT sum(amount), avg(qty), sum(qty) / count(*) FROM data") == [[0, 3.75, 3.75]]
+    assert table.rows("SELECT sum(amount), avg(amount) FROM data WHERE false") == [[None, None]]
     assert table.rows("SELECT sum(amount) OVER (ORDER BY qty) FROM data") == [[0.1], [0.3], [0], [0]]
-    assert table.rows("SELECT sum(qty) FILTER (WHERE qty > 5) OVER (ORDER BY qty) FROM data")[2:] == [
-        [None],
-        [7],
-    ]
-    rows = table.rows("SELECT sum(amount) OVER (ORDER BY qty), avg(qty) OVER (ROWS 1 PRECEDING) FROM data")
-
-    assert rows == [[0.1, 1], [0.3, 1.5], [0, 3.5], [0, 6]]
-    assert table.rows("SELECT sum(qty) OVER (ROWS BETWEEN 1 PRECEDING AND 1 PRECEDING) FROM data") == [
-        [None],
-        [1],
-        [2],
-        [5],
-    ]
+    assert csv("a,b\n1000000.10,1000000.00\n").rows("SELECT a - b, a * b * b > 0 FROM data") == [[0.1, True]]
+    assert csv("a\n1.01\n1.02\n").rows("SELECT median(a) FROM data") == [[1.015]]
 
 
 @pytest.mark.parametrize(
@@ -58,15 +40,21 @@ def test_sums_work_over_windows(table):
         "DELETE FROM data",
         "UPDATE data SET qty = 0",
         "DROP TABLE data",
-        "CREATE TEMP TABLE t (a)",
-        "WITH t AS (SELECT 1) INSERT INTO data (qty) SELECT * FROM t",
+        "CREATE TEMP TABLE t (a INT)",
         "SELECT 1; DELETE FROM data",
-        "ATTACH '{other}' AS other",
-        "VACUUM INTO '{new}'",
+        "ATTACH '{new}' AS other",
+        "COPY data TO '{other}' (use_tmp_file false)",
+        "EXPORT DATABASE '{new}'",
+        "SET enable_external_access = true",
+        "LOAD '{other}'",
         "PRAGMA database_list",
-        "SELECT * FROM pragma_database_list",
-        "SELECT load_extension('{other}')",
-        "SELECT readfile('{other}')",
+        "SELECT * FROM duckdb_settings()",
+        "SELECT * FROM '{other}'",
+        "SELECT * FROM read_text('{other}')",
+        "SELECT * FROM query('FROM read_csv(''{other}'')')",
+        "SELECT * FROM glob('{other}*')",
+        "SELECT * FROM enable_logging(storage = 'file', storage_path = '{new}')",
+        "SELECT sleep_ms(100000)",
         "BEGIN",
         "",
         "SELECT '\0'",
@@ -74,12 +62,11 @@ def test_sums_work_over_windows(table):
     ],
 )
 def test_nothing_is_written_and_nothing_else_is_read(table, tmp_path, sql):
-    with closing(sqlite3.connect(tmp_path / "other")) as other:
-        other.execute("CREATE TABLE secret (a)")
+    (tmp_path / "other.csv").write_text("secret\n1\n")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
 
     with pytest.raises(QueryError):
-        table.ask(sql.format(other=tmp_path / "other", new=tmp_path / "new"))
+        table.ask(sql.format(other=tmp_path / "other.csv", new=tmp_path / "new"))
 
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
@@ -88,21 +75,36 @@ def test_nothing_is_written_and_nothing_else_is_read(table, tmp_path, sql):
     ("sql", "advice"),
     [
         ("SELECT amout FROM data", '"amount" number'),
-        ("SELECT count(*) FROM data WHERE \"nmae\" = 'Ann'", "no such column: nmae"),
+        ("SELECT count(*) FROM data WHERE \"nmae\" = 'Ann'", '"nmae" not found'),
         ("SELECT * FROM sales", 'Tables: "data"'),
-        ("SELECT sum(name) FROM data", 'tried to add "Ann"'),
-        ("SELECT year(name) FROM data", "strftime"),
+        ("SELECT sum(name) FROM data", "Text is no number"),
+        ("SELECT count(*) FROM data WHERE name > 5", "Text is no number"),
         ("SELEC 1", "syntax error"),
-        ("SELECT zeroblob(1000000000)", "too big"),
-        (COUNTING + "SELECT count(*) FROM n", "more than 0.05 seconds"),
         ("SELECT " + "1 + " * 6000, "Shorten it"),
     ],
 )
 def test_an_error_says_what_to_try(table, sql, advice):
     with pytest.raises(QueryError) as raised:
-        table.ask(sql, seconds=0.05)
+        table.ask(sql)
 
     assert advice in str(raised.value)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "sql",
+    [
+        COUNTING + "SELECT count(*) FROM n",
+        "SELECT levenshtein(repeat(name, 200000), repeat('b', 600000)) FROM data",
+        "SELECT list(repeat(name, 100000) || range) FROM data, range(100000)",
+    ],
+)
+def test_a_query_stops_at_its_limit_even_inside_a_function_and_the_file_is_not_blamed(table, sql):
+    with pytest.raises(QueryError, match=r"^The query (was stopped|needs too much memory)") as raised:
+        table.ask(sql)
+
+    assert "file" not in str(raised.value)
+    assert table.rows("SELECT sum(qty) FROM data") == [[15]]
 
 
 def test_quotation_marks_in_text_and_comments_are_left_alone(table):
@@ -110,21 +112,16 @@ def test_quotation_marks_in_text_and_comments_are_left_alone(table):
 
 
 def test_a_long_result_is_cut_and_says_so(table):
-    result = table.ask(COUNTING + "SELECT i, printf('%.*c', 100, 'x') FROM n", max_rows=50)
+    result = table.ask("SELECT range, repeat('x', 10) FROM range(1000000000)")
 
-    assert (len(result.rows), result.has_more) == (50, True)
-    assert "Only the first 50 rows" in result.as_text()
+    assert (len(result.rows), result.has_more) == (200, True)
+    assert "Only the first 200 rows" in result.as_text()
     assert len(result.as_text(max_chars=1000)) <= 1000
     assert "LIMIT and OFFSET" in result.as_text(max_chars=1000)
 
 
 def test_cells_cannot_break_the_result_table(table):
-    assert "| a\\|b<br>c | NULL |" in table.ask("SELECT 'a|b' || char(10) || 'c', NULL").as_text()
-
-
-def test_dividing_integers_is_pointed_out(table):
-    assert "drops the fraction" in table.ask("SELECT sum(qty) / count(*) FROM data").as_text()
-    assert table.ask("SELECT 1.0 * sum(qty) / count(*) FROM data").notes == ()
+    assert "| a\\|b<br>c | NULL |" in table.ask("SELECT 'a|b' || chr(10) || 'c', NULL").as_text()
 
 
 def test_only_the_columns_that_were_read_are_remarked_on(csv):
@@ -132,3 +129,46 @@ def test_only_the_columns_that_were_read_are_remarked_on(csv):
 
     assert "Ambiguous" in table.ask("SELECT sum(a) FROM data").as_text()
     assert table.ask("SELECT sum(b) FROM data").notes == ()
+
+
+@pytest.mark.parametrize(
+    ("condition", "found"),
+    [
+        ("name LIKE '%müller%'", ["Müller", "MÜLLER GmbH"]),
+        ("name = 'иванов'", ["ИВАНОВ"]),
+        ("name IN ('παππας')", ["ΠΑΠΠΑΣ", "Παππας"]),
+        ("name LIKE 'ΠΑΠΠΑΣ%'", ["ΠΑΠΠΑΣ", "Παππας"]),
+    ],
+)
+def test_text_matches_in_any_case(csv, condition, found):
+    table = csv("name,n\nMüller,1\nMÜLLER GmbH,2\nMuller,9\nИВАНОВ,4\nΠΑΠΠΑΣ,5\nΠαππας,6\n")
+
+    assert table.rows(f"SELECT name FROM data WHERE {condition}") == [[name] for name in found]
+
+
+def test_one_query_joins_files(csv):
+    orders = csv("customer,amount\n1,40\n2,25\n1,10\n", "orders.csv").document
+    people = csv("customer,region\n1,North\n2,South\n", 'it\'s "new".csv').document
+    name = people.name.replace('"', '""')
+
+    sql = f'SELECT region, sum(amount) FROM data NATURAL JOIN "{name}" GROUP BY 1 ORDER BY 1'
+
+    assert queries.query([orders, people], sql, main=orders).rows == (("North", 50), ("South", 25))
+
+
+def test_a_table_of_many_batches_keeps_its_rows_together(csv):
+    table = csv("n,twice,word\n" + "".join(f"{n},{n * 2}.50,w{n % 7}\n" for n in range(60_000)))
+
+    assert table.rows(
+        "SELECT count(*), max(_row) FROM data WHERE twice = n * 2 + 0.5 AND word = 'w' || n % 7"
+    ) == [[60_000, 60_001]]
+
+
+def test_lines_are_numbered_as_they_are_read(csv):
+    log = csv("ok\n\nERROR one\r\nok\nerror two", "app.log")
+
+    assert log.rows("SELECT * FROM lines WHERE text LIKE 'error%'") == [
+        ["app.log", None, 3, "ERROR one"],
+        ["app.log", None, 5, "error two"],
+    ]
+    assert log.rows("SELECT count(*) FROM lines") == [[5]]

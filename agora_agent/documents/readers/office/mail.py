@@ -1,7 +1,6 @@
 """An e-mail, whatever file it came from."""
 
 from dataclasses import dataclass, field
-from functools import partial
 
 from agora_agent.documents.blocks import OPEN, Block, Paragraph, Parsed, Part, Source
 from agora_agent.documents.embedded import read_embedded
@@ -9,8 +8,6 @@ from agora_agent.documents.formats import extension_for
 from agora_agent.documents.readers.office import markdown
 from agora_agent.documents.readers.office.conversion import count_in
 from agora_agent.documents.readers.office.web import ON_THE_WEB, inline_pictures
-from agora_agent.documents.readers.office.workbook import with_tables
-from agora_agent.documents.tables.storing import merge_databases
 from agora_agent.errors import AgentError
 
 MAX_ATTACHMENTS = 100
@@ -46,15 +43,12 @@ def document(
     result.omissions += markdown.left_out(
         count_in(body, OPEN + ON_THE_WEB), "picture", "nothing is fetched from the web"
     )
-    databases = []
     for number, each in enumerate(attachments[:MAX_ATTACHMENTS], 1):
         inner = read_embedded(source, each.data, name=each.name, declared_type=each.content_type)
         for part in inner.parts:
             part.number = number
         result.parts += inner.parts
         result.omissions += inner.omissions
-        if inner.database:
-            databases.append((each.name, inner.database))
     reason = f"only the first {MAX_ATTACHMENTS} are read"
     result.omissions += markdown.left_out(len(attachments[MAX_ATTACHMENTS:]), "attachment", reason)
-    return with_tables(result, source, partial(merge_databases, databases))
+    return result

@@ -10,6 +10,8 @@ import anydoc
 from agora_agent.documents.readers.office.date_formats import date_as_shown, iso_date
 from agora_agent.documents.readers.office.markdown import zipped
 from agora_agent.documents.tables.facts import shown
+from agora_agent.documents.tables.grid import EXACT
+from agora_agent.documents.tables.numbers import CURRENCY
 
 # A number and its format's code.
 Formatted = tuple[float, str]
@@ -30,9 +32,41 @@ DAYS_FROM_1900_TO_1904 = 1462
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general|am/pm', re.IGNORECASE)
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _SIGNED = re.compile(r"[-−–(<▼△▲]|[CD][Rr]\b")
+_CURRENCY = re.compile(rf'"[^"]*"|[\\_*].|\[[^\]]*\]|({CURRENCY})')
+_NAMED_CURRENCY = re.compile(rf"\[\$([^-\]]+)|\[[^\]]*\]|_.|({CURRENCY})(?![a-z])")
 _BATCH = 50_000
 _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+
+
+def with_quoted_currency(code: str) -> str:
+    """Excel takes `£0.00` and `0 zł` as they are. anydoc would drop the sign, and the H of CHF is no hour."""
+    return _CURRENCY.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], code)
+
+
+def value_of(number: float, code: str) -> str | None:
+    """As a grid spells it. Only its format says that a number is a date, a duration, or in which currency."""
+    if (currency := _currency_of(code)) is not None:
+        return f"{EXACT}{number + 0.0:.15g}{currency}"
+    if is_date(code) or number > 10_000:
+        return iso_date(number)
+    is_clock = 0 <= number < 1 and "[h" not in code.lower() and "h" in _LITERALS.sub("", code).lower()
+    return time_value(number * 86_400, is_clock=is_clock)
+
+
+def time_value(seconds: float, *, is_clock: bool) -> str:
+    minutes, second = divmod(round(abs(seconds), 3), 60)
+    text = f"{'-' * (seconds < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{second:06.3f}"
+    return EXACT * (not is_clock) + text.removesuffix(".000")
+
+
+@lru_cache(maxsize=1024)
+def _currency_of(code: str) -> str | None:
+    """With a space before it. None for a date or a time."""
+    if is_date(code) or is_time(code):
+        return None
+    signs = ("".join(found).strip() for found in _NAMED_CURRENCY.findall(code.replace("\\", "")))
+    return next((f" {sign}" for sign in signs if sign), "")
 
 
 @lru_cache(maxsize=1024)

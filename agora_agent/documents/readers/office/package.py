@@ -4,7 +4,7 @@ import posixpath
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from typing import IO, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from lxml import etree
@@ -45,6 +45,9 @@ class Package:
     def read(self, part: str) -> bytes:
         return self._archive.read(self._names[part.lower()])
 
+    def open(self, part: str) -> IO[bytes]:
+        return self._archive.open(self._names[part.lower()])
+
     def xml(self, part: str) -> Element:
         """The part's tree. Changes to it are in `repacked`."""
         if part.lower() not in self._trees:
@@ -63,7 +66,7 @@ class Package:
             ("start",), tag="{*}" + holder, resolve_entities=False, remove_comments=True, remove_pis=True
         )
         parent = None
-        with self._archive.open(self._names[part.lower()]) as file:
+        with self.open(part) as file:
             while data := file.read(BATCH_BYTES):
                 # The parser may still be inside the last child.
                 if parent is not None and (whole := parent[:-1]):
@@ -80,7 +83,7 @@ class Package:
 
     def stream(self, part: str, *tags: str) -> Iterator[Element]:
         """Each element with one of these names, whole, and then forgotten."""
-        with self._archive.open(self._names[part.lower()]) as file:
+        with self.open(part) as file:
             wanted = [f"{{*}}{tag}" for tag in tags]
             for _, element in etree.iterparse(file, tag=wanted, resolve_entities=False, remove_comments=True):
                 yield element

@@ -1,80 +1,166 @@
-"""Sheets, whatever file they came from, as text and as tables to query."""
+"""Sheets, whatever file they came from, as text and as grids to query."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise, repeat
-from pathlib import Path
+from itertools import chain
+from operator import add
 from typing import Any, NamedTuple
 
-from agora_agent.documents.blocks import (
-    Block,
-    Note,
-    Paragraph,
-    Parsed,
-    Part,
-    Picture,
-    Source,
-    TableBlock,
-)
+from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Picture, Source, TableBlock
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import markdown
-from agora_agent.documents.readers.office.date_formats import iso_date, order_of
-from agora_agent.documents.readers.office.number_formats import Formatted, as_shown, is_date, is_time
+from agora_agent.documents.readers.office.date_formats import order_of
+from agora_agent.documents.readers.office.number_formats import Formatted, as_shown, value_of
 from agora_agent.documents.readers.symbols import in_unicode, is_symbolic
-from agora_agent.documents.refusals import page_list
-from agora_agent.documents.tables import Table
-from agora_agent.documents.tables.facts import shown
-from agora_agent.documents.tables.grid import MAX_CELLS, Grid, Value
-from agora_agent.documents.tables.numbers import currency_in, is_code, parse_number
-from agora_agent.documents.tables.storing import store_grids
+from agora_agent.documents.refusals import page_list, too_much_text
+from agora_agent.documents.tables.grid import (
+    EXACT,
+    STRUCK,
+    Cells,
+    Grid,
+    Mark,
+    Stated,
+    column_letters,
+    gaps_in,
+)
+from agora_agent.documents.tables.numbers import is_code
 from agora_agent.errors import AgentError
+
+MAX_CELLS = 12_000_000
+BOXES = {True: "☑", False: "☐"}
+_BATCH_CELLS = 15_000
+_KEPT_LOOKS = 50_000
+_MAX_NAMED = 20
+_PRINT_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))')
+_RANGE = r"[A-Z]{1,3}\d+(?::[A-Z]{1,3}\d+)?"
+_ADDING = re.compile(rf"(?:[-+(),;]|SUM|SUBTOTAL\((?:10)?9|AGGREGATE\(9[,;]\d|{_RANGE})+")
+_STATISTIC = re.compile(rf"(?:(?:AVERAGE|MEDIAN|MIN|MAX|COUNTA?|STDEV\w*)\(|SUBTOTAL\(\d+[,;]){_RANGE}\)")
 
 
 @dataclass(frozen=True, slots=True)
 class Displayed:
-    """A cell whose file holds both its value and how that looks."""
+    """A cell whose file holds both its value, as a grid spells it, and how that looks."""
 
-    value: Value
+    value: str
     text: str
 
 
 Cell = str | float | Formatted | Displayed
-_MAX_NAMED_CELLS = 20
-_PRINT_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))')
 
 
-class Font(NamedTuple):
-    name: str
-    is_struck: bool
+class Style(NamedTuple):
+    """What a cell's formatting may say."""
 
-    @property
-    def matters(self) -> bool:
-        """Whether it changes what a cell says."""
-        return self.is_struck or is_symbolic(self.name)
+    symbol_font: str = ""
+    marks: tuple[Mark, ...] = ()
+    indent: int = 0
+
+    @classmethod
+    def of(cls, font: str, colour: str, is_struck: bool, indent: int = 0) -> "Style | None":
+        marks = (colour,) * bool(colour) + (STRUCK,) * is_struck
+        style = cls(font if is_symbolic(font) else "", marks, indent)
+        return style if any(style) else None
+
+
+class Workbook:
+    """Counts cells and text as they are read, since a small file can repeat them without end."""
+
+    def __init__(self, source: Source) -> None:
+        self.sheets: list[Sheet] = []
+        self._source = source
+        self._cells, self._room = 0, source.max_text_chars
+
+    def add_sheet(self, name: str, *, is_hidden: bool = False) -> "Sheet":
+        self.sheets.append(Sheet(self, name, is_hidden))
+        return self.sheets[-1]
+
+    def count(self, cells: int, chars: int = 0) -> None:
+        self._cells, self._room = self._cells + cells, self._room - chars
+        self.check(0)
+
+    def check(self, more_cells: int) -> None:
+        if self._cells + more_cells > MAX_CELLS:
+            raise AgentError(
+                "too_large", f"The workbook has more than {MAX_CELLS:,} cells. Attach the part that you need."
+            )
+        # Each cell takes three characters of a table in Markdown.
+        if self._room < (self._cells + more_cells) * 3:
+            raise too_much_text(self._source.max_text_chars)
+
+    def parsed(self) -> Parsed:
+        result = Parsed([])
+        for number, sheet in enumerate(self.sheets, 1):
+            result.parts.append(Part([*sheet.blocks()], "sheet", number, sheet.name, sheet.pictures))
+            if sheet.unsaved_formulas:
+                message = (
+                    f'The sheet "{sheet.name}" has formulas with no saved value '
+                    f"({sheet.unsaved_formulas:,}), which are shown as formulas. "
+                    "Open and save the workbook to have them worked out."
+                )
+                result.omissions.append(Omission(message, (number,)))
+        return result
 
 
 @dataclass
 class Sheet:
-    """Rows count from 1 and columns from 0. An empty cell is not there."""
+    """Rows count from 1 and columns from 0. Rows are added from the top, and packed in batches."""
 
+    workbook: Workbook
     name: str
-    is_hidden: bool = False
-    rows: dict[int, dict[int, Cell]] = field(default_factory=dict)
+    is_hidden: bool
+    stated: Stated = field(default_factory=Stated)
     hidden_rows: list[int] = field(default_factory=list)
     hidden_columns: set[int] = field(default_factory=set)
-    # The first row, the last row and the column of each cell that is merged downwards.
-    merged: list[tuple[int, int, int]] = field(default_factory=list)
-    struck: list[tuple[int, int]] = field(default_factory=list)
     unsaved_formulas: int = 0
+    # Check boxes, by the row and the column that they lie on. They are added before the rows.
+    boxes: dict[int, dict[int, str]] = field(default_factory=dict)
+    # Each link's place and address, and the ranges with conditional formatting.
+    links: list[str] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
     # Comments, charts and text boxes.
     after: list[str | Block] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
 
-    def in_font(self, cell: Cell, font: Font, row: int, column: int) -> Cell:
-        if font.is_struck:
-            self.struck.append((row, column))
-        return in_unicode(cell, font.name) if isinstance(cell, str) else cell
+    def __post_init__(self) -> None:
+        self._grid = Grid(Cells(), Cells(), stated=self.stated)
+        self._rows: list[dict[int, Cell]] = []
+        self._waiting = self._counted = 0
+        self._texts: dict[Any, str] = {}
+        self._values: dict[Any, str] = {}
+        self._codes: set[str] = set()
+
+    def add_row(self, number: int, cells: dict[int, Cell]) -> None:
+        """`cells` leaves out the empty ones."""
+        while self.boxes and (row := min(self.boxes)) <= number:
+            boxes = self.boxes.pop(row)
+            if row < number:
+                self.add_row(row, {**boxes})
+            else:
+                cells = cells | {at: _with_box(box, cells.get(at)) for at, box in boxes.items()}
+        if cells:
+            self._rows.append(cells)
+            self._grid.numbers.append(number)
+            self._waiting += len(cells)
+            if self._waiting > _BATCH_CELLS:
+                self._pack()
+
+    def styled(self, cell: Cell, style: Style, row: int, column: int) -> Cell:
+        for mark in style.marks:
+            if cell != "" or (mark != STRUCK and not mark.endswith("text")):
+                self.stated.marks.setdefault(mark, {}).setdefault(column, []).append(row)
+        if style.indent and isinstance(cell, str) and cell:
+            self.stated.levels.setdefault(row, style.indent)
+        return in_unicode(cell, style.symbol_font) if style.symbol_font and isinstance(cell, str) else cell
+
+    def add_box(self, row: int, column: int, is_checked: bool, label: str) -> None:
+        label = "" if re.fullmatch(r"(?:Check Box|Option Button) \d+", label) else label
+        boxes = self.boxes.setdefault(row, {})
+        boxes[column] = " ".join(f"{boxes.get(column, '')} {BOXES[is_checked]} {label}".split())
+
+    def add_formula(self, row: int, column: int, adds: bool | None) -> None:
+        if adds is not None:
+            self.stated.formulas.setdefault(row, {})[column] = adds
 
     def add_margins(self, found: Iterable[tuple[str, str]]) -> None:
         """Excel's printed headers and footers, which may hold the only "In thousands"."""
@@ -85,120 +171,116 @@ class Sheet:
     def add_comment(self, place: str, text: str, author: str) -> None:
         self.after.append(f"{place}: {markdown.comment(text, author)}")
 
-
-def column_letters(column: int) -> str:
-    return (column_letters(column // 26 - 1) if column > 25 else "") + chr(ord("A") + column % 26)
-
-
-def check_cells(count: int) -> None:
-    if count > MAX_CELLS:
-        raise AgentError(
-            "too_large", f"The workbook has more than {MAX_CELLS:,} cells. Attach the part that you need."
+    def blocks(self) -> Iterator[Block]:
+        self.add_row(max(self.boxes, default=0), {})
+        self._pack()
+        grid = self._grid
+        grid.columns, grid.gaps, grid.is_hidden = (
+            grid.typed.used_columns(),
+            gaps_in(grid.numbers),
+            self.is_hidden,
         )
+        grid.typed, grid.values = grid.typed.only(grid.columns), grid.values.only(grid.columns)
+        self.workbook.count(len(grid.numbers) * len(grid.columns) - self._counted)
+        grid.notes = [*self._notes()]
+        yield from map(Note, grid.notes)
+        if orders := sorted({*map(order_of, self._codes)} - {""}):
+            yield Note(f"Dates are shown {' or '.join(orders)}.")
+        if grid.columns:
+            yield TableBlock(_Numbered(grid), grid=grid)
+        elif not self.after:
+            yield Note("This sheet is empty")
+        if self.links:
+            yield Paragraph(f"Links: {', '.join(self.links)}")
+        yield from (Paragraph(each) if isinstance(each, str) else each for each in self.after)
 
-
-def document(source: Source, sheets: Sequence[Sheet]) -> Parsed:
-    result = Parsed([])
-    grids, cells = [], 0
-    for number, sheet in enumerate(sheets, 1):
-        columns = sorted(set(chain.from_iterable(sheet.rows.values())))
-        check_cells(cells := cells + len(columns) * len(sheet.rows))
-        grid, orders = _grid(sheet, columns)
-        grids.append(grid)
-        dates = [f"Dates are shown {' or '.join(orders)}."] if orders else []
-        body = [_table(grid, columns)] if columns else []
-        after = [Paragraph(each) if isinstance(each, str) else each for each in sheet.after]
-        empty = [] if body or after else ["This sheet is empty"]
-        blocks = [*map(Note, [*grid.notes, *dates, *empty]), *body, *after]
-        result.parts.append(Part([*blocks], "sheet", number, sheet.name, sheet.pictures))
-        if sheet.unsaved_formulas:
-            message = (
-                f'The sheet "{sheet.name}" has formulas with no saved value ({sheet.unsaved_formulas:,}), '
-                "which are shown as formulas. Open and save the workbook to have them worked out."
+    def _notes(self) -> Iterator[str]:
+        if self.is_hidden:
+            yield "This sheet is hidden in the workbook."
+        if rows := set(self.hidden_rows).intersection(self._grid.numbers):
+            where = page_list(rows, "row") if len(rows) <= _MAX_NAMED else f"{len(rows):,} rows"
+            yield f"Hidden or filtered out in the sheet, but included here: {where}."
+        if letters := [column_letters(at) for at in self._grid.columns if at in self.hidden_columns]:
+            yield f"Hidden in the sheet, but included here: column {', '.join(letters)}."
+        struck = sorted((row, at) for at, rows in self.stated.marks.get(STRUCK, {}).items() for row in rows)
+        if len(struck) > _MAX_NAMED:
+            yield (
+                "Struck through in the sheet, but included here: cells in "
+                f"{page_list({row for row, _ in struck}, 'row')}."
             )
-            result.omissions.append(Omission(message, (number,)))
-    return with_tables(result, source, lambda database: store_grids(grids, database))
+        elif struck:
+            where = ", ".join(f"{column_letters(column)}{row}" for row, column in struck)
+            yield f"Struck through in the sheet, but included here: {where}."
+        if self.rules:
+            rules = "; ".join(rule[:150] for rule in self.rules[:5]) + "; and more" * (len(self.rules) > 5)
+            yield f"Colours that follow from a rule are not given for each cell: {rules}."
+
+    def _pack(self) -> None:
+        rows, self._rows, self._waiting = self._rows, [], 0
+        places = set().union(*rows)
+        self.workbook.count(len(rows) * len(places))
+        self._counted += len(rows) * len(places)
+        columns: dict[int, list[Any]] = {at: [row.get(at, "") for row in rows] for at in places}
+        if len(self._texts) > _KEPT_LOOKS:
+            self._texts, self._values = {}, {}
+        self._learn(
+            {cell for cell in {*chain(*columns.values())} - self._texts.keys() if type(cell) is not str}
+        )
+        typed = _spelt(columns, self._texts)
+        self.workbook.count(0, sum(map(len, chain(*typed.values()))))
+        if rows:
+            self._grid.typed.add_columns(typed, len(rows))
+            self._grid.values.add_columns(_spelt(columns, self._values), len(rows))
+
+    def _learn(self, cells: set[Cell]) -> None:
+        """How each cell that is not plain text looks, and what a query should find in it."""
+        for cell in cells:
+            if isinstance(cell, float):
+                self._texts[cell] = text = f"{cell + 0.0:.15g}"
+                self._values[cell] = EXACT + text
+            elif isinstance(cell, Displayed):
+                self._texts[cell], self._values[cell] = (
+                    cell.text,
+                    cell.text if is_code(cell.text) and cell.text[0] == "0" else cell.value,
+                )
+        for cell, text in as_shown([cell for cell in cells if isinstance(cell, tuple)]).items():
+            is_padded = text[0] == "0" and is_code(text)
+            self._texts[cell], self._values[cell] = text, text if is_padded else value_of(*cell) or text
+            self._codes.add(cell[1])
 
 
-def with_tables(result: Parsed, source: Source, store: Callable[[Path], Sequence[Table]]) -> Parsed:
-    database = source.new_path(".sqlite")
-    try:
-        result.tables = [table.to_json() for table in store(database)]
-    except AgentError as error:
-        result.omissions.append(Omission(f"It can be read, but not queried. {error.message}"))
-    except MemoryError:
-        result.omissions.append(Omission("It can be read, but not queried: its tables take too much memory."))
-    result.database = database if result.tables else None
-    return result
-
-
-def _grid(sheet: Sheet, columns: list[int]) -> tuple[Grid, list[str]]:
-    """Empties the sheet's rows into a grid. Also gives the orders in which it shows days and months."""
-    numbers = sorted(sheet.rows)
-    rows: list[list[Any]] = [[*map(sheet.rows.pop(number).get, columns, repeat(""))] for number in numbers]
-    texts, values = _readings({cell for cell in chain.from_iterable(rows) if not isinstance(cell, str)})
-    typed: list[list[Any]] = [[*map(texts.get, row, row)] for row in rows]
-    for row in rows:
-        row[:] = map(values.get, row, row)
-    grid = Grid(sheet.name, numbers, typed, rows, is_hidden=sheet.is_hidden, columns=columns)
-    grid.gaps = {at for at, (above, number) in enumerate(pairwise(numbers), 1) if number - above > 1}
-    _fill_merged(sheet, rows, numbers, columns)
-    if sheet.is_hidden:
-        grid.notes.append("This sheet is hidden in the workbook.")
-    if hidden_rows := set(sheet.hidden_rows).intersection(numbers):
-        where = page_list(hidden_rows, "row") if len(hidden_rows) <= 20 else f"{len(hidden_rows):,} rows"
-        grid.notes.append(f"Hidden or filtered out in the sheet, but included here: {where}.")
-    if letters := [column_letters(column) for column in columns if column in sheet.hidden_columns]:
-        grid.notes.append(f"Hidden in the sheet, but included here: column {', '.join(letters)}.")
-    if len(sheet.struck) > _MAX_NAMED_CELLS:
-        where = page_list({row for row, _ in sheet.struck}, "row")
-        grid.notes.append(f"Struck through in the sheet, but included here: cells in {where}.")
-    elif sheet.struck:
-        where = ", ".join(f"{column_letters(column)}{row}" for row, column in sheet.struck)
-        grid.notes.append(f"Struck through in the sheet, but included here: {where}.")
-    codes = {cell[1] for cell in texts if isinstance(cell, tuple)}
-    return grid, sorted(set(map(order_of, codes)) - {""})
-
-
-def _readings(cells: set[Cell]) -> tuple[dict[Any, str], dict[Any, Value]]:
-    """How each cell that is not plain text looks, and what a query should find in it."""
-    texts: dict[Any, str] = {cell: shown(cell) for cell in cells if isinstance(cell, float)}
-    looks = as_shown([cell for cell in cells if isinstance(cell, tuple)])
-    values: dict[Any, Value] = {}
-    for cell, text in looks.items():
-        number, code = cell
-        values[cell] = (iso_date(number) or text) if is_date(code) else text if is_time(code) else number
-    texts |= looks
-    for each in cells:
-        if isinstance(each, Displayed):
-            texts[each], values[each] = each.text, each.value
-    amounts = [cell for cell, value in values.items() if isinstance(value, float)]
-    values |= {cell: texts[cell] for cell in amounts if texts[cell][:1] == "0" and is_code(texts[cell])}
-    # Only its format says which currency a number is in, and two currencies must not be added up.
-    if len(set(currency_in("\n".join([texts[cell] for cell in amounts])))) > 1:
-        values |= {
-            cell: f"{values[cell]:.14e} {sign}" for cell in amounts for sign in currency_in(texts[cell])
-        }
-    return texts, values
-
-
-def _fill_merged(sheet: Sheet, rows: list[list[Any]], numbers: list[int], columns: list[int]) -> None:
-    """A name that is merged down several rows belongs to each. An amount counts once."""
-    if not sheet.merged:
-        return
-    row_at = {number: at for at, number in enumerate(numbers)}
-    column_at = {column: at for at, column in enumerate(columns)}
-    for first, last, column in sheet.merged:
-        if first in row_at and column in column_at:
-            at, place = row_at[first], column_at[column]
-            name = rows[at][place]
-            while isinstance(name, str) and not parse_number(name) and numbers[at + 1 : at + 2] <= [last]:
-                if (at := at + 1) == len(rows) or rows[at][place]:
-                    break
-                rows[at][place] = name
-
-
-def _table(grid: Grid, columns: list[int]) -> TableBlock:
+class _Numbered(Sequence[Sequence[str]]):
     """With the sheet's own row numbers and column letters, which formulas and comments refer to."""
-    rows = [[str(number), *row] for number, row in zip(grid.numbers, grid.typed, strict=True)]
-    return TableBlock([["Row", *map(column_letters, columns)], *rows])
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._header = grid, ("Row", *map(column_letters, grid.columns))
+
+    def __len__(self) -> int:
+        return len(self._grid.numbers) + 1
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at := range(len(self))[at], range):
+            return [self[each] for each in at]
+        return (str(self._grid.numbers[at - 1]), *self._grid.typed[at - 1]) if at else self._header
+
+    def __iter__(self) -> Iterator[Sequence[str]]:
+        return chain([self._header], map(add, zip(map(str, self._grid.numbers)), self._grid.typed))
+
+
+def _spelt(columns: dict[int, list[Any]], spellings: dict[Any, str]) -> dict[int, list[Any]]:
+    return {at: [*map(spellings.get, cells, cells)] for at, cells in columns.items()}
+
+
+def _with_box(box: str, cell: Cell | None) -> str:
+    """A box is often linked to the cell under it, which then says the same."""
+    return f"{box} {cell}" if isinstance(cell, str) and cell not in ("TRUE", "FALSE") else box
+
+
+def adds_rows(formula: str, column: int) -> bool | None:
+    """True for a sum or difference of its own column's cells, and False for their average or the like."""
+    formula = formula.replace("$", "").replace(" ", "")
+    is_sum = bool(_ADDING.fullmatch(formula))
+    if not is_sum and not _STATISTIC.fullmatch(formula):
+        return None
+    letters = re.findall(r"([A-Z]+)\d+", formula)
+    return is_sum if len(letters) > 1 and {*letters} == {column_letters(column)} else None

@@ -1,0 +1,79 @@
+"""What the styles of an Excel workbook say: number formats, fonts and colours."""
+
+import colorsys
+from contextlib import suppress
+
+from xlrd.formatting import default_palette
+
+from agora_agent.documents.readers.office.number_formats import BUILT_IN, GENERAL, with_quoted_currency
+from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of
+from agora_agent.documents.readers.office.workbook import Style
+from agora_agent.documents.tables.marks import colour_of
+
+TRUE = ("1", "true")
+_THEME = ("lt1", "dk1", "lt2", "dk2", *(f"accent{n}" for n in range(1, 7)))
+
+
+class Styles:
+    def __init__(self, package: Package, main: str) -> None:
+        # By the number that a cell has for its style.
+        self.codes: dict[str, str] = {}
+        self.styles: dict[str, Style | None] = {}
+        # What each conditional format would do.
+        self.conditional: list[Style | None] = []
+        self._theme = {
+            str(_THEME.index(name_of(colour))): attribute(colour[0], "lastClr") or attribute(colour[0], "val")
+            for part in package.linked(main, "theme")
+            for colour in package.xml(part).iterfind("{*}themeElements/{*}clrScheme/*")
+            if name_of(colour) in _THEME and len(colour)
+        }
+        self._palette = [bytes(rgb).hex() for rgb in default_palette[80][:8] + default_palette[80]]
+        for root in map(package.xml, package.linked(main, "styles")):
+            self._palette = [each.get("rgb", "") for each in root.iter("{*}rgbColor")] or self._palette
+            self._read(root)
+
+    def _read(self, root: Element) -> None:
+        own = root.iterfind("{*}numFmts/{*}numFmt")
+        codes = BUILT_IN | {int(each.get("numFmtId", 0)): each.get("formatCode", GENERAL) for each in own}
+        fonts, fills = (
+            {str(n): each for n, each in enumerate(root.iterfind(path))}
+            for path in ("{*}fonts/*", "{*}fills/*")
+        )
+        for number, each in enumerate(root.iterfind("{*}cellXfs/{*}xf")):
+            if (code := codes.get(int(each.get("numFmtId", 0)), GENERAL)) not in (GENERAL, "@", ""):
+                self.codes[str(number)] = with_quoted_currency(code)
+            fill = fills.get(each.get("fillId", ""))
+            colour = (
+                None
+                if fill is None or attribute(fill.find("*"), "patternType") == "none"
+                else fill.find("*/{*}fgColor")
+            )
+            indent = attribute(each.find("{*}alignment"), "indent")
+            self.styles[str(number)] = self.style(fonts.get(each.get("fontId", "")), colour, int(indent or 0))
+        self.conditional = [
+            self.style(each.find("{*}font"), each.find("{*}fill/*/{*}bgColor"))
+            for each in root.iter("{*}dxf")
+        ]
+
+    def style(self, font: Element | None, fill: Element | None = None, indent: int = 0) -> Style | None:
+        values = {name_of(each): each.get("val", "1") for each in (() if font is None else font)}
+        # Underlined colour is a link's.
+        text = self._rgb(None if font is None or values.get("u", "none") != "none" else font.find("{*}color"))
+        name = values.get("name") or values.get("rFont", "")
+        return Style.of(name, colour_of(self._rgb(fill), text), values.get("strike") in TRUE, indent)
+
+    def _rgb(self, colour: Element | None) -> str:
+        if colour is not None:
+            with suppress(ValueError, LookupError):
+                rgb = (
+                    colour.get("rgb")
+                    or self._theme.get(colour.get("theme", ""))
+                    or self._palette[int(colour.get("indexed", ""))]
+                )
+                hue, light, saturation = colorsys.rgb_to_hls(
+                    *(each / 255 for each in bytes.fromhex(rgb[-6:]))
+                )
+                tint = float(colour.get("tint", 0))
+                light += tint * (1 - light if tint > 0 else light)
+                return bytes(round(each * 255) for each in colorsys.hls_to_rgb(hue, light, saturation)).hex()
+        return ""

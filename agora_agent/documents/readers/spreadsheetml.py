@@ -1,0 +1,79 @@
+"""XML. Excel 2003's kind, which many sites export as .xls, is read as the workbook that it is."""
+
+from lxml import etree
+
+from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.readers import text
+from agora_agent.documents.readers.office.package import Element, attribute, name_of
+from agora_agent.documents.readers.office.workbook import Cell, Displayed, Sheet, Style, Workbook
+from agora_agent.documents.tables.grid import column_letters
+from agora_agent.documents.tables.marks import colour_of
+
+_NAMESPACE = b"urn:schemas-microsoft-com:office:spreadsheet"
+
+
+def is_workbook(source: Source) -> bool:
+    with source.path.open("rb") as file:
+        start = file.read(2000).replace(b"\0", b"")
+    return (
+        start.lstrip(b"\xef\xbb\xbf\xff\xfe \r\n\t").startswith(b"<")
+        and b"Workbook" in start
+        and _NAMESPACE in start
+    )
+
+
+def read(source: Source) -> Parsed:
+    if not is_workbook(source):
+        return text.read(source)
+    workbook, styles = Workbook(source), dict[str, Style | None]()
+    sheet, number, tags = workbook.add_sheet(""), 0, ("{*}Style", "{*}Row", "{*}Worksheet")
+    try:
+        for _, element in etree.iterparse(source.path, tag=tags, resolve_entities=False):
+            if name_of(element) == "Style":
+                font, fill = element.find("{*}Font"), element.find("{*}Interior")
+                colour = colour_of(attribute(fill, "Color"), attribute(font, "Color"))
+                is_struck = attribute(font, "StrikeThrough") == "1"
+                styles[attribute(element, "ID")] = Style.of(attribute(font, "FontName"), colour, is_struck)
+            elif name_of(element) == "Row":
+                number = int(attribute(element, "Index") or number + 1)
+                _read_row(element, number, sheet, styles)
+            else:
+                sheet.name, number = attribute(element, "Name"), 0
+                sheet = workbook.add_sheet("")
+            element.clear()
+    except (etree.XMLSyntaxError, ValueError):
+        return text.read(source)  # Its source still has all that it says.
+    workbook.sheets.pop()
+    return workbook.parsed()
+
+
+def _read_row(row: Element, number: int, sheet: Sheet, styles: dict[str, Style | None]) -> None:
+    cells: dict[int, Cell] = {}
+    column = 0
+    for element in row.iterfind("{*}Cell"):
+        column = int(attribute(element, "Index") or column + 1) - 1
+        data, place = element.find("{*}Data"), f"{column_letters(column)}{number}"
+        words, kind = "" if data is None else "".join(map(str, data.itertext())), attribute(data, "Type")
+        cell: Cell = words if words.strip() else ""
+        if cell and kind == "Number":
+            cell = float(words)
+        elif cell and kind == "Boolean":
+            cell = "TRUE" if words == "1" else "FALSE"
+        elif cell and kind == "DateTime":
+            cell = Displayed(
+                moment := words.removesuffix(".000").removesuffix("T00:00:00").removeprefix("1899-12-31T"),
+                moment,
+            )
+        if style := styles.get(attribute(element, "StyleID") or attribute(row, "StyleID")):
+            cell = sheet.styled(cell, style, number, column)
+        if cell != "":
+            cells[column] = cell
+        down, across = (int(attribute(element, name) or 0) for name in ("MergeDown", "MergeAcross"))
+        if down or across:
+            sheet.stated.merged[number, column] = number + down, column + across
+        sheet.links += [f"{place} {address}" for address in [attribute(element, "HRef")] if address]
+        for comment in element.iterfind("{*}Comment"):
+            sheet.add_comment(place, "".join(map(str, comment.itertext())), attribute(comment, "Author"))
+        column += across + 1
+    sheet.hidden_rows += [number] * (attribute(row, "Hidden") == "1")
+    sheet.add_row(number, cells)

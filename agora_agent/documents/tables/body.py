@@ -1,0 +1,115 @@
+"""A table's rows as typed columns, with what tells one kind of row from another."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import compress
+
+from agora_agent.documents.tables.columns import Habits, Reading, read_column, tidy_text
+from agora_agent.documents.tables.facts import NUMERIC
+from agora_agent.documents.tables.grid import EXACT, SEPARATOR, Grid
+from agora_agent.documents.tables.labels import Label, labels_among
+from agora_agent.documents.tables.layout import Layout
+from agora_agent.documents.tables.numbers import parse_number
+
+_LONGEST_GROUP_NAME = 200
+
+
+class Body:
+    """Rows count from the start of the layout's span, and a skipped one is empty.
+
+    `groups` gives the columns whose empty cells take the name above them, as the rows that have each name.
+    """
+
+    def __init__(
+        self, grid: Grid, layout: Layout, groups: Mapping[int, Iterable[tuple[range, str]]] | None = None
+    ) -> None:
+        self.grid, self.layout, self._groups = grid, layout, groups or {}
+        self.start, self.size = layout.span.start, len(layout.span)
+        self.row_numbers = grid.numbers[self.start : layout.span.stop]
+        self.counted = bytearray(b"\1" * self.size)
+        for at in layout.skipped:
+            self.counted[at - self.start] = 0
+        self.gaps = {at - self.start for at in grid.gaps if at in layout.span}
+        habits, self.columns = Habits(grid.separator), dict[int, Reading]()
+        for at in range(grid.values.width):
+            cells = self.cells(at)
+            if at in layout.headers or any(map(str.strip, cells)):
+                self.columns[at] = self._read(at, cells, habits)
+        for at in [at for at, reading in self.columns.items() if reading.is_guess]:
+            self.columns[at] = self._read(at, self.cells(at), habits)
+        # Notes and sums that someone typed beside the table say nothing of its rows.
+        last = max(layout.headers, default=grid.values.width)
+        self.own = {at: each for at, each in self.columns.items() if at <= last and 1 in each.filled}
+        self.measures = {
+            at: each
+            for at, each in self.own.items()
+            if each.type in NUMERIC and (at == max(self.own) or not _are_years(each))
+        }
+
+    def _read(self, column: int, cells: list[str], habits: Habits) -> Reading:
+        reading = read_column(" ".join(self.layout.headers.get(column, ())), cells, self.row_numbers, habits)
+        if self.grid.values is self.grid.typed and column not in self._groups:
+            reading.is_as_typed = reading.packed == SEPARATOR.join(cells)
+        return reading
+
+    def cells(self, column: int) -> list[str]:
+        cells = self.grid.values.column(column, self.layout.span)
+        for rows, name in [*self._merged_down(column, cells), *self._groups.get(column, ())]:
+            if len(name) <= _LONGEST_GROUP_NAME:
+                cells[rows.start : rows.stop] = [cells[at] if cells[at].strip() else name for at in rows]
+        for at in self.layout.skipped:
+            cells[at - self.start] = ""
+        return cells
+
+    def _merged_down(self, column: int, cells: list[str]) -> Iterator[tuple[range, str]]:
+        """A name that is merged down several rows belongs to each. An amount counts once."""
+        numbers, place = self.row_numbers, self.grid.place_of(column)
+        for (top, left), (bottom, _) in self.grid.stated.merged.items():
+            if left == place and bottom > top and (at := self.position(top)) is not None:
+                is_amount = cells[at][:1] == EXACT or parse_number(cells[at].strip())
+                if self.counted[at] and not is_amount:
+                    yield range(at, bisect_right(numbers, bottom)), cells[at]
+
+    def position(self, row_number: int) -> int | None:
+        at = bisect_left(self.row_numbers, row_number)
+        return at if at < self.size and self.row_numbers[at] == row_number else None
+
+    def row(self, at: int) -> dict[int, str]:
+        """The cells that hold anything."""
+        return {
+            n: text for n, cell in enumerate(self.grid.values[self.start + at]) if (text := tidy_text(cell))
+        }
+
+    def cited(self, rows: Iterable[int]) -> str:
+        return self.grid.cited([self.start + at for at in sorted(rows)])
+
+    def empty_in(self, readings: Iterable[Reading]) -> list[int]:
+        """The rows that have no value in any of these columns."""
+        bits = int.from_bytes(self.counted)
+        for reading in readings:
+            bits &= ~int.from_bytes(reading.filled)
+        return [at for at, is_empty in enumerate(bits.to_bytes(self.size)) if is_empty] if bits else []
+
+    def level(self, at: int) -> int:
+        """How far a row is indented. One space is a slip."""
+        first = next((cell for cell in self.grid.typed[self.start + at] if cell.strip()), "")
+        spaces = 0 if parse_number(first.strip()) else len(first) - len(first.lstrip())
+        return self.grid.stated.levels.get(self.row_numbers[at], 0) + spaces // 2
+
+    @cached_property
+    def labels(self) -> dict[int, Label]:
+        """The rows that have a word for a total or the like."""
+        labels: dict[int, Label] = {}
+        for column, reading in self.own.items():
+            if reading.type == "text" or reading.notes or reading.doubts:
+                cells = self.cells(column)
+                if found := labels_among(set(cells)):
+                    labels = {at: found[cell] for at, cell in enumerate(cells) if cell in found} | labels
+        return labels
+
+
+def _are_years(reading: Reading) -> bool:
+    return reading.type == "integer" and all(
+        1900 <= year < 2100 for year in compress(reading.numbers, reading.filled)
+    )

@@ -1,0 +1,181 @@
+"""From a grid to its tables: their rows, their typed columns, and all that must be said of them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import compress
+
+from agora_agent.documents.blocks import one_line
+from agora_agent.documents.tables import checks
+from agora_agent.documents.tables.body import Body
+from agora_agent.documents.tables.columns import Reading
+from agora_agent.documents.tables.facts import NUMERIC, ROW, Check, Column, Table, identifier
+from agora_agent.documents.tables.grid import Grid, listed
+from agora_agent.documents.tables.groups import find_groups, find_headings, find_sections
+from agora_agent.documents.tables.layout import Layout, layouts
+from agora_agent.documents.tables.marks import colour_notes, mark_columns, telling_marks
+from agora_agent.documents.tables.split_tables import side_by_side
+from agora_agent.documents.tables.totals import Totals, find_totals
+
+_LONGEST_NAME = 120
+_STAND_INS = (-999, -999.9, -9999, -99999)
+
+
+@dataclass
+class Built:
+    """A table that has no name yet, with a reading for each of its columns."""
+
+    table: Table
+    readings: list[Reading]
+    body: Body
+    # Of all the grid's columns.
+    names: list[str]
+    # What its colours say, for the sheet's text.
+    colours: list[str]
+
+
+def build_tables(grid: Grid) -> Iterator[Built]:
+    for part in side_by_side(grid):
+        for layout in layouts(part):
+            yield from _build(part, layout)
+
+
+def unique(wanted: str, taken: set[str]) -> str:
+    name = wanted = one_line(wanted, _LONGEST_NAME) or "_"
+    number = 1
+    while name.casefold() in taken:
+        number += 1
+        name = f"{wanted}_{number}"
+    taken.add(name.casefold())
+    return name
+
+
+def _build(grid: Grid, layout: Layout, inherited: list[Check] | None = None) -> Iterator[Built]:
+    """`inherited` is given for one breakdown of a report."""
+    body = Body(grid, layout)
+    headings = find_headings(body)
+    for at in headings:
+        body.counted[at] = 0
+    totals = find_totals(body, headings)
+    cuts, is_chance = checks.breakdowns(body, sorted(headings), totals) if inherited is None else ([], False)
+    if cuts:
+        yield from _build_breakdowns(body, cuts, is_chance)
+        return
+    taken = {ROW}
+    names = {
+        at: unique(" ".join(layout.headers.get(at, ())) or f"column_{at + 1}", taken)
+        for at in range(grid.values.width)
+    }
+    found = [*(inherited or ()), *checks.of_totals(body, totals, names), *checks.of_ragged_rows(body, names)]
+    groups = find_groups(body, headings, totals)
+    titles = {at: " ".join(row[n] for n in row if n not in groups) for at, row in headings.items()}
+    sections = find_sections(body, {at: title for at, title in titles.items() if title}, totals)
+    if skipped := dict.fromkeys(headings, "a heading") | totals.skipped:
+        layout.skipped |= {body.start + at: reason for at, reason in skipped.items()}
+    if skipped or groups:
+        body = Body(grid, layout, groups)
+    notes = [*_skipped(body), *grid.notes, *layout.notes]
+    if groups:
+        named = listed([identifier(names[at]) for at in groups])
+        notes.append(f"A group is named once in {named}, so an empty cell there was given the name above it.")
+    readings = {names[at]: reading for at, reading in body.columns.items()}
+    for at, reading in body.columns.items():
+        reading.unit = reading.unit or one_line(layout.units.get(at, ""))
+        found += [Check(f"Column {identifier(names[at])}: {doubt}", (names[at],)) for doubt in reading.doubts]
+        if reading.units:
+            name = unique(names[at] + ("_unit" if reading.type in NUMERIC else "_zone"), taken)
+            readings[name] = Reading("text", reading.units)
+            found.append(_mixed_units(names[at], name, reading))
+    parted_by = [names[at] for at in groups if any(at in row for row in headings.values())]
+    if sections:
+        parted_by.append(unique("section", taken))
+        readings[parted_by[-1]] = Reading("text", [*map(str.__mul__, sections, body.counted)])
+    found += [*_across_sections(body, totals, parted_by, readings, names), *checks.of_categories(body, names)]
+    marks = telling_marks(body)
+    for name, reading in mark_columns(body, marks, names).items():
+        readings[name := unique(name, taken)] = reading
+        notes += [f"Formatting sets some rows apart. They are counted: see the column {name}."] * (
+            name[0] == "_"
+        )
+    places = {name: at for at, name in names.items()}
+    columns = tuple(_facts(name, each, body, places.get(name), found) for name, each in readings.items())
+    table = Table("", body.counted.count(1), columns, tuple(notes), tuple(found))
+    yield Built(table, [*readings.values()], body, [*names.values()], [*colour_notes(body, marks)])
+
+
+def _build_breakdowns(body: Body, cuts: list[int], is_chance: bool) -> Iterator[Built]:
+    layout, starts = body.layout, [body.start + at for at in (0, *cuts)]
+    rows = listed([body.row_numbers[at] for at in cuts])
+    said = (
+        f"From row {rows} on, rows add up to the same whole again, so each breakdown is a table of its own."
+    )
+    doubts = [Check(f"{said} If they are different things, add the tables up.")] if is_chance else []
+    for start, stop in zip(starts, [*starts[1:], layout.span.stop], strict=True):
+        skipped = {at: reason for at, reason in layout.skipped.items() if start <= at < stop}
+        notes = layout.notes + [said] * (not is_chance)
+        yield from _build(
+            body.grid, replace(layout, span=range(start, stop), skipped=skipped, notes=notes), doubts
+        )
+
+
+def _mixed_units(name: str, units: str, reading: Reading) -> Check:
+    kinds = listed(sorted({unit or "none" for unit in compress(reading.units or (), reading.filled)}))
+    if reading.type in NUMERIC:
+        said = f"It mixes units ({kinds}), so a sum must group by {identifier(units)}."
+    else:
+        said = f"Its times are as written, in several zones ({kinds}): see {identifier(units)}."
+    return Check(f"Column {identifier(name)}: {said}", (name,), unless=(units,))
+
+
+def _across_sections(
+    body: Body, totals: Totals, parted_by: list[str], readings: dict[str, Reading], names: dict[int, str]
+) -> Iterator[Check]:
+    """Sections may be income and costs. Only a total of them all says that they add up."""
+    if parted_by and parted_by[0] in readings and not any(map(totals.covers_all, totals.spans)):
+        kinds = [*dict.fromkeys(compress(readings[parted_by[0]].values, body.counted))]
+        if len(kinds) > 1:
+            yield Check(
+                f"The rows are in sections ({listed([one_line(kind, 40) or 'none' for kind in kinds])}) that "
+                f"the file does not add together. Filter or group by {identifier(parted_by[0])}.",
+                tuple(names[at] for at in body.measures),
+                unless=tuple(parted_by),
+            )
+
+
+def _skipped(body: Body) -> list[str]:
+    grid, layout, by_reason = body.grid, body.layout, defaultdict(list)
+    for at in sorted(layout.skipped):
+        by_reason[layout.skipped[at]].append(at)
+    notes = [f"Skipped as {reason}: {grid.cited(rows)}." for reason, rows in by_reason.items() if reason]
+    first, last = body.counted.find(1), body.counted.rfind(1)
+    if gaps := sum(first < at <= last for at in body.gaps):
+        notes.append(f"Skipped empty rows in {gaps:,} {'place' if gaps == 1 else 'places'}.")
+    if body.size < len(grid.values):
+        first, last = body.row_numbers[0], body.row_numbers[-1]
+        notes.append(f"This table is rows {first} to {last}. The other rows are in tables of their own.")
+    return notes
+
+
+def _facts(name: str, reading: Reading, body: Body, place: int | None, found: list[Check]) -> Column:
+    empty = max(0, body.counted.count(1) - reading.filled.count(1))
+    column = Column(name, reading.type, empty, reading.unit, scale=reading.scale or None)
+    if place is not None:
+        headers = tuple(one_line(each, _LONGEST_NAME) for each in body.layout.headers.get(place, ()))
+        column = replace(column, position=place + 1, headers=headers * (len(headers) > 1))
+    notes = reading.notes + ["Percentages are fractions: 12.5% is 0.125."] * (reading.unit == "%")
+    if (
+        reading.type in NUMERIC
+        and not reading.units
+        and (numbers := [*compress(reading.numbers, reading.filled)])
+    ):
+        column = replace(column, least=min(numbers), greatest=max(numbers))
+        is_in_doubt = any(name in check.columns or not check.columns for check in found)
+        if not is_in_doubt and max(-min(numbers), max(numbers)) < 1e300:
+            total = math.fsum(numbers)
+            column = replace(column, total=total if reading.scale is None else round(total, reading.scale))
+    elif reading.type in ("date", "datetime", "time") and (values := {*reading.values} - {""}):
+        column = replace(column, least=min(values), greatest=max(values))
+    if column.least in _STAND_INS:
+        notes.append(f"{column.least:g} is counted as a number, but may stand for no value.")
+    return replace(column, notes=tuple(notes))

@@ -1,0 +1,199 @@
+"""What may still be wrong with a table's figures once it is read, and which figures that touches."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
+
+from agora_agent.documents.tables.body import Body
+from agora_agent.documents.tables.columns import Reading, is_figure, sample_of
+from agora_agent.documents.tables.facts import Check, identifier, shown
+from agora_agent.documents.tables.grid import listed, quoted
+from agora_agent.documents.tables.labels import Label, labels_among
+from agora_agent.documents.tables.layout import MAX_TABLES
+from agora_agent.documents.tables.numbers import is_currency
+from agora_agent.documents.tables.sums import digits
+from agora_agent.documents.tables.totals import DERIVED, NO_SUM, Totals
+
+_MAX_CATEGORIES = 300
+# A longer table is not searched for a category that totals the others, unless a word says so.
+_SEARCHED_ROWS = 20_000
+_MAX_NAMED_ROWS = 500
+
+
+def breakdowns(body: Body, headings: Sequence[int], totals: Totals) -> tuple[list[int], bool]:
+    """Where a report starts to divide the same whole in another way, and whether that could be chance."""
+    sums = totals.sums
+    if not sums.measures or totals.is_list or totals.doubtful or any(map(totals.covers_all, totals.spans)):
+        return [], False
+    lead = sums.measures[0]
+    if totals.spans:
+        largest = max(totals.spans, key=lambda at: abs(lead.stated[at]))
+        whole = [measure.stated[largest] for measure in sums.measures]
+    elif len(headings) > 1:
+        whole = sums.totals(range(next((at for at in headings if any(lead.values[:at])), 0)))
+    else:
+        return [], False
+    cuts = []
+    for end in sums.runs_of(whole):
+        cut = next(
+            (at for at in range(end + 1, body.size) if at in headings or totals.opens(at) or lead.values[at]),
+            body.size,
+        )
+        cuts.append(cut)
+    is_tiled = all(cut in headings or cut == body.size for cut in cuts) and cuts[-1:] == [body.size]
+    is_chance = sum(map(digits, {*whole})) < 4
+    if not 1 < len(cuts) <= MAX_TABLES or not (
+        is_tiled or (totals.spans and (body.size in cuts or not is_chance))
+    ):
+        return [], False
+    return [cut for cut in cuts if cut < body.size], is_chance
+
+
+def of_totals(body: Body, totals: Totals, names: Mapping[int, str]) -> Iterator[Check]:
+    """Each stated total against our own sum, and the rows that may be totals."""
+    sums = totals.sums
+    for (column, reading), measure in zip(body.measures.items(), sums.all, strict=False):
+        for at in sorted([*totals.spans, *totals.with_reason(NO_SUM)], reverse=True):
+            span = totals.spans.get(at) or _likely_span(at, totals)
+            parts, stated = [*filter(None, measure.values[span.start : span.stop])], measure.stated[at]
+            if not stated or not parts or measure.agrees(stated, total := math.fsum(parts), len(parts)):
+                continue
+            # A total row gives a rate or a price as an average.
+            if at in totals.spans and (min(parts) <= stated <= max(parts) or reading.unit == "%"):
+                continue
+            yield Check(
+                f"The file gives {shown(stated)} for {identifier(names[column])} in {body.cited([at])}, but "
+                f"rows {body.row_numbers[span[0]]} to {body.row_numbers[span[-1]]} add up to "
+                f"{shown(round(total, 6))}. A row is misread, missing or counted twice, or that "
+                "total is wrong.",
+                (names[column],),
+            )
+            break
+    outermost = (
+        [at for at in totals.spans if not any(at in span for span in totals.spans.values())]
+        if len(totals.spans) < 50
+        else []
+    )
+    if len(outermost) == 1 and not totals.covers_all(at := outermost[0]):
+        others = [
+            row
+            for row in compress(range(body.size), sums.counted)
+            if row not in totals.spans[at] and sums.filled(row)
+        ]
+        if others and not {*others} <= totals.doubtful:
+            said = (
+                f"The total in {body.cited([at])} leaves out rows that are counted here: "
+                f"{body.cited(others)}."
+            )
+            yield Check(said, rows=_numbered(body, others))
+    if derived := totals.with_reason(DERIVED):
+        yield Check(
+            "The file does not simply add its rows up, so their sum may mean nothing: see "
+            f"{body.cited(derived)}.",
+            tuple(names[column] for column in body.measures),
+        )
+    if doubtful := sorted(totals.doubtful) or _counted_again(totals):
+        what = "part of the row above" if {*doubtful} <= totals.indented else "a total or a note"
+        yield Check(
+            f"Counted as data, but perhaps {what}: {body.cited(doubtful)}.",
+            rows=_numbered(body, doubtful),
+        )
+
+
+def _numbered(body: Body, rows: Sequence[int]) -> tuple[int, ...]:
+    return tuple(body.row_numbers[at] for at in rows) if len(rows) <= _MAX_NAMED_ROWS else ()
+
+
+def _likely_span(at: int, totals: Totals) -> range:
+    """The rows since the total before it, or else all above it, or else all below."""
+    counted = totals.sums.counted
+    start = max((row for row in (*totals.spans, *totals.with_reason(NO_SUM)) if row < at), default=0)
+    spans = (range(start, at), range(at), range(at, len(counted)))
+    return next((span for span in spans if 1 in counted[span.start : span.stop]), spans[-1])
+
+
+def _counted_again(totals: Totals) -> list[int]:
+    """The largest row, where the others add up to a multiple of it: a country, its regions and towns."""
+    if not totals.sums.measures or totals.is_list or any(map(totals.covers_all, totals.spans)):
+        return []
+    lead = totals.sums.measures[0]
+    at, count = lead.values.index(max(lead.values)), totals.sums.counted.count(1)
+    found = []
+    for measure in totals.sums.measures:
+        if (whole := measure.values[at]) > 0 and 1 <= (times := (sum(measure.values) - whole) / whole) < 6:
+            agrees = measure.agrees(whole * round(times), whole * times, count) and count > 2 * times + 1
+            found.append(digits(whole) - 1 if agrees else -1)
+    return [at] if sum(found) >= 3 else []
+
+
+def of_categories(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
+    """Columns that a sum must be grouped by: of currencies, or with a value that totals the others."""
+    amounts = tuple(names[column] for column in body.measures)
+    for column, reading in body.own.items():
+        if reading.type != "text" or not amounts:
+            continue
+        values, name = reading.values, names[column]
+        if (
+            len({*sample_of(values)}) > len(sample_of(values)) * 0.6 + 2
+            or not 1 < len(kinds := {*values} - {""}) < _MAX_CATEGORIES
+        ):
+            continue
+        if all(len(kind) <= 3 for kind in kinds) and sum(map(is_currency, kinds)) * 2 >= len(kinds):
+            said = f"The rows are in several currencies ({listed(sorted(kinds))}), so a sum of amounts must"
+            yield Check(f"{said} group by {identifier(name)}.", amounts, unless=(name,))
+        elif len(kinds) > 2 and (whole := _totalling(values, labels_among(kinds), [*body.measures.values()])):
+            said = f"The rows where {identifier(name)} is {quoted([whole])} seem to total the others."
+            yield Check(f"{said} Filter or group by it, or they are counted twice.", amounts, unless=(name,))
+
+
+def _totalling(values: list[str], labels: dict[str, Label], measures: list[Reading]) -> str:
+    if not labels and len(values) > _SEARCHED_ROWS:
+        return ""
+    counts = Counter(filter(None, values))
+    for measure in sorted(measures, key=lambda each: -sum(map(digits, sample_of(each.numbers)[:30])))[:2]:
+        by_kind: dict[str, float] = defaultdict(float)
+        for kind, number in zip(values, measure.numbers, strict=True):
+            by_kind[kind] += number
+        largest = max(by_kind, key=by_kind.__getitem__)
+        own, label = by_kind[largest], labels.get(largest)
+        rest = sum(by_kind.values()) - own
+        tolerance = 0.6 if label in (Label.TOTAL, Label.ALL) else 0.02 if label else 1e-5 * (digits(own) > 3)
+        # Such a value comes once with each set of the others.
+        is_regular = counts[largest] > 1 and (label or max(counts.values()) == min(counts.values()))
+        if tolerance and own and is_regular and math.isclose(own, rest, rel_tol=tolerance):
+            return largest
+    return ""
+
+
+def of_ragged_rows(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
+    """Rows of a CSV with a separator too many or too few."""
+    width, lengths = max(body.layout.headers, default=-1) + 1, body.grid.lengths[body.start :][: body.size]
+    if not width or not lengths or {*lengths} == {width}:
+        return
+    rows = [*compress(range(body.size), body.counted)]
+    long = [at for at in rows if lengths[at] > width and max(body.row(at), default=0) >= width]
+    if long and len(long) == len(rows) and {lengths[at] for at in rows} == {width + 1}:
+        # As R writes a table whose rows have names. Among columns of one name, the shift changes nothing.
+        headers = body.layout.headers
+        yield Check(
+            "Each row has one cell more than the header has names, so each name may belong to the next "
+            f"column: {body.cited(rows[:1])}.",
+            tuple(names[at] for at in range(width + 1) if headers.get(at) != headers.get(at - 1)),
+        )
+        return
+    short = [at for at in rows if lengths[at] < width]
+    full = next((body.row(at) for at in rows if lengths[at] >= width), {})
+    words = [n for n, each in body.columns.items() if each.type == "text" and not is_figure(full.get(n, ""))]
+    # A figure among words. Other short rows only lack their last, empty cells.
+    short = [
+        at
+        for at in short[: _MAX_NAMED_ROWS * (len(short) * 2 <= len(rows))]
+        if any(is_figure(body.row(at).get(n, "")) for n in words)
+    ]
+    for what, found in (("More", long), ("Fewer", short)):
+        if found:
+            yield Check(
+                f"{what} cells than the header has names, so values may stand in the wrong columns "
+                f"and sums may be wrong: {body.cited(found)}."
+            )

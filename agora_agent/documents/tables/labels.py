@@ -1,0 +1,68 @@
+"""Words that say that a row may be worked out from others, in the larger languages."""
+
+import re
+from collections.abc import Collection
+from enum import Enum, auto
+
+_TOTAL = (
+    r"(?:(?:grand|sub|sous|net)[- ]?)?tota(?:l|ls|le|les|al|ux|lt)|total (?:général|general|geral)"
+    r"|sum|summa|suma"
+    r"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|(?:gesamt|teil)?ergebnis|somme|soma|razem|celkem|toplam"
+    r"|yhteensä|i alt|összesen|(?:общий )?итого?|всего|المجموع|الإجمالي"
+    r"|総?合[計计]|[総总總小][計计]|[汇匯]总|集計|합계|총계|소계"
+)
+_ALL = r"all(?: \w+){0,2}|overall|whole \w+|world|both sexes|persons|alle|ensemble|tous|todos"
+_DERIVED = (
+    r"(?:opening|closing|beginning|ending|available)(?: cash)? balance"
+    r"|(?:balance )?(?:brought|carried) forward"
+    r"|balance [bc]/?[fd]|(?:anfangs|end)saldo|year[- ]to[- ]date|ytd|cumulative|kumuliert"
+    r"|(?:net|gross|operating)(?: \w+)? (?:income|profit|loss|margin|earnings|result|cash flow)|ebit(?:da)?"
+)
+_STATISTIC = r"average|avg|mean|median|minimum|maximum|count|durchschnitt|mittelwert|moyenne|promedio|平均"
+_PART = r"(?:of wh(?:ich|om)|o/w|thereof|davon|darunter|dont|di cui|de l[oa]s cuales|waarvan|varav|w tym)\b"
+_LONGEST = 60
+# A column with more distinct cells than this is only searched for the commonest words.
+_MANY = 5000
+_STEMS = re.compile("tota|sum|gesamt|ergebnis|計|计")
+
+
+class Label(Enum):
+    # Nothing but "Total".
+    TOTAL = auto()
+    # "North total", and also "Total War".
+    MENTION = auto()
+    # "All ages"
+    ALL = auto()
+    # "Net profit", which is no sum.
+    DERIVED = auto()
+    STATISTIC = auto()
+    # Max and Min are people too.
+    EXTREME = auto()
+    # "of which overtime"
+    PART = auto()
+
+
+_PATTERNS = {
+    Label.TOTAL: rf"\W*(?:{_TOTAL})(?: \(.*\)|: .*)?\W*",
+    Label.PART: rf"\W*(?:{_PART}|в том числе|из них|うち|其中).*",
+    Label.DERIVED: rf"\W*(?:{_DERIVED})\b.*|.*\b(?:ytd|to date)\W*",
+    Label.MENTION: rf".*\b(?:{_TOTAL})\b.*|.*(?:[計计]|汇总)",
+    Label.ALL: rf"(?:{_ALL})\W*",
+    Label.STATISTIC: rf"\W*(?:{_STATISTIC})\W*",
+    Label.EXTREME: r"(?:min|max)\W*",
+}
+_LABEL = re.compile("|".join(f"(?P<{label.name}>{pattern})" for label, pattern in _PATTERNS.items()))
+_WORD = re.compile(rf"(?i)\W*\b(?:{_TOTAL})\b(?: for| of)?\W*")
+
+
+def labels_among(cells: Collection[str]) -> dict[str, Label]:
+    if len(cells) > _MANY:
+        has_any = _STEMS.search("\n".join(cells).lower())
+        cells = [cell for cell in cells if _STEMS.search(cell.lower())] if has_any else []
+    matches = ((cell, _LABEL.fullmatch(cell.strip().lower())) for cell in cells if len(cell) <= _LONGEST)
+    return {cell: Label[str(found.lastgroup)] for cell, found in matches if found}
+
+
+def group_named_in(label: str) -> str:
+    """Such as "North" in "North total"."""
+    return _WORD.sub(" ", label).strip()
