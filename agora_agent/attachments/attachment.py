@@ -1,7 +1,7 @@
 """A file whose access check has passed, and all that is made of it: its text, pictures and tables."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
@@ -79,7 +79,8 @@ class Attachment:
             # We cannot tell a host's server to send a page as a download, so we serve it if we can.
             is_ours_to_serve = not self.media.storage and can_run_scripts(stored.content_type)
             return None if is_ours_to_serve and store_can("open") else self.store_url
-        with self.renditions.deadline.applied():
+        # A thread's read wants only links, and a deadline for each file would take a tenth of its time.
+        with self.renditions.deadline.applied() if "renditions" in vars(self) else nullcontext():
             return self.links.outside_url(self.media, stored) if stored.key else None
 
     def as_attachment(self) -> MessageAttachment:
