@@ -11,11 +11,9 @@ import uvicorn
 from django.contrib import admin
 from django.contrib.auth.models import User
 from pydantic_ai import Agent, ModelRetry
-from pydantic_ai import messages as pai
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.exceptions import ToolRetryError
 from pydantic_ai.models.test import TestModel
-from pydantic_ai.ui.vercel_ai import VercelAIEventStream
 from storages.backends.s3 import S3Storage
 from uvicorn.lifespan.off import LifespanOff
 
@@ -63,11 +61,6 @@ def test_a_registered_admin_is_the_instance_that_djangos_urls_call():
     workarounds.add_mixins(site.get_model_admin(User), Marked)
     assert site in admin.sites.all_sites
     assert site.get_model_admin(User).changelist_view(None) == "marked"
-
-
-def test_pydantic_ais_encoders_never_wait():
-    chunks = VercelAIEventStream().handle_event(pai.PartStartEvent(index=0, part=pai.TextPart("Hi")))
-    assert [chunk.type for chunk in workarounds.without_event_loop(chunks)] == ["text-start", "text-delta"]
 
 
 @pytest.mark.parametrize("is_slow", [True, False])

@@ -7,7 +7,7 @@ tests/test_workarounds.py fails when one of those libraries changes what is reli
 import concurrent.futures.thread  # noqa: F401
 import signal
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -46,19 +46,6 @@ def _uvicorn_tasks() -> set[Any]:
 def add_mixins(instance: object, *mixins: type) -> None:
     """For an object that the host made, and that Django holds or will not make again."""
     instance.__class__ = type(type(instance).__name__, (*mixins, type(instance)), {})
-
-
-def without_event_loop(items: AsyncIterator[Any]) -> Iterator[Any]:
-    """pydantic-ai's encoders are async and never wait. A hop to a loop for each word would cost far more."""
-    while True:
-        try:
-            anext(items).__await__().send(None)
-        except StopIteration as yielded:
-            yield yielded.value
-        except StopAsyncIteration:
-            return
-        else:
-            raise RuntimeError("An encoder of pydantic-ai's waited, which none did before.")
 
 
 def is_tool_timeout(error: BaseException | None) -> bool:

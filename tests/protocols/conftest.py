@@ -5,14 +5,24 @@ import json
 import uuid
 
 import pytest
+from ag_ui.core import Event
+from pydantic import TypeAdapter
 
 from tests.support.client import body_of
+
+_AG_UI, _AS_SENT = TypeAdapter(Event), {"by_alias": True, "exclude_unset": True}
 
 
 def events_in(response):
     assert response.status_code == 200, body_of(response)
     lines = body_of(response).decode().split("\n")
-    return [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
+    events = [json.loads(line[6:]) for line in lines if line.startswith("data: {")]
+    if "x-vercel-ai-ui-message-stream" not in response:
+        # By the protocol's own models.
+        assert [
+            _AG_UI.dump_python(_AG_UI.validate_python(each), mode="json", **_AS_SENT) for each in events
+        ] == events
+    return events
 
 
 class Vercel:

@@ -1,7 +1,8 @@
 """The route that AG-UI's `HttpAgent` posts to."""
 
-from importlib.util import find_spec
+import json
 from typing import Any
+from uuid import uuid4
 
 from django.http.response import HttpResponseBase
 from rest_framework.request import Request
@@ -10,15 +11,17 @@ from agora_agent.api.protocols.histories import posted_history
 from agora_agent.api.protocols.posts import Post, PostedFile, nothing_new
 from agora_agent.api.protocols.requests import AGUIFile, AGUIMessage, AGUIRun, Decision, TurnOptions
 from agora_agent.api.protocols.translated import TranslatedViewSet, inside, text_in
+from agora_agent.api.protocols.translation import Chunks, TranslatingEncoder, compact_json, input_of
 from agora_agent.api.rates import count_request
-from agora_agent.errors import AgentError
+from agora_agent.llm.events import ToolCalled, ToolFailed, ToolReturned
+from agora_agent.models import Run
+from agora_agent.runs.frames import Ending
 from agora_agent.schemas.parsing import invalid
+from agora_agent.values import Actor
 
 
 class AGUIViewSet(TranslatedViewSet):
     def create(self, request: Request) -> HttpResponseBase:
-        if find_spec("ag_ui") is None:
-            raise AgentError("not_found", 'This route needs the "ag-ui" extra of django-agora-agent.')
         count_request("chat", request, self.actor)
         with posted_history(request) as body:
             asked = AGUIRun.parse(body)
@@ -26,11 +29,83 @@ class AGUIViewSet(TranslatedViewSet):
             decisions = [_decision(entry) for entry in asked.resume]
             options = TurnOptions.parse(inside(body, "forwardedProps"))
             run = self.act_on(f"ag-ui:{thread_id}", decisions or _post(asked.messages, run_id, options))
-        from agora_agent.llm.ui.ag_ui import AGUITranslator
+        ids = {"threadId": thread_id, "runId": run_id}
+        return self.translated(run, _AGUIEncoder(self.actor, self.origin, ids, "protocolVersion" in body))
 
-        return self.translated(
-            run, AGUITranslator(thread_id, run_id, knows_cancelled="protocolVersion" in body)
-        )
+
+class _AGUIEncoder(TranslatingEncoder):
+    def __init__(self, actor: Actor, origin: str, ids: dict[str, str], knows_cancelled: bool) -> None:
+        super().__init__(actor, origin)
+        self._ids, self._knows_cancelled = ids, knows_cancelled
+        # The step's last text message, which its calls belong to.
+        self._parent_id = ""
+
+    def run_started(self, answer_id: str) -> Chunks:
+        yield {"type": "RUN_STARTED", **self._ids, "protocolVersion": "1.0"}
+
+    def step_started(self) -> Chunks:
+        self._parent_id = ""
+        return ()
+
+    def block(self, kind: str, phase: str, **fields: str) -> Chunks:
+        message = {"messageId": fields.pop("id")}
+        if kind == "text":
+            self._parent_id = message["messageId"]
+        if phase == "start":
+            fields["role"] = "assistant" if kind == "text" else kind
+        if (kind, phase) == ("reasoning", "start"):
+            yield {"type": "REASONING_START", **message}
+        yield {"type": f"{kind}_MESSAGE_{phase.replace('delta', 'content')}".upper(), **message, **fields}
+        if (kind, phase) == ("reasoning", "end"):
+            yield {"type": "REASONING_END", **message}
+
+    def called(self, call: ToolCalled) -> Chunks:
+        if not self._parent_id:
+            yield from self.block("text", "start", id=str(uuid4()))
+            yield from self.block("text", "end", id=self._parent_id)
+        own = {"toolCallId": call.id}
+        yield {
+            "type": "TOOL_CALL_START",
+            **own,
+            "toolCallName": call.name,
+            "parentMessageId": self._parent_id,
+        }
+        yield {"type": "TOOL_CALL_ARGS", **own, "delta": json.dumps(input_of(call))}
+        yield {"type": "TOOL_CALL_END", **own}
+
+    def result(self, result: ToolReturned | ToolFailed) -> Chunks:
+        value = result.output if isinstance(result, ToolReturned) else result.error
+        text = "" if value is None else value if isinstance(value, str) else compact_json(value)
+        message = {"messageId": str(uuid4()), "role": "tool", "content": text}
+        yield {"type": "TOOL_CALL_RESULT", "toolCallId": result.id, **message}
+
+    def data(self, name: str, value: dict[str, Any]) -> Chunks:
+        """An activity stays among the client's messages, and is not posted back."""
+        yield {"type": "ACTIVITY_SNAPSHOT", "messageId": str(uuid4()), "activityType": name, "content": value}
+
+    def run_ended(self, ending: Ending) -> Chunks:
+        if ending.error_code:
+            yield {"type": "RUN_ERROR", "message": ending.error_message, "code": ending.error_code}
+            return
+        outcome: dict[str, Any] = {"type": "success"}
+        if ending.outcome == Run.Outcome.CANCELLED:
+            outcome = {"type": "cancelled"} if self._knows_cancelled else {}
+        elif self.waiting:
+            outcome = {"type": "interrupt", "interrupts": list(map(_interrupt, self.waiting))}
+        elif self.finish_reason in ("length", "content_filter", "error"):
+            yield from self.data("truncated", {"finishReason": self.finish_reason})
+        yield {"type": "RUN_FINISHED", **self._ids} | ({"outcome": outcome} if outcome else {})
+
+
+def _interrupt(call: ToolCalled) -> dict[str, Any]:
+    properties = {"approved": {"type": "boolean"}, "reason": {"type": "string"}}
+    return {
+        "id": call.id,
+        "reason": "tool_call",
+        "toolCallId": call.id,
+        "message": f"Approve {call.name}({json.dumps(input_of(call), ensure_ascii=False)})?",
+        "responseSchema": {"type": "object", "properties": properties, "required": ["approved"]},
+    }
 
 
 def _decision(entry: dict[str, Any]) -> Decision:

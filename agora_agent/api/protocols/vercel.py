@@ -14,16 +14,22 @@ from agora_agent.api.protocols.histories import posted_history
 from agora_agent.api.protocols.posts import Post, PostedFile, nothing_new
 from agora_agent.api.protocols.requests import Decision, TurnOptions, UIChat, UIFile, UIMessage
 from agora_agent.api.protocols.translated import TranslatedViewSet, inside, text_in
-from agora_agent.api.protocols.ui_messages import events_so_far, ui_messages
+from agora_agent.api.protocols.translation import Chunks, TranslatingEncoder, input_of
+from agora_agent.api.protocols.ui_messages import events_so_far, file_part, ui_messages
 from agora_agent.api.rates import count_request
 from agora_agent.chat.threads import thread_of_key
 from agora_agent.chat.values import Started
-from agora_agent.llm.events import RunEvent
+from agora_agent.llm.events import RunEvent, ToolCalled, ToolFailed, ToolReturned
 from agora_agent.models import Run, Thread
+from agora_agent.runs.frames import Ending
 from agora_agent.runs.subscriptions import frames_of
+from agora_agent.schemas.responses import MessageAttachment
+from agora_agent.values import Actor
 
 # From loading a chat's history to asking for its stream.
 _RESUME_WITHIN = timedelta(seconds=30)
+# The SDK's names, where they differ from ours.
+_FINISH_REASONS = {"tool_call": "tool-calls", "content_filter": "content-filter"}
 
 
 class VercelViewSet(TranslatedViewSet):
@@ -60,10 +66,63 @@ class VercelViewSet(TranslatedViewSet):
         return self._stream(Started(thread, run.id, frames_of(run.id)), events_so_far(thread, run))
 
     def _stream(self, run: Started, earlier: Iterable[RunEvent] = ()) -> HttpResponseBase:
-        from agora_agent.llm.ui.vercel import VercelTranslator
+        return self.translated(run, _VercelEncoder(self.actor, self.origin, earlier, run))
 
-        translator = VercelTranslator({"threadId": str(run.thread.id), "runId": str(run.run_id)})
-        return self.translated(run, translator, earlier)
+
+class _VercelEncoder(TranslatingEncoder):
+    """The AI SDK's UI message stream."""
+
+    headers = {"x-vercel-ai-ui-message-stream": "v1"}
+    terminator = "data: [DONE]\n\n"
+
+    def __init__(self, actor: Actor, origin: str, earlier: Iterable[RunEvent], run: Started) -> None:
+        super().__init__(actor, origin, earlier)
+        self._metadata = {"threadId": str(run.thread.id), "runId": str(run.run_id)}
+        self._has_step = False
+
+    def run_started(self, answer_id: str) -> Chunks:
+        yield {"type": "start", "messageId": answer_id, "messageMetadata": self._metadata}
+
+    def step_started(self) -> Chunks:
+        if self._has_step:
+            yield {"type": "finish-step"}
+        self._has_step = True
+        yield {"type": "start-step"}
+
+    def block(self, kind: str, phase: str, **fields: str) -> Chunks:
+        yield {"type": f"{kind}-{phase}", **fields}
+
+    def called(self, call: ToolCalled) -> Chunks:
+        named = {"toolCallId": call.id, "toolName": call.name}
+        yield {"type": "tool-input-start", **named}
+        yield {"type": "tool-input-available", **named, "input": input_of(call)}
+
+    def result(self, result: ToolReturned | ToolFailed) -> Chunks:
+        if isinstance(result, ToolReturned):
+            yield {"type": "tool-output-available", "toolCallId": result.id, "output": result.output}
+        elif result.rejected:
+            yield {"type": "tool-output-denied", "toolCallId": result.id}
+        else:
+            yield {"type": "tool-output-error", "toolCallId": result.id, "errorText": result.error}
+
+    def data(self, name: str, value: dict[str, Any]) -> Chunks:
+        yield {"type": f"data-{name}", "data": value}
+
+    def file(self, file: MessageAttachment) -> Chunks:
+        # The SDK takes a `filename` in a stored part only.
+        yield {key: value for key, value in file_part(file).items() if key != "filename"}
+
+    def run_ended(self, ending: Ending) -> Chunks:
+        for call in self.waiting:
+            yield {"type": "tool-approval-request", "approvalId": call.id, "toolCallId": call.id}
+        yield {"type": "finish-step"}
+        if ending.error_code:
+            yield {"type": "error", "errorText": ending.error_message}
+        elif ending.outcome == Run.Outcome.CANCELLED:
+            yield {"type": "abort"}
+        else:
+            reason = self.finish_reason or "stop"
+            yield {"type": "finish", "finishReason": _FINISH_REASONS.get(reason, reason)}
 
 
 def _key(chat_id: str) -> str:
