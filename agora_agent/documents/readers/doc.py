@@ -10,7 +10,7 @@ from functools import partial
 import olefile
 
 from agora_agent.documents.blocks import Parsed, Part, Source
-from agora_agent.documents.readers.office import fields, markdown
+from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.conversion import convert, rewrite
 from agora_agent.documents.readers.office.word97 import STAND_IN, Span, WordFile, plain, with_signs
 from agora_agent.documents.refusals import locked
@@ -50,14 +50,12 @@ def read(source: Source) -> Parsed:
     unplaced: list[str] = []
     rewrite(body, partial(_marked, file, unplaced))
     blocks = [
-        *markdown.paragraphs(*markdown.margins(each for each in margins if each[0].startswith("Header"))),
+        *asides.paragraphs(*asides.margins(each for each in margins if each[0].startswith("Header"))),
         *body,
-        *markdown.paragraphs(*unplaced, *(markdown.aside(f"Text boxes: {words}") for words in file.boxes())),
-        *markdown.paragraphs(*markdown.margins(each for each in margins if each[0].startswith("Footer"))),
+        *asides.paragraphs(*unplaced, *(asides.aside(f"Text boxes: {words}") for words in file.boxes())),
+        *asides.paragraphs(*asides.margins(each for each in margins if each[0].startswith("Footer"))),
     ]
-    omissions = markdown.left_out(
-        len(objects), "embedded object", "save the document as .docx to have it read"
-    )
+    omissions = asides.left_out(len(objects), "embedded object", "save the document as .docx to have it read")
     return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(blocks))
 
 

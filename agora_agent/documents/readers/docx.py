@@ -6,7 +6,8 @@ from copy import deepcopy
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Part, Picture, Source
-from agora_agent.documents.readers.office import fields, markdown, ooxml
+from agora_agent.documents.readers.office import asides, fields, ooxml
+from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert_batches
 from agora_agent.documents.readers.office.docx_runs import (
     OFF,
@@ -16,7 +17,6 @@ from agora_agent.documents.readers.office.docx_runs import (
     numbered_styles,
     spell_out,
 )
-from agora_agent.documents.readers.office.markdown import Mark
 from agora_agent.documents.readers.office.package import (
     Element,
     Package,
@@ -29,8 +29,8 @@ from agora_agent.documents.readers.office.package import (
 )
 
 _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFrom": "moved away"}
-_POSITIONS = {"superscript": markdown.RAISED, "subscript": markdown.LOWERED}
-_PROMPT = markdown.labelled("not filled in")
+_POSITIONS = {"superscript": asides.RAISED, "subscript": asides.LOWERED}
+_PROMPT = asides.labelled("not filled in")
 _PAGES = {"first": " of the first page", "even": " of even pages"}
 _UNUSED = (
     "styleswitheffects",
@@ -50,9 +50,9 @@ def read(source: Source) -> Parsed:
     with opened(source) as package:
         reader = _WordFile(package)
         body = convert_batches(reader.batches(), "docx", reader.charts)
-        unplaced = [markdown.comment(*each) for each in reader.comments.values()]
+        unplaced = [asides.comment(*each) for each in reader.comments.values()]
         header, footer = reader.margins("header"), reader.margins("footer")
-        blocks = [*markdown.paragraphs(*header), *body, *markdown.paragraphs(*unplaced, *footer)]
+        blocks = [*asides.paragraphs(*header), *body, *asides.paragraphs(*unplaced, *footer)]
         document = Parsed([Part([*blocks], pictures=reader.pictures)], fields.unread_in(blocks))
         return ooxml.add_attachments(document, source, package, [reader.main, *reader.notes])
 
@@ -103,7 +103,7 @@ class _WordFile:
                 shown = filter(None, (each.get("string") for each in root.iter("{*}textpath")))
                 words = " ".join([ooxml.text_of(root), *(f"(watermark: {each})" for each in shown)])
                 found.append((kind.capitalize() + _PAGES.get(pages, ""), words))
-        return markdown.margins(found)
+        return asides.margins(found)
 
     def _prepare(self, part: str, root: Element) -> None:
         _mark_text(root, self._styles)
@@ -163,13 +163,13 @@ def _mark_text(root: Element, styles: Styles) -> None:
     for change in list(root.iter(*(f"{{*}}{name}" for name in _CHANGES))):
         name = name_of(change)
         if next(change.iter("{*}t", "{*}drawing", "{*}pict"), None) is not None:
-            changes.append((change, markdown.labelled(_CHANGES[name], attribute(change, "author"))))
+            changes.append((change, asides.labelled(_CHANGES[name], attribute(change, "author"))))
             change.tag = sibling_kind(change, "ins").tag
         elif name in ("del", "moveFrom") and not len(change):
             _unnumber(change)
             remove(change)
     _enclose(changes)
-    _enclose((run, markdown.HIDDEN) for run, value in _runs_with(root, "vanish") if value not in OFF)
+    _enclose((run, asides.HIDDEN) for run, value in _runs_with(root, "vanish") if value not in OFF)
     prompts = (
         next(each.iterancestors()).itersiblings("{*}sdtContent") for each in root.iter("{*}showingPlcHdr")
     )
@@ -177,7 +177,7 @@ def _mark_text(root: Element, styles: Styles) -> None:
     _enclose(
         (run, _POSITIONS[value])
         for run, value in _runs_with(root, "vertAlign")
-        if value in _POSITIONS and run.findtext("{*}t") not in markdown.ORDINALS
+        if value in _POSITIONS and run.findtext("{*}t") not in asides.ORDINALS
     )
 
 
@@ -234,7 +234,7 @@ def _place_comments(root: Element, comments: dict[str, tuple[str, str]]) -> None
     for reference in references:
         key, paragraph = attribute(reference, "id"), next(reference.iterancestors("{*}p"), None)
         if key in comments and paragraph is not None:
-            said = markdown.comment(*comments.pop(key), on="".join(quotes.get(key, ())))
+            said = asides.comment(*comments.pop(key), on="".join(quotes.get(key, ())))
             paragraph.append(new_run(paragraph, " " + said))
 
 

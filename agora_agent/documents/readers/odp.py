@@ -3,7 +3,7 @@
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office import markdown, odf, slides
+from agora_agent.documents.readers.office import asides, odf, slides
 from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import Element, Package, attribute, opened, remove
@@ -26,7 +26,7 @@ def read(source: Source) -> Parsed:
         if found:
             slides.fill(found, convert(package.repacked(), "odp", held)[0])
     document = slides.document(found)
-    document.omissions += markdown.left_out(unread, *odf.UNREAD)
+    document.omissions += asides.left_out(unread, *odf.UNREAD)
     return document
 
 
@@ -36,12 +36,12 @@ def _prepare(package: Package, page: Element, slide: Slide, held: Held) -> None:
             slide.after.append(slides.NOTES + text)
         remove(notes)
     for annotation in list(page.iter("{*}annotation")):
-        slide.after.append(markdown.comment(*odf.comment_of(annotation)))
+        slide.after.append(asides.comment(*odf.comment_of(annotation)))
         remove(annotation)
     etree.strip_tags(page, DRAW + "a")  # anydoc drops a shape that is a link, and a footer.
     for frame in list(page.iter(DRAW + "frame")):
         if attribute(frame, "class") == "footer":
-            slide.after += markdown.margins([("Footer", odf.text_of(frame))])
+            slide.after += asides.margins([("Footer", odf.text_of(frame))])
         elif blocks := odf.frame_blocks(package, frame, slide.pictures):
             _write(frame, held.hold(blocks))
     # PowerPoint saves each cell as a list without bullets.

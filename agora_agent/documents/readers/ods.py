@@ -3,7 +3,7 @@
 import re
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office import markdown, odf
+from agora_agent.documents.readers.office import asides, odf
 from agora_agent.documents.readers.office.number_formats import signed, time_value
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
@@ -33,7 +33,7 @@ def read(source: Source) -> Parsed:
             reader.take(element)
     workbook.sheets.pop()  # The one that was begun after the last.
     document = workbook.parsed()
-    document.omissions += markdown.left_out(reader.unread, *odf.UNREAD)
+    document.omissions += asides.left_out(reader.unread, *odf.UNREAD)
     return document
 
 
@@ -167,12 +167,12 @@ class _Reader:
             if address := attribute(each, "href"):
                 self._sheet.links.append(f"{place} {address}")
             elif STRUCK in (self._styles.get(attribute(each, "style-name")) or Style()).marks and each.text:
-                each.text = each.text.join(markdown.STRUCK)
+                each.text = each.text.join(asides.STRUCK)
 
     def _read_shape(self, shape: Element, column: int | None) -> None:
         if box := self._boxes.get(shape.get(DRAW + "control", "")):
             if column is None:
-                self._sheet.after.append(markdown.aside(f"Check box: {BOXES[box[0]]} {box[1]}"))
+                self._sheet.after.append(asides.aside(f"Check box: {BOXES[box[0]]} {box[1]}"))
             else:
                 self._sheet.add_box(self._row, column, *box)
             return
@@ -180,4 +180,4 @@ class _Reader:
         for frame in shape.iter(DRAW + "frame"):
             self._sheet.after += odf.frame_blocks(self._package, frame, self._sheet.pictures)
         if words := " ".join(map(odf.text_of, shape.iter(TEXT + "p"))).strip():
-            self._sheet.after.append(markdown.aside(f"Text box: {words}"))
+            self._sheet.after.append(asides.aside(f"Text box: {words}"))

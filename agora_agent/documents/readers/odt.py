@@ -3,7 +3,7 @@
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Part, Picture, Source
-from agora_agent.documents.readers.office import markdown, odf
+from agora_agent.documents.readers.office import asides, odf
 from agora_agent.documents.readers.office.conversion import Held, convert
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import (
@@ -32,7 +32,7 @@ def read(source: Source) -> Parsed:
         for annotation in list(root.iter("{*}annotation")):
             paragraph = next(annotation.iterancestors(TEXT + "p", TEXT + "h"), None)
             if paragraph is not None:
-                write_inside(paragraph, "", " " + markdown.comment(*odf.comment_of(annotation)))
+                write_inside(paragraph, "", " " + asides.comment(*odf.comment_of(annotation)))
                 remove(annotation)
         unread = odf.unread_objects(package)
         for frame in list(root.iter(DRAW + "frame")):
@@ -40,10 +40,8 @@ def read(source: Source) -> Parsed:
                 _replace(frame, held.hold(shown))
         _bring_into_the_text(root)
         body, _ = convert(package.repacked(), "odt", held)
-        header, footer = (markdown.paragraphs(*odf.margins(package, kind)) for kind in ("header", "footer"))
-    return Parsed(
-        [Part([*header, *body, *footer], pictures=pictures)], markdown.left_out(unread, *odf.UNREAD)
-    )
+        header, footer = (asides.paragraphs(*odf.margins(package, kind)) for kind in ("header", "footer"))
+    return Parsed([Part([*header, *body, *footer], pictures=pictures)], asides.left_out(unread, *odf.UNREAD))
 
 
 def _bring_into_the_text(root: Element) -> None:
@@ -56,7 +54,7 @@ def _bring_into_the_text(root: Element) -> None:
     etree.strip_tags(root, TEXT + "numbered-paragraph")
     for section in root.iterfind(f".//{TEXT}section[@{TEXT}display='none']"):
         for words in section.iter(TEXT + "p", TEXT + "h"):
-            write_inside(words, *markdown.HIDDEN)
+            write_inside(words, *asides.HIDDEN)
 
 
 def _replace(frame: Element, words: str) -> None:
@@ -77,7 +75,7 @@ def _mark_changes(root: Element) -> None:
         if change is None or name_of(change) == "format-change":
             continue
         verb = "deleted" if name_of(change) == "deletion" else "inserted"
-        mark = markdown.labelled(verb, change.findtext(".//{*}creator"))
+        mark = asides.labelled(verb, change.findtext(".//{*}creator"))
         if name_of(point) != "change":
             _replace(point, mark.start if name_of(point) == "change-start" else mark.end)
         elif words := " ".join(odf.text_of(change).split()):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import olefile
 
 from agora_agent.documents.blocks import Block, Heading, Paragraph, Parsed, Picture, Source, TableBlock
-from agora_agent.documents.readers.office import markdown, odf, slides
+from agora_agent.documents.readers.office import asides, odf, slides
 from agora_agent.documents.readers.office.objects import read_objects, unwrapped
 from agora_agent.documents.readers.office.package import Package
 from agora_agent.documents.readers.office.ppt_text import marked
@@ -56,7 +56,7 @@ class _Record:
 
     def find(self, *kinds: int, depth: int = 0) -> Iterator["_Record"]:
         if depth > _MAX_NESTING:
-            raise markdown.too_complex()
+            raise asides.too_complex()
         for child in self:
             yield from [child] if child.kind in kinds else child.find(*kinds, depth=depth + 1)
 
@@ -85,7 +85,7 @@ def read(source: Source) -> Parsed:
     document = slides.document(list(show.slides()))
     read_objects(document, source, show.objects)
     recordings = sum(1 for _ in show.root.find(_RECORDING))
-    document.omissions += markdown.left_out(recordings, "recording", "sound and video are not read")
+    document.omissions += asides.left_out(recordings, "recording", "sound and video are not read")
     return document
 
 
@@ -151,7 +151,7 @@ class _Show:
                     slide.after.append(slides.NOTES + text)
             for comment in page.find(_COMMENT):
                 strings = {each.instance: each.text() for each in comment.find(_STRING)}
-                slide.after.append(markdown.comment(strings.get(1, ""), strings.get(0)))
+                slide.after.append(asides.comment(strings.get(1, ""), strings.get(0)))
             yield slide
 
     def _blocks(
@@ -171,7 +171,7 @@ class _Show:
                         yield Paragraph(
                             "\n".join(("- " if role in _BULLETS else "") + line for line in lines)
                         )
-                yield from self._object(child, number) or markdown.paragraphs(self._picture(child, slide))
+                yield from self._object(child, number) or asides.paragraphs(self._picture(child, slide))
 
     def _picture(self, shape: _Record, slide: Slide) -> str:
         index = shape.option(_PICTURE_OPTION)
@@ -184,7 +184,7 @@ class _Show:
         slide.pictures.append(
             Picture(bytes(image.data[17 + 16 * (image.instance & 1) :]), f"Picture {index}")
         )
-        return markdown.aside(f"Picture {index}")
+        return asides.aside(f"Picture {index}")
 
     def _object(self, shape: _Record, number: int) -> list[Block]:
         """A chart or a sheet is an object that holds a workbook, or an OpenDocument chart."""
@@ -202,7 +202,7 @@ class _Show:
             with zipfile.ZipFile(io.BytesIO(inner)) as archive:
                 return odf.object_blocks(Package(archive).xml(odf.CONTENT))
         self.objects.append((f"Object {len(self.objects) + 1} on slide {number}", bytes(data)))
-        return [Paragraph(markdown.aside(self.objects[-1][0]))]
+        return [Paragraph(asides.aside(self.objects[-1][0]))]
 
     def _texts(self, records: list[_Record]) -> list[tuple[int, str]]:
         """Each text with its role, such as title or body."""
@@ -234,4 +234,4 @@ class _Show:
                     cells[top, left] = "\n".join(text for _, text in self._shape_texts(shape, outline))
         tops, lefts = (sorted({place[axis] for place in cells}) for axis in (0, 1))
         styled = [[cells.get((top, left), "") for left in lefts] for top in tops]
-        return TableBlock([[*map(markdown.with_brackets, row)] for row in styled], styled=styled)
+        return TableBlock([[*map(asides.with_brackets, row)] for row in styled], styled=styled)

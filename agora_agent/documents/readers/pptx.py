@@ -3,7 +3,7 @@
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office import markdown, ooxml, slides
+from agora_agent.documents.readers.office import asides, ooxml, slides
 from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert
 from agora_agent.documents.readers.office.package import Element, Package, link_id, name_of, opened
 from agora_agent.documents.readers.office.slides import Slide
@@ -58,12 +58,12 @@ def _prepare(package: Package, part: str, authors: dict[str, str], charts: Held)
             slide.after += _notes(package.xml(link.part))
         elif link.kind == "comments" and link.part:
             slide.after += [
-                markdown.comment(_comment_text(each), authors.get(each.get("authorId", "")))
+                asides.comment(_comment_text(each), authors.get(each.get("authorId", "")))
                 for each in package.xml(link.part).iter("{*}cm", "{*}reply")
             ]
     # anydoc leaves a footer's placeholder out.
     footers = _placeholders(root, "ftr")
-    slide.after += markdown.margins(("Footer", ooxml.text_of(shape)) for shape in footers)
+    slide.after += asides.margins(("Footer", ooxml.text_of(shape)) for shape in footers)
     return slide
 
 
@@ -85,8 +85,8 @@ def _mark_text(root: Element) -> None:
                 run.text = translate(run.text or "", font.get("typeface", ""))
     for properties in root.iterfind(".//{*}rPr[@baseline]"):
         words, shift = properties.getnext(), properties.get("baseline", "0")
-        if words is not None and words.text and words.text not in markdown.ORDINALS and shift.strip("0%"):
-            mark = markdown.LOWERED if shift.startswith("-") else markdown.RAISED
+        if words is not None and words.text and words.text not in asides.ORDINALS and shift.strip("0%"):
+            mark = asides.LOWERED if shift.startswith("-") else asides.RAISED
             words.text = mark.start + words.text + mark.end
 
 

@@ -5,20 +5,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from agora_agent.documents.blocks import Parsed, Part, Source
-from agora_agent.documents.readers.office import fields, markdown
+from agora_agent.documents.readers.office import asides, fields
+from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.conversion import BOUNDARY, convert, rewrite, split, text_in
-from agora_agent.documents.readers.office.markdown import Mark
 from agora_agent.documents.readers.symbols import in_unicode
 from agora_agent.documents.refusals import damaged
 
 MAX_NESTING = 256
 _TOKEN = re.compile(r"\\([a-zA-Z]+)(-?\d{1,10})? ?|\\'..|\\.|[{}]|[\r\n]+|[^\\{}]+", re.DOTALL)
 _MARKS = {
-    "deleted": markdown.labelled("deleted"),
-    "revised": markdown.labelled("inserted"),
-    "v": markdown.HIDDEN,
-    "super": markdown.RAISED,
-    "sub": markdown.LOWERED,
+    "deleted": asides.labelled("deleted"),
+    "revised": asides.labelled("inserted"),
+    "v": asides.HIDDEN,
+    "super": asides.RAISED,
+    "sub": asides.LOWERED,
 }
 _MARGINS = {f"{kind}{pages}": kind.capitalize() for kind in ("header", "footer") for pages in ("", *"lrf")}
 _NOT_TEXT = {"fonttbl", "colortbl", "stylesheet", "info", "pict", "sp", "listtext", "pntext", "xe", "tc"}
@@ -33,7 +33,7 @@ _LONGEST_FIELD = 20_000
 # What is not text, and then the one escape that a field's code needs undone.
 _FORMATTING = re.compile(r"(\\)\\|\\(?!u-?\d)[a-z]+-?\d* ?|\\\*|[{}\r\n]")
 _ORDINAL = re.compile(
-    "(?<=\\d){}({}){}".format(markdown.RAISED.start, "|".join(markdown.ORDINALS), markdown.RAISED.end)
+    "(?<=\\d){}({}){}".format(asides.RAISED.start, "|".join(asides.ORDINALS), asides.RAISED.end)
 )
 
 
@@ -55,8 +55,8 @@ def read_rtf(data: bytes) -> Parsed:
     # Footnotes come last, after the margins.
     body, *margins, notes = split(converted)
     found = zip(rewriter.labels, map(text_in, margins), strict=True)
-    blocks = [*body, *notes, *markdown.paragraphs(*markdown.margins(found))]
-    omissions = markdown.left_out(
+    blocks = [*body, *notes, *asides.paragraphs(*asides.margins(found))]
+    omissions = asides.left_out(
         data.count(b"\\objdata"), "embedded object", "only its picture or text is read"
     )
     return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(blocks))
@@ -133,7 +133,7 @@ class _Rewriter:
                 text = self._control(word, token[2], text) if word in _ACTED_ON else text
             elif text == "{":
                 if len(self._groups) > MAX_NESTING:
-                    raise markdown.too_complex()
+                    raise asides.too_complex()
                 self._groups.append(
                     _Group(group.out, group.marks, group.is_text, group.font, group.substitutes)
                 )
@@ -179,7 +179,7 @@ class _Rewriter:
             others = tuple(mark for mark in group.marks if mark != _MARKS[word])
             group.marks = others if number == "0" else (*others, _MARKS[word])
         elif word == "up":
-            is_raised = int(number or 6) >= markdown.MIN_RISE
+            is_raised = int(number or 6) >= asides.MIN_RISE
             if is_raised or group.is_moved_up:
                 self._control("super", "1" if is_raised else "0", "")
             group.is_moved_up = is_raised
@@ -190,7 +190,7 @@ class _Rewriter:
         elif word == "uc":
             group.substitutes = int(number or 1)
         elif word == "nosupersub":
-            group.marks = tuple(m for m in group.marks if m not in (markdown.RAISED, markdown.LOWERED))
+            group.marks = tuple(m for m in group.marks if m not in (asides.RAISED, asides.LOWERED))
         elif word in _NOT_TEXT:
             group.is_text = False
         elif word == "u" and group.is_text:
@@ -231,7 +231,7 @@ class _Rewriter:
             return ""
         if word != "annotation":
             return "{" + text
-        mark = markdown.labelled("comment", "@" if self._author else "")
+        mark = asides.labelled("comment", "@" if self._author else "")
         before, _, after = mark.start.partition("@")
         author, self._author = "".join(self._author), []
         group.ending = _literal(mark.end)

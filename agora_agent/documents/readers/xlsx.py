@@ -9,7 +9,7 @@ from functools import lru_cache
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office import markdown, ooxml
+from agora_agent.documents.readers.office import asides, ooxml
 from agora_agent.documents.readers.office.number_formats import DAYS_FROM_1900_TO_1904, is_date
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
 from agora_agent.documents.readers.office.workbook import Cell, Sheet, Style, Workbook, adds_rows
@@ -110,12 +110,10 @@ class _Reader:
         for run in item.iterfind("{*}r"):
             style = self._styles.style(run.find("{*}rPr")) or Style()
             words = in_unicode(run.findtext("{*}t", ""), style.symbol_font)
-            words = words.join(markdown.STRUCK) if STRUCK in style.marks and words.strip() else words
+            words = words.join(asides.STRUCK) if STRUCK in style.marks and words.strip() else words
             is_raised = run.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None
             text += (
-                f"<sup>{words}</sup>"
-                if is_raised and words.strip() not in ("", *markdown.ORDINALS)
-                else words
+                f"<sup>{words}</sup>" if is_raised and words.strip() not in ("", *asides.ORDINALS) else words
             )
             colours |= {*style.marks} - {STRUCK}
         if colours:
@@ -311,4 +309,4 @@ class _Reader:
                 sheet.after.append(f"{ooxml.chart_title(chart)} It is drawn from {ranges or 'no cells'}.")
             elif next(each.iterancestors("{*}Fallback"), None) is None:
                 words = ooxml.text_of(self._package.xml(link.part) if link and link.part else each)
-                sheet.after += [markdown.aside(f"Text box: {words}")] if words else []
+                sheet.after += [asides.aside(f"Text box: {words}")] if words else []

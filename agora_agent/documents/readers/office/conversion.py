@@ -8,7 +8,7 @@ from itertools import groupby
 import anydoc
 
 from agora_agent.documents.blocks import Block, Heading, Paragraph, Picture, TableBlock, with_brackets
-from agora_agent.documents.readers.office.markdown import too_complex
+from agora_agent.documents.readers.office.asides import too_complex
 
 # Parts a text, such as a presentation into its slides.
 BOUNDARY = "\ufdd5"

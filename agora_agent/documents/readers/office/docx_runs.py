@@ -2,13 +2,13 @@
 
 import re
 
-from agora_agent.documents.readers.office import fields, markdown
+from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.ooxml import text_of
 from agora_agent.documents.readers.office.package import Element, attribute, name_of, remove, sibling_kind
 from agora_agent.documents.readers.symbols import in_unicode, is_symbolic
 
 OFF = ("0", "false", "off")
-_MERGED = markdown.aside("merged with the cell above")
+_MERGED = asides.aside("merged with the cell above")
 _POWER = re.compile(r"[-−+]?\d{1,3}")
 _MAX_INHERITANCE = 10
 
@@ -99,7 +99,7 @@ def _as_raised(shift: Element) -> None:
     settings = next(shift.iterancestors())
     words = "".join(each.text or "" for each in settings.itersiblings("{*}t"))
     amount = attribute(shift, "val")
-    if _POWER.fullmatch(words) and amount.isdecimal() and int(amount) >= markdown.MIN_RISE:
+    if _POWER.fullmatch(words) and amount.isdecimal() and int(amount) >= asides.MIN_RISE:
         shift.attrib.clear()
         shift.tag = sibling_kind(shift, "vertAlign").tag
         shift.set(str(sibling_kind(shift, "val").tag), "superscript")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from agora_agent.documents.blocks import Block
 from agora_agent.documents.contents import Omission
+from agora_agent.documents.readers.office.asides import aside, left_out
 from agora_agent.documents.readers.office.conversion import count_in
-from agora_agent.documents.readers.office.markdown import aside, left_out
 from agora_agent.documents.readers.symbols import in_unicode
 
 # In a .doc or .rtf form, the choice that stands for "as the form came".

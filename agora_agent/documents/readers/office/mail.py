@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from agora_agent.documents.blocks import OPEN, Block, Paragraph, Parsed, Part, Source
 from agora_agent.documents.embedded import read_embedded
 from agora_agent.documents.formats import extension_for
-from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office import asides
 from agora_agent.documents.readers.office.conversion import count_in
 from agora_agent.documents.readers.office.web import ON_THE_WEB, inline_pictures
 from agora_agent.errors import AgentError
@@ -40,7 +40,7 @@ def document(
     if attachments:
         lines.append(f"Attachments: {', '.join(' '.join(each.name.split()) for each in attachments)}")
     result = Parsed([Part([Paragraph("\n".join(lines)), *body])])
-    result.omissions += markdown.left_out(
+    result.omissions += asides.left_out(
         count_in(body, OPEN + ON_THE_WEB), "picture", "nothing is fetched from the web"
     )
     for number, each in enumerate(attachments[:MAX_ATTACHMENTS], 1):
@@ -50,5 +50,5 @@ def document(
         result.parts += inner.parts
         result.omissions += inner.omissions
     reason = f"only the first {MAX_ATTACHMENTS} are read"
-    result.omissions += markdown.left_out(len(attachments[MAX_ATTACHMENTS:]), "attachment", reason)
+    result.omissions += asides.left_out(len(attachments[MAX_ATTACHMENTS:]), "attachment", reason)
     return result

@@ -7,8 +7,8 @@ from xml.sax.saxutils import quoteattr
 
 import anydoc
 
+from agora_agent.documents.readers.office.asides import zipped
 from agora_agent.documents.readers.office.date_formats import date_as_shown, iso_date
-from agora_agent.documents.readers.office.markdown import zipped
 from agora_agent.documents.tables.facts import shown
 from agora_agent.documents.tables.grid import EXACT
 from agora_agent.documents.tables.numbers import CURRENCY

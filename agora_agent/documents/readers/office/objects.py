@@ -8,7 +8,7 @@ import olefile
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.embedded import read_embedded
-from agora_agent.documents.readers.office.markdown import left_out
+from agora_agent.documents.readers.office.asides import left_out
 
 MAX_OBJECTS = 50
 # The streams in which a wrapper holds a whole file, and those that make the wrapper itself a document.

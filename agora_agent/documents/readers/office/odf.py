@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from agora_agent.documents.blocks import Block, Paragraph, Picture, Source, TableBlock
-from agora_agent.documents.readers.office import fields, markdown
-from agora_agent.documents.readers.office.markdown import Mark
+from agora_agent.documents.readers.office import asides, fields
+from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.package import (
     Element,
     Package,
@@ -53,7 +53,7 @@ def comment_of(annotation: Element) -> tuple[str, str]:
 def margins(package: Package, kind: str, page_name: str | None = None) -> list[str]:
     """The "header" or "footer" of that master page, or of them all."""
     pages = package.xml("styles.xml").iter("{*}master-page") if "styles.xml" in package else ()
-    return markdown.margins(
+    return asides.margins(
         (kind.capitalize(), " ".join(map(text_of, margin.iter(TEXT + "p", TEXT + "h"))))
         for page in pages
         if page_name in (None, attribute(page, "name"))
@@ -78,10 +78,8 @@ def mark_spans(package: Package) -> None:
     for root in (package.xml(part) for part in ("styles.xml", CONTENT) if part in package):
         for name, position in styles_with(root, "text-position").items():
             if not position.startswith("0"):
-                marks[name] = markdown.LOWERED if position.startswith(("sub", "-")) else markdown.RAISED
-        marks |= {
-            name: markdown.HIDDEN for name, how in styles_with(root, "display").items() if how == "none"
-        }
+                marks[name] = asides.LOWERED if position.startswith(("sub", "-")) else asides.RAISED
+        marks |= {name: asides.HIDDEN for name, how in styles_with(root, "display").items() if how == "none"}
         families = {
             attribute(each, "name"): attribute(each, "font-family") for each in root.iter("{*}font-face")
         }
@@ -91,7 +89,7 @@ def mark_spans(package: Package) -> None:
         style = span.get(TEXT + "style-name", "")
         if style in fonts and span.text:
             span.text = in_unicode(span.text, fonts[style])
-        if (mark := marks.get(style)) and (span.text or "").strip() not in ("", *markdown.ORDINALS):
+        if (mark := marks.get(style)) and (span.text or "").strip() not in ("", *asides.ORDINALS):
             write_inside(span, *mark)
 
 
@@ -129,7 +127,7 @@ def frame_blocks(package: Package, frame: Element, pictures: list[Picture]) -> l
     if "object" in kinds and (inner := f"{_part(kinds['object'])}/{CONTENT}") in package:
         return object_blocks(package.xml(inner))
     if kinds.keys() & {"plugin", "object-ole"}:
-        return [Paragraph(markdown.aside("An embedded object or recording, which was not read"))]
+        return [Paragraph(asides.aside("An embedded object or recording, which was not read"))]
     return (
         [Paragraph(package.picture(_part(kinds["image"]), description, pictures))] if "image" in kinds else []
     )
@@ -147,13 +145,13 @@ def object_blocks(root: Element) -> list[Block]:
     """An embedded chart with its data, a formula, a sheet or a text."""
     if name_of(root) == "math":
         formula = root.findtext(".//{*}annotation") or "".join(map(str, root.itertext()))
-        return [Paragraph(markdown.aside(f"Formula: {formula}"))]
+        return [Paragraph(asides.aside(f"Formula: {formula}"))]
     titles = "; ".join(text_of(each).strip() for each in root.iter("{*}title", "{*}subtitle"))
     is_chart = root.find("{*}body/{*}chart") is not None
     tables = [_cells(each) for each in root.iter("{*}table")]
     if not is_chart and not tables:
         return [Paragraph(text_of(next(root.iter("{*}body"), root)))]
-    heading = markdown.aside(f"{'Chart' if is_chart else 'Embedded sheet'}{titles and ': '}{titles}")
+    heading = asides.aside(f"{'Chart' if is_chart else 'Embedded sheet'}{titles and ': '}{titles}")
     return [Paragraph(heading), *map(TableBlock, tables)]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Source, TableBlock
-from agora_agent.documents.readers.office.markdown import aside, left_out
+from agora_agent.documents.readers.office.asides import aside, left_out
 from agora_agent.documents.readers.office.objects import read_objects
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
 from agora_agent.documents.tables.facts import shown

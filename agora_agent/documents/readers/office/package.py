@@ -11,7 +11,7 @@ from lxml import etree
 
 from agora_agent.documents.blocks import Picture, Source
 from agora_agent.documents.formats import ODS, XLSX
-from agora_agent.documents.readers.office.markdown import aside, too_complex, zipped
+from agora_agent.documents.readers.office.asides import aside, too_complex, zipped
 from agora_agent.documents.refusals import locked
 
 Element: TypeAlias = etree._Element

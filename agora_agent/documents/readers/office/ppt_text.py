@@ -2,7 +2,7 @@
 
 import struct
 
-from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office import asides
 from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode
 
 # In their stored order: the bits that say a setting is there, and its size.
@@ -38,8 +38,8 @@ def marked(text: str, styles: memoryview, fonts: dict[int, str]) -> str:
         words = units[done : done + 2 * count].decode("utf-16-le", "replace")
         words = in_unicode(private_in_unicode(words, for_symbols), font)
         shift = int.from_bytes(styles[at : at + 2], "little", signed=True) if mask & _HAS_POSITION else 0
-        if shift and (bare := words.strip()) not in ("", *markdown.ORDINALS):
-            words = words.replace(bare, bare.join(markdown.RAISED if shift > 0 else markdown.LOWERED))
+        if shift and (bare := words.strip()) not in ("", *asides.ORDINALS):
+            words = words.replace(bare, bare.join(asides.RAISED if shift > 0 else asides.LOWERED))
         pieces.append(words)
         at, done = at + 2 * bool(mask & _HAS_POSITION), done + 2 * count
     return "".join(pieces) + units[done:].decode("utf-16-le", "replace")

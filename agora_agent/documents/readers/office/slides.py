@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from agora_agent.documents.blocks import Block, Parsed, Part, Picture
+from agora_agent.documents.readers.office.asides import aside, paragraphs
 from agora_agent.documents.readers.office.conversion import split
-from agora_agent.documents.readers.office.markdown import aside, paragraphs
 
 NOTES = "Speaker notes: "
 

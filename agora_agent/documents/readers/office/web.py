@@ -8,17 +8,17 @@ import lxml.html
 from lxml import etree
 
 from agora_agent.documents.blocks import Block
-from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office import asides
 from agora_agent.documents.readers.office.conversion import convert
 from agora_agent.documents.readers.office.fields import box
 from agora_agent.documents.readers.office.package import Element
 from agora_agent.documents.readers.symbols import in_unicode
 
 _MARKS = {
-    b"sup": markdown.RAISED,
-    b"sub": markdown.LOWERED,
-    b"del": markdown.labelled("deleted"),
-    b"ins": markdown.labelled("inserted"),
+    b"sup": asides.RAISED,
+    b"sub": asides.LOWERED,
+    b"del": asides.labelled("deleted"),
+    b"ins": asides.labelled("inserted"),
 }
 _MARKED = re.compile(rb"(<(sup|sub|del|ins)(?:\s[^<>]*)?(?<!/)>)|</(sup|sub|del|ins)>")
 _SHORT_SPAN = re.compile(rb"<span(\s[^<>]*)(?<!/)>[^<]{1,12}</span>")
@@ -99,7 +99,7 @@ def _stand_in(element: Element) -> str:
         element.get("width", "")
     )
     label = ON_THE_WEB if is_fetched and element.tag == "img" else description and "Picture"
-    return label and markdown.aside(f"{label}{description and ': '}{description}")
+    return label and asides.aside(f"{label}{description and ': '}{description}")
 
 
 def html_blocks(html: str) -> list[Block]:
@@ -130,4 +130,4 @@ def html_blocks(html: str) -> list[Block]:
         element.attrib.clear()
         element.attrib.update(kept)
     page = mark_html(etree.tostring(root), classes)
-    return convert(markdown.zipped({**_BOOK, "a.xhtml": page}), "epub")[0]
+    return convert(asides.zipped({**_BOOK, "a.xhtml": page}), "epub")[0]

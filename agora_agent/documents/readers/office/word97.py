@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from agora_agent.documents.readers.office import fields, markdown
-from agora_agent.documents.readers.office.markdown import Mark
+from agora_agent.documents.readers.office import asides, fields
+from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.symbols import UNREAD, in_unicode, is_symbolic
 
 _STORIES = ("body", "footnotes", "margins", "macros", "comments", "endnotes", "boxes", "margin boxes")
@@ -21,12 +21,12 @@ _IS_COMPRESSED = 1 << 30
 _PAGE_BYTES = 512
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 _TOGGLES = {
-    0x0800: markdown.labelled("deleted"),
-    0x0801: markdown.labelled("inserted"),
-    0x083C: markdown.HIDDEN,
-    0x2A53: markdown.STRUCK,
+    0x0800: asides.labelled("deleted"),
+    0x0801: asides.labelled("inserted"),
+    0x083C: asides.HIDDEN,
+    0x2A53: asides.STRUCK,
 }
-_POSITION, _POSITIONS = 0x2A48, {1: markdown.RAISED, 2: markdown.LOWERED}
+_POSITION, _POSITIONS = 0x2A48, {1: asides.RAISED, 2: asides.LOWERED}
 _DATA_OFFSET, _SYMBOL, _FONT, _STYLE = 0x6A03, 0x6A09, 0x4A4F, 0x4A30
 _CHARACTER_STYLE, _CHECK_BOX, _DROP_DOWN = 2, 1, 2
 _FORM_DATA_AT, _FONT_NAME_AT = 0x44, 40
@@ -174,7 +174,7 @@ class WordFile:
             Span(start, stop, mark)
             for start, stop, settings in runs
             for mark in _marks(settings)
-            if self.text[start:stop] not in markdown.ORDINALS
+            if self.text[start:stop] not in asides.ORDINALS
         ]
         merged: list[Span] = []
         for span in sorted(found, key=lambda span: (span.mark, span.start)):
@@ -222,7 +222,7 @@ class WordFile:
             _ranges(self._entry(_COMMENT_REFERENCES), 30), texts, strict=False
         ):
             author = authors[struct.unpack_from("<H", record, 20)[0] :][:1]
-            yield at, markdown.comment(self.words(base + start, base + stop), *author)
+            yield at, asides.comment(self.words(base + start, base + stop), *author)
 
     def boxes(self) -> list[str]:
         stories = (self.stories[name] for name in ("boxes", "margin boxes"))

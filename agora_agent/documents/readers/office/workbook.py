@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Picture, Source, TableBlock
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.readers.office import markdown
+from agora_agent.documents.readers.office import asides
 from agora_agent.documents.readers.office.date_formats import order_of
 from agora_agent.documents.readers.office.number_formats import Formatted, as_shown, value_of
 from agora_agent.documents.readers.symbols import in_unicode, is_symbolic
@@ -164,12 +164,12 @@ class Sheet:
 
     def add_margins(self, found: Iterable[tuple[str, str]]) -> None:
         """Excel's printed headers and footers, which may hold the only "In thousands"."""
-        self.after += markdown.margins(
+        self.after += asides.margins(
             (label, _PRINT_CODES.sub(lambda code: code[1] or " ", text)) for label, text in found
         )
 
     def add_comment(self, place: str, text: str, author: str) -> None:
-        self.after.append(f"{place}: {markdown.comment(text, author)}")
+        self.after.append(f"{place}: {asides.comment(text, author)}")
 
     def blocks(self) -> Iterator[Block]:
         self.add_row(max(self.boxes, default=0), {})
