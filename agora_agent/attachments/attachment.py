@@ -20,8 +20,9 @@ from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
 from agora_agent.models.media import Stored, Variant
 from agora_agent.models.renditions import COPY_KINDS
-from agora_agent.stores.backends import open_object
+from agora_agent.stores.backends import backend_for, open_object
 from agora_agent.stores.base import storage_failures
+from agora_agent.stores.cache import cache
 from agora_agent.stores.current import store_adapter, store_can
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.stores.links import Links, can_run_scripts
@@ -240,7 +241,13 @@ class Attachment:
         raise AgentError("not_found", "The file is no longer in storage.")
 
     def read(self, rendition: Rendition, start: int = 0, end: int | None = None) -> bytes:
-        with self.renditions.deadline.applied(), closing(self.open(rendition)) as file, storage_failures():
+        with self.renditions.deadline.applied(), storage_failures(), ExitStack() as stack:
+            if _is_cached(rendition):
+                file: IO[bytes] = stack.enter_context(
+                    stack.enter_context(self._on_disk(rendition)).open("rb")
+                )
+            else:
+                file = stack.enter_context(closing(self.open(rendition)))
             if start:
                 file.seek(start)
             return file.read() if end is None else file.read(max(0, end - start))
@@ -295,8 +302,16 @@ class Attachment:
 
     @contextmanager
     def _on_disk(self, rendition: Rendition) -> Iterator[Path]:
-        with closing(self.open(rendition)) as file, ExitStack() as stack:
+        with ExitStack() as stack:
             with storage_failures():
-                path = stack.enter_context(documents.on_disk(file))
+                if _is_cached(rendition):
+                    path = stack.enter_context(cache().path_of(rendition, lambda: self.open(rendition)))
+                else:
+                    file = stack.enter_context(closing(self.open(rendition)))
+                    path = stack.enter_context(documents.on_disk(file))
             release_connections()
             yield path
+
+
+def _is_cached(rendition: Rendition) -> bool:
+    return bool(rendition.key) and backend_for(rendition.storage).is_remote

@@ -20,6 +20,7 @@ from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
 from agora_agent.stores.backends import backend_for
 from agora_agent.stores.base import Upload
+from agora_agent.stores.cache import forget
 from agora_agent.values import Actor
 
 logger = getLogger("agora_agent")
@@ -110,5 +111,6 @@ def erase_objects(stored: Iterable[StoredObject]) -> set[str]:
         else:
             left = backend.abort_writes([key for key, entry in entries.items() if entry.perhaps_half_written])
             left |= backend.delete(list(entries))
+        forget(entries)
         failed.update(entries[key].media_id for key in left)
     return failed

@@ -41,7 +41,7 @@ def bucket_reads(bucket, monkeypatch):
     return keys
 
 
-def test_the_provider_fetches_signed_urls_and_the_app_reads_only_the_rest(
+def test_the_provider_fetches_signed_urls_and_the_app_fetches_nothing_twice(
     use, wire, bucket_reads, s3_options, provider, alice
 ):
     use(wire, DELIVERY="url")
@@ -52,7 +52,7 @@ def test_the_provider_fetches_signed_urls_and_the_app_reads_only_the_rest(
     _, request = provider.requests
     assert [part.data for part in request.media if part.url] == [FILES[kind] for kind in FETCHED[wire]]
     assert all(url.startswith(s3_options["endpoint_url"]) and "Signature=" in url for url in request.urls)
-    assert len(bucket_reads) == len(FILES) - len(FETCHED[wire])
+    assert bucket_reads == []
     assert ("Oslo,3" in request.text) == (CSV not in FETCHED[wire])
     assert all(name in request.text for name in ("file.png", "file.pdf", "file.csv"))
 

@@ -54,6 +54,8 @@ class Backend:
 
     # Whether each signature costs a request.
     signs_remotely = False
+    # Whether what is fetched from it is worth keeping on this machine's disk.
+    is_remote = True
     _listed_at_once = 1
 
     def __init__(self, storage: Storage) -> None:

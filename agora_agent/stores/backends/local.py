@@ -21,6 +21,7 @@ class FinishedFile(BufferedReader):
 
 class LocalBackend(Backend):
     storage: FileSystemStorage
+    is_remote = False
 
     @cached_property
     def holds_plain_files(self) -> bool:
