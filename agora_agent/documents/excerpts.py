@@ -71,12 +71,18 @@ def in_turns(rankings: Sequence[Sequence[Excerpt]]) -> Iterator[Excerpt]:
     return (excerpt for rank in zip_longest(*rankings) for excerpt in rank if excerpt)
 
 
-def read_pages(document: "Document", asked: str, limit: int, count: Count) -> Reading:
+def pages_named(document: "Document", asked: str) -> list[Section]:
+    """`asked` is such as "3-5, 9"."""
     contents = document.contents
     if not (pages := contents.pages):
         raise _invalid(f'{document.name} has no pages. It has {contents.lines} lines: use lines="1-100".')
     chosen = {number for part in asked.split(",") for number in _page_numbers(part, pages)}
-    wanted = [page for page in pages if page.number in chosen]
+    return [page for page in pages if page.number in chosen]
+
+
+def read_pages(document: "Document", asked: str, limit: int, count: Count) -> Reading:
+    contents = document.contents
+    wanted = pages_named(document, asked)
     texts: list[str] = []
     notes = []
     for page in wanted:
@@ -93,7 +99,7 @@ def read_pages(document: "Document", asked: str, limit: int, count: Count) -> Re
     shown, missing = numbers[: len(texts)], numbers[len(texts) :]
     if missing:
         notes.append(f"Left out for length: {page_list(missing, contents.unit)}. Ask for them next.")
-    heading = f"{page_list(shown, contents.unit).capitalize()} of {pages[-1].number}:"
+    heading = f"{page_list(shown, contents.unit).capitalize()} of {contents.pages[-1].number}:"
     return Reading(heading, "\n\n".join(text.strip() for text in texts), tuple(notes), shown)
 
 

@@ -9,12 +9,13 @@ from logging import getLogger
 from pydantic_ai import messages as pai
 
 from agora_agent._internal.redaction import describe
+from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.messages import texts_in
 from agora_agent.llm.delivery.pipeline import Delivery
 from agora_agent.llm.delivery.planner import RequestPlan
 from agora_agent.llm.finish_reasons import is_overflow, stated_window
 from agora_agent.llm.loop import Stopped
-from agora_agent.llm.summaries import Exchange, Summary
+from agora_agent.llm.summaries import Exchange, Summary, summary_reserve
 from agora_agent.llm.targets import WINDOW_SHARE
 from agora_agent.llm.truncation import with_results_cut
 
@@ -66,7 +67,7 @@ class Window:
             self._budget = min(self._budget, cache.get("thread", "budget") or self._budget)
             window = cache.get("everyone", "window")
         summary, budget = self._summary, self._budget - overhead
-        room = budget - summary.reserve(self._budget) - self._costs.of_text(_LEFT_OUT)
+        room = room_in(self._budget, overhead, self._costs)
         opening, plan = summary.as_text(self._budget), self._delivery.plan(kept, tokens, room)
         # What others' refusals showed changes only a request that would be refused too.
         if window and overhead + sum(plan.costs) > window and self._lower_to(int(window * WINDOW_SHARE)):
@@ -133,6 +134,11 @@ class Window:
                     start = index
             groups[-1].messages += _sliced(message, start, len(message.parts))
         return groups[0].messages, [group for group in groups[1:] if group.after >= self._summary.through]
+
+
+def room_in(budget: int, overhead: int, costs: Costs) -> int:
+    """The most that one question may take, with its files."""
+    return budget - overhead - summary_reserve(budget, costs) - costs.of_text(_LEFT_OUT)
 
 
 def _joined(head: list[pai.ModelMessage], exchanges: Sequence[Exchange]) -> list[pai.ModelMessage]:

@@ -1,8 +1,9 @@
 """What messages and files cost in tokens."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from agora_agent.conf import agent_settings
 from agora_agent.content import default_token_counter
@@ -11,6 +12,9 @@ from agora_agent.documents.fitting import Count
 from agora_agent.llm.delivery.plan import kind_of
 from agora_agent.llm.profiles import Profile
 from agora_agent.models import Media
+
+if TYPE_CHECKING:
+    from pydantic_ai.tools import ToolDefinition
 
 # Assumed for a page or a picture from a document, and for an image that was never measured.
 _PAGE_PIXELS = (1212, 1568)
@@ -47,6 +51,10 @@ class Costs:
     def of_message(self, texts: Iterable[str]) -> int:
         """Media is its placeholder here. `of_media` is the rest."""
         return self.of_text("\n".join(texts)) + _MESSAGE_TOKENS
+
+    def of_tools(self, tools: Iterable["ToolDefinition"]) -> int:
+        described = ([tool.name, tool.description, tool.parameters_json_schema] for tool in tools)
+        return sum(self.of_text(json.dumps(each, ensure_ascii=False)) for each in described)
 
     def of_media(self, media: Media) -> int:
         """What the provider charges for the native file, if the host asked to count that."""

@@ -15,7 +15,6 @@ from pydantic_ai import messages as pai
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
-from pydantic_ai.tools import ToolDefinition
 
 from agora_agent.documents import PDF
 from agora_agent.llm.agents import Setup
@@ -166,9 +165,11 @@ class Requests:
         ours = [tool for tool in parameters.function_tools if tool.name in self._delivery.tool_names]
         hosts = [tool for tool in (*parameters.function_tools, *parameters.output_tools) if tool not in ours]
         texts = [instructions, self._setup.page_note, *(part.content for part in system)]
-        overhead = self._tokens_of(hosts) + (self._costs.of_message(filter(None, texts)) if any(texts) else 0)
+        overhead = self._costs.of_tools(hosts) + (
+            self._costs.of_message(filter(None, texts)) if any(texts) else 0
+        )
         # The file tools come and go with the files. They count only where the window leaves them no margin.
-        uncounted = self._tokens_of(ours)
+        uncounted = self._costs.of_tools(ours)
         if self._delivery.files.target.fills_window and self._delivery.calls_tools is not False:
             overhead, uncounted = overhead + uncounted, 0
         fitted = self._window.fit(messages, overhead)
@@ -212,10 +213,6 @@ class Requests:
         return _Ready(
             model.prepare_messages(sent, parameters), parameters, settings, notices, request, fitted.tokens
         )
-
-    def _tokens_of(self, tools: Sequence[ToolDefinition]) -> int:
-        described = ([tool.name, tool.description, tool.parameters_json_schema] for tool in tools)
-        return sum(self._costs.of_text(json.dumps(each, ensure_ascii=False)) for each in described)
 
     def _uncounted_media(self, rendered: RenderedRequest) -> int:
         """What the provider is likely to charge for media beyond what the budget counts."""

@@ -8,6 +8,7 @@ from pydantic_ai.models import ModelRequestParameters
 
 from agora_agent.content import default_token_counter
 from agora_agent.documents.fitting import cut_to_tokens
+from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.messages import items_of, media_id_of
 from agora_agent.llm.finish_reasons import cut_by
@@ -56,11 +57,6 @@ class Summary:
         )
         return list(dict.fromkeys(file.id for file in [*self._job.summarized_files, *covered][::-1]))
 
-    def reserve(self, budget: int) -> int:
-        """The most that `as_text` costs as a message."""
-        frame = self.cost_of(f"{_HEADING}\n\n\n{_files_line(10**5, [])}\n")
-        return _text_tokens(budget) + _list_tokens(budget) + frame
-
     def cost_of(self, text: str) -> int:
         """Of a message that names files and carries none."""
         return self._costs.of_prose(text) + self._costs.of_message([]) + 1 if text else 0
@@ -76,7 +72,9 @@ class Summary:
 
         def split() -> list[tuple[int | None, str]]:
             return list(
-                self._chunks(exchanges, end, budget - self.cost_of(instructions) - self.reserve(budget))
+                self._chunks(
+                    exchanges, end, budget - self.cost_of(instructions) - summary_reserve(budget, self._costs)
+                )
             )
 
         text = self.text
@@ -162,6 +160,12 @@ class Summary:
         while names and self._costs.of_prose(", ".join(names)) > _list_tokens(budget):
             names.pop()
         return _files_line(len(newest_first), names[::-1]) if newest_first else ""
+
+
+def summary_reserve(budget: int, costs: Costs) -> int:
+    """The most that a summary costs as a message."""
+    frame = costs.of_message([_HEADING, "\n", _files_line(10**5, []), ""]) + 1
+    return _text_tokens(budget) + _list_tokens(budget) + frame
 
 
 def _text_tokens(budget: int) -> int:

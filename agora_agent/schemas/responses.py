@@ -12,7 +12,7 @@ from agora_agent.schemas.fields import Count, Id, Time, about
 ErrorCode = TypeAliasType("ErrorCode", Annotated[str, Field(json_schema_extra={"enum": [*STATUS_BY_CODE]})])
 UploadMethod = TypeAliasType("UploadMethod", Literal["multipart", "resumable", None])
 ReadAs = TypeAliasType("ReadAs", Literal["file", "text", "overview", "placeholder"])
-SentAs = TypeAliasType("SentAs", Literal["text", "placeholder"])
+SentAs = TypeAliasType("SentAs", Literal["file", "text", "placeholder"])
 Role = TypeAliasType("Role", Literal["user", "assistant"])
 MessageStatus = TypeAliasType(
     "MessageStatus", Literal["cancelled", "failed", "truncated", "awaiting_approval"]

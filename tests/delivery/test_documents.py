@@ -149,3 +149,19 @@ def test_the_owner_sees_what_the_model_is_given(host, alice, bob):
     assert refusal(alice.get(f"{path}?picture=2")) == (404, "not_found")
     assert refusal(alice.get(f"{path}?model=other"))[1] == "model_not_allowed"
     assert refusal(bob.get(path)) == refusal(bob.get(f"{path}?picture=0")) == (404, "not_found")
+
+
+def test_what_is_not_on_the_pages_of_a_native_pdf_is_given_or_named(host, alice):
+    import io
+
+    import pypdfium2
+
+    with pypdfium2.PdfDocument(drawn.pdf(["See the enclosure."])) as document:
+        document.new_attachment("terms.txt").set_data(b"The fee is 4,150 euros.")
+        document.new_attachment("locked.pdf").set_data(drawn.locked_pdf())
+        document.save(target := io.BytesIO())
+    (notice,) = alice.send("Look", alice.upload(target.getvalue(), "a.pdf")).notices
+    (request,) = host.model.requests
+    assert (notice["code"], notice["sentAs"], len(request.files)) == ("incomplete", "file", 1)
+    assert all(words in request.text for words in ("The fee is 4,150 euros.", '"locked.pdf" was not read'))
+    assert "See the enclosure." not in request.text

@@ -169,3 +169,14 @@ def test_results_that_are_cut_to_fit_say_what_they_hold_and_where_to_go_on(host,
         assert f"Left out for length: pages {last + 1}-{first + 5}." in result
     assert (bool(inside(rows)), rows.endswith("for lack of room.)")) == (True, True)
     assert alice.messages(turn.thread_id)[-1]["toolCalls"][0]["output"].startswith("Pages 1-6 of 61")
+
+
+def test_several_pages_of_a_pdf_that_went_whole_can_be_seen(host, alice):
+    call = Calling(host, alice, LIMITS={"MAX_IMAGES": 3})
+    call.attach(report(6), "a.pdf")
+    assert (call.turn.notices, "view_file" in call.model.requests[0].tools) == ([], True)
+    assert call("view_file", file="a.pdf", pages="2-3, 5-").endswith("Left out: page 6. Ask for them next.")
+    request = call.model.requests[-1]
+    assert re.findall(r"\[image: a.pdf, page (\d)\]", request.text) == ["2", "3", "5"]
+    assert [file.content_type[:5] for file in request.files] == ["appli", "image", "image", "image"]
+    assert "The file has 6" in call("view_file", file="a.pdf", pages="7-999999999")

@@ -142,7 +142,7 @@ def test_what_each_file_becomes(messages, limits, expected):
         (
             pdf(12, scans=range(1, 13)),
             {"wire": "ollama", "max_images": 9},
-            "pages 10-12: scanned, with no text. Call view_file to look.)",
+            "pages 10-12: scanned, with no text. This is its extracted text. Call view_file to look.)",
         ),
     ],
 )

@@ -116,7 +116,7 @@ def test_an_old_file_that_is_refused_now(use, recover, provider, alice):
 
 @pytest.mark.parametrize("wire", ["anthropic", "bedrock"])
 def test_a_refused_pdf_costs_the_older_ones_nothing(use, wire, host, recover, provider, alice):
-    use(wire)
+    use(wire, TOOLS=True)
     host.agent(SYSTEM_PROMPT="Be brief.")
     thread = alice.send("First", alice.upload(drawn.pdf(["Old."]), "old.pdf")).thread_id
     pdfs = {"a.pdf": drawn.pdf(["A."]), "owner.pdf": drawn.locked_pdf(""), "b.pdf": drawn.pdf(["B."])}
@@ -126,7 +126,7 @@ def test_a_refused_pdf_costs_the_older_ones_nothing(use, wire, host, recover, pr
 
 
 def test_a_refused_pdf_goes_as_text(use, recover, provider, alice):
-    use()
+    use(TOOLS=True)
     provider.limit(types=("image/png",))
     turn, calls, _ = recover(alice.upload(), alice.upload(drawn.pdf(["Revenue rose."]), "a.pdf"))
     assert [(n["name"], n["code"], n["sentAs"]) for n in turn.notices] == [("a.pdf", "refused", "text")]

@@ -62,8 +62,9 @@ def for_error(error: Exception) -> Notice:
     return NOT_NOW if getattr(error, "status", None) == 503 else UNREADABLE
 
 
-def as_text(cause: Notice) -> Notice:
-    return Notice(cause.code, f"{cause.reason} Its extracted text is given instead.")
+def as_text(cause: Notice, *, is_pdf: bool) -> Notice:
+    reason = f"{cause.reason} Its extracted text is given instead."
+    return Notice(cause.code, reason, "This is its extracted text.", _VIEW if is_pdf else ())
 
 
 def as_overview(extent: str) -> Notice:

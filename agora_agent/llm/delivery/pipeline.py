@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_ai import messages as pai
 
 from agora_agent._internal.redaction import describe
+from agora_agent.documents import PDF
 from agora_agent.errors import AgentError
 from agora_agent.llm.capability_cache import CapabilityCache
 from agora_agent.llm.delivery import notices
@@ -60,9 +61,7 @@ class Delivery:
         """None until the model has called one, or refused them."""
         if not self.tool_names or self._fallbacks.current.without_tools:
             return False
-        if (known := self._model.calls_tools) is not None:
-            return known
-        return self.cache.get("everyone", "tools") or self.cache.get("actor", "tools")  # type: ignore[no-any-return]
+        return calls_tools(self._model, self.cache)
 
     def plan(self, messages: Sequence[pai.ModelMessage], tokens: Sequence[int], room: int) -> RequestPlan:
         """`tokens` is what each message costs but for its files."""
@@ -83,9 +82,9 @@ class Delivery:
             file.restriction = self._fallbacks.restriction(file.media.id)
         if self.has_called_tools and self.calls_tools is None:
             self.cache.set("everyone", "tools", True)
-        calls_tools = self.calls_tools
-        tools = {} if calls_tools is False else {own: name for name, own in self.tool_names.items()}
-        limits = Limits(self.files.target, self.files.costs, room, tools, bool(calls_tools))
+        known = self.calls_tools
+        tools = {} if known is False else {own: name for name, own in self.tool_names.items()}
+        limits = Limits(self.files.target, self.files.costs, room, tools, bool(known))
         return plan_request(prompts, list(by_id.values()), limits)
 
     def render(self, plan: RequestPlan, messages: Sequence[pai.ModelMessage]) -> RenderedRequest:
@@ -152,12 +151,21 @@ class Delivery:
         self._shown.update((file.id, part.page) for file in self._last for part in file.plan.media)
 
     def _needs_tools(self, plan: RequestPlan) -> bool:
-        whole = {each.file for each in plan.attached if not any(notice.tools for notice in each.notices)}
+        offered = plan.limits.tools.keys()
+        whole = {p.file for p in plan.attached if all(offered.isdisjoint(each.tools) for each in p.notices)}
+        # Even where a PDF goes whole, small print or a chart may need a closer look.
+        if "view_file" in offered:
+            whole = {file for file in whole if file.media.content_type != PDF}
         long = sum(bool(file.contents and file.contents.tokens > _TOKENS_TO_COMPARE) for file in whole)
         return long > 1 or any(
             not file.failure and (file not in whole or (file.contents and file.contents.tables))
             for file in self.files.by_id.values()
         )
+
+
+def calls_tools(model: ChatModel, cache: CapabilityCache) -> bool | None:
+    known = model.calls_tools
+    return (cache.get("everyone", "tools") or cache.get("actor", "tools")) if known is None else known
 
 
 def _is_blank(plan: FilePlan) -> bool:

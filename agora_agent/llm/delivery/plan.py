@@ -9,7 +9,8 @@ from agora_agent.documents import Contents, Region
 from agora_agent.llm.delivery.notices import Notice
 from agora_agent.models import Media, Rendition
 
-Text = Literal["", "whole", "overview", "passages"]
+# "attachments" are those of a PDF, with its form data. They are not on the pages that a provider reads.
+Text = Literal["", "whole", "overview", "passages", "attachments"]
 
 
 def kind_of(content_type: str) -> MediaKind:
@@ -132,5 +133,5 @@ class FilePlan:
             "name": self.file.media.name,
             "reason": self.reason,
             "code": self.notices[0].code,
-            "sentAs": "placeholder" if self.form == "placeholder" else "text",
+            "sentAs": {"placeholder": "placeholder", "url": "file", "inline": "file"}.get(self.form, "text"),
         }

@@ -164,7 +164,7 @@ class _Planner:
         if file.kind != "image":
             media, cause = self._document(file, itself[0], allowance + unused) if fits else ([], None)
             if media:
-                return FilePlan(file, media=media)
+                return _native(file, media)
         elif slices := pictures_in(file):
             media, cause = self._pictures(file, slices, allowance + unused)
             told = missed(file, slices[len(media) :], cause)
@@ -179,14 +179,10 @@ class _Planner:
         if file.kind == "file" and file.media.content_type != PDF and cause == notices.UNSUPPORTED:
             cause = None
         plan = self._whole_text(file, cause, unused) if fits else self._overview(file, allowance)
-        if plan.text:
-            guess = file.contents.guessed_encoding
-            doubts = [
-                *map(notices.omitted, file.contents.omissions),
-                *[notices.guessed_encoding(guess)] * bool(guess),
-            ]
-            plan = replace(plan, media=[*media, *plan.media], notices=[*plan.notices, *doubts])
-        return plan
+        doubts = list(map(notices.omitted, file.contents.omissions))
+        if plan.text and (encoding := file.contents.guessed_encoding):
+            doubts.append(notices.guessed_encoding(encoding))
+        return replace(plan, media=[*media, *plan.media], notices=[*plan.notices, *doubts])
 
     def _document(self, file: FileFacts, part: MediaPart, room: int) -> tuple[list[MediaPart], Notice | None]:
         """A document, audio or video as itself, or why not."""
@@ -224,7 +220,7 @@ class _Planner:
         if scans := [part.page for part in media if part.is_scan and part.page]:
             told.insert(0, notices.scans_shown(file.contents.unit, scans))
         if cause:
-            told.insert(0, notices.as_text(cause))
+            told.insert(0, notices.as_text(cause, is_pdf=file.media.content_type == PDF))
         return FilePlan(file, "whole", media, sorted(told, key=lambda each: each.code != "scan"), facts)
 
     def _overview(self, file: FileFacts, allowance: int) -> FilePlan:
@@ -291,13 +287,31 @@ class _Planner:
         return replace(plan, note=note and f"({note})", tokens=tokens)
 
 
+def _native(file: FileFacts, media: Sequence[MediaPart]) -> FilePlan:
+    """A provider reads only a PDF's pages, so all else goes beside it, or is named."""
+    if file.media.content_type != PDF or not (contents := file.contents):
+        return FilePlan(file, media=media)
+    scans = {page.number for page in contents.pages if page.look == "scan"}
+    # What our text lacks of a scan, the provider sees.
+    told = [
+        notices.omitted(each)
+        for each in contents.omissions
+        if not (each.numbers and scans.issuperset(each.numbers))
+    ]
+    figures = missed(file, [part for part in pictures_in(file) if part.figure is not None], None)
+    has_more = len(contents.pages) < len(contents.sections)
+    return FilePlan(
+        file, "attachments" if has_more else "", media, told + [replace(each, tools=()) for each in figures]
+    )
+
+
 def _bar_to(file: FileFacts) -> Notice | None:
     return file.failure or (None if file.restriction.shown else notices.REFUSED)
 
 
 def _is_searchable(file: FileFacts) -> bool:
     """A file whose message is not in the request has not been loaded, so it is taken to have text."""
-    has_no_text = file.kind == "image" or (file.contents and is_only_pictures(file.contents))
+    has_no_text = is_only_pictures(file.contents) if file.contents else file.kind == "image"
     return not (has_no_text or file.text_failure or _bar_to(file))
 
 

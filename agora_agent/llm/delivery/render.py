@@ -106,12 +106,20 @@ class Renderer:
         if not file.failure:
             with self._files.reading(file):
                 parts = [*self._texts(file, plan), *self._media(file, plan.media)]
-        return RenderedFile(plan, [*parts, plan.note] if plan.note else parts)
+        if plan.note and parts and isinstance(parts[-1], str):
+            parts[-1] += f"\n{plan.note}"
+        elif plan.note:
+            parts.append(plan.note)
+        return RenderedFile(plan, parts)
 
     def _texts(self, file: ThreadFile, plan: FilePlan) -> Iterator[str]:
         count = self._files.costs.of_text
         if plan.text == "overview":
             yield delimited(file.name, file.document.overview(plan.allowance, count))
+        elif plan.text == "attachments":
+            contents = file.document.contents
+            rest = file.document.text_between(contents.pages[-1].end, contents.size)
+            yield delimited(f"{file.name}, what is not on its pages", rest.strip())
         elif plan.text == "whole":
             yield delimited(file.name, file.document.text)
             if facts := cut_to_tokens(file.table_facts, plan.allowance, count):

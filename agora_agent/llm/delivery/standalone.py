@@ -1,26 +1,26 @@
 """Files outside any thread: for a host's own model calls, and to show a person. Slow to import."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings, model_settings, offered_models
+from agora_agent.llm.capability_cache import CapabilityCache
+from agora_agent.llm.compaction import room_in
 from agora_agent.llm.delivery.load import ThreadFiles
+from agora_agent.llm.delivery.pipeline import calls_tools
 from agora_agent.llm.delivery.planner import Limits, Prompt, plan_request
 from agora_agent.llm.delivery.render import RenderedFile, Renderer
+from agora_agent.llm.file_tools.toolset import tokens_of_tools, tools_for
 from agora_agent.llm.loop import Stop
 from agora_agent.llm.profiles import PROFILES
-from agora_agent.llm.targets import Target, chat_model, token_budget
+from agora_agent.llm.targets import ChatModel, Target, chat_model, token_budget
 from agora_agent.values import Actor
 
 
 def target_for(actor: Actor, key: str) -> Target:
     """Of the model that `key` picks, else of the default, else OpenAI's limits."""
-    if key or offered_models(actor).default:
-        settings, agents_own = model_settings(actor, key), getattr(agent_settings().agent, "model", None)
-        if settings.name or settings.factory or agents_own:
-            return chat_model(settings, agents_own).target
-    return Target(PROFILES["openai-chat"], token_budget())
+    model = _model_for(actor, key)
+    return model.target if model else Target(PROFILES["openai-chat"], token_budget())
 
 
 def render_message(
@@ -38,12 +38,31 @@ def render_message(
 
 def preview(actor: Actor, attachment: Attachment, key: str) -> RenderedFile:
     """The file alone in a new thread, for the model that `key` picks. No media part's bytes are read."""
-    target = replace(target_for(actor, key), delivery="inline")
+    model, settings = _model_for(actor, key), agent_settings()
+    target = model.target if model else target_for(actor, key)
     loaded = _load(actor, [attachment], target)
-    # A turn keeps this much for its summary and instructions.
-    limits = Limits(target, loaded.costs, target.budget - min(target.budget // 6, 2200))
+    has_tools = (
+        model and settings.file_tools and calls_tools(model, CapabilityCache(model.identity, actor.id))
+    )
+    tools = (
+        {}
+        if has_tools is False or not model
+        else {each.__name__: each.__name__ for each in tools_for(target)}
+    )
+    overhead = loaded.costs.of_message([str(settings.system_prompt(actor) or "")])
+    overhead += tokens_of_tools(target, loaded.costs) if tools and target.fills_window else 0
+    limits = Limits(
+        target, loaded.costs, room_in(target.budget, overhead, loaded.costs), tools, bool(has_tools)
+    )
     plan = plan_request([Prompt([(loaded.by_id[attachment.media.id], None)])], [], limits)
     return Renderer(loaded, is_preview=True).render(plan).files[0]
+
+
+def _model_for(actor: Actor, key: str) -> ChatModel | None:
+    if not (key or offered_models(actor).default):
+        return None
+    settings, agents_own = model_settings(actor, key), getattr(agent_settings().agent, "model", None)
+    return chat_model(settings, agents_own) if settings.name or settings.factory or agents_own else None
 
 
 def _load(actor: Actor, attachments: Sequence[Attachment], target: Target) -> ThreadFiles:

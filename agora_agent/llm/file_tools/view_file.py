@@ -2,34 +2,57 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ToolReturn
 
 from agora_agent.documents import Region
+from agora_agent.documents.excerpts import pages_named
 from agora_agent.llm.delivery.messages import reference
+from agora_agent.llm.delivery.notices import numbered
 from agora_agent.llm.delivery.payloads import payloads_of
 from agora_agent.llm.delivery.pictures import pictures_of
 from agora_agent.llm.delivery.plan import MediaPart
-from agora_agent.llm.file_tools.context import ToolContext
+from agora_agent.llm.file_tools.context import ToolContext, document_of
+
+_MAX_PAGES = 10
 
 
 def view_file(
-    context: ToolContext, file: str, page: int | None = None, region: list[float] | None = None
+    context: ToolContext,
+    file: str,
+    page: int | None = None,
+    region: list[float] | None = None,
+    pages: str | int | None = None,
 ) -> ToolReturn:
-    """Look at an attached image or a page of a document, or at a part of it at full resolution.
+    """Look at an attached image or at pages of a document, or at a part of one at full resolution.
 
     Args:
         file: The file's name, as it was shown.
         page: The number of a page, slide or slice or, in a document with none, of a picture.
         region: [left, top, right, bottom] as fractions from 0 to 1. The top half is [0, 0, 1, 0.5].
+        pages: Several pages, such as "51-56".
     """
+    if page and pages:
+        raise ToolFailed("Give page or pages, not both.")
+    target, box = context.files.target, _box(region)
     with context.opened(file) as found:
-        if found.kind == "image" and page == 1 and not found.contents:
-            page = None
-        view = MediaPart(page if found.kind == "image" or page is not None else 1, region=_box(region))
+        if found.kind == "image" and not found.contents:
+            numbers = [None if page == 1 else page]
+        elif pages and not document_of(found).contents.pages:
+            raise ToolFailed(f"{found.name} has no pages. Give page, as the number of one of its pictures.")
+        elif pages:
+            numbers = [each.number for each in pages_named(found.document, str(pages))]
+        else:
+            numbers = [page if page is not None or found.kind == "image" else 1]
+        views = [
+            view for view in (MediaPart(number, region=box) for number in numbers) if pictures_of(found, view)
+        ]
+        most = min(_MAX_PAGES, target.profile.max_images)
+        parts = [part for view in views[:most] for part in pictures_of(found, view)]
         # Drawn now, so that a page which cannot be drawn fails the call.
-        if not (drawn := dict(payloads_of(found.attachment, pictures_of(found, view), context.files.target))):
+        if not list(payloads_of(found.attachment, parts, target)):
             raise ToolFailed(f"{found.name} has no picture there. Use read_file for its text.")
-    # A reference, which each later request draws from again. Bytes would be stored in the history.
-    return ToolReturn(
-        f"Shown next: {'; '.join(part.name for part in drawn)}", content=[reference(found.media, view)]
-    )
+    result = f"Shown next: {'; '.join(part.name for part in parts)}"
+    if rest := [view.page for view in views[most:] if view.page]:
+        result += f"\nLeft out: {numbered('page', rest)}. Ask for them next."
+    # References, which each later request draws from again. Bytes would be stored in the history.
+    return ToolReturn(result, content=[reference(found.media, view) for view in views[:most]])
 
 
 def _box(region: list[float] | None) -> Region | None:

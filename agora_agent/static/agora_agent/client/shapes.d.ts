@@ -363,7 +363,7 @@ export interface SendFields {
 
 export type SendMode = "auto" | "queue" | "interrupt";
 
-export type SentAs = "text" | "placeholder";
+export type SentAs = "file" | "text" | "placeholder";
 
 export type ServerFrame =
   | StepStartFrame
