@@ -10,7 +10,7 @@ from pydantic_ai.exceptions import ModelHTTPError
 from agora_agent.chat import ask
 from agora_agent.errors import AgentError
 from agora_agent.testing import ScriptedCall
-from tests.delivery.helpers import PICTURES, log, report
+from tests.delivery.helpers import PICTURES, log, orders, report
 from tests.support import drawn, drawn_office
 
 ANSWER = ScriptedCall("final_result", {"total": 12})
@@ -93,3 +93,8 @@ def test_a_pdf_that_goes_as_its_text_is_read_and_instructions_follow_the_system_
     media_id = alice.upload(drawn.pdf(["Total: 12"]), "a.pdf")
     assert read(alice, media_id, instructions="Amounts are in euros.") == Invoice(total=12)
     assert model.requests[0].text.startswith("Be brief.\n\nAmounts are in euros.\nRead it.")
+
+
+def test_a_table_that_could_be_queried_is_read(host, alice):
+    host.script(ANSWER, TOOLS=True)
+    assert read(alice, alice.upload(orders(900), "a.csv")) == Invoice(total=12)

@@ -223,3 +223,15 @@ def test_of_files_shown_whole_only_a_table_brings_the_tools(name, data, tools, s
     model = small(TOOLS=True)
     assert alice.send("Look", alice.upload(data, name)).notices == []
     assert sorted(model.requests[0].tools) == tools
+
+
+@pytest.mark.parametrize(
+    ("rows", "has_tools", "is_whole"),
+    [(400, True, True), (900, True, False), (900, False, True), (900, None, True)],
+)
+def test_a_long_table_is_left_to_a_model_that_can_query_it(rows, has_tools, is_whole, host, alice):
+    model = host.script(TOOLS=has_tools)
+    turn = alice.send("The mean?", alice.upload(orders(rows), "a.csv"))
+    text = model.requests[0].text
+    assert (f"\n{rows // 2},Town" in text, codes(turn) == {}) == (is_whole, is_whole)
+    assert (total_of(rows) in text, "Call query_table" in text) == (True, not is_whole)

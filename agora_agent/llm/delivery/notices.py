@@ -8,7 +8,12 @@ from agora_agent.errors import AgentError
 from agora_agent.stores.deadlines import StillWorking
 
 _MAX_LIST_CHARS = 120
-_USES = {"read_file": "for any page or line", "search_files": "to find words", "view_file": "to look"}
+_USES = {
+    "read_file": "for any page or line",
+    "search_files": "to find words",
+    "query_table": "for any figure or row",
+    "view_file": "to look",
+}
 _READ, _VIEW = ("read_file", "search_files"), ("view_file",)
 
 
@@ -67,9 +72,10 @@ def as_text(cause: Notice, *, is_pdf: bool) -> Notice:
     return Notice(cause.code, reason, "This is its extracted text.", _VIEW if is_pdf else ())
 
 
-def as_overview(extent: str) -> Notice:
+def as_overview(extent: str, is_table: bool) -> Notice:
     reason = f"Too long to show whole ({extent}): the model gets an overview, and parts as it needs them."
-    return Notice("truncated", reason, f"This is only an overview. The file has {extent}.", _READ)
+    note = f"This is only an overview. The file has {extent}."
+    return Notice("truncated", reason, note, ("query_table", *_READ) if is_table else _READ)
 
 
 def scans_shown(unit: str, numbers: Sequence[int]) -> Notice:

@@ -117,6 +117,9 @@ class Delivery:
             media_id, tools = plan.file.media.id, set(notice.tools).intersection(offered)
             if tools and not is_final:
                 return False
+            # A table's overview covers all its rows.
+            if "query_table" in tools and self.calls_tools:
+                return False
             if notice.pages:
                 return any((media_id, page) not in self._shown for page in notice.pages)
             if notice.code == "truncated" or plan.form == "placeholder" or _is_blank(plan):

@@ -21,6 +21,8 @@ _TAG_TOKENS, _FRAME_TOKENS = 60, 100
 # When a message's files do not all fit, the rest is left for what the model reads of them.
 _WHOLE_SHARE, _OVERVIEW_SHARE = 0.35, 0.3
 _LEAST_OVERVIEW, _MOST_OVERVIEW = 80, TEXT_TOKENS + TABLE_TOKENS
+# A model that can query a table needs no more of it than this.
+_MOST_TABLE_TOKENS = 8000
 # A document gets a picture for each so many tokens of budget, whether or not pictures are counted.
 _BUDGET_FOR_A_PICTURE, _LEAST_PICTURES = 2000, 10
 _LABEL_TOKENS, _PAGE_PICTURE_TOKENS = 25, 1000
@@ -155,12 +157,19 @@ class _Planner:
         """Its tokens if it goes whole. A provider reads a native document's text, too."""
         if _bar_to(file):
             return 0
+        if self._is_better_queried(file):
+            return _MOST_OVERVIEW
         return self._costs.of_media(file.media) if file.kind == "image" and not file.contents else file.tokens
+
+    def _is_better_queried(self, file: FileFacts) -> bool:
+        is_table = file.contents is not None and file.contents.is_table
+        return is_table and self._limits.calls_tools and file.tokens > _MOST_TABLE_TOKENS
 
     def _file(self, file: FileFacts, fits: bool, allowance: int, unused: int) -> FilePlan:
         if cause := _bar_to(file):
             return FilePlan(file, notices=[cause])
-        fits, itself = fits and file.restriction.whole, [replace(ITSELF, name=file.name)]
+        fits = fits and file.restriction.whole and not self._is_better_queried(file)
+        itself = [replace(ITSELF, name=file.name)]
         if file.kind != "image":
             media, cause = self._document(file, itself[0], allowance + unused) if fits else ([], None)
             if media:
@@ -230,7 +239,11 @@ class _Planner:
         unseen = missed(file, pictures_in(file), None if self._profile.sees_images else notices.UNSUPPORTED)
         most = TEXT_TOKENS + _FRAME_TOKENS + self._costs.of_text(file.table_facts)
         return FilePlan(
-            file, "overview", (), [notices.as_overview(extent(file.contents)), *unseen], min(allowance, most)
+            file,
+            "overview",
+            (),
+            [notices.as_overview(extent(file.contents), file.contents.is_table), *unseen],
+            min(allowance, most),
         )
 
     def _view(self, file: FileFacts, view: MediaPart) -> FilePlan:
