@@ -1,7 +1,11 @@
+import inspect
+import shutil
+
 import pytest
 from django.core.cache import cache
 
 from agora_agent.chat import drain
+from agora_agent.documents import ocr
 from agora_agent.testing import ScriptedModel
 
 pytest_plugins = ["tests.support.fixtures"]
@@ -60,3 +64,15 @@ def alice(person):
 @pytest.fixture
 def bob(person):
     return person("bob")
+
+
+@pytest.fixture(autouse=True)
+def tesseract(request, monkeypatch):
+    """OCR takes seconds, so only a test that names this fixture finds the program. A call hides it."""
+    which = shutil.which
+
+    def show(is_installed):
+        monkeypatch.setattr(ocr, "which", which if is_installed else lambda name: None)
+
+    show("tesseract" in inspect.signature(request.function).parameters)
+    return show

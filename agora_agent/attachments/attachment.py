@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import IO
 from urllib.request import urlopen
 
-from django.conf import settings
-
 from agora_agent import documents
 from agora_agent._internal.database import release_connections
-from agora_agent.attachments import extraction
+from agora_agent.attachments import extraction, ocr
 from agora_agent.attachments.changes import notice_change
 from agora_agent.attachments.rendition_builder import Recipe
 from agora_agent.attachments.renditions import RenditionSet, load_rows
+from agora_agent.documents.formats import TIFF
+from agora_agent.documents.ocr import Recognition
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
 from agora_agent.models.media import Stored, Variant
@@ -54,7 +54,13 @@ class Attachment:
         # A thread may show it under another.
         self.name = media.name
         self.fetch: Callable[[str], bytes] | None = None
+        # A photo has text only for a model that cannot see it.
+        self.needs_ocr = False
+        # When it passes, the text that OCR has given so far will do. Without one, all of it is waited for.
+        self.ocr_deadline: Deadline | None = None
         self._is_fresh = False
+        # The version of the text with OCR. It is chosen once, so that offsets hold.
+        self._settled = ""
         self._parsed: tuple[object, documents.Contents] | None = None
 
     @cached_property
@@ -92,18 +98,15 @@ class Attachment:
 
     @property
     def has_text(self) -> bool:
-        return extraction.has_text(self.media)
-
-    @property
-    def known_contents(self) -> documents.Contents | None:
-        """None unless the file has been read."""
-        row = self.renditions.get("text", "", self._version)
-        return self.contents() if row and row.state == Rendition.State.READY else None
+        is_photo = self.needs_ocr and documents.is_raster(self.media.content_type)
+        return extraction.has_text(self.media) or (is_photo and ocr.is_available())
 
     def start(self) -> None:
         """Begins on the text without waiting, so that several files overlap."""
         if self.has_text:
             self.renditions.start(self.text_recipe(), [""])
+            if self._has_scans():
+                self._scans.resume()
 
     def prepare(self, deadline: Deadline, *, on_celery: bool = False) -> None:
         """Makes what its first question will need."""
@@ -121,7 +124,8 @@ class Attachment:
     def contents(self) -> documents.Contents:
         facts = self.text_rendition().facts
         if self._parsed is None or self._parsed[0] is not facts:
-            self._parsed = facts, documents.Contents.from_json(facts)
+            contents = documents.Contents.from_json(facts)
+            self._parsed = facts, ocr.with_warning(contents) if self._settled else contents
         return self._parsed[1]
 
     def text(self, start: int = 0, end: int | None = None) -> str:
@@ -135,23 +139,38 @@ class Attachment:
         if not self.has_text:
             raise AgentError("unsupported_type", "This kind of file has no text that can be read.")
         (text,) = self.renditions.get_or_make(self.text_recipe(), [""])
+        if self._has_scans():
+            self._settled = self._settled or self._scans.settle(self.ocr_deadline)
+            text = self.renditions.get("text", "", self._settled) or text
         return text if text.key else self._itself(text)
 
     def text_recipe(self) -> Recipe:
         def make(folder: Path, names: list[str]) -> Outputs:
-            source, language = self.source(), self.media.language or settings.LANGUAGE_CODE
+            source = self.source()
             with self._on_disk(source) as path:
-                return extraction.make_text(self.media, source.content_type, language, path, folder)
+                outputs = extraction.make_text(self.media, source.content_type, path, folder)
+            if outputs["text", ""].facts["unread_scans"] and self._reads_scans:
+                self._scans.start()
+            return outputs
 
         return Recipe("text", self._version, make)
 
+    def recognized(self) -> dict[str, Recognition]:
+        return self._scans.recognized()
+
+    def copy(self) -> "Attachment":
+        """For another thread."""
+        other = Attachment(self.media, self.links, self.store_url)
+        other.fetch = self.fetch
+        return other
+
     def figures(self) -> list[Rendition]:
         names = map(str, range(len(self.contents().figures)))
-        return list(filter(None, (self.renditions.get("figure", name, self._version) for name in names)))
+        return list(filter(None, (self.renditions.get("figure", name, self._text_version) for name in names)))
 
     def table(self) -> Rendition | None:
         self.text_rendition()
-        return self.renditions.get("table", "", self._version)
+        return self.renditions.get("table", "", self._text_version)
 
     def source(self) -> Rendition:
         """The file as it was uploaded."""
@@ -224,7 +243,9 @@ class Attachment:
         if kind == "source":
             return self.local_path(self.source())
         text = self.text_rendition()
-        return self.local_path(text if kind == "text" else self.renditions.rows[kind, name, self._version])
+        return self.local_path(
+            text if kind == "text" else self.renditions.rows[kind, name, self._text_version]
+        )
 
     def open(self, stored: Stored | None = None) -> IO[bytes]:
         """The file, or that rendition. Raises `inventory_unavailable` when only a URL leads to the bytes."""
@@ -233,6 +254,7 @@ class Attachment:
                 return self._open(stored)
             if isinstance(stored, Rendition) and stored.key != self.media.key and stored.kind != "original":
                 beside = self._picture_recipe() if stored.kind in COPY_KINDS else self.text_recipe()
+                beside = self._scans.recipe() if stored.version.startswith(self._scans.version) else beside
                 made = self.renditions.make_again(stored, beside)
                 # In place, for whoever else holds it.
                 vars(stored).update(vars(made if made and made.key else self._itself(made)))
@@ -263,6 +285,24 @@ class Attachment:
     def _version(self) -> str:
         self.refresh()
         return extraction.text_version(self.media)
+
+    @property
+    def _text_version(self) -> str:
+        return self._settled or self._version
+
+    @cached_property
+    def _scans(self) -> ocr.ScanReader:
+        return ocr.ScanReader(self, self._version)
+
+    @property
+    def _reads_scans(self) -> bool:
+        """A TIFF is a document, and any other image a photo or a screenshot."""
+        is_photo = documents.is_raster(self.media.content_type) and self.content_type != TIFF
+        return self.needs_ocr or not is_photo
+
+    def _has_scans(self) -> bool:
+        text = self.renditions.get("text", "", self._version)
+        return bool(text and text.facts.get("unread_scans")) and self._reads_scans
 
     def _itself(self, row: Rendition | None = None) -> Rendition:
         """The file, in the place of a rendition that needed no bytes of its own."""

@@ -1,7 +1,7 @@
 """From a file to the renditions of its text and of its picture."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import wait
 from dataclasses import asdict
 from filecmp import cmp as have_same_bytes
@@ -9,12 +9,14 @@ from logging import getLogger
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.files import File
 
 from agora_agent import documents
 from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.attachments.quota import count_growth
 from agora_agent.conf import attachment_settings
+from agora_agent.documents.ocr import Recognition
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
 from agora_agent.models import Media
@@ -45,28 +47,41 @@ def text_version(media: Media) -> str:
     extractor = host_extractor(media)
     if extractor is None:
         return str(documents.EXTRACTOR_VERSION)
-    name = f"{getattr(extractor, '__module__', '')}.{getattr(extractor, '__qualname__', '')}"
-    return f"host{documents.EXTRACTOR_VERSION}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+    return f"host{documents.EXTRACTOR_VERSION}-{fingerprint(extractor)}"
 
 
-def make_text(media: Media, content_type: str, language: str, path: Path, folder: Path) -> Outputs:
+def fingerprint(function: object) -> str:
+    name = f"{getattr(function, '__module__', '')}.{getattr(function, '__qualname__', '')}"
+    return hashlib.sha256(name.encode()).hexdigest()[:6]
+
+
+def make_text(media: Media, content_type: str, path: Path, folder: Path) -> Outputs:
     """`path` holds the upload as it arrived, which is of `content_type`."""
-    extractor, size = host_extractor(media), path.stat().st_size
+    extractor = host_extractor(media)
     extraction = _ask_host(extractor, media, path, folder) if extractor else None
-    if extraction is None:
-        extraction = documents.extract(
-            path,
-            folder,
-            content_type=content_type,
-            name=media.name,
-            language=language,
-            encoding=media.text_encoding,
-            owner=media.owner_id,
-        )
+    return outputs_of(media, extraction or extract(media, content_type, path, folder, {}), path)
+
+
+def extract(
+    media: Media, content_type: str, path: Path, folder: Path, recognized: Mapping[str, Recognition]
+) -> documents.Extraction:
+    return documents.extract(
+        path,
+        folder,
+        content_type=content_type,
+        name=media.name,
+        language=media.language or settings.LANGUAGE_CODE,
+        encoding=media.text_encoding,
+        owner=media.owner_id,
+        recognized=recognized,
+    )
+
+
+def outputs_of(media: Media, extraction: documents.Extraction, path: Path) -> Outputs:
     # Most text files are their own text, and need no second copy.
     is_own_text = (
         media.storage
-        and documents.is_text(content_type)
+        and documents.is_text(media.content_type)
         and have_same_bytes(path, extraction.text.path, False)
     )
     text = Content(None if is_own_text else extraction.text.path, "text/plain", extraction.contents.as_json())
@@ -77,7 +92,7 @@ def make_text(media: Media, content_type: str, language: str, path: Path, folder
     if extraction.database:
         outputs["table", ""] = Content(extraction.database.path, extraction.database.content_type)
     total = sum(each.data.stat().st_size for each in outputs.values() if isinstance(each.data, Path))
-    count_growth(media, size, total)
+    count_growth(media, path.stat().st_size, total)
     return outputs
 
 

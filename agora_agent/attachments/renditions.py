@@ -40,8 +40,8 @@ class RenditionSet:
         self.deadline = Deadline(_WAIT_SECONDS, hung=current_deadline().hung)
         # Whether Celery reads the text, where that is the runner.
         self.on_celery = in_web_request()
-        self._started: dict[str, Future[None]] = {}
-        self._recipes: dict[tuple[str, str], Recipe] = {}
+        self._started: dict[tuple[str, str], Future[None]] = {}
+        self._recipes: dict[tuple[str, str, str], Recipe] = {}
         self._is_sent = False
 
     @cached_property
@@ -54,12 +54,12 @@ class RenditionSet:
 
     def start(self, recipe: Recipe, names: Sequence[str]) -> None:
         if local_executor().supports_background and (to_make := self._to_make_here(recipe, names)):
-            self._started[recipe.kind] = self._begin(recipe, to_make)
+            self._started[recipe.kind, recipe.version] = self._begin(recipe, to_make)
 
     def get_or_make(self, recipe: Recipe, names: Sequence[str]) -> list[Rendition]:
         """A recorded failure is raised again with no work."""
-        self._recipes |= {(recipe.kind, name): recipe for name in names}
-        if started := self._started.pop(recipe.kind, None):
+        self._recipes |= {(recipe.kind, name, recipe.version): recipe for name in names}
+        if started := self._started.pop((recipe.kind, recipe.version), None):
             self._wait_for(started)
         while True:
             rows = list(filter(None, (self.get(recipe.kind, name, recipe.version) for name in names)))
@@ -80,7 +80,7 @@ class RenditionSet:
 
     def make_again(self, lost: Rendition, otherwise: Recipe) -> Rendition | None:
         """Its successor. `otherwise` is the recipe that gives it beside what was asked for."""
-        recipe = self._recipes.get((lost.kind, lost.name), otherwise)
+        recipe = self._recipes.get((lost.kind, lost.name, lost.version), otherwise)
         name = lost.name if lost.kind == recipe.kind else ""
         reopen(self.media, recipe, name, lost)
         load_rows([self])

@@ -12,6 +12,7 @@ from agora_agent.conf.types import (
     ContentTypes,
     Count,
     Flag,
+    FlagOrFunction,
     Function,
     Positive,
     Rate,
@@ -98,6 +99,7 @@ class AttachmentSettings(Section):
     convert_content_types: ContentTypes | None = None
     read_content_types: ContentTypes | None = None
     extractors: dict[ContentType, Function] = {}
+    ocr: FlagOrFunction = True
     max_per_message: Positive = 10
     collection: Annotated[str, _FOLDER] = "agent-attachments"
     owner_type: Annotated[str, matching(r".{1,64}", "a string of 1 to 64 characters")] = "agent-actor"

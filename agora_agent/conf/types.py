@@ -134,6 +134,12 @@ def _no_wildcard(value: Any) -> Any:
     return value
 
 
+def _flag_or_function(value: Any) -> Any:
+    if not (isinstance(value, bool) or callable(value := imported(value))):
+        raise problem("must be True, False, a function or its dotted path.")
+    return value
+
+
 def _rate(value: Any) -> tuple[int, int]:
     amount, _, period = str(value).partition("/")
     if not amount.isdecimal() or period not in _SECONDS:
@@ -146,6 +152,7 @@ Count = Annotated[int, _at_least(0, "a whole number, 0 or more")]
 Positive = Annotated[int, _at_least(1, "a whole number above 0")]
 Text = Annotated[str, Field(strict=True, min_length=1)]
 Function = Annotated[Callable[..., Any], BeforeValidator(imported)]
+FlagOrFunction = Annotated[bool | Callable[..., Any], PlainValidator(_flag_or_function)]
 # "120/min" as (120, 60).
 Rate = Annotated[tuple[int, int], PlainValidator(_rate)]
 ContentType = Annotated[

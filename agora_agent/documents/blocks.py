@@ -11,7 +11,7 @@ from typing import Any
 from uuid import uuid4
 
 from agora_agent.documents.contents import Look, Omission, SectionKind
-from agora_agent.documents.values import Region, max_output_bytes
+from agora_agent.documents.values import Region, Scan, max_output_bytes
 
 # Stand-ins for the brackets of the app's own marks, such as "[deleted: ...]", inside a block's text.
 # Unicode keeps these code points for a program's own use.
@@ -118,6 +118,8 @@ class Part:
     printed: str = ""
     # Whether its text was recognised in a picture.
     is_ocr: bool = False
+    # What OCR should read for it.
+    scan: Scan | None = None
 
     def walk(self) -> Iterator[tuple[tuple["Part", ...], Block]]:
         """Each block, with the parts that it is in from the outermost on."""

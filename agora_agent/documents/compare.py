@@ -63,7 +63,7 @@ def report(a: Document, b: Document, first: int, limit: int, count: Count) -> tu
 
 
 def _gaps(document: Document) -> list[str]:
-    scans = [page.number or 0 for page in document.contents.pages if page.look == "scan" and not page.is_ocr]
+    scans = [page.number or 0 for page in document.contents.pages if page.has_no_text]
     gaps = [f"what is scanned on {page_list(scans)}."] * bool(scans)
     gaps += [omission.message for omission in document.contents.omissions]
     return [gap[:200] for gap in gaps[:3]] + [f"{len(gaps) - 3} more things."] * (len(gaps) > 3)

@@ -2,10 +2,10 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from agora_agent.documents.values import Made
+from agora_agent.documents.values import Made, Scan
 
 # Raised when the same file would be read differently, so that stored text is made again.
 EXTRACTOR_VERSION = 2
@@ -42,6 +42,10 @@ class Section:
     # The number that is printed on the page, where that is another than `number`.
     printed: str = ""
     is_ocr: bool = False
+
+    @property
+    def has_no_text(self) -> bool:
+        return self.look == "scan" and not self.is_ocr
 
     @property
     def place(self) -> str:
@@ -100,6 +104,8 @@ class Contents:
     line_marks: tuple[int, ...] = (1,)
     # In a recording, the offset and the time in seconds at which each block starts.
     times: tuple[tuple[int, float], ...] = ()
+    # The scans that OCR has not read. One of the file's own pages goes by its number.
+    unread_scans: tuple[str, ...] = ()
 
     @property
     def unit(self) -> str:
@@ -145,6 +151,7 @@ class Contents:
             "table_spans": tuple(TableSpan(**each) for each in stored.get("table_spans", ())),
             "line_marks": tuple(stored.get("line_marks", (1,))),
             "times": tuple(map(tuple, stored.get("times", ()))),
+            "unread_scans": tuple(stored.get("unread_scans", ())),
         }
         return cls(**{**stored, **rebuilt})
 
@@ -159,3 +166,5 @@ class Extraction:
     # One for each of `contents.figures`, in order.
     figures: tuple[Made, ...] = ()
     database: Made | None = None
+    # By their names in `contents.unread_scans`.
+    scans: Mapping[str, Scan] = field(default_factory=dict)

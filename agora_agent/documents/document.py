@@ -2,7 +2,7 @@
 
 import sys
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,12 @@ from typing import Literal, Protocol, Self
 
 from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents import jobs, queries
+from agora_agent.documents.boxes import boxes_of
 from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section
 from agora_agent.documents.excerpts import Excerpt, Reading, read_lines, read_pages
 from agora_agent.documents.fitting import Count
+from agora_agent.documents.formats import PDF
+from agora_agent.documents.ocr import Recognition
 from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, overview, tables_of
 from agora_agent.documents.readers import can_draw
 from agora_agent.documents.search import INDEX_VERSION, build_index, search
@@ -50,6 +53,9 @@ class Store(Protocol):
 
     def local(self, kind: StoredKind, name: str = "") -> AbstractContextManager[Path]:
         """A figure's name is its index."""
+
+    def recognized(self) -> Mapping[str, Recognition]:
+        """What OCR has read so far."""
 
     def index(self, version: str, build: Callable[[Path, Path], None]) -> AbstractContextManager[Path]:
         """`build` takes the path of the text, and the path to write to."""
@@ -162,6 +168,14 @@ class Document:
             if region:
                 return jobs.crop(path, content_type, region, page=page, owner=owner)
             return jobs.draw_pages(path, content_type, [page], owner=owner)[0]
+
+    def boxes(self, quote: str, page: int = 1) -> list[Region]:
+        """Where a quote stands on the picture that `render` gives, line by line. Empty if it is not there."""
+        if self.content_type == PDF:
+            with self.store.local("source") as path:
+                if boxes := boxes_of(quote, jobs.words_on(path, page, owner=self.store.owner)):
+                    return boxes
+        return boxes_of(quote, self.store.recognized().get(str(page), {}))
 
     def text_between(self, start: int, end: int) -> str:
         """A character that is cut at either edge is dropped."""

@@ -1,5 +1,6 @@
 """From a file to all that is stored of it: its text, its pictures and its tables."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from uuid import uuid4
@@ -11,15 +12,20 @@ from agora_agent.documents.detect import as_read
 from agora_agent.documents.figures import Figures
 from agora_agent.documents.formats import MARKDOWN
 from agora_agent.documents.markdown import write_markdown
+from agora_agent.documents.ocr import Recognition
+from agora_agent.documents.ocr.scans import fill_in
 from agora_agent.documents.tables.storing import store_tables
 from agora_agent.documents.values import Made
 
 _MAX_OMISSIONS = 100
 
 
-def extract(source: Source) -> Extraction:
+def extract(source: Source, recognized: Mapping[str, Recognition]) -> Extraction:
     """Runs in a worker."""
-    return written(readers.read(as_read(source)), source.folder)
+    parsed = readers.read(as_read(source))
+    scans = fill_in(parsed, recognized, source.folder)
+    made = written(parsed, source.folder)
+    return replace(made, contents=replace(made.contents, unread_scans=tuple(scans)), scans=scans)
 
 
 def written(parsed: Parsed, folder: Path) -> Extraction:

@@ -4,7 +4,7 @@ import io
 import mimetypes
 import os
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import IO
 from agora_agent.documents import detect, extraction, formats, readers
 from agora_agent.documents.blocks import Source
 from agora_agent.documents.contents import Extraction
+from agora_agent.documents.ocr import Recognition
 from agora_agent.documents.refusals import kind_of
 from agora_agent.documents.values import MODEL_MAX_BYTES, MODEL_MAX_SIDE, Checked, Copy, Drawn, Region
 from agora_agent.documents.workers import in_worker
@@ -85,11 +86,12 @@ def extract(
     language: str = "",
     encoding: str = "",
     owner: str = "",
+    recognized: Mapping[str, Recognition] | None = None,
 ) -> Extraction:
     """Read all of a file, and write its text, pictures and tables into `folder`."""
     source = replace(_source(path, content_type, folder, name, language), encoding=encoding)
     seconds = _EXTRACT_SECONDS + _EXTRACT_SECONDS_PER_MB * _megabytes(path)
-    return in_worker(extraction.extract, source, owner=owner, seconds=seconds)
+    return in_worker(extraction.extract, source, recognized or {}, owner=owner, seconds=seconds)
 
 
 def draw_pages(path: Path, content_type: str, numbers: Sequence[int], *, owner: str = "") -> list[Drawn]:
@@ -108,6 +110,11 @@ def crop(path: Path, content_type: str, region: Region, *, page: int | None = No
         )
     seconds = _DRAW_SECONDS + _DRAW_SECONDS_PER_PAGE
     return in_worker(_crop, _drawable(path, content_type), region, page, owner=owner, seconds=seconds)
+
+
+def words_on(path: Path, page: int, *, owner: str = "") -> Recognition:
+    """Those of a PDF's page, each with its box."""
+    return in_worker(_words, _drawable(path, formats.PDF), page, owner=owner, seconds=_DRAW_SECONDS)
 
 
 def prepare_image(
@@ -154,6 +161,13 @@ def _crop(source: Source, region: Region, page: int | None) -> Drawn:
     with readers.parsing(source):
         drawn: Drawn = readers.reader_of(source.content_type).crop(source, region, page)
         return drawn
+
+
+def _words(source: Source, page: int) -> Recognition:
+    from agora_agent.documents.readers import pdf
+
+    with readers.parsing(source):
+        return pdf.placed_words(source, page)
 
 
 def _prepare(claimed: Source, accepts: set[str] | None, max_side: int, max_bytes: int) -> Copy | None:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
@@ -16,6 +16,7 @@ from agora_agent.documents.document import Document, StoredKind
 from agora_agent.documents.extraction import written
 from agora_agent.documents.formats import RASTER_TYPES
 from agora_agent.documents.names import clean_name
+from agora_agent.documents.ocr import Engine, Recognition, is_available, recognize
 from agora_agent.documents.readers import READABLE_TYPES
 from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.values import Made
@@ -23,11 +24,11 @@ from agora_agent.documents.workers.scratch import scratch_folder
 
 
 def open_document(
-    file: str | os.PathLike[str] | IO[bytes], *, name: str = "", language: str = ""
+    file: str | os.PathLike[str] | IO[bytes], *, name: str = "", language: str = "", ocr: Engine = True
 ) -> Document:
     """Opens a path or a binary file. Raises `AgentError` for one that is damaged, locked or of no known type.
 
-    `language`, such as "pl", helps to guess the encoding of a text file.
+    `language`, such as "pl", helps OCR and the guess at a text file's encoding. `ocr` is as in the settings.
     """
     with ExitStack() as resources:
         folder = resources.enter_context(scratch_folder())
@@ -37,7 +38,7 @@ def open_document(
             path, name = folder / "file", name or str(getattr(file, "name", ""))
             with jobs.on_disk(file) as given:
                 shutil.copyfile(given, path)
-        document = Document(_LocalStore(path, folder, clean_name(name), language))
+        document = Document(_LocalStore(path, folder, clean_name(name), language, ocr))
         document.resources.push(resources.pop_all())
     return document
 
@@ -58,6 +59,8 @@ def _moved(extraction: Extraction, folder: Path) -> Extraction:
     def move(made: Made) -> Made:
         return replace(made, path=Path(shutil.move(made.path, folder)))
 
+    # Its reader chose whether to use OCR.
+    extraction = replace(extraction, contents=replace(extraction.contents, unread_scans=()))
     text, database = move(extraction.text), extraction.database and move(extraction.database)
     return replace(extraction, text=text, figures=tuple(map(move, extraction.figures)), database=database)
 
@@ -65,7 +68,8 @@ def _moved(extraction: Extraction, folder: Path) -> Extraction:
 class _LocalStore:
     owner = ""
 
-    def __init__(self, path: Path, folder: Path, name: str, language: str) -> None:
+    def __init__(self, path: Path, folder: Path, name: str, language: str, ocr: Engine) -> None:
+        self._ocr, self._recognized = ocr, dict[str, Recognition]()
         self.name, self._path, self._folder, self._language = name, path, folder, language
         checked = jobs.check_file(
             path,
@@ -81,7 +85,8 @@ class _LocalStore:
 
     @cached_property
     def extraction(self) -> Extraction:
-        return jobs.extract(
+        extract = partial(
+            jobs.extract,
             self._path,
             self._folder,
             content_type=self.content_type,
@@ -89,6 +94,16 @@ class _LocalStore:
             language=self._language,
             encoding=self._encoding,
         )
+        first = extract()
+        if not (first.scans and is_available(self._ocr)):
+            return first
+        for key, scan in first.scans.items():
+            self._recognized[key] = recognize(scan, self._ocr, [self._language])
+        return extract(recognized=self._recognized)
+
+    def recognized(self) -> dict[str, Recognition]:
+        self.contents()
+        return self._recognized
 
     def contents(self) -> Contents:
         return self.extraction.contents

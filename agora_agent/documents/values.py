@@ -47,6 +47,15 @@ class Made:
 
 
 @dataclass(frozen=True)
+class Scan:
+    """A page of a PDF or an image whose words are only pixels."""
+
+    path: Path
+    content_type: str
+    page: int
+
+
+@dataclass(frozen=True)
 class Checked:
     """An accepted file."""
 

@@ -28,6 +28,7 @@ from agora_agent.documents.values import (
     Facts,
     Made,
     Region,
+    Scan,
 )
 
 # Providers scale down what is much taller. The overlap shows whole any line of text that a cut goes through.
@@ -90,7 +91,12 @@ def for_model(
 def read(source: Source) -> Parsed:
     image = _opened(source)
     kind: SectionKind = "slice" if len(_slices(image)) > 1 else "page"
-    return Parsed([Part([], kind, number, look="scan") for number in range(1, count_views(image) + 1)])
+    scans = [Scan(source.path, source.content_type, page) for page in range(1, count_views(image) + 1)]
+    return Parsed([Part([], kind, scan.page, look="scan", scan=scan) for scan in scans])
+
+
+def page_picture(source: Source, number: int, side: int) -> Image.Image:
+    return flattened(shrunk(_view(_opened(source), number), side, Image.Resampling.LANCZOS)).convert("RGB")
 
 
 def draw(source: Source, numbers: Sequence[int]) -> list[Drawn]:

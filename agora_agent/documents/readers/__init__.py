@@ -1,9 +1,10 @@
 """One module for each format, named in `formats.FORMATS`. Only a worker imports one, and its parser.
 
 A module has `read(source) -> Parsed`. It may have `check(source)`, which the upload waits for, and which
-may give `Facts`. One whose pages can be drawn has `draw(source, numbers)` and `crop(source, region, page)`.
+may give `Facts`. One whose pages can be drawn has `draw`, `crop` and, for OCR, `page_picture`.
 """
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -13,7 +14,7 @@ from agora_agent.documents import formats
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.symbols import name_unread
 from agora_agent.documents.refusals import damaged, kind_of
-from agora_agent.documents.values import Facts
+from agora_agent.documents.values import Facts, Scan
 from agora_agent.documents.workers.faults import raise_if_machine_fault
 from agora_agent.errors import AgentError
 
@@ -62,6 +63,11 @@ def read(source: Source) -> Parsed:
     with parsing(source):
         _refuse_past_unpacked_size(source)
         document: Parsed = reader.read(source)
+    if source.depth and (scanned := [part for part in document.parts if part.scan]):
+        # The file that holds this one removes it, and OCR comes later.
+        kept = shutil.copyfile(source.path, source.new_path())
+        for part in scanned:
+            part.scan = Scan(kept, source.content_type, part.number or 1)
     if not formats.is_text(source.content_type):
         name_unread(document)
     return document

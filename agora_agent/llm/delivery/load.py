@@ -31,6 +31,7 @@ logger = getLogger("agora_agent")
 
 # For all of a request's files together: once to wait for their extraction, and once to read them.
 DEADLINE_SECONDS = 120
+_SHARE_FOR_OCR = 0.9
 
 
 class ThreadFile(FileFacts):
@@ -64,6 +65,8 @@ class ThreadFiles:
         self._checked = {file.media.id: file for file in checked}
         self._loaded: set[ThreadFile] = set()
         self._deadline, self._began = Deadline(DEADLINE_SECONDS, stop.is_set), time.monotonic()
+        # One wait for the whole turn, however many tools it calls.
+        self._ocr_deadline = Deadline(DEADLINE_SECONDS * _SHARE_FOR_OCR, stop.is_set)
         for row in rows:
             self.add(row)
 
@@ -142,7 +145,9 @@ class ThreadFiles:
         for file in files:
             if file.media.id in usable:
                 file.attachment = usable[file.media.id]
-                file.attachment.name = file.name
+                file.attachment.name, file.attachment.ocr_deadline = file.name, self._ocr_deadline
+                sees_it = self.target.profile.sees_images or may_go_as_itself(file, self.target)
+                file.attachment.needs_ocr = not sees_it
             else:
                 file.failure = notices.UNAVAILABLE
         allowed = [file for file in files if not file.failure]

@@ -14,7 +14,7 @@ _EMPTY_PAGE_TOKENS = 18
 
 def is_only_pictures(contents: Contents) -> bool:
     sections = contents.sections
-    return bool(sections) and all(s.look == "scan" and s.tokens <= _EMPTY_PAGE_TOKENS for s in sections)
+    return bool(sections) and all(s.has_no_text and s.tokens <= _EMPTY_PAGE_TOKENS for s in sections)
 
 
 def pictures_in(file: FileFacts) -> list[MediaPart]:
@@ -22,8 +22,8 @@ def pictures_in(file: FileFacts) -> list[MediaPart]:
     if (contents := file.contents) is None:
         return []
     pages = [
-        MediaPart(s.number, name=f"{file.name}, {s.kind} {s.number}", is_scan=s.look == "scan")
-        for s in contents.sections
+        MediaPart(s.number, name=f"{file.name}, {s.kind} {s.number}", is_scan=s.has_no_text)
+        for s in sorted(contents.sections, key=lambda s: (not s.has_no_text, s.look != "scan"))
         if s.look
     ]
     unit, figures = contents.unit, []
@@ -33,7 +33,7 @@ def pictures_in(file: FileFacts) -> list[MediaPart]:
         figures.append(
             MediaPart(figure.number, index, name=f"{file.name}, {place}picture {index + 1}{caption}")
         )
-    return sorted(pages, key=lambda page: not page.is_scan) + figures
+    return pages + figures
 
 
 def pictures_of(file: FileFacts, view: MediaPart) -> list[MediaPart]:

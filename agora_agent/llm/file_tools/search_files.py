@@ -18,7 +18,9 @@ def search_files(context: ToolContext, query: str, file: str | None = None) -> T
         file: The name of one file to search. Leave it out to search them all.
     """
     with_text = [
-        f for f in context.files.by_id.values() if f.kind != "image" or f.media.text_chars is not None
+        f
+        for f in context.files.by_id.values()
+        if f.kind != "image" or f.contents or f.media.text_chars is not None
     ]
     wanted = [context.named(file)] if file else with_text[::-1]
     rankings, notes, files = [], [], {}
@@ -32,7 +34,7 @@ def search_files(context: ToolContext, query: str, file: str | None = None) -> T
             notes.append(f"Not searched: {failure.message}")
             continue
         files[document] = each
-        if scans := sum(section.look == "scan" for section in document.sections):
+        if scans := sum(section.has_no_text for section in document.sections):
             notes.append(f"Scanned pages of {each.name}, which have no text to search: {scans:,}.")
     if wanted[_MAX_SEARCHED_FILES:]:
         notes.append(f"Only the newest {_MAX_SEARCHED_FILES} files were searched. Name an older one.")

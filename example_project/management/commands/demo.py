@@ -1,5 +1,6 @@
 import contextlib
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -37,6 +38,7 @@ curl -sSN -H "$AUTH" -H 'Content-Type: application/json' {origin}/agent/chat -d 
   "message": "What word is shown in the image? Answer with the word only.",
   "attachments": [{{"mediaId": "'"$ID"'"}}]}}'
 """
+NO_OCR = "\nTo read scans, install Tesseract: `apt install tesseract-ocr` or `brew install tesseract`.\n"
 
 
 class Command(BaseCommand):
@@ -64,6 +66,9 @@ class Command(BaseCommand):
             word=WORD,
             folder=folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder,
         )
+
+        if not shutil.which("tesseract"):
+            message += NO_OCR
 
         def announce(port: int) -> None:
             self.stdout.write(message)

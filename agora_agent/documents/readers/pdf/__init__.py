@@ -4,21 +4,25 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from pypdfium2 import PdfDocument, PdfiumError, raw
+from PIL.Image import Image
+from pypdfium2 import PdfDocument, PdfiumError, PdfPage, raw
 
-from agora_agent.documents.blocks import Note, Paragraph, Parsed, Part, Source
-from agora_agent.documents.contents import Omission
+from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Source
+from agora_agent.documents.contents import Look, Omission
 from agora_agent.documents.embedded import read_embedded
 from agora_agent.documents.formats import JPEG, PDF
+from agora_agent.documents.images.encoding import encoded
+from agora_agent.documents.ocr import Recognition, turned_back
 from agora_agent.documents.readers.pdf.annotations import annotations_of
 from agora_agent.documents.readers.pdf.graphics import looks_of
 from agora_agent.documents.readers.pdf.outline import mend_hyphens, printed_numbers, with_headings
 from agora_agent.documents.readers.pdf.page import Page
 from agora_agent.documents.readers.pdf.printed import printed_on
 from agora_agent.documents.readers.pdf.right_to_left import put_in_order
+from agora_agent.documents.readers.pdf.words import Places, region_of, words_on
 from agora_agent.documents.readers.pdf.xfa import form_data
 from agora_agent.documents.refusals import damaged, locked, no_such_page, page_list, too_many_pages
-from agora_agent.documents.values import Drawn, Facts, Region
+from agora_agent.documents.values import Drawn, Facts, Region, Scan
 from agora_agent.errors import AgentError
 
 _MAX_PAGES = 10_000
@@ -26,6 +30,8 @@ _PAGE_IMAGE_SIDE = 1568
 # 600 dots to the inch, which few scans pass.
 _MAX_CROP_SCALE = 600 / 72
 _END_MARK_WINDOW = 2048
+# A page with more text over its picture is a slide or a magazine's, and needs no OCR.
+_MAX_STAMP_CHARS = 400
 
 
 def check(source: Source) -> Facts:
@@ -46,38 +52,55 @@ def read(source: Source) -> Parsed:
         mend_hyphens(pages)
         put_in_order(document, pages)
         result = Parsed([], _omissions(pages))
-        for page, blocks, look, printed in zip(
-            pages,
-            with_headings(document, pages),
-            looks_of(pages),
-            printed_numbers(document, pages),
-            strict=True,
-        ):
-            if page.is_damaged:
-                blocks.append(Note("this page is damaged"))
-            elif page.notes:
-                blocks.append(Paragraph("\n".join(page.notes)))
-            elif not page.blocks:
-                blocks.append(
-                    Note("this page is a picture, with no text" if look else "no text on this page")
-                )
-            result.parts.append(Part([*blocks], "page", page.number, look=look, printed=printed))
+        facts = with_headings(document, pages), looks_of(pages), printed_numbers(document, pages)
+        result.parts = [_part(source, *each) for each in zip(pages, *facts, strict=True)]
         for attached in _attached(document, source):
             result.parts += attached.parts
             result.omissions += attached.omissions
         return result
 
 
+def _part(source: Source, page: Page, blocks: list[Block], look: Look | None, printed: str) -> Part:
+    if page.is_damaged:
+        blocks.append(Note("this page is damaged"))
+    elif page.notes:
+        blocks.append(Paragraph("\n".join(page.notes)))
+    elif not page.blocks:
+        blocks.append(Note("this page is a picture, with no text" if look else "no text on this page"))
+    part = Part([*blocks], "page", page.number, look=look, printed=printed)
+    if look == "scan" and (page.is_garbled or len(page.text) < _MAX_STAMP_CHARS):
+        part.scan = Scan(source.path, PDF, page.number)
+    for block in blocks if page.is_garbled else ():
+        block.box = None  # OCR leaves out what stands where a block does.
+    return part
+
+
+def placed_words(source: Source, number: int) -> Recognition:
+    """In the shape in which OCR gives a scan's."""
+    with _opened(source) as document:
+        page = _numbered(document, number)
+        places = Places(page, characters := page.get_textpage())
+        shown = ((word.text, region_of(word.box, places.to_picture)) for word in words_on(characters, places))
+        upright = [(text, turned_back(region, places.turns_shown)) for text, region in shown]
+        return {"lines": [upright], "turns": -places.turns_shown % 4}
+
+
+def page_picture(source: Source, number: int, side: int) -> Image:
+    """What was filled in or noted on the page is text already."""
+    with _opened(source) as document:
+        return _rendered(document, number, side, draw_annots=False)
+
+
 def draw(source: Source, numbers: Sequence[int]) -> list[Drawn]:
     with _opened(source) as document:
         document.init_forms()
-        return [_drawn(document, number, (0, 0, 1, 1), math.inf) for number in numbers]
+        return [_drawn(_rendered(document, number, _PAGE_IMAGE_SIDE)) for number in numbers]
 
 
 def crop(source: Source, region: Region, page: int | None) -> Drawn:
     with _opened(source) as document:
         document.init_forms()
-        return _drawn(document, 1 if page is None else page, region, _MAX_CROP_SCALE)
+        return _drawn(_rendered(document, 1 if page is None else page, _PAGE_IMAGE_SIDE, region))
 
 
 @contextmanager
@@ -138,24 +161,34 @@ def _attached(document: PdfDocument, source: Source) -> Iterator[Parsed]:
             yield Parsed([], [Omission("A file that is attached to the PDF could not be read.")])
 
 
-def _drawn(document: PdfDocument, number: int, region: Region, max_scale: float) -> Drawn:
-    """The longer side is 1,568 px, whatever size the page claims."""
-    from agora_agent.documents.images.encoding import encoded
-
+def _numbered(document: PdfDocument, number: int) -> PdfPage:
     if not 1 <= number <= len(document):
         raise no_such_page(number, len(document))
-    left, top, right, bottom = region
-    with closing(document[number - 1]) as page:
+    return document[number - 1]
+
+
+def _drawn(image: Image) -> Drawn:
+    return Drawn(encoded(image, JPEG, quality=85).data, JPEG, *image.size)
+
+
+def _rendered(
+    document: PdfDocument, number: int, side: int, region: Region | None = None, *, draw_annots: bool = True
+) -> Image:
+    """The longer side is `side` pixels, whatever size the page claims."""
+    left, top, right, bottom = region or (0, 0, 1, 1)
+    with closing(_numbered(document, number)) as page:
         width, height = page.get_size()
         if not (0 < width < math.inf and 0 < height < math.inf):
             raise damaged(PDF)
         # Half a pixel short, because the size is rounded up.
-        scale = (_PAGE_IMAGE_SIDE - 0.5) / max(width * (right - left), height * (bottom - top))
+        scale = (side - 0.5) / max(width * (right - left), height * (bottom - top))
         margins = (left * width, (1 - bottom) * height, (1 - right) * width, top * height)
         try:
-            bitmap = page.render(scale=min(scale, max_scale), crop=margins)
+            bitmap = page.render(
+                scale=min(scale, _MAX_CROP_SCALE) if region else scale, crop=margins, draw_annots=draw_annots
+            )
         except ValueError:
             raise AgentError("invalid_request", "The region is too small to draw.") from None
         with closing(bitmap):
-            picture = bitmap.to_pil().convert("RGB")
-    return Drawn(encoded(picture, JPEG, quality=85).data, JPEG, *picture.size)
+            image: Image = bitmap.to_pil().convert("RGB")
+            return image

@@ -120,6 +120,8 @@ class Places:
         left, bottom, right, top = page.get_bbox()
         scaled = _TURNS[-self._turns].translate(-left, -bottom)
         scaled = scaled.scale(1 / max(right - left, 1e-6), 1 / max(top - bottom, 1e-6))
+        # How far the text is turned, clockwise, in the page's picture.
+        self.turns_shown = (self._turns + page.get_rotation() // 90) % 4
         self.to_picture = scaled.multiply(PdfMatrix(*_SHOWN[page.get_rotation() // 90]))
 
     def of(self, characters: PdfTextPage) -> "Places":

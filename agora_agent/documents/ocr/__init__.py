@@ -1,0 +1,78 @@
+"""Optical character recognition, by Tesseract or by a host's function.
+
+Extraction lists a file's unread scans. `recognize` reads one, and the next extraction is given the results.
+"""
+
+from collections.abc import Callable, Sequence
+from shutil import which
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+
+from agora_agent.documents import readers
+from agora_agent.documents.blocks import Source
+from agora_agent.documents.refusals import TooCostly
+from agora_agent.documents.values import Region, Scan
+from agora_agent.documents.workers import in_worker
+from agora_agent.errors import AgentError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# True is Tesseract, where it is installed. A function takes a Pillow image.
+Engine = bool | Callable[[Any], str]
+
+# Of the picture that is read: about 250 dots to the inch of an ordinary page.
+_SIDE = 3000
+_SECONDS = 60
+
+
+class Recognition(TypedDict):
+    """What was read in one picture, as it is stored. One that could not be read has no keys."""
+
+    # From a host's function.
+    text: NotRequired[str]
+    # From Tesseract: each word's text and box, on the picture after `turns` quarter turns clockwise.
+    lines: NotRequired[list[list[tuple[str, Region]]]]
+    turns: NotRequired[int]
+    # That picture's width over its height.
+    aspect: NotRequired[float]
+    is_unsure: NotRequired[bool]
+
+
+def is_available(engine: Engine) -> bool:
+    return callable(engine) or (engine and which("tesseract") is not None)
+
+
+def recognize(scan: Scan, engine: Engine, languages: Sequence[str], owner: str = "") -> Recognition:
+    """Each scan is a job of its own, so that other people's jobs get their turn in between."""
+    try:
+        if not callable(engine):
+            return in_worker(_by_tesseract, scan, languages, owner=owner, seconds=_SECONDS)
+        picture = in_worker(_picture, scan, owner=owner, seconds=_SECONDS)
+    except AgentError as error:
+        if isinstance(error, TooCostly) or error.status < 500:
+            return {}
+        raise
+    if not isinstance(text := engine(picture), str):
+        raise TypeError(f"An OCR function returns a string, not {type(text).__name__}.")
+    return {"text": text}
+
+
+def turned_back(region: Region, turns: int) -> Region:
+    """Where it was before its picture was given so many quarter turns clockwise."""
+    left, top, right, bottom = region
+    for _ in range(turns):
+        left, top, right, bottom = top, 1 - right, bottom, 1 - left
+    return left, top, right, bottom
+
+
+def _by_tesseract(scan: Scan, languages: Sequence[str]) -> Recognition:
+    from agora_agent.documents.ocr import tesseract
+
+    return tesseract.read(_picture(scan), languages)
+
+
+def _picture(scan: Scan) -> "Image":
+    source = Source(scan.path, scan.content_type, scan.path.parent)
+    with readers.parsing(source):
+        picture: Image = readers.reader_of(scan.content_type).page_picture(source, scan.page, _SIDE)
+        return picture

@@ -1,0 +1,128 @@
+"""Running the Tesseract program on one picture."""
+
+import io
+import os
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from PIL import Image
+
+from agora_agent.documents.ocr import Recognition
+from agora_agent.documents.refusals import no_worker, out_of_time
+from agora_agent.documents.values import Region
+
+_SECONDS = 180
+# Confidence is from 0 to 100. A line below the first is specks or part of a drawing.
+_NOISE, _SURE = 35, 70
+# A screenshot's letters are too small to read as they are.
+_SMALL_SIDE = 1600
+# Django's language codes, and Tesseract's.
+_CODES = """af afr ar ara az aze be bel bg bul bn ben bs bos ca cat cs ces cy cym da dan de deu el ell es spa
+et est eu eus fa fas fi fin fr fra ga gle gl glg he heb hi hin hr hrv hu hun hy hye id ind is isl it ita
+ja jpn ka kat kk kaz km khm kn kan ko kor lt lit lv lav mk mkd ml mal mn mon mr mar ms msa my mya nb nor
+ne nep nl nld nn nor no nor pa pan pl pol pt por ro ron ru rus sk slk sl slv sq sqi sr srp sv swe sw swa
+ta tam te tel th tha tr tur uk ukr ur urd uz uzb vi vie zh chi_sim zh-hant chi_tra zh-tw chi_tra"""
+_LANGUAGES = dict(re.findall(r"(\S+)\s+(\S+)", _CODES))
+
+
+class _Word(NamedTuple):
+    text: str
+    region: Region
+    confidence: float
+
+
+def read(picture: Image.Image, languages: Sequence[str]) -> Recognition:
+    """A picture that reads badly is tried again: turned upright, and then allowing for uneven light."""
+    picture = picture.convert("L")
+    if max(picture.size) < _SMALL_SIDE:
+        picture = picture.resize((2 * picture.width, 2 * picture.height), Image.Resampling.BICUBIC)
+    options, turns = ["-l", _installed(languages)], 0
+    lines = _lines(picture, options)
+    if lines and (_confidence(lines) < _SURE or _run_upwards(lines, picture)) and (turns := _turns(picture)):
+        turned = picture.rotate(-90 * turns, expand=True)
+        again = _lines(turned, options)
+        if _confidence(again) > _confidence(lines) - 10:
+            picture, lines = turned, again
+        else:
+            turns = 0
+    if _is_shaded(picture):
+        lines = max(lines, _lines(picture, [*options, "-c", "thresholding_method=2"]), key=_sure_letters)
+    kept = [[(word.text, word.region) for word in line] for line in lines if _confidence([line]) > _NOISE]
+    aspect = picture.width / picture.height
+    return {"lines": kept, "turns": turns, "aspect": aspect, "is_unsure": _confidence(lines) < _SURE}
+
+
+def _installed(languages: Sequence[str]) -> str:
+    """Those of `languages` that Tesseract has, and English."""
+    present = _run(["--list-langs"]).split()
+    codes = (_LANGUAGES.get(each.lower()) or _LANGUAGES.get(each.lower().split("-")[0]) for each in languages)
+    return "+".join(code for code in dict.fromkeys([*codes, "eng"]) if code and code in present) or "eng"
+
+
+def _lines(picture: Image.Image, options: list[str]) -> list[list[_Word]]:
+    lines = defaultdict(list)
+    table = _run(["stdin", "stdout", *options, "-c", "tessedit_create_tsv=1"], picture)
+    if not table:  # Even a blank page has a row.
+        raise no_worker()
+    for row in (row.split("\t") for row in table.split("\n")[1:]):
+        # A table's rules are read as bars and underscores.
+        if len(row) == 12 and row[11].strip(" |_"):
+            left, top, width, height = map(int, row[6:10])
+            edges = zip((left, top, left + width, top + height), picture.size * 2, strict=True)
+            x, y, right, bottom = (round(edge / side, 4) for edge, side in edges)
+            lines[tuple(row[:5])].append(_Word(row[11].strip(), (x, y, right, bottom), float(row[10])))
+    return list(lines.values())
+
+
+def _confidence(lines: list[list[_Word]]) -> float:
+    return fmean([word.confidence for line in lines for word in line] or [0])
+
+
+def _sure_letters(lines: list[list[_Word]]) -> int:
+    return sum(len(word.text) for line in lines for word in line if word.confidence > _SURE)
+
+
+def _run_upwards(lines: list[list[_Word]], picture: Image.Image) -> bool:
+    boxes = [word.region for line in lines for word in line if len(word.text) > 3]
+    tall = sum(
+        (bottom - top) * picture.height > (right - x) * picture.width for x, top, right, bottom in boxes
+    )
+    return 2 * tall > len(boxes)
+
+
+def _is_shaded(picture: Image.Image) -> bool:
+    """Whether its paper is much darker in one quarter than in another, as under a camera's shadow."""
+    quarters = picture.resize((4, 4), Image.Resampling.BOX).tobytes()
+    return max(quarters) - min(quarters) > 80
+
+
+def _turns(picture: Image.Image) -> int:
+    found = re.search(
+        r"Rotate: (\d+)", _run(["stdin", "stdout", "--psm", "0", "-c", "min_characters_to_try=10"], picture)
+    )
+    return int(found[1]) // 90 if found else 0
+
+
+def _run(arguments: list[str], picture: Image.Image | None = None) -> str:
+    """It runs under the worker's limit on memory. Its threads would cost more CPU than they save time."""
+    data = io.BytesIO()
+    if picture:
+        picture.save(data, "PPM")
+    try:
+        done = subprocess.run(
+            ["tesseract", *arguments],
+            input=data.getvalue(),
+            capture_output=True,
+            timeout=_SECONDS,
+            env=os.environ | {"OMP_THREAD_LIMIT": "1"},
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise out_of_time() from None
+    except OSError as error:
+        raise no_worker() from error
+    return done.stdout.decode(errors="replace")
