@@ -125,17 +125,11 @@ async def _limit_body(application: _Application, scope: _Scope, receive: _Receiv
 
 
 async def _multipart_limit() -> int:
-    from agora_agent._internal.database import release_connections
+    from agora_agent._internal.database import releasing_connections
     from agora_agent.api.multipart import ENVELOPE_BYTES
     from agora_agent.conf import agent_settings
     from agora_agent.stores import MediaStore
     from agora_agent.stores.current import upload_limits
-
-    def ask_store() -> int:
-        try:
-            return upload_limits().max_bytes
-        finally:
-            release_connections()
 
     settings = agent_settings().attachments
     if settings is None:
@@ -143,7 +137,8 @@ async def _multipart_limit() -> int:
     if settings.backend is MediaStore:
         return settings.max_bytes + ENVELOPE_BYTES
     # A host's `describe` may use the ORM.
-    return await sync_to_async(ask_store, thread_sensitive=False)() + ENVELOPE_BYTES
+    limits = await sync_to_async(releasing_connections()(upload_limits), thread_sensitive=False)()
+    return limits.max_bytes + ENVELOPE_BYTES
 
 
 async def _lifespan(application: _Application, scope: _Scope, receive: _Receive, send: _Send) -> None:

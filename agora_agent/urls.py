@@ -9,7 +9,6 @@ from agora_agent.api.config import ConfigViewSet, ModelViewSet
 from agora_agent.api.protocols.ag_ui import AGUIViewSet
 from agora_agent.api.protocols.vercel import VercelViewSet
 from agora_agent.api.queue import QueuedMessageViewSet, ThreadQueueViewSet
-from agora_agent.api.readings import ReadingViewSet
 from agora_agent.api.threads import ThreadViewSet
 from agora_agent.api.tus.views import TusViewSet
 from agora_agent.api.uploads import UploadViewSet
@@ -26,7 +25,6 @@ _router.register("models", ModelViewSet, basename="model")
 # First, or "uploads" would be taken for a file's id.
 _router.register("attachments/uploads", UploadViewSet, basename="upload")
 _router.register("attachments", AttachmentViewSet, basename="attachment")
-_router.register("attachments", ReadingViewSet, basename="attachment-reading")
 _router.register("chat", ChatViewSet, basename="chat")
 _router.register("tool-call", ToolCallViewSet, basename="tool-call")
 _router.register("threads", ThreadViewSet, basename="thread")

@@ -5,16 +5,19 @@ from collections.abc import Sequence
 from typing import Any
 from unicodedata import normalize
 
+from django.http import HttpResponse
 from django.http.response import HttpResponseBase
+from django.utils.http import urlencode
 from rest_framework.decorators import action
 from rest_framework.request import Request
+from rest_framework.response import Response
 
 from agora_agent._internal.times import iso
 from agora_agent.api.base import AgentViewSet
 from agora_agent.api.bodies import UnreadBodyParser
 from agora_agent.api.downloads import file_by_link, serve
 from agora_agent.api.multipart import UploadParser
-from agora_agent.api.operations import Header, Reply, operation
+from agora_agent.api.operations import JSON, Header, Reply, operation
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.inventory import list_page
@@ -22,7 +25,7 @@ from agora_agent.attachments.removal import delete_own_attachment
 from agora_agent.chat.shapes import absolute, omit_empty
 from agora_agent.conf import agent_settings
 from agora_agent.documents import is_raster
-from agora_agent.errors import AgentError
+from agora_agent.errors import AgentError, not_found
 from agora_agent.schemas import requests, responses
 from agora_agent.schemas.parsing import invalid
 from agora_agent.stores.base import Page
@@ -32,11 +35,14 @@ _FIRST_LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3}(?:-[A-Za-z0-9]{2,8}){0,2})(?![A
 OPENING_REFUSALS = ("not_found", "too_large", "quota_exceeded", "unsupported_type")
 CHECKING_REFUSALS = ("unreadable_file", "password_protected", "rejected", "gone")
 _FILE_HEADERS = {"ETag": str, "Content-Disposition": str}
-
-
-def require_attachments() -> None:
-    if agent_settings().attachments is None:
-        raise AgentError("not_found", "Attachments are off on this site.")
+_SENT_AS: dict[str, responses.ReadAs] = {
+    "url": "file",
+    "inline": "file",
+    "text": "text",
+    "pages": "text",
+    "overview": "overview",
+    "placeholder": "placeholder",
+}
 
 
 class ReceivingViewSet(AgentViewSet):
@@ -58,7 +64,8 @@ class AttachmentViewSet(ReceivingViewSet):
     lookup_url_kwarg = "media_id"
 
     def admit(self, request: Request) -> None:
-        require_attachments()
+        if agent_settings().attachments is None:
+            raise AgentError("not_found", "Attachments are off on this site.")
         if self.action == "content" and "signature" in request.query_params:
             return
         super().admit(request)
@@ -153,3 +160,42 @@ class AttachmentViewSet(ReceivingViewSet):
         if "signature" in request.query_params:
             return serve(self.http_request, file_by_link(media_id, query.variant, query.signature), query)
         return serve(self.http_request, find_file(self.actor, media_id), query)
+
+    @action(detail=True)
+    @operation(
+        "get_attachment_reading",
+        ["not_found", "model_not_allowed", "model_not_configured"],
+        replies={
+            200: Reply("The file, or one of its pictures.", {JSON: responses.Reading, "image/*": bytes})
+        },
+    )
+    def reading(self, request: Request, media_id: str, query: requests.ReadingQuery) -> HttpResponseBase:
+        """See what a model is given of a file in a new thread."""
+        from agora_agent.llm.delivery.standalone import preview
+
+        model, attachment = query.model, find_file(self.actor, media_id)
+        file = preview(self.actor, attachment, model)
+        pictures = {str(n): part for n, part in enumerate(part for part in file.media if part.is_picture)}
+        if asked := query.picture:
+            if asked not in pictures:
+                raise not_found("picture")
+            picture = pictures[asked]
+            return HttpResponse(
+                attachment.read(picture.rendition),
+                picture.content_type,
+                headers={"X-Content-Type-Options": "nosniff"},
+            )
+        address = request.build_absolute_uri(request.path)
+        plan = file.plan
+        body: responses.Reading = {
+            "mediaId": attachment.media.id,
+            "name": attachment.media.name,
+            "sentAs": _SENT_AS[plan.form],
+            "text": "\n\n".join(part if isinstance(part, str) else part.label for part in file.parts),
+            "pictures": [
+                {"label": part.name, "url": f"{address}?{urlencode({'model': model, 'picture': n})}"}
+                for n, part in pictures.items()
+            ],
+            "notice": {"code": plan.notices[0].code, "reason": plan.reason} if plan.notices else None,
+        }
+        return Response(body)

@@ -1,7 +1,7 @@
 """What every route shares. Of the host's DRF defaults, only authentication applies."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, TypeVar, cast
 
@@ -10,9 +10,8 @@ from django.db import connections, transaction
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from pydantic_core import to_json
-from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.permissions import SAFE_METHODS
-from rest_framework.renderers import BaseRenderer, JSONRenderer
+from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.settings import api_settings
 from rest_framework.utils.urls import replace_query_param
@@ -40,15 +39,6 @@ class _FastJSONRenderer(JSONRenderer):
         return b"" if data is None else to_json(data, fallback=str)
 
 
-class _AlwaysJSON(DefaultContentNegotiation):
-    """DRF would answer 406 to `Accept: text/event-stream`."""
-
-    def select_renderer(
-        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
-    ) -> tuple[BaseRenderer, str]:
-        return next(iter(renderers)), "application/json"
-
-
 class AgentViewSet(ViewSet):
     """After `initial`, `self.actor` is the caller."""
 
@@ -57,7 +47,6 @@ class AgentViewSet(ViewSet):
     tag = ""
     renderer_classes = [_FastJSONRenderer]
     parser_classes = [BoundedJSONParser, UnreadBodyParser]
-    content_negotiation_class = _AlwaysJSON
     metadata_class = None
     schema = LazySchema()
     versioning_class = None
@@ -94,10 +83,10 @@ class AgentViewSet(ViewSet):
         return [cast(Any, authenticator)() for authenticator in api_settings.DEFAULT_AUTHENTICATION_CLASSES]
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        self.format_kwarg = None
         # For the host's permissions.
         self.kwargs = self._all_kwargs
-        request.accepted_renderer, request.accepted_media_type = self.perform_content_negotiation(request)
+        # Negotiating would answer 406 to `Accept: text/event-stream`.
+        request.accepted_renderer, request.accepted_media_type = _FastJSONRenderer(), "application/json"
         self.admit(request)
 
     def admit(self, request: Request) -> None:
