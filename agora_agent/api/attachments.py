@@ -35,14 +35,6 @@ _FIRST_LANGUAGE = re.compile(r"\s*([A-Za-z]{2,3}(?:-[A-Za-z0-9]{2,8}){0,2})(?![A
 OPENING_REFUSALS = ("not_found", "too_large", "quota_exceeded", "unsupported_type")
 CHECKING_REFUSALS = ("unreadable_file", "password_protected", "rejected", "gone")
 _FILE_HEADERS = {"ETag": str, "Content-Disposition": str}
-_SENT_AS: dict[str, responses.ReadAs] = {
-    "url": "file",
-    "inline": "file",
-    "text": "text",
-    "pages": "text",
-    "overview": "overview",
-    "placeholder": "placeholder",
-}
 
 
 class ReceivingViewSet(AgentViewSet):
@@ -188,9 +180,7 @@ class AttachmentViewSet(ReceivingViewSet):
         address = request.build_absolute_uri(request.path)
         plan = file.plan
         body: responses.Reading = {
-            "mediaId": attachment.media.id,
-            "name": attachment.media.name,
-            "sentAs": _SENT_AS[plan.form],
+            **file.source,
             "text": "\n\n".join(part if isinstance(part, str) else part.label for part in file.parts),
             "pictures": [
                 {"label": part.name, "url": f"{address}?{urlencode({'model': model, 'picture': n})}"}

@@ -89,6 +89,7 @@ def _message_json(message: Message) -> dict[str, Any]:
         "queued": message.queue_position is not None,
         "status": message.status,
         "model": message.model_name,
+        "sources": message.sources,
         "attachments": [{"mediaId": file.id, "name": file.name} for file in files],
         "toolCalls": [
             {name: getattr(call, name) for name in ("name", "input", "state", "output", "error")}

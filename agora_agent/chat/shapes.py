@@ -20,7 +20,7 @@ from agora_agent.values import Actor
 Shape = TypeVar("Shape", bound=Mapping[str, object])
 
 MESSAGE_COLUMNS = (
-    *("id", "position", "role", "content", "created_at", "status", "finish_reason", "notices"),
+    *("id", "position", "role", "content", "created_at", "status", "finish_reason", "notices", "sources"),
     *("input_tokens", "output_tokens", "model_name", "client_id", "output", "call_count"),
     *("version_index", "version_count", "unlinked_files"),
 )
@@ -53,6 +53,8 @@ def message_json(
     }
     if row.notices:
         message["notices"] = row.notices
+    if row.sources:
+        message["sources"] = row.sources
     if row.input_tokens is not None:
         message["usage"] = {"inputTokens": row.input_tokens, "outputTokens": row.output_tokens}
     if row.status:

@@ -120,7 +120,7 @@ class Document:
 
     def overview(self, limit: int = TEXT_TOKENS + TABLE_TOKENS, count: Count = estimate_tokens) -> str:
         """Its size, tables, outline, start and end, in at most `limit` tokens."""
-        return overview(self, limit, count)
+        return overview(self, limit, count).text
 
     def read(self, pages: str | int | None = None, lines: str | int | None = None) -> str:
         """The text of some pages, slides or sheets, such as "3-5, 9", or of some lines, such as "100-200"."""

@@ -19,6 +19,9 @@ _RANGE = re.compile(r"(\d{1,12})(?:\+(\d{1,12}))?(?:([-–])(\d{0,12}))?")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
 _MAX_HEADER_BYTES = 1000
 
+# A start and an end, in bytes.
+Span = tuple[int, int]
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -55,15 +58,19 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Reading:
-    """As much of the pages or lines that were asked for as fits."""
+    """As much of a document as fits."""
 
-    # Such as "Pages 3-5 of 61:".
-    heading: str
     text: str
+    # The parts of the document's text that it holds.
+    spans: Sequence[Span]
+    # Such as "Pages 3-5 of 61:".
+    heading: str = ""
     # What was left out, and how to ask for it.
-    notes: tuple[str, ...]
-    # The pages or lines that `text` holds, the last perhaps in part.
-    numbers: Sequence[int]
+    notes: tuple[str, ...] = ()
+
+
+def span_of(text: str, start: int) -> Span:
+    return start, start + len(text.encode())
 
 
 def in_turns(rankings: Sequence[Sequence[Excerpt]]) -> Iterator[Excerpt]:
@@ -100,7 +107,8 @@ def read_pages(document: "Document", asked: str, limit: int, count: Count) -> Re
     if missing:
         notes.append(f"Left out for length: {page_list(missing, contents.unit)}. Ask for them next.")
     heading = f"{page_list(shown, contents.unit).capitalize()} of {contents.pages[-1].number}:"
-    return Reading(heading, "\n\n".join(text.strip() for text in texts), tuple(notes), shown)
+    spans = [span_of(text, page.start) for page, text in zip(wanted, texts, strict=False)]
+    return Reading("\n\n".join(text.strip() for text in texts), spans, heading, tuple(notes))
 
 
 def read_lines(document: "Document", asked: str, limit: int, count: Count) -> Reading:
@@ -112,7 +120,7 @@ def read_lines(document: "Document", asked: str, limit: int, count: Count) -> Re
     shown = text.removesuffix("\n")
     through, stop = first + shown.count("\n"), start + len(text.encode())
     notes = (f'Cut short. To read on, use lines="{_position(document, stop)}-{last}".',) if stop < end else ()
-    return Reading(f"Lines {first}-{through} of {total}:", shown, notes, range(first, through + 1))
+    return Reading(shown, [(start, stop)], f"Lines {first}-{through} of {total}:", notes)
 
 
 def _page_numbers(asked: str, pages: list[Section]) -> Sequence[int]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 
 from agora_agent.documents.document import Document
-from agora_agent.documents.excerpts import Excerpt, in_turns
+from agora_agent.documents.excerpts import Excerpt, Reading, Span, in_turns, span_of
 from agora_agent.documents.fitting import BYTES_PER_TOKEN, Count, cut_to_tokens
 from agora_agent.documents.queries import sums_for
 
@@ -55,12 +55,13 @@ def passages_for(
     limit: int,
     count: Count,
     guard: Guard,
-) -> dict[Document, str]:
+) -> dict[Document, Reading]:
     """`questions` are this one and the one before, which "and its date?" leans on.
 
     Of the `unshown` among `documents`, the request holds not even an overview, so they give their start too.
     """
     chosen: dict[Excerpt, str] = {}
+    spans: dict[Excerpt, Span] = {}
     left = limit - _FRAME_TOKENS * len(documents)
     sums = dict.fromkeys(documents, "")
     for document in documents:
@@ -90,12 +91,13 @@ def passages_for(
             # Half a passage may lack the words that found it. Half a named page is better than none.
             if not (is_cut and chosen and len(whole) < _START_BYTES // 3):
                 chosen[excerpt] = f"[{excerpt.place}{', cut short' * is_cut}]\n{text.strip()}"
+                spans[excerpt] = span_of(text, excerpt.start)
                 left -= count(chosen[excerpt]) + 1
     bodies = {}
     for document in documents:
         own = sorted((each for each in chosen if each.document is document), key=lambda each: each.start)
         if body := "\n\n".join(filter(None, [sums[document], *map(chosen.get, own)])):
-            bodies[document] = body
+            bodies[document] = Reading(body, [spans[each] for each in own])
     return bodies
 
 

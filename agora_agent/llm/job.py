@@ -129,6 +129,8 @@ class Outcome:
     output: Any = None
     output_json: Any = None
     model: str = ""
+    # What the model was given of each file, as the API shows it.
+    sources: Sequence[Mapping[str, Any]] = ()
     error_code: str = ""
     # Safe to show.
     error_message: str = ""

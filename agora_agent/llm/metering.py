@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
@@ -19,13 +19,15 @@ from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 from agora_agent.content import default_token_counter
 from agora_agent.llm.delivery.render import RenderedFile
+from agora_agent.llm.delivery.sources import SOURCES, merged
 from agora_agent.llm.finish_reasons import cut_by
-from agora_agent.llm.history import storable
+from agora_agent.llm.history import results_in, storable
 from agora_agent.llm.job import Job, Journal, ModelCall, Payer
 from agora_agent.llm.providers import author_of
 from agora_agent.llm.targets import ChatModel
 from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.traces import content_of, delivery_of, written_by
+from agora_agent.schemas.responses import Source
 from agora_agent.tracing.events import emit, without_payloads
 
 logger = getLogger("agora_agent")
@@ -67,6 +69,8 @@ class Meter:
         self.current: Request | None = None
         # The name of the model that was last asked for the answer.
         self.answering = model.name
+        # What the requests that the model began to answer held of each file.
+        self.sources: list[Source] = []
         self._ended: list[Request] = []
         self._reporting: asyncio.Task[tuple[int, int]] | None = None
 
@@ -158,6 +162,10 @@ class Meter:
             _price(replace(response, usage=usage)),
             estimated,
         )
+        if request.purpose == "answer" and "firstTokenMs" in request.facts:
+            self.sources = merged(
+                [*self.sources, *(file.source for file in request.files), *_read_by_tools(request)]
+            )
         self._trace(request, call)
         return call
 
@@ -192,6 +200,11 @@ class Meter:
             event |= content_of(request.instructions, request.messages, request.files)
         # With no borrowed connection: a few slow sinks would hold them all, and stall every turn.
         emit(event if tracing.payloads else without_payloads(event), tracing)
+
+
+def _read_by_tools(request: Request) -> Iterator[Source]:
+    for result in results_in(request.messages):
+        yield from result.metadata.get(SOURCES, ()) if isinstance(result.metadata, dict) else ()
 
 
 def _price(response: ModelResponse) -> Decimal | None:

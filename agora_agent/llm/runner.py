@@ -90,11 +90,14 @@ class AgentRun:
 
     async def close(self, outcome: Outcome) -> Outcome:
         """However the run ended: counts its last request, and gives the outcome all that was written."""
-        self._requests.meter.end(CancelledError())
-        await self._requests.meter.report()
+        meter = self._requests.meter
+        meter.end(CancelledError())
+        await meter.report()
         self._calls.withdraw()
         steps = self._draft.steps() if self._draft.needs_steps else None
-        return replace(outcome, text=self._draft.text, steps=steps, model=self._requests.meter.answering)
+        return replace(
+            outcome, text=self._draft.text, steps=steps, model=meter.answering, sources=meter.sources
+        )
 
     async def _run(self, release_connections: Callable[[], None]) -> Outcome:
         setup = self._setup

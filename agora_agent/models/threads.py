@@ -74,6 +74,8 @@ class Message(models.Model):
     # On an answer that is not complete, how its run ended.
     status = models.CharField(max_length=32, blank=True)
     notices = models.JSONField(null=True, blank=True)
+    # What the model was given of each file.
+    sources = models.JSONField(null=True, blank=True)
     input_tokens = models.IntegerField(null=True, blank=True)
     output_tokens = models.IntegerField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -45,6 +45,7 @@ def store_answer(
     if wrote or run.outcome in _WHOLE or not answer.status:
         _note_ending(answer, run, outcome)
     _add_notices_and_usage(answer, frames)
+    answer.sources = list(outcome.sources) or answer.sources
     answer.updated_at = timezone.now()
     if source and kept:
         _copy_calls(source, answer)

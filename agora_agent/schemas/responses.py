@@ -11,7 +11,7 @@ from agora_agent.schemas.fields import Count, Id, Time, about
 # Each is a named enum in OpenAPI and TypeScript.
 ErrorCode = TypeAliasType("ErrorCode", Annotated[str, Field(json_schema_extra={"enum": [*STATUS_BY_CODE]})])
 UploadMethod = TypeAliasType("UploadMethod", Literal["multipart", "resumable", None])
-ReadAs = TypeAliasType("ReadAs", Literal["file", "text", "overview", "placeholder"])
+ReadAs = TypeAliasType("ReadAs", Literal["file", "text", "picture", "overview", "excerpts", "placeholder"])
 SentAs = TypeAliasType("SentAs", Literal["file", "text", "placeholder"])
 Role = TypeAliasType("Role", Literal["user", "assistant"])
 MessageStatus = TypeAliasType(
@@ -129,8 +129,13 @@ class Picture(TypedDict):
     url: str
 
 
-class Reading(_File):
+class Source(_File):
     sentAs: ReadAs
+    pages: NotRequired[Annotated[str, about("Such as `1-2, 300`, if only some pages or slides went.")]]
+    lines: NotRequired[Annotated[str, about("The same for a file that has neither.")]]
+
+
+class Reading(Source):
     text: str
     pictures: list[Picture]
     notice: NoticeCause | None
@@ -195,6 +200,7 @@ class Message(BaseMessage):
     role: Role
     versions: NotRequired[Annotated[Versions, about("Where Regenerate or an edit replaced a message.")]]
     notices: NotRequired[list[Notice]]
+    sources: NotRequired[Annotated[list[Source], about("What the model was given of each file.")]]
     usage: NotRequired[Usage]
     status: NotRequired[Annotated[MessageStatus, about("On an unfinished answer.")]]
     finishReason: NotRequired[Annotated[str, about("Why a `truncated` answer ended.")]]

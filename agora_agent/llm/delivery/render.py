@@ -4,13 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+from agora_agent.documents.excerpts import Span
 from agora_agent.documents.fitting import cut_to_tokens, delimited
+from agora_agent.documents.overview import overview
 from agora_agent.documents.passages import passages_for
 from agora_agent.llm.delivery.capacity import Capacity
 from agora_agent.llm.delivery.load import ThreadFile, ThreadFiles
-from agora_agent.llm.delivery.plan import FilePlan, MediaPart, Payload, kind_of, label_for
+from agora_agent.llm.delivery.plan import ITSELF, FilePlan, MediaPart, Payload, kind_of, label_for
 from agora_agent.llm.delivery.planner import RequestPlan, plan_request
+from agora_agent.llm.delivery.sources import source_of
 from agora_agent.models import Rendition
+from agora_agent.schemas.responses import Source
 
 _PASSAGES = "Parts of a file that best match this message. They are not the whole file."
 
@@ -41,6 +45,7 @@ class RenderedPart:
 class RenderedFile:
     plan: FilePlan
     parts: Sequence[str | RenderedPart]
+    source: Source
 
     @property
     def id(self) -> str:
@@ -103,27 +108,31 @@ class Renderer:
     def _file(self, plan: FilePlan) -> RenderedFile:
         file = self._files.by_id[plan.file.media.id]
         parts: list[str | RenderedPart] = []
-        if not file.failure:
+        source = source_of(file, "placeholder")
+        if not file.failure and plan.form != "placeholder":
             with self._files.reading(file):
-                parts = [*self._texts(file, plan), *self._media(file, plan.media)]
+                (texts, spans), media = self._texts(file, plan), list(self._media(file, plan.media))
+                parts, source = [*texts, *media], _source(file, plan, media, spans)
         if plan.note and parts and isinstance(parts[-1], str):
             parts[-1] += f"\n{plan.note}"
         elif plan.note:
             parts.append(plan.note)
-        return RenderedFile(plan, parts)
+        return RenderedFile(plan, parts, source)
 
-    def _texts(self, file: ThreadFile, plan: FilePlan) -> Iterator[str]:
-        count = self._files.costs.of_text
+    def _texts(self, file: ThreadFile, plan: FilePlan) -> tuple[list[str], Sequence[Span]]:
+        """With the parts of the file that an overview holds."""
+        count, document, texts = self._files.costs.of_text, file.document, []
         if plan.text == "overview":
-            yield delimited(file.name, file.document.overview(plan.allowance, count))
-        elif plan.text == "attachments":
-            contents = file.document.contents
-            rest = file.document.text_between(contents.pages[-1].end, contents.size)
-            yield delimited(f"{file.name}, what is not on its pages", rest.strip())
+            reading = overview(document, plan.allowance, count)
+            return [delimited(file.name, reading.text)], reading.spans
+        if plan.text == "attachments":
+            rest = document.text_between(document.contents.pages[-1].end, document.contents.size)
+            texts.append(delimited(f"{file.name}, what is not on its pages", rest.strip()))
         elif plan.text == "whole":
-            yield delimited(file.name, file.document.text)
+            texts.append(delimited(file.name, document.text))
             if facts := cut_to_tokens(file.table_facts, plan.allowance, count):
-                yield delimited(f"{file.name}, worked out over all rows", facts)
+                texts.append(delimited(f"{file.name}, worked out over all rows", facts))
+        return texts, ()
 
     def _media(self, file: ThreadFile, parts: Sequence[MediaPart]) -> Iterator[RenderedPart]:
         self._files.load_media(file, parts)
@@ -154,5 +163,20 @@ class Renderer:
                 lambda document: self._files.reading(files[document]),
             )
         for document, body in bodies.items():
-            text = f"{_PASSAGES}\n{delimited(document.name, body)}"
-            yield RenderedFile(FilePlan(files[document], "passages", is_excerpt=True), [text])
+            file, text = files[document], f"{_PASSAGES}\n{delimited(document.name, body.text)}"
+            with self._files.reading(file):
+                source = source_of(file, "excerpts", body.spans)
+                yield RenderedFile(FilePlan(file, "passages", is_excerpt=True), [text], source)
+
+
+def _source(file: ThreadFile, plan: FilePlan, media: Sequence[RenderedPart], spans: Sequence[Span]) -> Source:
+    if plan.text == "overview":
+        return source_of(file, "overview", spans)
+    if ITSELF in plan.media:
+        is_upload = all(part.rendition.key == file.attachment.source().key for part in media)
+        return source_of(file, "file" if is_upload else "picture")
+    if plan.is_excerpt:
+        return source_of(file, "excerpts", pages=(part.page for part in plan.media))
+    unseen = {page for notice in plan.notices for page in notice.pages}
+    seen = (page.number for page in file.document.contents.pages if unseen and page.number not in unseen)
+    return source_of(file, "text" if plan.text else "picture", pages=seen)

@@ -1,9 +1,12 @@
+from pydantic_ai.messages import ToolReturn
+
 from agora_agent.documents.compare import report
 from agora_agent.documents.fitting import delimited
+from agora_agent.llm.delivery.sources import SOURCES, source_of
 from agora_agent.llm.file_tools.context import ToolContext, document_of
 
 
-def compare_files(context: ToolContext, a: str, b: str, start: int = 1) -> str:
+def compare_files(context: ToolContext, a: str, b: str, start: int = 1) -> ToolReturn:
     """List the sentences and table rows that differ between two attached files, each with its place in both.
 
     Args:
@@ -19,4 +22,5 @@ def compare_files(context: ToolContext, a: str, b: str, start: int = 1) -> str:
                 before, document_of(new), max(1, start), context.limit, context.count
             )
     listed = [delimited(f"a: {old.name}; b: {new.name}", changes)] if changes else []
-    return "\n".join([summary, *listed, *notes])
+    sources = [source_of(old, "excerpts"), source_of(new, "excerpts")]
+    return ToolReturn("\n".join([summary, *listed, *notes]), metadata={SOURCES: sources})

@@ -13,6 +13,7 @@ from agora_agent.documents.tables.facts import CHECK, DATA, identifier, shown
 from agora_agent.documents.tables.grid import listed
 from agora_agent.documents.tables.results import QueryResult, mentions, reads_lines
 from agora_agent.llm.delivery.load import ThreadFile
+from agora_agent.llm.delivery.sources import SOURCES, source_of
 from agora_agent.llm.file_tools.context import ToolContext, document_of
 from agora_agent.llm.job import DISPLAY
 
@@ -71,6 +72,8 @@ def query_table(
             raise ToolFailed(
                 f"{title}: {context.files.explain(files[0], error).reason}" if files else "Try again."
             ) from None
+    queried = {each.name for each in (readable if reads_lines(sql) else with_tables)}
+    sources = [source_of(each, "excerpts") for each in files if each.name in queried]
     notes += _without_text(files) if reads_lines(sql) else ()
     result = replace(result, notes=(*notes, *result.notes))
     return ToolReturn(
@@ -80,7 +83,7 @@ def query_table(
             for each in result.outputs
         ]
         or None,
-        metadata={DISPLAY: _display(result)},
+        metadata={DISPLAY: _display(result), SOURCES: sources},
     )
 
 

@@ -3,6 +3,7 @@ from pydantic_ai.messages import ToolReturn
 
 from agora_agent.documents.excerpts import in_turns
 from agora_agent.documents.fitting import cut_to_tokens, delimited
+from agora_agent.llm.delivery.sources import SOURCES, source_of
 from agora_agent.llm.file_tools.context import ToolContext, document_of
 from agora_agent.llm.job import DISPLAY
 
@@ -40,7 +41,7 @@ def search_files(context: ToolContext, query: str, file: str | None = None) -> T
         notes.append(f"Only the newest {_MAX_SEARCHED_FILES} files were searched. Name an older one.")
     note = cut_to_tokens("\n".join(notes), context.limit // 5, context.count)
     found, left = list(in_turns(rankings)), context.limit - context.count(note)
-    blocks, hits = list[str](), []
+    blocks, hits, sources = list[str](), [], []
     for hit in found[: max(_MAX_HITS, len(rankings))]:
         with context.explained(files[hit.document]):
             block = delimited(hit.document.name, str(hit))
@@ -48,10 +49,11 @@ def search_files(context: ToolContext, query: str, file: str | None = None) -> T
             if left < 0 and blocks:
                 break
             blocks.append(block)
+            sources.append(source_of(files[hit.document], "excerpts", [(hit.start, hit.end)]))
             hits.append({"name": hit.document.name, "place": hit.place, "text": hit.text.strip()})
     if not found:
         blocks.append("Nothing matches. Try other words, or read the file.")
     elif len(found) > len(blocks):
         blocks.append(f"These are the best {len(blocks)}, and more match. Add words, or name a file.")
     display = {"hits": hits, "notes": note.splitlines()}
-    return ToolReturn("\n".join([*blocks, note]).strip(), metadata={DISPLAY: display})
+    return ToolReturn("\n".join([*blocks, note]).strip(), metadata={DISPLAY: display, SOURCES: sources})

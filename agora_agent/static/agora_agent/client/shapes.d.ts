@@ -154,6 +154,8 @@ export interface Message {
   /** Where Regenerate or an edit replaced a message. */
   versions?: Versions;
   notices?: Notice[];
+  /** What the model was given of each file. */
+  sources?: Source[];
   usage?: Usage;
   /** On an unfinished answer. */
   status?: MessageStatus;
@@ -287,12 +289,16 @@ export interface QueuedSend {
   interrupting?: string;
 }
 
-export type ReadAs = "file" | "text" | "overview" | "placeholder";
+export type ReadAs = "file" | "text" | "picture" | "overview" | "excerpts" | "placeholder";
 
 export interface Reading {
   mediaId: string;
   name: string;
   sentAs: ReadAs;
+  /** Such as `1-2, 300`, if only some pages or slides went. */
+  pages?: string;
+  /** The same for a file that has neither. */
+  lines?: string;
   text: string;
   pictures: Picture[];
   notice: {
@@ -384,6 +390,16 @@ export interface ShowVersion {
   /** The version that is shown now. */
   messageId: string;
   index: number;
+}
+
+export interface Source {
+  mediaId: string;
+  name: string;
+  sentAs: ReadAs;
+  /** Such as `1-2, 300`, if only some pages or slides went. */
+  pages?: string;
+  /** The same for a file that has neither. */
+  lines?: string;
 }
 
 export interface StagedAttachment {
