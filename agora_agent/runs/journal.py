@@ -23,7 +23,7 @@ from agora_agent.runs.transcript import lock
 
 T = TypeVar("T")
 
-_QUOTA_POLL_SECONDS = 0.2
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 2
 
 
 class UsageJournal(job.Journal):
@@ -45,9 +45,12 @@ class UsageJournal(job.Journal):
             with self._reservation:
                 through_outage(Usage.objects.filter(pk=call.id).delete)
 
+        pause = _FIRST_POLL_SECONDS
         try:
             while not await self._write(reserve):
-                await asyncio.sleep(_QUOTA_POLL_SECONDS)
+                await asyncio.sleep(pause)
+                # So that one actor's waiting turns leave the database to everyone else's.
+                pause = min(pause * 1.3, _LONGEST_POLL_SECONDS)
         except asyncio.CancelledError:
             self._writer.submit(withdraw)
             raise

@@ -179,3 +179,22 @@ def test_kill_9_mid_answer_frees_the_thread_and_keeps_what_was_said(cluster):
     cluster.runner.start()
     assert "runId" in there.post(f"threads/{started.thread_id}/queue/resume").json()
     assert contents(idle_thread(there, started.thread_id))[2:] == ["[[say=Later]]", "Later"]
+
+
+def test_sends_to_both_processes_pass_the_quota_by_one_request_at_most(cluster):
+    clients, actor_id = (
+        [cluster.first.client("crowd"), cluster.second.client("crowd")],
+        cluster.site.actor_id("crowd"),
+    )
+
+    def send(number):
+        body = {"message": "word " * 30_000 + "[[chunks=3 delay=0.1]]"}
+        return clients[number % 2].post("chat", json=body, headers={"Accept": "application/json"}).status_code
+
+    def costs():
+        spent = "select input_tokens + output_tokens from agora_agent_usage where actor_id = %s"
+        return [tokens for (tokens,) in cluster.site.sql(spent, actor_id)]
+
+    with ThreadPoolExecutor(40) as pool:
+        assert set(pool.map(send, range(40))) == {200, 429}
+    assert sum(costs()) - max(costs()) < 1_000_000

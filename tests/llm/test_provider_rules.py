@@ -32,6 +32,7 @@ class TestSignedThinking:
     def test_a_first_table_brings_tools_and_degrades_no_file(self, provider, alice, thread):
         turn = alice.send("And this?", alice.upload(b"a,b\n1,2\n", "t.csv"), alice.upload(), thread=thread)
         assert (turn.notices, len(provider.last.images)) == ([], 1)
+        assert "query_table" in provider.last.tools
 
     def test_instructions_that_change_between_steps_run_no_tool_twice(self, shop, provider, alice, thread):
         shop.instructions(lambda: f"{len(shop.effects)} orders were looked at.")
