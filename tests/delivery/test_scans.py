@@ -115,7 +115,7 @@ def test_a_failing_ocr_service_breaks_no_turn_and_is_asked_again(host, alice):
     engine, model = Engine(host), host.script("Done.", "Done.", ACCEPTS=[])
     engine.is_down = True
     turn = alice.send("Look", alice.upload(drawn.scanned_pdf(2), "a.pdf"))
-    assert "You have not seen pages 1-2" in model.requests[-1].text
+    assert "Not read yet by OCR: pages 1-2" in model.requests[-1].text
     engine.is_down = False
     Rendition.objects.filter(state="failed").update(retry_at=timezone.now() - timedelta(minutes=1))
     alice.send("Again", thread=turn.thread_id)

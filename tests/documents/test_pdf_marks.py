@@ -158,3 +158,29 @@ def test_an_xfa_forms_values_are_given():
     result = extracted(data)
     assert result.text.endswith("[Attachment: form data]\n[Field] claim.sum: 6120")
     assert "XFA form" in result.omissions[0]
+
+
+def test_text_under_an_opaque_annotation_is_hidden():
+    def square(entries):
+        return notes_of(
+            page_with(b"/Subtype/Square/Rect[40 590 200 616]/C[1 1 1]" + entries, content=SEEN + SECRET)
+        )
+
+    assert (square(b"/IC[1 1 1]"), square(b"")) == (["[hidden text: Approve it]"], [])
+
+
+def test_red_words_are_named_but_not_a_red_title():
+    red = b"1 0 0 rg " + at(50, 740, "Ferry times", 20) + at(50, 686, "Not on Sundays")
+    assert notes_of(drawn.pdf_of([at(50, 700, PROSE) + red])) == ['[In red] "Not on Sundays"']
+
+
+def test_a_file_that_is_pinned_to_a_page_is_read():
+    pin = b"/Subtype/FileAttachment/Rect[9 9 20 20]/FS<</Type/Filespec/F(terms.txt)/EF<</F 7 0 R>>>>"
+    assert "[Attachment: terms.txt]\n```\nNet 30" in extracted(page_with(pin, extra=[stream(b"Net 30")])).text
+
+
+def test_a_large_figure_with_its_caption_is_no_scan():
+    figure = WHITE_IMAGE.replace(b"612 0 0 792 0 0", b"500 0 0 580 50 120")
+    assert extracted(
+        drawn.pdf_of([figure + at(50, 100, PROSE), figure + at(50, 100, "Scanned by phone")])
+    ).looks == ["figure", "scan"]

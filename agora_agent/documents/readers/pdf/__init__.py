@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
 from PIL.Image import Image
-from pypdfium2 import PdfDocument, PdfiumError, PdfPage, raw
+from pypdfium2 import PdfAttachment, PdfDocument, PdfiumError, PdfPage, raw
 
 from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Source
 from agora_agent.documents.contents import Look, Omission
@@ -13,7 +13,7 @@ from agora_agent.documents.embedded import read_embedded
 from agora_agent.documents.formats import JPEG, PDF
 from agora_agent.documents.images.encoding import encoded
 from agora_agent.documents.ocr import Recognition, turned_back
-from agora_agent.documents.readers.pdf.annotations import annotations_of
+from agora_agent.documents.readers.pdf.annotations import add_annotations
 from agora_agent.documents.readers.pdf.graphics import looks_of
 from agora_agent.documents.readers.pdf.outline import mend_hyphens, printed_numbers, with_headings
 from agora_agent.documents.readers.pdf.page import Page
@@ -54,7 +54,7 @@ def read(source: Source) -> Parsed:
         result = Parsed([], _omissions(pages))
         facts = with_headings(document, pages), looks_of(pages), printed_numbers(document, pages)
         result.parts = [_part(source, *each) for each in zip(pages, *facts, strict=True)]
-        for attached in _attached(document, source):
+        for attached in _attached(document, pages, source):
             result.parts += attached.parts
             result.omissions += attached.omissions
         return result
@@ -78,9 +78,8 @@ def _part(source: Source, page: Page, blocks: list[Block], look: Look | None, pr
 def placed_words(source: Source, number: int) -> Recognition:
     """In the shape in which OCR gives a scan's."""
     with _opened(source) as document:
-        page = _numbered(document, number)
-        places = Places(page, characters := page.get_textpage())
-        shown = ((word.text, region_of(word.box, places.to_picture)) for word in words_on(characters, places))
+        places = Places(_numbered(document, number))
+        shown = ((word.text, region_of(word.box, places.to_picture)) for word in words_on(places))
         upright = [(text, turned_back(region, places.turns_shown)) for text, region in shown]
         return {"lines": [upright], "turns": -places.turns_shown % 4}
 
@@ -127,11 +126,9 @@ def _has_end_mark(source: Source) -> bool:
 def _page(document: PdfDocument, number: int) -> Page:
     """One bad page does not lose the others."""
     try:
-        with closing(document[number - 1]) as page, closing(page.get_textpage()) as characters:
-            result = printed_on(page, characters, number)
-            notes, is_marked = annotations_of(document, page, characters)
-            result.notes += notes
-            result.needs_picture |= is_marked
+        with closing(document[number - 1]) as page:
+            result = printed_on(page, places := Places(page), number)
+            add_annotations(result, document, page, places.characters)
             return result
     except PdfiumError:
         return Page(number, is_damaged=True)
@@ -150,12 +147,15 @@ def _omissions(pages: list[Page]) -> list[Omission]:
     return omissions
 
 
-def _attached(document: PdfDocument, source: Source) -> Iterator[Parsed]:
+def _attached(document: PdfDocument, pages: list[Page], source: Source) -> Iterator[Parsed]:
     if document.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
         yield form_data(document)
-    for index in range(document.count_attachments()):
+    listed = [
+        PdfAttachment(raw.FPDFDoc_GetAttachment(document, at), document)
+        for at in range(document.count_attachments())
+    ]
+    for attachment in [*listed, *(each for page in pages for each in page.pinned)]:
         try:
-            attachment = document.get_attachment(index)
             yield read_embedded(source, bytes(attachment.get_data()), name=attachment.get_name())
         except (PdfiumError, UnicodeError):
             yield Parsed([], [Omission("A file that is attached to the PDF could not be read.")])

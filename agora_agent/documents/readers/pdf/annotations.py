@@ -4,15 +4,15 @@ import ctypes
 import html
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from pypdfium2 import PdfDocument, PdfPage, PdfTextPage, raw
+from pypdfium2 import PdfAttachment, PdfDocument, PdfPage, PdfTextPage, raw
 
 from agora_agent.documents.blocks import aside
 from agora_agent.documents.readers.pdf.labels import Labels, text_in
-from agora_agent.documents.readers.pdf.page import Box
+from agora_agent.documents.readers.pdf.page import Box, Page
 from agora_agent.documents.readers.pdf.words import tidy
 
 _MARKUP = {
@@ -37,31 +37,45 @@ _MAX_LINK_CHARS = 80
 _GENERATED_NAME = re.compile(r"\d|^undefined|^$")
 
 
-def annotations_of(document: PdfDocument, page: PdfPage, characters: PdfTextPage) -> tuple[list[str], bool]:
-    """A line for each, and whether any of them has to be seen."""
-    notes, widgets, is_drawn_on = [], [], False
+def add_annotations(result: Page, document: PdfDocument, page: PdfPage, characters: PdfTextPage) -> None:
+    notes, widgets = [], []
     links: dict[str, list[str]] = defaultdict(list)
-    with ExitStack() as stack:
-        for index in range(raw.FPDFPage_GetAnnotCount(page)):
-            annotation = raw.FPDFPage_GetAnnot(page, index)
-            stack.callback(raw.FPDFPage_CloseAnnot, annotation)
-            kind = raw.FPDFAnnot_GetSubtype(annotation)
-            if (
-                kind == raw.FPDF_ANNOT_POPUP
-                or raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN
-            ):
-                continue
+    with _annotations(page) as annotations:
+        for kind, annotation in annotations:
+            result.needs_picture |= kind in _DRAWN or kind == raw.FPDF_ANNOT_WIDGET
             if kind == raw.FPDF_ANNOT_WIDGET:
                 widgets.append(annotation)
-            elif kind == raw.FPDF_ANNOT_LINK:
-                if address := _address(document, annotation):
-                    links[address].append(_marked_text(annotation, characters))
-            else:
+            elif kind != raw.FPDF_ANNOT_LINK:
                 notes.append(_note(annotation, kind, characters))
-                is_drawn_on = is_drawn_on or kind in _DRAWN
+            elif address := _address(document, annotation):
+                links[address].append(_marked_text(annotation, characters))
+            if kind == raw.FPDF_ANNOT_FILEATTACHMENT and (
+                file := raw.FPDFAnnot_GetFileAttachment(annotation)
+            ):
+                result.pinned.append(PdfAttachment(file, document))
         fields = _fields(page.formenv, widgets, characters) if page.formenv and widgets else []
     notes += (_link(" ".join(dict.fromkeys(words)), address) for address, words in links.items())
-    return [*fields, *filter(None, notes)], is_drawn_on or bool(widgets)
+    result.notes += [*fields, *filter(None, notes)]
+
+
+def drawn_boxes(page: PdfPage) -> list[Box]:
+    """Of what was drawn or typed over the page, and may cover its words."""
+    with _annotations(page) as annotations:
+        return [_box(each) for kind, each in annotations if kind in _DRAWN or kind == raw.FPDF_ANNOT_FREETEXT]
+
+
+@contextmanager
+def _annotations(page: PdfPage) -> Iterator[list[tuple[int, Any]]]:
+    """Those that are shown, each with its kind."""
+    opened = [raw.FPDFPage_GetAnnot(page, index) for index in range(raw.FPDFPage_GetAnnotCount(page))]
+    try:
+        shown = (each for each in opened if not raw.FPDFAnnot_GetFlags(each) & raw.FPDF_ANNOT_FLAG_HIDDEN)
+        yield [
+            (kind, each) for each in shown if (kind := raw.FPDFAnnot_GetSubtype(each)) != raw.FPDF_ANNOT_POPUP
+        ]
+    finally:
+        for each in opened:
+            raw.FPDFPage_CloseAnnot(each)
 
 
 def _address(document: PdfDocument, annotation: Any) -> str:
@@ -90,7 +104,7 @@ def _note(annotation: Any, kind: int, characters: PdfTextPage) -> str:
     if kind == raw.FPDF_ANNOT_FREETEXT:
         return said and f"{aside('Added text')} {said}"
     if kind == raw.FPDF_ANNOT_FILEATTACHMENT:
-        return f"{aside('A file is pinned here, and was not read')} {said}".rstrip()
+        return f"{aside('A file is pinned here')} {said}".rstrip()
     author = _string(raw.FPDFAnnot_GetStringValue, annotation, b"T")
     comment = said and f"{aside(f'Comment by {author}' if author else 'Comment')} {said}"
     if kind in _MARKUP and (marked := _marked_text(annotation, characters)):

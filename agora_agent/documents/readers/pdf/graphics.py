@@ -19,7 +19,8 @@ Colour = tuple[int, int, int]
 Point = tuple[float, float]
 
 # Shares of the page.
-SCAN, _FIGURE, _CURVE = 0.5, 0.02, 0.01
+_WHOLE_PAGE, SCAN, _FIGURE, _CURVE = 0.7, 0.5, 0.02, 0.01
+_STAMP_CHARS = 80
 _RULE_POINTS, _THICKEST_RULE = 3, 8
 _CHART_SHAPES = 3
 _PLOT_POINTS = 40
@@ -54,10 +55,12 @@ class Drawing:
     images: dict[bytes, float] = field(default_factory=dict)
     large_curves: list[Box] = field(default_factory=list)
 
-    def has_chart(self, *, beside_tables: bool) -> bool:
-        """A table's shading is made of shapes too, but is pale, or of one colour."""
-        if self.large_curves or len(self.shapes) < _CHART_SHAPES:
-            return bool(self.large_curves)
+    def needs_picture(self, *, beside_tables: bool) -> bool:
+        """A table's shading is made of shapes too, but is pale, or of one colour. Red rows mean something."""
+        if self.large_curves or (beside_tables and any(is_red(shape.colour) for shape in self.shapes)):
+            return True
+        if len(self.shapes) < _CHART_SHAPES:
+            return False
         colours = {shape.colour for shape in self.shapes if shape.colour and 0 < min(shape.colour) < _PALE}
         return not beside_tables or len(colours) > 1 or _are_bars(self.shapes)
 
@@ -110,6 +113,10 @@ def drawing_of(page: PdfPage, to_upright: PdfMatrix) -> Drawing:
     return drawing
 
 
+def is_red(colour: Colour | None) -> bool:
+    return bool(colour and colour[0] - max(colour[1:]) > 40 + 2 * abs(colour[1] - colour[2]))
+
+
 def looks_of(pages: list[Page]) -> list[Look | None]:
     """An image that is behind different words on several pages is stationery, and not content."""
     wordings = defaultdict(set)
@@ -125,7 +132,8 @@ def _look(page: Page, stationery: set[bytes]) -> Look | None:
     pictured = sum(share for digest, share in page.images.items() if digest not in stationery)
     if page.is_garbled or (not page.blocks and (page.images or page.has_shapes)):
         return "scan"
-    if pictured > SCAN and not page.has_ocr_layer:  # Whatever was typed on it since.
+    # Whatever was typed on it since. A figure leaves room for a running head and a caption.
+    if pictured > (SCAN if len(page.text) < _STAMP_CHARS else _WHOLE_PAGE) and not page.has_ocr_layer:
         return "scan"
     return "figure" if pictured > _FIGURE or page.needs_picture or has_unread(page.text) else None
 

@@ -4,18 +4,18 @@ Colours and bounds only raise suspicion, since clipping and blending change what
 suspects is drawn with and without them, and a word is hidden if that changes nothing where it stands.
 """
 
-import ctypes
 import math
 from collections import defaultdict
 from contextlib import closing
 from typing import Any
 
 from PIL import Image, ImageChops
-from pypdfium2 import PdfPage, PdfTextPage, raw
+from pypdfium2 import PdfPage, raw
 
+from agora_agent.documents.readers.pdf.annotations import drawn_boxes
 from agora_agent.documents.readers.pdf.graphics import SCAN, Colour, Drawing, Painted
 from agora_agent.documents.readers.pdf.page import Box
-from agora_agent.documents.readers.pdf.words import Places, Word, region_of
+from agora_agent.documents.readers.pdf.words import Places, Word, address_of, region_of
 
 _PAPER = (255, 255, 255)
 # Of 255 levels.
@@ -28,13 +28,16 @@ _MAX_LAYERS = 100
 
 
 def hidden_among(
-    words: list[Word], drawing: Drawing, page: PdfPage, characters: PdfTextPage, places: Places
+    words: list[Word], drawing: Drawing, page: PdfPage, places: Places
 ) -> tuple[list[Word], bool]:
     """Also says whether the page has an OCR layer: unseen words that stand on a scan of themselves."""
-    suspects = _suspects(drawing, Box(*places.to_upright.on_rect(*page.get_bbox())))
+    paper, *drawn_on = (
+        Box(*places.to_upright.on_rect(*box)) for box in [page.get_bbox(), *drawn_boxes(page)]
+    )
+    suspects = _suspects([*drawing.objects, *(Painted(0, None, box) for box in drawn_on)], paper)
     if not suspects:
         return [], False
-    doubted = [(word, run) for word in words if (run := suspects.get(_run_of(word, characters)))]
+    doubted = [(word, run) for word in words if (run := suspects.get(places.run_of(word)))]
     if sum(drawing.images.values()) > SCAN and len(doubted) > 0.8 * len(words):
         return [], True
     if not any(map(str.isalnum, "".join(word.text for word, _ in doubted))):
@@ -63,16 +66,16 @@ def hidden_among(
     return hidden, has_ocr_layer
 
 
-def take_out(hidden: list[Word], words: list[Word], characters: PdfTextPage) -> set[int | None]:
+def take_out(hidden: list[Word], words: list[Word], places: Places) -> set[int | None]:
     """Readies the page to be read again, and gives the runs of text that are hidden only in part.
 
     PDFium drops a letter that is drawn on the same letter: "7,150" over "9,400" would read as "715".
     """
     indexes = {word.index for word in hidden}
-    seen = {_run_of(word, characters) for word in words if word.index not in indexes}
-    runs = {_run_of(word, characters): word for word in hidden}
+    seen = {places.run_of(word) for word in words if word.index not in indexes}
+    runs = {places.run_of(word): word for word in hidden}
     for address, word in runs.items():
-        run = raw.FPDFText_GetTextObject(characters, word.index)
+        run = raw.FPDFText_GetTextObject(places.characters, word.index)
         if address in seen:
             raw.FPDFPageObj_Transform(run, 1, 0, 0, 1, 0.08 * word.height, 0)
         else:
@@ -80,15 +83,13 @@ def take_out(hidden: list[Word], words: list[Word], characters: PdfTextPage) -> 
     return seen & runs.keys()
 
 
-def without(
-    hidden: list[Word], runs: set[int | None], words: list[Word], characters: PdfTextPage
-) -> list[Word]:
+def without(hidden: list[Word], runs: set[int | None], words: list[Word], places: Places) -> list[Word]:
     """The words that were read again, less those of `runs` that stand where hidden ones did."""
     kept, before = [], ""
     for word in words:
         if (
             runs
-            and _run_of(word, characters) in runs
+            and places.run_of(word) in runs
             and any(each.box.holds_centre_of(word.box) for each in hidden)
         ):
             before = before if before == "\n" else word.before or " "
@@ -98,15 +99,11 @@ def without(
     return kept
 
 
-def _run_of(word: Word, characters: PdfTextPage) -> int | None:
-    return _address(raw.FPDFText_GetTextObject(characters, word.index))
-
-
-def _suspects(drawing: Drawing, paper: Box) -> dict[int | None, Painted]:
+def _suspects(objects: list[Painted], paper: Box) -> dict[int | None, Painted]:
     suspects = []
     runs: dict[float, list[Painted]] = defaultdict(list)
     layers: dict[float, list[Painted]] = defaultdict(list)
-    for each in drawing.objects:
+    for each in objects:
         left, bottom, right, top = each.box
         if each.kind == raw.FPDF_PAGEOBJ_TEXT:
             band = (bottom + top) / 2 // _BAND
@@ -120,7 +117,7 @@ def _suspects(drawing: Drawing, paper: Box) -> dict[int | None, Painted]:
                 if len(layers[band]) < _MAX_LAYERS:
                     layers[band].append(each)
                     suspects += (run for run in runs[band] if _covers(each.box, run.box))
-    return {_address(run.handle): run for run in suspects}
+    return {address_of(run.handle): run for run in suspects}
 
 
 def _blends_in(run: Painted, layers: list[Painted]) -> bool:
@@ -137,13 +134,9 @@ def _covers(shape: Box, run: Box) -> bool:
     return shape.bottom < run.bottom + run.height / 3 and shape.top > run.top - run.height / 3 and shared > 2
 
 
-def _address(handle: Any) -> int | None:
-    return ctypes.addressof(handle.contents) if handle else None
-
-
 def _picture(page: PdfPage) -> Image.Image:
     scale = _PICTURE_SIDE / max(*page.get_size(), 1)
-    with closing(page.render(scale=scale, draw_annots=False, may_draw_forms=False)) as bitmap:
+    with closing(page.render(scale=scale, may_draw_forms=False)) as bitmap:
         picture: Image.Image = bitmap.to_pil().convert("RGB")
         return picture
 

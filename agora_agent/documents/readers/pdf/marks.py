@@ -3,12 +3,13 @@
 from bisect import bisect_left
 from collections import defaultdict
 from itertools import groupby
+from statistics import median
 
-from pypdfium2 import PdfTextPage
+from pypdfium2 import raw
 
-from agora_agent.documents.readers.pdf.graphics import Colour, Drawing
+from agora_agent.documents.readers.pdf.graphics import Colour, Drawing, is_red
 from agora_agent.documents.readers.pdf.page import Box, Rule
-from agora_agent.documents.readers.pdf.words import Places, Word
+from agora_agent.documents.readers.pdf.words import Places, Word, address_of
 
 MARK = "~~"
 # Above the baseline, in heights of the font.
@@ -39,6 +40,20 @@ def highlighted(words: list[Word], drawing: Drawing) -> list[Word]:
     markers = found.keys() - shades
     drawing.shapes = [shape for shape in drawing.shapes if shape.colour not in markers]
     return [word for colour in markers for word in found[colour]]
+
+
+def in_red(words: list[Word], drawing: Drawing, places: Places) -> list[Word]:
+    """Red titles, and a page that is mostly red, are a house style."""
+    runs = {
+        address_of(each.handle)
+        for each in drawing.objects
+        if each.kind == raw.FPDF_PAGEOBJ_TEXT and is_red(each.colour)
+    }
+    if not (runs and words):
+        return []
+    usual = median(word.height for word in words)
+    red = [word for word in words if word.height < 1.1 * usual and places.run_of(word) in runs]
+    return red if 2 * len(red) < len(words) else []
 
 
 def add_check_boxes(words: list[Word], drawing: Drawing) -> None:
@@ -75,7 +90,7 @@ def add_check_boxes(words: list[Word], drawing: Drawing) -> None:
             words.remove(word)
 
 
-def strike_out(words: list[Word], rules: list[Rule], characters: PdfTextPage, places: Places) -> None:
+def strike_out(words: list[Word], rules: list[Rule], places: Places) -> None:
     """Struck words, such as the deletions of a printed redline, are not current text."""
     if not words or not rules:
         return
@@ -86,7 +101,7 @@ def strike_out(words: list[Word], rules: list[Rule], characters: PdfTextPage, pl
         near = range(bisect_left(baselines, rule.at - reach), bisect_left(baselines, rule.at))
         crossed = {at: width for at in near if (width := _crossing(rule, ordered[at])) > 0}
         # A font for formulas claims several lines' height, so the letters themselves have the last word.
-        if not any(_touches_ink(rule, ordered[at], characters, places) for at in crossed):
+        if not any(_touches_ink(rule, ordered[at], places) for at in crossed):
             continue
         if sum(crossed.values()) >= _MIN_WORDED_SHARE * (rule.end - rule.start):
             for at in crossed:
@@ -100,8 +115,8 @@ def _crossing(rule: Rule, word: Word) -> float:
     return min(rule.end, word.right) - max(rule.start, word.left) if is_level else 0
 
 
-def _touches_ink(rule: Rule, word: Word, characters: PdfTextPage, places: Places) -> bool:
-    boxes = map(characters.get_charbox, range(word.index, word.index + len(word.text)))
+def _touches_ink(rule: Rule, word: Word, places: Places) -> bool:
+    boxes = map(places.characters.get_charbox, range(word.index, word.index + len(word.text)))
     upright = (Box(*places.to_upright.on_rect(*box)) for box in boxes)
     return any(box.bottom < rule.at < box.top for box in upright)
 

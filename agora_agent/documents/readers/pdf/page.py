@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pypdfium2 import PdfAttachment
+
 from agora_agent.documents.blocks import Block, Paragraph, TableBlock
 
 
@@ -66,6 +68,8 @@ class Page:
     blocks: list[Block] = field(default_factory=list)
     # Form fields, comments, links and the like, a line each.
     notes: list[str] = field(default_factory=list)
+    # The files that are pinned to it.
+    pinned: list[PdfAttachment] = field(default_factory=list)
     # The lines at its top and bottom, where its number may be.
     margins: list[str] = field(default_factory=list)
     # The share of the page that each image covers, by a digest of its bytes.

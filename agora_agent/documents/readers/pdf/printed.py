@@ -1,15 +1,15 @@
 """What is printed on a page, as paragraphs and tables in the order in which they were drawn."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, pairwise
 from statistics import median
 
-from pypdfium2 import PdfMatrix, PdfPage, PdfTextPage
+from pypdfium2 import PdfMatrix, PdfPage
 
 from agora_agent.documents.blocks import Block, Note, Paragraph, TableBlock, aside
 from agora_agent.documents.readers.pdf.graphics import Drawing, drawing_of
 from agora_agent.documents.readers.pdf.hidden import hidden_among, take_out, without
-from agora_agent.documents.readers.pdf.marks import MARK, add_check_boxes, highlighted, strike_out
+from agora_agent.documents.readers.pdf.marks import MARK, add_check_boxes, highlighted, in_red, strike_out
 from agora_agent.documents.readers.pdf.page import Box, Lines, Page, Style
 from agora_agent.documents.readers.pdf.phrases import Phrase, phrases_of
 from agora_agent.documents.readers.pdf.rows import Line, Table, lines_of
@@ -31,24 +31,22 @@ _PARAGRAPH_STEP = 1.3
 _MARGIN_LINES = 3
 
 
-def printed_on(pdf_page: PdfPage, characters: PdfTextPage, number: int) -> Page:
-    places = Places(pdf_page, characters)
-    words, drawing = words_on(characters, places), drawing_of(pdf_page, places.to_upright)
-    page = Page(
-        number, images=drawing.images, has_shapes=bool(drawing.shapes), is_garbled=is_garbled(characters)
-    )
-    hidden, page.has_ocr_layer = hidden_among(words, drawing, pdf_page, characters, places)
+def printed_on(pdf_page: PdfPage, places: Places, number: int) -> Page:
+    words, drawing = words_on(places), drawing_of(pdf_page, places.to_upright)
+    page = Page(number, images=drawing.images, has_shapes=bool(drawing.shapes))
+    page.is_garbled = is_garbled(places.characters)
+    hidden, page.has_ocr_layer = hidden_among(words, drawing, pdf_page, places)
     if hidden:
         page.has_hidden_text = True
-        page.notes += [
-            aside(f"hidden text: {_unbracketed(text)}") for text in dict.fromkeys(_runs(words, hidden))
-        ]
-        runs = take_out(hidden, words, characters)
-        characters = pdf_page.get_textpage()  # It is closed with its page.
-        places = places.of(characters)
-        words = without(hidden, runs, words_on(characters, places), characters)
-    page.notes += [f'{aside("Highlighted")} "{text}"' for text in _runs(words, highlighted(words, drawing))]
-    strike_out(words, drawing.level, characters, places)
+        page.notes += [aside(f"hidden text: {_unbracketed(text)}") for text in _runs(words, hidden)]
+        runs, places = take_out(hidden, words, places), Places(pdf_page, places.turns)
+        words = without(hidden, runs, words_on(places), places)
+    for mark, marked in (
+        ("Highlighted", highlighted(words, drawing)),
+        ("In red", in_red(words, drawing, places)),
+    ):
+        page.notes += [f'{aside(mark)} "{text}"' for text in _runs(words, marked)]
+    strike_out(words, drawing.level, places)
     add_check_boxes(words, drawing)
     phrases = phrases_of(words)
     page.blocks = blocks_of(phrases, drawing, places.to_picture, places.style)
@@ -56,8 +54,10 @@ def printed_on(pdf_page: PdfPage, characters: PdfTextPage, number: int) -> Page:
     page.margins = [
         tidy(each.text) for line in lines[: -_MARGIN_LINES - 1 : -1] + lines[:_MARGIN_LINES] for each in line
     ]
-    has_chart = drawing.has_chart(beside_tables=any(isinstance(block, TableBlock) for block in page.blocks))
-    page.needs_picture = has_chart or any(isinstance(block, Note) for block in page.blocks)
+    is_drawn = drawing.needs_picture(
+        beside_tables=any(isinstance(block, TableBlock) for block in page.blocks)
+    )
+    page.needs_picture = is_drawn or any(isinstance(block, Note) for block in page.blocks)
     return page
 
 
@@ -119,12 +119,17 @@ def _finished(text: str) -> str:
     return tidy(text, hyphen=LINE_END_HYPHEN).replace(f"{MARK} {MARK}", " ")
 
 
-def _runs(words: list[Word], chosen: list[Word]) -> Iterator[str]:
-    """The text of each stretch of chosen words."""
+def _runs(words: list[Word], chosen: list[Word]) -> Iterable[str]:
+    """The text of each stretch of chosen words, once."""
     indexes = {word.index for word in chosen}
-    for is_chosen, run in groupby(words if chosen else (), lambda word: word.index in indexes):
-        if is_chosen:
-            yield " ".join(tidy("".join(word.before + word.text for word in run)).split())
+    runs = (
+        run
+        for is_chosen, run in groupby(words if chosen else (), lambda word: word.index in indexes)
+        if is_chosen
+    )
+    return dict.fromkeys(
+        " ".join(tidy("".join(word.before + word.text for word in run)).split()) for run in runs
+    )
 
 
 def _unbracketed(text: str) -> str:

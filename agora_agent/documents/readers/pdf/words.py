@@ -4,9 +4,9 @@ import ctypes
 import math
 import re
 from collections.abc import Iterator
-from copy import copy
 from dataclasses import dataclass
 from statistics import mode
+from typing import Any
 
 from pypdfium2 import PdfMatrix, PdfPage, PdfTextPage, raw
 
@@ -52,9 +52,9 @@ class Word:
         )
 
 
-def words_on(characters: PdfTextPage, places: "Places") -> list[Word]:
+def words_on(places: "Places") -> list[Word]:
     words = []
-    letters = _with_symbols(_text_by_index(characters), places).replace("\ufffe", LINE_END_HYPHEN)
+    letters = _with_symbols(_text_by_index(places.characters), places).replace("\ufffe", LINE_END_HYPHEN)
     for found in _WORD.finditer(letters):
         space, text = found.groups()
         before = "\n" if "\n" in space else space and " "
@@ -88,6 +88,10 @@ def region_of(box: Box, to_picture: PdfMatrix) -> Region:
     return left, top, right, bottom
 
 
+def address_of(handle: Any) -> int | None:
+    return ctypes.addressof(handle.contents) if handle else None
+
+
 def _text_by_index(characters: PdfTextPage) -> str:
     """One character for each of PDFium's. Its own string leaves some out, and counts others twice."""
     count = max(0, characters.count_chars())
@@ -111,37 +115,37 @@ def _sample(characters: PdfTextPage) -> range:
 class Places:
     """Where and how each character is drawn, with the page turned so that most of them are upright."""
 
-    def __init__(self, page: PdfPage, characters: PdfTextPage) -> None:
-        self._page = characters.raw
+    def __init__(self, page: PdfPage, turns: int | None = None) -> None:
+        characters = page.get_textpage()  # It is closed with its page.
+        self.characters, self._page = characters, characters.raw
         self._x, self._y, self._box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
         angles = [raw.FPDFText_GetCharAngle(characters, index) for index in _sample(characters)]
-        self._turns = mode([round(angle / (math.pi / 2)) % 4 for angle in angles if angle >= 0] or [0])
-        self.to_upright = _TURNS[self._turns]
+        usual = mode([round(angle / (math.pi / 2)) % 4 for angle in angles if angle >= 0] or [0])
+        self.turns = usual if turns is None else turns
+        self.to_upright = _TURNS[self.turns]
         left, bottom, right, top = page.get_bbox()
-        scaled = _TURNS[-self._turns].translate(-left, -bottom)
+        scaled = _TURNS[-self.turns].translate(-left, -bottom)
         scaled = scaled.scale(1 / max(right - left, 1e-6), 1 / max(top - bottom, 1e-6))
         # How far the text is turned, clockwise, in the page's picture.
-        self.turns_shown = (self._turns + page.get_rotation() // 90) % 4
+        self.turns_shown = (self.turns + page.get_rotation() // 90) % 4
         self.to_picture = scaled.multiply(PdfMatrix(*_SHOWN[page.get_rotation() // 90]))
-
-    def of(self, characters: PdfTextPage) -> "Places":
-        """For another reading of the same page."""
-        other = copy(self)
-        other._page = characters.raw
-        return other
 
     def box(self, index: int) -> tuple[float, float, float, float]:
         """Left, right, bottom and height."""
         box = self._box
         raw.FPDFText_GetLooseCharBox(self._page, index, box)
-        if not self._turns:
+        if not self.turns:
             return box.left, box.right, box.bottom, box.top - box.bottom
         left, bottom, right, top = self.to_upright.on_rect(box.left, box.bottom, box.right, box.top)
         return left, right, bottom, top - bottom
 
     def baseline(self, index: int) -> float:
         raw.FPDFText_GetCharOrigin(self._page, index, self._x, self._y)
-        return self.to_upright.on_point(self._x.value, self._y.value)[1] if self._turns else self._y.value
+        return self.to_upright.on_point(self._x.value, self._y.value)[1] if self.turns else self._y.value
+
+    def run_of(self, word: Word) -> int | None:
+        """The address of the object that draws it."""
+        return address_of(raw.FPDFText_GetTextObject(self._page, word.index))
 
     def font(self, index: int) -> str:
         name = ctypes.create_string_buffer(128)
