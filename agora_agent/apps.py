@@ -6,7 +6,8 @@ from django.conf import settings
 from django.core import checks
 from django.core.signals import request_finished, request_started
 from django.db import transaction
-from django.db.models.signals import pre_delete
+from django.db.models import FileField
+from django.db.models.signals import post_save, pre_delete
 
 from agora_agent.actors import actors_of_user, forget_actor, user_actor
 from agora_agent.conf import SettingError, agent_settings
@@ -20,7 +21,7 @@ class AgoraAgentConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from agora_agent.attachments import background
+        from agora_agent.attachments import background, field_files
         from agora_agent.checks import check_settings
 
         checks.register(check_settings)
@@ -30,6 +31,8 @@ class AgoraAgentConfig(AppConfig):
         request_started.connect(background.note_request_started)
         request_finished.connect(background.note_request_finished)
         for model in apps.get_models():
+            if any(isinstance(field, FileField) for field in model._meta.concrete_fields):
+                post_save.connect(field_files.note_saved, sender=model)
             # Deleting through a proxy sends the signal for the proxy.
             concrete = model._meta.concrete_model or model
             if concrete._meta.label_lower == settings.AUTH_USER_MODEL.lower():

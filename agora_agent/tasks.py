@@ -6,10 +6,10 @@ from uuid import UUID
 
 from celery import shared_task
 
-from agora_agent.attachments.attachment import Attachment
+from agora_agent.attachments.preparation import prepare_here
 from agora_agent.attachments.renditions import PREPARE_TASK
 from agora_agent.errors import AgentError
-from agora_agent.models import Media
+from agora_agent.execution.executors import CeleryExecutor
 from agora_agent.runs.launch import RUN_TURN_TASK, run_delivered
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.sweep import report_json, run_sweep
@@ -34,8 +34,11 @@ def run_turn(run_id: str) -> None:
 
 
 @shared_task(name=PREPARE_TASK, ignore_result=True)  # type: ignore[untyped-decorator]
-def prepare_file(media_id: str) -> None:
-    for media in Media.objects.ready().filter(pk=media_id):
+def prepare_file(media_id: str, *later: str) -> None:
+    try:
         # It is recorded or logged, and the file's first use tries again.
         with suppress(AgentError):
-            Attachment(media).prepare(Deadline())
+            prepare_here(media_id, Deadline())
+    finally:
+        if later:
+            CeleryExecutor().enqueue(PREPARE_TASK, *later)

@@ -32,6 +32,7 @@ NAMES = {
         forget_actor(actor) session_actor(request) user_actor(request)""",
     "agora_agent.asgi": "streaming_uploads(application)",
     "agora_agent.attachments": """
+        prepare_files(files,on_progress) PrepareReport(total,ready,failed)
         SweepReport(deleted,bytes,failed,kept,dry_run) actors_with_uploads() delete_attachment(media_id)
         collectable_attachments(actor,older_than,limit) list_attachments(actor,limit)
         attachment_text(actor,media_id) open_attachment(actor,media_id) referenced_media_ids(media_ids,actor)
@@ -40,7 +41,8 @@ NAMES = {
     "agora_agent.chat": """
         Answer(thread_id,run_id,message_id,content,cancelled,notices,usage) TurnFailed drain(timeout)
         ThreadDetail ThreadMessage UsageTotal(input_tokens,output_tokens,cached_tokens,cost_usd)
-        ask(actor,prompt,media_ids,output_type,model,instructions,allow_partial) get_thread(actor,thread_id)
+        ask(actor,prompt,media_ids,output_type,model,instructions,allow_partial,files)
+        get_thread(actor,thread_id)
         thread_for(actor,key,title,context) usage_of(actor,since)
         send_message(actor,message,thread_id,media_ids,model,on_text,user)""",
     "agora_agent.documents": """
@@ -63,8 +65,8 @@ NAMES = {
 }
 SETTINGS = {
     AgentSettings: """ACTOR_RESOLVER ATTACHMENTS COUNT_MEDIA_TOKENS MAX_CONTEXT_TOKENS MAX_MESSAGE_CHARS MODEL
-        MODELS PERMISSION_CLASSES RATE_LIMITS REDIS_URL WORKERS RUNNER SYSTEM_PROMPT TOKEN_COUNTER TRACING
-        ACCOUNT_OF ACTORS_OF_USER AGENT DEPS FILE_TOOLS MODELS_FOR TOKEN_QUOTA TURN_TIMEOUT""",
+        MODELS PERMISSION_CLASSES RATE_LIMITS REDIS_URL RUNNER SYSTEM_PROMPT TOKEN_COUNTER TRACING
+        ACCOUNT_OF ACTORS_OF_USER AGENT DEPS FILE_TOOLS MODELS_FOR TOKEN_QUOTA TURN_TIMEOUT FILES WORKERS""",
     AttachmentSettings: """ALLOWED_CONTENT_TYPES BACKEND CAN_ACCESS COLLECTION CONVERT_CONTENT_TYPES DIRECT
         MAX_BYTES MAX_PER_MESSAGE OWNER_TYPE QUOTA_BYTES REFERENCES RESOLVE_URL RESUMABLE STORAGE
         TEXT_ENCODINGS UPLOAD_EXPIRES_IN URL_EXPIRES_IN VALIDATORS VISIBILITY

@@ -59,7 +59,11 @@ class MediaAdmin(DeletingAdmin):
     _consequence = _("These will be deleted from storage, with their copies:")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        rows = Media.objects.in_scope() if _attachments_are_on() else Media.objects.none()
+        rows = (
+            Media.objects.in_scope().filter(origin__isnull=True)
+            if _attachments_are_on()
+            else Media.objects.none()
+        )
         return rows.annotate(message_count=count_of(MessageMedia, "media"))
 
     def get_model_perms(self, request: HttpRequest) -> dict[str, bool]:

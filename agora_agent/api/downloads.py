@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import secrets
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, closing
@@ -18,6 +19,7 @@ from django.utils.cache import get_conditional_response
 from agora_agent._internal.database import release_connections
 from agora_agent.api.refusals import refusal_response
 from agora_agent.attachments.attachment import Attachment
+from agora_agent.attachments.changes import version_in_store
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
 from agora_agent.models.media import Stored, Variant
@@ -70,8 +72,9 @@ def _stored(file: Attachment, variant: Variant) -> Stored:
 
 def _serve_stored(request: HttpRequest, file: Attachment, stored: Stored, download: bool) -> HttpResponseBase:
     media = file.media
-    # The bytes under a key never change.
-    digest = hashlib.sha256(f"{media.id} {stored.key}".encode()).hexdigest()
+    # The bytes under a key never change. A host may replace those in its own store.
+    version = stored.key or version_in_store(media) or secrets.token_hex()
+    digest = hashlib.sha256(f"{media.id} {version}".encode()).hexdigest()
     etag = f'"{digest[:32]}"'
     response: HttpResponseBase | None = get_conditional_response(request, etag=etag)
     if response is None:

@@ -12,6 +12,7 @@ from agora_agent import documents
 from agora_agent._internal.database import release_connections
 from agora_agent.attachments import extraction, ocr
 from agora_agent.attachments.changes import notice_change
+from agora_agent.attachments.field_files import open_original
 from agora_agent.attachments.rendition_builder import Recipe
 from agora_agent.attachments.renditions import RenditionSet, load_rows
 from agora_agent.documents.formats import TIFF
@@ -58,7 +59,8 @@ class Attachment:
         self.needs_ocr = False
         # When it passes, the text that OCR has given so far will do. Without one, all of it is waited for.
         self.ocr_deadline: Deadline | None = None
-        self._is_fresh = False
+        # Whether a host's file is known not to have changed.
+        self.is_fresh = bool(media.storage)
         # The version of the text with OCR. It is chosen once, so that offsets hold.
         self._settled = ""
         self._parsed: tuple[object, documents.Contents] | None = None
@@ -103,23 +105,28 @@ class Attachment:
 
     def start(self) -> None:
         """Begins on the text without waiting, so that several files overlap."""
+        if self.media.origin:
+            # Its real type says whether it has text.
+            self.refresh()
         if self.has_text:
             self.renditions.start(self.text_recipe(), [""])
             if self._has_scans():
                 self._scans.resume()
 
-    def prepare(self, deadline: Deadline, *, on_celery: bool = False) -> None:
+    def prepare(self, deadline: Deadline) -> None:
         """Makes what its first question will need."""
-        self.renditions.deadline, self.renditions.on_celery = deadline, on_celery
+        self.renditions.deadline = deadline
+        with deadline.applied():
+            self.refresh()
         if self.has_text:
             self.text_rendition()
 
     def refresh(self) -> None:
         """Forgets what was made of a host's file whose bytes have changed. It looks once."""
-        if not (self.media.storage or self._is_fresh):
+        if not self.is_fresh:
             if notice_change(self.media, self.open):
                 load_rows([self.renditions])
-            self._is_fresh = True
+            self.is_fresh = True
 
     def contents(self) -> documents.Contents:
         facts = self.text_rendition().facts
@@ -327,6 +334,8 @@ class Attachment:
     def _open(self, stored: Stored | None) -> IO[bytes]:
         if stored and stored.key != self.media.key:
             return open_object(stored)
+        if self.media.origin:
+            return open_original(self.media)
         return store_adapter().open_row(self.media) or BytesIO(self._downloaded)
 
     @cached_property

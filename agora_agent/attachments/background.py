@@ -1,8 +1,9 @@
 """The threads on which renditions are made, so that a caller can stop waiting and the work goes on."""
 
+import math
 import threading
 import time
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
 from logging import getLogger
@@ -34,7 +35,7 @@ class _Jobs:
         self.changed = threading.Condition()
         self.running = self.running_ahead = self.drains = 0
         # By actor, in the order of their turns.
-        self.waiting: dict[str, deque[Callable[[Deadline], None]]] = {}
+        self.waiting: dict[str, OrderedDict[str, Callable[[Deadline], None]]] = {}
         self.first_queued = self.last_queued = 0.0
 
 
@@ -71,13 +72,20 @@ def run_now(job: Callable[[], None]) -> Future[None]:
     return future
 
 
-def run_ahead(owner: str, job: Callable[[Deadline], None]) -> None:
+def run_ahead(owner: str, key: str, job: Callable[[Deadline], None], *, first: bool = False) -> None:
     """For work that its first user would do otherwise, so it may be dropped or fail. Actors take turns."""
     jobs = _jobs()
     with jobs.changed:
         jobs.last_queued = time.monotonic()
         jobs.first_queued = jobs.first_queued if jobs.waiting else jobs.last_queued
-        jobs.waiting.setdefault(owner, deque(maxlen=_MAX_WAITING)).append(job)
+        own = jobs.waiting.setdefault(owner, OrderedDict())
+        if first or len(own) < _MAX_WAITING:
+            own[key] = job
+        if first:
+            # Someone is waiting for it.
+            own.move_to_end(key, last=False)
+            jobs.first_queued = -math.inf
+            jobs.changed.notify_all()
         if jobs.running_ahead < _AHEAD_AT_ONCE:
             run_now(lambda: _work_through(jobs))
             jobs.running_ahead += 1
@@ -114,6 +122,8 @@ def _work_through(jobs: _Jobs) -> None:
             if not (isinstance(error, AgentError) and (error.status < 500 or deadline.has_passed())):
                 logger.warning("A file could not be read ahead, so its first use will: %s", describe(error))
         release_connections()
+        with jobs.changed:
+            jobs.changed.notify_all()
 
 
 def _take(jobs: _Jobs) -> tuple[Callable[[Deadline], None], Deadline] | None:
@@ -125,7 +135,7 @@ def _take(jobs: _Jobs) -> tuple[Callable[[Deadline], None], Deadline] | None:
             return None
         owner, drains = next(iter(jobs.waiting)), jobs.drains
         own = jobs.waiting.pop(owner)
-        job = own.popleft()
+        _, job = own.popitem(last=False)
         if own:
             jobs.waiting[owner] = own
         return job, Deadline(_AHEAD_SECONDS, cancelled=lambda: jobs.drains != drains)

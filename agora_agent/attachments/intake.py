@@ -18,9 +18,10 @@ from rest_framework.exceptions import ValidationError as ApiValidationError
 
 from agora_agent._internal.database import after_commit
 from agora_agent.attachments.access import find_file
-from agora_agent.attachments.attachment import Attachment
-from agora_agent.attachments.background import in_web_request, run_ahead
+from agora_agent.attachments.background import in_web_request
 from agora_agent.attachments.erasure import refuse_if_erased
+from agora_agent.attachments.extraction import has_text
+from agora_agent.attachments.preparation import prepare_ahead
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
 from agora_agent.attachments.scratch import disk_failures
@@ -183,8 +184,8 @@ def _validate(upload: Upload) -> None:
 
 def read_ahead(media: Media) -> None:
     """Starts on a new file's text, so that its send seldom has to wait."""
-    if in_web_request() and media.storage and (file := Attachment(media)).has_text:
-        run_ahead(media.owner_id, partial(file.prepare, on_celery=True))
+    if in_web_request() and media.storage and has_text(media):
+        prepare_ahead(media.owner_id, [media.id])
 
 
 def _store(upload: Upload, row: Media) -> MessageAttachment:

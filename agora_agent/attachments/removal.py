@@ -99,7 +99,7 @@ def _delete_rows(rows: list[Media]) -> list[Media]:
 def _delete_one(media_id: str, *, spare_taken: bool) -> None:
     if not is_id(media_id):
         raise not_found("file")
-    row = Media.objects.in_scope().filter(pk=media_id)
+    row = Media.objects.in_scope().filter(pk=media_id, origin__isnull=True)
     # One that is claimed already is tried again, as after a failure of the storage.
     if claimed := claim(row, spare_taken=spare_taken) or list(row.filter(state=Media.State.DELETING)):
         # Inside a host's transaction the bytes must outlive a rollback.

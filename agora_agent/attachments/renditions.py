@@ -39,7 +39,7 @@ class RenditionSet:
         self.media = media
         self.deadline = Deadline(_WAIT_SECONDS, hung=current_deadline().hung)
         # Whether Celery reads the text, where that is the runner.
-        self.on_celery = in_web_request()
+        self._on_celery = in_web_request()
         self._started: dict[tuple[str, str], Future[None]] = {}
         self._recipes: dict[tuple[str, str, str], Recipe] = {}
         self._is_sent = False
@@ -90,7 +90,7 @@ class RenditionSet:
     def _to_make_here(self, recipe: Recipe, names: Sequence[str]) -> list[str]:
         to_make = self._to_make(recipe, names)
         # A host's store is read here, since that may need its answer to this actor.
-        if to_make and recipe.kind == "text" and self.on_celery and self.media.storage:
+        if to_make and recipe.kind == "text" and self._on_celery and self.media.storage:
             executor = task_executor()
             if isinstance(executor, CeleryExecutor):
                 if not self._is_sent:

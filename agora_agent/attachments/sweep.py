@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from agora_agent._internal.batches import pages_of
 from agora_agent._internal.database import require_no_transaction
+from agora_agent.attachments.field_files import remove_vanished
 from agora_agent.attachments.inventory import as_cutoff
 from agora_agent.attachments.orphans import orphaned_objects
 from agora_agent.attachments.references import chosen_since, perhaps_in_host_tables, referenced_media_ids
@@ -56,7 +57,6 @@ def sweep_attachments(
 
     Call it outside any transaction. Raises `AttachmentInventoryError` when it cannot tell what is in use.
     """
-    require("list", "delete")
     if orphans and (actor or not isinstance(get_store(), MediaStore)):
         raise AgentError("invalid_request", "Orphans belong to no actor, and only MediaStore can find them.")
     sweep = _Sweep(as_cutoff(older_than), actor, SweepReport(dry_run=dry_run), on_progress)
@@ -64,6 +64,11 @@ def sweep_attachments(
         # Bytes do not come back with a rollback.
         require_no_transaction("sweep_attachments")
         remove_abandoned()
+    if not (dry_run or actor):
+        # First, since it needs nothing of the store.
+        with current_deadline().applied():
+            sweep.report.failed += len(remove_vanished())
+    require("list", "delete")
     with current_deadline().applied():
         sweep.remove_leftovers()
         if not (dry_run or actor):

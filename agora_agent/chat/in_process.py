@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast, overload
 from uuid import UUID, uuid4
 
+from django.db.models.fields.files import FieldFile
+
 from agora_agent._internal.database import release_connections, require_no_transaction
 from agora_agent.attachments import background
+from agora_agent.attachments.library import require_field_files
 from agora_agent.chat.reading import read_answer
 from agora_agent.chat.send import send
 from agora_agent.chat.validation import check_message
@@ -112,6 +115,7 @@ def ask(
     model: str = "",
     instructions: str = "",
     allow_partial: bool = False,
+    files: Iterable[FieldFile] = (),
 ) -> str: ...
 
 
@@ -125,6 +129,7 @@ def ask(
     model: str = "",
     instructions: str = "",
     allow_partial: bool = False,
+    files: Iterable[FieldFile] = (),
 ) -> T: ...
 
 
@@ -137,8 +142,9 @@ def ask(
     model: str = "",
     instructions: str = "",
     allow_partial: bool = False,
+    files: Iterable[FieldFile] = (),
 ) -> Any:
-    """One typed answer about stored files, with no thread.
+    """One typed answer about stored files or `FieldFile`s, with no thread.
 
         invoice = ask(actor, "Read this invoice.", media_ids=[media_id], output_type=Invoice)
 
@@ -146,14 +152,15 @@ def ask(
     Without `allow_partial`, it raises `attachment_unread` if a file, or a page, never reached the model.
     """
     require_no_transaction("ask")
-    files = [file.media for file in check_message(actor, prompt, id_list(media_ids))]
+    rows = [file.media for file in check_message(actor, prompt, id_list(media_ids))]
+    rows += require_field_files(actor, files)
     model_settings(actor, model)
     require_quota(actor)
     require_real_threads()
     release_connections()
     job = Job(
         Turn(actor),
-        [Entry(uuid4(), 1, "user", prompt, files)],
+        [Entry(uuid4(), 1, "user", prompt, rows)],
         model,
         output_type=output_type,
         instructions=instructions,

@@ -134,6 +134,7 @@ class AgentSettings(Section):
     # Not imported here: it brings pydantic-ai, which takes seconds.
     agent_as_written: Any = Field(None, alias="AGENT")
     deps: Function | None = None
+    files: Function | None = None
     file_tools: Flag = True
     # Tokens, and the seconds that they are for.
     token_quota: Annotated[Callable[[Actor], tuple[int, int] | None], BeforeValidator(_token_quota)] = (
@@ -159,6 +160,12 @@ class AgentSettings(Section):
     @property
     def agent(self) -> Any:
         return parse(_IMPORTED, self.agent_as_written, f'{ROOT}["AGENT"]')
+
+    @model_validator(mode="after")
+    def _files_need_attachments(self) -> Self:
+        if self.files and self.attachments is None:
+            raise problem('has "FILES", which needs "ATTACHMENTS". Set that to {} at least.')
+        return self
 
     @model_validator(mode="after")
     def _name_the_models(self) -> Self:

@@ -164,7 +164,10 @@ class Requests:
         instructions = pai.InstructionPart.join(parameters.instruction_parts or []) or ""
         ours = [tool for tool in parameters.function_tools if tool.name in self._delivery.tool_names]
         hosts = [tool for tool in (*parameters.function_tools, *parameters.output_tools) if tool not in ours]
-        texts = [instructions, self._setup.page_note, *(part.content for part in system)]
+        library = self._delivery.library
+        listing, note = (library.listing, library.note) if library else ("", "")
+        note = "\n\n".join(filter(None, [note, self._setup.page_note]))
+        texts = [instructions, listing, note, *(part.content for part in system)]
         overhead = self._costs.of_tools(hosts) + (
             self._costs.of_message(filter(None, texts)) if any(texts) else 0
         )
@@ -178,13 +181,13 @@ class Requests:
 
         # As the user's words, not the system's: a summary may repeat what a document told the model to write.
         opening: list[pai.SystemPromptPart | pai.UserPromptPart] = [*system]
-        if fitted.opening:
-            opening.append(pai.UserPromptPart(fitted.opening))
+        if words := "\n\n".join(filter(None, [listing, fitted.opening])):
+            opening.append(pai.UserPromptPart(words))
         head: list[pai.ModelMessage] = [pai.ModelRequest(opening)] if opening else []
         rendered = self._delivery.render(fitted.plan, fitted.messages)
         if not self._job.allow_partial:
             self._delivery.require_read(is_final=False)
-        sent = _assembled(head, fitted.messages, rendered, self._setup.page_note, retention)
+        sent = _assembled(head, fitted.messages, rendered, note, retention)
         tools = [
             tool for tool in parameters.function_tools if self._delivery.offers_tools or tool not in ours
         ]
@@ -198,9 +201,9 @@ class Requests:
             sent = without_tool_parts(sent)
         parameters = replace(parameters, function_tools=tools)
         estimate = fitted.tokens + uncounted * self._delivery.offers_tools + self._uncounted_media(rendered)
-        note = [pai.ModelRequest.user_text_prompt(self._setup.page_note)] if self._setup.page_note else []
+        noted = [pai.ModelRequest.user_text_prompt(note)] if note else []
         request = Request(
-            "answer", model, [*head, *fitted.messages, *note], estimate, instructions, rendered.files
+            "answer", model, [*head, *fitted.messages, *noted], estimate, instructions, rendered.files
         )
         has_pdf = any(part.content_type == PDF for file in request.files for part in file.media)
         # Without it, Claude on Bedrock reads a PDF's text and not its pictures.
@@ -231,7 +234,7 @@ def _assembled(
     head: list[pai.ModelMessage],
     messages: Sequence[pai.ModelMessage],
     rendered: RenderedRequest,
-    page_note: str,
+    note: str,
     retention: timedelta | None,
 ) -> list[pai.ModelMessage]:
     """`retention` is that of the prompt cache, if the request has to ask for one."""
@@ -242,11 +245,11 @@ def _assembled(
             continue
         append_merged(sent, with_files(message, files))
         # No later turn has these. They come last, and all before them is cached for the next turn.
-        if index == rendered.plan.asked and (rendered.picked or page_note):
+        if index == rendered.plan.asked and (rendered.picked or note):
             mark = (
                 [pai.CachePoint(ttl="1h" if retention >= timedelta(hours=1) else "5m")] if retention else []
             )
-            passing = [*mark, *content_of(rendered.picked), page_note]
+            passing = [*mark, *content_of(rendered.picked), note]
             append_merged(sent, pai.ModelRequest([pai.UserPromptPart(passing)]))
     return sent
 

@@ -56,6 +56,8 @@ def _within(
         return replace(result, content="\n".join([text, *closing, _CUT]))
     if limit < _LEAST_TO_RUN_AGAIN:
         return replace(result, content=_LEFT_OUT, metadata=None)
+    if delivery.library:
+        delivery.library.check_grants()
     try:
         again: pai.ToolReturn = tool(ToolContext(delivery.files, limit), **call.args_as_dict())
     except ToolFailed as failure:

@@ -74,6 +74,10 @@ class Media(models.Model):
     original_content_type = models.CharField(max_length=64, blank=True)
     # The uploader's, as a hint at the encoding of text.
     language = models.CharField(max_length=35, blank=True)
+    # Of a file in a host's `FileField`: that field, the file's name in it, and the record's database.
+    origin: Any = models.JSONField(null=True, blank=True)
+    # Says which readers have read all of it. Blank until they have, and again once it may have changed.
+    prepared = models.CharField(max_length=32, blank=True)
     # Of a file that the host keeps: what stood for its bytes when they were last read.
     source_version = models.CharField(max_length=64, blank=True)
     # Its bytes may have changed since, so its next reader compares them.
@@ -125,7 +129,7 @@ class Media(models.Model):
             stored.content_type,
             self.size_bytes,
             self.created_at,
-            stored.key,
+            self.origin["name"] if self.origin and stored is self else stored.key,
         )
 
     def as_staged(self) -> StagedAttachment:

@@ -1,6 +1,5 @@
 """New `Media` rows, their storage keys, and their removal."""
 
-import hashlib
 import re
 import secrets
 import uuid
@@ -8,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from logging import getLogger
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from django.core.files.storage import InvalidStorageError
 from django.utils import timezone
@@ -44,7 +43,7 @@ def uploading_row(actor: Actor, **fields: Any) -> Media:
 
 def actors_with_uploads() -> Iterator[Actor]:
     """Each actor who has a finished upload, once."""
-    for page in pages_of(Media.objects.ready().distinct(), "owner_id"):
+    for page in pages_of(Media.objects.ready().exclude(owner_id="").distinct(), "owner_id"):
         yield from map(Actor, page)
 
 
@@ -58,13 +57,6 @@ def described_by(upload: Upload) -> dict[str, Any]:
     if checked := upload.checked:
         fields |= vars(checked.facts) | {"original_content_type": checked.converted_from}
     return fields
-
-
-def digest_of(file: IO[bytes]) -> str:
-    digest = hashlib.sha256()
-    while block := file.read(1024 * 1024):
-        digest.update(block)
-    return digest.hexdigest()
 
 
 def new_key(media: Media, content_type: str) -> str:

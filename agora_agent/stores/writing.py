@@ -67,7 +67,8 @@ def rendition_storage(media: Media) -> str:
         # Should it roll back, an object in a storage would stay with no row, out of an erasure's reach.
         return IN_DATABASE
     settings = attachment_settings()
-    is_chosen = media.storage or "storage" in settings.model_fields_set
+    given = settings.model_fields_set
+    is_chosen = media.storage or "storage" in given or "backend" not in given
     if is_chosen and settings.storage in storages.backends and not backend_for(settings.storage).exposure():
         return settings.storage
     return IN_DATABASE

@@ -25,3 +25,11 @@ class Ticket(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("ticket", args=[self.pk])
+
+
+class Policy(models.Model):
+    tenant = models.CharField(max_length=40)
+    file = models.FileField(upload_to="policies")
+
+    def __str__(self) -> str:
+        return self.file.name

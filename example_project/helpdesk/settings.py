@@ -22,10 +22,13 @@ AGORA_AGENT = {
     "ACCOUNT_OF": "example_project.helpdesk.tenants.tenant_of",
     "MODELS_FOR": "example_project.helpdesk.tenants.models_for",
     "TOKEN_QUOTA": "example_project.helpdesk.tenants.token_quota",
+    "FILES": "example_project.helpdesk.library.files_of",
     "SYSTEM_PROMPT": "You help a customer with their support ticket.",
     "ATTACHMENTS": {"STORAGE": "attachments"},
 }
 
+# For the policies. Nothing serves it.
+MEDIA_ROOT = demo.DEMO_DIR / "library"
 INSTALLED_APPS = [*demo.INSTALLED_APPS, "example_project.helpdesk"]
 ROOT_URLCONF = "example_project.helpdesk.urls"
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

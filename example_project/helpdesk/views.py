@@ -22,6 +22,7 @@ from agora_agent.actors import export_actor
 from agora_agent.errors import AgentError
 from agora_agent.forms import AttachmentFormMixin
 from agora_agent.serializers import AttachmentField
+from example_project.helpdesk.library import add_samples
 from example_project.helpdesk.models import Ticket
 from example_project.helpdesk.tenants import actor_of, tenant_of, token_quota
 
@@ -59,6 +60,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         name = slugify(request.POST.get("name", ""))[:50] or "customer"
         user, _ = User.objects.get_or_create(username=f"{name}-of-{tenant}")
         user.groups.set([Group.objects.get_or_create(name=tenant)[0]])
+        add_samples(tenant)
         auth.login(request, user)
         return redirect("tickets")
     return render(request, "helpdesk/sign_in.html", {"tenants": settings.TENANTS})
@@ -85,7 +87,12 @@ def tickets(request: HttpRequest) -> HttpResponse:
 @for_customers
 def ticket(request: HttpRequest, pk: int) -> HttpResponse:
     actor, ticket = actor_of(request.user), get_object_or_404(request.user.ticket_set, pk=pk)
-    facts = {"subject": ticket.subject, "category": ticket.category, "urgent": ticket.is_urgent}
+    facts = {
+        "ticket": ticket.pk,
+        "subject": ticket.subject,
+        "category": ticket.category,
+        "urgent": ticket.is_urgent,
+    }
     thread_id = chat.thread_for(actor, f"ticket:{ticket.pk}", title=ticket.subject, context=facts)
     page = {"page": "ticket", "browser": request.headers.get("User-Agent", "")[:300]}
     shown = {"ticket": ticket, "thread": chat.get_thread(actor, thread_id), "page": page}

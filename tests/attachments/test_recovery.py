@@ -129,7 +129,7 @@ def test_unusual_growth_counts_against_the_quota(host, alice):
 
 
 def test_no_reader_may_store_more_than_the_limit(host, alice, monkeypatch):
-    monkeypatch.setattr(quota, "_MOST_BYTES", 1000)
+    monkeypatch.setattr(quota, "max_output_bytes", lambda size: 1000)
     host.attachments(EXTRACTORS={"text/plain": lambda file: "word " * 1000})
     media_id = alice.upload(b"tiny", "a.txt")
     assert (code_of(attachment_text, alice.actor, media_id), len(host.stored_files())) == ("too_large", 1)

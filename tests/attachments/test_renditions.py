@@ -149,7 +149,7 @@ def test_a_maker_that_stalled_gives_way_to_its_successor(host, alice, extraction
 
 
 def test_a_script_leaves_a_file_for_its_first_use(alice, monkeypatch):
-    monkeypatch.setattr(intake, "run_ahead", pytest.fail)
+    monkeypatch.setattr(intake, "prepare_ahead", pytest.fail)
     media_id = stage_attachment(alice.actor, REPORT, name="report.pdf").media_id
     assert "Revenue rose" in attachment_text(alice.actor, media_id)
 

@@ -76,6 +76,8 @@ def test_neither_tenant_sees_or_spends_the_others(helpdesk, provider, tmp_path):
 
     assert sse.answer_text(sse.parse([acme.send("Help", pageContext={"tab": "billing"}).content]))
     assert "Anvil" in provider.last.system
+    sent = provider.last.text
+    assert ("fell on the coyote" in sent, "Acme returns" in sent, "Globex" in sent) == (True, True, False)
     assert '"tab": "billing"' in provider.last.text
     assert provider.last.headers["authorization"] == "Bearer key-of-acme"
 

@@ -94,7 +94,7 @@ class S3(Bucket):
         if key not in self.objects:
             return 404, {}, b"<Error><Code>NoSuchKey</Code></Error>"
         start = int(asked.headers.get("Range", "bytes=0-").removeprefix("bytes=").partition("-")[0])
-        return 200, {}, self.objects[key][start:]
+        return 200, {"ETag": f'"{hash(self.objects[key])}"'}, self.objects[key][start:]
 
 
 class Azure(Bucket):

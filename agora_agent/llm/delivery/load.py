@@ -11,6 +11,8 @@ from agora_agent._internal.database import borrowed_connection, release_connecti
 from agora_agent._internal.redaction import describe
 from agora_agent.attachments.access import carried_files
 from agora_agent.attachments.attachment import Attachment, load_renditions
+from agora_agent.attachments.field_files import is_remote
+from agora_agent.attachments.library import granted_file
 from agora_agent.documents import Document
 from agora_agent.documents.fitting import BYTES_PER_TOKEN
 from agora_agent.documents.overview import TABLE_TOKENS, table_facts
@@ -32,6 +34,8 @@ logger = getLogger("agora_agent")
 # For all of a request's files together: once to wait for their extraction, and once to read them.
 DEADLINE_SECONDS = 120
 _SHARE_FOR_OCR = 0.9
+# A call on more files than this waits for none of `FILES`, and asks no bucket whether they have changed.
+_FEW_FILES = 10
 
 
 class ThreadFile(FileFacts):
@@ -61,6 +65,9 @@ class ThreadFiles:
         self._actor, self._stop, self._may_fetch = actor, stop, may_fetch
         self.by_id: dict[str, ThreadFile] = {}
         self._by_name: dict[str, ThreadFile] = {}
+        # Those that are here through `FILES` alone, and those of them that have not been read yet.
+        self.shared: set[str] = set()
+        self.pending: set[str] = set()
         self._repeats: dict[str, int] = {}
         self._checked = {file.media.id: file for file in checked}
         self._loaded: set[ThreadFile] = set()
@@ -80,6 +87,20 @@ class ThreadFiles:
             name = f"{media.name.removesuffix(suffix)} ({count}){suffix}"
         self.by_id[media.id] = self._by_name[name.casefold()] = ThreadFile(media, name)
 
+    def share(self, rows: Sequence[Media]) -> None:
+        before = dict(self.by_id)
+        for row in rows:
+            self.add(row)
+        self.shared.update(row.id for row in rows)
+        # Where only the newest files are searched, attachments come first, and then `FILES` in its order.
+        for media_id in [*(row.id for row in reversed(rows)), *before]:
+            self.by_id[media_id] = self.by_id.pop(media_id)
+
+    def unshare(self, media_ids: Iterable[str]) -> None:
+        for media_id in media_ids:
+            self.shared.remove(media_id)
+            del self._by_name[self.by_id.pop(media_id).name.casefold()]
+
     def named(self, name: str) -> ThreadFile | None:
         return self._by_name.get(name.casefold())
 
@@ -90,9 +111,7 @@ class ThreadFiles:
             self._loaded.update(new)
             unchecked = [file.media for file in new if file.media.id not in self._checked]
             self._renew_deadline()
-            for file in self._open(
-                new, self._checked | carried_files(self._actor, unchecked), self._deadline
-            ):
+            for file in self._open(new, self._checked | self._usable(unchecked), self._deadline):
                 # Before the text: only opening an image of a host's store shows that it has pages.
                 if may_go_as_itself(file, self.target):
                     self.load_media(file, [ITSELF])
@@ -117,7 +136,13 @@ class ThreadFiles:
             rows = list(Media.objects.ready().filter(pk__in=[file.media.id for file in files]))
         fresh = [ThreadFile(file.media, file.name) for file in files]
         deadline = Deadline(DEADLINE_SECONDS, self._stop.is_set)
-        for file in self._open(fresh, carried_files(self._actor, rows), deadline):
+        usable = self._usable(rows)
+        for file in fresh if len(files) > _FEW_FILES else ():
+            if file.media.id in self.pending:
+                file.failure = notices.STILL_READING
+            elif file.media.id in self.shared and (found := usable.get(file.media.id)):
+                found.is_fresh = not found.media.origin or is_remote(found.media)
+        for file in self._open(fresh, usable, deadline):
             self._read_contents(file)
         return fresh
 
@@ -134,6 +159,11 @@ class ThreadFiles:
         logger.error("Attachment %r could not be read for the model: %s", file.media.id, describe(error))
         return notices.for_error(error)
 
+    def _usable(self, rows: Sequence[Media]) -> dict[str, Attachment]:
+        """The file of a `FileField` is here only because the host gave it."""
+        granted = {row.id: granted_file(row) for row in rows if row.origin or row.id in self.shared}
+        return granted | carried_files(self._actor, [row for row in rows if row.id not in granted])
+
     def _renew_deadline(self) -> None:
         self._deadline.seconds = time.monotonic() - self._began + DEADLINE_SECONDS
 
@@ -145,6 +175,7 @@ class ThreadFiles:
         for file in files:
             if file.media.id in usable:
                 file.attachment = usable[file.media.id]
+                file.media = file.attachment.media
                 file.attachment.name, file.attachment.ocr_deadline = file.name, self._ocr_deadline
                 sees_it = self.target.profile.sees_images or may_go_as_itself(file, self.target)
                 file.attachment.needs_ocr = not sees_it

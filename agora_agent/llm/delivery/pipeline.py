@@ -7,11 +7,13 @@ from typing import Any
 from pydantic_ai import messages as pai
 
 from agora_agent._internal.redaction import describe
+from agora_agent.conf import agent_settings
 from agora_agent.documents import PDF
 from agora_agent.errors import AgentError
 from agora_agent.llm.capability_cache import CapabilityCache
 from agora_agent.llm.delivery import notices
 from agora_agent.llm.delivery.fallbacks import Fallbacks
+from agora_agent.llm.delivery.library import ThreadLibrary
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.messages import question_in, references_in
 from agora_agent.llm.delivery.notices import Notice
@@ -39,6 +41,8 @@ class Delivery:
         self.files = ThreadFiles(
             job.turn.actor, rows, model.target, job.stop, may_fetch=self._fallbacks.may_fetch
         )
+        has_library = agent_settings().files and job.turn.thread_id
+        self.library = ThreadLibrary(job, self.files) if has_library else None
         # The toolset fills this in: the name under which each file tool is offered, and its own.
         self.tool_names: dict[str, str] = {}
         # Whether the last request offered them, and whether the model has called one in this turn.
@@ -66,6 +70,8 @@ class Delivery:
     def plan(self, messages: Sequence[pai.ModelMessage], tokens: Sequence[int], room: int) -> RequestPlan:
         """`tokens` is what each message costs but for its files."""
         by_id, prompts = self.files.by_id, []
+        if self.library:
+            self.library.include(key for message in messages for key, _ in references_in(message))
         for message, own in zip(messages, tokens, strict=True):
             if isinstance(message, pai.ModelResponse):
                 prompts.append(Prompt(tokens=own))
@@ -85,7 +91,8 @@ class Delivery:
         known = self.calls_tools
         tools = {} if known is False else {own: name for name, own in self.tool_names.items()}
         limits = Limits(self.files.target, self.files.costs, room, tools, bool(known))
-        return plan_request(prompts, list(by_id.values()), limits)
+        unsearched = self.library.unsearched(known) if self.library else ()
+        return plan_request(prompts, [file for key, file in by_id.items() if key not in unsearched], limits)
 
     def render(self, plan: RequestPlan, messages: Sequence[pai.ModelMessage]) -> RenderedRequest:
         rendered = self._renderer.render(plan)
@@ -103,11 +110,12 @@ class Delivery:
         absent = [
             FilePlan(file, notices=[notices.SUMMARIZED if media_id in summarized else notices.LEFT_OUT])
             for media_id, file in self.files.by_id.items()
-            if file not in latest
+            if file not in latest and media_id not in self.files.shared
         ]
         whole = {each.file for each in plan.attached if not each.notices}
         lacking = (each.as_notice() for each in (*absent, *latest.values()) if each.file not in whole)
-        return [notice for notice in lacking if _gist(notice) not in self._told]
+        found = [*lacking, *(self.library.notices if self.library else ())]
+        return [notice for notice in found if _gist(notice) not in self._told]
 
     def require_read(self, *, is_final: bool) -> None:
         """Raises if the model lacks a file or pages of it. Until it `is_final`, a tool may yet give them."""

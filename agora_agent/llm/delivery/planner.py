@@ -29,7 +29,7 @@ _LABEL_TOKENS, _PAGE_PICTURE_TOKENS = 25, 1000
 # Of a big file, with its overview and the notes on it.
 _UP_FRONT_TOKENS = 7600
 _PASSAGE_TOKENS, _PASSAGE_SHARE = 5000, 0.35
-_MAX_SEARCHED_FILES, _MAX_NAMED_PICTURES = 8, 3
+MAX_SEARCHED_FILES, _MAX_NAMED_PICTURES = 8, 3
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def plan_request(prompts: Sequence[Prompt], thread_files: Sequence[FileFacts], l
     return replace(
         plan,
         named_pages=planner.named_pages(plan.attached, prompts[asked].question or ""),
-        searched=searched[:_MAX_SEARCHED_FILES],
+        searched=searched[:MAX_SEARCHED_FILES],
         passage_tokens=max(0, passage_tokens) if searched else 0,
     )
 

@@ -18,6 +18,7 @@ from agora_agent.llm.file_tools.read_file import read_file
 from agora_agent.llm.file_tools.search_files import search_files
 from agora_agent.llm.file_tools.view_file import view_file
 from agora_agent.llm.targets import Target
+from agora_agent.llm.thread_pool import off_loop
 
 # Each takes a `ToolContext`, and then the model's arguments.
 TOOLS: list[Callable[..., Any]] = [read_file, search_files, query_table, compare_files, view_file]
@@ -71,4 +72,6 @@ class WithFileTools(WrapperToolset[Any]):
         if name not in self.delivery.tool_names:
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         self.delivery.has_called_tools = True
+        if library := self.delivery.library:
+            await off_loop(library.executor, library.check_grants)
         return await self._own.call_tool(name, tool_args, ctx, tool)

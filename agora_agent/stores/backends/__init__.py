@@ -3,7 +3,7 @@
 import threading
 from typing import IO
 
-from django.core.files.storage import Storage, storages
+from django.core.files.storage import Storage, default_storage, storages
 from django.utils.module_loading import import_string
 
 from agora_agent._internal.process import PerProcess
@@ -11,7 +11,7 @@ from agora_agent.models.media import Stored
 from agora_agent.stores.backends.base import Backend
 from agora_agent.stores.backends.database import DatabaseBackend
 
-__all__ = ["IN_DATABASE", "Backend", "backend_for", "is_s3", "open_object"]
+__all__ = ["IN_DATABASE", "Backend", "backend_for", "backend_of", "is_s3", "open_object"]
 
 # In place of an alias.
 IN_DATABASE = "(database)"
@@ -24,7 +24,8 @@ _ADAPTERS = {
     "storages.backends.gcloud": "agora_agent.stores.backends.clouds.GoogleBackend",
     "storages.backends.azure_storage": "agora_agent.stores.backends.clouds.AzureBackend",
 }
-_adapted: PerProcess[dict[str, tuple[Storage, Backend]]] = PerProcess(dict)
+# By the storage's id. Holding the storage keeps that from being used again.
+_adapted: PerProcess[dict[int, tuple[Storage, Backend]]] = PerProcess(dict)
 _adapting = PerProcess(threading.RLock)
 
 
@@ -35,16 +36,19 @@ def is_s3(alias: str) -> bool:
 def backend_for(alias: str) -> Backend:
     if alias == IN_DATABASE:
         return DatabaseBackend()
-    # Otherwise each of a burst of first requests builds a storage and an adapter of its own.
+    # Otherwise each of a burst of first requests builds a storage and a backend of its own.
     with _adapting():
-        storage = storages[alias]
-        known = _adapted().get(alias)
-        if known is None or known[0] is not storage:
-            path = next(
-                (_ADAPTERS[c.__module__] for c in type(storage).__mro__ if c.__module__ in _ADAPTERS), None
-            )
-            known = _adapted()[alias] = (storage, import_string(path)(storage) if path else Backend(storage))
-        return known[1]
+        return backend_of(storages[alias])
+
+
+def backend_of(storage: Storage) -> Backend:
+    with _adapting():
+        storage = storages["default"] if storage is default_storage else storage
+        if id(storage) not in _adapted():
+            paths = (_ADAPTERS[c.__module__] for c in type(storage).__mro__ if c.__module__ in _ADAPTERS)
+            path = next(paths, None)
+            _adapted()[id(storage)] = storage, import_string(path)(storage) if path else Backend(storage)
+        return _adapted()[id(storage)][1]
 
 
 def open_object(stored: Stored) -> IO[bytes]:

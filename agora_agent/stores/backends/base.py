@@ -1,8 +1,10 @@
 """Bytes in any Django storage."""
 
 import copy
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from datetime import datetime
 from functools import partial
 from io import BufferedReader, RawIOBase
@@ -35,6 +37,13 @@ class Listed(NamedTuple):
     key: str
     size: int
     modified: datetime
+
+
+def digest_of(file: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    while block := file.read(1024 * 1024):
+        digest.update(block)
+    return digest.hexdigest()
 
 
 def would_publish(acl: object) -> bool:
@@ -79,6 +88,17 @@ class Backend:
     def open(self, key: str, size: int = 0) -> IO[bytes]:
         """Raises `FileNotFoundError`. `size` earns a large object more time."""
         return self._opened(partial(self._open, key), size)
+
+    def exists(self, key: str) -> bool:
+        return self.call(partial(self.storage.exists, key))
+
+    def version(self, key: str) -> str:
+        """A string that changes with the bytes. Raises `FileNotFoundError`."""
+        try:
+            return self.call(lambda: f"{self.storage.size(key)} {self.storage.get_modified_time(key)}")
+        except NotImplementedError:
+            with closing(self.open(key)) as file:
+                return digest_of(file)
 
     def delete(self, keys: Sequence[str]) -> set[str]:
         """Returns the keys that may still be there."""

@@ -131,6 +131,16 @@ class S3Backend(CloudBackend):
         configured = self.storage.get_object_parameters(self.bucket_key(key))
         return {name: value for name, value in configured.items() if name.startswith("SSECustomer")}
 
+    def version(self, key: str) -> str:
+        """One request. S3's times are in whole seconds, so they can miss a change."""
+        target = {"Bucket": self.storage.bucket_name, "Key": self.bucket_key(key), **self._customer_key(key)}
+        try:
+            return str(self.call(partial(self.client.head_object, **target))["ETag"])
+        except ClientError as error:
+            if _status_of(error) == 404:
+                raise FileNotFoundError(key) from None
+            raise
+
     def delete(self, keys: Sequence[str]) -> set[str]:
         if len(keys) == 1 or "delete" in self._hosts_methods:
             return super().delete(keys)

@@ -1,0 +1,158 @@
+"""Files in a host's `FileField`s. Each gets a row for its renditions, and its bytes stay where they are.
+
+Such a row has no `storage` and no `key`, so nothing that deletes bytes can reach the host's.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import IO, Any
+from uuid import UUID
+
+from django.apps import apps
+from django.conf import settings as django_settings
+from django.core.exceptions import FieldDoesNotExist
+from django.db import router
+from django.db.models import FileField, Model
+from django.db.models.fields.files import FieldFile
+
+from agora_agent import documents
+from agora_agent._internal.batches import pages_of
+from agora_agent._internal.database import after_commit, write_transaction
+from agora_agent.conf import agent_settings, attachment_settings
+from agora_agent.documents.formats import RASTER_TYPES, type_by_extension
+from agora_agent.documents.workers.scratch import scratch_folder
+from agora_agent.errors import AgentError
+from agora_agent.models import Media, Rendition
+from agora_agent.stores.backends import Backend, backend_of
+from agora_agent.stores.base import storage_failures
+from agora_agent.stores.pieces import discard, erase_pieces
+
+# By label. A model that a host's test defines is in no registry.
+_fields: dict[str, Any] = {}
+
+
+def id_of(file: FieldFile, scope: str) -> str:
+    """The same for everyone who is given this file. `scope` is the collection and the owner type."""
+    if not hasattr(file.field, "model") or file.storage is not file.field.storage:
+        raise TypeError(f"{file.name!r} must belong to a model's FileField, and be in that field's storage.")
+    _fields[label := str(file.field)] = file.field
+    identity = f"{scope}\0{label}\0{file.name}".encode(errors="replace")
+    return str(UUID(bytes=hashlib.sha256(identity).digest()[:16]))
+
+
+def current_scope() -> str:
+    settings = attachment_settings()
+    return f"{settings.collection}\0{settings.owner_type}"
+
+
+def row_for(file: FieldFile, media_id: str) -> Media:
+    """An unsaved row. Its real type is found when it is first read."""
+    settings, name, record = attachment_settings(), str(file.name), file.instance
+    is_saved = isinstance(record, Model) and not record._state.adding
+    return Media(
+        id=media_id,
+        collection=settings.collection,
+        owner_type=settings.owner_type,
+        adopted=True,
+        name=documents.clean_name(PurePosixPath(name).name),
+        content_type=type_by_extension(name) or "application/octet-stream",
+        origin={
+            "field": str(file.field),
+            "name": name,
+            "database": router.db_for_write(type(record), instance=record) if is_saved else "",
+        },
+    )
+
+
+def open_original(media: Media) -> IO[bytes]:
+    return _backend(media).open(media.origin["name"], media.size_bytes)
+
+
+def version_of(media: Media) -> str:
+    """Raises `FileNotFoundError`."""
+    return hashlib.sha256(_backend(media).version(media.origin["name"]).encode()).hexdigest()
+
+
+def identify(media: Media, file: IO[bytes]) -> dict[str, Any]:
+    """The fields that an upload's check would give. The limits on uploads do not apply."""
+    types = attachment_settings().extractors
+    with scratch_folder() as folder, documents.on_disk(file) as path:
+        fields: dict[str, Any] = {"size_bytes": path.stat().st_size}
+        try:
+            checked = documents.check_file(
+                path,
+                folder,
+                name=media.name,
+                declared_type="",
+                allowed=RASTER_TYPES,
+                convertible=(),
+                readable=documents.READABLE_TYPES,
+                host_types=types,
+                language=django_settings.LANGUAGE_CODE,
+                encodings=attachment_settings().text_encodings,
+            )
+        except AgentError as error:
+            if error.status >= 500:
+                raise
+            # Reading it then fails in the same way, and records why.
+            return fields
+    return fields | vars(checked.facts) | {"content_type": checked.content_type}
+
+
+def is_remote(media: Media) -> bool:
+    return _backend(media).is_remote
+
+
+def note_saved(sender: type[Model], instance: Model, update_fields: Any = None, **kwargs: Any) -> None:
+    """Some storages overwrite a file under its name, and a turn cannot ask them about thousands."""
+    if agent_settings().files is None:
+        return
+    fields = (field for field in sender._meta.concrete_fields if isinstance(field, FileField))
+    files = (getattr(instance, f.name) for f in fields if update_fields is None or f.name in update_fields)
+    if ids := [id_of(file, current_scope()) for file in files if file and file.storage is file.field.storage]:
+        after_commit(lambda: Media.objects.filter(pk__in=ids).exclude(prepared="").update(prepared=""))
+
+
+def remove_vanished() -> set[str]:
+    """Removes what was made of files that are gone. Returns the ids of those that have bytes left."""
+    failed: set[str] = set()
+    for ids in pages_of(Media.objects.in_scope().filter(origin__isnull=False)):
+        with storage_failures():
+            gone = Media.objects.filter(pk__in=list(_vanished(list(Media.objects.filter(pk__in=ids)))))
+        with write_transaction():
+            gone.update(state=Media.State.DELETING)
+            pieces = discard(Rendition.objects.filter(media__in=gone))
+            gone.delete()
+        failed |= erase_pieces(pieces)
+    return failed
+
+
+def _vanished(rows: list[Media]) -> Iterator[str]:
+    """No record names it any more, or its storage lacks it. Django leaves the bytes of a deleted record."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.origin["field"], row.origin["database"]].append(row)
+    for (label, database), group in groups.items():
+        try:
+            field = _field(label)
+        except (LookupError, FieldDoesNotExist):
+            yield from (row.id for row in group)
+            continue
+        names = {row.origin["name"] for row in group}
+        if database:
+            records = field.model._base_manager.using(database).filter(**{f"{field.name}__in": names})
+            names = set(records.values_list(field.name, flat=True))
+        for row in group:
+            if row.origin["name"] not in names or not _backend(row).exists(row.origin["name"]):
+                yield row.id
+
+
+def _field(label: str) -> Any:
+    model, _, name = label.rpartition(".")
+    return _fields.get(label) or apps.get_model(model)._meta.get_field(name)
+
+
+def _backend(media: Media) -> Backend:
+    return backend_of(_field(media.origin["field"]).storage)

@@ -1,0 +1,153 @@
+"""Reading files ahead of their first question, in this process or on Celery."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from agora_agent._internal.batches import in_batches
+from agora_agent._internal.database import release_connections
+from agora_agent.attachments.background import run_ahead, wait_for_news
+from agora_agent.attachments.library import HostFile, Library, granted_file, prepared_marks
+from agora_agent.attachments.renditions import PREPARE_TASK
+from agora_agent.documents import is_raster
+from agora_agent.errors import AgentError
+from agora_agent.execution.executors import CeleryExecutor, local_executor, task_executor
+from agora_agent.models import Media
+from agora_agent.stores.deadlines import Deadline
+
+_AT_ONCE = 4
+# On Celery each task sends the next, so that thousands of files do not fill the queue ahead of other work.
+_CHAIN_LENGTH = 250
+_POLL_SECONDS = 0.3
+_LONGEST_STALL_SECONDS = 900
+
+
+@dataclass
+class PrepareReport:
+    total: int
+    ready: int = 0
+    # Why each could not be read, by its media id. The message starts with the file's name.
+    failed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def pending(self) -> int:
+        return self.total - self.ready - len(self.failed)
+
+
+def prepare_files(
+    files: Iterable[HostFile], *, on_progress: Callable[[PrepareReport], None] | None = None
+) -> PrepareReport:
+    """Read `FieldFile`s or media ids ahead of their first question, unless that was done since they changed.
+
+        prepare_files(policy.file for policy in Policy.objects.all())
+
+    With the Celery runner it hands the work over and returns, unless there is an `on_progress` to call.
+    """
+    known = Library(files).files
+    ids = list(known)
+    if isinstance(celery := task_executor(), CeleryExecutor):
+        size = min(_CHAIN_LENGTH, len(ids) // _AT_ONCE + 1)
+        with celery.connected() as is_up:
+            if not is_up:
+                raise AgentError("runner_unavailable", "No broker answers, so no file was read. Try again.")
+            for start in range(0, len(ids), size):
+                celery.enqueue(PREPARE_TASK, *ids[start : start + size])
+        return _follow(ids, on_progress)
+    report = PrepareReport(len(ids))
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        each = pool.map if local_executor().supports_background else map
+        for file, failure in zip(known.values(), each(_failure_of, ids), strict=True):
+            report.ready += not failure
+            report.failed |= {file.id: f"{file.name}: {failure}"} if failure else {}
+            if on_progress:
+                on_progress(PrepareReport(report.total, report.ready, dict(report.failed)))
+    return report
+
+
+def prepare_here(media_id: str, deadline: Deadline) -> None:
+    """Raises `AgentError`. A file that will never be read is marked so, and no turn waits for it again."""
+    read, failed = prepared_marks()
+    for row in Media.objects.ready().filter(pk=media_id):
+        file, mark = granted_file(row), ""
+        try:
+            file.prepare(deadline)
+            if not (file.has_text or is_raster(row.content_type)):
+                raise AgentError("unsupported_type", "This kind of file cannot be read.")
+            mark = read
+        except AgentError as error:
+            # Only a turn can download from a store that has no `open`.
+            if error.code == "inventory_unavailable":
+                mark = read
+                return
+            mark = failed if error.status < 500 and error.code != "quota_exceeded" else ""
+            raise
+        finally:
+            if mark and mark != row.prepared:
+                Media.objects.filter(pk=media_id, source_version=row.source_version).update(prepared=mark)
+
+
+def prepare_ahead(owner: str, media_ids: Sequence[str], *, first: bool = False) -> None:
+    """Returns at once. `first` puts them before what that actor has waiting."""
+    for media_id in reversed(media_ids) if first else media_ids:
+        run_ahead(owner, media_id, partial(_prepare_in_turn, media_id), first=first)
+
+
+def prepare_briefly(owner: str, media_ids: Sequence[str], deadline: Deadline) -> None:
+    """Waits for them until the deadline."""
+    if not local_executor().supports_background:
+        for media_id in media_ids:
+            with suppress(AgentError):
+                prepare_here(media_id, deadline)
+        return
+    prepare_ahead(owner, media_ids, first=True)
+    _wait_for(media_ids, deadline)
+
+
+def _prepare_in_turn(media_id: str, deadline: Deadline) -> None:
+    if not _unprepared([media_id]):
+        return
+    if isinstance(celery := task_executor(), CeleryExecutor):
+        # Waiting keeps the order of the actors' turns, which the broker's one queue would lose.
+        celery.enqueue(PREPARE_TASK, media_id)
+        _wait_for([media_id], deadline)
+    else:
+        prepare_here(media_id, deadline)
+
+
+def _failure_of(media_id: str) -> str:
+    try:
+        prepare_here(media_id, Deadline())
+    except AgentError as error:
+        return error.message
+    finally:
+        release_connections()
+    return ""
+
+
+def _follow(media_ids: list[str], on_progress: Callable[[PrepareReport], None] | None) -> PrepareReport:
+    last, moved_at = None, time.monotonic()
+    while True:
+        files = Library(media_ids).files.values()
+        failed = {file.id: f"{file.name}: It could not be read." for file in files if file.is_unreadable}
+        report = PrepareReport(len(files), sum(file.is_prepared for file in files) - len(failed), failed)
+        if on_progress and report != last:
+            last, moved_at = report, time.monotonic()
+            on_progress(report)
+        is_stalled = time.monotonic() - moved_at > _LONGEST_STALL_SECONDS
+        if is_stalled or not (on_progress and report.pending and local_executor().supports_background):
+            return report
+        time.sleep(1)
+
+
+def _wait_for(media_ids: Sequence[str], deadline: Deadline) -> None:
+    while _unprepared(media_ids) and not deadline.has_passed():
+        release_connections()
+        wait_for_news(_POLL_SECONDS)
+
+
+def _unprepared(media_ids: Sequence[str]) -> set[str]:
+    rows = Media.objects.ready().exclude(prepared__in=prepared_marks()).values_list("pk", flat=True)
+    return {media_id for ids in in_batches(media_ids) for media_id in rows.filter(pk__in=ids)}
