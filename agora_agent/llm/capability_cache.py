@@ -7,7 +7,6 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any, Literal
 
-from django.db.models import Q
 from django.utils import timezone
 
 from agora_agent._internal.database import DATABASE_DOWN, borrowed_connection
@@ -21,42 +20,39 @@ _REMEMBERED_FOR = timedelta(days=1)
 
 
 class CapabilityCache:
-    """For one turn. The first `get` blocks, for one query. With no `model`, nothing is read or saved."""
+    """For one turn. The first `get` blocks, for one query."""
 
-    def __init__(self, model: str = "", actor_id: str = "", thread_id: str = "") -> None:
-        self._model = model
+    def __init__(self, model: str, actor_id: str, thread_id: str = "") -> None:
+        owners = {"everyone": "", "actor": actor_id, "thread": thread_id}
+        self._keys = {
+            scope: sha256(f"{model} {scope} {owner}".encode()).hexdigest() for scope, owner in owners.items()
+        }
         self._has_thread = bool(thread_id)
-        actor = sha256(actor_id.encode()).hexdigest()[:32]
-        self._prefixes = {"everyone": "* ", "actor": f"{actor} ", "thread": f"{thread_id or '-'} "}
-        self._changed: dict[str, Any] = {}
-        self._unsaved: set[str] = set()
+        # As JSON, by key and name.
+        self._changed: dict[tuple[str, str], str] = {}
+        self._unsaved: dict[tuple[str, str], str] = {}
 
     @property
     def has_unsaved(self) -> bool:
         return bool(self._unsaved)
 
     def get(self, scope: Scope, name: str) -> Any:
-        subject = self._prefixes[scope] + name
-        return self._changed[subject] if subject in self._changed else self._stored.get(subject)
+        key = self._keys[scope], name
+        return json.loads(stored) if (stored := self._changed.get(key) or self._stored.get(key)) else None
 
     def set(self, scope: Scope, name: str, value: Any) -> None:
         """`value` is up to 16 characters as JSON."""
-        subject = self._prefixes[scope] + name
-        self._changed[subject] = value
-        if self._model and (scope != "thread" or self._has_thread):
-            self._unsaved.add(subject)
+        key = self._keys[scope], name
+        self._changed[key] = json.dumps(value, separators=(",", ":"))
+        if scope != "thread" or self._has_thread:
+            self._unsaved[key] = self._changed[key]
 
     def save(self) -> None:
         """Blocks. Call once the model has taken a request."""
-        now, subjects, self._unsaved = timezone.now(), sorted(self._unsaved), set()
+        now, unsaved, self._unsaved = timezone.now(), self._unsaved, {}
         rows = [
-            DeliveryLesson(
-                model=self._model,
-                subject=subject,
-                form=json.dumps(self._changed[subject], separators=(",", ":")),
-                expires_at=now + _REMEMBERED_FOR,
-            )
-            for subject in subjects
+            DeliveryLesson(model=key, subject=name, form=value, expires_at=now + _REMEMBERED_FOR)
+            for (key, name), value in sorted(unsaved.items())
         ]
         # The answer is in hand, and losing these only costs the next turn a retry.
         with suppress(*DATABASE_DOWN), borrowed_connection():
@@ -69,11 +65,7 @@ class CapabilityCache:
             )
 
     @cached_property
-    def _stored(self) -> dict[str, Any]:
-        if not self._model:
-            return {}
-        in_scope = Q(*(("subject__startswith", each) for each in self._prefixes.values()), _connector=Q.OR)
-        rows = DeliveryLesson.objects.filter(in_scope, model=self._model, expires_at__gt=timezone.now())
+    def _stored(self) -> dict[tuple[str, str], str]:
         with borrowed_connection():
-            stored = list(rows.values_list("subject", "form"))
-        return {subject: json.loads(form) for subject, form in stored}
+            rows = list(DeliveryLesson.objects.filter(model__in=list(self._keys.values())))
+        return {(row.model, row.subject): row.form for row in rows if row.expires_at > timezone.now()}
