@@ -31,9 +31,9 @@ def admin_url(model_admin: ModelAdmin, view: str, pk: object = None, **query: An
     return f"{path}?{urlencode(query)}" if query else path
 
 
-def count_of(model: type[Model], foreign_key: str) -> Subquery:
+def count_of(model: type[Model], foreign_key: str, **conditions: Any) -> Subquery:
     """How many rows point at each row. Unlike `Count`, it does not group the whole table for one page."""
-    related = model._default_manager.filter(**{foreign_key: OuterRef("pk")})
+    related = model._default_manager.filter(**{foreign_key: OuterRef("pk")}, **conditions)
     return Subquery(related.values(count=Func("pk", function="COUNT", output_field=IntegerField())))
 
 

@@ -35,7 +35,9 @@ class ThreadAdmin(DeletingAdmin):
     )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return Thread.objects.defer("summary").annotate(message_count=count_of(Message, "thread"))
+        return Thread.objects.defer("summary").annotate(
+            message_count=count_of(Message, "thread", hidden_with=None)
+        )
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
         return [("owner", "status", "created_at", "id", *(["key"] if obj and obj.key else []))]
