@@ -53,6 +53,7 @@ class Answer:
     attachments: list[responses.MessageAttachment] = field(default_factory=list)
     # The JSON of a structured output.
     output: Any = None
+    sources: list[responses.Source] = field(default_factory=list)
 
 
 class TurnFailed(AgentError):
@@ -103,6 +104,7 @@ def send_message(
         tool_calls=answer.get("toolCalls", []),
         attachments=answer.get("attachments", []),
         output=answer.get("output"),
+        sources=answer.get("sources", []),
     )
 
 

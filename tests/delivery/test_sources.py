@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from agora_agent.actors import export_actor
+from agora_agent.chat import send_message
 from agora_agent.testing import ScriptedCall
 from tests.delivery.helpers import PICTURES, Calling, log, orders, report
 from tests.delivery.test_documents import tiff
@@ -43,7 +44,7 @@ def test_the_answer_and_the_preview_name_the_form(name, data, keys, expected, ho
     host.script(**keys)
     media_id = alice.upload(data(), name)
     expected = {"mediaId": media_id, "name": name, **expected}
-    assert alice.messages(alice.send("Look", media_id).thread_id)[-1]["sources"] == [expected]
+    assert send_message(alice.actor, "Look", media_ids=[media_id]).sources == [expected]
     assert alice.get(f"attachments/{media_id}/reading").json().items() >= expected.items()
 
 
