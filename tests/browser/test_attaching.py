@@ -246,23 +246,27 @@ def test_a_preview_opens_large_and_a_tall_picture_zooms(chat):
     assert picture.bounding_box()["width"] == 400
 
 
-def test_a_pdf_is_downloaded_and_shows_what_the_model_gets(chat):
+def test_a_pdf_is_previewed_for_each_model_and_each_answer_says_what_it_got(chat):
     pdf = SAMPLES["invoice.pdf"].draw()
     chat.attach(file("invoice.pdf", pdf, "application/pdf"))
-    chat.ask("What is due?")
-
-    with chat.page.expect_download() as download:
-        chat.page.get_by_role("link", name="Download invoice.pdf").click()
-    assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("invoice.pdf", pdf)
-
-    for model, shown in [("Sees files", "gets the file itself"), ("Text only", "Total due: 127 euros")]:
+    for model, shown in [("Text only", "Total due: 127 euros"), ("Sees files", "The file itself")]:
         chat.picker.select_option(label=model)
-        chat.button("What the model gets of invoice.pdf").click()
+        chat.button("Preview what the model would get of invoice.pdf").click()
+        expect(chat.dialog.get_by_role("heading")).to_have_text("Preview: invoice.pdf")
         expect(chat.dialog).to_contain_text(shown)
         expect(chat.dialog.get_by_title("Model")).to_have_text(model)
         chat.page.keyboard.press("Escape")
+
+    chat.ask("What is due?")
+    chat.picker.select_option(label="Text only")
     chat.ask("And in words?")
+
+    given = ["invoice.pdf The file itself", "invoice.pdf All of its text"]
+    expect(chat.answers.locator(".sources li")).to_have_text(given)
     expect(chat.answers.locator(".notice")).to_contain_text("The model got invoice.pdf as text.")
+    with chat.page.expect_download() as download:
+        chat.page.get_by_role("link", name="Download invoice.pdf").click()
+    assert (download.value.suggested_filename, download.value.path().read_bytes()) == ("invoice.pdf", pdf)
 
 
 def test_a_thumbnail_opens_full_size_and_a_chip_links_to_its_file(chat):

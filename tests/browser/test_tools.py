@@ -63,6 +63,10 @@ def test_a_file_tools_step_is_in_plain_words(chat, provider):
     log = "".join(f"line {number} of a long log, all well\n" for number in range(1, 40_001))
     chat.attach(file("app.log", log.encode(), "text/plain"))
     call_first(provider, "read_file", file="app.log", lines="30000-30002")
+    chat.button("Preview what the model would get of app.log").click()
+    expect(chat.dialog.get_by_role("status")).to_contain_text("An overview")
+    expect(chat.dialog).to_contain_text("line 40000 of a long log")
+    chat.page.keyboard.press("Escape")
 
     chat.ask("What happened?")
 
@@ -70,9 +74,8 @@ def test_a_file_tools_step_is_in_plain_words(chat, provider):
     expect(chat.answers.get_by_text("line 30001 of a long log")).to_be_visible()
     expect(chat.answers).not_to_contain_text("<file-")
     expect(chat.answers.locator(".notice")).to_contain_text("The model got parts of app.log.")
-    chat.button("What the model gets of app.log").click()
-    expect(chat.dialog).to_contain_text("The model starts from this overview.")
-    expect(chat.dialog).to_contain_text("line 40000 of a long log")
+    given = re.compile(r"app.log An overview, with lines 1.\d+, 30000.30002, \d+.40000")
+    expect(chat.answers.get_by_text(given)).to_be_visible()
 
 
 @pytest.mark.parametrize("decision", ["Approve", "Reject"])

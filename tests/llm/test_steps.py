@@ -24,16 +24,20 @@ def test_file_tools_give_their_results_apart_from_advice(host, alice):
         ScriptedCall("query_table", {"file": "towns.csv", "sql": sql}),
         ScriptedCall("search_files", {"query": "Oslo"}),
         ScriptedCall("search_files", {"query": "zebra"}),
+        ScriptedCall("compare_files", {"a": "towns.csv", "b": "towns.csv"}),
     ]
     host.script(lambda request: calls.pop(0) if calls else "Done.", TOOLS=True)
     rows = "".join(f"Town {number},{number}\n" for number in range(60))
     turn = alice.send("Go.", alice.upload(f"town,people\nOslo,\n{rows}".encode(), "towns.csv"))
 
-    queried, found, missed = displays = [call["display"] for call in answer_in(alice, turn)["toolCalls"]]
+    queried, found, missed, compared = displays = [
+        call["display"] for call in answer_in(alice, turn)["toolCalls"]
+    ]
 
     table = queried["table"]
     assert (table["columns"], table["hasMore"]) == (["town", "people"], True)
     assert table["rows"][:2] == [["Oslo", None], ["Town 0", "0"]]
     assert (found["hits"][0]["name"], "Oslo" in found["hits"][0]["text"]) == ("towns.csv", True)
     assert missed == {"hits": [], "notes": []}
+    assert compared["notes"][0].startswith("The texts do not differ.")
     assert [frame["display"] for frame in frames_of(turn, "tool-output")] == displays

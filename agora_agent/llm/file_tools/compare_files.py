@@ -4,6 +4,7 @@ from agora_agent.documents.compare import report
 from agora_agent.documents.fitting import delimited
 from agora_agent.llm.delivery.sources import SOURCES, source_of
 from agora_agent.llm.file_tools.context import ToolContext, document_of
+from agora_agent.llm.job import DISPLAY
 
 
 def compare_files(context: ToolContext, a: str, b: str, start: int = 1) -> ToolReturn:
@@ -23,4 +24,5 @@ def compare_files(context: ToolContext, a: str, b: str, start: int = 1) -> ToolR
             )
     listed = [delimited(f"a: {old.name}; b: {new.name}", changes)] if changes else []
     sources = [source_of(old, "excerpts"), source_of(new, "excerpts")]
-    return ToolReturn("\n".join([summary, *listed, *notes]), metadata={SOURCES: sources})
+    metadata = {SOURCES: sources, DISPLAY: {"notes": [summary]}}
+    return ToolReturn("\n".join([summary, *listed, *notes]), metadata=metadata)

@@ -3,9 +3,10 @@ import { test } from "node:test";
 
 import { endingOf, inOrder } from "../../../agora_agent/static/agora_agent/chat/message.js";
 import { excerpt } from "../../../agora_agent/static/agora_agent/chat/results.js";
+import { describeSource } from "../../../agora_agent/static/agora_agent/chat/sources.js";
 import { describeStep, fileText, stateOf } from "../../../agora_agent/static/agora_agent/chat/steps.js";
 
-const say = (key, values) => [key, ...Object.values(values).filter(Boolean)].join(" ");
+const say = (key, values = {}) => [key, ...Object.values(values).filter(Boolean)].join(" ");
 
 for (const [name, input, expected] of [
   ["read_file", { file: "a.pdf", pages: "300-302" }, "readPages a.pdf 300–302"],
@@ -26,6 +27,20 @@ for (const [name, input, expected] of [
 ]) {
   test(expected, () => assert.equal(describeStep({ name, input }, say), expected));
 }
+
+test("a source says which part went", () => {
+  const sources = [
+    { sentAs: "picture" },
+    { sentAs: "overview", pages: "1-2, 300" },
+    { sentAs: "text", pages: "4" },
+    { sentAs: "excerpts", lines: "5-9" },
+  ];
+
+  assert.deepEqual(
+    sources.map((source) => describeSource(source, say)),
+    ["given_picture", "givenOverviewAnd pages 1–2, 300", "givenOnly page 4", "givenOnly lines 5–9"],
+  );
+});
 
 test("steps stand between the blocks of text that came before and after them", () => {
   const call = (id, blocks) => ({ id, input: {}, after: blocks && { blocks } });

@@ -1,5 +1,4 @@
 import { button, label, onActions } from "./dom.js";
-import { showReading } from "./reading.js";
 
 const PICTURE = /^image\/(png|jpeg|gif|webp|avif|bmp)$/;
 const PREVIEW_PIXELS = 96;
@@ -74,7 +73,7 @@ function pictureRow(view, attachment, large) {
   image.src = view.client.contentUrl(attachment.mediaId, large ? null : "thumbnail");
   label(button(row, "open"), view.say("open", attachment));
   onActions(row, { open: () => showFullSize(view, attachment) });
-  addTools(view, row, attachment);
+  enableDownload(view, row, attachment);
   return row;
 }
 
@@ -84,17 +83,15 @@ function chipRow(view, attachment) {
   fillChip(row, attachment.name, gone ? view.say("fileGone") : describeFile(view, attachment));
   // Not the attachment's own URL, which expires while a tab stays open.
   if (!gone) row.querySelector("a").href = view.client.contentUrl(attachment.mediaId);
-  row.querySelector(".file-tools").hidden = gone;
-  addTools(view, row, attachment);
+  row.querySelector("[download]").hidden = gone;
+  enableDownload(view, row, attachment);
   return row;
 }
 
-function addTools(view, row, attachment) {
+function enableDownload(view, row, attachment) {
   const download = row.querySelector("[download]");
   download.href = downloadUrl(view, attachment);
   label(download, view.say("download", attachment));
-  label(button(row, "reading"), view.say("reading", attachment));
-  onActions(row, { reading: () => void showReading(view, attachment) });
 }
 
 function downloadUrl(view, { mediaId }) {

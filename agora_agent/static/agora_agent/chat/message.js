@@ -1,6 +1,7 @@
 import { button, element, onActions, setText, syncRows } from "./dom.js";
 import { attachmentRow } from "./files.js";
 import { parseBlocks, showBlocks } from "./markdown.js";
+import { showSources } from "./sources.js";
 import { showSteps } from "./steps.js";
 import { enableVersions, showVersions } from "./versions.js";
 
@@ -79,6 +80,7 @@ export class MessageRows {
       update: (part, { calls, blocks }) =>
         calls ? showSteps(view, part, calls, this.#conversation) : showBlocks(part, blocks),
     });
+    showSources(view, row.querySelector(".sources"), message.sources);
     // Reasoning is not stored, so it stays as it was streamed.
     if (reasoning) setText(row.querySelector(".reasoning p"), reasoning);
     row.querySelector(".reasoning").hidden = !row.querySelector(".reasoning p").textContent;
@@ -114,7 +116,7 @@ export function noticeKey({ mediaId, sentAs, reason }) {
 function summaryOf({ sentAs, code }) {
   if (sentAs === "placeholder") return "notSent";
   if (code === "truncated") return "sentAsOverview";
-  if (code === "encoding" || code === "scan") return "sentWithNote";
+  if (sentAs === "file" || code === "encoding" || code === "scan") return "sentWithNote";
   return sentAs === "text" && FILE_REPLACED.includes(code) ? "sentAsText" : "sentInPart";
 }
 

@@ -78,7 +78,7 @@ function fileStep({ name = "", input, toolKind }) {
 
 /** What a file tool quoted from files. All that it wrote around that is meant for the model. */
 export function fileText({ output, display }) {
-  if (display) return "";
+  if (display?.table || display?.hits) return "";
   const quoted = /^<(file-[0-9a-f]{16}) name=.*>\n([^]*?)\n<\/\1>$/gm;
   return Array.from(asText(output).matchAll(quoted), (found) => found[2]).join("\n\n");
 }

@@ -1,5 +1,6 @@
 import { button, focusNeighbour, label, onActions, setText, syncRows } from "./dom.js";
 import { describeFile, fillChip, openFile, previewLocal, previewStored } from "./files.js";
+import { showPreview } from "./preview.js";
 
 /** The files of a message that the server does not have yet: above the message box, or on a pending message. */
 export class Tray {
@@ -34,16 +35,18 @@ export class Tray {
     const row = view.row("upload");
     const current = () => draft.state.items.find(({ key }) => key === item.key);
     fillChip(row, item.name, "");
-    for (const action of ["open", "remove", "retry"]) label(button(row, action), view.say(action, item));
+    for (const action of ["open", "preview", "remove", "retry"])
+      label(button(row, action), view.say(action, item));
     row.querySelector("progress").ariaLabel = view.say("uploadOf", item);
     row.dataset.status = item.status === "waiting" ? "" : item.status;
     button(row, "remove").hidden = !this.#editable;
     onActions(row, {
       open: () => openFile(view, current().attachment),
+      preview: () => void showPreview(view, current().attachment),
       remove: () => this.#remove(row, draft, current()),
       retry: () => (draft.retry(item.key), button(row, "remove").focus()),
     });
-    this.#preview(row, item);
+    this.#addThumbnail(row, item);
     return row;
   }
 
@@ -72,10 +75,11 @@ export class Tray {
       hidden: status === "ready" || status === "failed",
     });
     button(row, "retry").hidden = !(this.#editable && status === "failed" && item.canRetry);
+    button(row, "preview").hidden = !(this.#editable && status === "ready");
     button(row, "open").disabled = status !== "ready";
     if (row.dataset.status === status) return;
     row.dataset.status = status;
-    this.#preview(row, item);
+    this.#addThumbnail(row, item);
     if (status === "ready") view.announce(view.say("uploaded", item));
     if (status === "failed") view.announce(view.say("notUploaded", { name: item.name, reason: detail }));
     if (this.#draft.state.failed) this.#list.scrollTop = 0;
@@ -83,7 +87,7 @@ export class Tray {
   }
 
   /** The browser's own preview, or the server's for what a browser cannot decode, such as a HEIC. */
-  async #preview(row, { file, status, attachment }) {
+  async #addThumbnail(row, { file, status, attachment }) {
     // Not before it starts: decoding a hundred dropped photos at once would exhaust a phone.
     if (status !== "uploading" && status !== "ready") return;
     if (!this.#localPreviews.has(row)) this.#localPreviews.set(row, file && previewLocal(row, file));
