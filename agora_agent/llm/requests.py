@@ -162,19 +162,14 @@ class Requests:
         if self._setup.system_prompt:
             system.insert(0, pai.SystemPromptPart(self._setup.system_prompt))
         instructions = pai.InstructionPart.join(parameters.instruction_parts or []) or ""
-        ours = [tool for tool in parameters.function_tools if tool.name in self._delivery.tool_names]
-        hosts = [tool for tool in (*parameters.function_tools, *parameters.output_tools) if tool not in ours]
+        ours = self._delivery.tool_names
+        hosts = [tool for tool in parameters.function_tools if tool.name not in ours]
         library = self._delivery.library
         listing, note = (library.listing, library.note) if library else ("", "")
         note = "\n\n".join(filter(None, [note, self._setup.page_note]))
         texts = [instructions, listing, note, *(part.content for part in system)]
-        overhead = self._costs.of_tools(hosts) + (
-            self._costs.of_message(filter(None, texts)) if any(texts) else 0
-        )
-        # The file tools come and go with the files. They count only where the window leaves them no margin.
-        uncounted = self._costs.of_tools(ours)
-        if self._delivery.files.target.fills_window and self._delivery.calls_tools is not False:
-            overhead, uncounted = overhead + uncounted, 0
+        overhead = self._costs.of_tools([*hosts, *parameters.output_tools])
+        overhead += self._costs.of_message(filter(None, texts)) if any(texts) else 0
         fitted = self._window.fit(messages, overhead)
         if isinstance(fitted, Overflow):
             return fitted
@@ -188,9 +183,7 @@ class Requests:
         if not self._job.allow_partial:
             self._delivery.require_read(is_final=False)
         sent = _assembled(head, fitted.messages, rendered, note, retention)
-        tools = [
-            tool for tool in parameters.function_tools if self._delivery.offers_tools or tool not in ours
-        ]
+        tools = parameters.function_tools if self._delivery.offers_tools else hosts
         if self._setup.model.settings.tools is False:
             tools = []
         # A host's agent may withdraw its own tools for a step, and its model still takes their calls.
@@ -200,7 +193,7 @@ class Requests:
         if not takes_calls:
             sent = without_tool_parts(sent)
         parameters = replace(parameters, function_tools=tools)
-        estimate = fitted.tokens + uncounted * self._delivery.offers_tools + self._uncounted_media(rendered)
+        estimate = fitted.tokens + self._uncounted(rendered)
         noted = [pai.ModelRequest.user_text_prompt(note)] if note else []
         request = Request(
             "answer", model, [*head, *fitted.messages, *noted], estimate, instructions, rendered.files
@@ -217,16 +210,15 @@ class Requests:
             model.prepare_messages(sent, parameters), parameters, settings, notices, request, fitted.tokens
         )
 
-    def _uncounted_media(self, rendered: RenderedRequest) -> int:
-        """What the provider is likely to charge for media beyond what the budget counts."""
+    def _uncounted(self, rendered: RenderedRequest) -> int:
+        """What the provider may charge for the file tools and media, beyond what the budget counts."""
+        tokens = self._delivery.tool_tokens - rendered.plan.tool_tokens if self._delivery.offers_tools else 0
+        if self._costs.counts_media:
+            return tokens
         priced = replace(self._costs, counts_media=True)
-        parts = (
-            []
-            if self._costs.counts_media
-            else [(f.plan.file, p) for f in rendered.files for p in f.plan.media]
-        )
-        return sum(
-            priced.of_media(file.media) if part == ITSELF else priced.of_image() for file, part in parts
+        parts = ((file.plan.file.media, part) for file in rendered.files for part in file.plan.media)
+        return tokens + sum(
+            priced.of_media(media) if part == ITSELF else priced.of_image() for media, part in parts
         )
 
 

@@ -67,3 +67,18 @@ def test_a_refusal_of_tools_takes_them_from_nobody_else(use, provider, alice, bo
     assert provider.last.tools == []
     bob.send("Sum it", bob.upload(orders(3), "a.csv"))
     assert "query_table" in provider.last.tools
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "sent_as"),
+    [("a.txt", words(2200).encode(), "text"), ("a.csv", orders(150), "overview")],
+    ids=["text", "table"],
+)
+def test_the_file_tools_take_room_in_a_small_window_only_where_they_are_offered(
+    name, data, sent_as, use, provider, alice
+):
+    use("ollama")
+    media_id = alice.upload(data, name)
+    (source,) = alice.messages(alice.send("Look", media_id).thread_id)[-1]["sources"]
+    assert (source["sentAs"], bool(provider.last.tools)) == (sent_as, sent_as == "overview")
+    assert alice.get(f"attachments/{media_id}/reading").json().items() >= source.items()

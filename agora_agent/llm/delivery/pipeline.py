@@ -43,8 +43,9 @@ class Delivery:
         )
         has_library = agent_settings().files and job.turn.thread_id
         self.library = ThreadLibrary(job, self.files) if has_library else None
-        # The toolset fills this in: the name under which each file tool is offered, and its own.
+        # The toolset fills these in: each file tool's own name by the one offered, and their cost.
         self.tool_names: dict[str, str] = {}
+        self.tool_tokens = 0
         # Whether the last request offered them, and whether the model has called one in this turn.
         self.offers_tools = self.has_called_tools = False
         self._model, self._renderer = model, Renderer(self.files)
@@ -90,7 +91,7 @@ class Delivery:
             self.cache.set("everyone", "tools", True)
         known = self.calls_tools
         tools = {} if known is False else {own: name for name, own in self.tool_names.items()}
-        limits = Limits(self.files.target, self.files.costs, room, tools, bool(known))
+        limits = Limits(self.files.target, self.files.costs, room, tools, bool(known), self.tool_tokens)
         unsearched = self.library.unsearched(known) if self.library else ()
         return plan_request(prompts, [file for key, file in by_id.items() if key not in unsearched], limits)
 

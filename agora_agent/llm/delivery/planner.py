@@ -42,6 +42,8 @@ class Limits:
     tools: Mapping[str, str] = field(default_factory=dict)
     # False for a model that is not known to call them. It gets passages.
     calls_tools: bool = False
+    # What they cost, if they are offered.
+    tool_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Prompt:
 class RequestPlan:
     limits: Limits
     prompts: Sequence[Prompt]
+    thread_files: Sequence[FileFacts]
     # For each prompt.
     files: list[list[FilePlan]]
     # The index of the newest question. What was picked for that question follows it.
@@ -67,6 +70,8 @@ class RequestPlan:
     named_pages: Sequence[FilePlan] = ()
     searched: Sequence[FileFacts] = ()
     passage_tokens: int = 0
+    # Those that count against the budget.
+    tool_tokens: int = 0
 
     @property
     def attached(self) -> list[FilePlan]:
@@ -76,18 +81,22 @@ class RequestPlan:
     def costs(self) -> list[int]:
         costs = [own.tokens + _tokens(plans) for own, plans in zip(self.prompts, self.files, strict=True)]
         if self.asked is not None:
-            costs[self.asked] += _tokens(self.named_pages) + self.passage_tokens
+            costs[self.asked] += _tokens(self.named_pages) + self.passage_tokens + self.tool_tokens
         return costs
 
 
 def plan_request(prompts: Sequence[Prompt], thread_files: Sequence[FileFacts], limits: Limits) -> RequestPlan:
     """Both are oldest first. The newest have the first claim, and no file can make this fail."""
-    planner, files, spare = _Planner(limits), [], limits.room
+    # The file tools come and go with the files, so they count only where the window leaves them no margin.
+    counts_tools = limits.tools and limits.target.fills_window and _may_need_tools(thread_files, limits.room)
+    tool_tokens = limits.tool_tokens if counts_tools else 0
+    room = spare = limits.room - tool_tokens
+    planner, files = _Planner(replace(limits, room=room)), []
     for prompt in reversed(prompts):
         files.append(planner.message(prompt, spare) if prompt.files else [])
-        spare = spare - _tokens(files[-1]) if prompt.question is None else limits.room
+        spare = spare - _tokens(files[-1]) if prompt.question is None else room
     asked = max((index for index, each in enumerate(prompts) if each.question is not None), default=None)
-    plan = RequestPlan(limits, prompts, files[::-1], asked)
+    plan = RequestPlan(limits, prompts, thread_files, files[::-1], asked, tool_tokens=tool_tokens)
     if limits.calls_tools or asked is None or not thread_files:
         return plan
     whole = {each.file for each in plan.attached if each.form not in ("overview", "placeholder")}
@@ -315,6 +324,14 @@ def _native(file: FileFacts, media: Sequence[MediaPart]) -> FilePlan:
     has_more = len(contents.pages) < len(contents.sections)
     return FilePlan(
         file, "attachments" if has_more else "", media, told + [replace(each, tools=()) for each in figures]
+    )
+
+
+def _may_need_tools(files: Sequence[FileFacts], room: int) -> bool:
+    return sum(file.tokens + _FRAME_TOKENS for file in files) > room or any(
+        file.contents is None or file.contents.tables or file.media.content_type == PDF
+        for file in files
+        if file.kind != "image"
     )
 
 

@@ -92,7 +92,7 @@ class Renderer:
             rendered = RenderedRequest(plan, by_prompt, picked)
             if failures == self._failures() and self._fits(rendered):
                 return rendered
-            plan = plan_request(plan.prompts, list(self._files.by_id.values()), plan.limits)
+            plan = plan_request(plan.prompts, plan.thread_files, plan.limits)
 
     def _failures(self) -> int:
         facts = (

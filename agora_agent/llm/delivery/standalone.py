@@ -1,6 +1,7 @@
 """Files outside any thread: for a host's own model calls, and to show a person. Slow to import."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings, model_settings, offered_models
@@ -41,20 +42,16 @@ def preview(actor: Actor, attachment: Attachment, key: str) -> RenderedFile:
     model, settings = _model_for(actor, key), agent_settings()
     target = model.target if model else target_for(actor, key)
     loaded = _load(actor, [attachment], target)
-    has_tools = (
-        model and settings.file_tools and calls_tools(model, CapabilityCache(model.identity, actor.id))
-    )
-    tools = (
-        {}
-        if has_tools is False or not model
-        else {each.__name__: each.__name__ for each in tools_for(target)}
-    )
-    overhead = loaded.costs.of_message([str(settings.system_prompt(actor) or "")])
-    overhead += tokens_of_tools(target, loaded.costs) if tools and target.fills_window else 0
-    limits = Limits(
-        target, loaded.costs, room_in(target.budget, overhead, loaded.costs), tools, bool(has_tools)
-    )
-    plan = plan_request([Prompt([(loaded.by_id[attachment.media.id], None)])], [], limits)
+    files, costs = list(loaded.by_id.values()), loaded.costs
+    overhead = costs.of_message([str(settings.system_prompt(actor) or "")])
+    limits = Limits(target, costs, room_in(target.budget, overhead, costs))
+    if model and settings.file_tools:
+        known = calls_tools(model, CapabilityCache(model.identity, actor.id))
+        tools = {} if known is False else {tool.__name__: tool.__name__ for tool in tools_for(target)}
+        limits = replace(
+            limits, tools=tools, calls_tools=bool(known), tool_tokens=tokens_of_tools(target, costs)
+        )
+    plan = plan_request([Prompt([(files[0], None)])], files, limits)
     return Renderer(loaded, is_preview=True).render(plan).files[0]
 
 

@@ -64,6 +64,7 @@ class WithFileTools(WrapperToolset[Any]):
             context = ToolContext(files, min(_RESULT_TOKENS, int(files.target.budget * _RESULT_SHARE)))
             self._own = FunctionToolset([_tool(tool, name, context) for name, tool in wanted.items()])
             self.delivery.tool_names = {name: tool.__name__ for name, tool in wanted.items()}
+            self.delivery.tool_tokens = tokens_of_tools(files.target, files.costs)
         return hosts | await self._own.get_tools(ctx)
 
     async def call_tool(
