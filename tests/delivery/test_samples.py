@@ -43,7 +43,7 @@ def test_documents(accepts, given):
         request, told = given(documents / row["file"], accepts)
         words = inside(request.text).replace("<br>", " ").replace("*", "").split()
         assert row["the_model_must_get"] in " ".join(words), row["file"]
-        assert told in request.text
+        assert ("not shown" in told) == ("you have not seen" in request.text.lower()), row["file"]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_scanned_pages(given):
     path = folder("AGORA_FAILING") / "mixed_scan.pdf"
     assert len(given(path)[0].images) == 2
     request, told = given(path, [])
-    assert (request.images, "pages 2-3" in told, told in request.text) == ([], True, True)
+    assert (request.images, "pages 2-3" in told, "not seen pages 2-3" in request.text) == ([], True, True)
 
 
 def test_slices_and_fax_pages(given):

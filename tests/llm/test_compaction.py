@@ -204,7 +204,7 @@ def test_count_media_tokens_adds_the_providers_price(use, wire, name, size, cost
         alice.send(words(1000), thread=thread)
         return "Summary of" in provider.last.text
 
-    assert not compacts(1100)
+    assert not compacts(1150)
     host.agent(COUNT_MEDIA_TOKENS=True)
     assert (compacts(1000 + cost), compacts(1100 + cost)) == (True, False)
 

@@ -81,7 +81,7 @@ def test_half_are_kept_when_one_of_several_new_files_is_refused(
 
 @pytest.mark.slow
 def test_every_mix_of_refused_files_is_answered(use, provider, alice):
-    use()
+    use(TOOLS=True)
     files = {"old.png": picture(1), "a.png": picture(2), "b.pdf": drawn.pdf(["One."]), "c.txt": b"My notes"}
     old, *new = (alice.upload(data, name) for name, data in files.items())
     for bad in itertools.chain(*(itertools.combinations(files, count) for count in (1, 2, 4))):

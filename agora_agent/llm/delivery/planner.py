@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from agora_agent.documents import PDF, is_text
+from agora_agent.documents.fitting import delimited
 from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, extent
 from agora_agent.documents.passages import named_pages
 from agora_agent.llm.costs import Costs
@@ -16,8 +17,8 @@ from agora_agent.llm.delivery.pictures import is_only_pictures, missed, pictures
 from agora_agent.llm.delivery.plan import ITSELF, FileFacts, FilePlan, MediaPart, Payload, label_for
 from agora_agent.llm.targets import Target
 
-# The tags around a text, and those with the note under them.
-_TAG_TOKENS, _FRAME_TOKENS = 60, 100
+# For a file's tags or label, and the note under it.
+_FRAME_TOKENS = 100
 # When a message's files do not all fit, the rest is left for what the model reads of them.
 _WHOLE_SHARE, _OVERVIEW_SHARE = 0.35, 0.3
 _LEAST_OVERVIEW, _MOST_OVERVIEW = 80, TEXT_TOKENS + TABLE_TOKENS
@@ -297,8 +298,10 @@ class _Planner:
         if plan.form == "placeholder":
             note = f"{file.label} Not shown. {note}"
             return replace(plan, note=note, tokens=costs.of_prose(note))
-        tokens = costs.of_text(note) + (plan.allowance + _TAG_TOKENS if plan.text else 0)
-        tokens += file.tokens if plan.text == "whole" else 0
+        tags = costs.of_text(delimited(file.name, "")) if plan.text else 0
+        tokens = costs.of_text(note) + tags + plan.allowance
+        if plan.text == "whole":
+            tokens += file.tokens + (tags if plan.allowance else 0)
         for part in plan.media:
             if part == ITSELF:
                 tokens += costs.of_text(file.label) + max(
