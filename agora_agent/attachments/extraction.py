@@ -20,7 +20,6 @@ from agora_agent.documents.ocr import Recognition
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
 from agora_agent.models import Media
-from agora_agent.stores.current import CONVERTED_BY_DEFAULT
 from agora_agent.stores.writing import Content, Outputs, copies_of
 from agora_agent.values import DEFAULT_CONTENT_TYPES
 
@@ -104,7 +103,7 @@ def make_picture(media: Media, path: Path, folder: Path) -> Outputs:
         name=media.name,
         declared_type=media.content_type,
         allowed=list(filter(documents.is_raster, DEFAULT_CONTENT_TYPES)),
-        convertible=CONVERTED_BY_DEFAULT,
+        convertible=documents.CONVERTED_TYPES,
         readable=list(filter(documents.is_raster, documents.READABLE_TYPES)),
         owner=media.owner_id,
     )

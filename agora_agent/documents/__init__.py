@@ -4,7 +4,15 @@ Parsers load only in the pool's workers.
 """
 
 from agora_agent.documents.blocks import Heading, Paragraph, Parsed, Part, Picture, TableBlock, Verbatim
-from agora_agent.documents.contents import EXTRACTOR_VERSION, Contents, Extraction, Figure, Omission, Section
+from agora_agent.documents.contents import (
+    EXTRACTOR_VERSION,
+    Contents,
+    Extraction,
+    Figure,
+    Omission,
+    Section,
+    Warning,
+)
 from agora_agent.documents.detect import is_detectable, refuse_declared
 from agora_agent.documents.document import Document, Store
 from agora_agent.documents.excerpts import Excerpt, Reading
@@ -27,11 +35,18 @@ from agora_agent.documents.values import (
     Region,
 )
 from agora_agent.documents.workers import in_worker
+from agora_agent.values import DEFAULT_CONTENT_TYPES
 
 # No list: any encoding that the detector knows.
 DEFAULT_TEXT_ENCODINGS: tuple[str, ...] = ()
 
+CONVERTED_TYPES = ("image/heic", "image/heif", "image/avif")
+# All that an upload may be while the host has no allow-list.
+DEFAULT_ACCEPTED_TYPES = tuple(sorted({*DEFAULT_CONTENT_TYPES, *CONVERTED_TYPES, *READABLE_TYPES}))
+
 __all__ = [
+    "CONVERTED_TYPES",
+    "DEFAULT_ACCEPTED_TYPES",
     "DEFAULT_TEXT_ENCODINGS",
     "EXTRACTOR_VERSION",
     "MODEL_MAX_BYTES",
@@ -63,6 +78,7 @@ __all__ = [
     "TableBlock",
     "TooCostly",
     "Verbatim",
+    "Warning",
     "can_extract",
     "check_file",
     "clean_name",

@@ -3,6 +3,8 @@
 The text in a block is the file's own. `markdown.py` writes it out, and adds the labels.
 """
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -34,6 +36,8 @@ class Source:
     encoding: str = ""
     # How many files this one is inside.
     depth: int = 0
+    # What the files inside the outermost one have used of the limits that they share.
+    spent: Counter[str] = field(default_factory=Counter, compare=False)
 
     @cached_property
     def max_text_chars(self) -> int:
@@ -159,6 +163,10 @@ def with_brackets(text: str) -> str:
     for stand_in, bracket in _BRACKETS.items():
         text = text.replace(stand_in, bracket)
     return text
+
+
+def fence_for(code: str) -> str:
+    return "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
 
 
 def one_line(text: str, max_chars: int = 200) -> str:

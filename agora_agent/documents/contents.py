@@ -1,7 +1,7 @@
 """What is stored about a file's text: its size, its parts and where each lies. Offsets count bytes."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -25,6 +25,25 @@ class Omission:
     message: str
     # The pages, slides or sheets that it is about.
     numbers: tuple[int, ...] = ()
+    # Whether it is a page or an inner file of which there is nothing.
+    is_unread: bool = False
+
+
+class Warning(str):
+    """A sentence about something that a file's text lacks or may have wrong."""
+
+    # The pages, slides or sheets that it is about, if it is about some.
+    numbers: tuple[int, ...] = ()
+
+
+def warnings_of(omissions: Iterable[Omission], guessed_encoding: str) -> list[Warning]:
+    warnings = []
+    for omission in omissions:
+        warnings.append(Warning(omission.message))
+        warnings[-1].numbers = omission.numbers
+    return warnings + [Warning(f"Its encoding was guessed to be {guessed_encoding}.")] * bool(
+        guessed_encoding
+    )
 
 
 @dataclass(frozen=True)
@@ -146,7 +165,7 @@ class Contents:
             "sections": tuple(Section(**each) for each in stored["sections"]),
             "headings": tuple(OutlineEntry(**each) for each in stored["headings"]),
             "figures": tuple(Figure(**each) for each in stored["figures"]),
-            "omissions": tuple(Omission(o["message"], tuple(o["numbers"])) for o in stored["omissions"]),
+            "omissions": tuple(Omission(**o | {"numbers": tuple(o["numbers"])}) for o in stored["omissions"]),
             "tables": tuple(stored["tables"]),
             "table_spans": tuple(TableSpan(**each) for each in stored.get("table_spans", ())),
             "line_marks": tuple(stored.get("line_marks", (1,))),

@@ -25,6 +25,12 @@ _MARKUP = re.compile(
 )
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _OTHER_COMPOUND_FILE = "application/x-ole-storage"
+# An Office or OpenDocument file of a kind that has no reader, such as a Visio drawing.
+_OTHER_PACKAGE = "application/x-office-package"
+# Some browsers zip an iWork document with its folder.
+_IWORK_INDEX = re.compile(
+    r"([^/]+\.(?:pages|numbers|key)/)?(?:Index/Document\.iwa|(?(1)Index\.zip|index\.apxl))"
+)
 _SIGNATURES = {each.signature: each.content_type for each in formats.FORMATS if each.signature}
 _OFFICE_STREAMS = {stream: each.content_type for each in formats.FORMATS for stream in each.ole_streams}
 _ZIP_ENTRIES = {each.content_type: each.zip_entry for each in formats.FORMATS if each.zip_entry}
@@ -178,7 +184,7 @@ def sniff(file: IO[bytes], *, name: str = "", declared: str = "", host_types: Co
     claims = (declared, formats.type_by_extension(name))
     found = _signed_type(file, head, claims)
     if (
-        found in ("", formats.ZIP, _OTHER_COMPOUND_FILE)
+        found in ("", formats.ZIP, _OTHER_PACKAGE, _OTHER_COMPOUND_FILE)
         and declared in host_types
         and not formats.is_known(declared)
     ):
@@ -260,16 +266,28 @@ def _zip_type(file: IO[bytes], claims: tuple[str, str]) -> str:
             if "mimetype" in entries:
                 with archive.open("mimetype") as entry:
                     named = entry.read(100).decode("ascii").strip().removesuffix("-template")
-                return named if named in _ZIP_ENTRIES else formats.ZIP
+                other = _OTHER_PACKAGE if "opendocument" in named else formats.ZIP
+                return named if named in _ZIP_ENTRIES else other
     except MemoryError:
         raise
     except Exception:  # Its reader will say that it is damaged.
         return _claimed(claims, _ZIP_ENTRIES) or formats.ZIP
     if "[Content_Types].xml" in entries:
-        for office_type, start in _ZIP_ENTRIES.items():
-            if any(entry.startswith(start) for entry in entries):
-                return office_type
-    return formats.ZIP
+        found = (kind for kind, start in _ZIP_ENTRIES.items() if any(e.startswith(start) for e in entries))
+        return next(found, _OTHER_PACKAGE)
+    return _claimed(claims, formats.IWORK_TYPES) or _iwork_type(entries) or formats.ZIP
+
+
+def _iwork_type(entries: list[str]) -> str:
+    """Only its name tells Pages from Numbers for sure."""
+    index = next(filter(None, map(_IWORK_INDEX.fullmatch, entries)), None)
+    if not index:
+        return ""
+    if folder := index[1]:
+        is_alone = all(entry.startswith((folder, "__MACOSX/")) for entry in entries)
+        return formats.type_by_extension(folder[:-1]) if is_alone else ""
+    has_slides = any(entry.startswith(("Index/Slide", "index.apxl")) for entry in entries)
+    return formats.KEYNOTE if has_slides else formats.PAGES
 
 
 def _compound_type(file: IO[bytes], claims: tuple[str, str]) -> str:

@@ -11,7 +11,7 @@ from typing import Literal, Protocol, Self
 from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents import jobs, queries
 from agora_agent.documents.boxes import boxes_of
-from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section
+from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section, Warning, warnings_of
 from agora_agent.documents.excerpts import Excerpt, Reading, read_lines, read_pages
 from agora_agent.documents.fitting import Count
 from agora_agent.documents.formats import PDF
@@ -111,12 +111,8 @@ class Document:
         return tables_of(self.contents)
 
     @property
-    def warnings(self) -> list[str]:
-        """A sentence for each thing that `text` lacks or may have wrong."""
-        warnings = [omission.message for omission in self.contents.omissions]
-        if encoding := self.contents.guessed_encoding:
-            warnings.append(f"Its encoding was guessed to be {encoding}.")
-        return warnings
+    def warnings(self) -> list[Warning]:
+        return warnings_of(self.contents.omissions, self.contents.guessed_encoding)
 
     def overview(self, limit: int = TEXT_TOKENS + TABLE_TOKENS, count: Count = estimate_tokens) -> str:
         """Its size, tables, outline, start and end, in at most `limit` tokens."""

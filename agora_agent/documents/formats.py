@@ -30,11 +30,14 @@ EPUB = "application/epub+zip"
 TSV = "text/tab-separated-values"
 MARKDOWN = "text/markdown"
 ZIP = "application/zip"
+XLSB = "application/vnd.ms-excel.sheet.binary.macroenabled.12"
+PAGES, NUMBERS, KEYNOTE = (f"application/vnd.apple.{name}" for name in ("pages", "numbers", "keynote"))
 BMP = "image/bmp"
 TIFF = "image/tiff"
 EML = "message/rfc822"
 MSG = "application/vnd.ms-outlook"
 HEIF_TYPES = frozenset({"image/heic", "image/heif"})
+IWORK_TYPES = (PAGES, NUMBERS, KEYNOTE)
 RASTER_TYPES = HEIF_TYPES | {JPEG, PNG, GIF, WEBP, "image/avif", BMP, TIFF}
 
 
@@ -86,6 +89,7 @@ FORMATS = (
     Format(SCRIPT, "sh", "application/x-sh application/x-shellscript text/x-sh", kind="shell script"),
     Format("application/json", "json", "text/json", reader="records"),
     Format("application/x-ndjson", "jsonl ndjson", "application/jsonl", reader="records"),
+    Format("application/x-ipynb+json", "ipynb", kind="Jupyter notebook", reader="notebook"),
     Format("application/xml", "xml", "text/xml", reader="spreadsheetml"),
     Format("application/xhtml+xml", "xhtml"),
     Format("application/yaml", "yaml yml", "application/x-yaml text/yaml text/x-yaml"),
@@ -142,6 +146,12 @@ FORMATS = (
     Format(
         PPTX, "pptx", kind="PowerPoint presentation", reader="pptx", save_as=PDF, zip_entry="ppt/presentation"
     ),
+    Format(XLSB, "xlsb", kind="binary Excel workbook", save_as=XLSX, zip_entry="xl/workbook.bin"),
+    Format(PAGES, "pages", "application/x-iwork-pages-sffpages", kind="Pages document", save_as=DOCX),
+    Format(
+        NUMBERS, "numbers", "application/x-iwork-numbers-sffnumbers", kind="Numbers spreadsheet", save_as=XLSX
+    ),
+    Format(KEYNOTE, "key", "application/x-iwork-keynote-sffkey", kind="Keynote presentation", save_as=PPTX),
     Format(ODT, "odt", kind="OpenDocument file", reader="odt", save_as=PDF, zip_entry="mimetype"),
     Format(ODS, "ods", kind="OpenDocument file", reader="ods", save_as=CSV, zip_entry="mimetype"),
     Format(ODP, "odp", kind="OpenDocument file", reader="odp", save_as=PDF, zip_entry="mimetype"),
@@ -152,7 +162,9 @@ FORMATS = (
     Format(
         MSG, "msg", "application/x-msg", kind="e-mail", reader="msg", ole_streams=("__properties_version1.0",)
     ),
-    Format(ZIP, "zip", "application/x-zip application/x-zip-compressed", kind="zip archive"),
+    Format(
+        ZIP, "zip", "application/x-zip application/x-zip-compressed", kind="zip archive", reader="archive"
+    ),
     Format("application/gzip", "gz tgz", "application/x-gzip"),
     Format("application/x-tar", "tar"),
     Format("application/x-7z-compressed", "7z"),

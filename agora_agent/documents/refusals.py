@@ -57,20 +57,32 @@ def no_such_page(number: int, count: int) -> AgentError:
     return AgentError("invalid_request", f"There is no page {number}. The last one is {count}.")
 
 
+def not_readable(content_type: str) -> AgentError:
+    export = formats.format_of(content_type).save_as
+    fix = f" {_how_to_export(content_type, export)}" if export else ""
+    return AgentError("unsupported_type", f"This kind of {kind_of(content_type)} cannot be read.{fix}")
+
+
+def _how_to_export(content_type: str, export: str) -> str:
+    action = "With File > Export To, save" if content_type in formats.IWORK_TYPES else "Save"
+    return f"{action} it as a {formats.extension_for(export)} file and attach that."
+
+
 def not_accepted(content_type: str, accepted: Collection[str]) -> AgentError:
     is_picture = formats.is_raster(content_type) or content_type == formats.SVG
     export = formats.PNG if is_picture else formats.format_of(content_type).save_as
+    export = export if export in accepted else formats.format_of(export).save_as
     if content_type == formats.SCRIPT:
         fix = "To share a script's source, paste it into the message."
     elif export in accepted:
-        fix = f"Save it as a {formats.extension_for(export)} file and attach that."
+        fix = _how_to_export(content_type, export)
     else:
         fix = "Attach a file of another kind."
     kinds = sorted({f"{kind_of(each)}s" for each in accepted} - {"files"}, key=str.lower)
     if len(kinds) > _MAX_LISTED:
         kinds = sorted({_broad_kind(each) for each in accepted})
     kind = kind_of(content_type)
-    if kind == "file" or kind in _FAMILIES.values() or f"{kind}s" in kinds:
+    if kind == "file" or kind in _FAMILIES.values() or f"{kind}s" in kinds or content_type == formats.XLSB:
         extension = f" ({formats.extension_for(content_type)})" if formats.is_known(content_type) else ""
         subject = f"{kind}s of this kind{extension}"
     else:

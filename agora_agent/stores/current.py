@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from agora_agent.conf import attachment_settings
-from agora_agent.documents import READABLE_TYPES, normalize_type
+from agora_agent.documents import CONVERTED_TYPES, DEFAULT_ACCEPTED_TYPES, READABLE_TYPES, normalize_type
 from agora_agent.errors import AttachmentInventoryError
 from agora_agent.stores.adapter import StoreAdapter
 from agora_agent.stores.base import AttachmentStore, Limits, methods_beyond
 from agora_agent.stores.media import MediaStore
 from agora_agent.values import DEFAULT_CONTENT_TYPES
 
-CONVERTED_BY_DEFAULT = ("image/heic", "image/heif", "image/avif")
 _adapters: dict[Callable[..., Any], MediaStore | StoreAdapter] = {}
 
 
@@ -62,13 +61,17 @@ def upload_limits() -> UploadLimits:
         allowed = settings.allowed_content_types
     else:
         allowed = tuple(map(normalize_type, described.allowed_content_types))
+    added: tuple[str, ...] = ()
+    if allowed is not None and set(allowed).issuperset(DEFAULT_ACCEPTED_TYPES):
+        # A list that only adds to the defaults leaves them converted and read as they were.
+        allowed, added = None, tuple(each for each in allowed if each not in DEFAULT_ACCEPTED_TYPES)
     convertible = settings.convert_content_types
     if convertible is None:
-        convertible = CONVERTED_BY_DEFAULT if allowed is None else ()
+        convertible = CONVERTED_TYPES if allowed is None else ()
     readable = settings.read_content_types
     if readable is None:
         readable = tuple(sorted({*READABLE_TYPES, *settings.extractors})) if allowed is None else ()
-    allowed = DEFAULT_CONTENT_TYPES if allowed is None else allowed
+    allowed = (*DEFAULT_CONTENT_TYPES, *added) if allowed is None else allowed
     read_by_host = tuple(each for each in settings.extractors if each in (*allowed, *readable))
     return UploadLimits(
         described.max_bytes or settings.max_bytes, allowed, convertible, readable, read_by_host

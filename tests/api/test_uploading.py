@@ -12,6 +12,7 @@ from PIL import Image
 from rest_framework import serializers
 
 from agora_agent import DEFAULT_CONTENT_TYPES
+from agora_agent.documents import DEFAULT_ACCEPTED_TYPES
 from agora_agent.models import Media
 from agora_agent.stores import Limits, MemoryStore
 from tests.support import drawn
@@ -37,6 +38,15 @@ def test_config_reports_the_defaults(alice):
         "models": {"enabled": False},
         "identity": {"anonymous": False},
     }
+
+
+def test_one_more_type_can_be_allowed_beside_all_the_defaults(alice, host):
+    before = alice.get("config").json()["attachments"]
+    host.attachments(ALLOWED_CONTENT_TYPES=[*DEFAULT_ACCEPTED_TYPES, "application/x-tar"])
+
+    after = alice.get("config").json()["attachments"]
+
+    assert after == {**before, "allowedContentTypes": [*DEFAULT_CONTENT_TYPES, "application/x-tar"]}
 
 
 def test_a_trailing_slash_is_taken_without_a_redirect(alice):

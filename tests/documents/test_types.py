@@ -111,7 +111,7 @@ def test_a_refusal_speaks_of_kinds_of_files():
         "Word documents are not accepted here. Save it as a .pdf file and attach that. "
         "Accepted: PDFs, PNG images."
     )
-    assert refusal(zipped({"a": ""}), readable=READABLE_TYPES).message.endswith(
+    assert refusal(b"7z\xbc\xaf\x27\x1c" + bytes(32), readable=READABLE_TYPES).message.endswith(
         "Accepted: documents, images, text files."
     )
 

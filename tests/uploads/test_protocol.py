@@ -89,7 +89,7 @@ def test_creation_with_part_of_the_upload(tus):
         (
             5,
             b"",
-            {"Upload-Metadata": metadata(name="a.zip", type="application/zip")},
+            {"Upload-Metadata": metadata(name="a.7z", type="application/x-7z-compressed")},
             (415, "unsupported_type"),
         ),
         (5, b"hello", {"Content-Type": "text/plain"}, (415, "unsupported_type")),

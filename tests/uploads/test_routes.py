@@ -97,7 +97,7 @@ def test_a_file_that_fails_the_checks_is_dropped(tus, host, storage, data, expec
         *(({name: 5}, (400, "invalid_request")) for name in ["filename", "contentType", "direct"]),
         ({"filename": None}, (400, "invalid_request")),
         *(({"size": size}, (413, "too_large")) for size in [20 * MIB + 1, 10**30]),
-        ({"filename": "a.zip", "contentType": "application/zip"}, (415, "unsupported_type")),
+        ({"filename": "a.7z", "contentType": "application/x-7z-compressed"}, (415, "unsupported_type")),
     ],
 )
 def test_open_refuses_what_the_declaration_shows(alice, fields, expected):

@@ -13,7 +13,7 @@ from types import ModuleType
 from agora_agent.documents import formats
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.symbols import name_unread
-from agora_agent.documents.refusals import damaged, kind_of
+from agora_agent.documents.refusals import damaged, kind_of, not_readable
 from agora_agent.documents.values import Facts, Scan
 from agora_agent.documents.workers.faults import raise_if_machine_fault
 from agora_agent.errors import AgentError
@@ -45,7 +45,7 @@ def can_draw(content_type: str) -> bool:
 
 def reader_of(content_type: str) -> ModuleType:
     if not can_extract(content_type):
-        raise AgentError("unsupported_type", f"This kind of {kind_of(content_type)} cannot be read.")
+        raise not_readable(content_type)
     if formats.is_raster(content_type):
         return import_module("agora_agent.documents.images")
     return import_module(f"{__name__}.{formats.format_of(content_type).reader or 'text'}")
@@ -88,7 +88,7 @@ def parsing(source: Source) -> Iterator[None]:
 
 def _refuse_past_unpacked_size(source: Source) -> None:
     """A directory that understates the sizes meets the worker's limit on memory instead."""
-    if not formats.format_of(source.content_type).zip_entry:
+    if not (formats.format_of(source.content_type).zip_entry or source.content_type == formats.ZIP):
         return
     import zipfile
 

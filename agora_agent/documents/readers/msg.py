@@ -1,25 +1,23 @@
 """E-mail as Outlook saves it. Property ids are those of [MS-OXPROPS]."""
 
-import email
-import email.policy
 import struct
 from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from email.message import EmailMessage
 from email.utils import format_datetime
 
 import olefile
 from compressed_rtf import decompress
 
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Part, Source
-from agora_agent.documents.contents import Omission
-from agora_agent.documents.embedded import MAX_DEPTH
+from agora_agent.documents.embedded import MAX_DEPTH, TOO_DEEP, InnerFile, not_read
 from agora_agent.documents.readers import eml
 from agora_agent.documents.readers.office import mail
-from agora_agent.documents.readers.office.mail import AttachedFile
 from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.documents.readers.rtf import read_rtf
 from agora_agent.documents.readers.text import decode_bytes
+from agora_agent.errors import AgentError
 
 _CLASS, _SUBJECT, _SENT, _RECEIVED, _RECIPIENT_KIND = 0x001A, 0x0037, 0x0039, 0x0E06, 0x0C15
 _SENDER, _SENDER_SMTP, _SENDER_ADDRESS = 0x0C1A, 0x5D01, 0x0C1F
@@ -28,7 +26,7 @@ _TEXT, _RTF, _HTML, _HTML_CODE_PAGE, _CODE_PAGE = 0x1000, 0x1009, 0x1013, 0x3FDE
 _DATA, _SHORT_NAME, _LONG_NAME, _MIME_TYPE = 0x3701, 0x3704, 0x3707, 0x370E
 _SHOWN_RECIPIENTS = {"To": 0x0E04, "Cc": 0x0E03, "Bcc": 0x0E02}
 _PROPERTIES = "__properties_version1.0"
-_INNER_MESSAGE = "__substg1.0_3701000D"
+_ATTACHMENT, _INNER_MESSAGE = "__attach_version1.0_", "__substg1.0_3701000D"
 # The web's labels for the code pages that are not "windows-" and their number.
 _LABELS = {65001: "utf-8", 932: "shift_jis", 936: "gbk", 949: "euc-kr", 950: "big5", 20866: "koi8-r"}
 _LABELS |= {50220: "iso-2022-jp", 51932: "euc-jp", **{28590 + n: f"iso-8859-{n}" for n in range(1, 16)}}
@@ -84,45 +82,48 @@ class _Item:
 
 def check(source: Source) -> None:
     with olefile.OleFileIO(source.path) as container:
-        _refuse_encrypted(_Item(container, [], 32, source.language))
+        _signed(_Item(container, [], 32, source.language))
 
 
 def read(source: Source) -> Parsed:
     with olefile.OleFileIO(source.path) as container:
-        message = _Item(container, [], 32, source.language)
-        _refuse_encrypted(message)
-        return _document(source, message)
+        return _document(source, _Item(container, [], 32, source.language))
 
 
-def _refuse_encrypted(message: _Item) -> None:
+def _signed(message: _Item) -> EmailMessage | None:
+    """A signed or encrypted message is all in its one attachment."""
+    first = message.children(_ATTACHMENT)[:1]
+    if first and first[0].text(_MIME_TYPE) == "multipart/signed":
+        return eml.parse(first[0].data(_DATA))
     if message.text(_CLASS).lower() == "ipm.note.smime":
-        raise mail.encrypted()
+        return eml.unsealed(first[0].data(_DATA) if first else b"")
+    return None
 
 
 def _document(source: Source, message: _Item) -> Parsed:
+    if (signed := _signed(message)) is not None:
+        return mail.document(source, _headers(message), *eml.contents(signed, source.language))
     (body, attachments), inner, unread = _body(message), [], []
-    for number, item in enumerate(message.children("__attach_version1.0_"), 1):
+    for number, item in enumerate(message.children(_ATTACHMENT), 1):
         name = item.text(_LONG_NAME, _SHORT_NAME, _NAME) or f"part {number}"
         if (forwarded := item.inner_message()) and source.depth < MAX_DEPTH:
-            inner.append((name, _document(replace(source, depth=source.depth + 1), forwarded)))
-        elif forwarded:
-            unread.append((name, f"It is nested more than {MAX_DEPTH} files deep."))
-        elif item.text(_MIME_TYPE) == "multipart/signed":  # The whole message is in it.
-            signed = email.message_from_bytes(item.data(_DATA), policy=email.policy.default)
-            body, attachments = eml.contents(signed, source.language)
+            try:
+                inner.append((name, _document(replace(source, depth=source.depth + 1), forwarded)))
+            except AgentError as error:
+                unread.append((name, error.message))
         elif data := item.data(_DATA):
-            attachments.append(AttachedFile(name, item.text(_MIME_TYPE), data))
+            attachments.append(InnerFile(name, data, item.text(_MIME_TYPE)))
         else:
-            unread.append((name, "It is a link, or an object of another program."))
+            unread.append((name, TOO_DEEP if forwarded else "It is a link, or an object of another program."))
     document = mail.document(source, _headers(message), body, attachments)
     for number, (name, each) in enumerate(inner, len(attachments) + 1):
         document.parts.append(Part([*each.parts], "attachment", number, name))
         document.omissions += each.omissions
-    document.omissions += [Omission(f'The attachment "{name}" was not read. {why}') for name, why in unread]
+    document.omissions += [not_read([name], why) for name, why in unread]
     return document
 
 
-def _body(message: _Item) -> tuple[list[Block], list[AttachedFile]]:
+def _body(message: _Item) -> tuple[list[Block], list[InnerFile]]:
     """With the pictures that are inside it."""
     code_page = message.numbers.get(_HTML_CODE_PAGE, 0) & 0xFFFF
     if html := message.text(_HTML) or message.decode(message.data(_HTML), code_page):
@@ -133,7 +134,7 @@ def _body(message: _Item) -> tuple[list[Block], list[AttachedFile]]:
     if rtf and (not text or b"\\trowd" in rtf):
         (part,) = read_rtf(rtf).parts
         return [block for _, block in part.walk()], [
-            AttachedFile(each.label, "", each.data) for each in part.pictures
+            InnerFile(each.label, each.data) for each in part.pictures
         ]
     return [Paragraph(text)], []
 

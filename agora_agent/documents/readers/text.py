@@ -45,6 +45,8 @@ _OTHER_SCRIPTS = {
     "gb18030": "zh",
     "big5hkscs": "zh-tw zh-hk zh-mo zh-hant",
 }
+_DOS = {"cp1250": "cp852", "cp1251": "cp866", "cp1252": "cp850", "cp1253": "cp737", "cp1254": "cp857"}
+_DOS |= {"cp1255": "cp862", "cp1256": "cp720", "cp1257": "cp775"}
 _BY_LANGUAGE = {tag: names for names, tags in (_LATIN | _OTHER_SCRIPTS).items() for tag in tags.split()}
 _KNOWN = " ".join(_LATIN | _OTHER_SCRIPTS).split()
 # Latin text has a byte beyond ASCII here and there. Whole words of them are in another script.
@@ -86,6 +88,11 @@ def decode_bytes(data: bytes, language: str = "", encoding: str = "") -> Decoded
     """`encoding` is a label that the bytes came with. One that is not known is ignored."""
     labelled = webencodings.lookup(encoding)
     return _decoded(io.BytesIO(data), language, _codec_name(labelled) if labelled else "")
+
+
+def encoding_of_names(names: bytes, language: str) -> str:
+    """Of the names in a zip, if they are in UTF-8 or as Windows wrote them."""
+    return _encoding(io.BytesIO(names), "", [_DOS.get(each, each) for each in _candidates(language, names)])
 
 
 def measure(source: Source, encodings: Sequence[str] | None = None) -> Facts:

@@ -7,7 +7,15 @@ from itertools import groupby
 
 import anydoc
 
-from agora_agent.documents.blocks import Block, Heading, Paragraph, Picture, TableBlock, with_brackets
+from agora_agent.documents.blocks import (
+    Block,
+    Heading,
+    Paragraph,
+    Picture,
+    TableBlock,
+    fence_for,
+    with_brackets,
+)
 from agora_agent.documents.readers.office.asides import too_complex
 
 # Parts a text, such as a presentation into its slides.
@@ -158,7 +166,7 @@ class _Converter:
         elif kind == "rule":
             yield Paragraph("---")
         elif text := (block.text or "").strip("\n"):
-            fence = "$$" if kind == "math" else "`" * max([3, *(len(r) + 1 for r in re.findall("`+", text))])
+            fence = "$$" if kind == "math" else fence_for(text)
             yield Paragraph(f"{fence}{block.lang or ''}\n{text}\n{fence}")
 
     def _item(self, within: anydoc.List, index: int, item: anydoc.ListItem, plain: bool) -> Iterator[Block]:

@@ -1,10 +1,11 @@
 """An e-mail, whatever file it came from."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from agora_agent.documents.blocks import OPEN, Block, Paragraph, Parsed, Part, Source
-from agora_agent.documents.embedded import read_embedded
+from agora_agent.documents.embedded import InnerFile, attach
 from agora_agent.documents.formats import extension_for
+from agora_agent.documents.names import clean_name
 from agora_agent.documents.readers.office import asides
 from agora_agent.documents.readers.office.conversion import count_in
 from agora_agent.documents.readers.office.web import ON_THE_WEB, inline_pictures
@@ -14,16 +15,9 @@ MAX_ATTACHMENTS = 100
 HEADERS = ("From", "Reply-To", "To", "Cc", "Bcc", "Date", "Subject")
 
 
-@dataclass(frozen=True)
-class AttachedFile:
-    name: str
-    content_type: str
-    data: bytes = field(repr=False)
-
-
-def pictures_in(html: str) -> list[AttachedFile]:
+def pictures_in(html: str) -> list[InnerFile]:
     found = enumerate(inline_pictures(html), 1)
-    return [AttachedFile(f"picture {n}{extension_for(kind)}", kind, data) for n, (kind, data) in found]
+    return [InnerFile(f"picture {n}{extension_for(kind)}", data, kind) for n, (kind, data) in found]
 
 
 def encrypted() -> AgentError:
@@ -34,7 +28,7 @@ def encrypted() -> AgentError:
 
 
 def document(
-    source: Source, headers: dict[str, str], body: list[Block], attachments: list[AttachedFile]
+    source: Source, headers: dict[str, str], body: list[Block], attachments: list[InnerFile]
 ) -> Parsed:
     lines = [f"{name}: {' '.join(headers[name].split())}" for name in HEADERS if headers.get(name)]
     if attachments:
@@ -43,12 +37,11 @@ def document(
     result.omissions += asides.left_out(
         count_in(body, OPEN + ON_THE_WEB), "picture", "nothing is fetched from the web"
     )
-    for number, each in enumerate(attachments[:MAX_ATTACHMENTS], 1):
-        inner = read_embedded(source, each.data, name=each.name, declared_type=each.content_type)
-        for part in inner.parts:
-            part.number = number
-        result.parts += inner.parts
-        result.omissions += inner.omissions
-    reason = f"only the first {MAX_ATTACHMENTS} are read"
-    result.omissions += asides.left_out(len(attachments[MAX_ATTACHMENTS:]), "attachment", reason)
+    attach(
+        result, source, [replace(each, name=clean_name(each.name)) for each in attachments[:MAX_ATTACHMENTS]]
+    )
+    unread = asides.left_out(
+        len(attachments[MAX_ATTACHMENTS:]), "attachment", f"only the first {MAX_ATTACHMENTS} are read"
+    )
+    result.omissions += [replace(each, is_unread=True) for each in unread]
     return result

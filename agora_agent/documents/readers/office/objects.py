@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import olefile
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.embedded import read_embedded
+from agora_agent.documents.embedded import InnerFile, attach
 from agora_agent.documents.readers.office.asides import left_out
 
 MAX_OBJECTS = 50
@@ -18,17 +18,16 @@ _OWN = ("Workbook", "Book", "WordDocument", "PowerPoint Document")
 
 def read_objects(document: Parsed, source: Source, objects: Iterable[tuple[str, bytes]]) -> None:
     """Appends each object, given with its name, to the document."""
-    unread = count = 0
+    unread, files = 0, list[InnerFile]()
     for name, data in objects:
-        inner = unwrapped(data) if count < MAX_OBJECTS else None
-        if inner is None:
+        if len(files) < MAX_OBJECTS and (inner := unwrapped(data)) is not None:
+            files.append(InnerFile(posixpath.basename(name).removesuffix(".bin"), inner))
+        else:
             unread += 1
-            continue
-        count += 1
-        embedded = read_embedded(source, inner, name=posixpath.basename(name).removesuffix(".bin"))
-        document.parts += embedded.parts
-        document.omissions += embedded.omissions
-    reason = f"only the first {MAX_OBJECTS} are read" if count == MAX_OBJECTS else "another program made it"
+    attach(document, source, files, numbered=False)
+    reason = (
+        f"only the first {MAX_OBJECTS} are read" if files[MAX_OBJECTS - 1 :] else "another program made it"
+    )
     document.omissions += left_out(unread, "embedded object", reason)
 
 

@@ -34,7 +34,7 @@ _BLOCK_EDGE = re.compile(
 )
 # The parser stops at these, and mailing lists and gateways add their words after them.
 _END = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
-_INLINE_PICTURE = re.compile(r"data:(image/[\w+.-]+);base64,([\w+/\s]+)")
+INLINE_PICTURE = re.compile(r"data:(image/[\w+.-]+);base64,([\w+/\s]+)")
 _ICON_WIDTH = re.compile(r"[0-4]?\d(?:px)?")
 ON_THE_WEB = "Picture on the web"
 _FONT = re.compile(r"""font-family:\s*["']?([\w ]+)""")
@@ -84,7 +84,7 @@ def mark_html(page: bytes, classes: Mapping[bytes, bytes]) -> bytes:
 
 def inline_pictures(html: str) -> list[tuple[str, bytes]]:
     """The type and bytes of each picture that is spelled out in the page."""
-    found = ((kind, "".join(data.split())) for kind, data in _INLINE_PICTURE.findall(html))
+    found = ((kind, "".join(data.split())) for kind, data in INLINE_PICTURE.findall(html))
     return [(kind, base64.b64decode(data + "==")) for kind, data in found if len(data) % 4 != 1]
 
 
@@ -104,7 +104,7 @@ def _stand_in(element: Element) -> str:
 
 def html_blocks(html: str) -> list[Block]:
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    root = etree.fromstring(b"<html>" + _END.sub("", _NOT_XML.sub("", html)).encode(), parser)
+    root = etree.fromstring(b"<html><body>" + _END.sub("", _NOT_XML.sub("", html)).encode(), parser)
     classes = positions_in("".join(style.text or "" for style in root.iter("style")).encode())
     for element in root.iterfind(".//span[@style]"):
         if (font := _FONT.search(element.get("style", ""))) and element.text:
