@@ -184,3 +184,15 @@ def test_a_large_figure_with_its_caption_is_no_scan():
     assert extracted(
         drawn.pdf_of([figure + at(50, 100, PROSE), figure + at(50, 100, "Scanned by phone")])
     ).looks == ["figure", "scan"]
+
+
+def test_a_line_that_was_drawn_one_font_at_a_time_reads_from_the_left():
+    marks = b"BT /F1 12 Tf 50 700 Td [(X) -3000 (O)] TJ ET "
+    assert lines_of(marks + at(62, 700, "Yes") + at(107, 700, "No")) == ["X Yes O No"]
+
+
+def test_a_browsers_rounded_check_box_is_read_but_not_a_legend():
+    rounded = b"52 699 m 58 699 l 60 701 l 60 707 l 58 709 l 52 709 l 50 707 l 50 701 l 52 699 l h "
+    ticked = b"0 .5 1 rg " + rounded + b"f 1 G 52 704 m 54 701 l 58 707 l S 0 g "
+    legend = b"0 .5 1 rg 50 599 10 10 re f 0 g " + at(66, 600, "North")
+    assert lines_of(ticked + at(66, 700, "Parking") + legend) == ["☒ Parking", "", "North"]

@@ -156,3 +156,23 @@ def test_shaded_rows_are_no_chart():
         shading, b"f 0 g ", *(line(700 - 14 * n, f"Port {'ABCDE'[n]}", "11", "42") for n in range(5))
     )
     assert (result.looks, result.text.count("| 11 | 42 |")) == ([None], 5)
+
+
+def test_a_list_of_people_and_a_bank_statement_under_it_keep_their_own_rows():
+    people, bank = (50, 120, 200), (50, 120, 260, 330)
+    assert rows_of(
+        line(700, "Name", "Role", "Notes", lefts=people),
+        line(682, "Ann", "Captain", "Has sailed the northern route for years", lefts=people),
+        line(668, "Lee", "", "and trains the crew", lefts=people),
+        line(650, "Bo Ek", "Cook", "Joined in May after three seasons", lefts=people),
+        line(610, "Date", "Details", "Out", "In", lefts=bank),
+        line(596, "03 May", "Card payment", "12.50", lefts=bank) + at(120, 582, "Harbour Cafe"),
+        line(568, "", "Transfer", "", "100.00", lefts=bank),
+    ) == [
+        ["Name", "Role", "Notes"],
+        ["Ann Lee", "Captain", "Has sailed the northern route for years and trains the crew"],
+        ["Bo Ek", "Cook", "Joined in May after three seasons"],
+        ["Date", "Details", "Out", "In"],
+        ["03 May", "Card payment Harbour Cafe", "12.50", ""],
+        ["", "Transfer", "", "100.00"],
+    ]

@@ -42,6 +42,8 @@ class Painted(NamedTuple):
     colour: Colour | None = None
     is_curve: bool = False
     is_outlined: bool = False
+    # Of a curve.
+    points: int = 0
 
 
 @dataclass
@@ -220,7 +222,7 @@ def _shapes(path: Painted, placing: PdfMatrix | None, drawing: Drawing) -> list[
         if is_ruled and across + down > _RULE_POINTS:
             drawing.add_rule(Box(min(x, next_x), min(y, next_y), max(x, next_x), max(y, next_y)))
     if slanting > straight / 4:
-        return [path._replace(is_curve=True)]
+        return [path._replace(is_curve=True, points=sum(map(len, pieces)))]
     boxes = [Box.around(Box(x, y, x, y) for x, y in points) for points in pieces]
     for box in () if is_outlined else boxes:
         drawing.add_rule(box)

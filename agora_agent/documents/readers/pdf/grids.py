@@ -133,7 +133,8 @@ def _table(grid: _Grid, phrases: list[Phrase]) -> Table | None:
         header_rows += 1
         for span in wide:
             for column in below.keys() & span:
-                text[columns.index(column)] = text[columns.index(span.start)]
+                at = columns.index(column)
+                text[at] = text[at] or text[columns.index(span.start)]
     return Table([phrase for cell in cells for phrase in cell], texts, header_rows, is_ruled=True)
 
 

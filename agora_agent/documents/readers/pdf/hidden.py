@@ -85,13 +85,13 @@ def take_out(hidden: list[Word], words: list[Word], places: Places) -> set[int |
 
 def without(hidden: list[Word], runs: set[int | None], words: list[Word], places: Places) -> list[Word]:
     """The words that were read again, less those of `runs` that stand where hidden ones did."""
+    by_line = defaultdict(list)
+    for word in hidden if runs else ():
+        by_line[round(word.baseline), word.text].append(word.box)
     kept, before = [], ""
     for word in words:
-        if (
-            runs
-            and places.run_of(word) in runs
-            and any(each.box.holds_centre_of(word.box) for each in hidden)
-        ):
+        boxes = by_line.get((round(word.baseline), word.text), ())
+        if any(box.holds_centre_of(word.box) for box in boxes) and places.run_of(word) in runs:
             before = before if before == "\n" else word.before or " "
         else:
             word.before, before = word.before if word.before == "\n" else before or word.before, ""

@@ -7,7 +7,7 @@ from statistics import median
 
 from pypdfium2 import raw
 
-from agora_agent.documents.readers.pdf.graphics import Colour, Drawing, is_red
+from agora_agent.documents.readers.pdf.graphics import Colour, Drawing, Painted, is_red
 from agora_agent.documents.readers.pdf.page import Box, Rule
 from agora_agent.documents.readers.pdf.words import Places, Word, address_of
 
@@ -17,7 +17,7 @@ _LOWEST, _HIGHEST = 0.12, 0.42
 # A line that is mostly not over words is a chart's or a table's.
 _MIN_WORDED_SHARE = 0.6
 # In points.
-_SMALLEST_BOX, _LARGEST_BOX = 6, 20
+_SMALLEST_BOX, _LARGEST_BOX = 6, 25
 _TICKS = set("xX×✓✔✕✖✗✘√")
 # A page with more is a chart or a drawing.
 _MAX_MARKS = 300
@@ -57,28 +57,32 @@ def in_red(words: list[Word], drawing: Drawing, places: Places) -> list[Word]:
 
 
 def add_check_boxes(words: list[Word], drawing: Drawing) -> None:
-    """Puts a "☐" or "☒" among the words for each small empty square. A legend's squares are coloured."""
-    small = [each for each in drawing.shapes if max(each.box.width, each.box.height) < 1.5 * _LARGEST_BOX]
-    squares = [
-        each.box
-        for each in small
-        if _SMALLEST_BOX < each.box.width < _LARGEST_BOX and abs(each.box.width - each.box.height) < 1
-        if not each.is_curve and each.is_outlined and min(each.colour or [255]) > 240
-    ]
-    if len(small) > _MAX_MARKS:
-        return
-    for square in dict.fromkeys(squares):
+    """Puts a "☐" or "☒" among the words for each drawn box. A legend's squares are coloured, with no tick."""
+    small = [each for each in drawing.shapes if max(each.box.width, each.box.height) < _LARGEST_BOX]
+    done: list[Box] = []
+    for shape in small if len(small) < _MAX_MARKS else ():
+        square = shape.box
+        is_square = square.width > _SMALLEST_BOX and abs(square.width - square.height) < 1
+        if not is_square or _is_tick(shape) or any(map(square.holds_centre_of, done)):
+            continue
         level = [word for word in words if square.is_level_with(word.box)]
         inside = [word for word in level if square.holds_centre_of(word.box)]
-        beside = [word for word in level if word not in inside]
-        marks = [each for each in small if square.holds_centre_of(each.box) and each.box not in squares]
-        # An icon has more in it than two strokes, and a chart's marker has no label.
-        if len(marks) > 2 or any(word.text not in _TICKS for word in inside):
+        labels = [word for word in level if word not in inside and word.text[0].isalpha()]
+        layers = [each for each in small if square.holds_centre_of(each.box)]
+        # An icon has more in it, and a chart's marker has no label.
+        if not labels or len(layers) > 3 or any(word.text not in _TICKS for word in inside):
             continue
-        if not any(word.text[0].isalpha() for word in beside):
+        near = min(labels, key=lambda word: max(word.left - square.right, square.left - word.right))
+        dark = [each for each in layers if min(each.colour or [255]) < 240]
+        is_ticked = (
+            inside or any(map(_is_tick, layers)) or any(each.box.width < 0.7 * square.width for each in dark)
+        )
+        is_apart = shape.is_curve and not 0 < near.left - square.right < near.height
+        if is_apart or square.width > 1.3 * near.height:
             continue
-        is_ticked = inside or any(each.is_curve or min(each.colour or [255]) < 128 for each in marks)
-        near = min(beside, key=lambda word: max(word.left - square.right, square.left - word.right))
+        if not (is_ticked or (shape.is_outlined and not dark)):
+            continue
+        done.append(square)
         sign = Word(
             "☒" if is_ticked else "☐", " ", square.left, square.right, near.baseline, near.height, near.index
         )
@@ -88,6 +92,10 @@ def add_check_boxes(words: list[Word], drawing: Drawing) -> None:
         words.insert(words.index(near) + (not is_first), sign)
         for word in inside:
             words.remove(word)
+
+
+def _is_tick(shape: Painted) -> bool:
+    return 0 < shape.points < 9
 
 
 def strike_out(words: list[Word], rules: list[Rule], places: Places) -> None:

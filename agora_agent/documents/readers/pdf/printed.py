@@ -1,6 +1,7 @@
 """What is printed on a page, as paragraphs and tables in the order in which they were drawn."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import median
 
@@ -67,16 +68,16 @@ def blocks_of(
     """Each table stands where its first cell was drawn."""
     tables = tables_among(phrases, drawing.level, drawing.upright)
     starts = {min(phrase.order for phrase in table.phrases): table for table in tables}
-    # A sign that was joined to its amount is no longer a phrase of its own.
     taken = {word.index for table in tables for phrase in table.phrases for word in phrase.words}
     blocks: list[Block] = []
-    for is_in_table, run in groupby(phrases, lambda phrase: phrase.words[-1].index in taken):
-        if not is_in_table:
-            blocks += _paragraphs([*run], to_picture, style_of)
-            continue
-        for table in filter(None, (starts.get(phrase.order) for phrase in run)):
-            blocks += _table_blocks(table, drawing, to_picture)
-    return blocks
+    loose: list[Phrase] = []
+    for phrase in phrases:
+        if table := starts.get(phrase.order):
+            blocks += [*_paragraphs(loose, to_picture, style_of), *_table_blocks(table, drawing, to_picture)]
+            loose = []
+        if words := [word for word in phrase.words if word.index not in taken]:
+            loose.append(phrase if len(words) == len(phrase.words) else replace(phrase, words=words))
+    return [*blocks, *_paragraphs(loose, to_picture, style_of)]
 
 
 def _table_blocks(table: Table, drawing: Drawing, to_picture: PdfMatrix) -> list[Block]:
@@ -102,7 +103,7 @@ def _paragraphs(
     steps = [abs(upper[0].baseline - lower[0].baseline) for upper, lower in pairwise(lines)]
     usual_step = median(steps or [0])
     paragraphs: list[tuple[Style, list[Phrase]]] = []
-    for line, step in zip(lines, [0, *steps], strict=True):
+    for line, step in zip(lines, [0, *steps], strict=False):
         first, last = style_of(line[0].words[0]), style_of(line[-1].words[-1])
         style = Style(min(first.size, last.size), first.is_bold and last.is_bold)
         is_near = step < _PARAGRAPH_STEP * max(min(usual_step, 2 * line[0].height), line[0].height)

@@ -119,7 +119,11 @@ def _continues(row: Cells, line: Cells, ends: Sequence[float]) -> bool:
     above, below = row[first][-1], line[first][0]
     if above.text.endswith(":") and first == 0:
         return False
-    if (_goes_on(below) and not _goes_on(row[first][0])) or above.text.endswith((",", LINE_END_HYPHEN)):
+    telling = shared if len(line) < len(row) else shared[:1]
+    if any(_goes_on(line[column][0]) and not _goes_on(row[column][0]) for column in telling):
+        return True
+    # Words alone under a row with amounts, and not where labels stand, are more of its description.
+    if above.text.endswith((",", LINE_END_HYPHEN)) or (has_values and first and len(line) == 1):
         return True
     # A label that could be a row's own starts a row, unless the row above has had no values yet.
     is_new_label = first == 0 and len(row) > 1 and (len(line) > 1 or below.left < above.left + 1)

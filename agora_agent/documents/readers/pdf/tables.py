@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -66,15 +67,18 @@ def _is_prose(run: list[Phrase]) -> bool:
 def _cut_at_gutters(lines: list[Line]) -> list[Line]:
     """A wide space parts two cells only if the lines around it have a gap in the same place."""
     gaps = [_gaps(line) for line in lines]
+    with_gaps = [number for number, own in enumerate(gaps) if own]
 
     def is_gutter(number: int, phrase: Phrase, cut: int) -> bool:
         left, right = phrase.words[cut - 1].right, phrase.words[cut].left
         if cut == 1 and _BULLET.fullmatch(phrase.words[0].text):
             return False
         narrowest = _NARROWEST_GUTTER * phrase.height
+        at = bisect_left(with_gaps, number)
         agreeing = sum(
-            any(min(right, end) - max(left, start) > narrowest for start, end in others)
-            for others in gaps[max(0, number - 3) : number] + gaps[number + 1 : number + 4]
+            any(min(right, end) - max(left, start) > narrowest for start, end in gaps[other])
+            for other in with_gaps[max(0, at - 3) : at + 4]
+            if other != number and abs(other - number) <= 2 * _MAX_LONE_LINES
         )
         return agreeing >= (1 if right - left > _WIDE_GUTTER * phrase.height else 2)
 
@@ -162,7 +166,10 @@ def _continues(block: list[Line], lone: list[Line], line: Line) -> bool:
     if not has_amounts(line):  # It may be the header of the next table.
         if has_amounts(last) and line[-1].right > last[-1].left and (labels or step > _BLANK_LINE):
             return False
-        if len(block) < _MAX_LONE_LINES and labels and step > _BLANK_LINE:
+        is_astride = any(
+            sum(one.left < other.right and one.right > other.left for other in line) > 1 for one in last
+        )
+        if step > _BLANK_LINE and (labels if len(block) < _MAX_LONE_LINES else is_astride):
             return False
     return step < _MAX_ROW_STEP and labels <= _MAX_LONE_LINES
 

@@ -5,6 +5,8 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, pairwise
+from operator import attrgetter, is_
 from statistics import mode
 from typing import Any
 
@@ -67,7 +69,30 @@ def words_on(places: "Places") -> list[Word]:
             (left, _, _, height), right = places.box(at), places.box(stop - 1)[1]
             words.append(Word(text[at - start : stop - start], before, left, right, baseline, height, at))
             before = ""
-    return words
+    # Where a font does not say how tall its lines are, as from LibreOffice, PDFium gives a letter's height.
+    if any(
+        word.height < 0.85 * places.size(word.index)
+        for word in words[:: 1 + len(words) // _SAMPLED_CHARACTERS]
+    ):
+        for word in words:
+            word.height = max(word.height, 1.1 * places.size(word.index))
+    return [
+        word
+        for _, line in groupby(words, lambda word: round(word.baseline))
+        for word in _from_the_left([*line])
+    ]
+
+
+def _from_the_left(line: list[Word]) -> list[Word]:
+    """A line may be drawn one font at a time: "☒ ☐", and then "Yes No"."""
+    ordered = sorted(line, key=attrgetter("left"))
+    if all(map(is_, line, ordered)) or any(one.right > other.left + 1 for one, other in pairwise(ordered)):
+        return line
+    first = line[0].before
+    for one, other in pairwise(ordered):
+        other.before = " " if other.left - one.right > 0.1 * other.height else ""
+    ordered[0].before = first
+    return ordered
 
 
 def is_garbled(characters: PdfTextPage) -> bool:
@@ -130,6 +155,10 @@ class Places:
         self.turns_shown = (self.turns + page.get_rotation() // 90) % 4
         self.to_picture = scaled.multiply(PdfMatrix(*_SHOWN[page.get_rotation() // 90]))
 
+    def size(self, index: int) -> float:
+        raw.FPDFText_GetMatrix(self._page, index, matrix := raw.FS_MATRIX())
+        return float(abs(raw.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d))
+
     def box(self, index: int) -> tuple[float, float, float, float]:
         """Left, right, bottom and height."""
         box = self._box
@@ -153,9 +182,7 @@ class Places:
         return name.value.decode("latin-1")
 
     def style(self, word: Word) -> Style:
-        raw.FPDFText_GetMatrix(self._page, word.index, matrix := raw.FS_MATRIX())
-        size = raw.FPDFText_GetFontSize(self._page, word.index) * math.hypot(matrix.c, matrix.d)
-        return Style(round(abs(size), 1), bool(_BOLD.search(self.font(word.index))))
+        return Style(round(self.size(word.index), 1), bool(_BOLD.search(self.font(word.index))))
 
     def level_runs(self, start: int, end: int) -> Iterator[tuple[int, int, float]]:
         level = self.baseline(start)
