@@ -94,7 +94,7 @@ async def _refuse_when_disk_is_full(
         if answered:
             raise
         from agora_agent.api.refusals import refusal_response
-        from agora_agent.attachments.scratch import no_room
+        from agora_agent.stores.base import no_room
 
         response = refusal_response(no_room(error))
         headers = [(b"content-type", b"application/json"), (b"connection", b"close")]

@@ -1,6 +1,5 @@
 """Celery tasks, found by `app.autodiscover_tasks()`."""
 
-from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +10,6 @@ from agora_agent.attachments.renditions import PREPARE_TASK
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import CeleryExecutor
 from agora_agent.runs.launch import RUN_TURN_TASK, run_delivered
-from agora_agent.stores.deadlines import Deadline
 from agora_agent.sweep import report_json, run_sweep
 
 
@@ -36,9 +34,7 @@ def run_turn(run_id: str) -> None:
 @shared_task(name=PREPARE_TASK, ignore_result=True)  # type: ignore[untyped-decorator]
 def prepare_file(media_id: str, *later: str) -> None:
     try:
-        # It is recorded or logged, and the file's first use tries again.
-        with suppress(AgentError):
-            prepare_here(media_id, Deadline())
+        prepare_here(media_id)
     finally:
         if later:
             CeleryExecutor().enqueue(PREPARE_TASK, *later)

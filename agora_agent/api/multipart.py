@@ -7,9 +7,9 @@ from django.http.multipartparser import MultiPartParser, MultiPartParserError
 from rest_framework.parsers import BaseParser, DataAndFiles
 
 from agora_agent.attachments.intake import too_large
-from agora_agent.attachments.scratch import disk_failures
 from agora_agent.documents import clean_name
 from agora_agent.schemas.parsing import invalid
+from agora_agent.stores.base import disk_failures
 from agora_agent.stores.current import upload_limits
 
 # Boundaries, part headers and a CSRF field.

@@ -118,7 +118,7 @@ class Attachment:
         self.renditions.deadline = deadline
         with deadline.applied():
             self.refresh()
-        if self.has_text:
+        if self.has_text or not documents.is_raster(self.media.content_type):
             self.text_rendition()
 
     def refresh(self) -> None:
@@ -174,10 +174,6 @@ class Attachment:
     def figures(self) -> list[Rendition]:
         names = map(str, range(len(self.contents().figures)))
         return list(filter(None, (self.renditions.get("figure", name, self._text_version) for name in names)))
-
-    def table(self) -> Rendition | None:
-        self.text_rendition()
-        return self.renditions.get("table", "", self._text_version)
 
     def source(self) -> Rendition:
         """The file as it was uploaded."""

@@ -15,7 +15,6 @@ from django.core.handlers.wsgi import WSGIHandler
 from agora_agent._internal.database import release_connections
 from agora_agent._internal.process import PerProcess
 from agora_agent._internal.redaction import describe
-from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
 from agora_agent.stores.deadlines import Deadline
 
@@ -119,8 +118,7 @@ def _work_through(jobs: _Jobs) -> None:
         try:
             job(deadline)
         except Exception as error:
-            if not (isinstance(error, AgentError) and (error.status < 500 or deadline.has_passed())):
-                logger.warning("A file could not be read ahead, so its first use will: %s", describe(error))
+            logger.warning("A file could not be read ahead, so its first use will: %s", describe(error))
         release_connections()
         with jobs.changed:
             jobs.changed.notify_all()

@@ -5,8 +5,9 @@ from contextlib import closing
 from typing import IO, Any
 
 from agora_agent._internal.database import write_transaction
-from agora_agent.attachments import field_files
-from agora_agent.documents import Facts
+from agora_agent.attachments import extraction, field_files
+from agora_agent.documents import READABLE_TYPES, Facts, on_disk
+from agora_agent.documents.workers.scratch import scratch_folder
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
 from agora_agent.stores.adapter import StoreAdapter
@@ -47,8 +48,15 @@ def _notice_in_field(media: Media, open_file: Callable[[], IO[bytes]]) -> bool:
         if version == media.source_version:
             return False
         # No upload has looked at it, and its name may not tell its type.
-        with closing(open_file()) as file:
-            facts = field_files.identify(media, file)
+        with closing(open_file()) as file, scratch_folder() as folder, on_disk(file, folder) as path:
+            facts: dict[str, Any] = {"size_bytes": path.stat().st_size}
+            try:
+                checked = extraction.check(media, path, folder, READABLE_TYPES)
+                facts |= vars(checked.facts) | {"content_type": checked.content_type}
+            except AgentError as error:
+                # A fault of the file is met again when it is read, and recorded then.
+                if error.status >= 500:
+                    raise
     return record_version(media, version, facts)
 
 

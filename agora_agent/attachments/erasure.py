@@ -29,8 +29,9 @@ def note_erasure(actor: Actor) -> None:
 
 def refuse_if_erased(actor: Actor, *, since: float) -> None:
     """Call once the request's row is committed. `since` is `time.monotonic()` from before authentication."""
-    began = Now() - timedelta(seconds=time.monotonic() - since)
-    if Erasure.objects.filter(pk=_digest(actor), erased_at__gt=began).exists():
+    # Nearly always there is none, and the query with the time takes three times as long to build.
+    erasure = Erasure.objects.filter(pk=_digest(actor))
+    if erasure.exists() and erasure.filter(erased_at__gt=Now() - timedelta(seconds=time.monotonic() - since)):
         raise AgentError("gone", "Your data was erased while this was on its way, so it was not kept.")
 
 

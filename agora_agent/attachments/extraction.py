@@ -1,7 +1,7 @@
 """From a file to the renditions of its text and of its picture."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import wait
 from dataclasses import asdict
 from filecmp import cmp as have_same_bytes
@@ -16,12 +16,12 @@ from agora_agent import documents
 from agora_agent._internal.redaction import describe_with_stack
 from agora_agent.attachments.quota import count_growth
 from agora_agent.conf import attachment_settings
+from agora_agent.documents.formats import RASTER_TYPES
 from agora_agent.documents.ocr import Recognition
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
 from agora_agent.models import Media
 from agora_agent.stores.writing import Content, Outputs, copies_of
-from agora_agent.values import DEFAULT_CONTENT_TYPES
 
 logger = getLogger("agora_agent")
 
@@ -91,25 +91,33 @@ def outputs_of(media: Media, extraction: documents.Extraction, path: Path) -> Ou
     if extraction.database:
         outputs["table", ""] = Content(extraction.database.path, extraction.database.content_type)
     total = sum(each.data.stat().st_size for each in outputs.values() if isinstance(each.data, Path))
-    count_growth(media, path.stat().st_size, total)
+    count_growth(media, media.size_bytes or path.stat().st_size, total)
     return outputs
+
+
+def check(media: Media, path: Path, folder: Path, types: Collection[str]) -> documents.Checked:
+    """As an upload is checked, for a file of the host's. `types` are accepted besides images."""
+    return documents.check_file(
+        path,
+        folder,
+        name=media.name,
+        declared_type="",
+        allowed=RASTER_TYPES,
+        convertible=(),
+        readable=types,
+        host_types=attachment_settings().extractors if types else (),
+        language=settings.LANGUAGE_CODE,
+        encodings=attachment_settings().text_encodings,
+        owner=media.owner_id,
+    )
 
 
 def make_picture(media: Media, path: Path, folder: Path) -> Outputs:
     """For an image whose copies no upload has made. Its real type may be another."""
-    checked = documents.check_file(
-        path,
-        folder,
-        name=media.name,
-        declared_type=media.content_type,
-        allowed=list(filter(documents.is_raster, DEFAULT_CONTENT_TYPES)),
-        convertible=documents.CONVERTED_TYPES,
-        readable=list(filter(documents.is_raster, documents.READABLE_TYPES)),
-        owner=media.owner_id,
-    )
+    checked = check(media, path, folder, ())
+    if checked.facts.width is None:
+        raise AgentError("unsupported_type", "This site has no decoder for this kind of image.")
     copies = copies_of(checked, of_host=True)
-    if checked.converted and not checked.model_copy:
-        copies["model", ""] = Content(checked.converted.path, checked.content_type)
     facts = {name: asdict(checked.facts)[name] for name in ("width", "height", "pages")}
     Media.objects.filter(pk=media.pk).update(**facts)
     copies["model", ""].facts.update(facts)

@@ -6,12 +6,12 @@ Such a row has no `storage` and no `key`, so nothing that deletes bytes can reac
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import IO, Any
 from uuid import UUID
 
 from django.apps import apps
-from django.conf import settings as django_settings
 from django.core.exceptions import FieldDoesNotExist
 from django.db import router
 from django.db.models import FileField, Model
@@ -21,9 +21,7 @@ from agora_agent import documents
 from agora_agent._internal.batches import pages_of
 from agora_agent._internal.database import after_commit, write_transaction
 from agora_agent.conf import agent_settings, attachment_settings
-from agora_agent.documents.formats import RASTER_TYPES, type_by_extension
-from agora_agent.documents.workers.scratch import scratch_folder
-from agora_agent.errors import AgentError
+from agora_agent.documents.formats import type_by_extension
 from agora_agent.models import Media, Rendition
 from agora_agent.stores.backends import Backend, backend_of
 from agora_agent.stores.base import storage_failures
@@ -38,8 +36,12 @@ def id_of(file: FieldFile, scope: str) -> str:
     if not hasattr(file.field, "model") or file.storage is not file.field.storage:
         raise TypeError(f"{file.name!r} must belong to a model's FileField, and be in that field's storage.")
     _fields[label := str(file.field)] = file.field
-    identity = f"{scope}\0{label}\0{file.name}".encode(errors="replace")
-    return str(UUID(bytes=hashlib.sha256(identity).digest()[:16]))
+    return _id(f"{scope}\0{label}\0{file.name}")
+
+
+@lru_cache(maxsize=20_000)
+def _id(identity: str) -> str:
+    return str(UUID(bytes=hashlib.sha256(identity.encode(errors="replace")).digest()[:16]))
 
 
 def current_scope() -> str:
@@ -73,32 +75,6 @@ def open_original(media: Media) -> IO[bytes]:
 def version_of(media: Media) -> str:
     """Raises `FileNotFoundError`."""
     return hashlib.sha256(_backend(media).version(media.origin["name"]).encode()).hexdigest()
-
-
-def identify(media: Media, file: IO[bytes]) -> dict[str, Any]:
-    """The fields that an upload's check would give. The limits on uploads do not apply."""
-    types = attachment_settings().extractors
-    with scratch_folder() as folder, documents.on_disk(file) as path:
-        fields: dict[str, Any] = {"size_bytes": path.stat().st_size}
-        try:
-            checked = documents.check_file(
-                path,
-                folder,
-                name=media.name,
-                declared_type="",
-                allowed=RASTER_TYPES,
-                convertible=(),
-                readable=documents.READABLE_TYPES,
-                host_types=types,
-                language=django_settings.LANGUAGE_CODE,
-                encodings=attachment_settings().text_encodings,
-            )
-        except AgentError as error:
-            if error.status >= 500:
-                raise
-            # Reading it then fails in the same way, and records why.
-            return fields
-    return fields | vars(checked.facts) | {"content_type": checked.content_type}
 
 
 def is_remote(media: Media) -> bool:

@@ -24,7 +24,6 @@ from agora_agent.attachments.extraction import has_text
 from agora_agent.attachments.preparation import prepare_ahead
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import discard_unfinished
-from agora_agent.attachments.scratch import disk_failures
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import check_file, clean_name, on_disk
 from agora_agent.documents.workers.scratch import scratch_folder
@@ -32,6 +31,7 @@ from agora_agent.errors import AgentError, words_of
 from agora_agent.models import Media
 from agora_agent.signals import attachment_staged
 from agora_agent.stores import Upload
+from agora_agent.stores.base import disk_failures
 from agora_agent.stores.current import store_adapter, upload_limits
 from agora_agent.stores.deadlines import Deadline, current_deadline, seconds_for
 from agora_agent.stores.links import can_run_scripts
@@ -145,7 +145,7 @@ def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, langu
     with ExitStack() as stack:
         with disk_failures():
             folder = stack.enter_context(scratch_folder())
-            path = stack.enter_context(on_disk(file))
+            path = stack.enter_context(on_disk(file, folder))
             checked = check_file(
                 path,
                 folder,

@@ -71,10 +71,6 @@ class Library:
         granted = files(turn) if files else None
         return cls(() if granted is None else granted, turn.actor)
 
-    def reload(self, media_ids: Iterable[str]) -> None:
-        """Learns whether these have been prepared meanwhile."""
-        self.files |= _known(filter(self.files.__contains__, media_ids))
-
     def rows(self, media_ids: Iterable[str] | None = None) -> list[Media]:
         """All of them, or those of `media_ids` that are granted."""
         wanted = list(self.files if media_ids is None else filter(self.files.__contains__, media_ids))

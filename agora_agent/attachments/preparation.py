@@ -3,16 +3,13 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import release_connections
-from agora_agent.attachments.background import run_ahead, wait_for_news
+from agora_agent.attachments.background import in_web_request, run_ahead, wait_for_news
 from agora_agent.attachments.library import HostFile, Library, granted_file, prepared_marks
 from agora_agent.attachments.renditions import PREPARE_TASK
-from agora_agent.documents import is_raster
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import CeleryExecutor, local_executor, task_executor
 from agora_agent.models import Media
@@ -59,7 +56,7 @@ def prepare_files(
     report = PrepareReport(len(ids))
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         each = pool.map if local_executor().supports_background else map
-        for file, failure in zip(known.values(), each(_failure_of, ids), strict=True):
+        for file, failure in zip(known.values(), each(prepare_here, ids), strict=True):
             report.ready += not failure
             report.failed |= {file.id: f"{file.name}: {failure}"} if failure else {}
             if on_progress:
@@ -67,64 +64,44 @@ def prepare_files(
     return report
 
 
-def prepare_here(media_id: str, deadline: Deadline) -> None:
-    """Raises `AgentError`. A file that will never be read is marked so, and no turn waits for it again."""
-    read, failed = prepared_marks()
-    for row in Media.objects.ready().filter(pk=media_id):
-        file, mark = granted_file(row), ""
-        try:
-            file.prepare(deadline)
-            if not (file.has_text or is_raster(row.content_type)):
-                raise AgentError("unsupported_type", "This kind of file cannot be read.")
-            mark = read
-        except AgentError as error:
-            # Only a turn can download from a store that has no `open`.
-            if error.code == "inventory_unavailable":
-                mark = read
-                return
-            mark = failed if error.status < 500 and error.code != "quota_exceeded" else ""
-            raise
-        finally:
-            if mark and mark != row.prepared:
-                Media.objects.filter(pk=media_id, source_version=row.source_version).update(prepared=mark)
-
-
-def prepare_ahead(owner: str, media_ids: Sequence[str], *, first: bool = False) -> None:
-    """Returns at once. `first` puts them before what that actor has waiting."""
-    for media_id in reversed(media_ids) if first else media_ids:
-        run_ahead(owner, media_id, partial(_prepare_in_turn, media_id), first=first)
-
-
-def prepare_briefly(owner: str, media_ids: Sequence[str], deadline: Deadline) -> None:
-    """Waits for them until the deadline."""
-    if not local_executor().supports_background:
-        for media_id in media_ids:
-            with suppress(AgentError):
-                prepare_here(media_id, deadline)
-        return
-    prepare_ahead(owner, media_ids, first=True)
-    _wait_for(media_ids, deadline)
-
-
-def _prepare_in_turn(media_id: str, deadline: Deadline) -> None:
-    if not _unprepared([media_id]):
-        return
-    if isinstance(celery := task_executor(), CeleryExecutor):
-        # Waiting keeps the order of the actors' turns, which the broker's one queue would lose.
-        celery.enqueue(PREPARE_TASK, media_id)
-        _wait_for([media_id], deadline)
-    else:
-        prepare_here(media_id, deadline)
-
-
-def _failure_of(media_id: str) -> str:
+def prepare_here(media_id: str, deadline: Deadline | None = None) -> str:
+    """Returns why it could not be read, or "". No turn waits again for a file that never will be."""
+    row = Media.objects.ready().filter(pk=media_id).first()
+    if row is None:
+        return "It has been deleted."
+    (read, failed), failure = prepared_marks(), None
     try:
-        prepare_here(media_id, Deadline())
+        granted_file(row).prepare(deadline or Deadline())
     except AgentError as error:
-        return error.message
-    finally:
-        release_connections()
-    return ""
+        # Only a turn can download from a store that has no `open`.
+        failure = None if error.code == "inventory_unavailable" else error
+    if not failure or (failure.status < 500 and failure.code != "quota_exceeded"):
+        unchanged = Media.objects.filter(pk=media_id, source_version=row.source_version)
+        unchanged.update(prepared=failed if failure else read)
+    release_connections()
+    return failure.message if failure else ""
+
+
+def prepare_ahead(owner: str, media_ids: Sequence[str], wait: Deadline | None = None) -> None:
+    """In the background. Files that the caller will `wait` for go before that actor's others."""
+    executor = task_executor() if in_web_request() else None
+
+    def prepare(media_id: str, deadline: Deadline) -> None:
+        if isinstance(executor, CeleryExecutor):
+            # Waiting keeps the order of the actors' turns, which the broker's one queue would lose.
+            CeleryExecutor().enqueue(PREPARE_TASK, media_id)
+            _wait_for([media_id], deadline)
+        else:
+            prepare_here(media_id, deadline)
+
+    if local_executor().supports_background:
+        for media_id in reversed(media_ids) if wait else media_ids:
+            run_ahead(owner, media_id, partial(prepare, media_id), first=bool(wait))
+        if wait:
+            _wait_for(media_ids, wait)
+    elif wait:
+        for media_id in media_ids:
+            prepare_here(media_id, wait)
 
 
 def _follow(media_ids: list[str], on_progress: Callable[[PrepareReport], None] | None) -> PrepareReport:
@@ -143,11 +120,7 @@ def _follow(media_ids: list[str], on_progress: Callable[[PrepareReport], None] |
 
 
 def _wait_for(media_ids: Sequence[str], deadline: Deadline) -> None:
-    while _unprepared(media_ids) and not deadline.has_passed():
+    unprepared = Media.objects.ready().filter(pk__in=media_ids).exclude(prepared__in=prepared_marks())
+    while unprepared.exists() and not deadline.has_passed():
         release_connections()
         wait_for_news(_POLL_SECONDS)
-
-
-def _unprepared(media_ids: Sequence[str]) -> set[str]:
-    rows = Media.objects.ready().exclude(prepared__in=prepared_marks()).values_list("pk", flat=True)
-    return {media_id for ids in in_batches(media_ids) for media_id in rows.filter(pk__in=ids)}

@@ -12,7 +12,6 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from agora_agent._internal.database import database_alias, release_connections, write_transaction
-from agora_agent.attachments.scratch import disk_failures
 from agora_agent.documents.refusals import no_worker
 from agora_agent.documents.workers.limits import worker_memory
 from agora_agent.documents.workers.scratch import scratch_folder
@@ -20,6 +19,7 @@ from agora_agent.errors import AgentError, not_found
 from agora_agent.execution.leases import Lease
 from agora_agent.models import Media, Rendition
 from agora_agent.models.renditions import COPY_KINDS
+from agora_agent.stores.base import disk_failures
 from agora_agent.stores.pieces import discard, erase_pieces
 from agora_agent.stores.writing import Outputs, rendition_storage, writing
 

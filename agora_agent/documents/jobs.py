@@ -5,7 +5,7 @@ import mimetypes
 import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
@@ -27,14 +27,14 @@ _DRAW_SECONDS, _DRAW_SECONDS_PER_PAGE = 10, 2
 
 
 @contextmanager
-def on_disk(file: IO[bytes]) -> Iterator[Path]:
-    """A path to all of a file's bytes: its own, or that of a temporary copy."""
+def on_disk(file: IO[bytes], folder: Path | None = None) -> Iterator[Path]:
+    """A path to all of a file's bytes: its own, or that of a copy in `folder` or a temporary one."""
     inner = getattr(file, "file", file)
     if isinstance(getattr(inner, "raw", inner), io.FileIO) and _is_at_its_name(inner):
         inner.flush()
         yield Path(inner.name).resolve()
         return
-    with scratch_folder() as folder:
+    with nullcontext(folder) if folder else scratch_folder() as folder:
         path = folder / "file"
         if getattr(file, "seekable", bool)():
             file.seek(0)

@@ -11,8 +11,9 @@ from typing import IO, TYPE_CHECKING
 
 from django.core.checks import CheckMessage
 from django.core.exceptions import ImproperlyConfigured
+from django.http import UnreadablePostError
 
-from agora_agent._internal.redaction import describe_with_stack
+from agora_agent._internal.redaction import describe, describe_with_stack
 from agora_agent.documents import Checked
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
@@ -115,3 +116,19 @@ def storage_failures() -> Iterator[None]:
         raise AgentError(
             "storage_unavailable", "File storage is not available just now. Nothing was lost; try again."
         ) from None
+
+
+def no_room(error: OSError) -> AgentError:
+    logger.error("A temporary file could not be written: %s", describe(error))
+    return AgentError("storage_unavailable", "The server has no room for the file just now. Try again later.")
+
+
+@contextmanager
+def disk_failures() -> Iterator[None]:
+    """A temporary file that cannot be written is the server's fault, never the upload's."""
+    try:
+        yield
+    except UnreadablePostError:
+        raise
+    except OSError as error:
+        raise no_room(error) from None

@@ -2,6 +2,7 @@
 
 import io
 import resource
+import threading
 from dataclasses import replace
 from datetime import timedelta
 
@@ -11,12 +12,12 @@ from PIL import Image
 
 from agora_agent import documents
 from agora_agent.actors import forget_actor
-from agora_agent.attachments import attachment_text, delete_attachment, quota
+from agora_agent.attachments import attachment_text, background, delete_attachment, quota
 from agora_agent.documents import in_worker, refusals
 from agora_agent.documents.workers import pool
 from agora_agent.documents.workers.process import memory_limit
 from agora_agent.models import Rendition, UploadPiece
-from agora_agent.stores import MemoryStore, get_store
+from agora_agent.stores import MemoryStore, Upload, get_store
 from tests.attachments.helpers import REPORT, code_of, of, sweep
 from tests.support import drawn
 from tests.support.client import body_of, refusal
@@ -146,11 +147,31 @@ def test_what_a_killed_process_left_in_the_temp_folder_goes(host, alice, tmp_pat
     assert not left.exists()
 
 
-def test_a_late_note_is_read_ahead_of_another_actors_backlog(alice, bob, extractions, reading_ahead):
-    extractions.may_end.clear()
-    for _ in range(8):
+def test_a_late_note_is_read_ahead_of_another_actors_backlog(host, alice, bob, reading_ahead, monkeypatch):
+    monkeypatch.setattr(background, "_AHEAD_AT_ONCE", 1)
+    read, all_sent = [], threading.Event()
+    host.attachments(
+        EXTRACTORS={"text/plain": lambda file: (all_sent.wait(60), read.append(file.name), "")[2]}
+    )
+    for _ in range(6):
         alice.upload(b"Long", "a.txt")
-    note = bob.upload(b"Hello", "b.txt")
-    extractions.may_end.set()
-    wait_until(lambda: Rendition.objects.filter(state="ready").count() == 9)
-    assert list(Rendition.objects.order_by("pk").values_list("media", flat=True)).index(note) < 7
+    bob.upload(b"Hello", "note.txt")
+    all_sent.set()
+    wait_until(lambda: len(read) == 7)
+    assert read.index("note.txt") <= 2
+
+
+def test_a_hosts_photo_that_no_provider_takes_is_converted(host, alice):
+    host.attachments(BACKEND=type("Store", (MemoryStore,), {}))
+    staged = get_store().stage(Upload(alice.actor, "a.heic", "image/heic", 1, io.BytesIO(drawn.heic())))
+    assert of(alice, staged.media_id).picture().content_type in ("image/jpeg", "image/png")
+
+
+@pytest.mark.parametrize("store", [MemoryStore, VersionedStore])
+def test_a_browser_is_not_told_to_keep_a_replaced_file(host, alice, store):
+    host.attachments(BACKEND=store)
+    media_id = alice.upload(b"old", "a.txt")
+    path = f"/agent/attachments/{media_id}/content"
+    etag = alice.client.get(path)["ETag"]
+    overwrite(media_id, b"new")
+    assert body_of(alice.client.get(path, headers={"If-None-Match": etag})) == b"new"

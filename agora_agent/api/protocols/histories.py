@@ -16,8 +16,8 @@ from django.conf import settings
 from rest_framework.request import Request
 
 from agora_agent.api.bodies import json_object, load_json
-from agora_agent.attachments.scratch import disk_failures
 from agora_agent.errors import AgentError
+from agora_agent.stores.base import disk_failures
 
 MAX_BODY_BYTES = 256 * 1024 * 1024
 MAX_INLINE_BYTES = 20 * 1024 * 1024

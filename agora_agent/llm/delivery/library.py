@@ -3,9 +3,8 @@
 import threading
 from collections.abc import Iterable
 
-from agora_agent._internal.database import release_connections
 from agora_agent.attachments.library import Library, LibraryFile
-from agora_agent.attachments.preparation import prepare_ahead, prepare_briefly
+from agora_agent.attachments.preparation import prepare_ahead
 from agora_agent.documents.fitting import cut_to_tokens, delimited
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.planner import MAX_SEARCHED_FILES
@@ -24,13 +23,11 @@ class ThreadLibrary:
     def __init__(self, job: Job, files: ThreadFiles) -> None:
         self._turn, self._files, self._lock = job.turn, files, threading.Lock()
         self.executor = job.executor
-        self._library = library = Library.of(job.turn)
+        self._library = Library.of(job.turn)
         if unread := [file.id for file in self._own() if not file.is_prepared]:
-            if len(unread) <= _MOST_TO_WAIT_FOR:
-                prepare_briefly(job.turn.actor.id, unread, Deadline(WAIT_SECONDS, job.stop.is_set))
-                library.reload(unread)
-            else:
-                prepare_ahead(job.turn.actor.id, unread)
+            wait = Deadline(WAIT_SECONDS, job.stop.is_set) if len(unread) <= _MOST_TO_WAIT_FOR else None
+            prepare_ahead(job.turn.actor.id, unread, wait)
+            self._library = Library.of(job.turn) if wait else self._library
         own = self._own()
         self._is_small = len(own) <= MAX_SEARCHED_FILES
         self.include(file.id for file in own[:_MAX_LISTED])
@@ -52,7 +49,6 @@ class ThreadLibrary:
         """Lets the request use those that are granted."""
         if new := [key for key in media_ids if key in self._library.files and key not in self._files.by_id]:
             self._files.share(self._library.rows(new))
-            release_connections()
 
     def check_grants(self) -> None:
         """Before each tool call. The thread then has all that `FILES` returns now, and nothing else of it."""
@@ -63,7 +59,6 @@ class ThreadLibrary:
             self._files.pending = {
                 key for key in self._files.shared if not self._library.files[key].is_prepared
             }
-            release_connections()
 
     def unsearched(self, calls_tools: bool | None) -> set[str]:
         """The files that give no passages. Of a large library, only a model that needs them gets any."""

@@ -6,11 +6,11 @@ from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
+from agora_agent._internal.batches import in_batches
 from agora_agent.models.renditions import RenditionBlock
 from agora_agent.stores.backends.base import SPOOL_BYTES, Backend
 
 _BLOCK_BYTES = 1024 * 1024
-_KEYS_PER_DELETE = 500
 
 
 class DatabaseBackend(Backend):
@@ -42,8 +42,8 @@ class DatabaseBackend(Backend):
         return file
 
     def delete(self, keys: Sequence[str]) -> set[str]:
-        for start in range(0, len(keys), _KEYS_PER_DELETE):
-            RenditionBlock.objects.filter(key__in=keys[start : start + _KEYS_PER_DELETE]).only("pk").delete()
+        for batch in in_batches(keys):
+            RenditionBlock.objects.filter(key__in=batch).only("pk").delete()
         return set()
 
     def public_url(self, key: str) -> None:
