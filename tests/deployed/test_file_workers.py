@@ -1,5 +1,7 @@
 """Parsers get their own processes under servers that fork, and in Celery's daemonic children."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import redis
 
 from tests.deployed.streams import Stream
@@ -33,3 +35,21 @@ def test_with_the_celery_runner_uploads_are_read_there(redis_url, make_site, pro
     site.worker(concurrency=1, wait=False)
     wait_until(lambda: site.sql("select state from agora_agent_rendition") == [("ready",)], 90, "the text")
     assert "Hello" in client.get(f"attachments/{media_id}/content?variant=text").text
+
+
+PREPARE = """
+from agora_agent import Actor
+from agora_agent.attachments import prepare_files, stage_attachment
+ids = [stage_attachment(Actor("a"), b"Rule %d" % n, name="a.txt").media_id for n in range(9)]
+print(prepare_files(ids).pending, flush=True)
+print(prepare_files(ids, on_progress=lambda report: None).ready)
+"""
+
+
+def test_prepare_files_hands_its_files_to_celery_and_can_follow_them(redis_url, make_site):
+    site = make_site({"RUNNER": "celery", "ATTACHMENTS": {}}, redis_url=redis_url)
+    with ThreadPoolExecutor(1) as thread:
+        output = thread.submit(site.run, PREPARE)
+        wait_until(lambda: redis.Redis.from_url(redis_url).llen("celery") == 6, 90, "two sets of three tasks")
+        site.worker(concurrency=1, wait=False)
+        assert output.result().split() == ["9", "9"]
