@@ -39,6 +39,6 @@ def test_from_upload_to_sweep(host, alice):
     assert thread["queue"] == {"items": [], "paused": None}
     question, answer = thread["messages"]
     assert set(question) == {"id", "role", "content", "createdAt", "attachments"}
-    assert set(answer) == {"id", "role", "content", "createdAt", "usage", "model"}
+    assert set(answer) == {"id", "role", "content", "createdAt", "usage", "model", "sources"}
     assert answer["content"] == turn.text == "This is the answer."
     assert body_of(Client().get(question["attachments"][0]["url"])) == picture

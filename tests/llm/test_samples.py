@@ -77,7 +77,8 @@ def test_pdfs(row, data, host, provider, alice):
 
 @samples("text/")
 def test_texts(row, data, use, provider, alice):
-    use("anthropic")
+    # The largest is mostly digits, and passes the default budget.
+    use("anthropic", MAX_CONTEXT_TOKENS=400_000)
     declared = "application/vnd.ms-excel" if row["media_type"] == "text/csv" else "text/plain"
     turn = alice.send("Look", alice.upload(data, row["file"], declared))
     assert codes(turn) == ({row["file"]: "encoding"} if row["text_encoding"] == "cp1252" else {})
