@@ -14,6 +14,7 @@ ROWS = (
     "upload",
     "photo",
     "extraction",
+    "tables",
     "reach",
     "first_token",
     "long_thread",

@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import unicodedata
-import venv
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -21,11 +20,10 @@ from agora_agent.documents import READABLE_TYPES, check_file, extract, in_worker
 from agora_agent.errors import AgentError
 from benchmarks.inputs import report_pdf, words
 from benchmarks.results import Comparison, Figure, Result, in_turn, require
-from benchmarks.rig import Rig, timed
+from benchmarks.rig import Rig, peer_python, timed
 from tests.support import drawn, drawn_office
 
 _PEER = "markitdown[docx,xlsx,xls,pptx,pdf,outlook]==0.1.9"
-_PEER_HOME = Path(__file__).parents[1] / ".tools" / "markitdown"
 # The formats that markitdown has a converter for.
 _SHARED = {".docx", ".xlsx", ".xls", ".pptx", ".pdf", ".msg", ".epub"}
 # Stays up between rounds, as a worker does, so that neither side pays for its imports.
@@ -99,7 +97,7 @@ def _beside_markitdown(rig: Rig) -> Iterator[Result]:
     report.write_bytes(rig.size(report_pdf(), quick=_pdf(1)))
     folders = filter(None, map(os.environ.get, ["AGORA_DOCUMENTS", "AGORA_SAMPLES"]))
     public = sorted(path for folder in folders for path in Path(folder).iterdir() if path.suffix in _SHARED)
-    command = [_peer_python(), "-c", _PEER_PROGRAM]
+    command = [peer_python("markitdown", _PEER), "-c", _PEER_PROGRAM]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
 
         def theirs(path: Path) -> Reading:
@@ -167,13 +165,3 @@ def _log(lines: int) -> bytes:
 
 def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
-
-
-def _peer_python() -> Path:
-    python, installed = _PEER_HOME / "bin" / "python", _PEER_HOME / "installed"
-    if not installed.exists() or installed.read_text() != _PEER:
-        venv.create(_PEER_HOME, clear=True, with_pip=True)
-        if subprocess.call([python, "-m", "pip", "install", "--quiet", "--no-compile", _PEER]):
-            raise FileNotFoundError(f"{_PEER} could not be installed.")
-        installed.write_text(_PEER)
-    return python

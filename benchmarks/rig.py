@@ -4,8 +4,10 @@ import contextlib
 import http.client
 import json
 import os
+import subprocess
 import tempfile
 import time
+import venv
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -65,6 +67,18 @@ def inside(site: Site, function: str, *arguments: Any) -> Any:
     call = f"import_string('benchmarks.in_site.{function}')(*{arguments!r})"
     source = f"import json; from django.utils.module_loading import import_string; print(json.dumps({call}))"
     return json.loads(site.run(source, timeout=3600))
+
+
+def peer_python(name: str, *requirements: str) -> Path:
+    """The interpreter of an environment under .tools/ that has a peer installed."""
+    home, wanted = Path(__file__).parents[1] / ".tools" / name, " ".join(requirements)
+    python, installed = home / "bin" / "python", home / "installed"
+    if not installed.exists() or installed.read_text() != wanted:
+        venv.create(home, clear=True, with_pip=True)
+        if subprocess.call([python, "-m", "pip", "install", "--quiet", *requirements]):
+            raise FileNotFoundError(f"{wanted} could not be installed.")
+        installed.write_text(wanted)
+    return python
 
 
 def settle() -> None:

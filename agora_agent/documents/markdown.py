@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO
 
@@ -22,7 +22,7 @@ from agora_agent.documents.blocks import (
 )
 from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, OutlineEntry, Section, TableSpan
 
-_PIECE_CHARS = 1024 * 1024
+_PIECE_CHARS, _PIECE_ROWS = 1024 * 1024, 5000
 # These lists are stored with the file's facts, and longer ones help nobody.
 _MAX_HEADINGS = _MAX_TABLES = 2000
 # How the labels of places start, and then the marks that readers put into a text.
@@ -74,7 +74,9 @@ def label_of(part: Part) -> str:
 
 
 def markdown_row(cells: Sequence[str]) -> str:
-    row = " | ".join([cell.replace("|", "\\|") for cell in cells])
+    row = " | ".join(cells)
+    if row.count("|") >= len(cells):
+        row = " | ".join([cell.replace("|", "\\|") for cell in cells])
     return f"| {row} |".replace("\r\n", "\n").replace("\r", "\n").replace("\n", "<br>")
 
 
@@ -113,13 +115,14 @@ def _finished(text: str) -> str:
 def _table(block: TableBlock) -> tuple[str, str]:
     """Its header and its body. Markdown has no table without a header, so that may be an empty row."""
     rows = block.styled or block.rows
-    if not (width := max(map(len, rows), default=0)):
+    # A sheet's rows are all of one width, and too many to hold as lines at once.
+    if not (width := max(map(len, rows[:1] if block.grid else rows), default=0)):
         return "", ""
-    lines = [markdown_row(row if len(row) == width else [*row, *[""] * (width - len(row))]) for row in rows]
-    first, *more = lines[: block.header_rows] or [markdown_row([""] * width)]
+    lines = (markdown_row(row if len(row) == width else [*row, *[""] * (width - len(row))]) for row in rows)
+    first, *more = [*islice(lines, block.header_rows)] or [markdown_row([""] * width)]
     header = "\n".join([first, "|" + " --- |" * width, *more])
-    body = "\n".join(lines[block.header_rows :])
-    return _finished(header + "\n" * bool(body)), _finished(body)
+    body = "\n".join(iter(lambda: _finished("\n".join(islice(lines, _PIECE_ROWS))), ""))
+    return _finished(header + "\n" * bool(body)), body
 
 
 def _head_and_body(block: Block) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from agora_agent.documents.tables.marks import colour_of
 _NAMESPACE = b"urn:schemas-microsoft-com:office:spreadsheet"
 
 
-def is_workbook(source: Source) -> bool:
+def _is_workbook(source: Source) -> bool:
     with source.path.open("rb") as file:
         start = file.read(2000).replace(b"\0", b"")
     return (
@@ -23,7 +23,7 @@ def is_workbook(source: Source) -> bool:
 
 
 def read(source: Source) -> Parsed:
-    if not is_workbook(source):
+    if not _is_workbook(source):
         return text.read(source)
     workbook, styles = Workbook(source), dict[str, Style | None]()
     sheet, number, tags = workbook.add_sheet(""), 0, ("{*}Style", "{*}Row", "{*}Worksheet")

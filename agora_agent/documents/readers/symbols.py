@@ -85,8 +85,11 @@ def name_unread(document: Parsed) -> None:
         elif isinstance(block, Paragraph | Heading | Note):
             count += _count_unread(block.text)
             block.text = named(block.text)
-        elif isinstance(block, TableBlock) and PRIVATE.search(text := "".join(map("".join, block.rows))):
-            count += _count_unread(text)
+        elif isinstance(block, TableBlock):
+            texts = block.grid.typed.texts() if block.grid else map("".join, block.rows)
+            if not (unread := [text for text in texts if not text.isascii() and PRIVATE.search(text)]):
+                continue
+            count += sum(map(_count_unread, unread))
             block.rows = [[*map(named, row)] for row in block.rows]
             block.styled = block.styled and [[*map(named, row)] for row in block.styled]
     if count:

@@ -4,7 +4,9 @@ The fast libraries drop formats, errors and formulas, and openpyxl needs two pas
 """
 
 import re
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from lxml import etree
 
@@ -13,7 +15,7 @@ from agora_agent.documents.readers.office import asides, ooxml
 from agora_agent.documents.readers.office.number_formats import DAYS_FROM_1900_TO_1904, is_date
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
 from agora_agent.documents.readers.office.workbook import Cell, Sheet, Style, Workbook, adds_rows
-from agora_agent.documents.readers.office.xlsx_cells import SheetXml, attributes, formula_in
+from agora_agent.documents.readers.office.xlsx_cells import SheetXml, Token, attributes, formula_in
 from agora_agent.documents.readers.office.xlsx_styles import TRUE, Styles
 from agora_agent.documents.readers.symbols import in_unicode
 from agora_agent.documents.tables.grid import STRUCK, column_letters
@@ -25,6 +27,8 @@ _REFERENCE = re.compile(r'"[^"]*"|\'[^\']*\'|(?<![\w.])(\$?)([A-Z]{1,3})(\$?)(\d
 _ROW_NUMBER = re.compile(r"""\sr=["'](\d+)""")
 _LINK = re.compile(r'HYPERLINK\("([^"]+)"[,)]')
 _ROW_PIXELS = 20
+# The last cells of a piece show what the next one's rows may be like.
+_SHAPE_CELLS = 1000
 
 check = ooxml.check
 
@@ -85,11 +89,21 @@ def _unescaped(text: str) -> str:
     return (_ESCAPED.sub(character, text) if "_x" in text else text) if text.strip() else ""
 
 
+class _Kind(NamedTuple):
+    """What a cell's attributes say."""
+
+    type: str
+    read: Callable[[str], Cell]
+    style: Style | None
+    picture: str
+
+
 class _Reader:
     def __init__(self, package: Package, main: str) -> None:
         self._package, self._styles = package, Styles(package, main)
+        self._kind = cache(self._read_kind)
         # The colours of texts that have one on only some of their words.
-        self._run_colours: dict[str, Style] = {}
+        self._run_colours: dict[Cell, Style] = {}
         shared = package.linked(main, "sharedStrings")
         self._strings = [self._string(item) for part in shared for item in package.stream(part, "si")]
         self._pictures = _pictures_in_cells(package, main)
@@ -147,62 +161,73 @@ class _Reader:
             self._read_drawing(drawing, sheet)
 
     def _read_rows(self, xml: SheetXml, sheet: Sheet) -> None:
-        number, column, strings = 0, -1, self._strings
-        cells: dict[int, Cell] = {}
-        kinds: dict[str, tuple[str, str | None, float, Style | None, str]] = {}
-        for tokens in xml.tokens():
-            for row, letters, own, formula, value, inner in tokens:
-                if row:
-                    sheet.add_row(number, cells)
-                    cells, column, number = {}, -1, self._start_row(row, number, sheet)
-                    continue
-                if letters:
-                    column = _column(letters)
-                else:
-                    column = _place(place)[1] if (place := attributes(own).get("r")) else column + 1
-                    own = re.sub(r"""\sr=["']\w*["']""", "", own)
-                kind, code, shift, style, picture = kinds.get(own) or kinds.setdefault(own, self._kind(own))
-                if inner:
-                    element = xml.cell(inner)
-                    texts = [self._string(each) for each in element.iterfind("{*}is")]
-                    value, formula = "".join(texts) or element.findtext("{*}v", ""), formula or inner
-                # A formula that gave an empty text says so by its type.
-                if formula and (
-                    unsaved := self._formula(
-                        formula,
-                        number,
-                        column,
-                        sheet,
-                        (not value and kind != "str") or value == self._no_result != "",
-                    )
-                ):
-                    cell: Cell = unsaved
-                elif not value:
-                    cell = ""
-                elif kind == "s":
-                    cell = strings[int(value)]
-                    style = style or (self._run_colours.get(cell) if self._run_colours else None)
-                elif kind == "n":
-                    cell = (float(value) + shift, code) if code else float(value)
-                elif kind == "b":
-                    cell = "TRUE" if value in TRUE else "FALSE"
-                else:
-                    cell = (
-                        self._package.picture(picture, "", sheet.pictures) if picture else _unescaped(value)
-                    )
-                if style:
-                    cell = sheet.styled(cell, style, number, column)
-                if cell != "":
-                    cells[column] = cell
-        sheet.add_row(number, cells)
+        number, usual = 0, dict[str, str]()
+        for piece in xml.pieces():
+            if found := xml.columns_like(piece, usual):
+                columns = zip(map(_column, usual), map(self._kind, usual.values()), found[1:], strict=True)
+                cells = {at: [kind.read(v) if v else "" for v in values] for at, kind, values in columns}
+                sheet.add_columns(map(int, found[0]), cells)
+                number = int(found[0][-1])
+                continue
+            number = self._read_cells(tokens := xml.tokens(piece), number, xml, sheet)
+            usual = {
+                letters: own for _, letters, own, _, value, _ in tokens[-_SHAPE_CELLS:] if letters and value
+            }
+            usual = {letters: usual[letters] for letters in sorted(usual, key=_column)}
+            if (
+                sheet.boxes
+                or self._run_colours
+                or any(self._kind(own).style or self._kind(own).picture for own in usual.values())
+            ):
+                usual = {}
 
-    def _kind(self, xml: str) -> tuple[str, str | None, float, Style | None, str]:
-        """What a cell's attributes say: its type, format, shift of dates, style and picture."""
+    def _read_cells(self, tokens: list[Token], number: int, xml: SheetXml, sheet: Sheet) -> int:
+        """Gives the number of the last row."""
+        cells, column = dict[int, Cell](), -1
+        for row, letters, own, formula, value, inner in tokens:
+            if row:
+                sheet.add_row(number, cells)
+                cells, column, number = {}, -1, self._start_row(row, number, sheet)
+                continue
+            if letters:
+                column = _column(letters)
+            else:
+                column = _place(place)[1] if (place := attributes(own).get("r")) else column + 1
+                own = re.sub(r"""\sr=["']\w*["']""", "", own)
+            kind = self._kind(own)
+            if inner:
+                element = xml.cell(inner)
+                texts = [self._string(each) for each in element.iterfind("{*}is")]
+                value, formula = "".join(texts) or element.findtext("{*}v", ""), formula or inner
+            cell: Cell = ""
+            if formula:
+                # A formula that gave an empty text says so by its type.
+                is_unsaved = value == self._no_result if value else kind.type != "str"
+                cell = self._formula(formula, number, column, sheet, is_unsaved)
+            if kind.picture:
+                cell = self._package.picture(kind.picture, "", sheet.pictures)
+            cell = cell or (kind.read(value) if value else "")
+            if style := kind.style or (self._run_colours.get(cell) if self._run_colours else None):
+                cell = sheet.styled(cell, style, number, column)
+            if cell != "":
+                cells[column] = cell
+        sheet.add_row(number, cells)
+        return number
+
+    def _read_kind(self, xml: str) -> _Kind:
         found = attributes(xml)
         kind, code = found.get("t", "n"), self._styles.codes.get(found.get("s", "0"))
         shift = DAYS_FROM_1900_TO_1904 if self._is_1904 and code and is_date(code) else 0
+        strings = self._strings
+        readers: dict[str, Callable[[str], Cell]] = {
+            "s": lambda value: strings[int(value)],
+            "n": (lambda value: (float(value) + shift, code)) if code else float,
+            "b": lambda value: "TRUE" if value in TRUE else "FALSE",
+        }
         picture = self._pictures.get(found.get("vm"), "") if kind == "e" else ""
-        return kind, code, shift, self._styles.styles.get(found.get("s", "0")), picture
+        return _Kind(
+            kind, readers.get(kind, _unescaped), self._styles.styles.get(found.get("s", "0")), picture
+        )
 
     def _start_row(self, xml: str, previous: int, sheet: Sheet) -> int:
         number = int(found[1]) if (found := _ROW_NUMBER.search(xml)) else previous + 1

@@ -15,7 +15,8 @@ from agora_agent.documents.tables.facts import Table
 from agora_agent.documents.tables.grid import SEPARATOR
 
 COUNTED, ROWS = "counted", "rows"
-_BATCH = re.compile(r"(?:[^\x1f]*+\x1f){1,50000}+")
+_BATCH_ROWS = 50_000
+_BATCH = re.compile(rf"(?:[^\x1f]*+\x1f){{1,{_BATCH_ROWS}}}+")
 _MAX_ROWS_APART = 2000
 
 
@@ -26,7 +27,10 @@ def write_table(archive: ZipFile, index: int, built: Built) -> None:
         for number, batch in enumerate(_BATCH.finditer(packed + SEPARATOR)):
             archive.writestr(f"{index}/{member}/{number}", batch[0][:-1].encode(errors="replace"))
 
-    write(COUNTED, SEPARATOR.join(body.counted.replace(b"\0", b"0").replace(b"\1", b"1").decode()))
+    # A batch's flags stop at its last skipped row.
+    for number, start in enumerate(range(0, body.size, _BATCH_ROWS)):
+        flags = body.counted[start : start + _BATCH_ROWS].rstrip(b"\1")
+        archive.writestr(f"{index}/{COUNTED}/{number}", SEPARATOR.join(map(str, flags)))
     write(ROWS, SEPARATOR.join(map(str, body.row_numbers)))
     for at in range(grid.typed.width):
         write(f"typed {at}", grid.typed.packed(at, body.layout.span))

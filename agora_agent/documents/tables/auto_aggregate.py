@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import compress
+from itertools import zip_longest
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -49,7 +49,7 @@ def _categories(archive: Archive, index: int) -> dict[str, list[str]]:
             archive.batches(index, [archive.member_of(index, at), COUNTED]) if column.type == "text" else ()
         ):
             cells, counted = (packed.split(SEPARATOR) for packed in batch)
-            values.update(compress(cells, map(int, counted)))
+            values.update(cell for cell, flag in zip_longest(cells, counted) if flag != "0")
             if len(values) > _MAX_CATEGORIES:
                 break
         if 0 < len(values) <= min(_MAX_CATEGORIES, table.rows // 2):

@@ -2,13 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 
 from agora_agent.documents.tables.columns import Habits, Reading, read_column, tidy_text
 from agora_agent.documents.tables.facts import NUMERIC
-from agora_agent.documents.tables.grid import EXACT, SEPARATOR, Grid
-from agora_agent.documents.tables.labels import Label, labels_among
+from agora_agent.documents.tables.grid import EXACT, Grid
+from agora_agent.documents.tables.labels import Label, labels_among, may_hold_totals
 from agora_agent.documents.tables.layout import Layout
 from agora_agent.documents.tables.numbers import parse_number
 
@@ -33,11 +33,10 @@ class Body:
         self.gaps = {at - self.start for at in grid.gaps if at in layout.span}
         habits, self.columns = Habits(grid.separator), dict[int, Reading]()
         for at in range(grid.values.width):
-            cells = self.cells(at)
-            if at in layout.headers or any(map(str.strip, cells)):
-                self.columns[at] = self._read(at, cells, habits)
+            if at in layout.headers or any(map(str.strip, self.cells(at))):
+                self.columns[at] = self._read(at, habits)
         for at in [at for at, reading in self.columns.items() if reading.is_guess]:
-            self.columns[at] = self._read(at, self.cells(at), habits)
+            self.columns[at] = self._read(at, habits)
         # Notes and sums that someone typed beside the table say nothing of its rows.
         last = max(layout.headers, default=grid.values.width)
         self.own = {at: each for at, each in self.columns.items() if at <= last and 1 in each.filled}
@@ -47,10 +46,11 @@ class Body:
             if each.type in NUMERIC and (at == max(self.own) or not _are_years(each))
         }
 
-    def _read(self, column: int, cells: list[str], habits: Habits) -> Reading:
+    def _read(self, column: int, habits: Habits) -> Reading:
+        cells = self.cells(column)
         reading = read_column(" ".join(self.layout.headers.get(column, ())), cells, self.row_numbers, habits)
         if self.grid.values is self.grid.typed and column not in self._groups:
-            reading.is_as_typed = reading.packed == SEPARATOR.join(cells)
+            reading.share(cells, partial(self.grid.typed.packed, column, self.layout.span))
         return reading
 
     def cells(self, column: int) -> list[str]:
@@ -102,10 +102,19 @@ class Body:
         """The rows that have a word for a total or the like."""
         labels: dict[int, Label] = {}
         for column, reading in self.own.items():
-            if reading.type == "text" or reading.notes or reading.doubts:
-                cells = self.cells(column)
-                if found := labels_among(set(cells)):
-                    labels = {at: found[cell] for at, cell in enumerate(cells) if cell in found} | labels
+            if reading.type == "text":
+                kinds = (
+                    reading.kinds
+                    if reading.kinds is not None
+                    else reading.values
+                    if may_hold_totals(reading.packed)
+                    else ()
+                )
+            else:
+                kinds = self.cells(column) if reading.notes or reading.doubts else ()
+            if found := labels_among({*kinds}):
+                cells = reading.values if reading.type == "text" else self.cells(column)
+                labels = {at: found[cell] for at, cell in enumerate(cells) if cell in found} | labels
         return labels
 
 

@@ -169,12 +169,13 @@ def _facts(name: str, reading: Reading, body: Body, place: int | None, found: li
         and not reading.units
         and (numbers := [*compress(reading.numbers, reading.filled)])
     ):
-        column = replace(column, least=min(numbers), greatest=max(numbers))
+        least, greatest = min(numbers), max(numbers)
+        column = replace(column, least=least, greatest=greatest)
         is_in_doubt = any(name in check.columns or not check.columns for check in found)
-        if not is_in_doubt and max(-min(numbers), max(numbers)) < 1e300:
+        if not is_in_doubt and max(-least, greatest) < 1e300:
             total = math.fsum(numbers)
             column = replace(column, total=total if reading.scale is None else round(total, reading.scale))
-    elif reading.type in ("date", "datetime", "time") and (values := {*reading.values} - {""}):
+    elif reading.type in ("date", "datetime", "time") and (values := reading.kinds):
         column = replace(column, least=min(values), greatest=max(values))
     if column.least in _STAND_INS:
         notes.append(f"{column.least:g} is counted as a number, but may stand for no value.")

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 
 from agora_agent.documents.tables.body import Body
-from agora_agent.documents.tables.columns import Reading, is_figure, sample_of
+from agora_agent.documents.tables.columns import Reading, is_figure
 from agora_agent.documents.tables.facts import Check, identifier, shown
 from agora_agent.documents.tables.grid import listed, quoted
 from agora_agent.documents.tables.labels import Label, labels_among
 from agora_agent.documents.tables.layout import MAX_TABLES
 from agora_agent.documents.tables.numbers import is_currency
-from agora_agent.documents.tables.sums import digits
+from agora_agent.documents.tables.sums import digits, precision
 from agora_agent.documents.tables.totals import DERIVED, NO_SUM, Totals
 
 _MAX_CATEGORIES = 300
@@ -131,27 +131,23 @@ def of_categories(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
     """Columns that a sum must be grouped by: of currencies, or with a value that totals the others."""
     amounts = tuple(names[column] for column in body.measures)
     for column, reading in body.own.items():
-        if reading.type != "text" or not amounts:
-            continue
-        values, name = reading.values, names[column]
-        if (
-            len({*sample_of(values)}) > len(sample_of(values)) * 0.6 + 2
-            or not 1 < len(kinds := {*values} - {""}) < _MAX_CATEGORIES
-        ):
+        kinds, name = reading.kinds or set(), names[column]
+        if reading.type != "text" or not amounts or not 1 < len(kinds) < _MAX_CATEGORIES:
             continue
         if all(len(kind) <= 3 for kind in kinds) and sum(map(is_currency, kinds)) * 2 >= len(kinds):
             said = f"The rows are in several currencies ({listed(sorted(kinds))}), so a sum of amounts must"
             yield Check(f"{said} group by {identifier(name)}.", amounts, unless=(name,))
-        elif len(kinds) > 2 and (whole := _totalling(values, labels_among(kinds), [*body.measures.values()])):
+        elif len(kinds) > 2 and (whole := _totalling(reading, body)):
             said = f"The rows where {identifier(name)} is {quoted([whole])} seem to total the others."
             yield Check(f"{said} Filter or group by it, or they are counted twice.", amounts, unless=(name,))
 
 
-def _totalling(values: list[str], labels: dict[str, Label], measures: list[Reading]) -> str:
-    if not labels and len(values) > _SEARCHED_ROWS:
+def _totalling(column: Reading, body: Body) -> str:
+    labels = labels_among(column.kinds or ())
+    if (not labels and body.size > _SEARCHED_ROWS) or len(column.kinds or ()) == column.filled.count(1):
         return ""
-    counts = Counter(filter(None, values))
-    for measure in sorted(measures, key=lambda each: -sum(map(digits, sample_of(each.numbers)[:30])))[:2]:
+    counts = Counter(filter(None, values := column.values))
+    for measure in sorted(body.measures.values(), key=lambda each: -precision(each.numbers))[:2]:
         by_kind: dict[str, float] = defaultdict(float)
         for kind, number in zip(values, measure.numbers, strict=True):
             by_kind[kind] += number

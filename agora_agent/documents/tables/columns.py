@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from itertools import compress
+from operator import mul
 from typing import Any, TypeVar
 
 from agora_agent.documents.tables.dates import MONTHS, parse_date, parse_time
@@ -21,7 +22,7 @@ from agora_agent.documents.tables.numbers import (
     parse_number,
 )
 
-_SAMPLE = 200
+_SAMPLE, _FEW = 200, 5000
 # Numbers with more decimal places are measurements, and not amounts.
 _MAX_SCALE = 6
 _PLAIN = r"-?(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]++)?+(?:e[-+][0-9]{2})?+"
@@ -65,11 +66,19 @@ class Reading:
     """A column's values as SQL spells them, with `""` for an empty cell and one that is not of the type."""
 
     def __init__(self, kind: ColumnType, values: Sequence[str]) -> None:
-        self.packed = SEPARATOR.join(values)
+        self._packed = SEPARATOR.join(values)
+        self._source: Callable[[], str] | None = None
+        # Its distinct values, unless it holds numbers or has too many.
+        kinds = set() if kind in NUMERIC else {*sample_of(values)}
+        self.kinds = (
+            {*values} - {""}
+            if kinds and (kind != "text" or len(kinds) < _SAMPLE * 0.9 or len(values) < _FEW)
+            else None
+        )
         self.filled = bytes(map(bool, values))
         # With 0 for an empty cell.
-        self.numbers = array("d", [float(v) if v else 0.0 for v in values] if kind in NUMERIC else ())
-        self.scale = _scale(self.packed) if kind == "number" else None
+        self.numbers = _floats(values, self.filled) if kind in NUMERIC else array("d")
+        self.scale = _scale(self._packed) if kind == "number" else None
         self.type: ColumnType = "integer" if self.scale == 0 else kind
         self.unit = ""
         # Each cell's unit or time zone, where they differ.
@@ -77,14 +86,33 @@ class Reading:
         self.notes: list[str] = []
         # Reasons why its figures may be wrong.
         self.doubts: list[str] = []
-        # Its values are the file's own cells, and so need not be stored twice.
-        self.is_as_typed = False
         # It rests on `Habits`, which a later column may add to.
         self.is_guess = False
 
     @property
     def values(self) -> list[str]:
-        return self.packed.split(SEPARATOR)
+        cells = self.packed.split(SEPARATOR)
+        return [*map(mul, cells, self.filled)] if self._source else cells
+
+    @property
+    def packed(self) -> str:
+        return self._source() if self._source else self._packed
+
+    @property
+    def is_as_typed(self) -> bool:
+        return self._source is not None
+
+    def share(self, cells: Sequence[str], source: Callable[[], str]) -> None:
+        """Where its values are the file's own cells, they are neither held nor stored twice."""
+        if self._packed == SEPARATOR.join(cells):
+            self._packed, self._source = "", source
+
+
+def _floats(values: Sequence[str], filled: bytes) -> "array[float]":
+    texts = [*values]
+    for empty in re.finditer(b"\0", filled):
+        texts[empty.start()] = "0"
+    return array("d", map(float, texts))
 
 
 def _scale(packed: str) -> int | None:
@@ -105,17 +133,11 @@ def sample_of(items: Sequence[T]) -> Sequence[T]:
 
 def tidy_text(text: str) -> str:
     """So that a query finds it as it would be typed."""
-    return _normalized(text).strip()
-
-
-def _normalized(text: str) -> str:
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    return (text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")).strip()
 
 
 def read_text(cells: Sequence[str]) -> Reading:
-    reading = Reading("text", list(map(str.strip, cells)))
-    reading.packed = _normalized(reading.packed)
-    return reading
+    return Reading("text", list(map(str.strip if all(map(str.isascii, cells)) else tidy_text, cells)))
 
 
 def read_column(name: str, cells: Sequence[str], rows: Sequence[int], habits: Habits) -> Reading:
@@ -166,7 +188,7 @@ def _name_the_unread(name: str, reading: Reading, cells: Sequence[str], rows: Se
         if places:
             examples = [f"{quoted([cells[at]], 30)} in row {rows[at]}" for at in places[:3]]
             said.append(
-                f"Cells that hold {what} are NULL, and in no sum: {len(places):,} in all, "
+                f"Cells that hold {what} count as empty, and are in no sum: {len(places):,} in all, "
                 f"such as {listed(examples)}."
             )
     return True

@@ -147,8 +147,9 @@ class Database:
             wanted = {n: each for n, each in relation.columns.items() if n in relation.used}
             if relation.table and any(check.rows for check in relation.table.checks):
                 wanted[ROW] = ("BIGINT", ROWS)
+            # A count of rows needs some column, and the first will do.
             wanted = wanted or {
-                ROW: ("VARCHAR", COUNTED if relation.table else next(iter(relation.columns.values()))[1])
+                ROW: ("VARCHAR", ROWS if relation.table else next(iter(relation.columns.values()))[1])
             }
             members = [member for _, member in wanted.values()] + [COUNTED] * bool(relation.table)
             cells = ", ".join(f"unnest(string_split(?, chr(31))) AS c{at}" for at in range(len(members)))
@@ -156,7 +157,7 @@ class Database:
                 f"c{at}" if member == "text" else f"(CASE WHEN strlen(c{at}) > 0 THEN c{at} END)::{kind}"
                 for at, (kind, member) in enumerate(wanted.values())
             )
-            where = f"WHERE ascii(c{len(wanted)}) = 49" if relation.table else ""
+            where = f"WHERE coalesce(ascii(c{len(wanted)}), 0) <> ascii('0')" if relation.table else ""
             declared = ", ".join(f"{identifier(n)} {kind}" for n, (kind, _) in wanted.items())
             self.connection.execute(f'CREATE TABLE "/{number}" ({declared}); DROP TABLE {identifier(name)}')
             insert = f'INSERT INTO "/{number}" SELECT {values} FROM (SELECT {cells}) {where}'

@@ -3,19 +3,22 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice, tee, zip_longest
 
-from agora_agent.documents.tables.grid import BATCH_ROWS, Cells, Grid, check_size, listed
+from agora_agent.documents.tables.grid import Cells, Grid, check_size, listed
 from agora_agent.documents.tables.numbers import parse_number
 
 # In order of preference: a comma is the likeliest to stand in a value.
 _SEPARATORS = "\t;|,"
-_HINT = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_HINT = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 # How a program keeps Excel from dropping leading zeros.
 _AS_FORMULA = re.compile(r'="([^"]*)"')
 _QUOTED = re.compile(r'(?<![^\n\t;|, ])"(?:[^"]|"")*+"(?![^\n\t;|, ])')
 _LINE = re.compile(r".*\n|.+")
+_BATCH_CHARS = 40_000
 _SAMPLE_CHARS, _SAMPLE_LINES = 1_000_000, 200
 
 
@@ -23,18 +26,23 @@ def delimited_grid(text: str) -> Grid:
     """`text` ends its lines with line feeds."""
     check_size(text.count("\n"), 1)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
-    lines = _LINE.findall(text)
-    hint = _HINT.fullmatch(lines[0]) if lines else None
+    hint = _HINT.match(text)
     typed = Cells()
     grid = Grid(typed, Cells() if '="' in text else typed, separator=hint[1] if hint else _separator(text))
-    # Spaces are otherwise kept, since they indent the rows of a report.
-    skips_spaces = grid.separator != " " and f'{grid.separator} "' in text
-    for rows in _batches(lines, int(bool(hint)), grid, skips_spaces):
-        grid.lengths.extend(map(len, rows))
-        check_size(len(grid.lengths), max(typed.width, *grid.lengths[-len(rows) :]))
-        typed.add_rows(rows)
-        if grid.values is not typed:
-            grid.values.add_rows([[_AS_FORMULA.sub(r"\1", cell) for cell in row] for row in rows])
+    parser = _Parser(text, hint.end() if hint else 0, grid)
+    while parser.at < len(text):
+        if columns := dict(enumerate(parser.next_batch())):
+            check_size(len(grid.numbers), max(typed.width, len(columns)))
+            typed.add_columns(columns, len(columns[0]))
+            if grid.values is not typed:
+                values = {
+                    at: [_AS_FORMULA.sub(r"\1", cell) for cell in cells] for at, cells in columns.items()
+                }
+                grid.values.add_columns(values, len(columns[0]))
+    if parser.unclosed:
+        grid.notes.append(
+            f"A quotation mark is never closed, and was kept as text: row {listed(parser.unclosed)}."
+        )
     return grid
 
 
@@ -72,42 +80,63 @@ def _separator(text: str) -> str:
     return best if agreement(best) >= 0.2 else ","
 
 
-def _batches(lines: list[str], start: int, grid: Grid, skips_spaces: bool) -> Iterator[list[list[str]]]:
-    """The rows that hold anything. Their numbers and the gaps between them go into `grid`."""
-    rows: list[list[str]] = []
-    unclosed: list[int] = []
-    for line, row in _rows(lines, start, grid.separator, skips_spaces, unclosed):
-        if row and (row[0].strip() or "".join(row).strip()):
-            rows.append(row)
-            grid.numbers.append(line)
-            if len(rows) == BATCH_ROWS:
-                yield rows
-                rows = []
-        else:
-            grid.gaps.add(len(grid.numbers))
-    if rows:
-        yield rows
-    if unclosed:
-        grid.notes.append(f"A quotation mark is never closed, and was kept as text: row {listed(unclosed)}.")
+class _Parser:
+    def __init__(self, text: str, at: int, grid: Grid) -> None:
+        self.at, self._line = at, 1 + bool(at)
+        self.unclosed: list[int] = []
+        self._text, self._grid = text, grid
+        # Spaces are otherwise kept, since they indent the rows of a report.
+        skips_spaces = grid.separator != " " and f'{grid.separator} "' in text
+        self._reader = partial(csv.reader, delimiter=grid.separator, skipinitialspace=skips_spaces)
 
+    def next_batch(self) -> Iterable[Sequence[str]]:
+        """Some rows that hold anything, by column. Their numbers, lengths and gaps go into the grid."""
+        grid, stop = self._grid, self._text.find("\n", self.at + _BATCH_CHARS) + 1 or len(self._text)
+        piece = self._text[self.at : stop].removesuffix("\n")
+        count = piece.count("\n") + 1
+        # Mostly each line is one row of the same length, and needs no look of its own.
+        if (columns := self._even_columns(piece, count)) and (
+            all(map(str.strip, columns[0])) or all(map(str.strip, map("".join, zip(*columns, strict=True))))
+        ):
+            grid.numbers.extend(range(self._line, self._line + count))
+            grid.lengths.extend([len(columns)] * count)
+            self.at, self._line = stop, self._line + count
+            return columns
+        rows = []
+        while self.at < stop:
+            line = self._line
+            if "".join(row := self._next_row()).strip():
+                rows.append(row)
+                grid.numbers.append(line)
+                grid.lengths.append(len(row))
+            else:
+                grid.gaps.add(len(grid.numbers))
+        check_size(len(rows), max(map(len, rows), default=0))
+        return zip_longest(*rows, fillvalue="")
 
-def _rows(
-    lines: list[str], start: int, separator: str, skips_spaces: bool, unclosed: list[int]
-) -> Iterator[tuple[int, list[str]]]:
-    while start < len(lines):
-        first = start
-        rest = map(lines.__getitem__, range(first, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=skips_spaces, strict=True)
+    def _even_columns(self, piece: str, count: int) -> Sequence[Sequence[str]]:
+        if '"' in piece:
+            with suppress(csv.Error, ValueError):
+                rows = [*self._reader(piece.split("\n"), strict=True)]
+                return [*zip(*rows, strict=True)] if len(rows) == count else []
+            return []
+        separator = self._grid.separator
+        # Each line end becomes a cell, which must then fall into a column of its own.
+        cells = piece.replace("\n", f"{separator}\n{separator}").split(separator)
+        step, rest = divmod(len(cells) + 1, count)
+        is_even = not rest and cells[step - 1 :: step].count("\n") == count - 1
+        return [cells[at::step] for at in range(step - 1)] if is_even else []
+
+    def _next_row(self) -> list[str]:
+        ahead, taken = tee(line[0] for line in _LINE.finditer(self._text, self.at))
         try:
-            for row in reader:
-                yield start + 1, row
-                start = first + reader.line_num
+            row = next(reader := self._reader(ahead, strict=True))
+            lines = [*islice(taken, reader.line_num)]
         except csv.Error:
             # A stray quotation mark must not swallow the lines after it, so this one is read alone.
-            line = lines[start].rstrip("\n")
-            start += 1
-            if line.count('"') % 2:
-                unclosed.append(start)
-                yield start, line.split(separator)
-            else:
-                yield start, next(csv.reader([line], delimiter=separator, skipinitialspace=skips_spaces))
+            line = (lines := [next(taken)])[0].rstrip("\n")
+            is_unclosed = line.count('"') % 2
+            self.unclosed += [self._line] * is_unclosed
+            row = line.split(self._grid.separator) if is_unclosed else next(self._reader([line]))
+        self.at, self._line = self.at + sum(map(len, lines)), self._line + len(lines)
+        return row

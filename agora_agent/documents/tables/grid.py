@@ -77,6 +77,10 @@ class Cells(Sequence[Sequence[str]]):
     def column(self, at: int, span: range | None = None) -> list[str]:
         return self.packed(at, span).split(SEPARATOR)
 
+    def texts(self) -> Iterator[str]:
+        """All that the cells hold, in no order."""
+        return (text for batch in self._batches for text in batch.values())
+
     def used_columns(self) -> list[int]:
         return sorted({at for batch in self._batches for at, text in batch.items() if text.strip(SEPARATOR)})
 

@@ -23,7 +23,7 @@ _PART = r"(?:of wh(?:ich|om)|o/w|thereof|davon|darunter|dont|di cui|de l[oa]s cu
 _LONGEST = 60
 # A column with more distinct cells than this is only searched for the commonest words.
 _MANY = 5000
-_STEMS = re.compile("tota|sum|gesamt|ergebnis|計|计")
+_STEMS = ("tota", "sum", "gesamt", "ergebnis", "計", "计")
 
 
 class Label(Enum):
@@ -55,10 +55,13 @@ _LABEL = re.compile("|".join(f"(?P<{label.name}>{pattern})" for label, pattern i
 _WORD = re.compile(rf"(?i)\W*\b(?:{_TOTAL})\b(?: for| of)?\W*")
 
 
+def may_hold_totals(text: str) -> bool:
+    return any(map(text.lower().__contains__, _STEMS))
+
+
 def labels_among(cells: Collection[str]) -> dict[str, Label]:
     if len(cells) > _MANY:
-        has_any = _STEMS.search("\n".join(cells).lower())
-        cells = [cell for cell in cells if _STEMS.search(cell.lower())] if has_any else []
+        cells = [*filter(may_hold_totals, cells)] if may_hold_totals("\n".join(cells)) else []
     matches = ((cell, _LABEL.fullmatch(cell.strip().lower())) for cell in cells if len(cell) <= _LONGEST)
     return {cell: Label[str(found.lastgroup)] for cell, found in matches if found}
 

@@ -71,8 +71,15 @@ def _is_banding(mark: Mark, cells: set[Place], orders: list[dict[int, int]]) -> 
     return alternate and len(rows) >= len(orders[0]) // 2 * 0.8
 
 
+def _parted(body: Body, cells: set[Place]) -> tuple[set[int], set[Place]]:
+    """The rows that are marked from end to end, and the other cells."""
+    width = len(body.own.keys() | {column for _, column in cells})
+    rows = {at for at, count in Counter(at for at, _ in cells).items() if count >= width * 0.7}
+    return rows, {cell for cell in cells if cell[0] not in rows}
+
+
 def mark_columns(body: Body, marks: dict[Mark, set[Place]], names: Mapping[int, str]) -> dict[str, Reading]:
-    """A column of each row's colours, one for each column whose own differ, and one for strike-through."""
+    """A column of each row's colours, one for each column that has its own, and one for strike-through."""
     colours = {mark: cells for mark, cells in marks.items() if mark != STRUCK}
 
     def listing(column: int | None) -> list[str]:
@@ -85,12 +92,9 @@ def mark_columns(body: Body, marks: dict[Mark, set[Place]], names: Mapping[int, 
 
     found = {}
     if colours:
-        found["_colour"] = Reading("text", whole := listing(None))
-        for column in sorted({column for cells in colours.values() for _, column in cells})[:_MAX_COLUMNS]:
-            filled = body.columns[column].filled
-            cells = zip(own := listing(column), whole, filled, strict=True)
-            if any(mine != rows and (has or 1 not in filled) for mine, rows, has in cells):
-                found[f"{names[column]}_colour"] = Reading("text", own)
+        found["_colour"] = Reading("text", listing(None))
+        lone = {column for cells in colours.values() for _, column in _parted(body, cells)[1]}
+        found |= {f"{names[at]}_colour": Reading("text", listing(at)) for at in sorted(lone)[:_MAX_COLUMNS]}
     if struck := {at for at, _ in marks.get(STRUCK, ())}:
         found["_struck"] = Reading("boolean", [str(at in struck) for at in range(body.size)])
     return found
@@ -102,9 +106,8 @@ def colour_notes(body: Body, marks: dict[Mark, set[Place]]) -> Iterator[str]:
     for mark, cells in marks.items():
         if mark == STRUCK:
             continue
-        counts = Counter(at for at, _ in cells)
-        rows = {at for at, count in counts.items() if count >= len(body.layout.headers or body.columns) * 0.7}
-        others = [(body.row_numbers[at], grid.place_of(column)) for at, column in cells if at not in rows]
+        rows, lone = _parted(body, cells)
+        others = [(body.row_numbers[at], grid.place_of(column)) for at, column in lone]
         for column, numbers in grid.stated.marks[mark].items():
             outside = [n for n in numbers if (at := body.position(n)) is not None and not body.counted[at]]
             others += [(number, column) for number in outside if len(outside) < 3]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from agora_agent.documents.tables.columns import Reading, sample_of
@@ -28,11 +29,17 @@ class Measure:
     def __init__(self, reading: Reading) -> None:
         self.stated = reading.numbers
         self.values = reading.numbers[:]
+        self.total = sum(self.values)
         self.step = 10.0 ** -(6 if reading.scale is None else reading.scale)
         sample = [round(value / self.step) for value in sample_of(self.stated) if 0 < abs(value) < 1e15]
         self.density = len(sample)
         # Published figures are often rounded to 5 or to 1,000.
         self.rounding = self.step * (math.gcd(*sample) if len({*sample}) > 8 else 1)
+
+    @cached_property
+    def largest(self) -> float:
+        """Once the totals are taken out."""
+        return max(map(abs, self.values))
 
     def agrees(self, stated: float, total: float, parts: int) -> bool:
         """A total of rounded figures can be a little out."""
@@ -46,24 +53,33 @@ def digits(value: float) -> int:
     return len(f"{abs(value):.9e}".partition("e")[0].replace(".", "").rstrip("0"))
 
 
+def precision(values: Sequence[float]) -> int:
+    return sum(map(digits, sample_of(values)[:30]))
+
+
 class Sums:
     def __init__(self, readings: Iterable[Reading], counted: bytes | bytearray) -> None:
         self.all = [Measure(reading) for reading in readings]
         best = sorted(self.all, key=lambda measure: -measure.density)[:_MAX_COLUMNS]
-        self.measures = sorted(best, key=lambda each: -sum(map(digits, sample_of(each.stated)[:30])))
+        self.measures = sorted(best, key=lambda each: -precision(each.stated))
         self.counted = bytearray(counted)
 
     def take_out(self, rows: Iterable[int]) -> None:
         for at in rows:
             self.counted[at] = 0
             for measure in self.all:
+                measure.total -= measure.values[at]
                 measure.values[at] = 0
 
     def filled(self, at: int) -> int:
         return sum(bool(measure.stated[at]) for measure in self.measures)
 
     def totals(self, span: range) -> list[float]:
-        return [sum(measure.values[span.start : span.stop]) for measure in self.measures]
+        if len(span) < len(self.counted) - 100 or len(span) < 1000:
+            return [sum(each.values[span.start : span.stop]) for each in self.measures]
+        return [
+            each.total - sum(each.values[: span.start] + each.values[span.stop :]) for each in self.measures
+        ]
 
     def match(self, at: int, span: range, totals: Sequence[float], parts: int) -> Match:
         hits = 0
@@ -72,7 +88,7 @@ class Sums:
         for measure, total in zip(self.measures, totals, strict=True):
             if (stated := measure.stated[at]) and measure.agrees(stated, total, parts):
                 hits += 1
-                some = [value for value in measure.values[span.start : span.stop][:50] if value]
+                some = [value for value in measure.values[span.start : span[:50].stop] if value]
                 if some and stated not in some:
                     evidence = digits(stated) - 0.7 - (not math.isclose(stated, total))
                     share = round(some[0] / stated, 3)
@@ -122,7 +138,9 @@ class Sums:
                         best.span.stop if up else best.span.start
                     ):
                         marks.popitem()
-                    likely = [start for start in likely if start in marks] + [next(reversed(marks))]
+                    while likely[-1] not in marks:
+                        likely.pop()
+                    likely.append(next(reversed(marks)))
             if math.isfinite(key := running[0] / lead.step):
                 by_lead[round(key)] = place
         return found

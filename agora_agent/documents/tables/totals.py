@@ -40,7 +40,7 @@ class Totals:
 
     def covers_all(self, at: int) -> bool:
         span, counted = self.spans[at], self.sums.counted
-        return counted.count(1, span.start, span.stop) == counted.count(1)
+        return counted.find(1, 0, span.start) == counted.find(1, span.stop) == -1
 
     def with_reason(self, *reasons: str) -> list[int]:
         return sorted(at for at, reason in self.skipped.items() if reason in reasons)
@@ -81,10 +81,16 @@ class _Finder:
         self.levels = {at: body.level(at) for at in rows if not self.is_list or body.grid.stated.levels}
         self.formulas = self._formulas()
         self.sure = {at for at, adds in self.formulas.items() if adds}
-        for at in (at for at, label in self.labels.items() if label in (Label.TOTAL, Label.MENTION)):
-            if self._names_in(at) <= (len(self.words) // 3 if at in self.sparse else 0) and (
-                at in self.sparse or self.labels[at] is Label.TOTAL
-            ):
+        if self.is_list and count > SMALL:
+            # A record's description may say anything.
+            ends = {*self.sparse, self.first, self.last}
+            self.labels = {
+                at: label for at, label in self.labels.items() if at in ends or label is Label.TOTAL
+            }
+        for at, label in self.labels.items():
+            is_sparse = at in self.sparse
+            is_named = label is Label.TOTAL or (label is Label.MENTION and is_sparse)
+            if is_named and self._names_in(at) <= len(self.words) // 3 * is_sparse:
                 self.sure.add(at)
 
     def _formulas(self) -> dict[int, bool]:
@@ -143,15 +149,9 @@ class _Finder:
         sums, matches = self._match(skipped, set().union(*kinds))
         # Among many rows, a few equal the sum of their neighbours by chance. Real subtotals all do.
         marked = set().union(*(kind for kind in kinds if len(kind & matches.keys()) * 2 >= len(kind)))
-        marked |= {
-            at for kind in kinds for at in kind & matches.keys() if matches[at].evidence > 3 and at in named
-        }
-        if (
-            len(lone := [*named & matches.keys()]) == 1
-            and matches[lone[0]].evidence < 1
-            and self._names_in(lone[0])
-        ):
-            marked -= {*lone}
+        found = named & matches.keys()
+        marked |= {at for at in found if matches[at].evidence > 3}
+        marked -= {at for at in found if len(found) == 1 and matches[at].evidence < 1 and self._names_in(at)}
         if any(at in matches for kind in kinds for at in kind - marked):
             sums, matches = self._match(skipped, marked)
         doubtful: set[int] = set()
@@ -221,9 +221,9 @@ class _Finder:
         They are proven where they add up to another total.
         """
         lead = sums.measures[0]
-        rows = (
-            [at for at, value in enumerate(lead.values) if value] if self.words and not self.is_list else []
-        )
+        if self.is_list or not self.words:
+            return set(), False
+        rows = [at for at, value in enumerate(lead.values) if value]
         for root in ([], rows[:1], rows[-1:]):
             rest = [at for at in rows if at not in root]
             for heads in filter(None, map(sums.heads, (rest, rest[::-1]))):
@@ -247,7 +247,7 @@ class _Finder:
             totals.doubtful.add(at)
 
     def _is_largest(self, at: int, sums: Sums) -> bool:
-        return any(abs(each.stated[at]) >= max(map(abs, each.values)) > 0 for each in sums.measures)
+        return any(abs(each.stated[at]) >= each.largest > 0 for each in sums.measures)
 
     def _suspects(self, totals: Totals, parents: dict[int, list[int]]) -> set[int]:
         """Rows that look worked out, though the arithmetic does not show it."""
@@ -262,20 +262,7 @@ class _Finder:
             if label is Label.MENTION and is_report and self._is_largest(at, sums)
         }
         found |= {at for at, label in self.labels.items() if label is Label.PART}
-        for at in {self.first, self.last} - totals.skipped.keys():
-            is_named = self.labels.get(at) in _SUM_WORDS or at in self.unnamed
-            if (
-                at in self.unnamed
-                and not self._names_in(at)
-                and at == self.last
-                and self._is_largest(at, sums)
-            ) or (
-                self._is_near_the_sum(
-                    at, sums, 0.2 if is_named else 0.02 if len(sums.measures) > 1 else 0.002
-                )
-                and (is_named or (self.words and not self.is_list and sums.counted.count(1) > 5))
-            ):
-                found.add(at)
+        found |= {at for at in (self.first, self.last) if self._is_like_the_sum(at, sums)}
         for at, parts in parents.items():
             if (
                 at not in totals.skipped
@@ -287,20 +274,19 @@ class _Finder:
         wholes = [span for at, span in totals.spans.items() if len(totals.spans) > 1 or totals.covers_all(at)]
         found = {at for at in found if not any(at in span for span in wholes)}
         # Rows such as VAT, after the last total or between the last two.
-        ends = [
-            at for at in [*totals.skipped, max(self.body.gaps, default=0) - 1] if at > self.last - _LAST_ROWS
-        ]
-        late = (
-            range(min(ends, default=self.last) + 1, self.last + 1)
-            if min(ends, default=0) > self.first
-            else ()
-        )
+        ends = (*totals.skipped, max(self.body.gaps, default=0) - 1)
+        end = min((at for at in ends if at > max(self.first, self.last - _LAST_ROWS)), default=self.last)
+        late = range(end + 1, self.last + 1)
         return found | {at for at in late if at in self.sparse and self._names_in(at) < 2}
 
-    def _is_near_the_sum(self, at: int, sums: Sums, tolerance: float) -> bool:
-        near = [
-            math.isclose(each.stated[at], sum(each.values) - each.values[at], rel_tol=tolerance)
-            for each in sums.measures
-            if each.stated[at]
-        ]
-        return sum(near) * 2 + (at in self.labels) > len(near) > 0 and sums.counted.count(1) > 2
+    def _is_like_the_sum(self, at: int, sums: Sums) -> bool:
+        """Whether the first or the last row comes close to the sum of all others."""
+        if at == self.last and at in self.unnamed and not self._names_in(at) and self._is_largest(at, sums):
+            return True
+        is_named, count = self.labels.get(at) in _SUM_WORDS or at in self.unnamed, sums.counted.count(1)
+        if count < 3 or not (is_named or (self.words and not self.is_list and count > 5)):
+            return False
+        filled = [each for each in sums.measures if each.stated[at]]
+        tolerance = 0.2 if is_named else 0.02 if len(filled) > 1 else 0.002
+        near = sum(math.isclose(m.stated[at], m.total - m.values[at], rel_tol=tolerance) for m in filled)
+        return near * 2 + is_named > len(filled) > 0

@@ -1,7 +1,7 @@
 """Numbers as a spreadsheet shows them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from xml.sax.saxutils import quoteattr
 
@@ -34,7 +34,7 @@ _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _SIGNED = re.compile(r"[-−–(<▼△▲]|[CD][Rr]\b")
 _CURRENCY = re.compile(rf'"[^"]*"|[\\_*].|\[[^\]]*\]|({CURRENCY})')
 _NAMED_CURRENCY = re.compile(rf"\[\$([^-\]]+)|\[[^\]]*\]|_.|({CURRENCY})(?![a-z])")
-_BATCH = 50_000
+_FIXED = re.compile(r"(#,##)?0(?:\.(0{1,4}))?(?![0#?%E.,])")
 _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
@@ -44,29 +44,25 @@ def with_quoted_currency(code: str) -> str:
     return _CURRENCY.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], code)
 
 
-def value_of(number: float, code: str) -> str | None:
-    """As a grid spells it. Only its format says that a number is a date, a duration, or in which currency."""
-    if (currency := _currency_of(code)) is not None:
-        return f"{EXACT}{number + 0.0:.15g}{currency}"
-    if is_date(code) or number > 10_000:
-        return iso_date(number)
-    is_clock = 0 <= number < 1 and "[h" not in code.lower() and "h" in _LITERALS.sub("", code).lower()
-    return time_value(number * 86_400, is_clock=is_clock)
+def values_of(code: str, numbers: Sequence[float]) -> Sequence[str | None]:
+    """As a grid spells them. Only the format says that they are dates, durations, or in which currency."""
+    if is_date(code):
+        return [*map(iso_date, numbers)]
+    if is_time(code):
+        has_hours = "[h" not in code.lower() and "h" in _LITERALS.sub("", code).lower()
+        return [
+            iso_date(n) if n > 10_000 else time_value(n * 86_400, is_clock=has_hours and 0 <= n < 1)
+            for n in numbers
+        ]
+    signs = ("".join(found).strip() for found in _NAMED_CURRENCY.findall(code.replace("\\", "")))
+    currency = next((f" {sign}" for sign in signs if sign), "")
+    return [f"{EXACT}{number:.15g}{currency}" for number in numbers]
 
 
 def time_value(seconds: float, *, is_clock: bool) -> str:
     minutes, second = divmod(round(abs(seconds), 3), 60)
     text = f"{'-' * (seconds < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{second:06.3f}"
     return EXACT * (not is_clock) + text.removesuffix(".000")
-
-
-@lru_cache(maxsize=1024)
-def _currency_of(code: str) -> str | None:
-    """With a space before it. None for a date or a time."""
-    if is_date(code) or is_time(code):
-        return None
-    signs = ("".join(found).strip() for found in _NAMED_CURRENCY.findall(code.replace("\\", "")))
-    return next((f" {sign}" for sign in signs if sign), "")
 
 
 @lru_cache(maxsize=1024)
@@ -80,18 +76,45 @@ def is_time(code: str) -> bool:
     return not is_date(code) and bool(set(_LITERALS.sub("", code).lower()) & set("hs"))
 
 
-def as_shown(cells: Collection[Formatted]) -> dict[Formatted, str]:
+def shown_as(code: str, numbers: Sequence[float]) -> list[str]:
+    if is_date(code) or is_time(code):
+        texts = [date_as_shown(number, code) for number in numbers]
+    elif fixed := _fixed(code):
+        signs, scale = fixed
+        # Python rounds a half to the even digit, and a spreadsheet rounds it up.
+        texts = [
+            signs[n < 0](abs(n)) if 1 <= abs(n) < 1e9 and not 0.49 < n * scale % 1 < 0.51 else None
+            for n in numbers
+        ]
+    else:
+        return _by_anydoc(code, numbers)
+    others = iter(_by_anydoc(code, [number for number, text in zip(numbers, texts, strict=True) if not text]))
+    return [text or next(others) for text in texts]
+
+
+@lru_cache(maxsize=1024)
+def _fixed(code: str) -> tuple[list[Callable[[float], str]], int] | None:
+    """For a format that only puts words around a fixed number of decimals. Examples show which words."""
+    digits = _FIXED.search(code)
+    if not digits or re.search(r"\[[<>=]|[{}]", code):
+        return None
+    places, examples = len(digits[2] or ""), (1234567.0, -1234567.0, 1.0, -1.0)
+    spec = f"{',' * bool(digits[1])}.{places}f"
+    texts = zip(examples, _by_anydoc(code, examples), strict=True)
+    found = [text.replace(format(abs(n), spec), f"{{:{spec}}}") for n, text in texts]
+    is_such = found[:2] == found[2:] and all(
+        each.count("{") == 1 and not re.search(r"\}\S?\d", each) for each in found
+    )
+    return ([each.format for each in found[:2]], 10**places) if is_such else None
+
+
+def _by_anydoc(code: str, numbers: Sequence[float]) -> list[str]:
     """anydoc knows Excel's format codes, but takes only files. So the numbers go to it as a workbook."""
-    moments = [cell for cell in cells if is_date(cell[1]) or is_time(cell[1])]
-    texts = {cell: text for cell in moments if (text := date_as_shown(*cell))}
-    wanted = [cell for cell in cells if cell not in texts]
-    for start in range(0, len(wanted), _BATCH):
-        batch = wanted[start : start + _BATCH]
-        table = _ESCAPE.sub(r"\1", anydoc.to_markdown_bytes(_workbook(batch), "xlsx"))
-        lines = table.partition("| x |\n")[2].removeprefix("| --- |\n").split("\n")
-        for cell, line in zip(batch, lines[:-2], strict=True):
-            texts[cell] = _with_its_meaning(line[1:-1].strip(), cell[0], cell[1])
-    return texts
+    if not numbers:
+        return []
+    table = _ESCAPE.sub(r"\1", anydoc.to_markdown_bytes(_workbook(code, numbers), "xlsx"))
+    lines = table.partition("| x |\n")[2].removeprefix("| --- |\n").split("\n")[:-2]
+    return [_with_its_meaning(line[1:-1].strip(), n, code) for n, line in zip(numbers, lines, strict=True)]
 
 
 def _with_its_meaning(text: str, number: float, code: str) -> str:
@@ -108,14 +131,9 @@ def signed(text: str, number: float) -> str:
     return f"-{text}" if number < 0 and not _SIGNED.search(text) and re.search("[1-9]", text) else text
 
 
-def _workbook(cells: list[Formatted]) -> bytes:
-    styles = {code: index for index, code in enumerate(dict.fromkeys(code for _, code in cells), 1)}
-    codes = "".join(
-        f'<numFmt numFmtId="{n + 200}" formatCode={quoteattr(code)}/>' for code, n in styles.items()
-    )
-    uses = "".join(f'<xf numFmtId="{n + 200}"/>' for n in styles.values())
+def _workbook(code: str, numbers: Sequence[float]) -> bytes:
     edge = '<row><c t="str"><v>x</v></c></row>'
-    rows = "".join([f'<row><c s="{styles[code]}"><v>{number!r}</v></c></row>' for number, code in cells])
+    rows = "".join([f'<row><c s="1"><v>{number!r}</v></c></row>' for number in numbers])
 
     def links(**targets: str) -> str:
         listed = "".join(
@@ -130,8 +148,8 @@ def _workbook(cells: list[Formatted]) -> bytes:
             "xl/_rels/workbook.xml.rels": links(worksheet="sheet.xml", styles="styles.xml"),
             "xl/workbook.xml": f'<workbook {_MAIN} xmlns:r="{_RELATIONSHIPS}"><sheets>'
             '<sheet name="a" sheetId="1" r:id="worksheet"/></sheets></workbook>',
-            "xl/styles.xml": f"<styleSheet {_MAIN}><numFmts>{codes}</numFmts>"
-            f'<cellXfs><xf numFmtId="0"/>{uses}</cellXfs></styleSheet>',
+            "xl/styles.xml": f'<styleSheet {_MAIN}><numFmts><numFmt numFmtId="200" formatCode={quoteattr(code)}/>'
+            '</numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="200"/></cellXfs></styleSheet>',
             "xl/sheet.xml": f"<worksheet {_MAIN}><sheetData>{edge}{rows}{edge}</sheetData></worksheet>",
         }
     )

@@ -77,13 +77,13 @@ def _points(series: Element, role: str) -> list[str]:
     code = holder.findtext(".//{*}formatCode")
     if code is None:
         return values
-    from agora_agent.documents.readers.office.number_formats import as_shown, is_date
+    from agora_agent.documents.readers.office.number_formats import is_date, shown_as
 
     numbers = {text: float(text) for text in values if text and not text.startswith("#")}
     if not is_date(code) and "%" not in code:
         return [shown(numbers.get(text, text)) for text in values]
-    texts = as_shown({(number, code) for number in numbers.values()})
-    return [texts[numbers[text], code] if text in numbers else text for text in values]
+    texts = dict(zip(numbers, shown_as(code, [*numbers.values()]), strict=True))
+    return [texts.get(text, text) for text in values]
 
 
 def _level(holder: Element) -> list[str]:

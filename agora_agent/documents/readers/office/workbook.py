@@ -1,6 +1,7 @@
 """Sheets, whatever file they came from, as text and as grids to query."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -11,9 +12,10 @@ from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, P
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import asides
 from agora_agent.documents.readers.office.date_formats import order_of
-from agora_agent.documents.readers.office.number_formats import Formatted, as_shown, value_of
+from agora_agent.documents.readers.office.number_formats import Formatted, shown_as, values_of
 from agora_agent.documents.readers.symbols import in_unicode, is_symbolic
 from agora_agent.documents.refusals import page_list, too_much_text
+from agora_agent.documents.tables.facts import shown
 from agora_agent.documents.tables.grid import (
     EXACT,
     STRUCK,
@@ -215,38 +217,53 @@ class Sheet:
             rules = "; ".join(rule[:150] for rule in self.rules[:5]) + "; and more" * (len(self.rules) > 5)
             yield f"Colours that follow from a rule are not given for each cell: {rules}."
 
+    def add_columns(self, numbers: Iterable[int], columns: dict[int, list[Cell]]) -> None:
+        """Many rows at once, where a reader has them by column."""
+        self._pack()
+        self._grid.numbers.extend(numbers)
+        self._store(columns)
+
     def _pack(self) -> None:
         rows, self._rows, self._waiting = self._rows, [], 0
-        places = set().union(*rows)
-        self.workbook.count(len(rows) * len(places))
-        self._counted += len(rows) * len(places)
-        columns: dict[int, list[Any]] = {at: [row.get(at, "") for row in rows] for at in places}
+        self.workbook.check(len(rows) * len(places := set().union(*rows)))
+        self._store({at: [row.get(at, "") for row in rows] for at in places})
+
+    def _store(self, columns: dict[int, list[Cell]]) -> None:
+        if count := len(self._grid.numbers) - len(self._grid.typed):
+            spelt = {at: self._spelt(cells) for at, cells in columns.items()}
+            self._counted += count * len(columns)
+            self.workbook.count(count * len(columns), sum(sum(map(len, each)) for each, _ in spelt.values()))
+            self._grid.typed.add_columns({at: texts for at, (texts, _) in spelt.items()}, count)
+            self._grid.values.add_columns({at: values for at, (_, values) in spelt.items()}, count)
+
+    def _spelt(self, cells: list[Any]) -> tuple[list[Any], list[Any]]:
+        """How a column's cells look, and what a query should find in them."""
+        kinds = {*map(type, cells)}
+        if kinds == {str}:
+            return cells, cells
+        if kinds == {float}:
+            return (texts := [f"{cell:.15g}" for cell in cells]), [EXACT + text for text in texts]
         if len(self._texts) > _KEPT_LOOKS:
             self._texts, self._values = {}, {}
-        self._learn(
-            {cell for cell in {*chain(*columns.values())} - self._texts.keys() if type(cell) is not str}
-        )
-        typed = _spelt(columns, self._texts)
-        self.workbook.count(0, sum(map(len, chain(*typed.values()))))
-        if rows:
-            self._grid.typed.add_columns(typed, len(rows))
-            self._grid.values.add_columns(_spelt(columns, self._values), len(rows))
-
-    def _learn(self, cells: set[Cell]) -> None:
-        """How each cell that is not plain text looks, and what a query should find in it."""
-        for cell in cells:
-            if isinstance(cell, float):
-                self._texts[cell] = text = f"{cell + 0.0:.15g}"
-                self._values[cell] = EXACT + text
+        by_code = defaultdict(list)
+        for cell in {*cells}.difference(self._texts):
+            if isinstance(cell, tuple):
+                by_code[cell[1]].append(cell)
+            elif isinstance(cell, float):
+                self._texts[cell], self._values[cell] = (text := shown(cell)), EXACT + text
             elif isinstance(cell, Displayed):
-                self._texts[cell], self._values[cell] = (
-                    cell.text,
-                    cell.text if is_code(cell.text) and cell.text[0] == "0" else cell.value,
-                )
-        for cell, text in as_shown([cell for cell in cells if isinstance(cell, tuple)]).items():
-            is_padded = text[0] == "0" and is_code(text)
-            self._texts[cell], self._values[cell] = text, text if is_padded else value_of(*cell) or text
-            self._codes.add(cell[1])
+                self._learn([cell], [cell.text], [cell.value])
+        for code, alike in by_code.items():
+            numbers = [number for number, _ in alike]
+            self._learn(alike, shown_as(code, numbers), values_of(code, numbers))
+        self._codes.update(by_code)
+        return [*map(self._texts.get, cells, cells)], [*map(self._values.get, cells, cells)]
+
+    def _learn(self, cells: Sequence[Cell], texts: list[str], values: Sequence[str | None]) -> None:
+        for cell, text, value in zip(cells, texts, values, strict=True):
+            self._texts[cell] = text
+            # A format can give a postcode its leading zeros.
+            self._values[cell] = text if not value or (text[0] == "0" and is_code(text)) else value
 
 
 class _Numbered(Sequence[Sequence[str]]):
@@ -265,10 +282,6 @@ class _Numbered(Sequence[Sequence[str]]):
 
     def __iter__(self) -> Iterator[Sequence[str]]:
         return chain([self._header], map(add, zip(map(str, self._grid.numbers)), self._grid.typed))
-
-
-def _spelt(columns: dict[int, list[Any]], spellings: dict[Any, str]) -> dict[int, list[Any]]:
-    return {at: [*map(spellings.get, cells, cells)] for at, cells in columns.items()}
 
 
 def _with_box(box: str, cell: Cell | None) -> str:

@@ -7,7 +7,7 @@ an XML parser needs, and lxml gets whatever is unusual.
 import codecs
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
 from itertools import chain
 from typing import IO
@@ -24,8 +24,10 @@ _TOKENS = r"""(?sx)<{0}(?:
   | c\b(?:\ r="([A-Z]++)\d++")?+((?:[^>/]++|/(?!>))*+)(?:/>|>
     (<{0}f\b[^>]*+>(?:(?<!/>)[^<]*+</{0}f>)?+)?+
     (?:<{0}(?:v|is><{0}t)>([^<&]*+)</{0}(?:v|t></{0}is)>|(.*?))</{0}c>))"""
+Token = tuple[str, str, str, str, str, str]
 _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*["']([^"']*)""")
 _FORMULA = re.compile(r"<(?:\w+:)?f\b([^>]*)>((?<!/>)[^<]*)?")
+_MARKED_ROW = ('hidden="1', 'hidden="t', 'outlineLevel="1', 'outlineLevel="2')
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 
 
@@ -42,7 +44,8 @@ class SheetXml:
             resolve_entities=False, remove_comments=True, remove_pis=True, encoding="utf-8"
         )
 
-    def tokens(self) -> Iterator[list[tuple[str, str, str, str, str, str]]]:
+    def pieces(self) -> Iterator[str]:
+        """The XML of the rows, some thousands at a time."""
         text = ""
         while not (start := _START.search(text, max(0, len(text) - _PIECE_BYTES * 2))) and (
             piece := next(self._pieces, "")
@@ -53,16 +56,32 @@ class SheetXml:
             return
         self._outside.append(text[: start.end()])
         self._prefix, text = start[1] or "", text[start.end() :]
-        pattern = re.compile(_TOKENS.format(self._prefix))
         for piece in chain([""], self._pieces):
             text += piece
             end = text.find(f"</{self._prefix}sheetData")
             stop = end if end >= 0 else max(0, text.rfind(f"<{self._prefix}row"))
             whole, text = text[:stop], text[stop:]
-            yield pattern.findall(_COMMENT.sub("", whole) if "<!--" in whole else whole)
+            yield _COMMENT.sub("", whole) if "<!--" in whole else whole
             if end >= 0:
                 break
         self._outside.append(text)
+
+    def tokens(self, piece: str) -> list[Token]:
+        return re.findall(_TOKENS.format(self._prefix), piece)
+
+    def columns_like(self, piece: str, cells: Mapping[str, str]) -> list[tuple[str, ...]] | None:
+        """The rows' numbers, and then each column's values, if all cells have their column's attributes.
+
+        An export's rows are alike, and taking them whole is five times as fast as cell by cell.
+        """
+        if self._prefix or not cells or any(map(piece.__contains__, _MARKED_ROW)):
+            return None
+        pattern = "".join(
+            rf'(?:<c r="{letters}\d++"{re.escape(own)}(?:/>|><(?:v|is><t)>([^<&]++)</(?:v|t></is)></c>))?+'
+            for letters, own in cells.items()
+        )
+        rows = re.findall(rf'<row r="(\d++)"[^>]*+>(?=(?:<c [^>]*+(?<=/)>)*+<c ){pattern}</row>', piece)
+        return [*zip(*rows, strict=True)] if len(rows) == piece.count("<row") else None
 
     def rest(self) -> Element:
         """The sheet without its rows, once they are read."""
