@@ -1,6 +1,7 @@
 """OpenDocument spreadsheets. Each cell holds its value and its look."""
 
 import re
+from bisect import bisect, insort
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, odf
@@ -37,6 +38,11 @@ def read(source: Source) -> Parsed:
     return document
 
 
+def _points(length: str) -> float:
+    found = re.match(r"(\d+(?:\.\d+)?)(\w*)", length)
+    return float(found[1]) * {"in": 72, "cm": 28.35, "mm": 2.835}.get(found[2], 1) if found else 0
+
+
 class _Reader:
     def __init__(self, package: Package, workbook: Workbook) -> None:
         self.unread = 0
@@ -51,6 +57,21 @@ class _Reader:
     def _begin_sheet(self) -> None:
         self._sheet, self._row = self._workbook.add_sheet(""), 1
         self._column_styles: list[str | None] = []
+        # In points: where each column ends, where the next row starts, and the boxes that lie on no cell yet.
+        self._edges: list[float] = []
+        self._top = 0.0
+        self._loose: list[tuple[float, float, bool, str]] = []
+
+    def _size(self, element: Element, name: str) -> float:
+        return _points(self._properties.get(element.get(_TABLE + "style-name"), {}).get(name, ""))
+
+    def _place_boxes(self, rows: range, height: float) -> None:
+        bottom = self._top + height * len(rows)
+        while self._loose and height and self._loose[0][0] < bottom:
+            down, across, is_checked, label = self._loose.pop(0)
+            row = rows.start + int((down - self._top) / height)
+            self._sheet.add_box(row, bisect(self._edges, across), is_checked, label)
+        self._top = bottom
 
     def take(self, element: Element) -> None:
         sheet, is_hidden = self._sheet, element.get(_TABLE + "visibility", "visible") != "visible"
@@ -59,6 +80,7 @@ class _Reader:
                 rows = range(self._row, self._row + int(element.get(_TABLE + "number-rows-repeated", 1)))
                 if level := sum(1 for _ in element.iterancestors(_TABLE + "table-row-group")):
                     sheet.stated.levels[self._row] = level
+                self._place_boxes(rows, self._size(element, "row-height"))
                 cells, styles = self._read_row(element)
                 self._workbook.check(len(rows) * len(cells))
                 for row in rows if cells else rows[: bool(sheet.boxes)]:
@@ -73,6 +95,8 @@ class _Reader:
                 stop = min(start + int(element.get(_TABLE + "number-columns-repeated", 1)), _LAST_COLUMN)
                 sheet.hidden_columns.update(range(start, stop) if is_hidden else ())
                 self._column_styles += [element.get(_TABLE + "default-cell-style-name")] * (stop - start)
+                width, left = self._size(element, "column-width"), max(self._edges[-1:], default=0)
+                self._edges += [left + width * (n + 1) for n in range(stop - start)]
             case "style":
                 self._read_style(element)
             case "checkbox" | "radio":
@@ -95,6 +119,7 @@ class _Reader:
                 sheet.name, sheet.is_hidden = element.get(_TABLE + "name", ""), own.get("display") == "false"
                 for kind in ("header", "footer"):
                     sheet.after += odf.margins(self._package, kind, own.get("master-page-name", ""))
+                sheet.after += [asides.aside(f"Check box: {BOXES[box[2]]} {box[3]}") for box in self._loose]
                 self._begin_sheet()
 
     def _read_style(self, style: Element) -> None:
@@ -102,8 +127,7 @@ class _Reader:
         self._properties[own.get("name")] = own = self._properties.get(own.get("parent-style-name"), {}) | own
         text = own.get("color", "") if own.get("text-underline-style", "none") == "none" else ""
         is_struck = own.get("text-line-through-style", "none") != "none"
-        margin = re.match(r"([\d.]+)(\w*)", own.get("margin-left", ""))
-        indent = round(float(margin[1]) * {"in": 7.2, "cm": 2.8}.get(margin[2], 0.28)) if margin else 0
+        indent = round(_points(own.get("margin-left", "")) / 10)
         colour = colour_of(own.get("background-color", ""), text)
         self._styles[own.get("name")] = Style.of(own.get("font-name", ""), colour, is_struck, indent)
 
@@ -172,7 +196,8 @@ class _Reader:
     def _read_shape(self, shape: Element, column: int | None) -> None:
         if box := self._boxes.get(shape.get(DRAW + "control", "")):
             if column is None:
-                self._sheet.after.append(asides.aside(f"Check box: {BOXES[box[0]]} {box[1]}"))
+                left, top, height = (_points(attribute(shape, name)) for name in ("x", "y", "height"))
+                insort(self._loose, (top + height / 2, left + height / 2, *box))
             else:
                 self._sheet.add_box(self._row, column, *box)
             return

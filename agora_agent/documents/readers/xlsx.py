@@ -89,6 +89,38 @@ def _unescaped(text: str) -> str:
     return (_ESCAPED.sub(character, text) if "_x" in text else text) if text.strip() else ""
 
 
+def _read_boxes(package: Package, part: str, sheet: Sheet) -> None:
+    # Excel writes such a drawing with HTML's <br>, which is not XML.
+    parser = etree.XMLParser(resolve_entities=False, recover=True)
+    drawings = (package.read(each).replace(b"<br>", b" ") for each in package.linked(part, "vmlDrawing"))
+    roots = [root for each in drawings if each and (root := etree.fromstring(each, parser)) is not None]
+    boxes = [
+        box
+        for root in roots
+        for box in root.iter("{*}ClientData")
+        if box.get("ObjectType") in ("Checkbox", "Radio")
+    ]
+    states = [box.findtext("{*}Checked", "").strip() == "1" for box in boxes]
+    # LibreOffice saves the state only with the control's properties.
+    controls = map(package.xml, sorted(package.linked(part, "ctrlProp"), key=lambda name: (len(name), name)))
+    saved = [
+        each.get("checked") == "Checked"
+        for each in controls
+        if each.get("objectType") in ("CheckBox", "Radio")
+    ]
+    for box, is_checked in zip(
+        boxes, states if any(states) or len(saved) != len(boxes) else saved, strict=True
+    ):
+        if len(anchor := [*map(int, re.findall(r"\d+", box.findtext("{*}Anchor", "")))]) == 8:
+            top, bottom = (anchor[at] + min(1, anchor[at + 1] / _ROW_PIXELS) for at in (2, 6))
+            label = " ".join(
+                str(text)
+                for each in box.itersiblings("{*}textbox", preceding=True)
+                for text in each.itertext()
+            )
+            sheet.add_box(int((top + bottom) / 2) + 1, anchor[0], is_checked, " ".join(label.split()))
+
+
 class _Kind(NamedTuple):
     """What a cell's attributes say."""
 
@@ -135,8 +167,7 @@ class _Reader:
         return _unescaped(text)
 
     def read(self, part: str, sheet: Sheet) -> None:
-        for drawing in self._package.linked(part, "vmlDrawing"):
-            self._read_boxes(drawing, sheet)
+        _read_boxes(self._package, part, sheet)
         with self._package.open(part) as file:
             self._read_rows(xml := SheetXml(file), sheet)
             root = xml.rest()
@@ -260,23 +291,6 @@ class _Reader:
             return f"{found[1]}{letters}{found[3]}{int(found[4]) + (0 if found[3] else row - first_row)}"
 
         return "=" + _REFERENCE.sub(moved, text)
-
-    def _read_boxes(self, part: str, sheet: Sheet) -> None:
-        # Excel writes this part with HTML's <br>, which is not XML.
-        parser = etree.XMLParser(resolve_entities=False, recover=True)
-        root = etree.fromstring(self._package.read(part).replace(b"<br>", b" ") or b"<xml/>", parser)
-        for shape in () if root is None else root.iter("{*}shape"):
-            control = shape.find("{*}ClientData")
-            if control is not None and control.get("ObjectType") in ("Checkbox", "Radio"):
-                column, _, top, above, _, _, bottom, below = map(
-                    int, re.findall(r"\d+", control.findtext("{*}Anchor") or "0 " * 8)
-                )
-                middle = (
-                    top + bottom + (min(above, _ROW_PIXELS) + min(below, _ROW_PIXELS)) / _ROW_PIXELS
-                ) / 2
-                label = " ".join(str(text) for box in shape.iterfind("{*}textbox") for text in box.itertext())
-                is_checked = control.findtext("{*}Checked", "").strip() == "1"
-                sheet.add_box(int(middle) + 1, column, is_checked, " ".join(label.split()))
 
     def _read_rules(self, root: Element, sheet: Sheet) -> None:
         for ranges in root.iterfind("{*}conditionalFormatting"):

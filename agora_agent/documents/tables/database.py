@@ -55,9 +55,9 @@ class Relation:
     # Each column's SQL type, and the member that holds its cells.
     columns: dict[str, tuple[str, str]]
     batches: Batches
+    files: Sequence[QueryFile] = ()
     # Of a stored table, unless this is its cells as typed.
     table: Table | None = None
-    file: QueryFile | None = None
     apart: Callable[[], str] = str
     # The other names that a column answers to, which `*` does not list.
     aliases: dict[str, str] = field(default_factory=dict)
@@ -94,7 +94,7 @@ class Database:
             for index, table in enumerate(archive.tables):
                 for name in file.names_of(table):
                     yield name, partial(_stored, archive, index, file)
-                    yield name + AS_TYPED, partial(_as_typed, archive, index)
+                    yield name + AS_TYPED, partial(_as_typed, archive, index, file)
                 facts.append((file.names_of(table)[0], table))
         yield COLUMNS_TABLE, partial(_columns, facts)
         yield "lines", partial(_lines, [file for file in files if file.text])
@@ -138,6 +138,10 @@ class Database:
             relation, names = self.relations[node["function_data"]["table"]], node["names"]
             read = {names[each["index"]] for each in node["column_indexes"] if each["index"] < len(names)}
             relation.used = read | (relation.used or set())
+
+    def files_read(self) -> tuple[str, ...]:
+        read = (relation for relation in self.relations.values() if relation.used is not None)
+        return tuple(dict.fromkeys(file.name for relation in read for file in relation.files))
 
     def load(self, fold: Callable[[str], str]) -> None:
         """`fold` is applied to all text."""
@@ -208,13 +212,13 @@ def _stored(archive: Archive, index: int, file: QueryFile) -> Relation:
         alias: min(names) for alias, names in meanings.items() if len(names) == 1 and alias not in taken
     }
     return Relation(
-        columns, partial(archive.batches, index), table, file, partial(archive.apart, index), aliases
+        columns, partial(archive.batches, index), [file], table, partial(archive.apart, index), aliases
     )
 
 
-def _as_typed(archive: Archive, index: int) -> Relation:
+def _as_typed(archive: Archive, index: int, file: QueryFile) -> Relation:
     columns = {name: ("VARCHAR", f"typed {at}") for at, name in enumerate(archive.typed_names[index])}
-    return Relation({ROW: ("BIGINT", ROWS)} | columns, partial(archive.batches, index))
+    return Relation({ROW: ("BIGINT", ROWS)} | columns, partial(archive.batches, index), [file])
 
 
 def _columns(tables: Sequence[tuple[str, Table]]) -> Relation:
@@ -242,7 +246,7 @@ def _lines(files: Sequence[QueryFile]) -> Relation:
                 yield [SEPARATOR.join(batch[member]) for member in members]
 
     kinds = {"file": "VARCHAR", "page": "BIGINT", "line": "BIGINT", "text": "VARCHAR"}
-    return Relation({name: (kind, name) for name, kind in kinds.items()}, batches)
+    return Relation({name: (kind, name) for name, kind in kinds.items()}, batches, files)
 
 
 def _lines_of(file: QueryFile) -> Iterator[dict[str, list[str]]]:

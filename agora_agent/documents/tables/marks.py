@@ -59,10 +59,10 @@ def telling_marks(body: Body) -> dict[Mark, set[Place]]:
             if marked and (mark == STRUCK or not is_whole):
                 found[mark] |= {(at, column) for at in marked}
     orders = [{at: index for index, at in enumerate(rows.values())}, {at: n for n, at in rows.items()}]
-    return {mark: cells for mark, cells in found.items() if not _is_banding(mark, cells, orders)}
+    return {mark: cells for mark, cells in found.items() if not is_banding(mark, cells, orders)}
 
 
-def _is_banding(mark: Mark, cells: set[Place], orders: list[dict[int, int]]) -> bool:
+def is_banding(mark: Mark, cells: set[Place], orders: list[dict[int, int]]) -> bool:
     """Two or three rows can be every other one by chance, and then only a sober colour is taken for it."""
     rows = {at for at, _ in cells}
     if mark == STRUCK or len(rows) < (2 if mark in ("grey", "blue") else 4):

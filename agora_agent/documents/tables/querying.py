@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 import duckdb
@@ -56,20 +55,16 @@ def query(
             if fold is not str:
                 rows = [tuple(map(_with_final_sigma, row)) for row in rows]
             outputs, said = make_outputs(columns, rows, save_as, chart)
-            result = QueryResult(
-                columns, first := _first(rows, max_rows), len(first) < len(rows), outputs=outputs
-            )
             with cpu_limit(QUERY_SECONDS):
-                notes = sorted(
-                    dict.fromkeys(_notes(database, rows[: max_rows + 1], literals)),
-                    key=lambda note: not note.startswith(CHECK),
-                )
+                notes = [*dict.fromkeys(_notes(database, rows[: max_rows + 1], literals))]
         except (duckdb.OutOfMemoryException, MemoryError):
             raise QueryError("The query needs too much memory. Filter or aggregate earlier.") from None
         except duckdb.Error as error:
             raise QueryError(_advice(str(error), database, files)) from None
-    return replace(
-        result, notes=(*notes, *said), hints=tuple(dict.fromkeys(_hints(database, files, bool(notes))))
+    notes.sort(key=lambda note: not note.startswith(CHECK))
+    hints, first = tuple(dict.fromkeys(_hints(database, bool(notes)))), _first(rows, max_rows)
+    return QueryResult(
+        columns, first, len(first) < len(rows), (*notes, *said), hints, outputs, database.files_read()
     )
 
 
@@ -144,36 +139,38 @@ def _notes(database: Database, rows: list[tuple[Any, ...]], literals: list[str])
 
 def _changes_without(check: Check, name: str, database: Database, rows: list[tuple[Any, ...]]) -> bool:
     database.show(name, check.rows)
-    others = _run(database, max(len(rows) - 1, 1))[1]
-    database.show(name)
-    return sorted(map(repr, others)) != sorted(map(repr, rows))
+    try:
+        return sorted(map(repr, _run(database, max(len(rows) - 1, 1))[1])) != sorted(map(repr, rows))
+    except duckdb.Error:
+        return True
+    finally:
+        database.show(name)
 
 
-def _hints(database: Database, files: Sequence[QueryFile], has_notes: bool) -> Iterator[str]:
+def _hints(database: Database, has_notes: bool) -> Iterator[str]:
     read = [*_read(database)]
     for name, relation, table, _ in read:
-        assert relation.file
+        (file,) = relation.files
         for alias in sorted((relation.used or set()) & relation.aliases.keys() - {"_row"}):
             yield f"{identifier(alias)} is the column {identifier(relation.aliases[alias])}."
         if has_notes:
             yield (
                 f"{identifier(name + '_as_typed')} has every row as typed. In both, _row is the row's number."
             )
-        tables = database.archives[relation.file.name].tables
+        tables = database.archives[file.name].tables
         others = [each for each in tables if not any(each is other[2] for other in read)]
         if others and (table.is_data or any(other.name.startswith(f"{table.name}_") for other in others)):
-            names = [identifier(relation.file.names_of(each)[0]) for each in others]
+            names = [identifier(file.names_of(each)[0]) for each in others]
             yield f"This query did not read the file's other tables: {listed(names, 10)}."
-    lines = database.relations.get("lines")
-    if lines and not lines.table and lines.used is not None and "file" not in lines.used and len(files) > 1:
-        yield (
-            f"lines holds {sum(bool(file.text) for file in files)} files. Filter by its column file "
-            "to count one."
-        )
+    for relation in database.relations.values():
+        if len(relation.files) > 1 and relation.used is not None and "file" not in relation.used:
+            yield f"lines holds {len(relation.files)} files. To count one, filter by its column file."
 
 
 def _advice(message: str, database: Database, files: Sequence[QueryFile]) -> str:
     message = re.split(r"\n\s*(?:Candidate functions|LINE \d)", message)[0].strip()
+    # DuckDB takes an unknown name that ends as a file's does for a path.
+    message = re.sub(r"Cannot access file (.*) - file system .*", r"The table \1 does not exist.", message)
     advice = next((advice for said, advice in _ADVICE.items() if re.search(said, message)), "")
     described = [
         f"{identifier(file.names_of(table)[0])} "

@@ -59,6 +59,8 @@ class QueryResult:
     # For whoever writes the next query.
     hints: tuple[str, ...] = ()
     outputs: tuple[Output, ...] = ()
+    # The names of the files that it read.
+    files: tuple[str, ...] = ()
 
     def as_text(self, *, max_chars: int = 12_000) -> str:
         """A Markdown table, then what was left out and how to get it, then the notes."""

@@ -42,8 +42,11 @@ def query_table(
         chart: To give the person a chart. The first column is the axis, and the others are series.
     """
     main = context.named(file) if file else None
-    files = context.files.reopened(_wanted(context, sql, main))
-    notes: list[str] = []
+    wanted = _wanted(context, sql, main)
+    files = context.files.reopened(wanted[-_MAX_FILES:])
+    notes = [f"{CHECK}Only {_MAX_FILES} of the {len(wanted):,} files were read. Name the others."] * (
+        len(wanted) > len(files)
+    )
     with ExitStack() as stack:
         readable = []
         for each in files:
@@ -54,30 +57,25 @@ def query_table(
                 if (main and each.name == main.name) or mentions(sql, each.name):
                     raise
                 notes += [f"{CHECK}The lines of a file are missing. {failure.message}"] * reads_lines(sql)
-        with_tables = [each for each in readable if each.contents.tables]
-        candidates = [each for each in readable if each.name == main.name] if main else with_tables
-        if main and not with_tables and not reads_lines(sql):
+        mains = [each for each in readable if (each.name == main.name if main else each.contents.tables)]
+        if main and not any(each.contents.tables for each in readable) and not reads_lines(sql):
             raise ToolFailed(f"{main.name} holds no table. Use read_file or search_files, or query `lines`.")
-        title = (
-            ", ".join(each.name for each in (readable if reads_lines(sql) else with_tables)[:3]) or "query"
-        )
         try:
-            only = candidates[0] if len(candidates) == 1 else None
+            only = mains[0] if len(mains) == 1 else None
             result = queries.query(readable, sql, main=only, save_as=save_as or "", chart=chart)
         except QueryError as error:
             names = listed([identifier(each.name) for each in context.files.by_id.values()][::-1], 20)
             said = cut_to_tokens(f"{error}\nThe files are {names}.", context.limit // 2, context.count)
-            raise ToolFailed(delimited(title, said)) from None
+            raise ToolFailed(delimited(file or "query", said)) from None
         except Exception as error:
             raise ToolFailed(
-                f"{title}: {context.files.explain(files[0], error).reason}" if files else "Try again."
+                context.files.explain(files[0], error).reason if files else "Try again."
             ) from None
-    queried = {each.name for each in (readable if reads_lines(sql) else with_tables)}
-    sources = [source_of(each, "excerpts") for each in files if each.name in queried]
+    sources = [source_of(each, "excerpts") for each in files if each.name in result.files]
     notes += _without_text(files) if reads_lines(sql) else ()
     result = replace(result, notes=(*notes, *result.notes))
     return ToolReturn(
-        delimited(title, _fitted(result, context)),
+        delimited(listed(result.files, 3) or "query", _fitted(result, context)),
         content=[
             BinaryContent(each.data, media_type=each.content_type, identifier=each.name)
             for each in result.outputs
@@ -88,13 +86,11 @@ def query_table(
 
 
 def _wanted(context: ToolContext, sql: str, main: ThreadFile | None) -> list[ThreadFile]:
-    """The files that the query may read. With none named, `data` is the only table that there is."""
+    """The files that the query may read, the surest last. With no `file`, any of them may be `data`."""
     files = [f for f in context.files.by_id.values() if f.kind != "image" or f.media.text_chars is not None]
     named = [file for file in files if file is not main and queries.may_read(sql, file.name)]
     wanted = [*named, main] if main else files if not named or mentions(sql, DATA) else named
-    if len(wanted) > _MAX_FILES:
-        raise ToolFailed(f"One query can read {_MAX_FILES} files. Name those that you need.")
-    return wanted
+    return sorted(wanted, key=lambda file: file is main or mentions(sql, file.name))
 
 
 def _without_text(files: Sequence[ThreadFile]) -> Iterator[str]:

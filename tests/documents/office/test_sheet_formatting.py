@@ -57,13 +57,15 @@ def test_colours_and_strikes_are_given_and_can_be_left_out(read):
 def test_an_open_document_sheets_colours_boxes_and_links(read):
     def row(*cells, style=""):
         own = style and f' table:style-name="{style}"'
-        return f"<table:table-row>{''.join(f'<table:table-cell{own}>{cell}</table:table-cell>' for cell in cells)}</table:table-row>"
+        inner = "".join(f"<table:table-cell{own}>{cell}</table:table-cell>" for cell in cells)
+        return f"<table:table-row>{inner}</table:table-row>"
 
     def words(*texts):
         return [f"<text:p>{text}</text:p>" for text in texts]
 
     body = (
-        '<table:table table:name="S"><office:forms><checkbox id="c1" current-state="checked" label="Paid"/></office:forms>'
+        '<table:table table:name="S">'
+        '<office:forms><checkbox id="c1" current-state="checked" label="Paid"/></office:forms>'
         '<table:table-column table:default-cell-style-name="bad" table:number-columns-repeated="3"/>'
         + row(*words("Name", "n", "Done"), style="plain")
         + row(*words("Ann", "1", "no"))
@@ -75,7 +77,8 @@ def test_an_open_document_sheets_colours_boxes_and_links(read):
         + "</table:table>"
     )
     styles = (
-        '<style:style style:name="red"><style:table-cell-properties background-color="#ffcccc"/></style:style>'
+        '<style:style style:name="red">'
+        '<style:table-cell-properties background-color="#ffcccc"/></style:style>'
         '<style:style style:name="bad" style:parent-style-name="red"/>'
     )
 

@@ -93,7 +93,10 @@ def test_a_broken_line_of_records_is_named(csv):
 
 
 def test_parquet(csv, tmp_path):
-    rows = "SELECT range AS n, 1.25::DECIMAL(9, 2) AS price, DATE '2024-03-04' AS day, '007' AS code FROM range(3)"
+    rows = (
+        "SELECT range AS n, 1.25::DECIMAL(9, 2) AS price, DATE '2024-03-04' AS day, '007' AS code "
+        "FROM range(3)"
+    )
     duckdb.execute(f"COPY ({rows}) TO '{tmp_path / 'made'}' (FORMAT parquet)")
     data = (tmp_path / "made").read_bytes()
 

@@ -148,7 +148,8 @@ def _workbook(code: str, numbers: Sequence[float]) -> bytes:
             "xl/_rels/workbook.xml.rels": links(worksheet="sheet.xml", styles="styles.xml"),
             "xl/workbook.xml": f'<workbook {_MAIN} xmlns:r="{_RELATIONSHIPS}"><sheets>'
             '<sheet name="a" sheetId="1" r:id="worksheet"/></sheets></workbook>',
-            "xl/styles.xml": f'<styleSheet {_MAIN}><numFmts><numFmt numFmtId="200" formatCode={quoteattr(code)}/>'
+            "xl/styles.xml": f"<styleSheet {_MAIN}><numFmts>"
+            f'<numFmt numFmtId="200" formatCode={quoteattr(code)}/>'
             '</numFmts><cellXfs><xf numFmtId="0"/><xf numFmtId="200"/></cellXfs></styleSheet>',
             "xl/sheet.xml": f"<worksheet {_MAIN}><sheetData>{edge}{rows}{edge}</sheetData></worksheet>",
         }
