@@ -37,8 +37,8 @@ if TYPE_CHECKING:
 
 logger = getLogger("agora_agent")
 
-# Progress is stored after this long, and then whenever the job has run half as long again.
-FIRST_PROGRESS_SECONDS, PROGRESS_GROWTH = 20.0, 1.5
+# Progress is stored after this long, and then whenever the job has run a quarter as long again.
+FIRST_PROGRESS_SECONDS, PROGRESS_GROWTH = 20.0, 1.25
 _MAX_FAILURES_IN_A_ROW = 3
 
 

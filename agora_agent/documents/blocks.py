@@ -63,6 +63,12 @@ class Paragraph(Block):
     text: str
 
 
+class Annotations(Paragraph):
+    """A page's last block: its fields, comments, links and hidden text, which its picture may not show."""
+
+    __slots__ = ()
+
+
 @dataclass(slots=True)
 class Heading(Block):
     text: str

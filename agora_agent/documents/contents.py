@@ -61,6 +61,8 @@ class Section:
     # The number that is printed on the page, where that is another than `number`.
     printed: str = ""
     is_ocr: bool = False
+    # Where a page's annotations start, if it has any. They run to its end.
+    annotations: int = 0
 
     @property
     def has_no_text(self) -> bool:
@@ -142,6 +144,14 @@ class Contents:
         """Whether the file is its tables, as a workbook is and a report with some is not."""
         has_attachments = any(section.kind == "attachment" for section in self.sections)
         return not has_attachments and any(not table.get("place") for table in self.tables)
+
+    @property
+    def off_page(self) -> list[tuple[str, int, int]]:
+        """What a PDF holds besides its printed pages: each stretch's label, start and end."""
+        found = [
+            (f"[On {page.place}]\n", page.annotations, page.end) for page in self.pages if page.annotations
+        ]
+        return found + [("", each.start, each.end) for each in self.sections if each.kind == "attachment"]
 
     def section_at(self, offset: int) -> Section | None:
         """The gap after a section counts as its own."""

@@ -10,6 +10,7 @@ from typing import IO
 from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents.blocks import (
     OPEN,
+    Annotations,
     Block,
     Heading,
     Note,
@@ -146,7 +147,7 @@ def _head_and_body(block: Block) -> tuple[str, str]:
 
 class _Writer:
     def __init__(self, file: IO[bytes]) -> None:
-        self.size = self.chars = 0
+        self.size = self.chars = self._last_block = 0
         self.line = 1
         # The last two characters.
         self.tail = ""
@@ -167,7 +168,8 @@ class _Writer:
         self._add_blocks(part)
         if part.kind:
             place = (part.kind, part.number, one_line(part.name), start, self.size, self.flush() - tokens)
-            self.sections.append(Section(*place, part.look, _printed(part), part.is_ocr))
+            annotations = self._last_block if part.blocks and isinstance(part.blocks[-1], Annotations) else 0
+            self.sections.append(Section(*place, part.look, _printed(part), part.is_ocr, annotations))
         return start
 
     def flush(self) -> int:
@@ -195,7 +197,7 @@ class _Writer:
             self._separate(self._gap if block.verbatim is not None else self._gap or 2)
         if head or body:
             self._gap = 0 if block.verbatim is not None else 2
-        start = self.size
+        start = self._last_block = self.size
         if block.seconds is not None:
             self.times.append((start, block.seconds))
         if isinstance(block, Heading) and (title := one_line(_finished(block.text))):

@@ -196,3 +196,9 @@ def test_a_browsers_rounded_check_box_is_read_but_not_a_legend():
     ticked = b"0 .5 1 rg " + rounded + b"f 1 G 52 704 m 54 701 l 58 707 l S 0 g "
     legend = b"0 .5 1 rg 50 599 10 10 re f 0 g " + at(66, 600, "North")
     assert lines_of(ticked + at(66, 700, "Parking") + legend) == ["☒ Parking", "", "North"]
+
+
+def test_what_is_not_printed_on_a_page_can_be_given_apart():
+    result = extracted(page_with(b"/Subtype/Text/Rect[9 9 20 20]/Contents(Too dear)", content=SEEN))
+    ((label, start, end),) = result.contents.off_page
+    assert label + result.text[start:end] == "[On page 1]\n[Comment] Too dear"

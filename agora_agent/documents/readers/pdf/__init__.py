@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from PIL.Image import Image
 from pypdfium2 import PdfAttachment, PdfDocument, PdfiumError, PdfPage, raw
 
-from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Source
+from agora_agent.documents.blocks import Annotations, Block, Note, Parsed, Part, Source
 from agora_agent.documents.contents import Look, Omission
 from agora_agent.documents.embedded import read_embedded
 from agora_agent.documents.formats import JPEG, PDF
@@ -64,7 +64,7 @@ def _part(source: Source, page: Page, blocks: list[Block], look: Look | None, pr
     if page.is_damaged:
         blocks.append(Note("this page is damaged"))
     elif page.notes:
-        blocks.append(Paragraph("\n".join(page.notes)))
+        blocks.append(Annotations("\n".join(page.notes)))
     elif not page.blocks:
         blocks.append(Note("this page is a picture, with no text" if look else "no text on this page"))
     part = Part([*blocks], "page", page.number, look=look, printed=printed)
