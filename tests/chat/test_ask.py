@@ -1,6 +1,7 @@
 """`ask` gives no answer about a file that the model did not get."""
 
 import io
+from email.message import EmailMessage
 
 import docx
 import pytest
@@ -98,3 +99,12 @@ def test_a_pdf_that_goes_as_its_text_is_read_and_instructions_follow_the_system_
 def test_a_table_that_could_be_queried_is_read(host, alice):
     host.script(ANSWER, TOOLS=True)
     assert read(alice, alice.upload(orders(900), "a.csv")) == Invoice(total=12)
+
+
+def test_an_emails_attachment_that_could_not_be_read(host, alice):
+    host.script(ANSWER)
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "shop@example.com", "Your invoice"
+    mail.set_content("It is attached.")
+    mail.add_attachment(drawn.locked_pdf(), "application", "pdf", filename="invoice.pdf")
+    assert unread(alice, alice.upload(mail.as_bytes(), "a.eml")) == [("a.eml", "incomplete")]

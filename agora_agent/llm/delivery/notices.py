@@ -28,6 +28,8 @@ class Notice:
     tools: tuple[str, ...] = ()
     # The pages of which the model has nothing.
     pages: tuple[int, ...] = ()
+    # A page or an inner file could not be read at all.
+    is_unread: bool = False
 
 
 UNAVAILABLE = Notice("unavailable", "The file is no longer available.", "It is no longer available.")
@@ -108,7 +110,7 @@ def pictures_missed(unit: str, numbers: Sequence[int | None]) -> Notice:
 
 
 def omitted(omission: Omission) -> Notice:
-    return Notice("incomplete", omission.message, omission.message)
+    return Notice("incomplete", omission.message, omission.message, is_unread=omission.is_unread)
 
 
 def guessed_encoding(encoding: str) -> Notice:

@@ -135,7 +135,7 @@ class Delivery:
                 # A model that calls the tools chooses what it reads.
                 is_viewed = "view_file" in tools and any(media_id == each for each, _ in self._shown)
                 return not (is_viewed or ("read_file" in tools and self.has_called_tools))
-            return False
+            return notice.is_unread
 
         attached = (file.plan for file in self._last if not file.plan.is_excerpt)
         if unread := [plan for plan in attached if any(is_unread(plan, each) for each in plan.notices)]:
@@ -153,7 +153,9 @@ class Delivery:
         urls = [part.url for file in self._last for part in file.media]
         if not (is_refusal(error) or (urls and could_not_send(error, has_urls=any(urls)))):
             return False
-        words, is_trial = words_of(getattr(error, "body", "")), self.offers_tools and self.calls_tools is None
+        # Only a server can object to the tools.
+        is_trial = is_refusal(error) and self.offers_tools and self.calls_tools is None
+        words = words_of(getattr(error, "body", ""))
         if retrying := self._fallbacks.advance(self._last, self._unanswered, words, is_trial):
             logger.warning("The provider refused a request, so its files go another way: %s", describe(error))
         return retrying

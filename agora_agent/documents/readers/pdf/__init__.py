@@ -137,7 +137,7 @@ def _page(document: PdfDocument, number: int) -> Page:
 def _omissions(pages: list[Page]) -> list[Omission]:
     omissions = []
     if broken := tuple(page.number for page in pages if page.is_damaged):
-        omissions.append(Omission(f"The PDF is damaged on {page_list(broken)}.", broken))
+        omissions.append(Omission(f"The PDF is damaged on {page_list(broken)}.", broken, is_unread=True))
     if garbled := tuple(page.number for page in pages if page.is_garbled):
         message = f"The text of {page_list(garbled)} may be misread, because of how its letters are stored."
         omissions.append(Omission(message, garbled))
@@ -158,7 +158,9 @@ def _attached(document: PdfDocument, pages: list[Page], source: Source) -> Itera
         try:
             yield read_embedded(source, bytes(attachment.get_data()), name=attachment.get_name())
         except (PdfiumError, UnicodeError):
-            yield Parsed([], [Omission("A file that is attached to the PDF could not be read.")])
+            yield Parsed(
+                [], [Omission("A file that is attached to the PDF could not be read.", is_unread=True)]
+            )
 
 
 def _numbered(document: PdfDocument, number: int) -> PdfPage:
