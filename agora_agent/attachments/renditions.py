@@ -10,6 +10,7 @@ from django.db.models import BooleanField, ExpressionWrapper
 from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import release_connections
 from agora_agent.attachments.background import in_web_request, run_now, wait_for_news
+from agora_agent.attachments.extraction import has_text
 from agora_agent.attachments.rendition_builder import Recipe, attempt, is_open_to_anyone, reopen
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import CeleryExecutor, local_executor, task_executor
@@ -89,8 +90,9 @@ class RenditionSet:
 
     def _to_make_here(self, recipe: Recipe, names: Sequence[str]) -> list[str]:
         to_make = self._to_make(recipe, names)
-        # A host's store is read here, since that may need its answer to this actor.
-        if to_make and recipe.kind == "text" and self._on_celery and self.media.storage:
+        # The task could not ask a host's store for this actor, and it leaves a photo unread.
+        is_for_task = self.media.storage and recipe.kind == "text" and has_text(self.media)
+        if to_make and is_for_task and self._on_celery:
             executor = task_executor()
             if isinstance(executor, CeleryExecutor):
                 if not self._is_sent:

@@ -12,10 +12,11 @@ from PIL import Image
 
 from agora_agent import documents
 from agora_agent.actors import forget_actor
-from agora_agent.attachments import attachment_text, background, delete_attachment, quota
+from agora_agent.attachments import attachment_text, background, delete_attachment, quota, renditions
 from agora_agent.documents import in_worker, refusals
 from agora_agent.documents.workers import pool
 from agora_agent.documents.workers.process import memory_limit
+from agora_agent.execution.executors import CeleryExecutor
 from agora_agent.models import Rendition, UploadPiece
 from agora_agent.stores import MemoryStore, Upload, get_store
 from tests.attachments.helpers import REPORT, code_of, of, sweep
@@ -175,3 +176,12 @@ def test_a_browser_is_not_told_to_keep_a_replaced_file(host, alice, store):
     etag = alice.client.get(path)["ETag"]
     overwrite(media_id, b"new")
     assert body_of(alice.client.get(path, headers={"If-None-Match": etag})) == b"new"
+
+
+def test_a_web_request_does_not_wait_for_celery_to_read_a_photo(alice, monkeypatch):
+    media_id = alice.upload()
+    monkeypatch.setattr(renditions, "in_web_request", lambda: True)
+    monkeypatch.setattr(renditions, "task_executor", CeleryExecutor)
+    monkeypatch.setattr(CeleryExecutor, "enqueue", lambda *args: pytest.fail("No task reads a photo."))
+    photo = of(alice, media_id)
+    assert photo.renditions.get_or_make(photo.text_recipe(), [""])[0].state == "ready"
