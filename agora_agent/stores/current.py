@@ -64,7 +64,8 @@ def upload_limits() -> UploadLimits:
     added: tuple[str, ...] = ()
     if allowed is not None and set(allowed).issuperset(DEFAULT_ACCEPTED_TYPES):
         # A list that only adds to the defaults leaves them converted and read as they were.
-        allowed, added = None, tuple(each for each in allowed if each not in DEFAULT_ACCEPTED_TYPES)
+        added = tuple(each for each in allowed if each not in DEFAULT_ACCEPTED_TYPES)
+        allowed = None
     convertible = settings.convert_content_types
     if convertible is None:
         convertible = CONVERTED_TYPES if allowed is None else ()
