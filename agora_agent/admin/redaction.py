@@ -16,6 +16,8 @@ from agora_agent.models import Message, MessageMedia, ToolCall
 REDACTED = _("Hidden, since it may quote a file that you may not open.")
 # A thread that has called one of these has used files, even if no message carries one.
 _FILE_TOOLS = "read_file|search_files|query_table|view_file|compare_files"
+# What the model writes in these calls is in no transcript, and draws on the files.
+_QUOTING_PURPOSES = ("summary", "search")
 
 
 def may_read_files(
@@ -28,7 +30,7 @@ def may_read_files(
         return media_ids <= visible_cards(request, media_admin, media_ids).keys()
     return not (
         media_ids
-        or event.get("purpose") == "summary"
+        or event.get("purpose") in _QUOTING_PURPOSES
         or re.search(_FILE_TOOLS, json.dumps(event))
         or ToolCall.objects.filter(message__thread=thread_id, name__regex=_FILE_TOOLS).exists()
     )
@@ -38,7 +40,7 @@ def redacted_event(event: Mapping[str, Any], thread_id: UUID) -> dict[str, Any]:
     """Keeps only text that the transcript has too: a result or a summary can be in a message of any role."""
     transcript = {"", *Message.objects.filter(thread=thread_id).values_list("content", flat=True)}
     # A provider's error may repeat the request.
-    quoting = ["error", "output"] if event.get("purpose") == "summary" else ["error"]
+    quoting = ["error", "output"] if event.get("purpose") in _QUOTING_PURPOSES else ["error"]
     redacted = {**event, **{key: str(REDACTED) for key in quoting if event.get(key)}}
     if "sections" in event:
         redacted["sections"] = [_redacted_section(section, transcript) for section in event["sections"]]

@@ -15,6 +15,7 @@ from agora_agent.attachments.access import attachment_forbidden
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.attachments.references import held_by_foreign_keys
 from agora_agent.conf import agent_settings, attachment_settings
+from agora_agent.documents.indexing import INDEX_VERSION
 from agora_agent.errors import AgentError
 from agora_agent.models import Media
 from agora_agent.stores.adapter import StoreAdapter
@@ -38,7 +39,7 @@ class LibraryFile(NamedTuple):
 def prepared_marks() -> tuple[str, str]:
     """What `Media.prepared` holds once today's readers have read a file, and once they have failed to."""
     types = hashlib.sha256(" ".join(sorted(attachment_settings().extractors)).encode()).hexdigest()[:8]
-    read = f"{documents.EXTRACTOR_VERSION} {types}"
+    read = f"{documents.EXTRACTOR_VERSION}.{INDEX_VERSION} {types}"
     return read, f"{read} failed"
 
 

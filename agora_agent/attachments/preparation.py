@@ -10,6 +10,7 @@ from agora_agent._internal.database import release_connections
 from agora_agent.attachments.background import in_web_request, run_ahead, wait_for_news
 from agora_agent.attachments.library import HostFile, Library, granted_file, prepared_marks
 from agora_agent.attachments.renditions import PREPARE_TASK
+from agora_agent.attachments.search_index import index_ahead
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import CeleryExecutor, local_executor, task_executor
 from agora_agent.models import Media
@@ -71,7 +72,11 @@ def prepare_here(media_id: str, deadline: Deadline | None = None) -> str:
         return "It has been deleted."
     (read, failed), failure = prepared_marks(), None
     try:
-        granted_file(row).prepare(deadline or Deadline())
+        file = granted_file(row)
+        # No message shows a model the photo of a `FileField`, so only its words can lead to it.
+        file.needs_ocr = bool(row.origin)
+        file.prepare(deadline or Deadline())
+        index_ahead(file)
     except AgentError as error:
         # Only a turn can download from a store that has no `open`.
         failure = None if error.code == "inventory_unavailable" else error

@@ -90,6 +90,8 @@ def _delete_rows(rows: list[Media]) -> list[Media]:
         for media_id in set(held_by_foreign_keys(list(ids))):
             logger.error("The file %r is deleted, but keeps its row until no key points to it.", media_id)
             ids.remove(media_id)
+        # The lock makes whoever is storing a text's index finish first.
+        Rendition.objects.filter(media__in=ids).update(attempts=0)
         Media.objects.filter(pk__in=ids).only("pk").delete()
         # That waited for any maker in its commit, and did not see what it added.
         Rendition.objects.filter(media__in=ids).delete()

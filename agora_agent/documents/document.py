@@ -2,7 +2,7 @@
 
 import sys
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +15,10 @@ from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section, W
 from agora_agent.documents.excerpts import Excerpt, Reading, read_lines, read_pages
 from agora_agent.documents.fitting import Count
 from agora_agent.documents.formats import PDF
+from agora_agent.documents.indexing import INDEX_VERSION, PASSAGES_SHARD, read_index, shards_of, write_index
 from agora_agent.documents.ocr import Recognition
 from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, overview, tables_of
 from agora_agent.documents.readers import can_draw
-from agora_agent.documents.search import INDEX_VERSION, build_index, search
 from agora_agent.documents.tables import QueryResult, Table
 from agora_agent.documents.tables.results import reads_lines
 from agora_agent.documents.values import Drawn, Region
@@ -28,8 +28,6 @@ from agora_agent.errors import AgentError
 StoredKind = Literal["source", "text", "table", "figure"]
 
 _MAX_HITS = 30
-# A passage that scores less than this share of the best only has its common words.
-_LEAST_SHARE_OF_BEST = 0.2
 _KEPT_READS = 64
 
 
@@ -135,13 +133,26 @@ class Document:
         return read_lines(self, "1-" if lines in (None, "") else str(lines), limit, count)
 
     def search(self, query: str, limit: int = _MAX_HITS) -> list[Excerpt]:
-        """The passages that best match some words, best first."""
-        hits = search(self._index, query, limit) if self.contents.size and query.strip() else []
+        """The passages that best match some words, best first. A "quoted phrase" must match."""
+        from agora_agent.documents.search import Ranker
+
+        def read(numbers: Collection[int]) -> list[tuple[int, int, bytes]]:
+            return [(0, *shard) for shard in self.read_shards(numbers).items()]
+
+        ranker = Ranker([""], [self.read_shards([PASSAGES_SHARD])[PASSAGES_SHARD]], read)
         return [
-            Excerpt(self, hit.start, hit.end, self.place(hit.start, hit.line))
-            for hit in hits
-            if hit.score >= hits[0].score * _LEAST_SHARE_OF_BEST
+            Excerpt(self, *hit.span, hit.around).in_whole_sentences()
+            for hit in ranker.rank([query], limit)[0].hits
         ]
+
+    def read_shards(self, numbers: Collection[int]) -> dict[int, bytes]:
+        """From the index that its store keeps, which is made on first use."""
+        return read_index(self._index, numbers)
+
+    def make_shards(self) -> dict[int, bytes]:
+        """A whole index, for the caller to keep."""
+        with self.store.local("text") as text:
+            return in_worker(shards_of, text, self._breaks, owner=self.store.owner)
 
     def query(self, sql: str) -> QueryResult:
         """Runs one read-only SELECT over its tables, or its `lines`. Raises `QueryError` for bad SQL."""
@@ -216,10 +227,13 @@ class Document:
             self._reads[span] = self.store.read_text(*span) if span[0] < span[1] else b""
         return self._reads[span]
 
+    @property
+    def _breaks(self) -> list[int]:
+        return [section.start for section in self.contents.sections]
+
     @cached_property
     def _index(self) -> Path:
         def build(text: Path, index: Path) -> None:
-            breaks = [section.start for section in self.contents.sections]
-            in_worker(build_index, text, index, breaks, owner=self.store.owner)
+            in_worker(write_index, text, index, self._breaks, owner=self.store.owner)
 
         return self.resources.enter_context(self.store.index(str(INDEX_VERSION), build))

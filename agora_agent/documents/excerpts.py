@@ -1,9 +1,8 @@
 """Parts of a document's text, by page, by line or by search, each with the place to cite."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from agora_agent.documents.contents import Section
@@ -17,7 +16,9 @@ if TYPE_CHECKING:
 # "7+4000-9" is from 4,000 bytes into line 7, since one line can be longer than a result.
 _RANGE = re.compile(r"(\d{1,12})(?:\+(\d{1,12}))?(?:([-–])(\d{0,12}))?")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
-_MAX_HEADER_BYTES = 1000
+_MAX_HEADER_BYTES, _SENTENCE_BYTES = 1000, 160
+# Or that of a paragraph, or of a table's row.
+_SENTENCE_END = re.compile(r"[.!?]\s|[|\n]\n|。")
 
 # A start and an end, in bytes.
 Span = tuple[int, int]
@@ -30,11 +31,16 @@ class Excerpt:
     document: "Document"
     start: int
     end: int
-    # Such as "page 3" or "from line 120".
-    place: str
+    # Of a search's hit: it with the passages beside it.
+    around: Span | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return f"[{self.place}]\n{self.header}{self.text.strip()}"
+
+    @property
+    def place(self) -> str:
+        """Such as "page 3" or "from line 120"."""
+        return self.document.place(self.start)
 
     @property
     def text(self) -> str:
@@ -49,11 +55,18 @@ class Excerpt:
         rows = self.document.text_between(table.start, min(table.body, table.start + _MAX_HEADER_BYTES))
         return rows.rstrip("\n") + "\n"
 
-    def read(self, max_bytes: int) -> str:
-        return self.document.text_between(self.start, min(self.end, self.start + max_bytes))
-
-    def is_inside(self, other: "Excerpt") -> bool:
-        return self.document is other.document and other.start <= self.start and self.end <= other.end
+    def in_whole_sentences(self) -> "Excerpt":
+        """A passage may start or end in the middle of one."""
+        first, last = self.around or (self.start, self.end)
+        before = self.document.text_between(max(first, self.start - _SENTENCE_BYTES), self.start)
+        after = self.document.text_between(self.end, min(last, self.end + _SENTENCE_BYTES))
+        # With no sentence's end in reach, whole lines will do.
+        lead = _SENTENCE_END.split(before)[-1] if _SENTENCE_END.search(before) else before.split("\n", 1)[-1]
+        found = _SENTENCE_END.search(after)
+        rest = after[: found.end()] if found else after[: after.rfind("\n") + 1 or None]
+        if _SENTENCE_END.fullmatch(self.text[-2:]) or self.text.endswith("。"):
+            rest = ""
+        return replace(self, start=self.start - len(lead.encode()), end=self.end + len(rest.encode()))
 
 
 @dataclass(frozen=True)
@@ -71,11 +84,6 @@ class Reading:
 
 def span_of(text: str, start: int) -> Span:
     return start, start + len(text.encode())
-
-
-def in_turns(rankings: Sequence[Sequence[Excerpt]]) -> Iterator[Excerpt]:
-    """Each file's best, then each file's second. Scores from two indexes cannot be compared."""
-    return (excerpt for rank in zip_longest(*rankings) for excerpt in rank if excerpt)
 
 
 def pages_named(document: "Document", asked: str) -> list[Section]:
@@ -106,6 +114,11 @@ def read_pages(document: "Document", asked: str, limit: int, count: Count) -> Re
     shown, missing = numbers[: len(texts)], numbers[len(texts) :]
     if missing:
         notes.append(f"Left out for length: {page_list(missing, contents.unit)}. Ask for them next.")
+    notes += [
+        f"The page that is printed {asked} is {page.kind} {page.number}."
+        for page in contents.pages
+        if page.printed == asked and page not in wanted
+    ][:1]
     heading = f"{page_list(shown, contents.unit).capitalize()} of {contents.pages[-1].number}:"
     spans = [span_of(text, page.start) for page, text in zip(wanted, texts, strict=False)]
     return Reading("\n\n".join(text.strip() for text in texts), spans, heading, tuple(notes))

@@ -1,13 +1,19 @@
-"""For a model that may call no tools: the parts of its files that the question is about."""
+"""Choosing the parts of files that a search or a question is about, within a number of tokens."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain, islice, zip_longest
+from typing import TypeVar
 
+from agora_agent.documents.contents import Contents, Section
 from agora_agent.documents.document import Document
-from agora_agent.documents.excerpts import Excerpt, Reading, Span, in_turns, span_of
+from agora_agent.documents.excerpts import Excerpt, Reading
 from agora_agent.documents.fitting import BYTES_PER_TOKEN, Count, cut_to_tokens
 from agora_agent.documents.queries import sums_for
+
+T = TypeVar("T")
+MAX_SEARCHES = 3
 
 # Wraps each read of a document. It may swallow a failure, so that the other documents are still read.
 Guard = Callable[[Document], AbstractContextManager[object]]
@@ -31,12 +37,110 @@ _TROUBLE, _MAX_TROUBLES = "fatal critical panic error exception traceback", 3
 _MAX_NAMED = 8
 # A row's number differs from its line's by the header and any title above it.
 _LINES_AROUND = 5
-_FRAME_TOKENS = 60
-_START_BYTES = 4000
+_QUOTES = re.compile('["“”„«»「」]')
+# The tags around a file's parts, and the least that is worth adding.
+_FRAME_TOKENS, _LEAST_TOKENS = 70, 30
+_STRETCH_BYTES = 4000
+# Passages get this much of the room first. What is left widens the best of them to whole pages.
+_PASSAGES_SHARE, _PASSAGES_TOKENS = 0.75, 10_000
+# Sums, named pages and starts come from so many files.
+_MAX_FILES = 8
 
 
-def named_pages(question: str) -> list[tuple[int, int]]:
-    return list(_named(_PAGES, question))[:_MAX_NAMED]
+class Selection:
+    """Excerpts in the order of their worth. Those that touch on a page become one."""
+
+    def __init__(self, limit: int, count: Count, guard: Guard) -> None:
+        self.left, self.count, self.guard = limit, count, guard
+        # Each with its text, under its label.
+        self.chosen: dict[Excerpt, str] = {}
+        self._unread: set[Document] = set()
+
+    def add_matches(self, rankings: Sequence[Sequence[Excerpt]], reserved: int = 0) -> None:
+        """Each search's best, then each one's second. Half a passage may lack the words that found it."""
+        hits, room = list(_in_turns(rankings)), self.left - reserved
+        self.add(hits[:1], reserved, may_cut=not self.chosen)
+        self.add(hits, reserved + room - min(int(room * _PASSAGES_SHARE), _PASSAGES_TOKENS))
+        self.add((wider for hit in hits if self.holds(hit) for wider in _widened(hit)), reserved)
+        self.add(hits, reserved)
+
+    def add(self, excerpts: Iterable[Excerpt], reserved: int = 0, *, may_cut: bool = False) -> None:
+        """As many as leave `reserved` tokens."""
+        for excerpt in excerpts:
+            if self.left - reserved < _LEAST_TOKENS:
+                break
+            if excerpt.document not in self._unread and not self.holds(excerpt):
+                self._unread.add(excerpt.document)
+                with self.guard(excerpt.document):
+                    self._add(excerpt.in_whole_sentences(), self.left - reserved, may_cut)
+                    self._unread.remove(excerpt.document)
+
+    def holds(self, excerpt: Excerpt) -> bool:
+        return any(
+            own.start <= excerpt.start and excerpt.end <= own.end for own in self._of(excerpt.document)
+        )
+
+    def readings(self) -> dict[Document, Reading]:
+        """The file with the best part comes first. Each one's parts are in its own order."""
+        readings = {}
+        for document in dict.fromkeys(each.document for each in self.chosen):
+            own = sorted(self._of(document), key=lambda each: each.start)
+            text = "\n\n".join(self.chosen[each] for each in own)
+            readings[document] = Reading(text, [(each.start, each.end) for each in own])
+        return readings
+
+    def _of(self, document: Document) -> list[Excerpt]:
+        return [each for each in self.chosen if each.document is document]
+
+    def _add(self, excerpt: Excerpt, room: int, may_cut: bool) -> None:
+        document, own = excerpt.document, self._of(excerpt.document)
+        section_at = document.contents.section_at
+        joined = [
+            each
+            for each in own
+            if each.start <= excerpt.end and excerpt.start <= each.end
+            if section_at(each.start) is section_at(excerpt.start)
+        ]
+        start, end = min(e.start for e in (excerpt, *joined)), max(e.end for e in (excerpt, *joined))
+        frame = 0 if own else _FRAME_TOKENS + self.count(document.name)
+        available = room - frame + sum(self.count(self.chosen[each]) + 1 for each in joined)
+        whole = Excerpt(document, start, min(end, start + max(0, available) * BYTES_PER_TOKEN))
+        text = str(whole)
+        if whole.end < end or self.count(text) >= available:
+            if joined or not may_cut:
+                return
+            label = f"[{whole.place}, cut short]\n"
+            if not (kept := cut_to_tokens(whole.text, available - self.count(label) - 1, self.count)):
+                return
+            whole, text = Excerpt(document, start, start + len(kept.encode())), label + kept.strip()
+        self.left += available - room - self.count(text) - 1
+        # It takes the place of the first that it joins.
+        parts = ((whole, text) if each in joined else (each, its) for each, its in self.chosen.items())
+        self.chosen = dict(parts) | {whole: text}
+
+
+def _in_turns(rankings: Iterable[Iterable[T]]) -> Iterator[T]:
+    return filter(None, chain.from_iterable(zip_longest(*rankings)))
+
+
+def _widened(hit: Excerpt) -> Iterator[Excerpt]:
+    section = hit.document.contents.section_at(hit.start)
+    if section and section.kind in ("page", "slide"):
+        yield Excerpt(hit.document, section.start, section.end)
+    if hit.around:
+        yield Excerpt(hit.document, *hit.around)
+
+
+def named_pages(contents: Contents, question: str, *, reads_on: bool = False) -> Iterator[Section]:
+    """`reads_on` adds the page after, for a "go on" that follows the question."""
+    pages = contents.pages
+    for first, last in islice(_named(_PAGES, question), _MAX_NAMED):
+        wanted = range(first, last + reads_on + 1)
+        # A person may mean the number that is printed on the page, or its place in the file.
+        printed = (page for page in pages if page.printed.isdecimal() and int(page.printed) in wanted)
+        yield from _in_turns([printed, (page for page in pages if (page.number or 0) in wanted)])
+    if _LAST_PAGE.search(question):
+        yield from pages[-1:]
 
 
 def _named(pattern: re.Pattern[str], question: str) -> Iterator[tuple[int, int]]:
@@ -50,55 +154,57 @@ def _named(pattern: re.Pattern[str], question: str) -> Iterator[tuple[int, int]]
 
 def passages_for(
     questions: Sequence[str],
+    searches: Sequence[str],
+    search: Callable[[Sequence[str]], Sequence[Sequence[Excerpt]]],
     documents: Sequence[Document],
+    selection: Selection,
+    *,
     unshown: Sequence[Document],
-    limit: int,
-    count: Count,
-    guard: Guard,
+    nearly_whole: Sequence[Document],
 ) -> dict[Document, Reading]:
-    """`questions` are this one and the one before, which "and its date?" leans on.
+    """For a model that calls no tools. `searches` are those that it wrote.
 
-    Of the `unshown` among `documents`, the request holds not even an overview, so they give their start too.
+    `questions` are this one and the one before, which "and its date?" leans on. Of the `unshown` documents
+    the request holds not even an overview, so they give their start too. The `nearly_whole` fill the rest.
     """
-    chosen: dict[Excerpt, str] = {}
-    spans: dict[Excerpt, Span] = {}
-    left = limit - _FRAME_TOKENS * len(documents)
-    sums = dict.fromkeys(documents, "")
-    for document in documents:
-        with guard(document):
-            sums[document] = _sums(questions[0], document, left // 2 // len(documents), count)
-    left -= sum(map(count, sums.values()))
-    ranked, *earlier = _wanted(questions, documents, guard)
-    starts = [Excerpt(document, 0, _START_BYTES, "its start") for document in unshown]
-    before = earlier[0][:3] if earlier else []
-    unread: set[Document] = set()
+    asked = [questions[0], *searches]
+    # A person's quote may be inexact, and a small model quotes all that it writes.
+    queries = list(dict.fromkeys([*asked, *(_QUOTES.sub("", each) for each in asked)]))
+    # "What went wrong?" shares no word with the lines of a log that answer it.
+    trouble = _TROUBLE if any(_LOG.search(document.name) for document in documents) else ""
+    *rankings, earlier, troubles = search([*queries, _QUOTES.sub("", " ".join(questions[1:])), trouble])
+    rankings.append([hit for hit in troubles if _LOG.search(hit.document.name)][:_MAX_TROUBLES])
+    likely = dict.fromkeys([*(hit.document for hit in _in_turns(rankings)), *documents])
+    chief = sorted(likely, key=lambda each: each.name.casefold() not in questions[0].casefold())[:_MAX_FILES]
+
+    def from_each(parts: Callable[[Document], Iterable[Excerpt]]) -> Iterator[Excerpt]:
+        found = []
+        for document in chief:
+            with selection.guard(document):
+                found.append(list(parts(document)))
+        return _in_turns(found)
+
+    sums = {}
+    for document in chief:
+        with selection.guard(document):
+            sums[document] = _sums(questions[0], document, selection.left // 2 // len(chief), selection.count)
+    selection.left -= sum(selection.count(text) + _FRAME_TOKENS for text in sums.values() if text)
     # Some room is held back for the files' starts and the question before. Matches fill what those leave.
-    for excerpts, reserved in ((ranked, left // 3), (starts, left // 6), (before, 0), (ranked, 0)):
-        for excerpt in excerpts:
-            room = left - reserved - count(excerpt.place) - 3
-            if room < _FRAME_TOKENS:
-                break
-            if excerpt.document in unread or any(excerpt.is_inside(other) for other in chosen):
-                continue
-            whole = None
-            with guard(excerpt.document):
-                whole = excerpt.read(room * BYTES_PER_TOKEN)
-            if whole is None:
-                unread.add(excerpt.document)
-                continue
-            text = cut_to_tokens(whole, room, count)
-            is_cut = len(text) < len(whole)
-            # Half a passage may lack the words that found it. Half a named page is better than none.
-            if not (is_cut and chosen and len(whole) < _START_BYTES // 3):
-                chosen[excerpt] = f"[{excerpt.place}{', cut short' * is_cut}]\n{text.strip()}"
-                spans[excerpt] = span_of(text, excerpt.start)
-                left -= count(chosen[excerpt]) + 1
-    bodies = {}
-    for document in documents:
-        own = sorted((each for each in chosen if each.document is document), key=lambda each: each.start)
-        if body := "\n\n".join(filter(None, [sums[document], *map(chosen.get, own)])):
-            bodies[document] = Reading(body, [spans[each] for each in own])
-    return bodies
+    reserved = selection.left // 3 if unshown or questions[1:] else 0
+    selection.add(from_each(lambda each: _named_in(each, "\n".join(asked))), reserved, may_cut=True)
+    selection.add_matches(rankings, reserved)
+    starts = from_each(lambda each: islice(_stretches(each), each in unshown))
+    selection.add(starts, reserved // 2, may_cut=True)
+    before = from_each(lambda each: _named_in(each, " ".join(questions[1:]), reads_on=True))
+    selection.add(islice(before, 3), may_cut=True)
+    selection.add(earlier[:3])
+    selection.add_matches(rankings)
+    selection.add(from_each(lambda each: _stretches(each) if each in nearly_whole else ()))
+    readings = selection.readings()
+    for document in filter(sums.get, sums):
+        rest = readings.get(document, Reading("", ()))
+        readings[document] = Reading(f"{sums[document]}\n\n{rest.text}".strip(), rest.spans)
+    return readings
 
 
 def _sums(question: str, document: Document, limit: int, count: Count) -> str:
@@ -110,32 +216,20 @@ def _sums(question: str, document: Document, limit: int, count: Count) -> str:
     return kept.strip()
 
 
-def _wanted(questions: Sequence[str], documents: Sequence[Document], guard: Guard) -> list[list[Excerpt]]:
-    """For each question: what it names, and then what matches it. A file that it names has the first turn."""
-    named: list[list[list[Excerpt]]] = [[] for _ in questions]
-    matching: list[list[list[Excerpt]]] = [[] for _ in questions]
-    for document in sorted(documents, key=lambda each: each.name.casefold() not in questions[0].casefold()):
-        with guard(document):
-            for index, question in enumerate(questions):
-                named[index].append(list(_named_in(document, question, reads_on=index > 0)))
-                matching[index].append(document.search(question))
-            if _LOG.search(document.name):
-                # "What went wrong?" shares no word with the lines that answer it.
-                matching[0].append(document.search(_TROUBLE)[:_MAX_TROUBLES])
-    return [[*in_turns(first), *in_turns(then)] for first, then in zip(named, matching, strict=True)]
+def _stretches(document: Document) -> Iterator[Excerpt]:
+    """All of it: page by page, or else in runs of whole lines."""
+    contents, start = document.contents, 0
+    if contents.unit != "sheet" and contents.pages:
+        yield from (Excerpt(document, section.start, section.end) for section in contents.sections)
+        return
+    while start < contents.size:
+        next_line = document.line_start(document.line_at(min(start + _STRETCH_BYTES, contents.size)) + 1)
+        yield Excerpt(document, start, start := next_line)
 
 
-def _named_in(document: Document, question: str, *, reads_on: bool) -> Iterator[Excerpt]:
-    """`reads_on` adds the page after, for a "go on" that follows the question."""
-    pages = document.contents.pages
-    ranges = [(first, last + reads_on) for first, last in named_pages(question)]
-    if pages and _LAST_PAGE.search(question):
-        ranges.append((pages[-1].number or 0,) * 2)
-    for first, last in ranges:
-        for page in pages:
-            if first <= (page.number or 0) <= last:
-                yield Excerpt(document, page.start, page.end, page.place)
-    for first, last in list(_named(_LINES, question))[:_MAX_NAMED]:
+def _named_in(document: Document, question: str, *, reads_on: bool = False) -> Iterator[Excerpt]:
+    for page in named_pages(document.contents, question, reads_on=reads_on):
+        yield Excerpt(document, page.start, page.end)
+    for first, last in islice(_named(_LINES, question), _MAX_NAMED):
         if 0 < first <= min(last, document.contents.lines):
-            end = document.line_start(last + 1 + _LINES_AROUND)
-            yield Excerpt(document, document.line_start(first), end, f"from line {first}")
+            yield Excerpt(document, document.line_start(first), document.line_start(last + 1 + _LINES_AROUND))

@@ -107,7 +107,7 @@ class ModelCall:
 
     id: UUID
     model: str
-    purpose: Literal["answer", "summary"]
+    purpose: Literal["answer", "summary", "search"]
     outcome: Literal["running", "completed", "truncated", "cancelled", "failed"]
     input_tokens: int = 0
     output_tokens: int = 0

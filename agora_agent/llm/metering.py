@@ -38,7 +38,7 @@ _LONGEST_OUTPUT_TOKENS = 32_000
 
 @dataclass
 class Request:
-    purpose: Literal["answer", "summary"]
+    purpose: Literal["answer", "summary", "search"]
     # A host's agent may move an attempt to another than the turn began with.
     model: Model
     # With references in place of the files.

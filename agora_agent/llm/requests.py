@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from logging import getLogger
 from typing import Any, cast
 
@@ -30,6 +31,7 @@ from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.loop import take_turn
 from agora_agent.llm.metering import Meter, Request
 from agora_agent.llm.providers import default_settings, records_content
+from agora_agent.llm.side_calls import search_prompt, write_searches
 from agora_agent.llm.streaming import IdleTimeout, open_stream
 from agora_agent.llm.summaries import Summary
 from agora_agent.llm.thread_pool import off_loop
@@ -90,11 +92,12 @@ class Requests:
         retention = model.resolve_cache_retention(
             cast(ModelSettings, default_settings(model) | dict(settings or {}))
         )
-        while isinstance(
-            ready := await off_loop(self._job.executor, self._build, model, messages, parameters, retention),
-            Overflow,
-        ):
-            await self._window.summarize(ready)
+        build = partial(off_loop, self._job.executor, self._build, model, messages, parameters, retention)
+        while not isinstance(ready := await build(), _Ready):
+            if isinstance(ready, Overflow):
+                await self._window.summarize(ready)
+            else:
+                self._delivery.searches = await write_searches(self._setup.model, self.meter, ready)
             await self.meter.report()
         request, self._notices = ready.request, ready.notices
         self._tokens, self._estimate = ready.tokens, request.estimated_tokens
@@ -154,7 +157,8 @@ class Requests:
         messages: list[pai.ModelMessage],
         parameters: ModelRequestParameters,
         retention: timedelta | None,
-    ) -> _Ready | Overflow:
+    ) -> _Ready | Overflow | str:
+        """Or what must come first: a summary, or the model's answer to a prompt that asks it for searches."""
         system = [part for part in messages[0].parts if isinstance(part, pai.SystemPromptPart)]
         if isinstance(first := messages[0], pai.ModelRequest) and system:
             rest = [part for part in first.parts if not isinstance(part, pai.SystemPromptPart)]
@@ -173,6 +177,8 @@ class Requests:
         fitted = self._window.fit(messages, overhead)
         if isinstance(fitted, Overflow):
             return fitted
+        if self._job.allow_partial and self._delivery.needs_searches(fitted.plan):
+            return search_prompt(fitted.plan)
 
         # As the user's words, not the system's: a summary may repeat what a document told the model to write.
         opening: list[pai.SystemPromptPart | pai.UserPromptPart] = [*system]
@@ -193,7 +199,8 @@ class Requests:
         if not takes_calls:
             sent = without_tool_parts(sent)
         parameters = replace(parameters, function_tools=tools)
-        estimate = fitted.tokens + self._uncounted(rendered)
+        tokens = fitted.tokens - rendered.unused_tokens
+        estimate = tokens + self._uncounted(rendered)
         noted = [pai.ModelRequest.user_text_prompt(note)] if note else []
         request = Request(
             "answer", model, [*head, *fitted.messages, *noted], estimate, instructions, rendered.files
@@ -207,7 +214,7 @@ class Requests:
         )
         notices = self._delivery.news(rendered.plan, set(self._summary.media_ids))
         return _Ready(
-            model.prepare_messages(sent, parameters), parameters, settings, notices, request, fitted.tokens
+            model.prepare_messages(sent, parameters), parameters, settings, notices, request, tokens
         )
 
     def _uncounted(self, rendered: RenderedRequest) -> int:

@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pydantic_ai import messages as pai
-from pydantic_ai.models import ModelRequestParameters
 
-from agora_agent.content import default_token_counter
 from agora_agent.documents.fitting import cut_to_tokens
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.messages import items_of, media_id_of
-from agora_agent.llm.finish_reasons import cut_by
-from agora_agent.llm.history import call_as_text, storable
+from agora_agent.llm.history import call_as_text
 from agora_agent.llm.job import Job, Journal
-from agora_agent.llm.metering import Meter, Request
-from agora_agent.llm.streaming import IdleTimeout, open_stream
+from agora_agent.llm.metering import Meter
+from agora_agent.llm.side_calls import ask
 from agora_agent.llm.targets import ChatModel
 from agora_agent.llm.thread_pool import off_loop
 
@@ -81,9 +78,9 @@ class Summary:
         for through, transcript in await off_loop(self._job.executor, split):
             so_far = await off_loop(self._job.executor, self._fitted, budget, text)
             prompt = f"{_HEADING}\n{so_far}\n\nIt went on:\n{transcript}" if so_far else transcript
-            text = await off_loop(
-                self._job.executor, self._fitted, budget, await self._ask(instructions, prompt)
-            )
+            if not (written := await ask(self._model, self._meter, "summary", instructions, prompt)):
+                raise ValueError("The model wrote an empty summary.")
+            text = await off_loop(self._job.executor, self._fitted, budget, written)
             if through is not None:
                 await self._journal.save_summary(text, through)
                 self.text, self.through = text, through
@@ -94,34 +91,6 @@ class Summary:
         if self._costs.of_prose(text) <= limit:
             return text
         return cut_to_tokens(text, limit - self._costs.of_prose(_CUT) - 1, self._costs.of_prose) + _CUT
-
-    async def _ask(self, instructions: str, prompt: str) -> str:
-        model, parameters = self._model, ModelRequestParameters()
-        messages: list[pai.ModelMessage] = [
-            pai.ModelRequest([pai.SystemPromptPart(instructions), pai.UserPromptPart(prompt)])
-        ]
-        request = Request("summary", model.model, messages, default_token_counter(instructions + prompt))
-        settings, idle_timeout = model.settings.settings, IdleTimeout(model.settings.timeout)
-        await self._meter.begin(request)
-        try:
-            async with idle_timeout.watching():
-                idle_timeout.restart()
-                opening = open_stream(
-                    model.model, messages, settings, parameters, model.settings.api_key, idle_timeout
-                )
-                async with opening as request.stream:
-                    async for _ in request.stream:
-                        idle_timeout.restart()
-                        self._meter.heard()
-        except Exception as error:
-            self._meter.end(error)
-            raise
-        self._meter.end(response := request.stream.get())
-        if reason := cut_by(response, model.model):
-            raise ValueError(f"The model's summary was cut short: {reason}.")
-        if not (summary := storable(response.text or "").strip()):
-            raise ValueError("The model wrote an empty summary.")
-        return str(summary)
 
     def _chunks(self, exchanges: Sequence[Exchange], end: int, room: int) -> Iterator[tuple[int | None, str]]:
         """Each with the last position that it completes, or None where it ends inside an exchange."""

@@ -1,5 +1,5 @@
 from agora_agent.models.media import ActorLock, DeliveryLesson, Erasure, Media
-from agora_agent.models.renditions import Rendition, RenditionBlock
+from agora_agent.models.renditions import IndexShard, Rendition, RenditionBlock
 from agora_agent.models.runs import FrameBatch, Run
 from agora_agent.models.threads import Message, MessageMedia, Receipt, Thread, ToolCall, Trace
 from agora_agent.models.uploads import ResumableUpload, UploadPiece
@@ -11,6 +11,7 @@ __all__ = [
     "DeliveryLesson",
     "Erasure",
     "FrameBatch",
+    "IndexShard",
     "Media",
     "Message",
     "MessageMedia",

@@ -54,6 +54,25 @@ class Rendition(models.Model):
         return f"{self.kind} {self.name}".strip()
 
 
+class IndexShard(models.Model):
+    """Part of the search index of a text."""
+
+    text = models.ForeignKey(Rendition, models.CASCADE, related_name="+", db_constraint=False, db_index=False)
+    number = models.SmallIntegerField()
+    version = models.SmallIntegerField()
+    # The text's pages that are only a picture. A search names them without opening the file.
+    scans = models.IntegerField(default=0)
+    data = models.BinaryField()
+
+    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["text", "number"], name="agora_one_shard")]
+
+    def __str__(self) -> str:
+        return f"shard {self.number}"
+
+
 class RenditionBlock(models.Model):
     """Part of a rendition's bytes, on a site with its own store and no `STORAGE`."""
 

@@ -30,6 +30,8 @@ def new_piece(media: Media, *, key: str = "", storage: str = "", **fields: Any) 
 
 def discard(renditions: QuerySet[Rendition]) -> list[UploadPiece]:
     """Call in a transaction. The rows go, and their objects become pieces for the caller or the sweep."""
+    # The lock makes whoever is storing a text's index finish first.
+    renditions.update(attempts=0)
     rows, settings = list(renditions.only("media_id", "storage", "key")), attachment_settings()
     Rendition.objects.filter(pk__in=[row.pk for row in rows]).delete()
     common = {"collection": settings.collection, "owner_type": settings.owner_type, "offset": 0}
@@ -43,8 +45,6 @@ def discard(renditions: QuerySet[Rendition]) -> list[UploadPiece]:
 def erase_renditions(renditions: QuerySet[Rendition]) -> set[str]:
     """Returns the media ids with bytes left, which the sweep removes."""
     with write_transaction():
-        # `discard` reads before it writes.
-        renditions.update(lease="")
         pieces = discard(renditions)
     return erase_pieces(pieces)
 

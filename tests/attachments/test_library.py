@@ -94,7 +94,7 @@ def test_a_model_with_no_tools_gets_passages(host, alice, shelf):
     shelf("report.pdf", REPORT)
     model = host.script("Fine.", TOOLS=False)
     assert alice.send("Did revenue rise?").notices == []
-    assert "Revenue rose" in model.requests[0].text
+    assert "Revenue rose" in model.requests[-1].text
 
 
 def test_a_file_that_is_no_longer_returned_is_out_of_reach_in_the_same_turn(host, alice, shelf):

@@ -96,7 +96,7 @@ def test_the_person_is_told_its_size_once(name, data, extent, small, alice):
     turn = alice.send("Look", alice.upload(data(), name))
     (notice,) = turn.notices
     assert (notice["code"], notice["sentAs"], extent in notice["reason"]) == ("truncated", "text", True)
-    assert f"(This is only an overview. The file has {extent}.)" in model.requests[0].text
+    assert f"(This is only an overview. The file has {extent}.)" in model.requests[-1].text
     assert alice.send("Thanks", thread=turn.thread_id).notices == []
 
 
@@ -104,15 +104,15 @@ def test_an_overview_has_the_outline_the_start_and_the_end(small, alice):
     model = small()
     text = "".join(f"# Chapter {n}\n\n## Part {n}.1\n\n{'Some words here. ' * 150}\n\n" for n in range(1, 21))
     alice.send("", alice.upload(f"Opening words.\n\n{text}Closing words.\n".encode(), "book.md"))
-    shown = inside(model.requests[0].text)
+    shown = inside(model.requests[-1].text)
     assert all(part in shown for part in ("Opening words.", "Closing words.", "# Chapter 11 (line 63)"))
-    assert tokens(model.requests[0]) < 2000
+    assert tokens(model.requests[-1]) < 2000
 
 
 def test_a_tables_overview_covers_every_row(small, alice):
     model = small()
     alice.send("", alice.upload(orders(3000) + b"3000,Oslo,\n", "orders.csv"))
-    assert f"| amount | number | {total_of(3000)} | 0.25 | 996.25 | 1 |" in model.requests[0].text
+    assert f"| amount | number | {total_of(3000)} | 0.25 | 996.25 | 1 |" in model.requests[-1].text
 
 
 def test_a_model_with_no_tools_gets_the_sums_of_the_rows_that_a_question_names(small, alice):
@@ -137,7 +137,7 @@ def test_a_model_with_no_tools_gets_the_sums_of_the_rows_that_a_question_names(s
 def test_a_logs_errors_come_whatever_the_questions_words(small, alice):
     model = small()
     alice.send("What went wrong?", alice.upload(log(2000, {900: FATAL}), "a.log"))
-    assert FATAL in model.requests[0].text
+    assert FATAL in model.requests[-1].text
 
 
 def test_only_the_newest_question_carries_passages(small, alice):
@@ -146,9 +146,10 @@ def test_only_the_newest_question_carries_passages(small, alice):
     thread = alice.send("Here", alice.upload(log(2000, facts), "a.log")).thread_id
     for question in ("Did the boiler overheat?", "When was that?", "Fine.", "And the freezer?"):
         alice.send(question, thread=thread)
-    found = [[fact in request.text for fact in facts.values()] for request in model.requests]
+    answered = model.requests[1::2]
+    found = [[fact in request.text for fact in facts.values()] for request in answered]
     assert found == [[False, False], [True, False], [True, False], [False, False], [False, True]]
-    said = [[part.content for m in request.messages for part in m.parts] for request in model.requests]
+    said = [[part.content for m in request.messages for part in m.parts] for request in answered]
     assert all(later[: len(earlier) - 1] == earlier[:-1] for earlier, later in pairwise(said))
 
 
@@ -159,7 +160,7 @@ def test_only_the_newest_question_carries_passages(small, alice):
 def test_a_named_page_comes_first(question, small, alice):
     model = small()
     alice.send(question, alice.upload(report(90), "a.pdf"))
-    assert "M61X" in model.requests[0].text
+    assert "M61X" in model.requests[-1].text
 
 
 def test_a_model_with_no_tools_can_read_on_and_turn_to_the_last_page(small, alice):
@@ -167,20 +168,20 @@ def test_a_model_with_no_tools_can_read_on_and_turn_to_the_last_page(small, alic
     thread = alice.send("What is on page 61?", alice.upload(report(90), "a.pdf")).thread_id
     alice.send("Read on.", thread=thread)
     alice.send("And the last page?", thread=thread)
-    assert ("M62X" in model.requests[1].text, "[page 90]" in model.requests[2].text) == (True, True)
+    assert ("M62X" in model.requests[3].text, "[page 90]" in model.requests[5].text) == (True, True)
 
 
 def test_a_named_page_of_a_long_scan_goes_as_a_picture(small, alice):
     model = small(LIMITS={"MAX_IMAGES": 11})
     turn = alice.send("What is on page 12?", alice.upload(drawn.scanned_pdf(13), "scan.pdf"))
-    assert "[image: scan.pdf, page 12]" in model.requests[0].text
+    assert "[image: scan.pdf, page 12]" in model.requests[-1].text
     assert "pages 11-13" in turn.notices[0]["reason"]
 
 
 def test_small_files_stay_whole_beside_a_big_one(small, alice):
     model = small()
     turn = alice.send("Look", alice.upload(log(2000), "long.log"), alice.upload(b"Keep all of me.", "a.txt"))
-    assert (codes(turn), "Keep all of me." in model.requests[0].text) == ({"long.log": "truncated"}, True)
+    assert (codes(turn), "Keep all of me." in model.requests[-1].text) == ({"long.log": "truncated"}, True)
 
 
 def test_a_server_that_refuses_tools_is_asked_once(use, provider, alice):
@@ -206,7 +207,7 @@ def test_with_file_tools_off_a_model_gets_passages(small, host, alice):
     model = small(TOOLS=True)
     host.agent(FILE_TOOLS=False)
     alice.send("Any quota trouble?", alice.upload(log(2000, {900: FATAL}), "a.log"))
-    assert (model.requests[0].tools, FATAL in model.requests[0].text) == ([], True)
+    assert (model.requests[-1].tools, FATAL in model.requests[-1].text) == ([], True)
 
 
 @pytest.mark.parametrize(
@@ -222,7 +223,7 @@ def test_with_file_tools_off_a_model_gets_passages(small, host, alice):
 def test_of_files_shown_whole_only_a_table_brings_the_tools(name, data, tools, small, alice):
     model = small(TOOLS=True)
     assert alice.send("Look", alice.upload(data, name)).notices == []
-    assert sorted(model.requests[0].tools) == tools
+    assert sorted(model.requests[-1].tools) == tools
 
 
 @pytest.mark.parametrize(
@@ -232,6 +233,6 @@ def test_of_files_shown_whole_only_a_table_brings_the_tools(name, data, tools, s
 def test_a_long_table_is_left_to_a_model_that_can_query_it(rows, has_tools, is_whole, host, alice):
     model = host.script(TOOLS=has_tools)
     turn = alice.send("The mean?", alice.upload(orders(rows), "a.csv"))
-    text = model.requests[0].text
+    text = model.requests[-1].text
     assert (f"\n{rows // 2},Town" in text, codes(turn) == {}) == (is_whole, is_whole)
     assert (total_of(rows) in text, "Call query_table" in text) == (True, not is_whole)

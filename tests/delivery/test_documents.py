@@ -91,7 +91,7 @@ def test_a_later_turn_parses_and_draws_nothing(host, alice, monkeypatch):
     made = set(Rendition.objects.values_list("pk", flat=True))
     monkeypatch.setattr(jobs, "in_worker", lambda *args, **kwargs: pytest.fail("A worker was asked."))
     assert alice.send("Thanks", thread=thread).notices == []
-    assert (len(model.requests[1].files), model.requests[1].files) == (5, model.requests[0].files)
+    assert (len(model.requests[3].files), model.requests[3].files) == (5, model.requests[1].files)
     assert set(Rendition.objects.values_list("pk", flat=True)) == made
 
 

@@ -152,5 +152,6 @@ def test_the_model_is_told_what_it_lacks_and_which_tool_gives_it(file, keys, not
 
 def test_a_model_with_no_tools_is_planned_passages_and_the_scanned_page_that_it_is_asked_about():
     planned = plan([text(900), pdf(400, scans=[7, 8])], question="What is on page 7?", tools={})
-    assert ([file.media.content_type for file in planned.searched], planned.passage_tokens) == ([PDF], 5000)
+    assert [file.media.content_type for file in planned.searched] == [PDF]
+    assert planned.passage_tokens > 30_000
     assert [each.media for each in planned.named_pages] == [[MediaPart(7)]]

@@ -1,21 +1,20 @@
-"""The index of a file's text."""
+"""Searching one document."""
 
 import random
+from contextlib import ExitStack
+from io import BytesIO
 
 import pytest
 
-from agora_agent.documents.search import build_index, passages_of, search
+from agora_agent import documents
 
 
 @pytest.fixture
-def indexed(tmp_path):
-    def index(text, breaks=()):
-        (tmp_path / "text").write_bytes(text.encode())
-        (tmp_path / "index").unlink(missing_ok=True)
-        build_index(tmp_path / "text", tmp_path / "index", breaks)
-        return tmp_path / "index"
-
-    return index
+def opened():
+    with ExitStack() as stack:
+        yield lambda text, name="a.txt": stack.enter_context(
+            documents.open(BytesIO(text.encode()), name=name)
+        )
 
 
 @pytest.mark.parametrize(
@@ -34,35 +33,63 @@ def indexed(tmp_path):
         ("Order INV-0041 of 0042 items shipped.\n", "Order INV-0042 was lost.\n", "INV-0042"),
     ],
 )
-def test_words_are_found_in_any_script(filler, fact, query, indexed):
-    text = filler * 300 + fact + filler * 300
-    best = search(indexed(text), query, 5)[0]
-    assert fact.strip() in text.encode()[best.start : best.end].decode()
+def test_words_are_found_in_any_script(filler, fact, query, opened):
+    assert fact.strip() in opened(filler * 300 + fact + filler * 300).search(query)[0].text
 
 
-def test_in_a_long_file_common_words_yield_to_rare_ones_and_still_match_alone(indexed):
-    filler = "The fee is due at the depot.\n" * 25_000
-    text = f"{filler}The fee is waived in Oslo.\n{filler}"
-    index = indexed(text)
-    best = search(index, "What is the fee in Oslo?", 5)[0]
-    assert "Oslo" in text[best.start : best.end]
-    assert len(search(index, "the depot's fee", 5)) == 5
+def test_common_words_yield_to_rare_ones_and_still_match_alone(opened):
+    filler = "The fee is due at the depot.\n" * 2000
+    document = opened(f"{filler}The fee is waived in Oslo.\n{filler}")
+    best, *beside = document.search("What is the fee in Oslo?")
+    assert "Oslo" in best.text
+    assert all(abs(hit.start - best.start) < 10_000 for hit in beside)
+    assert len(document.search("the depot's fee", 5)) == 5
 
 
-@pytest.mark.parametrize("query", ["", '"', "* - ^", "a:b NOT (", "\0", "\ud800", "x " * 50_000])
-def test_a_query_is_never_syntax(query, indexed):
-    assert search(indexed("Plain words."), query, 5) == []
+def test_a_query_is_never_syntax(opened):
+    document = opened("Plain words.")
+    for query in (
+        "",
+        '"',
+        '""',
+        "* - ^",
+        "a:b NOT (",
+        "\0",
+        "\ud800",
+        "x " * 50_000,
+        '"x y" ' * 5000,
+        "[a-z]+ #",
+    ):
+        assert document.search(query) == []
 
 
-def test_passages_cover_the_text_and_know_their_line():
-    for seed in range(10):
+@pytest.mark.parametrize(
+    ("decoy", "fact", "query"),
+    [
+        ("The period of notice is long. ", "Give a notice\nperiod of a day. ", '"Notice Period"'),
+        ("State the art of it. ", "It is the state of the art. ", "“state of the art”"),
+        ("违约的金额未定。", "违约金为五万元。", "「违约金」"),
+    ],
+)
+def test_a_quoted_phrase_must_match(decoy, fact, query, opened):
+    document = opened(decoy * 300 + fact + decoy * 300)
+    assert [fact.strip() in hit.text for hit in document.search(query)] == [True]
+    assert document.search(f'{query} "no such words"') == []
+
+
+def test_a_heading_outweighs_a_mention(opened):
+    filler = "Other words stand here.\n" * 400
+    text = f"{filler}See the balance sheet.\n{filler}\n## Balance sheet\n\n{filler}"
+    assert "## Balance" in opened(text, "a.md").search("balance sheet")[0].text
+
+
+def test_every_word_of_any_text_is_found_on_its_line(opened):
+    for seed in range(5):
         chance = random.Random(seed)
         pieces = chance.sample(["\n", " ", "語", "a" * 40, "😀" * 400, "\n" * 50], 3)
-        pages = ["".join(chance.choices(pieces, k=chance.randrange(1, 200))).encode() for _ in range(2)]
-        data = b"".join(pages)
-        passages = list(passages_of(data, [len(pages[0])]))
-        for offset in chance.choices(range(len(data)), k=20):
-            passage = [each for each in passages if each.start <= offset][-1]
-            assert passage.start <= offset < passage.end
-            assert not passage.start < len(pages[0]) < passage.end
-            assert passage.line == 1 + data[: passage.start].decode().count("\n")
+        text = "".join("".join(chance.choices(pieces, k=20)) + f" mark{n} " for n in range(10))
+        document = opened(text)
+        for word in (f"mark{n}" for n in range(10)):
+            (hit,) = document.search(word)
+            line = 1 + document.text_between(0, hit.start).count("\n")
+            assert (word in hit.text, hit.place) == (True, f"from line {line}")

@@ -80,7 +80,7 @@ def test_lines_are_those_of_the_overview_and_the_passages(host, alice):
     model = host.script(MAX_CONTEXT_TOKENS=6000, TOOLS=False)
     turn = alice.send("What is on line 1200?", alice.upload(log(2000), "a.txt"))
     lines = numbers(sources(alice, turn.thread_id)["a.txt"]["lines"])
-    given = set(map(int, re.findall(r"request (\d+) served", model.requests[0].text)))
+    given = set(map(int, re.findall(r"request (\d+) served", model.requests[-1].text)))
     assert {1, 1200, 2000} <= given <= lines
     assert len(lines - given) <= 3
 

@@ -18,7 +18,8 @@ def test_a_file_is_written_to_the_cache_once(wire, passing, use, provider, alice
         thread = alice.send(f"Request {number + 900}?", *files, thread=thread, **fields).thread_id
         assert (f'"tab": {number}' if fields else "best match") in provider.last.last_user.text
         files = []
-    assert [request.cached_tokens > 5000 for request in provider.requests] == [False, True, True]
+    answered = provider.requests[1::2] if passing == "passages" else provider.requests
+    assert [request.cached_tokens > 5000 for request in answered] == [False, True, True]
 
 
 @pytest.mark.parametrize(("cache", "ttls"), [(False, set()), ("1h", {"1h"})])

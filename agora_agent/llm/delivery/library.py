@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from agora_agent.attachments.library import Library, LibraryFile
 from agora_agent.attachments.preparation import prepare_ahead
 from agora_agent.documents.fitting import cut_to_tokens, delimited
-from agora_agent.llm.delivery.load import ThreadFiles
-from agora_agent.llm.delivery.planner import MAX_SEARCHED_FILES
+from agora_agent.llm.delivery.load import FEW_FILES, ThreadFiles
 from agora_agent.llm.job import Job
 from agora_agent.stores.deadlines import Deadline
 
@@ -29,7 +28,7 @@ class ThreadLibrary:
             prepare_ahead(job.turn.actor.id, unread, wait)
             self._library = Library.of(job.turn) if wait else self._library
         own = self._own()
-        self._is_small = len(own) <= MAX_SEARCHED_FILES
+        self._is_small = len(own) <= FEW_FILES
         self.include(file.id for file in own[:_MAX_LISTED])
         # For the start of the conversation, which stays the same for as long as the files do.
         self.listing = self._listing(own)
@@ -50,12 +49,15 @@ class ThreadLibrary:
         if new := [key for key in media_ids if key in self._library.files and key not in self._files.by_id]:
             self._files.share(self._library.rows(new))
 
+    def include_all(self) -> None:
+        self.include(self._library.files)
+
     def check_grants(self) -> None:
         """Before each tool call. The thread then has all that `FILES` returns now, and nothing else of it."""
         with self._lock:
             self._library = Library.of(self._turn)
             self._files.unshare(self._files.shared - self._library.files.keys())
-            self.include(self._library.files)
+            self.include_all()
             self._files.pending = {
                 key for key in self._files.shared if not self._library.files[key].is_prepared
             }

@@ -35,7 +35,7 @@ logger = getLogger("agora_agent")
 DEADLINE_SECONDS = 120
 _SHARE_FOR_OCR = 0.9
 # A call on more files than this waits for none of `FILES`, and asks no bucket whether they have changed.
-_FEW_FILES = 10
+FEW_FILES = 10
 
 
 class ThreadFile(FileFacts):
@@ -88,13 +88,9 @@ class ThreadFiles:
         self.by_id[media.id] = self._by_name[name.casefold()] = ThreadFile(media, name)
 
     def share(self, rows: Sequence[Media]) -> None:
-        before = dict(self.by_id)
         for row in rows:
             self.add(row)
         self.shared.update(row.id for row in rows)
-        # Where only the newest files are searched, attachments come first, and then `FILES` in its order.
-        for media_id in [*(row.id for row in reversed(rows)), *before]:
-            self.by_id[media_id] = self.by_id.pop(media_id)
 
     def unshare(self, media_ids: Iterable[str]) -> None:
         for media_id in media_ids:
@@ -136,13 +132,7 @@ class ThreadFiles:
             rows = list(Media.objects.ready().filter(pk__in=[file.media.id for file in files]))
         fresh = [ThreadFile(file.media, file.name) for file in files]
         deadline = Deadline(DEADLINE_SECONDS, self._stop.is_set)
-        usable = self._usable(rows)
-        for file in fresh if len(files) > _FEW_FILES else ():
-            if file.media.id in self.pending:
-                file.failure = notices.STILL_READING
-            elif file.media.id in self.shared and (found := usable.get(file.media.id)):
-                found.is_fresh = not found.media.origin or is_remote(found.media)
-        for file in self._open(fresh, usable, deadline):
+        for file in self._open(fresh, self._usable(rows), deadline):
             self._read_contents(file)
         return fresh
 
@@ -173,12 +163,18 @@ class ThreadFiles:
         """Those that are usable. Work on their texts begins, so that they overlap."""
         release_connections()
         for file in files:
-            if file.media.id in usable:
+            is_shared = file.media.id in self.shared
+            is_one_of_many = is_shared and len(files) > FEW_FILES
+            if is_one_of_many and file.media.id in self.pending:
+                file.failure = notices.STILL_READING
+            elif file.media.id in usable:
                 file.attachment = usable[file.media.id]
                 file.media = file.attachment.media
                 file.attachment.name, file.attachment.ocr_deadline = file.name, self._ocr_deadline
                 sees_it = self.target.profile.sees_images or may_go_as_itself(file, self.target)
-                file.attachment.needs_ocr = not sees_it
+                file.attachment.needs_ocr = not sees_it or bool(is_shared and file.media.origin)
+                if is_one_of_many:
+                    file.attachment.is_fresh = not file.media.origin or is_remote(file.media)
             else:
                 file.failure = notices.UNAVAILABLE
         allowed = [file for file in files if not file.failure]

@@ -48,6 +48,8 @@ class Delivery:
         self.tool_tokens = 0
         # Whether the last request offered them, and whether the model has called one in this turn.
         self.offers_tools = self.has_called_tools = False
+        # Those that a model with no tools wrote for this turn's question. None until it has been asked.
+        self.searches: list[str] | None = None
         self._model, self._renderer = model, Renderer(self.files)
         questions = [entry for entry in job.entries if entry.role == "user"]
         self._just_attached = {file.id for entry in questions[-1:] for file in entry.files}
@@ -85,6 +87,8 @@ class Delivery:
         # Attaching a file again gives it another chance.
         while self._just_attached:
             self._fallbacks.forget(self._just_attached.pop())
+        if self.library and self.calls_tools is False:
+            self.library.include_all()
         for file in by_id.values():
             file.restriction = self._fallbacks.restriction(file.media.id)
         if self.has_called_tools and self.calls_tools is None:
@@ -95,8 +99,12 @@ class Delivery:
         unsearched = self.library.unsearched(known) if self.library else ()
         return plan_request(prompts, [file for key, file in by_id.items() if key not in unsearched], limits)
 
+    def needs_searches(self, plan: RequestPlan) -> bool:
+        is_due = self.searches is None and self.calls_tools is False
+        return bool(is_due and plan.passage_tokens and plan.questions[0].strip())
+
     def render(self, plan: RequestPlan, messages: Sequence[pai.ModelMessage]) -> RenderedRequest:
-        rendered = self._renderer.render(plan)
+        rendered = self._renderer.render(plan, self.searches or ())
         self._last = rendered.files
         # Once called they stay, as some providers refuse a history with calls to unknown tools.
         called = (p.tool_name for m in messages for p in m.parts if isinstance(p, pai.ToolCallPart))

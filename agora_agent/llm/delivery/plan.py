@@ -93,6 +93,11 @@ class FileFacts:
         return kind_of(self.media.content_type)
 
     @property
+    def may_have_text(self) -> bool:
+        """OCR reads the photo of a `FileField`, and one that the model cannot see."""
+        return self.kind != "image" or bool(self.contents or self.media.origin or (self.media.pages or 0) > 1)
+
+    @property
     def label(self) -> str:
         return label_for(self.name, self.media.content_type)
 

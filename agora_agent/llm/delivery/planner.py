@@ -27,10 +27,11 @@ _MOST_TABLE_TOKENS = 8000
 # A document gets a picture for each so many tokens of budget, whether or not pictures are counted.
 _BUDGET_FOR_A_PICTURE, _LEAST_PICTURES = 2000, 10
 _LABEL_TOKENS, _PAGE_PICTURE_TOKENS = 25, 1000
-# Of a big file, with its overview and the notes on it.
-_UP_FRONT_TOKENS = 7600
+# Passages get at least this, even if older messages must be summarized for it.
 _PASSAGE_TOKENS, _PASSAGE_SHARE = 5000, 0.35
-MAX_SEARCHED_FILES, _MAX_NAMED_PICTURES = 8, 3
+# Files of at most so many times the room nearly fit. They get this share of it, whether or not it matches.
+_NEARLY_FITS, _NEARLY_WHOLE_SHARE = 1.5, 0.8
+_MAX_NAMED_PICTURES = 3
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,15 @@ class RequestPlan:
     asked: int | None = None
     named_pages: Sequence[FilePlan] = ()
     searched: Sequence[FileFacts] = ()
+    nearly_whole: Sequence[FileFacts] = ()
     passage_tokens: int = 0
     # Those that count against the budget.
     tool_tokens: int = 0
+
+    @property
+    def questions(self) -> list[str]:
+        """The newest, and the one before."""
+        return [each.question for each in reversed(self.prompts) if each.question is not None][:2]
 
     @property
     def attached(self) -> list[FilePlan]:
@@ -102,19 +109,14 @@ def plan_request(prompts: Sequence[Prompt], thread_files: Sequence[FileFacts], l
         return plan
     whole = {each.file for each in plan.attached if each.form not in ("overview", "placeholder")}
     searched = [file for file in reversed(thread_files) if file not in whole and _is_searchable(file)]
-    overviews = [each.tokens for each in plan.attached if each.form == "overview"]
-    passage_tokens = min(
-        _PASSAGE_TOKENS,
-        _UP_FRONT_TOKENS - max(overviews, default=0),
-        int(limits.room * _PASSAGE_SHARE),
-        limits.room - plan.costs[asked],
-    )
-    return replace(
-        plan,
-        named_pages=planner.named_pages(plan.attached, prompts[asked].question or ""),
-        searched=searched[:MAX_SEARCHED_FILES],
-        passage_tokens=max(0, passage_tokens) if searched else 0,
-    )
+    cut = [each.file for each in plan.attached if each.form == "overview"]
+    prose = [file for file in cut if not (file.contents and file.contents.is_table)]
+    nearly_whole = prose if sum(file.tokens for file in prose) <= room * _NEARLY_FITS else []
+    plan = replace(plan, named_pages=planner.named_pages(plan.attached, plan.questions[0]))
+    least = min(_PASSAGE_TOKENS, int(room * _PASSAGE_SHARE), limits.room - plan.costs[asked])
+    share = _NEARLY_WHOLE_SHARE if nearly_whole else _PASSAGE_SHARE
+    passage_tokens = max(0, least, min(int(room * share), limits.room - sum(plan.costs))) if searched else 0
+    return replace(plan, searched=searched, nearly_whole=nearly_whole, passage_tokens=passage_tokens)
 
 
 def may_go_as_itself(file: FileFacts, target: Target) -> bool:
@@ -154,11 +156,12 @@ class _Planner:
 
     def named_pages(self, attached: Sequence[FilePlan], question: str) -> list[FilePlan]:
         """Pages that the question names, whose text is not enough, and which the request does not show."""
-        ranges, plans = named_pages(question), list[FilePlan]()
+        plans = list[FilePlan]()
         shown = {(plan.file, part) for plan in attached for part in plan.media}
-        for file in dict.fromkeys(plan.file for plan in reversed(attached) if ranges):
+        for file in dict.fromkeys(plan.file for plan in reversed(attached)):
+            named = {page.number for page in named_pages(file.contents, question)} if file.contents else ()
             unseen = (p.page for p in pictures_in(file) if p.page and not {(file, p), (file, ITSELF)} & shown)
-            for page in dict.fromkeys(n for n in unseen if any(first <= n <= last for first, last in ranges)):
+            for page in dict.fromkeys(filter(named.__contains__, unseen) if named else ()):
                 if len(plans) < _MAX_NAMED_PICTURES and (view := self._view(file, MediaPart(page))).media:
                     plans.append(self._priced(view))
         return plans
@@ -344,7 +347,7 @@ def _bar_to(file: FileFacts) -> Notice | None:
 
 def _is_searchable(file: FileFacts) -> bool:
     """A file whose message is not in the request has not been loaded, so it is taken to have text."""
-    has_no_text = is_only_pictures(file.contents) if file.contents else file.kind == "image"
+    has_no_text = is_only_pictures(file.contents) if file.contents else not file.may_have_text
     return not (has_no_text or file.text_failure or _bar_to(file))
 
 

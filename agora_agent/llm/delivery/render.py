@@ -1,14 +1,14 @@
 """Carries a plan out: reads the texts and bytes that it names."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from agora_agent.documents.excerpts import Span
 from agora_agent.documents.fitting import cut_to_tokens, delimited
 from agora_agent.documents.overview import overview
-from agora_agent.documents.passages import passages_for
+from agora_agent.documents.passages import Selection, passages_for
 from agora_agent.llm.delivery.capacity import Capacity
+from agora_agent.llm.delivery.collection import FileCollection
 from agora_agent.llm.delivery.load import ThreadFile, ThreadFiles
 from agora_agent.llm.delivery.plan import ITSELF, FilePlan, MediaPart, Payload, kind_of, label_for
 from agora_agent.llm.delivery.planner import RequestPlan, plan_request
@@ -17,6 +17,8 @@ from agora_agent.models import Rendition
 from agora_agent.schemas.responses import Source
 
 _PASSAGES = "Parts of a file that best match this message. They are not the whole file."
+# For the line that says how many passages match a search.
+_COUNT_TOKENS = 40
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class RenderedRequest:
     by_prompt: list[list[RenderedFile]]
     # The passages and pages that were picked for the newest question.
     picked: list[RenderedFile]
+    # Of those that were planned for passages.
+    unused_tokens: int = 0
 
     @property
     def files(self) -> list[RenderedFile]:
@@ -83,13 +87,15 @@ class Renderer:
         self._files, self._is_preview = files, is_preview
         self._data: dict[tuple[str, str], bytes] = {}
 
-    def render(self, plan: RequestPlan) -> RenderedRequest:
+    def render(self, plan: RequestPlan, searches: Sequence[str] = ()) -> RenderedRequest:
         """Plans again only if the facts prove wrong: a file is unreadable, or its pages are too large."""
         while True:
             failures = self._failures()
             by_prompt = [list(map(self._file, plans)) for plans in plan.files]
-            picked = [*self._passages(plan), *map(self._file, plan.named_pages)]
-            rendered = RenderedRequest(plan, by_prompt, picked)
+            passages = list(self._passages(plan, searches))
+            used = sum(self._files.costs.of_text(str(file.parts[0])) for file in passages)
+            picked = [*passages, *map(self._file, plan.named_pages)]
+            rendered = RenderedRequest(plan, by_prompt, picked, plan.passage_tokens - used)
             if failures == self._failures() and self._fits(rendered):
                 return rendered
             plan = plan_request(plan.prompts, plan.thread_files, plan.limits)
@@ -144,29 +150,37 @@ class Renderer:
                     self._data[key] = file.attachment.read(rendition)
                 yield RenderedPart(part.name, rendition, url, b"" if url else self._data.get(key, b""))
 
-    def _passages(self, plan: RequestPlan) -> Iterator[RenderedFile]:
+    def _passages(self, plan: RequestPlan, searches: Sequence[str]) -> Iterator[RenderedFile]:
         if not plan.passage_tokens:
             return
-        media_ids = [file.media.id for file in plan.searched]
-        self._files.load(media_ids)
-        loaded = (self._files.by_id[media_id] for media_id in media_ids)
-        files = {file.document: file for file in loaded if file.contents and not file.failure}
         shown = {each.file for each in plan.attached if each.text == "overview"}
-        questions = [each.question for each in reversed(plan.prompts) if each.question is not None][:2]
-        with ExitStack() as indexes:
+        wanted = [self._files.by_id[file.media.id] for file in plan.searched]
+        with FileCollection(self._files, wanted, self._loaded) as collection:
+            files = collection.opened
             bodies = passages_for(
-                questions,
-                list(map(indexes.enter_context, files)),
-                [document for document, file in files.items() if file not in shown],
-                plan.passage_tokens,
-                self._files.costs.of_text,
-                lambda document: self._files.reading(files[document]),
+                plan.questions,
+                searches,
+                collection.search,
+                list(files),
+                Selection(
+                    plan.passage_tokens - _COUNT_TOKENS * len(searches),
+                    self._files.costs.of_text,
+                    collection.guard,
+                ),
+                unshown=[document for document, file in files.items() if file not in shown],
+                nearly_whole=[document for document, file in files.items() if file in plan.nearly_whole],
             )
-        for document, body in bodies.items():
+        for number, (document, body) in enumerate(bodies.items(), 1):
             file, text = files[document], f"{_PASSAGES}\n{delimited(document.name, body.text)}"
+            if number == len(bodies):
+                text = "\n".join([text, *map(collection.count_of, searches)])
             with self._files.reading(file):
                 source = source_of(file, "excerpts", body.spans)
                 yield RenderedFile(FilePlan(file, "passages", is_excerpt=True), [text], source)
+
+    def _loaded(self, files: Sequence[ThreadFile]) -> Sequence[ThreadFile]:
+        self._files.load(file.media.id for file in files)
+        return files
 
 
 def _source(file: ThreadFile, plan: FilePlan, media: Sequence[RenderedPart], spans: Sequence[Span]) -> Source:

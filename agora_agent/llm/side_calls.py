@@ -1,0 +1,100 @@
+"""Calls to the turn's model that the person does not see. Slow to import."""
+
+import re
+from logging import getLogger
+from typing import Literal
+
+from pydantic_ai import messages as pai
+from pydantic_ai.models import ModelRequestParameters
+
+from agora_agent._internal.redaction import describe
+from agora_agent.content import default_token_counter
+from agora_agent.documents.fitting import cut_to_tokens, delimited, end_within_tokens
+from agora_agent.documents.overview import outline_of
+from agora_agent.documents.passages import MAX_SEARCHES
+from agora_agent.llm.delivery.planner import RequestPlan
+from agora_agent.llm.finish_reasons import cut_by
+from agora_agent.llm.history import storable
+from agora_agent.llm.loop import Stopped
+from agora_agent.llm.metering import Meter, Request
+from agora_agent.llm.streaming import IdleTimeout, open_stream
+from agora_agent.llm.targets import ChatModel
+
+logger = getLogger("agora_agent")
+
+_WRITE_SEARCHES = (
+    "The user's files will be searched by keyword. Write up to three searches "
+    "that would find what the last message needs, one to a line, and nothing else. A search is a few words "
+    "that the passage would hold, in the file's own language. Word each differently. "
+    "Do not answer the message."
+)
+# Small models number their lines, or introduce them.
+_LIST_MARK = re.compile(r"^\s*(?:[-*•]|(?:search|query)?\s*\d[.):])\s+", re.IGNORECASE)
+_MAX_SEARCH_CHARS = 300
+# For the list of files, and for each of the last two questions.
+_PART_TOKENS, _MAX_LISTED, _MAX_OUTLINES = 600, 20, 3
+
+
+async def ask(
+    model: ChatModel, meter: Meter, purpose: Literal["summary", "search"], instructions: str, prompt: str
+) -> str:
+    """It is counted and traced as any request is."""
+    messages: list[pai.ModelMessage] = [
+        pai.ModelRequest([pai.SystemPromptPart(instructions), pai.UserPromptPart(prompt)])
+    ]
+    request = Request(purpose, model.model, messages, default_token_counter(instructions + prompt))
+    settings, idle_timeout = model.settings, IdleTimeout(model.settings.timeout)
+    await meter.begin(request)
+    try:
+        async with idle_timeout.watching():
+            idle_timeout.restart()
+            opening = open_stream(
+                model.model,
+                messages,
+                settings.settings,
+                ModelRequestParameters(),
+                settings.api_key,
+                idle_timeout,
+            )
+            async with opening as request.stream:
+                async for _ in request.stream:
+                    idle_timeout.restart()
+                    meter.heard()
+    except Exception as error:
+        meter.end(error)
+        raise
+    meter.end(response := request.stream.get())
+    if reason := cut_by(response, model.model):
+        raise ValueError(f"The model's {purpose} was cut short: {reason}.")
+    return str(storable(response.text or "")).strip()
+
+
+def search_prompt(plan: RequestPlan) -> str:
+    """A file's headings show its language and its terms."""
+    count, limit = plan.limits.costs.of_text, min(_PART_TOKENS, plan.limits.room // 4)
+    files = [
+        f"{file.name}\n{outline_of(file.contents, limit // (_MAX_OUTLINES + 1), count)}".strip()
+        if file.contents and number < _MAX_OUTLINES
+        else file.name
+        for number, file in enumerate(plan.searched[:_MAX_LISTED])
+    ]
+    parts = [delimited("the files", cut_to_tokens("\n".join(files), limit, count))]
+    for label, text in reversed([*zip(("Last message", "Earlier message"), plan.questions, strict=False)]):
+        # A long message usually has its question at one end.
+        start = cut_to_tokens(text, limit // 2, count)
+        parts.append(f"{label}: {start}{end_within_tokens(text[len(start) :], limit // 2, count)}")
+    return "\n\n".join(parts)
+
+
+async def write_searches(model: ChatModel, meter: Meter, prompt: str) -> list[str]:
+    """For a model that calls no tools. The question is searched as well, so a failure costs little."""
+    try:
+        reply = await ask(model, meter, "search", _WRITE_SEARCHES, prompt)
+    except Stopped:
+        raise
+    except Exception as error:
+        logger.warning("The model wrote no searches, so only the question is searched: %s", describe(error))
+        return []
+    lines = (_LIST_MARK.sub("", line).strip() for line in reply.splitlines())
+    searches = [line[:_MAX_SEARCH_CHARS] for line in lines if line and line[-1] != ":" and "```" not in line]
+    return searches[:MAX_SEARCHES]
