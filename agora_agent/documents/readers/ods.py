@@ -170,9 +170,13 @@ class _Reader:
         # LibreOffice saves an error as a text, or as the number 0.
         if kind in ("float", "percentage", "currency") and not text.startswith(("#", "Err:")):
             number = float(cell.get(_OFFICE + "value", 0))
-            currency = next(iter(currency_in(text)), cell.get(_OFFICE + "currency", ""))
+            unit = (
+                "%"
+                if kind == "percentage"
+                else next(iter(currency_in(text)), cell.get(_OFFICE + "currency", ""))
+            )
             return Displayed(
-                f"{EXACT}{shown(number)} {currency}".rstrip(), signed(text.strip(), number) or shown(number)
+                f"{EXACT}{shown(number)} {unit}".rstrip(), signed(text.strip(), number) or shown(number)
             )
         if kind == "date":
             return Displayed(day := cell.get(_OFFICE + "date-value", text), text or day)

@@ -1,5 +1,6 @@
 """A table's rows as typed columns, with what tells one kind of row from another."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
@@ -13,6 +14,7 @@ from agora_agent.documents.tables.layout import Layout
 from agora_agent.documents.tables.numbers import parse_number
 
 _LONGEST_GROUP_NAME = 200
+_BULLET = re.compile(r"\s*[-–•·.>]+ ?[^\W\d]")
 
 
 class Body:
@@ -95,7 +97,7 @@ class Body:
         """How far a row is indented. One space is a slip."""
         first = next((cell for cell in self.grid.typed[self.start + at] if cell.strip()), "")
         spaces = 0 if parse_number(first.strip()) else len(first) - len(first.lstrip())
-        return self.grid.stated.levels.get(self.row_numbers[at], 0) + spaces // 2
+        return self.grid.stated.levels.get(self.row_numbers[at], 0) + spaces // 2 + bool(_BULLET.match(first))
 
     @cached_property
     def labels(self) -> dict[int, Label]:

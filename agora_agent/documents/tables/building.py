@@ -91,7 +91,11 @@ def _build(grid: Grid, layout: Layout, inherited: list[Check] | None = None) -> 
     if sections:
         parted_by.append(unique("section", taken))
         readings[parted_by[-1]] = Reading("text", [*map(str.__mul__, sections, body.counted)])
-    found += [*_across_sections(body, totals, parted_by, readings, names), *checks.of_categories(body, names)]
+    found += [
+        *_across_sections(body, totals, parted_by, readings, names),
+        *checks.of_categories(body, names),
+        *checks.of_periods(body, names),
+    ]
     marks = telling_marks(body)
     for name, reading in mark_columns(body, marks, names).items():
         readings[name := unique(name, taken)] = reading
@@ -133,7 +137,10 @@ def _across_sections(
 ) -> Iterator[Check]:
     """Sections may be income and costs. Only a total of them all says that they add up."""
     if parted_by and parted_by[0] in readings and not any(map(totals.covers_all, totals.spans)):
-        kinds = [*dict.fromkeys(compress(readings[parted_by[0]].values, body.counted))]
+        values, empty = readings[parted_by[0]].values, {*body.empty_in(body.measures.values())}
+        kinds = [
+            *dict.fromkeys(values[at] for at in compress(range(body.size), body.counted) if at not in empty)
+        ]
         if len(kinds) > 1:
             yield Check(
                 f"The rows are in sections ({listed([one_line(kind, 40) or 'none' for kind in kinds])}) that "
@@ -169,10 +176,9 @@ def _facts(name: str, reading: Reading, body: Body, place: int | None, found: li
         and not reading.units
         and (numbers := [*compress(reading.numbers, reading.filled)])
     ):
-        least, greatest = min(numbers), max(numbers)
-        column = replace(column, least=least, greatest=greatest)
+        column = replace(column, least=min(numbers), greatest=max(numbers))
         is_in_doubt = any(name in check.columns or not check.columns for check in found)
-        if not is_in_doubt and max(-least, greatest) < 1e300:
+        if not is_in_doubt:
             total = math.fsum(numbers)
             column = replace(column, total=total if reading.scale is None else round(total, reading.scale))
     elif reading.type in ("date", "datetime", "time") and (values := reading.kinds):

@@ -13,7 +13,7 @@ from agora_agent.documents.tables.results import Chart, QueryError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MAX_ROWS = {"bar": 200, "pie": 30, "line": 100_000, "scatter": 100_000}
+_MAX_ROWS = {"bar": 200, "pie": 20, "line": 100_000, "scatter": 100_000}
 _MAX_SERIES = 20
 _MAX_TICKS = 50
 _LONGEST_LABEL = 40
@@ -22,7 +22,7 @@ _LONGEST_LABEL = 40
 def draw_chart(kind: Chart, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> tuple[bytes, list[str]]:
     """A PNG, and what must be said of it."""
     try:
-        from matplotlib import rc_context
+        from matplotlib import colormaps, rc_context
         from matplotlib.figure import Figure
     except ImportError:
         raise QueryError(
@@ -39,9 +39,17 @@ def draw_chart(kind: Chart, columns: Sequence[str], rows: Sequence[Sequence[Any]
     series = [_numbers(name, cells) for name, cells in zip(names[1:], others, strict=True)]
     labels = [*map(_label, axis)]
     families, missing = _fonts_for({*"".join([*names, *labels])})
-    with rc_context({"font.family": families, "text.parse_math": False, "axes.formatter.useoffset": False}):
+    with rc_context(
+        {
+            "font.family": families,
+            "text.parse_math": False,
+            "axes.formatter.useoffset": False,
+            "axes.formatter.limits": (-9, 15),
+        }
+    ):
         figure = Figure(figsize=(10, 6), layout="constrained")
         axes = figure.subplots()
+        axes.set_prop_cycle(color=[colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2))])
         if kind == "pie":
             _pie(axes, names, labels, series[0])
         else:
@@ -65,7 +73,10 @@ def _numbers(name: str, cells: Sequence[Any]) -> list[float]:
 def _pie(axes: "Axes", names: list[str], labels: list[str], values: list[float]) -> None:
     if not all(value >= 0 for value in values) or not any(values):
         raise QueryError("A pie needs a number of 0 or more in each row. Draw bars instead.")
-    axes.pie(values, labels=labels, autopct="%.1f%%", startangle=90, counterclock=False)
+    axes.pie(values, startangle=90, counterclock=False)
+    # Beside the pie, where those of thin slices cannot overlap.
+    shares = [f"{label}: {value / sum(values):.1%}" for label, value in zip(labels, values, strict=True)]
+    axes.legend(axes.patches, shares, loc="center left", bbox_to_anchor=(1, 0.5))
     axes.set_title(names[1])
 
 

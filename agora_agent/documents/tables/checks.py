@@ -1,24 +1,27 @@
 """What may still be wrong with a table's figures once it is read, and which figures that touches."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 
 from agora_agent.documents.tables.body import Body
 from agora_agent.documents.tables.columns import Reading, is_figure
+from agora_agent.documents.tables.dates import MONTHS
 from agora_agent.documents.tables.facts import Check, identifier, shown
 from agora_agent.documents.tables.grid import listed, quoted
 from agora_agent.documents.tables.labels import Label, labels_among
 from agora_agent.documents.tables.layout import MAX_TABLES
 from agora_agent.documents.tables.numbers import is_currency
 from agora_agent.documents.tables.sums import digits, precision
-from agora_agent.documents.tables.totals import DERIVED, NO_SUM, Totals
+from agora_agent.documents.tables.totals import DERIVED, NO_SUM, SMALL, Totals
 
 _MAX_CATEGORIES = 300
 # A longer table is not searched for a category that totals the others, unless a word says so.
 _SEARCHED_ROWS = 20_000
 _MAX_NAMED_ROWS = 500
+_PERIOD = re.compile(r"(?=.)(?:\d{4})? ?(?:(?P<quarters>q[1-4])|(?P<months>[^\W\d]{3,9}))?[- ]?(?:\d{4})?")
 
 
 def breakdowns(body: Body, headings: Sequence[int], totals: Totals) -> tuple[list[int], bool]:
@@ -70,23 +73,9 @@ def of_totals(body: Body, totals: Totals, names: Mapping[int, str]) -> Iterator[
                 (names[column],),
             )
             break
-    outermost = (
-        [at for at in totals.spans if not any(at in span for span in totals.spans.values())]
-        if len(totals.spans) < 50
-        else []
-    )
-    if len(outermost) == 1 and not totals.covers_all(at := outermost[0]):
-        others = [
-            row
-            for row in compress(range(body.size), sums.counted)
-            if row not in totals.spans[at] and sums.filled(row)
-        ]
-        if others and not {*others} <= totals.doubtful:
-            said = (
-                f"The total in {body.cited([at])} leaves out rows that are counted here: "
-                f"{body.cited(others)}."
-            )
-            yield Check(said, rows=_numbered(body, others))
+    if totals.spans and (len(totals.spans) == 1 or not totals.is_list) and (others := _uncovered(totals)):
+        said = f"Counted here, but in none of the file's totals: {body.cited(others)}."
+        yield Check(said, rows=_numbered(body, others))
     if derived := totals.with_reason(DERIVED):
         yield Check(
             "The file does not simply add its rows up, so their sum may mean nothing: see "
@@ -99,6 +88,17 @@ def of_totals(body: Body, totals: Totals, names: Mapping[int, str]) -> Iterator[
             f"Counted as data, but perhaps {what}: {body.cited(doubtful)}.",
             rows=_numbered(body, doubtful),
         )
+
+
+def _uncovered(totals: Totals) -> list[int]:
+    counted = totals.sums.counted.copy()
+    for span in totals.spans.values():
+        counted[span.start : span.stop] = bytes(len(span))
+    return [
+        at
+        for at in compress(range(len(counted)), counted)
+        if totals.sums.filled(at) and at not in totals.doubtful
+    ]
 
 
 def _numbered(body: Body, rows: Sequence[int]) -> tuple[int, ...]:
@@ -115,16 +115,16 @@ def _likely_span(at: int, totals: Totals) -> range:
 
 def _counted_again(totals: Totals) -> list[int]:
     """The largest row, where the others add up to a multiple of it: a country, its regions and towns."""
-    if not totals.sums.measures or totals.is_list or any(map(totals.covers_all, totals.spans)):
+    if not totals.sums.measures or any(map(totals.covers_all, totals.spans)):
         return []
     lead = totals.sums.measures[0]
     at, count = lead.values.index(max(lead.values)), totals.sums.counted.count(1)
     found = []
     for measure in totals.sums.measures:
-        if (whole := measure.values[at]) > 0 and 1 <= (times := (sum(measure.values) - whole) / whole) < 6:
+        if (whole := measure.values[at]) > 0 and 1 <= (times := (measure.total - whole) / whole) < 6:
             agrees = measure.agrees(whole * round(times), whole * times, count) and count > 2 * times + 1
             found.append(digits(whole) - 1 if agrees else -1)
-    return [at] if sum(found) >= 3 else []
+    return [at] if sum(found) >= 3 + 3 * totals.is_list else []
 
 
 def of_categories(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
@@ -140,6 +140,30 @@ def of_categories(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
         elif len(kinds) > 2 and (whole := _totalling(reading, body)):
             said = f"The rows where {identifier(name)} is {quoted([whole])} seem to total the others."
             yield Check(f"{said} Filter or group by it, or they are counted twice.", amounts, unless=(name,))
+
+
+def of_periods(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
+    """Statistics often give years, their quarters and their months in one column."""
+    columns = [
+        at for at, each in body.own.items() if at not in body.measures and not each.type.startswith("date")
+    ][:2]
+    if not body.measures or not columns or body.size > SMALL:
+        return
+    rows: dict[str, list[int]] = defaultdict(list)
+    for at in compress(range(body.size), body.counted):
+        found = _PERIOD.fullmatch(" ".join(filter(None, map(body.row(at).get, columns))).lower())
+        if found and (not found["months"] or found["months"] in MONTHS):
+            rows[found.lastgroup or "years"].append(at)
+    if len(rows) > 1 and sum(map(len, rows.values())) >= body.counted.count(1) * 0.8:
+        longer = sorted(
+            at for kind in sorted(rows, key=lambda kind: len(rows[kind]))[:-1] for at in rows[kind]
+        )
+        yield Check(
+            f"The rows mix {' and '.join(rows)}, so the same time may be counted twice: "
+            f"{body.cited(longer)}.",
+            tuple(names[column] for column in body.measures),
+            _numbered(body, longer),
+        )
 
 
 def _totalling(column: Reading, body: Body) -> str:

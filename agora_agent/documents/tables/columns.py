@@ -27,7 +27,7 @@ _SAMPLE, _FEW = 200, 5000
 _MAX_SCALE = 6
 _PLAIN = r"-?(?:0|[1-9][0-9]{0,14}+)(?:\.[0-9]++)?+(?:e[-+][0-9]{2})?+"
 _PLAIN_NUMBERS = re.compile(rf"(?:{_PLAIN}\x1f|\x1f)*+")
-_EXACT_NUMBER = re.compile(r"\x1c(-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,3})?)(?: (.+))?")
+_EXACT_NUMBER = re.compile(r"\x1c(-?[0-9]+(?:\.[0-9]+)?(?:e-[0-9]{1,3}|e\+?1?[0-9]{1,2})?)(?: (.+))?")
 _SURELY_A_POINT = re.compile(r"\.(?![0-9]{3}\x1f)|(?:^|\x1f)-?0\.|[0-9]{4}\.")
 _LIKE_AN_ID = re.compile(r"(?=.*\d)(?=.*[A-Z]|.*\d[-/]\d{3})[A-Z\d][A-Z\d ./#-]*|[A-Za-z]+[-_]?\d+")
 _NAMES_A_CODE = re.compile(
@@ -200,8 +200,9 @@ def _plain_numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
     packed = marked.replace(EXACT, "")
     if len(packed) == len(cells) or not _PLAIN_NUMBERS.fullmatch(packed):
         return None
-    if len(packed) < len(marked):
-        return Reading("number", packed[:-1].split(SEPARATOR))
+    if exact := len(marked) - len(packed):
+        is_all = exact == len(cells) - cells.count("")
+        return Reading("number", packed[:-1].split(SEPARATOR)) if is_all else None
     if "." in packed:
         if not _SURELY_A_POINT.search(packed):
             return None
@@ -270,17 +271,11 @@ def _numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
     reading.is_guess = is_guess
     found = {number.unit for number in parsed.values()}
     # A sign is often typed on a column's first amount only. A "CR" or a "g" on some cells sets them apart.
-    if len(found - {""}) > 1 or (
-        "" in found and not is_currency(max(found) or "$") and not _is_exact(parsed)
-    ):
+    if len(found - {""}) > 1 or ("" in found and not is_currency(max(found) or "$")):
         reading.units = _mapped(cells, {cell: number.unit for cell, number in parsed.items()})
     else:
         reading.unit = max(found)
     return reading
-
-
-def _is_exact(cells: Mapping[str, object]) -> bool:
-    return all(cell[0] == EXACT for cell in cells)
 
 
 def _dates(cells: Sequence[str], habits: Habits) -> Reading:

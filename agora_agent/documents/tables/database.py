@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -200,17 +201,18 @@ def _sql_type(column: Column) -> str:
 def _stored(archive: Archive, index: int, file: QueryFile) -> Relation:
     table = archive.tables[index]
     columns = {c.name: (_sql_type(c), archive.member_of(index, at)) for at, c in enumerate(table.columns)}
-    meanings: dict[str, set[str]] = {ROW: {ROW}}
-    for column in table.columns:
-        parts = column.headers
-        runs = [" ".join(parts[start:stop]) for stop in range(len(parts) + 1) for start in range(stop)]
-        places = [f"column_{column.position}", f"column {column.position}"] if column.position else []
-        for alias in (*runs, *places):
-            meanings.setdefault(alias.casefold(), set()).add(column.name)
+    aliases = {ROW: ROW}
+    # A name without its first parts means more than one without its last.
+    for is_ending in (False, True):
+        meanings = defaultdict(set)
+        for column in table.columns:
+            stops = [len(column.headers)] if is_ending else range(len(column.headers))
+            for alias in (" ".join(column.headers[start:stop]) for stop in stops for start in range(stop)):
+                meanings[alias.casefold()].add(column.name)
+        aliases |= {alias: names.pop() for alias, names in meanings.items() if len(names) == 1}
+    aliases |= {f"column{gap}{c.position}": c.name for c in table.columns if c.position for gap in "_ "}
     taken = {name.casefold() for name in columns}
-    aliases = {
-        alias: min(names) for alias, names in meanings.items() if len(names) == 1 and alias not in taken
-    }
+    aliases = {alias: name for alias, name in aliases.items() if alias not in taken}
     return Relation(
         columns, partial(archive.batches, index), [file], table, partial(archive.apart, index), aliases
     )

@@ -1,7 +1,8 @@
 """What a report says once for many rows: a heading over them, or a group's name beside the first."""
 
 import re
-from collections.abc import Collection, Sequence
+from bisect import bisect
+from collections.abc import Collection
 from itertools import compress, pairwise
 
 from agora_agent.documents.tables.body import Body
@@ -38,12 +39,14 @@ def find_headings(body: Body) -> dict[int, dict[int, str]]:
         for n, each in body.own.items()
         if each.filled.count(1) - sum(map(each.filled.__getitem__, empty)) > figures / 2
     }
-    rows = {at: row for at, row in rows.items() if len(row.keys() & shared) <= 1}
+    rows = {
+        at: row for at, row in rows.items() if sum(column >= min(shared, default=0) for column in row) <= 1
+    }
 
     def is_marked(at: int, row: dict[int, str]) -> bool:
         return (
-            not row.keys() <= shared
-            or len(shared - body.measures.keys()) > 2
+            min(row) < min(shared, default=0)
+            or (len(shared - body.measures.keys()) > 2 and body.counted.find(1) in rows)
             or at in body.gaps
             or _LIKE_A_HEADING.fullmatch(row[max(row)]) is not None
             or body.labels.get(at - 1) in (Label.TOTAL, Label.MENTION)
@@ -111,7 +114,7 @@ def _are_groups(
         return False
     if column in body.measures:
         # Years and invoice numbers rise, and have the same number of digits. Amounts do not.
-        values = [reading.values[at] for at in starts[:1]] and [*filter(None, reading.values)]
+        values = [*filter(None, reading.values)]
         if reading.type != "integer" or values != sorted(values) or len({*map(len, values)}) > 1:
             return False
     cells = members.values
@@ -127,21 +130,18 @@ def find_sections(body: Body, headings: dict[int, str], totals: Totals) -> list[
     """Each row's section, from the headings and the totals over it. None where there are none."""
     sections: list[Group] = []
     levels = {at: (body.level(at), at + 1 not in headings) for at in headings}
-    starts: Sequence[int] = sorted(headings)
+    starts, closing = sorted(headings), sorted(at for at in totals.spans if not totals.opens(at))
     for index, at in enumerate(starts):
         stop = next((other for other in starts[index + 1 :] if levels[other] <= levels[at]), body.size)
-        ends = [row for row, span in totals.spans.items() if at < row < stop and span.start <= at + 1]
-        sections.append(
-            (
-                range(at, min((end for end in ends if not totals.opens(end)), default=stop)),
-                headings[at].rstrip(":： "),
-            )
-        )
-    if sum(each.type == "text" for each in body.own.values()) == 1:
+        inside = closing[bisect(closing, at) : bisect(closing, stop)]
+        stop = next((end for end in inside if totals.spans[end].start <= at + 1), stop)
+        sections.append((range(at, stop), headings[at].rstrip(":： ")))
+    # Where a row has one name alone, only its subtotal says what it belongs to.
+    if len(body.own) - len(body.measures) == 1:
         for at, span in totals.spans.items():
-            name = group_named_in(next((text for text in body.row(at).values() if not is_figure(text)), ""))
-            if name and not totals.covers_all(at) and (totals.opens(at) or not headings):
-                sections.append((span, name))
+            if not totals.covers_all(at) and (totals.opens(at) or not headings):
+                label = next((text for text in body.row(at).values() if not is_figure(text)), "")
+                sections.append((span, group_named_in(label) or f"total in row {body.row_numbers[at]}"))
     paths = [""] * body.size if sections else []
     for rows, name in sorted(sections, key=lambda section: -len(section[0])):
         for at in rows:

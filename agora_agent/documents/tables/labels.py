@@ -18,6 +18,7 @@ _DERIVED = (
     r"|balance [bc]/?[fd]|(?:anfangs|end)saldo|year[- ]to[- ]date|ytd|cumulative|kumuliert"
     r"|(?:net|gross|operating)(?: \w+)? (?:income|profit|loss|margin|earnings|result|cash flow)|ebit(?:da)?"
 )
+_DIFFERENCE = r"(?:% |net |percent(?:age)? )?change|difference|variance|surplus|deficit|balance|profit|saldo"
 _STATISTIC = r"average|avg|mean|median|minimum|maximum|count|durchschnitt|mittelwert|moyenne|promedio|平均"
 _PART = r"(?:of wh(?:ich|om)|o/w|thereof|davon|darunter|dont|di cui|de l[oa]s cuales|waarvan|varav|w tym)\b"
 _LONGEST = 60
@@ -45,7 +46,7 @@ class Label(Enum):
 _PATTERNS = {
     Label.TOTAL: rf"\W*(?:{_TOTAL})(?: \(.*\)|: .*)?\W*",
     Label.PART: rf"\W*(?:{_PART}|в том числе|из них|うち|其中).*",
-    Label.DERIVED: rf"\W*(?:{_DERIVED})\b.*|.*\b(?:ytd|to date)\W*",
+    Label.DERIVED: rf"\W*(?:{_DERIVED})\b.*|.*\b(?:ytd|to date)\W*|(?:{_DIFFERENCE})\W*",
     Label.MENTION: rf".*\b(?:{_TOTAL})\b.*|.*(?:[計计]|汇总)",
     Label.ALL: rf"(?:{_ALL})\W*",
     Label.STATISTIC: rf"\W*(?:{_STATISTIC})\W*",

@@ -9,6 +9,7 @@ from itertools import pairwise
 from agora_agent.documents.tables.columns import is_figure, sample_of, tidy_text
 from agora_agent.documents.tables.dates import parse_date, parse_time
 from agora_agent.documents.tables.grid import Grid
+from agora_agent.documents.tables.labels import Label, labels_among
 from agora_agent.documents.tables.numbers import is_known_unit, is_missing
 
 MAX_TABLES = 20
@@ -236,6 +237,7 @@ class _Finder:
             titles = [row for n, row in block.items() if n < at - (header - own.start)]
             is_paged = any(_PAGE_BREAK.search(text) for row in titles for text in row.values())
             is_new = any(row not in top for row in titles) or (titles and at - header < _ROWS_OF_A_PAGE)
+            is_new = is_new or Label.TOTAL in labels_among(rows[start - 1]).values()
             is_new = is_new or self._have_same_labels(range(own.stop, start), range(at + 1, following))
             # Dated rows are one list, and the titles among them name its sections.
             if may_end and is_new and not is_paged and not self.periods and start > own.stop:

@@ -1,10 +1,11 @@
 """Numbers as people type them."""
 
-import math
 import re
 import unicodedata
 from typing import NamedTuple
 
+# Any sum of such numbers is still a float.
+_LARGEST = 1e200
 _MISSING = re.compile(
     r"(?i)[-–—.…?]{0,3}|[$€£] *-|- ?€|n[/.]?[ad]\.?|k\.a\.|nan|null|none|nil|missing|\\n|<na>|\(blank\)"
     # A spreadsheet's errors, in any language.
@@ -89,6 +90,6 @@ def parse_number(text: str) -> Number | None:
     sign = "-" if signs in ("-", "()") else ""
     point = float(sign + digits.translate(_DROP_COMMAS) + exponent) if _WITH_POINT.fullmatch(digits) else None
     comma = float(sign + digits.translate(_DROP_POINTS) + exponent) if _WITH_COMMA.fullmatch(digits) else None
-    if (point is None and comma is None) or math.isinf(point or comma or 0):
+    if (point is None and comma is None) or abs(point or comma or 0) > _LARGEST:
         return None
     return Number(point, comma, unit)

@@ -59,7 +59,7 @@ def query(
                 notes = [*dict.fromkeys(_notes(database, rows[: max_rows + 1], literals))]
         except (duckdb.OutOfMemoryException, MemoryError):
             raise QueryError("The query needs too much memory. Filter or aggregate earlier.") from None
-        except duckdb.Error as error:
+        except (duckdb.Error, ValueError, OverflowError, RecursionError) as error:
             raise QueryError(_advice(str(error), database, files)) from None
     notes.sort(key=lambda note: not note.startswith(CHECK))
     hints, first = tuple(dict.fromkeys(_hints(database, bool(notes)))), _first(rows, max_rows)

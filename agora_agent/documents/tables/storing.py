@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from agora_agent.documents.blocks import Note, Parsed, Part, TableBlock
+from agora_agent.documents.blocks import Block, Heading, Note, Parsed, Part, TableBlock
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.tables.archive import write_facts, write_table
 from agora_agent.documents.tables.building import build_tables, unique
@@ -16,6 +16,7 @@ from agora_agent.errors import AgentError
 
 # Of a document that is more than tables.
 MAX_BLOCKS = 300
+_RUNNING_HEADERS = 3
 COLUMNS_TABLE = "_columns"
 
 
@@ -40,6 +41,12 @@ class _Found:
         more = f" to {self.last_page}" if self.last_page != part.number else ""
         return f"on {part.kind} {part.number}{more}" if part.kind in ("page", "slide") else "in the text"
 
+    def grid(self) -> Grid:
+        grid: Grid = self.block.grid or Grid.of(self.rows)
+        check_size(len(grid.values), grid.values.width)
+        grid.notes += [f"This is the table {self.place}."] * (self.last_page != self.path[-1].number)
+        return grid
+
 
 def not_queried(reason: str) -> Omission:
     return Omission(f"It can be read, but not queried. {reason}")
@@ -62,23 +69,20 @@ def store_tables(parsed: Parsed, path: Path) -> list[Table]:
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for each, name in zip(found, names, strict=True):
             try:
-                grid = each.block.grid or Grid.of(each.rows)
-                check_size(len(grid.values), grid.values.width)
+                for built in build_tables(each.grid()):
+                    write_table(archive, len(tables), built)
+                    table = replace(
+                        built.table, name=name or _name(each.name or unnamed, taken), place=each.place
+                    )
+                    is_like_data = built.body.measures or (each.block.grid and len(table.columns) > 1)
+                    if is_like_data and not built.body.grid.is_hidden:
+                        main.append(len(tables))
+                    tables.append(table)
+                    typed_names.append(built.names)
+                    name, at = "", _index(each.block, each.path[-1])
+                    each.path[-1].blocks[at:at] = map(Note, built.colours)
             except AgentError as error:
                 parsed.omissions.append(not_queried(error.message))
-                continue
-            for built in build_tables(grid):
-                write_table(archive, len(tables), built)
-                name = name or _name(each.name or unnamed, taken)
-                if not grid.is_hidden and (each.block.grid or built.body.measures):
-                    main.append(len(tables))
-                tables.append(replace(built.table, name=name, place=each.place))
-                typed_names.append(built.names)
-                name, blocks = "", each.path[-1].blocks
-                at = (
-                    next(at for at, block in enumerate(blocks) if block is each.block) if built.colours else 0
-                )
-                blocks[at:at] = map(Note, built.colours)
         if tables:
             # A table that is itself named "data" keeps its name.
             first = next((at for at, t in enumerate(tables) if t.name.lower() == DATA), min(main, default=0))
@@ -95,7 +99,7 @@ def _joined(parsed: Parsed) -> Iterator[_Found]:
     """Each table block, with those that carry it on over the next pages. A box around some text is none."""
     open_table: _Found | None = None
     for path, block in parsed.table_blocks():
-        if open_table and _carries_on(open_table, path, block):
+        if open_table and _carries_on(open_table, path[-1], block):
             header = [*map(list, open_table.rows[: max(1, block.header_rows)])]
             rest = (
                 block.rows[len(header) :] if [*map(list, block.rows[: len(header)])] == header else block.rows
@@ -109,22 +113,24 @@ def _joined(parsed: Parsed) -> Iterator[_Found]:
         yield open_table
 
 
-def _carries_on(table: _Found, path: tuple[Part, ...], block: TableBlock) -> bool:
-    """It starts the next page, with the same header or with none, and no heading or title is over it."""
-    page = path[-1]
+def _index(block: Block, part: Part) -> int:
+    return next(at for at, each in enumerate(part.blocks) if each is block)
+
+
+def _carries_on(table: _Found, page: Part, block: TableBlock) -> bool:
+    """It starts the next page, with the same header or with none, and has other lines than the table had."""
     if page.kind != "page" or table.path[-1].kind != "page" or page.number != (table.last_page or 0) + 1:
         return False
-    if not block.rows or len(block.rows[0]) != len(table.rows[0]):
+    above = page.blocks[: _index(block, page)]
+    if len(above) > _RUNNING_HEADERS or any(isinstance(each, Heading | TableBlock) for each in above):
         return False
-    figures, above = ([*map(is_figure, row)] for row in (block.rows[0], table.rows[-1]))
-    is_same = [*block.rows[0]] == [*table.rows[0]]
-    if (
-        is_same
-        and {row[0] for row in block.rows[1:]} == {row[0] for row in table.rows[1:]}
-        and len({row[0] for row in block.rows[1:]}) == len(block.rows) - 1
-    ):
-        return False  # The same lines again, as a budget's actuals are.
-    are_years = all(len(cell) == 4 for cell in block.rows[0] if is_figure(cell))
-    return is_same or (
-        figures == above and not (are_years and any(figures)) and (any(figures) or not block.header_rows)
-    )
+    if not block.rows or len(first := block.rows[0]) != len(table.rows[0]):
+        return False
+    if [*first] == [*table.rows[0]]:
+        # Years alone head any statement, and the same lines again are a budget's actuals.
+        lines = [row[0] for row in block.rows[1:]]
+        is_repeat = len({*lines}) == len(lines) and lines == [row[0] for row in table.rows[1:]]
+        return not is_repeat and any(cell and not is_figure(cell) for cell in first[1:])
+    figures = [*filter(is_figure, first)]
+    is_header = all(len(cell) == 4 for cell in figures) if figures else block.header_rows
+    return not is_header and [*map(is_figure, first)] == [*map(is_figure, table.rows[-1])]

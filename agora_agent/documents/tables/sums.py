@@ -116,8 +116,9 @@ class Sums:
             marks[place] = running, count
             if place in edges or (place - (not up)) in found:
                 likely.append(place)
-            if at in rows and math.isfinite(rest := (running[0] - lead.stated[at]) / lead.step):
-                near = (by_lead.get(round(rest) + off) for off in (0, 1, -1))
+            if at in rows:
+                rest = (running[0] - lead.stated[at]) / lead.rounding
+                near = (by_lead.get(round(rest) + off) for off in (0, 1, -1, 2, -2))
                 starts = {likely[0], *likely[-_RECENT_STARTS:], *near}
                 matches = (
                     self.match(
@@ -141,8 +142,7 @@ class Sums:
                     while likely[-1] not in marks:
                         likely.pop()
                     likely.append(next(reversed(marks)))
-            if math.isfinite(key := running[0] / lead.step):
-                by_lead[round(key)] = place
+            by_lead[round(running[0] / lead.rounding)] = place
         return found
 
     def heads(self, rows: Sequence[int]) -> list[int]:

@@ -70,14 +70,19 @@ class _Finder:
             count // 10, min(3, count // 2), sum(label in _SUM_WORDS for label in self.labels.values())
         )
         names = [each for at, each in body.own.items() if at not in body.measures or at == min(body.own)]
-        keys = [each for each in names if count - each.filled.count(1) <= gappy]
+        keys = [
+            each
+            for each in names
+            if count - each.filled.count(1) <= gappy + (each is names[0] and bool(self.labels))
+        ]
         self.words = {at: each for at, each in body.own.items() if each.type == "text" and each in keys}
-        self.is_list = len(self.words) > 2 or any(each.type.startswith("date") for each in keys)
+        is_dated = any(each.type.startswith("date") for each in keys)
+        self.is_list = is_dated or len(self.words) > 2
         self.sparse = {at for each in keys for at in body.empty_in([each])}
         unnamed = body.empty_in([*self.words.values(), *names][:1]) if names else []
         self.unnamed = {*unnamed} - self.labels.keys() if len(unnamed) * 3 <= count + 1 else set()
         rows = [at for at in range(body.size) if counted[at]] if count <= SMALL else []
-        self.others = rows if self.words and not self.is_list else [self.first, self.last]
+        self.others = rows if rows and self.words and not is_dated else [self.first, self.last]
         self.levels = {at: body.level(at) for at in rows if not self.is_list or body.grid.stated.levels}
         self.formulas = self._formulas()
         self.sure = {at for at, adds in self.formulas.items() if adds}
@@ -181,10 +186,14 @@ class _Finder:
         sums = Sums(self.body.measures.values(), self.body.counted)
         sums.take_out([*skipped, *self.sure])
         count = sums.counted.count(1)
+        derived = [at for at, label in self.labels.items() if label is Label.DERIVED][:100]
 
         def accept(at: int, match: Match) -> bool:
             if at in self.sure:
                 return True
+            # Takings are the sum of costs and profit, and no total of them.
+            if match.span.start > at and any(row in match.span for row in derived):
+                return False
             if at in marked:
                 is_lone_part = match.hits == match.filled and (at in self.sparse or at not in self.unnamed)
                 return match.hits * 3 >= match.filled and (match.parts > 1 or is_lone_part)
@@ -192,7 +201,7 @@ class _Finder:
                 return False
             if match.parts >= sums.counted.count(1) - 1:
                 return match.evidence > (0 if match.parts > 2 and self.words else 2) or at in self.sparse
-            return match.hits > 1 and match.evidence >= 3 + math.log10(count) and bool(self.words)
+            return bool(self.words) and match.evidence >= (3 if match.hits > 1 else 5) + math.log10(count)
 
         rows = {*self.sure, *marked, *self.others} - {*skipped} - {*barred}
         found: dict[int, Match] = {}
@@ -210,9 +219,9 @@ class _Finder:
             return True
         is_whole = match.parts + len(matches) + len(self.sure - matches.keys()) >= self.body.counted.count(1)
         if self.is_list or not self.words:
-            return False
+            return match.evidence > 15 and match.parts > 2
         if is_whole:
-            return match.evidence > (3 if match.parts > 2 else 4) or len(matches) > 2
+            return (match.evidence > 3 and match.parts > 2) or len(matches) > 2
         return len(matches) > 1 or match.evidence > 8
 
     def _heads(self, sums: Sums, matches: dict[int, Match]) -> tuple[set[int], bool]:
@@ -252,6 +261,7 @@ class _Finder:
     def _suspects(self, totals: Totals, parents: dict[int, list[int]]) -> set[int]:
         """Rows that look worked out, though the arithmetic does not show it."""
         sums, lead = totals.sums, totals.sums.measures[0]
+        largest = lead.values.index(max(lead.values))
         is_report = bool(totals.skipped) and not self.is_list
         found = {at for at, label in self.labels.items() if label is Label.DERIVED}
         if self.is_list or len(found) * 2 > sums.counted.count(1):
@@ -262,7 +272,9 @@ class _Finder:
             if label is Label.MENTION and is_report and self._is_largest(at, sums)
         }
         found |= {at for at, label in self.labels.items() if label is Label.PART}
-        found |= {at for at in (self.first, self.last) if self._is_like_the_sum(at, sums)}
+        edge = (self.first, self.last - 1, self.last)
+        found |= {at for at in edge if self.labels.get(at) is Label.STATISTIC and not self._names_in(at)}
+        found |= {at for at in (self.first, self.last, largest) if self._is_like_the_sum(at, sums)}
         for at, parts in parents.items():
             if (
                 at not in totals.skipped
@@ -280,13 +292,15 @@ class _Finder:
         return found | {at for at in late if at in self.sparse and self._names_in(at) < 2}
 
     def _is_like_the_sum(self, at: int, sums: Sums) -> bool:
-        """Whether the first or the last row comes close to the sum of all others."""
+        """Whether a row comes close to the sum of all others."""
         if at == self.last and at in self.unnamed and not self._names_in(at) and self._is_largest(at, sums):
             return True
         is_named, count = self.labels.get(at) in _SUM_WORDS or at in self.unnamed, sums.counted.count(1)
-        if count < 3 or not (is_named or (self.words and not self.is_list and count > 5)):
-            return False
         filled = [each for each in sums.measures if each.stated[at]]
-        tolerance = 0.2 if is_named else 0.02 if len(filled) > 1 else 0.002
+        if count < 3 or not (
+            is_named or (self.words and not self.is_list and count * len(filled) > 6 and count > 3)
+        ):
+            return False
+        tolerance = 0.2 if is_named else 0.02 if len(filled) > 1 and at in (self.first, self.last) else 0.002
         near = sum(math.isclose(m.stated[at], m.total - m.values[at], rel_tol=tolerance) for m in filled)
         return near * 2 + is_named > len(filled) > 0

@@ -144,6 +144,12 @@ def test_a_currency_in_every_way_that_a_format_spells_it(read, code, text, sign)
     assert result.rows("SELECT * FROM data") == [[1234.5, sign], [7, "¥"]]
 
 
+def test_a_number_typed_as_text_is_read_as_its_neighbours_are(read):
+    rows = [["n", "price"], [3, "1.234,50"], ["1.500", "7,10"]]
+
+    assert read(drawn.excel({"S": rows})).rows("SELECT sum(n) FROM data") == [[1503]]
+
+
 def test_a_duration_is_hours_and_a_time_of_day_is_a_time(read):
     rows = [["Start", "Took"], [(0.375, "h:mm"), (0.40625, "[h]:mm")], [(0.5, "h:mm"), (1.125, "[h]:mm")]]
 

@@ -31,6 +31,7 @@ def lines(text):
         ("Stock / Item,n / Rent,900 / Gas,140 /  / Stock page 2 / Item,n / Tea,5 / Ink,6", 1051),
         ("Year,Sex,n / 2020,F,12 / 2020,M,19 / 2020,Total,31 / 2021,F,14 / 2021,M,11 / 2021,Total,25", 56),
         # Plain lists.
+        ("Name,Remark,n / Ann,,1 / Bob,ill, / Cy,,20 / Dee,,300 / Eve,,4000", 4321),
         ("Game,n / Doom,41 / Total War,97 / Myst,13 / Sum 41 Live,8 / All Stars,12", 171),
         ("Game,Maker,n / Doom,id,41 / Myst,Cyan,13 / Total War,Sega,97", 151),
         ("Item,n / a,10 / b,20 / c,30", 60),
@@ -59,11 +60,21 @@ def test_the_true_figure_comes_with_no_warning(csv, text, total):
         ("Cost,n / Staff,5200 /   Overtime,430 / Premises,1800", 'row 3 "Overtime'),
         (
             "Item,n / Tea,41 / Ink,32 / Total,73 / Customers,950",
-            "leaves out rows that are counted here: row 5",
+            "in none of the file's totals: row 5",
         ),
         ("Line,n / Sales,90 / Rent,30 / Net profit,60", 'row 4 "Net profit'),
         ("Sex,Age,n / All,0-9,31 / All,10-19,25 / F,0-9,12 / F,10-19,14 / M,0-9,19 / M,10-19,11", "total"),
         ("Item,n / Tea,41 / Ink,about 30 / Oil,29", '"about 30" in row 3'),
+        (
+            "Period,n / 2019,5000 / 2020,6100 / 2020 Q1,1500 / 2020 Q2,1400 / 2020 Q3,1650",
+            "mix years and quarters",
+        ),
+        ("Line,n / Revenue,1250 / Cost,700 / Gross margin,550 / Rent,300 / Result,250", "Gross margin"),
+        ("Item,n / Sales,120 / Fees,380 / Total,500 / Rent,200 / Gas,30 / Total,230", "in sections"),
+        ("Name,n / Ann,12 / Bob,18 / Cy,33 / Average,21", 'row 5 "Average'),
+        ("Name,n / Fruit,30 / - Apples,10 / - Pears,15 / Nuts,12", 'row 3 "- Apples'),
+        ("Land,n,m / Belgium,120,11 / Union,1000,95 / France,480,45 / Spain,400,39", 'row 3 "Union'),
+        ("Item,Price,n / Tea,3.5,7 / Ink,12,12 / ,Subtotal,19 / ,VAT,3.8 / ,Total,22.8", 'row 5 "VAT'),
         ("a,n / r1,4,50 / r2,7,60", "each name may belong to the next column"),
         (
             "Area,n / Land,97311 / Aa,11000 / North,40001 / Bb,29001 / Cc,50000 / South,57310 / Dd,7310",

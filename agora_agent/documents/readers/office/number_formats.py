@@ -45,7 +45,7 @@ def with_quoted_currency(code: str) -> str:
 
 
 def values_of(code: str, numbers: Sequence[float]) -> Sequence[str | None]:
-    """As a grid spells them. Only the format says that they are dates, durations, or in which currency."""
+    """As a grid spells them. Only the format says that they are dates, durations, or of which unit."""
     if is_date(code):
         return [*map(iso_date, numbers)]
     if is_time(code):
@@ -55,8 +55,8 @@ def values_of(code: str, numbers: Sequence[float]) -> Sequence[str | None]:
             for n in numbers
         ]
     signs = ("".join(found).strip() for found in _NAMED_CURRENCY.findall(code.replace("\\", "")))
-    currency = next((f" {sign}" for sign in signs if sign), "")
-    return [f"{EXACT}{number:.15g}{currency}" for number in numbers]
+    unit = next((f" {sign}" for sign in signs if sign), " %" * ("%" in _LITERALS.sub("", code)))
+    return [f"{EXACT}{number:.15g}{unit}" for number in numbers]
 
 
 def time_value(seconds: float, *, is_clock: bool) -> str:
