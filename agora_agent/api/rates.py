@@ -3,19 +3,16 @@
 import hashlib
 import math
 import time
-from logging import getLogger
 from typing import Literal
 
 from django.core.cache import cache
 from rest_framework.request import Request
 
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor
 from agora_agent.visitors.addresses import address_of
-
-logger = getLogger("agora_agent")
 
 
 def count_request(scope: Literal["upload", "chat"], request: Request, actor: Actor) -> None:
@@ -37,6 +34,6 @@ def _seconds_to_wait(key: str, allowed: int, period: int) -> int:
         counter = f"{key}:{opened}"
         used = 1 if cache.add(counter, 1, period + 1) else cache.incr(counter)
     except Exception as error:
-        logger.warning("The cache failed, so a request was not rate-limited: %s", describe(error))
+        logger.warning("The cache failed, so a request was not rate-limited: %s", error)
         return 0
     return max(1, math.ceil(opened + period - now)) if used > allowed else 0

@@ -1,7 +1,6 @@
 """Every refusal as `{"message", "code"}`, whoever raised it."""
 
 import re
-from logging import getLogger
 
 from django.core.exceptions import BadRequest, PermissionDenied, SuspiciousOperation
 from django.db import DatabaseError
@@ -9,11 +8,9 @@ from django.http import Http404, JsonResponse, UnreadablePostError
 from rest_framework.exceptions import APIException
 
 from agora_agent._internal.database import DATABASE_DOWN
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.errors import AgentError, words_of
 from agora_agent.schemas.responses import Refusal
-
-logger = getLogger("agora_agent")
 
 _NO_TABLE = re.compile(r'no such table: agora_agent_|relation "agora_agent_\w+" does not exist')
 _CODE_BY_DRF_STATUS = {
@@ -42,7 +39,7 @@ def as_refusal(error: Exception) -> AgentError | None:
     if isinstance(error, DatabaseError) and _NO_TABLE.search(str(error)):
         return AgentError("storage_unavailable", "The app's tables are missing. Run `manage.py migrate`.")
     if isinstance(error, DATABASE_DOWN):
-        logger.error("The database failed: %s", describe(error))
+        logger.error("The database failed: %s", error)
         return AgentError("storage_unavailable", "The database is not available just now. Try again.")
     return None
 

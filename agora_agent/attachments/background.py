@@ -6,19 +6,16 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
-from logging import getLogger
 from typing import Any
 
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
 
 from agora_agent._internal.database import release_connections
+from agora_agent._internal.logs import logger
 from agora_agent._internal.process import PerProcess
-from agora_agent._internal.redaction import describe
 from agora_agent.execution.executors import local_executor
 from agora_agent.stores.deadlines import Deadline
-
-logger = getLogger("agora_agent")
 
 _AHEAD_AT_ONCE = 2
 # For one actor. Past this, a file waits for its first use.
@@ -118,7 +115,7 @@ def _work_through(jobs: _Jobs) -> None:
         try:
             job(deadline)
         except Exception as error:
-            logger.warning("A file could not be read ahead, so its first use will: %s", describe(error))
+            logger.warning("A file could not be read ahead, so its first use will: %s", error)
         release_connections()
         with jobs.changed:
             jobs.changed.notify_all()

@@ -9,7 +9,6 @@ import json
 import time
 from contextlib import closing, suppress
 from dataclasses import replace
-from logging import getLogger
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +16,7 @@ from django.conf import settings
 
 from agora_agent import documents
 from agora_agent._internal.database import release_connections
-from agora_agent._internal.redaction import describe_with_stack
+from agora_agent._internal.logs import logger
 from agora_agent.attachments import extraction
 from agora_agent.attachments.background import run_now
 from agora_agent.attachments.rendition_builder import Recipe, attempt
@@ -35,7 +34,6 @@ from agora_agent.stores.writing import Content, Outputs
 if TYPE_CHECKING:
     from agora_agent.attachments.attachment import Attachment
 
-logger = getLogger("agora_agent")
 
 # Progress is stored after this long, and then whenever the job has run a quarter as long again.
 FIRST_PROGRESS_SECONDS, PROGRESS_GROWTH = 20.0, 1.25
@@ -148,7 +146,7 @@ class ScanReader:
                 try:
                     recognized[key], failures = ocr.recognize(scan, self._engine, languages, file.owner), 0
                 except Exception as error:
-                    logger.error("OCR failed on %r: %s", media.id, describe_with_stack(error))
+                    logger.exception("OCR failed on %r: %s", media.id, error)
                     failures += 1
             if unread.keys() <= recognized.keys():
                 return outputs()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Container, Iterable, Iterator
 from datetime import datetime
 from functools import partial
-from logging import getLogger
 from typing import Any
 from uuid import UUID
 
@@ -11,13 +10,11 @@ from django.db import router
 from django.db.models import ManyToOneRel
 
 from agora_agent._internal.batches import in_batches
-from agora_agent._internal.redaction import describe_with_stack
+from agora_agent._internal.logs import logger
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AttachmentInventoryError
 from agora_agent.models import Media, MessageMedia
 from agora_agent.values import Actor, id_list, is_id
-
-logger = getLogger("agora_agent")
 
 # Each as its model and its primary key.
 Rows = Container[tuple[Any, Any]]
@@ -85,7 +82,7 @@ def _ask(source: Callable[..., Any], media_ids: list[str]) -> set[str]:
             raise TypeError("it must return a collection of media ids")
     except Exception as error:
         name = getattr(source, "__qualname__", type(source).__name__)
-        logger.error("The REFERENCES source %s failed: %s", name, describe_with_stack(error))
+        logger.exception("The REFERENCES source %s failed: %s", name, error)
         raise AttachmentInventoryError(
             f"The REFERENCES source {name} could not say which files are in use. The log has the cause."
         ) from error

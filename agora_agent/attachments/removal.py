@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from logging import getLogger
 
 from django.db.models import QuerySet
 
 from agora_agent._internal.database import after_commit, write_transaction
+from agora_agent._internal.logs import logger
 from agora_agent.attachments.references import (
     held_by_foreign_keys,
     perhaps_in_host_tables,
@@ -19,8 +19,6 @@ from agora_agent.stores.current import require, store_adapter
 from agora_agent.stores.deadlines import current_deadline
 from agora_agent.stores.pieces import erase_each
 from agora_agent.values import Actor, is_id
-
-logger = getLogger("agora_agent")
 
 
 def delete_attachment(media_id: str) -> None:

@@ -1,11 +1,11 @@
 """Removes everything of one actor's, and says what had to stay."""
 
 from contextlib import suppress
-from logging import getLogger
 
 from django.db.models import Exists, OuterRef, QuerySet
 
 from agora_agent._internal.database import after_commit
+from agora_agent._internal.logs import logger
 from agora_agent._internal.reports import ErasureReport, KeptBecause, KeptFile
 from agora_agent.attachments.erasure import erase_files_of, note_erasure
 from agora_agent.attachments.references import held_by_host, perhaps_in_host_tables
@@ -15,8 +15,6 @@ from agora_agent.errors import AgentError, AttachmentInventoryError
 from agora_agent.models import ActorLock, Media, MessageMedia, Thread, Usage, Visitor
 from agora_agent.stores.current import store_can
 from agora_agent.values import Actor
-
-logger = getLogger("agora_agent")
 
 
 def erase(actor: Actor) -> ErasureReport:

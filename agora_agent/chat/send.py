@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from logging import getLogger
 from typing import Any
 
 from django.db import IntegrityError
 
 from agora_agent._internal.database import in_hosts_transaction, write_transaction
+from agora_agent._internal.logs import logger
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.chat.approvals import reject_waiting
 from agora_agent.chat.queue import enqueue
@@ -39,8 +39,6 @@ from agora_agent.runs.transcript import (
 )
 from agora_agent.runs.versions import replace_with
 from agora_agent.values import Actor, is_id
-
-logger = getLogger("agora_agent")
 
 _TITLE_CHARS = 60
 _CUT = (Run.Outcome.TRUNCATED, Run.Outcome.CANCELLED, Run.Outcome.FAILED)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
-from logging import getLogger
 from typing import Any
 from uuid import UUID
 
@@ -13,7 +12,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from agora_agent._internal.database import icontains, write_transaction
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.chat.approvals import abandon_approvals
 from agora_agent.chat.validation import storable_json
@@ -36,8 +35,6 @@ from agora_agent.runs.transcript import (
 )
 from agora_agent.runs.versions import delete_with_versions
 from agora_agent.values import MAX_ID_CHARS, Actor, is_id, is_storable
-
-logger = getLogger("agora_agent")
 
 MAX_SEARCH_CHARS, MAX_SEARCH_WORDS = 200, 20
 _CANCEL_WAIT_SECONDS = 5
@@ -157,7 +154,7 @@ def _clear_frames(run_ids: list[UUID]) -> None:
     try:
         frame_log().keep_for(run_ids, timedelta(0))
     except Exception as error:
-        logger.warning("The frames of deleted answers are left to expire: %s", describe(error))
+        logger.warning("The frames of deleted answers are left to expire: %s", error)
 
 
 def drop_if_owner_erased(thread: Thread, *, since: float) -> None:

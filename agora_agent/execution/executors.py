@@ -9,16 +9,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
-from logging import getLogger
 from typing import Any, TypeVar
 
 from django.db import connections
 
 from agora_agent._internal.database import after_commit, database_alias, releasing_connections
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.conf import agent_settings
-
-logger = getLogger("agora_agent")
 
 T = TypeVar("T")
 
@@ -86,7 +83,7 @@ class CeleryExecutor:
                 max_retries=others, interval_start=0, interval_step=0
             )
         except Exception as error:
-            logger.error("No broker answers: %s", describe(error))
+            logger.error("No broker answers: %s", error)
         try:
             yield self._connection is not None
         finally:
@@ -106,7 +103,7 @@ class CeleryExecutor:
         try:
             current_app.send_task(task, args, connection=self._connection, retry=False, ignore_result=True)
         except Exception as error:
-            logger.error("The broker did not take the task %s: %s", task, describe(error))
+            logger.error("The broker did not take the task %s: %s", task, error)
 
 
 INLINE, THREADS = InlineExecutor(), ThreadExecutor()

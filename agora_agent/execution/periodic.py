@@ -3,12 +3,9 @@
 import threading
 import time
 from collections.abc import Callable
-from logging import getLogger
 
 from agora_agent._internal.database import bypass_pool, release_connections
-from agora_agent._internal.redaction import describe
-
-logger = getLogger("agora_agent")
+from agora_agent._internal.logs import logger
 
 _SECONDS_AFTER_FAILURE = 0.5
 # With thousands of runs a pass takes long, and the streams need the interpreter more.
@@ -44,7 +41,7 @@ class PeriodicTask:
                     time.sleep(max(self._pause(), rest))
                 except Exception as error:
                     if not failing:
-                        logger.warning("%s failed, and keeps trying: %s", self._name, describe(error))
+                        logger.warning("%s failed, and keeps trying: %s", self._name, error)
                     failing = True
                     release_connections()
                     time.sleep(_SECONDS_AFTER_FAILURE)

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
-from logging import getLogger
 
 from pydantic_ai import messages as pai
 
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery.messages import texts_in
 from agora_agent.llm.delivery.pipeline import Delivery
@@ -18,8 +17,6 @@ from agora_agent.llm.loop import Stopped
 from agora_agent.llm.summaries import Exchange, Summary, summary_reserve
 from agora_agent.llm.targets import WINDOW_SHARE
 from agora_agent.llm.truncation import with_results_cut
-
-logger = getLogger("agora_agent")
 
 # Compacting down to this leaves room for many turns before the next summary.
 _KEPT_SHARE = 0.5
@@ -96,7 +93,7 @@ class Window:
         except Exception as error:
             if is_overflow(error) and self.shrink(self._budget, error):
                 return
-            logger.warning("Summarizing failed, so the oldest messages are left out: %s", describe(error))
+            logger.warning("Summarizing failed, so the oldest messages are left out: %s", error)
             self._summary_failed = True
 
     def shrink(self, refused_tokens: int, overflow: Exception) -> bool:

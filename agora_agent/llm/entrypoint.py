@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import replace
 from functools import partial
-from logging import getLogger
 from typing import TYPE_CHECKING
 
 from django.conf import settings as django_settings
 
-from agora_agent._internal.redaction import describe, describe_with_stack
+from agora_agent._internal.logs import logger
+from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
 from agora_agent.llm.job import RUN_FAILED, Job, Journal, Outcome
 from agora_agent.llm.loop import Stopped, take_turn
@@ -16,8 +16,6 @@ from agora_agent.llm.thread_pool import off_loop
 
 if TYPE_CHECKING:
     from agora_agent.llm.runner import AgentRun
-
-logger = getLogger("agora_agent")
 
 
 async def answer(job: Job, journal: Journal) -> Outcome:
@@ -55,10 +53,10 @@ def _set_up(job: Job, journal: Journal) -> "AgentRun":
 
 def _failure(job: Job, error: Exception) -> Outcome:
     if not (isinstance(error, AgentError) and error.code in ("token_quota_exceeded", "attachment_unread")):
-        logger.error("Run %s failed: %s", job.run_id, describe_with_stack(error))
+        logger.exception("Run %s failed: %s", job.run_id, error)
     if isinstance(error, AgentError):
         if error.__cause__:
-            logger.error("Run %s failed because of %s", job.run_id, describe(error.__cause__))
+            logger.error("Run %s failed because of %s", job.run_id, error.__cause__)
         return Outcome(
             "failed", error_code=error.code, error_message=error.message, error_details=error.details
         )

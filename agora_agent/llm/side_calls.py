@@ -1,13 +1,12 @@
 """Calls to the turn's model that the person does not see. Slow to import."""
 
 import re
-from logging import getLogger
 from typing import Literal
 
 from pydantic_ai import messages as pai
 from pydantic_ai.models import ModelRequestParameters
 
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.content import default_token_counter
 from agora_agent.documents.fitting import cut_to_tokens, delimited, end_within_tokens
 from agora_agent.documents.overview import outline_of
@@ -19,8 +18,6 @@ from agora_agent.llm.loop import Stopped
 from agora_agent.llm.metering import Meter, Request
 from agora_agent.llm.streaming import IdleTimeout, open_stream
 from agora_agent.llm.targets import ChatModel
-
-logger = getLogger("agora_agent")
 
 _WRITE_SEARCHES = (
     "The user's files will be searched by keyword. Write up to three searches "
@@ -93,7 +90,7 @@ async def write_searches(model: ChatModel, meter: Meter, prompt: str) -> list[st
     except Stopped:
         raise
     except Exception as error:
-        logger.warning("The model wrote no searches, so only the question is searched: %s", describe(error))
+        logger.warning("The model wrote no searches, so only the question is searched: %s", error)
         return []
     lines = (_LIST_MARK.sub("", line).strip() for line in reply.splitlines())
     searches = [line[:_MAX_SEARCH_CHARS] for line in lines if line and line[-1] != ":" and "```" not in line]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from logging import getLogger
 from typing import Any
 from uuid import uuid4
 
@@ -12,15 +11,14 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 from pydantic_core import to_jsonable_python
 
-from agora_agent._internal.redaction import describe, describe_with_stack
+from agora_agent._internal.logs import logger
+from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
 from agora_agent.llm import events
 from agora_agent.llm.history import Draft, calls_in, results_in, storable
 from agora_agent.llm.job import DISPLAY, INTERRUPTED, Entry, Job, Journal, ToolCall
 from agora_agent.llm.thread_pool import off_loop
 from agora_agent.markup import count_blocks
-
-logger = getLogger("agora_agent")
 
 MAX_RAISED = 3
 KEPT_FAILING = "The assistant's tools kept failing. Your message is saved."
@@ -119,9 +117,7 @@ class Calls:
 
     def raised(self, part: pai.ToolCallPart, error: Exception) -> ToolFailed:
         """The model is not told why, since it would tell the person."""
-        logger.error(
-            "The tool %r failed in run %s: %s", part.tool_name, self._job.run_id, describe_with_stack(error)
-        )
+        logger.exception("The tool %r failed in run %s: %s", part.tool_name, self._job.run_id, error)
         self._raised.append((part.tool_name, input_of(part)))
         if django_settings.DEBUG:
             self._errors[part.tool_call_id] = describe(error)

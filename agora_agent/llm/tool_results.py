@@ -4,7 +4,6 @@ import json
 import mimetypes
 import re
 from dataclasses import is_dataclass, replace
-from logging import getLogger
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -15,7 +14,7 @@ from pydantic_ai import messages as pai
 from pydantic_ai.tools import ToolDenied
 from pydantic_core import to_jsonable_python
 
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.attachments.intake import stage_attachment
 from agora_agent.errors import AgentError
 from agora_agent.llm.delivery.fetching import download
@@ -27,8 +26,6 @@ from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.turn import MadeFile
 from agora_agent.models import Media
-
-logger = getLogger("agora_agent")
 
 MAX_RESULT_CHARS = 1_000_000
 _PATH = re.compile(r"(\.*|~|\w:)[/\\]")
@@ -72,9 +69,7 @@ class ToolResults:
             try:
                 made = await off_loop(self._job.executor, _read, file, name)
             except (OSError, ValueError) as error:
-                logger.warning(
-                    "A file from the tool %r could not be fetched: %s", call.tool_name, describe(error)
-                )
+                logger.warning("A file from the tool %r could not be fetched: %s", call.tool_name, error)
                 content.append(storable(f"The file {name!r} could not be fetched."))
             else:
                 content.append(await self.attach(made))

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import cache
-from logging import getLogger
 from typing import Any
 from uuid import UUID
 
@@ -16,12 +15,10 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from agora_agent._internal.database import write_transaction
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.conf import agent_settings
 from agora_agent.models import FrameBatch, Run
 from agora_agent.runs.frames import Frame, FrameBuffer, dump, load
-
-logger = getLogger("agora_agent")
 
 KEPT_AFTER_END = timedelta(minutes=10)
 # SQLite refuses an expression that is a thousand terms deep.
@@ -139,7 +136,7 @@ def surviving_frames(run_id: UUID) -> list[Frame]:
     except Exception as error:
         if log.durable:
             raise
-        logger.error("The partial answer of run %s could not be read: %s", run_id, describe(error))
+        logger.error("The partial answer of run %s could not be read: %s", run_id, error)
     return buffer.after(0)[0]
 
 

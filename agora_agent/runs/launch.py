@@ -3,7 +3,6 @@
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 from functools import partial
-from logging import getLogger
 from typing import Self
 from uuid import UUID
 
@@ -14,7 +13,7 @@ from agora_agent._internal.database import (
     release_connections,
     through_outage,
 )
-from agora_agent._internal.redaction import describe, describe_with_stack
+from agora_agent._internal.logs import logger
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import (
     INLINE,
@@ -32,8 +31,6 @@ from agora_agent.runs.frames import Ending, FrameBuffer, load
 from agora_agent.runs.jobs import Prepared, prepare
 from agora_agent.runs.live import LiveRun, live_runs
 from agora_agent.runs.runner import run_turn
-
-logger = getLogger("agora_agent")
 
 RUN_TURN_TASK = "agora_agent.tasks.run_turn"
 RUNNER_UNAVAILABLE = "Answers cannot be started just now. Nothing was lost; try again."
@@ -90,7 +87,7 @@ def start(run: Run) -> None:
             if claim_run(run.id):
                 execute(run, executor)
     except (AgentError, *DATABASE_DOWN) as error:
-        logger.warning("Run %s has to wait: %s", run.id, describe(error))
+        logger.warning("Run %s has to wait: %s", run.id, error)
 
 
 def execute(run: Run, executor: LocalExecutor, prepared: Prepared | None = None) -> FrameBuffer:
@@ -148,7 +145,7 @@ def _execute(live: LiveRun, prepared: Prepared | None) -> None:
         if live_runs().get(live.id):
             _tidy_up(live.id, was_deleted=run is None)
     except Exception as error:
-        logger.error("Run %s could not be finished: %s", live.id, describe_with_stack(error))
+        logger.exception("Run %s could not be finished: %s", live.id, error)
     finally:
         live.buffer.add([], Ending.failure())
         release_connections()
@@ -163,4 +160,4 @@ def _tidy_up(run_id: UUID, *, was_deleted: bool) -> None:
                 frame_log().keep_for([run_id], timedelta(0))
             sweep_if_due()
     except Exception as error:
-        logger.warning("Old frames are left for the next sweep: %s", describe(error))
+        logger.warning("Old frames are left for the next sweep: %s", error)

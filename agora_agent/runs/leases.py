@@ -7,13 +7,13 @@ process could have written too.
 
 import time
 from datetime import timedelta
-from logging import getLogger
 from typing import Any
 
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from agora_agent._internal.database import DATABASE_DOWN, LONGEST_OUTAGE, sqlite_wait
+from agora_agent._internal.logs import logger
 from agora_agent.llm.job import Outcome
 from agora_agent.models import Run
 from agora_agent.runs import launch
@@ -21,8 +21,6 @@ from agora_agent.runs.create import RUN_LEASE
 from agora_agent.runs.event_log import surviving_frames, sweep_ended_runs
 from agora_agent.runs.finish import end_run, failure
 from agora_agent.runs.live import live_runs
-
-logger = getLogger("agora_agent")
 
 EXTENSIONS = 8
 _EXTENSION = timedelta(seconds=0.5)

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from io import BytesIO
-from logging import getLogger
 from typing import IO, Any
 
 from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import write_transaction
+from agora_agent._internal.logs import logger
 from agora_agent._internal.names import name_pattern
-from agora_agent._internal.redaction import describe
 from agora_agent.documents import clean_name, normalize_type
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
@@ -31,8 +30,6 @@ from agora_agent.stores.rows import (
 )
 from agora_agent.stores.writing import copies_of, rendition_storage, writing
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
-
-logger = getLogger("agora_agent")
 
 
 class StoreAdapter:
@@ -146,7 +143,7 @@ class StoreAdapter:
             except FileNotFoundError:
                 continue
             except Exception as error:
-                logger.error("The store could not delete %r: %s", row.id, describe(error))
+                logger.error("The store could not delete %r: %s", row.id, error)
                 failed.add(row.id)
         # A subclass of MediaStore that removed the row has dealt with its bytes.
         left = Media.objects.filter(pk__in=[row.id for row in rows if row.id not in failed])

@@ -6,22 +6,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import takewhile
-from logging import getLogger
 from typing import IO, TYPE_CHECKING
 
 from django.core.checks import CheckMessage
 from django.core.exceptions import ImproperlyConfigured
 from django.http import UnreadablePostError
 
-from agora_agent._internal.redaction import describe, describe_with_stack
+from agora_agent._internal.logs import logger
 from agora_agent.documents import Checked
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment
 
 if TYPE_CHECKING:
     from agora_agent.models import Media
-
-logger = getLogger("agora_agent")
 
 
 @dataclass(frozen=True)
@@ -112,14 +109,14 @@ def storage_failures() -> Iterator[None]:
     except (AgentError, ImproperlyConfigured):
         raise
     except Exception as error:
-        logger.error("The attachment storage failed: %s", describe_with_stack(error))
+        logger.exception("The attachment storage failed: %s", error)
         raise AgentError(
             "storage_unavailable", "File storage is not available just now. Nothing was lost; try again."
         ) from None
 
 
 def no_room(error: OSError) -> AgentError:
-    logger.error("A temporary file could not be written: %s", describe(error))
+    logger.error("A temporary file could not be written: %s", error)
     return AgentError("storage_unavailable", "The server has no room for the file just now. Try again later.")
 
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from logging import getLogger
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,15 +12,13 @@ from django.core.signing import BadSignature, Signer
 from django.dispatch import receiver
 from django.utils.http import content_disposition_header, urlencode
 
-from agora_agent._internal.redaction import describe, describe_with_stack
+from agora_agent._internal.logs import logger
 from agora_agent._internal.routing import path_to
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import extension_for, is_raster, is_text
 from agora_agent.errors import AgentError
 from agora_agent.models.media import Media, Stored, Variant
 from agora_agent.stores.backends import IN_DATABASE, backend_for
-
-logger = getLogger("agora_agent")
 
 # Long enough for browsers and providers to cache. No longer: temporary credentials take their URLs with them.
 _MAX_REUSE_SECONDS = 300
@@ -84,7 +81,7 @@ class Links:
                 if self._public:
                     return backend_for(stored.storage).public_url(stored.key)
         except Exception as error:
-            logger.error("No URL could be made for %r: %s", media.id, describe_with_stack(error))
+            logger.exception("No URL could be made for %r: %s", media.id, error)
             raise AgentError(
                 "storage_unavailable", "The file's link cannot be made just now. Try again."
             ) from None
@@ -105,7 +102,7 @@ class Links:
                 stored.key, expires_in=self._expires_in, content_type=content_type, disposition=disposition
             )
         except Exception as error:
-            logger.error("The storage could not sign, so the app serves the file: %s", describe(error))
+            logger.error("The storage could not sign, so the app serves the file: %s", error)
             self._failed_to_sign.add(stored.storage)
             return None
         if len(_remembered) >= _MAX_REMEMBERED:

@@ -6,13 +6,13 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
-from logging import getLogger
 from typing import Any, NamedTuple
 
 from django.core.files.storage import InvalidStorageError
 from django.utils import timezone
 
 from agora_agent._internal.batches import pages_of
+from agora_agent._internal.logs import logger
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import extension_for
 from agora_agent.errors import AgentError
@@ -21,8 +21,6 @@ from agora_agent.stores.backends import backend_for
 from agora_agent.stores.base import Upload
 from agora_agent.stores.cache import forget
 from agora_agent.values import Actor
-
-logger = getLogger("agora_agent")
 
 # How long a row may wait for bytes that a single request is writing.
 WRITE_TIME = timedelta(hours=1)

@@ -3,14 +3,11 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from copy import deepcopy
-from logging import getLogger
 from typing import Any
 
-from agora_agent._internal.redaction import describe_with_stack
+from agora_agent._internal.logs import logger
 from agora_agent.conf import TracingSettings
 from agora_agent.content import message_section
-
-logger = getLogger("agora_agent")
 
 
 def emit(event: dict[str, Any], settings: TracingSettings) -> None:
@@ -19,7 +16,7 @@ def emit(event: dict[str, Any], settings: TracingSettings) -> None:
             # Cheap, since strings are shared.
             sink(deepcopy(event))
         except Exception as error:
-            logger.error("The trace sink %r failed: %s", sink, describe_with_stack(error))
+            logger.exception("The trace sink %r failed: %s", sink, error)
 
 
 def without_payloads(event: Mapping[str, Any]) -> dict[str, Any]:

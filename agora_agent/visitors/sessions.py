@@ -9,7 +9,6 @@ import time
 from datetime import datetime, timedelta
 from functools import lru_cache
 from importlib import import_module
-from logging import getLogger
 from typing import Any
 
 from django.conf import settings
@@ -20,11 +19,9 @@ from django.http.cookie import parse_cookie
 from django.utils import timezone
 
 from agora_agent._internal.batches import in_batches
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.models import Media, Thread, Visitor
 from agora_agent.values import ANONYMOUS_PREFIX, Actor
-
-logger = getLogger("agora_agent")
 
 SESSION_KEY = "agora_agent_actor"
 _SIGNED_IN_KEY = "_auth_user_id"
@@ -73,7 +70,7 @@ def note_request(environ: Any, scope: Any) -> None:
         if cookie := parse_cookie(header).get(settings.SESSION_COOKIE_NAME):
             _note_cookie(cookie, time.time() // _seconds_between_notes())
     except Exception as error:
-        logger.warning("A visitor's session could not be noted: %s", describe(error))
+        logger.warning("A visitor's session could not be noted: %s", error)
 
 
 @lru_cache(maxsize=2048)

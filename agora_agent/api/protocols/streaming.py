@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from functools import cache
-from logging import getLogger
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -16,8 +15,8 @@ from django.http.response import HttpResponseBase
 
 from agora_agent._internal import green
 from agora_agent._internal.database import borrowed_connection, release_connections
+from agora_agent._internal.logs import logger
 from agora_agent._internal.process import PerProcess
-from agora_agent._internal.redaction import describe
 from agora_agent._internal.routing import Mount, mounted
 from agora_agent._internal.slots import Slots
 from agora_agent.api.base import AgentViewSet
@@ -26,8 +25,6 @@ from agora_agent.llm.events import FileAttached
 from agora_agent.runs.frames import Ending, Frame, FrameBuffer
 from agora_agent.schemas.responses import MessageAttachment, StreamMeta
 from agora_agent.values import Actor
-
-logger = getLogger("agora_agent")
 
 KEEP_ALIVE_SECONDS: float = 15
 _KEEP_ALIVE = b": keep-alive\n\n"
@@ -106,7 +103,7 @@ def attachment_of(event: FileAttached, actor: Actor, origin: str) -> MessageAtta
         with borrowed_connection():
             add_urls(actor, [file], origin)
     except Exception as error:
-        logger.error("An answer's file is sent without its URL: %s", describe(error))
+        logger.error("An answer's file is sent without its URL: %s", error)
     return file
 
 

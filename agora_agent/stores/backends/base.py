@@ -9,19 +9,16 @@ from datetime import datetime
 from functools import partial
 from io import BufferedReader, RawIOBase
 from itertools import islice
-from logging import getLogger
 from typing import IO, Any, NamedTuple, TypeVar
 
 from django.core.files import File
 from django.core.files.storage import Storage
 
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.conf import attachment_settings
 from agora_agent.execution.executors import local_executor
 from agora_agent.models.media import database_time
 from agora_agent.stores.deadlines import StorageTimeout, in_time
-
-logger = getLogger("agora_agent")
 
 T = TypeVar("T")
 # django-storages' own default holds a whole download in memory.
@@ -109,7 +106,7 @@ class Backend:
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except Exception as error:
-                logger.error("Could not delete %s from storage: %s", key, describe(error))
+                logger.error("Could not delete %s from storage: %s", key, error)
                 if isinstance(error, StorageTimeout):
                     return failed | set(keys[index:])
                 failed.add(key)

@@ -5,21 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from io import BufferedIOBase
-from logging import getLogger
 from typing import IO, Any, cast
 
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from storages.backends.s3 import S3Storage
 
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent._internal.workarounds import s3_object_key
 from agora_agent.stores.backends.base import SPOOL_BYTES, CloudBackend, Listed, adjusted
 from agora_agent.stores.backends.s3_storage import link_options, shared_by_threads
 from agora_agent.stores.base import methods_beyond
 from agora_agent.stores.deadlines import StorageTimeout
-
-logger = getLogger("agora_agent")
 
 _FAILURES = (BotoCoreError, ClientError, StorageTimeout)
 _KEYS_PER_DELETE = 1000
@@ -160,7 +157,7 @@ class S3Backend(CloudBackend):
             if _status_of(error) in (400, 501):
                 # Some lookalikes lack the call, or refuse the checksum that boto3 puts on it.
                 return super().delete(keys)
-            logger.error("Could not delete %d objects from storage: %s", len(keys), describe(error))
+            logger.error("Could not delete %d objects from storage: %s", len(keys), error)
             return set(keys)
         refused = [entry for entry in answer.get("Errors", []) if entry.get("Code") != "NoSuchKey"]
         for entry in refused:
@@ -172,7 +169,7 @@ class S3Backend(CloudBackend):
             try:
                 self.call(partial(self._abort_multipart_uploads, self.bucket_key(key)))
             except _FAILURES as error:
-                logger.error("Could not abort the multipart uploads of %s: %s", key, describe(error))
+                logger.error("Could not abort the multipart uploads of %s: %s", key, error)
                 # Where the bucket does not allow it, trying again would keep the row for ever.
                 if _status_of(error) not in (403, 501):
                     return set(keys[index:])
