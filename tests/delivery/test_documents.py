@@ -10,6 +10,7 @@ from agora_agent.documents import jobs
 from agora_agent.llm.delivery import load
 from agora_agent.models import Rendition
 from tests.delivery.helpers import PICTURES, log, report
+from tests.documents.test_pdf_layout import page_with, widget
 from tests.llm.helpers import codes, opened
 from tests.support import drawn
 from tests.support.client import refusal
@@ -165,3 +166,14 @@ def test_what_is_not_on_the_pages_of_a_native_pdf_is_given_or_named(host, alice)
     assert (notice["code"], notice["sentAs"], len(request.files)) == ("incomplete", "file", 1)
     assert all(words in request.text for words in ("The fee is 4,150 euros.", '"locked.pdf" was not read'))
     assert "See the enclosure." not in request.text
+
+
+def test_a_form_that_goes_as_a_file_brings_what_was_filled_in(host, alice):
+    host.script("Done.", ACCEPTS=["application/pdf"])
+    form = page_with(
+        widget(150, 700, b"/FT/Tx/T(total)/V(4711 EUR)"), content=drawn.text_at(50, 500, "Claim")
+    )
+    alice.send("Look", alice.upload(form, "a.pdf"))
+    (request,) = host.model.requests
+    assert "[On page 1]\n[Field] total: 4711 EUR" in request.text
+    assert ("Claim" in request.text, len(request.files)) == (False, 1)

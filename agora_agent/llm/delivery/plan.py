@@ -9,7 +9,7 @@ from agora_agent.documents import Contents, Region
 from agora_agent.llm.delivery.notices import Notice
 from agora_agent.models import Media, Rendition
 
-# "attachments" are those of a PDF, with its form data. They are not on the pages that a provider reads.
+# "attachments" are those of a PDF, with its form data and comments: all that is not printed on its pages.
 Text = Literal["", "whole", "overview", "passages", "attachments"]
 
 

@@ -327,9 +327,11 @@ def _native(file: FileFacts, media: Sequence[MediaPart]) -> FilePlan:
         if not (each.numbers and scans.issuperset(each.numbers))
     ]
     figures = missed(file, [part for part in pictures_in(file) if part.figure is not None], None)
-    has_more = len(contents.pages) < len(contents.sections)
     return FilePlan(
-        file, "attachments" if has_more else "", media, told + [replace(each, tools=()) for each in figures]
+        file,
+        "attachments" if contents.off_page else "",
+        media,
+        told + [replace(each, tools=()) for each in figures],
     )
 
 

@@ -132,8 +132,9 @@ class Renderer:
             reading = overview(document, plan.allowance, count)
             return [delimited(file.name, reading.text)], reading.spans
         if plan.text == "attachments":
-            rest = document.text_between(document.contents.pages[-1].end, document.contents.size)
-            texts.append(delimited(f"{file.name}, what is not on its pages", rest.strip()))
+            stretches = document.contents.off_page
+            rest = "\n\n".join(label + document.text_between(start, end) for label, start, end in stretches)
+            texts.append(delimited(f"{file.name}, what is not on its pages", rest))
         elif plan.text == "whole":
             texts.append(delimited(file.name, document.text))
             if facts := cut_to_tokens(file.table_facts, plan.allowance, count):

@@ -22,7 +22,7 @@ _PAPER = (255, 255, 255)
 _LEAST_CONTRAST = 16
 # In points.
 _BAND, _TINY = 16, 1.5
-_PICTURE_SIDE = 1000
+_PICTURE_SIDE = 800
 # More shapes than this in one band are a map or a drawing.
 _MAX_LAYERS = 100
 
@@ -109,7 +109,8 @@ def _suspects(objects: list[Painted], paper: Box) -> dict[int | None, Painted]:
             band = (bottom + top) / 2 // _BAND
             runs[band].append(each)
             is_tiny = 0 < top - bottom < _TINY and right - left > 10 * _TINY
-            if is_tiny or not paper.holds_centre_of(each.box) or _blends_in(each, layers[band]):
+            is_outside = left < paper.left or bottom < paper.bottom or right > paper.right or top > paper.top
+            if is_tiny or is_outside or _blends_in(each, layers[band]):
                 suspects.append(each)
         elif each.colour or each.kind != raw.FPDF_PAGEOBJ_PATH:
             lowest, highest = max(bottom, paper.bottom) // _BAND, min(top, paper.top) // _BAND
