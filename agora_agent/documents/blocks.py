@@ -9,15 +9,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 from uuid import uuid4
 
 from agora_agent.documents.contents import Look, Omission, SectionKind
 from agora_agent.documents.values import Region, Scan, max_output_bytes
 
-# Stand-ins for the brackets of the app's own marks, such as "[deleted: ...]", inside a block's text.
-# Unicode keeps these code points for a program's own use.
-OPEN, CLOSE, LESS, GREATER = "\ufdd0\ufdd1\ufdd2\ufdd3"
+# Unicode keeps U+FDD0 to U+FDEF for a program's own use. A file can hold them too, but cannot guess these.
+_SECRET = "".join(chr(0xFDE0 + int(digit, 16)) for digit in token_hex(6))
+
+
+def stand_in(number: int) -> str:
+    """A sign of the app's own inside a block's text. Each use has its number, below 16."""
+    return chr(0xFDD0 + number) + _SECRET
+
+
+# For the brackets of the app's own marks, such as "[deleted: ...]".
+OPEN, CLOSE, LESS, GREATER = map(stand_in, range(4))
 _BRACKETS = {OPEN: "[", CLOSE: "]", LESS: "<", GREATER: ">"}
 
 
@@ -57,6 +66,12 @@ class Block:
     # With "", the block is in the outline or can be queried, but adds nothing to the text.
     verbatim: str | None = field(default=None, repr=False)
 
+    def texts(self) -> list[str]:
+        """Those that may hold emphasis and marks."""
+        if isinstance(self, TableBlock):
+            return [cell for row in self.styled or () for cell in row]
+        return [self.text] if isinstance(self, Paragraph | Heading) else []
+
 
 @dataclass(slots=True)
 class Paragraph(Block):
@@ -91,6 +106,8 @@ class TableBlock(Block):
     name: str = ""
     # The same cells with their emphasis, links and marks, to be written in place of `rows`.
     styled: Sequence[Sequence[str]] | None = field(default=None, repr=False)
+    # The rows, from 1, that each colour sets apart in each column.
+    marks: dict[str, dict[int, list[int]]] = field(default_factory=dict, repr=False)
     # What a workbook knows beyond the cells' text.
     grid: Any = field(default=None, repr=False)
 
@@ -166,8 +183,8 @@ def aside(text: str) -> str:
 
 
 def with_brackets(text: str) -> str:
-    for stand_in, bracket in _BRACKETS.items():
-        text = text.replace(stand_in, bracket)
+    for sign, bracket in () if text.isascii() else _BRACKETS.items():
+        text = text.replace(sign, bracket)
     return text
 
 

@@ -9,7 +9,6 @@ from typing import IO
 
 from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents.blocks import (
-    OPEN,
     Annotations,
     Block,
     Heading,
@@ -30,6 +29,7 @@ _MAX_HEADINGS = _MAX_TABLES = 2000
 _PLACES = r"(?:page|slide|sheet|slice|attachment|(?:from\s+)?line)\s+\d|attachment:|its start\b"
 _MARKS = (
     r"(?:comment|deleted|inserted|moved here|moved away)(?: by | on \"|: )|(?:hidden text|not filled in): "
+    r"|(?:highlighted [a-z]+(?:, [a-z]+ text)?|(?:red|orange|yellow|green|blue|purple|pink|white) text): "
     r"|(?:header|footer|text box(?:es)?|formula|chart(?: \([\w, ]*\))?): "
     r"|picture \d|no text on this page|this (?:page|slide|sheet) is "
 )
@@ -37,7 +37,6 @@ _PLACE, _PLACE_OR_MARK = (
     re.compile(rf"\[(?<!\\\[)(\s*(?:{words})[^\[\]\n]*)(\]?)", re.IGNORECASE)
     for words in (_PLACES, f"{_PLACES}|{_MARKS}")
 )
-_FORGED_PLACE = re.compile(rf"{OPEN}(?=\s*(?:{_PLACES}))", re.IGNORECASE)
 _MAX_INDENT = 200
 _LINE_START = re.compile(r"(?:\A|[\n\v\f\x85\u2028\u2029])[\s\u200b-\u200f\u2060\ufeff]*\Z")
 
@@ -107,10 +106,7 @@ def _escaped(text: str, *, is_verbatim: bool = False) -> str:
 
 
 def _finished(text: str) -> str:
-    text = _tidy(text)
-    if text.isascii():
-        return _escaped(text)
-    return with_brackets(_escaped(_FORGED_PLACE.sub("[", text)))
+    return with_brackets(_escaped(_tidy(text)))
 
 
 def _table(block: TableBlock) -> tuple[str, str]:

@@ -8,6 +8,8 @@ from tests.corpus import HOME, expected_path, text_of
 SAVED_AS = {
     "lease.fodt": "docx doc odt rtf epub pdf",
     "harvest.fodp": "pptx ppt odp",
+    "orders.fodt": "docx doc odt rtf",
+    "approval.fodp": "pptx ppt odp",
     "accounts.fods": "xlsx xls ods",
 }
 

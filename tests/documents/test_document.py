@@ -85,7 +85,7 @@ def test_blocks_keep_their_place(tmp_path):
     ]
     result = read_back(documents.extraction_of(Parsed(parts), tmp_path))
     assert result.text.split("\n") == [
-        *("[Page 1, printed iv]", "# Preface", "", "\\[Page 2] \\[deleted by Ann: 1\\]", ""),
+        *("[Page 1, printed iv]", "# Preface", "", "\ufdd0Page 2\ufdd1 \\[deleted by Ann: 1\\]", ""),
         *("[Page 2]", "| Item | Cost |", "| --- | --- |", "| Roof \\[Page 9\\] |  |", "", "Said"),
     ]
     assert [section.place for section in result.contents.sections] == ["page 1, printed iv", "page 2"]

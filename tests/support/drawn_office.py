@@ -22,6 +22,7 @@ _ODF_NAMES = {
     "chart": "chart",
     "presentation": "presentation",
     "svg": "svg-compatible",
+    "fo": "xsl-fo-compatible",
 }
 _ODF = (
     " ".join(

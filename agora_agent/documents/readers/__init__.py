@@ -12,6 +12,7 @@ from types import ModuleType
 
 from agora_agent.documents import formats
 from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.readers.office.house_style import settle
 from agora_agent.documents.readers.symbols import name_unread
 from agora_agent.documents.refusals import damaged, kind_of, not_readable
 from agora_agent.documents.values import Facts, Scan
@@ -63,6 +64,7 @@ def read(source: Source) -> Parsed:
     with parsing(source):
         _refuse_past_unpacked_size(source)
         document: Parsed = reader.read(source)
+    settle(document)
     if source.depth and (scanned := [part for part in document.parts if part.scan]):
         # The file that holds this one removes it, and OCR comes later.
         kept = shutil.copyfile(source.path, source.new_path())

@@ -9,23 +9,23 @@ from functools import partial
 
 import olefile
 
-from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.blocks import Parsed, Part, Source, stand_in
 from agora_agent.documents.readers.office import asides, fields
+from agora_agent.documents.readers.office.asides import is_signal
 from agora_agent.documents.readers.office.conversion import convert, rewrite
-from agora_agent.documents.readers.office.word97 import STAND_IN, Span, WordFile, plain, with_signs
+from agora_agent.documents.readers.office.word97 import CONVERTED, STAND_IN, Span, WordFile, plain, with_signs
 from agora_agent.documents.refusals import locked
+from agora_agent.documents.tables.marks import colour_of
 from agora_agent.errors import AgentError
 
 _IS_ENCRYPTED, _USES_SECOND_TABLE = 0x0100, 0x0200
 _LAST_OF_WORD_95 = 105
-# In the order of anydoc's text.
-_CONVERTED = ("body", "footnotes", "endnotes")
 _PARAGRAPH = re.compile("[^\r\x07\x0c]+")
 # The characters by which a paragraph is found again in anydoc's text.
 _KEY = re.compile(r"[^\W_\U00010000-\U0010ffff]|[-−–,.%$€£+{\x1e]")
 _KEY_OUTSIDE_LINKS = re.compile(rf"\]\([^)\s]*\)|\[\^\w+\]|({_KEY.pattern})")
 # Keeps a comment's own braces from being counted as stand-ins.
-_BRACE = "\ufdd6"
+_BRACE = stand_in(6)
 # A shorter paragraph could be anywhere, so it is looked for only nearby.
 _DISTINCT_CHARS, _NEARBY_CHARS = 20, 400
 
@@ -56,6 +56,9 @@ def read(source: Source) -> Parsed:
         *asides.paragraphs(*asides.margins(each for each in margins if each[0].startswith("Footer"))),
     ]
     omissions = asides.left_out(len(objects), "embedded object", "save the document as .docx to have it read")
+    coloured = sum(is_signal(colour_of(fill, "")) for fill in file.empty_cells)
+    omissions += asides.left_out(coloured, "cell colour", "save the document as .docx to have it read")
+    omissions += [asides.ARROWS] * file.has_arrows
     return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(blocks))
 
 
@@ -75,7 +78,7 @@ def _marked(file: WordFile, unplaced: list[str], text: str) -> str:
     """anydoc's text with the marks and comments put in. Those whose place is not found go to `unplaced`."""
     comments = list(file.comments())
     signs = [
-        sign for name in _CONVERTED for sign in file.signs(file.stories[name].start, file.stories[name].stop)
+        sign for name in CONVERTED for sign in file.signs(file.stories[name].start, file.stories[name].stop)
     ]
     if not file.spans and not comments:
         return with_signs(text, signs)
@@ -96,7 +99,12 @@ def _marked(file: WordFile, unplaced: list[str], text: str) -> str:
                 mark.start + words + mark.end for a, b, mark in spans if (words := plain(file.text[a:b]))
             )
             context = plain(file.text[start:stop])[:80]
-            unplaced += [f'In "{context}": {each}' for each in (*marked, *said)]
+            told = [asides.untinted(each, is_signal) for each in (*marked, *said)]
+            unplaced += [
+                f'In "{context}": {each}'
+                for each in told
+                if each != asides.with_brackets(each) or "~~" in each
+            ]
             continue
         cursor = first + len(needle)
         for span in spans:
@@ -117,7 +125,7 @@ def _paragraphs(file: WordFile) -> Iterator[tuple[int, int, list[Span]]]:
     """Each with the parts of the spans that lie in it."""
     waiting = file.spans[::-1]
     active: list[Span] = []
-    for story in (file.stories[name] for name in _CONVERTED):
+    for story in (file.stories[name] for name in CONVERTED):
         for paragraph in _PARAGRAPH.finditer(file.text, story.start, story.stop):
             start, stop = paragraph.span()
             while waiting and waiting[-1].start < stop:

@@ -8,14 +8,19 @@ from lxml import etree
 from agora_agent.documents.blocks import Parsed, Part, Picture, Source
 from agora_agent.documents.readers.office import asides, fields, ooxml
 from agora_agent.documents.readers.office.asides import Mark
+from agora_agent.documents.readers.office.colours import WHITE, Look, rgb_of
 from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert_batches
 from agora_agent.documents.readers.office.docx_runs import (
-    OFF,
     Styles,
     character_styles,
+    mark_looks,
     new_run,
     numbered_styles,
+    paragraph_looks,
+    spell_emphasis,
     spell_out,
+    ticks_of_lists,
+    write_ticks,
 )
 from agora_agent.documents.readers.office.package import (
     Element,
@@ -54,6 +59,7 @@ def read(source: Source) -> Parsed:
         header, footer = reader.margins("header"), reader.margins("footer")
         blocks = [*asides.paragraphs(*header), *body, *asides.paragraphs(*unplaced, *footer)]
         document = Parsed([Part([*blocks], pictures=reader.pictures)], fields.unread_in(blocks))
+        document.omissions += [asides.ARROWS] * reader.has_arrows
         return ooxml.add_attachments(document, source, package, [reader.main, *reader.notes])
 
 
@@ -65,11 +71,13 @@ class _WordFile:
         self.pictures: list[Picture] = []
         self.charts = Held()
         self._styles: Styles = {}
+        self._looks: dict[str, Look] = {}
+        self.has_arrows = False
         # The kind, relationship id and pages of each header and footer.
         self._margins: list[tuple[str, str, str]] = []
         for part in package.linked(self.main, "styles"):
             package.set_xml(part, root := package.parse(_without_looks(package.read(part))))
-            self._styles = character_styles(root)
+            self._styles, self._looks = character_styles(root), paragraph_looks(root)
 
     def batches(self) -> Iterator[bytes]:
         """Files for anydoc, which takes eight times a file's size in memory.
@@ -97,6 +105,8 @@ class _WordFile:
             if name == f"{kind}Reference" and (link := links.pop(key, None)) and link.part:
                 root = self._package.xml(link.part)
                 _mark_text(root, self._styles)
+                mark_looks(root, self._looks, _paper(root))
+                spell_emphasis(root, self._package.links(link.part))
                 _place_drawings(self._package, link.part, root, self.pictures, Held())
                 for fallback in list(root.iter("{*}Fallback")):
                     remove(fallback)
@@ -107,6 +117,16 @@ class _WordFile:
 
     def _prepare(self, part: str, root: Element) -> None:
         _mark_text(root, self._styles)
+        mark_looks(root, self._looks, _paper(root))
+        self.has_arrows |= any(
+            map(_is_arrow, root.iter("{*}headEnd", "{*}tailEnd", "{*}prstGeom", "{*}stroke"))
+        )
+        if next(root.iter("{*}numPr"), None) is not None:
+            for lists in self._package.linked(self.main, "numbering"):
+                write_ticks(root, ticks_of_lists(self._package.xml(lists)))
+        for link in root.iter("{*}hyperlink"):
+            if (fragment := attribute(link, "anchor")) and link_id(link):
+                self._package.add_fragment(part, link, fragment)
         _place_comments(root, self.comments)
         _place_drawings(self._package, part, root, self.pictures, self.charts)
         references = root.iter("{*}headerReference", "{*}footerReference")
@@ -119,6 +139,17 @@ class _WordFile:
             settings = list(properties.iterchildren("{*}pStyle", "{*}numPr"))
             if any(len(each) or attribute(each, "val") in numbered for each in settings):
                 yield settings
+
+
+def _paper(root: Element) -> str:
+    """Any shape that floats may lie behind any text."""
+    has_shapes = next(root.iter("{*}anchor", "{*}pict"), None) is not None
+    return "" if has_shapes else rgb_of(attribute(root.find("{*}background"), "color")) or WHITE
+
+
+def _is_arrow(setting: Element) -> bool:
+    heads = (setting.get(name, "none") for name in ("type", "startarrow", "endarrow"))
+    return setting.get("prst", "").endswith("Arrow") or any(head != "none" for head in heads)
 
 
 def _paragraph(near: Element, text: str, settings: Sequence[Element] = ()) -> Element:
@@ -153,12 +184,8 @@ def _mark_text(root: Element, styles: Styles) -> None:
     for deleted in root.iter("{*}delText"):
         deleted.tag = sibling_kind(deleted, "t").tag
     spell_out(root, styles)
-    # A formula has no room for a mark, so it is given as it now stands.
-    for gone in root.findall(".//{*}oMath//{*}del"):
-        if len(gone):
-            remove(gone)
-    for formula in root.iter("{*}oMath"):
-        etree.strip_tags(formula, "{*}ins")
+    for formula in list(root.iter("{*}oMathPara", "{*}oMath")):
+        _mark_formula(formula)
     changes = []
     for change in list(root.iter(*(f"{{*}}{name}" for name in _CHANGES))):
         name = name_of(change)
@@ -169,7 +196,6 @@ def _mark_text(root: Element, styles: Styles) -> None:
             _unnumber(change)
             remove(change)
     _enclose(changes)
-    _enclose((run, asides.HIDDEN) for run, value in _runs_with(root, "vanish") if value not in OFF)
     prompts = (
         next(each.iterancestors()).itersiblings("{*}sdtContent") for each in root.iter("{*}showingPlcHdr")
     )
@@ -179,6 +205,24 @@ def _mark_text(root: Element, styles: Styles) -> None:
         for run, value in _runs_with(root, "vertAlign")
         if value in _POSITIONS and run.findtext("{*}t") not in asides.ORDINALS
     )
+
+
+def _mark_formula(formula: Element) -> None:
+    """A formula has no room for a mark, so one that was changed is given as it was and as it is."""
+    changes = [each for each in formula.iter("{*}ins", "{*}del") if len(each)]
+    if not changes:
+        return
+    author = attribute(changes[0], "author")
+    formula.addprevious(old := deepcopy(formula))
+    for version, name, other in ((old, "del", "ins"), (formula, "ins", "del")):
+        etree.strip_elements(version, "{*}" + other)
+        etree.strip_tags(version, "{*}" + name)
+        if any(each.text for each in version.iter("{*}t")):
+            start, end = (new_run(changes[0], sign) for sign in asides.labelled(_CHANGES[name], author))
+            version.addprevious(start)
+            version.addnext(end)
+        else:
+            remove(version)
 
 
 def _unnumber(deletion: Element) -> None:
@@ -205,8 +249,10 @@ def _runs_with(root: Element, setting: str) -> list[tuple[Element, str]]:
 def _comments(package: Package, main: str) -> dict[str, tuple[str, str]]:
     """Text and author, by id."""
     found: dict[str, tuple[str, str]] = {}
-    for root in map(package.xml, package.linked(main, "comments")):
-        _mark_text(root, {})
+    for part in package.linked(main, "comments"):
+        _mark_text(root := package.xml(part), {})
+        mark_looks(root, {}, "")
+        spell_emphasis(root, package.links(part))
         found |= {attribute(each, "id"): (ooxml.text_of(each), attribute(each, "author")) for each in root}
     return found
 

@@ -4,10 +4,13 @@ from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Part, Picture, Source
 from agora_agent.documents.readers.office import asides, odf
+from agora_agent.documents.readers.office.colours import WHITE, Look, rgb_of
 from agora_agent.documents.readers.office.conversion import Held, convert
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
+from agora_agent.documents.readers.office.odf_styles import Styles
 from agora_agent.documents.readers.office.package import (
     Element,
+    Package,
     attribute,
     name_of,
     opened,
@@ -23,7 +26,12 @@ def read(source: Source) -> Parsed:
         root = package.xml(odf.CONTENT)
         pictures: list[Picture] = []
         held = Held()
-        odf.mark_spans(package)
+        styles, lines = (
+            Styles(package),
+            root.iter(DRAW + "line", DRAW + "connector", DRAW + "enhanced-geometry"),
+        )
+        has_arrows = any(_is_arrow(each, styles) for each in lines)
+        _mark_styles(package, styles)
         _mark_changes(root)
         for field, answer in odf.form_answers(root):
             _replace(field, answer)
@@ -41,7 +49,26 @@ def read(source: Source) -> Parsed:
         _bring_into_the_text(root)
         body, _ = convert(package.repacked(), "odt", held)
         header, footer = (asides.paragraphs(*odf.margins(package, kind)) for kind in ("header", "footer"))
-    return Parsed([Part([*header, *body, *footer], pictures=pictures)], asides.left_out(unread, *odf.UNREAD))
+    omissions = asides.left_out(unread, *odf.UNREAD) + [asides.ARROWS] * has_arrows
+    return Parsed([Part([*header, *body, *footer], pictures=pictures)], omissions)
+
+
+def _is_arrow(element: Element, styles: Styles) -> bool:
+    heads = (styles.of(element).get(f"marker-{end}") for end in ("start", "end"))
+    return any(heads) or attribute(element, "type").lower().endswith("arrow")
+
+
+def _mark_styles(package: Package, styles: Styles) -> None:
+    root = package.xml(odf.CONTENT)
+    sheet = package.xml("styles.xml") if "styles.xml" in package else root
+    # Any shape that floats may lie behind any text.
+    has_shapes = any(attribute(each, "anchor-type") not in ("", "as-char") for each in root.iter(DRAW + "*"))
+    page = rgb_of(attribute(sheet.find("*/{*}page-layout/*"), "background-color")) or WHITE
+    margins = list(sheet.iter("{*}master-page"))
+    for holder in [*root.iter("{*}body"), *margins]:
+        styles.mark(holder, Look(paper="" if has_shapes or holder in margins else page))
+    for holder in [*root.iter("{*}annotation"), *margins]:
+        styles.spell_emphasis(holder)
 
 
 def _bring_into_the_text(root: Element) -> None:
@@ -52,9 +79,6 @@ def _bring_into_the_text(root: Element) -> None:
         each.addprevious(paragraph := each.makeelement(TEXT + "p"))
         paragraph.append(each)
     etree.strip_tags(root, TEXT + "numbered-paragraph")
-    for section in root.iterfind(f".//{TEXT}section[@{TEXT}display='none']"):
-        for words in section.iter(TEXT + "p", TEXT + "h"):
-            write_inside(words, *asides.HIDDEN)
 
 
 def _replace(frame: Element, words: str) -> None:

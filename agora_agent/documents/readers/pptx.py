@@ -1,13 +1,19 @@
 """PowerPoint presentations since 2007."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, ooxml, slides
+from agora_agent.documents.readers.office.colours import Look, fill_mark
 from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert
-from agora_agent.documents.readers.office.package import Element, Package, link_id, name_of, opened
+from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
+from agora_agent.documents.readers.office.pptx_shapes import Design, write_into
+from agora_agent.documents.readers.office.shapes import arrows_between, laid_out
 from agora_agent.documents.readers.office.slides import Slide
-from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode
+from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode, tick_in
 
 _UNUSED = ("theme/", "notesslides/", "notesmasters/", "charts/")
 
@@ -24,28 +30,38 @@ def read(source: Source) -> Parsed:
             for part in package.linked(main, "commentAuthors", "authors")
             for author in package.xml(part)
         }
-        charts = Held()
-        found = [_prepare(package, part, authors, charts) for part in parts]
+        charts, design_of = Held(), cache(partial(Design, package))
+        found = [_prepare(package, part, authors, charts, design_of) for part in parts]
         if found:
             slides.fill(found, convert(package.repacked(unused=_UNUSED), "pptx", charts)[0])
         return ooxml.add_attachments(slides.document(found), source, package, parts)
 
 
-def _prepare(package: Package, part: str, authors: dict[str, str], charts: Held) -> Slide:
+def _prepare(
+    package: Package, part: str, authors: dict[str, str], charts: Held, design_of: Callable[[str], Design]
+) -> Slide:
     root, links = package.xml(part), package.links(part)
     slide = Slide(is_hidden=root.get("show") in ("0", "false"))
     shapes = next(root.iter("{*}spTree"))
     ooxml.drop_fallbacks(root)
     _mark_text(root)
-    for each in list(root.iter("{*}blip", "{*}chart")):
-        if (link := links.get(link_id(each))) is None:
+    design = design_of(next(iter(package.linked(part, "slideLayout")), ""))
+    placed = design.shapes(shapes)
+    for each, look in laid_out(placed, design.backdrop(root), design.page):
+        shapes.append(each.item)
+        design.mark(each.item, look)
+        write_into(each.item, fill_mark(each.telling_fill))
+    targets = (links.get(link_id(each)) for each in root.iterfind(".//{*}cNvPr/{*}hlinkClick"))
+    slide.after += [arrows_between(placed), *slides.links(each.address for each in targets if each)]
+    for element in list(root.iter("{*}blip", "{*}chart")):
+        if (link := links.get(link_id(element))) is None:
             continue
-        shape = next(each.iterancestors("{*}pic", "{*}sp", "{*}graphicFrame"), shapes)
-        if name_of(each) == "chart":
+        shape = next(element.iterancestors("{*}pic", "{*}sp", "{*}graphicFrame"), shapes)
+        if name_of(element) == "chart":
             words = charts.hold(ooxml.chart_blocks(package.xml(link.part))) if link.part else ""
         else:
             words = package.picture(link.part, ooxml.description_of(shape.find("*/{*}cNvPr")), slide.pictures)
-        each.attrib.clear()
+        element.attrib.clear()
         # A shape inside an alternative or a frame is not read, so the words go beside the outermost one.
         outer = [shape, *shape.iterancestors("{*}AlternateContent", "{*}graphicFrame")][-1]
         if outer is shapes:
@@ -55,7 +71,7 @@ def _prepare(package: Package, part: str, authors: dict[str, str], charts: Held)
     shapes.insert(0, _text_shape(root, BOUNDARY))
     for link in links.values():
         if link.kind == "notesSlide" and link.part:
-            slide.after += _notes(package.xml(link.part))
+            slide.after += _notes(package, link.part, design)
         elif link.kind == "comments" and link.part:
             slide.after += [
                 asides.comment(_comment_text(each), authors.get(each.get("authorId", "")))
@@ -83,6 +99,11 @@ def _mark_text(root: Element) -> None:
         for font in root.iter("{*}" + role):
             for run in next(font.iterancestors()).itersiblings("{*}t"):
                 run.text = translate(run.text or "", font.get("typeface", ""))
+    for bullet in root.iterfind(".//{*}p/{*}pPr/{*}buChar"):
+        settings, paragraph, *_ = bullet.iterancestors()
+        write_into(
+            paragraph, tick_in(bullet.get("char", ""), attribute(settings.find("{*}buFont"), "typeface"))
+        )
     for properties in root.iterfind(".//{*}rPr[@baseline]"):
         words, shift = properties.getnext(), properties.get("baseline", "0")
         if words is not None and words.text and words.text not in asides.ORDINALS and shift.strip("0%"):
@@ -95,8 +116,17 @@ def _placeholders(root: Element, *roles: str) -> list[Element]:
     return [shape for mark in marks for shape in mark.iterancestors("{*}sp")]
 
 
-def _notes(root: Element) -> list[str]:
-    _mark_text(root)
+def _notes(package: Package, part: str, design: Design) -> list[str]:
+    _mark_text(root := package.xml(part))
+    design.mark(root, Look())
+    for run in root.iterfind(".//{*}r/{*}rPr"):
+        link = next((package.links(part).get(link_id(each)) for each in run.iter("{*}hlinkClick")), None)
+        for words in run.itersiblings("{*}t"):
+            if run.get("strike", "noStrike") != "noStrike" and (bare := (words.text or "").strip()):
+                words.text = (words.text or "").replace(bare, bare.join(asides.STRUCK))
+            words.text = (words.text or "") + asides.address_after(
+                words.text or "", link.address if link else ""
+            )
     for shape in _placeholders(root, "sldNum", "dt", "hdr", "ftr"):
         shape.clear()
     text = "\n".join(filter(None, map(ooxml.text_of, root.iter("{*}p"))))

@@ -2,11 +2,15 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
+from itertools import takewhile
+from operator import eq
+from typing import Any
 
 from agora_agent.documents.blocks import Parsed, Part, Source
 from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.asides import Mark
+from agora_agent.documents.readers.office.colours import WHITE, Look, fill_mark, rgb_of
 from agora_agent.documents.readers.office.conversion import BOUNDARY, convert, rewrite, split, text_in
 from agora_agent.documents.readers.symbols import in_unicode
 from agora_agent.documents.refusals import damaged
@@ -25,7 +29,19 @@ _NOT_TEXT = {"fonttbl", "colortbl", "stylesheet", "info", "pict", "sp", "listtex
 _STORIES = {"footnote", "shptxt", "annotation"}
 _BREAKS = {"par", "cell", "nestcell", "row", "sect"}
 _ACTED_ON = {*_MARKS, *_MARGINS, *_NOT_TEXT, *_STORIES, *_BREAKS}
-_ACTED_ON |= {"up", "f", "u", "uc", "plain", "nosupersub", "atnauthor"}
+_COLOURS = {
+    "cf": "ink",
+    "highlight": "highlight",
+    "chcbpat": "highlight",
+    "cb": "highlight",
+    "cbpat": "shading",
+}
+_EMPHASIS = {"b", "i", "strike", "striked", "plain"}
+_LOOKS = {*_COLOURS, "fs", "pard", "intbl", "trowd", "clcbpat", "cellx", "cell", "row", "plain"}
+_COLOUR_TABLE = re.compile(r"\\colortbl((?:[^{}]|\{[^{}]*\})*)")
+_CHANNEL = re.compile(r"\\(?:red|green|blue)(\d{1,3})")
+_ARROW = re.compile(rb"line(?:Start|End)Arrowhead\}\s*\{\\sv [1-5]")
+_ACTED_ON |= {*_EMPHASIS, *_LOOKS, "up", "f", "u", "uc", "plain", "nosupersub", "atnauthor"}
 _SYMBOL_FONT = re.compile(
     r"\\f(\d+)(?:\\[a-eg-z][a-z]*+-?\d*+|\\f[a-z]++\d*+|\{[^{}]*\}|\s)*+(Symbol|W\w+dings ?\d?)[;{]"
 )
@@ -59,11 +75,13 @@ def read_rtf(data: bytes) -> Parsed:
     omissions = asides.left_out(
         data.count(b"\\objdata"), "embedded object", "only its picture or text is read"
     )
+    omissions += [asides.ARROWS] * bool(_ARROW.search(data))
     return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(blocks))
 
 
+@lru_cache(maxsize=256)
 def _literal(text: str) -> str:
-    return "{" + "".join(c if c.isascii() else f"{{\\uc0{_escape(c)}}}" for c in text) + "}"
+    return "{\\uc0 " + "".join(c if c.isascii() else _escape(c) for c in text) + "}"
 
 
 def _escape(character: str) -> str:
@@ -91,6 +109,9 @@ def _field_result(field: str) -> str:
     return fields.result_of(_FORMATTING.sub(r"\1", code))
 
 
+_PLAIN = Look()
+
+
 @dataclass
 class _Group:
     out: list[str]
@@ -100,11 +121,17 @@ class _Group:
     font: str = ""
     # How many characters follow a Unicode escape, for older programs.
     substitutes: int = 1
+    look: Look = _PLAIN
     is_moved_up: bool = False
     field_start: int = 0
     # A note, a text box or a margin, which no mark may reach into or out of.
     is_story: bool = False
     ending: str = ""
+
+    @property
+    def shown(self) -> tuple[Mark, ...]:
+        label = self.look.label()
+        return (*self.marks, asides.tint(label)) if label and asides.HIDDEN not in self.marks else self.marks
 
 
 class _Rewriter:
@@ -118,10 +145,19 @@ class _Rewriter:
         self._author: list[str] = []
         self._fonts: dict[str | None, str] = {}
         self._substitutes = 0
+        self._palette: dict[str | None, str] = {}
+        self._paper = WHITE
+        # The fill of each cell of the row and of the next to be defined, and which cell this is.
+        self._fills, self._cell = [""], 0
 
     def rewrite(self, rtf: str) -> str:
         body, at = self._groups[0].out, 0
         self._fonts = dict(_SYMBOL_FONT.findall(rtf))
+        for index, entry in enumerate("".join(_COLOUR_TABLE.findall(rtf)[:1]).split(";")):
+            self._palette[str(index)] = rgb_of(f"rgb({','.join(_CHANNEL.findall(entry))})")
+        # Any shape may lie behind any text.
+        self._paper = "" if "\\shpinst" in rtf else WHITE
+        self._groups[0].look = Look(paper=self._paper)
         while token := _TOKEN.match(rtf, at):
             at, text, word, group = token.end(), token[0], token[1], self._groups[-1]
             if word == "bin":
@@ -135,13 +171,12 @@ class _Rewriter:
                 if len(self._groups) > MAX_NESTING:
                     raise asides.too_complex()
                 self._groups.append(
-                    _Group(group.out, group.marks, group.is_text, group.font, group.substitutes)
+                    _Group(group.out, group.marks, group.is_text, group.font, group.substitutes, group.look)
                 )
             elif text == "}":
                 if len(self._groups) <= 2:
                     break
-                if group.is_story:
-                    self._show(())
+                self._show(() if group.is_story else self._untinted())
                 group.out.append(group.ending + text)
                 self._groups.pop()
                 if group.field_start and at - group.field_start < _LONGEST_FIELD:
@@ -150,8 +185,8 @@ class _Rewriter:
                 continue
             elif text == "\\*":
                 group.is_text = False
-            elif group.is_text and (text.strip() or (text[0] == " " and not group.marks)):
-                self._show(group.marks)
+            elif group.is_text and (text.strip() or (text[0] == " " and not group.shown)):
+                self._show(group.shown if text.strip() else ())
                 text = self._in_font(text, group.font) if group.font else text
             self._groups[-1].out.append(text)
         self._show(())
@@ -168,13 +203,49 @@ class _Rewriter:
 
     def _show(self, marks: tuple[Mark, ...]) -> None:
         if marks != self._open:
-            text = "".join([*(mark.end for mark in reversed(self._open)), *(mark.start for mark in marks)])
+            same = len(list(takewhile(bool, map(eq, marks, self._open))))
+            text = "".join([*(m.end for m in reversed(self._open[same:])), *(m.start for m in marks[same:])])
             self._groups[-1].out.append(_literal(text))
             self._open = marks
+
+    def _untinted(self) -> tuple[Mark, ...]:
+        """A colour's mark ends where emphasis may, so that the two nest."""
+        return tuple(mark for mark in self._open if mark.end != asides.END_OF_TINT)
+
+    def _look(self, word: str, number: str | None, look: Look) -> Look:
+        fill = "".join(self._fills[self._cell :][:1])
+        match word:
+            case "fs":
+                return look._replace(points=int(number or 24) / 2)
+            case "plain":
+                return Look(shading=look.shading, paper=look.paper)
+            case "pard" | "intbl":
+                return look._replace(shading="", paper=(word == "intbl" and fill) or self._paper)
+            case "trowd":
+                self._fills = [""]
+            case "clcbpat":
+                self._fills[-1] = self._palette.get(number, "")
+            case "cellx":
+                self._fills.append("")
+            case "cell":
+                self._show(())
+                self._groups[-1].out += [_literal(fill_mark(fill))] * bool(fill)
+                self._cell += 1
+                return self._look("intbl", None, look)
+            case "row":
+                self._cell = 0
+            case _:
+                change: dict[str, Any] = {_COLOURS[word]: self._palette.get(number, "")}
+                return look._replace(**change)
+        return look
 
     def _control(self, word: str, number: str | None, text: str) -> str:
         """What to write in a control word's place."""
         group = self._groups[-1]
+        if word in _EMPHASIS:
+            self._show(self._untinted())
+        if word in _LOOKS:
+            group.look = self._look(word, number, group.look)
         if word in _MARKS:
             others = tuple(mark for mark in group.marks if mark != _MARKS[word])
             group.marks = others if number == "0" else (*others, _MARKS[word])
@@ -194,7 +265,7 @@ class _Rewriter:
         elif word in _NOT_TEXT:
             group.is_text = False
         elif word == "u" and group.is_text:
-            self._show(group.marks)
+            self._show(group.shown)
             if group.font:
                 self._substitutes = group.substitutes
                 return _escape(in_unicode(chr(int(number or 0) % 0x10000), group.font))

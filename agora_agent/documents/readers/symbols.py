@@ -55,6 +55,12 @@ def in_unicode(text: str, font: str) -> str:
     return text.translate(table) if table else text
 
 
+def tick_in(bullet: str, font: str) -> str:
+    """What to write before a list's item whose bullet is a box, a tick or a cross."""
+    sign = in_unicode(bullet, font)
+    return f"{sign} " if sign and sign in "☐☑☒✓✔✗✘" else ""
+
+
 def private_in_unicode(text: str, font: str) -> str:
     """A slide's font for symbols is used only for the private characters among its letters."""
     return PRIVATE.sub(lambda found: in_unicode(found[0], font), text)

@@ -21,7 +21,8 @@ def test_each_public_document_gives_its_words(read):
     for row in rows:
         result = read((documents / row["file"]).read_bytes(), row["file"])
         assert row["the_model_must_get"] in result.text, row["file"]
-        assert result.omissions == [], row["file"]
+        has_arrows = row["file"] == "textbox.docx"
+        assert ["arrows" in each for each in result.omissions] == [True] * has_arrows, row["file"]
 
 
 def test_one_presentation_has_the_same_table_in_three_formats(read):

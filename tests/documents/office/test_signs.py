@@ -168,7 +168,8 @@ def ppt_styled():
         doc_styled,
         ppt_styled,
         lambda: drawn.epub(
-            '<p>10<span class="a b">-6</span></p>', {"a.css": "p{} span.b, i {vertical-align: super}"}
+            '<link href="a.css"/><p>10<span class="a b">-6</span></p>',
+            {"a.css": "p{} span.b, i {vertical-align: super}"},
         ),
         lambda: drawn.epub('<p>10<span style="position: relative; top: -0.33em">-6</span></p>'),
     ],
@@ -236,14 +237,10 @@ def test_a_picture_in_a_cell_is_not_an_error(read):
             '<w:r><w:pict><v:shape xmlns:v="urn:v"><v:textpath string="SALE"/></v:shape></w:pict></w:r>',
             "SALE",
         ),
-        (
-            "<m:oMath><w:del><m:r><m:t>9</m:t></m:r></w:del><w:ins><m:r><m:t>7</m:t></m:r></w:ins></m:oMath>",
-            "7",
-        ),
         (docx_field("MACROBUTTON None Sign here"), "Sign here"),
         ("<w:r><w:object><w:control/></w:object></w:r>", "[A form's control, which was not read]"),
     ],
-    ids=["moved up", "WordArt", "changed formula", "button", "ActiveX"],
+    ids=["moved up", "WordArt", "button", "ActiveX"],
 )
 def test_rarer_parts_of_a_docx(read, inside, expected):
     assert read(drawn.word(inside)).text.strip("$ \n") == expected

@@ -14,17 +14,20 @@ from agora_agent.documents.blocks import (
     Picture,
     TableBlock,
     fence_for,
+    stand_in,
     with_brackets,
 )
-from agora_agent.documents.readers.office.asides import too_complex
+from agora_agent.documents.readers.office.asides import END_OF_TINT, TINT, too_complex, untinted
 
 # Parts a text, such as a presentation into its slides.
-BOUNDARY = "\ufdd5"
-_HELD, _BETWEEN_TEXTS = "\ufdd4", "\n\ufdd7\n"
+BOUNDARY = stand_in(5)
+_HELD, _BETWEEN_TEXTS = stand_in(4), f"\n{stand_in(7)}\n"
 _HELD_NUMBER = re.compile(f"{_HELD}([0-9]+){_HELD}")
 # What a reader of our text would take for a strike, a raised figure or a note's number.
 _SYNTAX = re.compile(r"~~|<(?=/?su[bp]>|br>)|\[(?=\^)")
 _LIKE_A_HEADING = re.compile(r"^(?=#{1,6} )", re.MULTILINE)
+# Spaces go outside a colour's marks, as they go outside emphasis.
+_SPACED_TINT = re.compile(rf"({TINT}[a-z, ]+{TINT})( +)|(?<! )( +)({END_OF_TINT})")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
 
@@ -69,11 +72,11 @@ def _parsed(data: bytes, extension: anydoc.Format) -> anydoc.Document:
 
 
 def text_in(blocks: Iterable[Block], between: str = "\n") -> str:
-    return between.join(text for block in blocks for text in _texts(block))
+    return between.join(text for block in blocks for text in block.texts())
 
 
 def count_in(blocks: Iterable[Block], words: str) -> int:
-    return sum(text.count(words) for block in blocks for text in _texts(block))
+    return sum(text.count(words) for block in blocks for text in block.texts())
 
 
 def rewrite(blocks: Sequence[Block], change: Callable[[str], str]) -> None:
@@ -87,7 +90,10 @@ def rewrite(blocks: Sequence[Block], change: Callable[[str], str]) -> None:
         elif isinstance(block, TableBlock) and block.styled:
             styled = [[next(texts) for _ in row] for row in block.styled]
             block.rows = [
-                [plain if old == new else with_brackets(new) for plain, old, new in zip(*row, strict=True)]
+                [
+                    plain if old == untinted(new) else with_brackets(untinted(new))
+                    for plain, old, new in zip(*row, strict=True)
+                ]
                 for row in zip(block.rows, block.styled, styled, strict=True)
             ]
             block.styled = styled
@@ -104,13 +110,6 @@ def split(blocks: Iterable[Block]) -> list[list[Block]]:
         else:
             groups[-1].append(block)
     return groups
-
-
-def _texts(block: Block) -> Iterator[str]:
-    if isinstance(block, Paragraph | Heading):
-        yield block.text
-    elif isinstance(block, TableBlock):
-        yield from (cell for row in block.styled or () for cell in row)
 
 
 class _Converter:
@@ -188,12 +187,14 @@ class _Converter:
         # Only a cell with one of these signs can have emphasis, a link or a mark.
         rows = [
             [
-                with_brackets(self._flat(cell, plain=True)) if not plain and _is_styled(text) else text
+                with_brackets(untinted(self._flat(cell, plain=True)))
+                if not plain and _is_styled(text)
+                else text
                 for cell, text in zip(*row, strict=True)
             ]
             for row in zip(cells, styled, strict=True)
         ]
-        if any(map(any, styled)):
+        if any(untinted(cell) for row in styled for cell in row):
             yield TableBlock(rows, table.header_rows, styled=styled)
 
     def _flat(self, blocks: Sequence[anydoc.Block], *, plain: bool = False) -> str:
@@ -218,6 +219,7 @@ class _Converter:
         pieces = []
         for signs, run in groupby(inlines, _signs):
             text = "".join([self._piece(inline, plain) for inline in run])
+            text = _SPACED_TINT.sub(r"\2\1\4\3", text) if TINT in text else text
             signs = "~~" * signs.startswith("~~") if plain else signs
             if signs and (bare := text.strip()):
                 text = text.replace(bare, signs + bare + signs[::-1], 1)
@@ -232,6 +234,7 @@ class _Converter:
                 return _SYNTAX.sub(lambda found: "\\" + "\\".join(found[0]), text) if is_special else text
             case "link":
                 text, target = self._inline(inline.content or (), plain), inline.target
+                text = untinted(text, lambda label: not plain and label.startswith("highlighted"))
                 if plain or target is None or target.kind == "anchor" or target.value in ("", text):
                     return text
                 return f"[{text}]({target.value.replace(' ', '%20')})" if text.strip() else target.value

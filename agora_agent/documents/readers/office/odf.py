@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 from agora_agent.documents.blocks import Block, Paragraph, Picture, Source, TableBlock
 from agora_agent.documents.readers.office import asides, fields
-from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.package import (
     Element,
     Package,
@@ -14,9 +13,7 @@ from agora_agent.documents.readers.office.package import (
     name_of,
     opened,
     remove,
-    write_inside,
 )
-from agora_agent.documents.readers.symbols import in_unicode, is_symbolic
 from agora_agent.documents.refusals import damaged
 
 CONTENT = "content.xml"
@@ -60,37 +57,6 @@ def margins(package: Package, kind: str, page_name: str | None = None) -> list[s
         for margin in page
         if name_of(margin).startswith(kind) and attribute(margin, "display") != "false"
     )
-
-
-def styles_with(root: Element, setting: str) -> dict[str, str]:
-    """The value of a setting, by the name of each style that has it."""
-    return {
-        attribute(style, "name"): value
-        for style in root.iterfind("*/{*}style")
-        for properties in style
-        if (value := attribute(properties, setting))
-    }
-
-
-def mark_spans(package: Package) -> None:
-    marks: dict[str, Mark] = {}
-    fonts: dict[str, str] = {}
-    for root in (package.xml(part) for part in ("styles.xml", CONTENT) if part in package):
-        for name, position in styles_with(root, "text-position").items():
-            if not position.startswith("0"):
-                marks[name] = asides.LOWERED if position.startswith(("sub", "-")) else asides.RAISED
-        marks |= {name: asides.HIDDEN for name, how in styles_with(root, "display").items() if how == "none"}
-        families = {
-            attribute(each, "name"): attribute(each, "font-family") for each in root.iter("{*}font-face")
-        }
-        used = {style: families.get(font, font) for style, font in styles_with(root, "font-name").items()}
-        fonts |= {style: font for style, font in used.items() if is_symbolic(font)}
-    for span in package.xml(CONTENT).iter(TEXT + "span", TEXT + "p") if marks or fonts else ():
-        style = span.get(TEXT + "style-name", "")
-        if style in fonts and span.text:
-            span.text = in_unicode(span.text, fonts[style])
-        if (mark := marks.get(style)) and (span.text or "").strip() not in ("", *asides.ORDINALS):
-            write_inside(span, *mark)
 
 
 def form_answers(root: Element) -> Iterator[tuple[Element, str]]:

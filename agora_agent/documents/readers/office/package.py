@@ -92,8 +92,7 @@ class Package:
     def links(self, part: str = "") -> dict[str, Link]:
         """A part's relationships by id, or the package's own."""
         if part not in self._links:
-            folder, name = posixpath.split(part)
-            listing = posixpath.join(folder, "_rels", f"{name}.rels")
+            folder, listing = posixpath.dirname(part), _listing_of(part)
             entries = self.xml(listing) if listing in self else ()
             self._links[part] = {each.get("Id", ""): self._link(folder, each) for each in entries}
         return self._links[part]
@@ -103,6 +102,14 @@ class Package:
         part = posixpath.normpath(address if address.startswith("/") else f"/{folder}/{address}").lstrip("/")
         part = part if part in self else unquote(part)
         return Link(kind, part if part in self and entry.get("TargetMode") != "External" else "", address)
+
+    def add_fragment(self, part: str, link: Element, fragment: str) -> None:
+        """Word keeps what follows an address's "#" on the link itself, where anydoc does not look."""
+        if target := self.links(part).get(link_id(link)):
+            listing, key = self.xml(_listing_of(part)), next(k for k in link.attrib if "relationships}" in k)
+            link.set(key, f"{link_id(link)}#{fragment}")
+            entry = {"Id": link_id(link), "Type": "hyperlink", "Target": f"{target.address}#{fragment}"}
+            etree.SubElement(listing, listing[0].tag, entry, TargetMode="External")
 
     def linked(self, part: str, *kinds: str) -> list[str]:
         return [link.part for link in self.links(part).values() if link.kind in kinds and link.part]
@@ -159,6 +166,11 @@ def opened(source: Source) -> Iterator[Package]:
             if "Excessive depth" in str(error):
                 raise too_complex() from error
             raise
+
+
+def _listing_of(part: str) -> str:
+    folder, name = posixpath.split(part)
+    return posixpath.join(folder, "_rels", f"{name}.rels")
 
 
 def _is_encrypted(package: Package) -> bool:

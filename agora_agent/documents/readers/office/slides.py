@@ -1,5 +1,6 @@
 """A presentation's slides, whatever file they came from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from agora_agent.documents.blocks import Block, Parsed, Part, Picture
@@ -16,6 +17,11 @@ class Slide:
     pictures: list[Picture] = field(default_factory=list)
     # Notes and comments.
     after: list[str] = field(default_factory=list)
+
+
+def links(addresses: Iterable[str]) -> list[str]:
+    """Those of shapes and pictures, which have no words to follow."""
+    return [aside(f"Link: {each}") for each in dict.fromkeys(addresses) if ":" in each]
 
 
 def fill(slides: list[Slide], blocks: list[Block]) -> None:

@@ -10,13 +10,19 @@ from typing import NamedTuple
 
 from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.asides import Mark
+from agora_agent.documents.readers.office.colours import WHITE, fill_mark
+from agora_agent.documents.readers.office.word97_colours import Colours, Run
 from agora_agent.documents.readers.symbols import UNREAD, in_unicode, is_symbolic
 
 _STORIES = ("body", "footnotes", "margins", "macros", "comments", "endnotes", "boxes", "margin boxes")
+# In the order of anydoc's text.
+CONVERTED = ("body", "footnotes", "endnotes")
 _STORY_LENGTHS, _TABLES = 0x4C, 0x9A
 # Places in FibRgFcLcb97.
 _COMMENT_REFERENCES, _COMMENT_TEXTS, _MARGINS, _CHARACTER_PAGES, _PIECES, _AUTHORS = 4, 5, 11, 12, 33, 36
-_STYLES, _FONTS = 1, 15
+_STYLES, _PARAGRAPH_PAGES, _FONTS, _SHAPES, _DRAWINGS = 1, 13, 15, 40, 50
+_ROW, _MORE_SETTINGS, _STRUCK = 0xD608, 0x6646, 0x0837
+_ARROW = re.compile(rb"[\xd0\xd1]\x01[\x01-\x05]\0\0\0")
 _IS_COMPRESSED = 1 << 30
 _PAGE_BYTES = 512
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
@@ -31,6 +37,7 @@ _DATA_OFFSET, _SYMBOL, _FONT, _STYLE = 0x6A03, 0x6A09, 0x4A4F, 0x4A30
 _CHARACTER_STYLE, _CHECK_BOX, _DROP_DOWN = 2, 1, 2
 _FORM_DATA_AT, _FONT_NAME_AT = 0x44, 40
 _FIELD_WITHOUT_RESULT = re.compile("\x13([^\x13-\x15]*)\x14?\x15")
+_LINK = re.compile('\x13 *HYPERLINK "([^"\x13-\x15]+)"[^\x13-\x15]*\x14[^\x13-\x15@/]*\x15')
 # One byte, which anydoc passes on as it is.
 STAND_IN = "{"
 _SOFT_HYPHEN = "\x1f"
@@ -53,10 +60,6 @@ class Span(NamedTuple):
     mark: Mark
 
 
-# From where to where, and the value of each setting by its code.
-_Run = tuple[int, int, dict[int, int]]
-
-
 class _Piece(NamedTuple):
     offset: int
     character_bytes: int
@@ -73,13 +76,20 @@ class WordFile:
         self.stories = {name: range(*edge) for name, edge in zip(_STORIES, edges, strict=True)}
         self._pieces = list(self._read_pieces())
         self._styles = dict(self._character_styles())
-        stored, runs = "".join(map(self._decode, self._pieces)), list(self._runs())
+        stored, runs = "".join(map(self._decode, self._pieces)), list(self._runs(self._formatted_bytes()))
         self._signs = dict(sorted(self._read_signs(stored, runs)))
-        characters = list(stored)
+        self._stored, characters = stored, list(stored)
         for at, (length, _) in self._signs.items():
             characters[at : at + length] = STAND_IN.ljust(length, _SOFT_HYPHEN)
         self.text = _without_field_codes("".join(characters))
+        # Any shape may lie behind any text.
+        paper = "" if self._entry(_SHAPES) else WHITE
+        self._colours = Colours(stored, list(self._runs(self._paragraph_bytes())), paper)
         self.spans = self._read_spans(runs)
+        self.has_arrows = bool(_ARROW.search(self._entry(_DRAWINGS)))
+        self.empty_cells = [
+            fill for start, stop, fill in self._colours.cells if not plain(self.text[start:stop])
+        ]
 
     def with_stand_ins(self) -> bytes:
         """The main stream, with a `STAND_IN` for each symbol and each field that anydoc would lose."""
@@ -123,17 +133,17 @@ class WordFile:
             else "".join(map(chr, array("H", data)))
         )
 
-    def _runs(self) -> Iterator[_Run]:
+    def _runs(self, formatted: Iterator[Run]) -> Iterator[Run]:
         pieces = sorted(self._pieces)
         offsets = [piece.offset for piece in pieces]
-        for first, last, settings in self._formatted_bytes():
+        for first, last, settings in formatted:
             for piece in pieces[max(bisect_right(offsets, first) - 1, 0) : bisect_right(offsets, last)]:
                 start = piece.start + max(first - piece.offset, 0) // piece.character_bytes
                 stop = min(piece.start + (last - piece.offset) // piece.character_bytes, piece.stop)
                 if start < stop:
                     yield start, stop, settings
 
-    def _read_signs(self, stored: str, runs: list[_Run]) -> Iterator[tuple[int, tuple[int, str]]]:
+    def _read_signs(self, stored: str, runs: list[Run]) -> Iterator[tuple[int, tuple[int, str]]]:
         """The position and length of each, and what a reader sees there."""
         fonts, forms = dict(enumerate(self._font_names())), {}
         for start, stop, settings in runs:
@@ -169,13 +179,14 @@ class WordFile:
             if len(style) > fixed and style[2] & 0xF == _CHARACTER_STYLE:
                 yield index, _settings(style[_string(style, fixed)[1] + 4 :])
 
-    def _read_spans(self, runs: list[_Run]) -> list[Span]:
+    def _read_spans(self, runs: list[Run]) -> list[Span]:
         found = [
             Span(start, stop, mark)
             for start, stop, settings in runs
-            for mark in _marks(settings)
-            if self.text[start:stop] not in asides.ORDINALS
+            for mark in self._marks(start, settings)
+            if mark != asides.RAISED or self.text[start:stop] not in asides.ORDINALS
         ]
+        found += [Span(start, stop, Mark(fill_mark(fill), "")) for start, stop, fill in self._colours.cells]
         merged: list[Span] = []
         for span in sorted(found, key=lambda span: (span.mark, span.start)):
             if merged and (merged[-1].stop, merged[-1].mark) == (span.start, span.mark):
@@ -183,14 +194,40 @@ class WordFile:
             merged.append(span)
         return sorted(merged)
 
-    def _formatted_bytes(self) -> Iterator[_Run]:
-        for _, _, number in _ranges(self._entry(_CHARACTER_PAGES), 4):
-            start = (int.from_bytes(number, "little") & 0x3FFFFF) * _PAGE_BYTES
-            page = self._document[start : start + _PAGE_BYTES]
+    def _formatted_bytes(self) -> Iterator[Run]:
+        for page in self._pages(_CHARACTER_PAGES):
             for first, last, (half,) in _ranges(page[: page[-1] * 5 + 4], 1):
                 if half:
                     own = _settings(page[half * 2 + 1 :][: page[half * 2]])
                     yield first, last, self._styles.get(own.get(_STYLE, -1), {}) | own
+
+    def _paragraph_bytes(self) -> Iterator[Run]:
+        for page in self._pages(_PARAGRAPH_PAGES):
+            for first, last, (half, *_) in _ranges(page[: page[-1] * 17 + 4], 13):
+                # A length in words, which is given again if that does not fit, and the paragraph's style.
+                short, long = page[half * 2 :][:2]
+                own = _settings(
+                    page[half * 2 + 3 + (not short) :][: (short * 2 - 3 if short else long * 2 - 2)]
+                )
+                if (at := own.get(_MORE_SETTINGS)) is not None:
+                    own = _settings(
+                        self._data[at + 2 : at + 2 + int.from_bytes(self._data[at : at + 2], "little")]
+                    )
+                yield first, last, own if half else {}
+
+    def _pages(self, index: int) -> Iterator[bytes]:
+        for _, _, number in _ranges(self._entry(index), 4):
+            start = (int.from_bytes(number, "little") & 0x3FFFFF) * _PAGE_BYTES
+            yield self._document[start : start + _PAGE_BYTES]
+
+    def _marks(self, at: int, settings: dict[int, int]) -> list[Mark]:
+        marks = [_TOGGLES[code] for code, value in settings.items() if code in _TOGGLES and value & 1]
+        if settings.get(_POSITION) in _POSITIONS:
+            marks.append(_POSITIONS[settings[_POSITION]])
+        if settings.get(_STRUCK, 0) & 1 and not any(at in self.stories[name] for name in CONVERTED):
+            marks.append(asides.STRUCK)
+        label = self._colours.look(at, settings).label()
+        return [*marks, asides.tint(label)] if label and asides.HIDDEN not in marks else marks
 
     def words(self, start: int, stop: int) -> str:
         """A stretch as one line, with its marks."""
@@ -199,6 +236,7 @@ class WordFile:
         inserts += [
             (min(span.stop, stop), 0, span.mark.end) for span in inside if self.text[span.start] >= " "
         ]
+        inserts += [(link.end(), 2, f" ({link[1]})") for link in _LINK.finditer(self._stored, start, stop)]
         pieces, signs = [], self.signs(start, stop)
         for at, _, sign in [*sorted(inserts), (stop, 0, "")]:
             pieces += [self.text[start:at], sign]
@@ -255,7 +293,8 @@ def _settings(data: bytes) -> dict[int, int]:
     found, at = {}, 0
     while at + 2 < len(data):
         code, first = struct.unpack_from("<HB", data, at)
-        start, at = at + 2, at + 2 + (_OPERAND_BYTES[code >> 13] or first + 1)
+        size = int.from_bytes(data[at + 2 : at + 4], "little") if code == _ROW else first
+        start, at = at + 2, at + 2 + (_OPERAND_BYTES[code >> 13] or size + 1)
         found[code] = int.from_bytes(data[start:at], "little")
     return found
 
@@ -282,14 +321,6 @@ def _answer(data: bytes, offset: int) -> str:
     for _ in range(choice + 1):
         entry, at = _string(form, at)
     return entry
-
-
-def _marks(settings: dict[int, int]) -> Iterator[Mark]:
-    for code, value in settings.items():
-        if code in _TOGGLES and value & 1:
-            yield _TOGGLES[code]
-        elif code == _POSITION and value in _POSITIONS:
-            yield _POSITIONS[value]
 
 
 def _without_field_codes(text: str) -> str:
