@@ -1,6 +1,7 @@
 """Stored entries as pydantic-ai's messages, and the answer in progress as stored steps. Slow to import."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -11,12 +12,16 @@ from uuid import UUID
 
 from pydantic_ai import messages as pai
 
+from agora_agent._internal.process import PerProcess
+from agora_agent.execution.periodic import PeriodicTask
 from agora_agent.llm.delivery.messages import append_merged, reference
 from agora_agent.llm.job import INTERRUPTED, Entry, Steps, ToolCall
 
 _REJECTED = "The user rejected this call, so it did not run."
 RECENT_MESSAGES = 50
 _CACHED_CHARS = 8000
+# An erasure cannot reach another process's memory, so nothing stays there for long.
+CACHED_SECONDS = 600
 _PLAIN_PARTS = (pai.UserPromptPart, pai.TextPart, pai.ThinkingPart, pai.ToolCallPart, pai.ToolReturnPart)
 
 
@@ -137,7 +142,9 @@ class History:
 
 def _messages_of_old(entry: Entry) -> list[pai.ModelMessage]:
     if entry.steps_json and not entry.calls and len(entry.steps_json) + len(entry.text) <= _CACHED_CHARS:
-        return _cached_messages(entry.text, entry.steps_json)
+        messages = _cached_messages(entry.text, entry.steps_json)
+        _cache_expiry().wake()
+        return messages
     return messages_of(entry)
 
 
@@ -145,6 +152,18 @@ def _messages_of_old(entry: Entry) -> list[pai.ModelMessage]:
 def _cached_messages(text: str, steps_json: str) -> list[pai.ModelMessage]:
     """Only small answers are ever replayed by the thousand. Turns share these, so nothing may change them."""
     return messages_of(Entry(UUID(int=0), 0, "assistant", text, steps_json=steps_json))
+
+
+def _expire_cache() -> None:
+    time.sleep(CACHED_SECONDS)
+    _cached_messages.cache_clear()
+
+
+_cache_expiry = PerProcess(
+    lambda: PeriodicTask(
+        "agora-history", _expire_cache, lambda: bool(_cached_messages.cache_info().currsize), lambda: 0
+    )
+)
 
 
 def _with_unique_ids(messages: list[pai.ModelMessage], taken: set[str]) -> list[pai.ModelMessage]:

@@ -5,6 +5,7 @@ from pydantic_ai import Agent, RunContext
 from pydantic_ai.capabilities import ProcessHistory
 
 from agora_agent.llm import history
+from tests.support.processes import wait_until
 from tests.support.provider import Call
 
 
@@ -43,3 +44,18 @@ def test_a_history_processor_still_sees_every_message(host, alice, monkeypatch):
     for _ in range(2):
         alice.send(thread=thread)
     assert seen == [1, 3, 5]
+
+
+def test_parsed_answers_leave_memory_by_themselves(use, provider, alice, monkeypatch):
+    monkeypatch.setattr(history, "RECENT_MESSAGES", 1)
+    monkeypatch.setattr(history, "CACHED_SECONDS", 0.05)
+    history._cache_expiry.reset()
+    parsed, parse = [], history.messages_of
+    monkeypatch.setattr(history, "messages_of", lambda entry: parsed.append(entry.position) or parse(entry))
+    use("anthropic")
+    provider.thought = "Hm."
+    alice.send(thread=alice.send().thread_id)
+
+    # The cache parses an answer apart from its place.
+    assert 0 in parsed
+    wait_until(lambda: not history._cached_messages.cache_info().currsize)
