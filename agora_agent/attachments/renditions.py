@@ -26,8 +26,11 @@ _SECONDS_BETWEEN_LOOKS = 0.3
 def load_rows(sets: Sequence["RenditionSet"]) -> None:
     rows = defaultdict(list)
     for ids in in_batches(each.media.id for each in sets):
-        is_open = ExpressionWrapper(is_open_to_anyone(), BooleanField())
-        for row in Rendition.objects.filter(media__in=ids).annotate(is_open=is_open):
+        found = Rendition.objects.filter(media__in=ids)
+        # Nearly always all are ready, and that condition takes longer to build than the query to run.
+        if any(row.state != Rendition.State.READY for row in found):
+            found = found.annotate(is_open=ExpressionWrapper(is_open_to_anyone(), BooleanField()))
+        for row in found:
             rows[row.media_id].append(row)
     for each in sets:
         own = rows[each.media.id]
@@ -103,7 +106,7 @@ class RenditionSet:
 
     def _to_make(self, recipe: Recipe, names: Sequence[str]) -> list[str]:
         rows = {name: self.get(recipe.kind, name, recipe.version) for name in names}
-        return [name for name, row in rows.items() if getattr(row, "is_open", True)]
+        return [name for name, row in rows.items() if row is None or getattr(row, "is_open", False)]
 
     def _begin(self, recipe: Recipe, names: list[str]) -> Future[None]:
         def make() -> None:
