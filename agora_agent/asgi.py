@@ -126,7 +126,7 @@ async def _limit_body(application: _Application, scope: _Scope, receive: _Receiv
 
 async def _multipart_limit() -> int:
     from agora_agent._internal.database import releasing_connections
-    from agora_agent.api.multipart import ENVELOPE_BYTES
+    from agora_agent.api.bodies import ENVELOPE_BYTES
     from agora_agent.conf import agent_settings
     from agora_agent.stores import MediaStore
     from agora_agent.stores.current import upload_limits

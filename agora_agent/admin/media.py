@@ -1,4 +1,4 @@
-"""Uploaded files."""
+"""Uploaded files, and whether each is in use."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 from django.contrib import admin, messages
 from django.contrib.admin.utils import unquote
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import Http404, HttpRequest
 from django.http.response import HttpResponseBase
 from django.template.defaultfilters import filesizeformat
@@ -15,20 +15,21 @@ from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.html import format_html
-from django.utils.translation import gettext
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from agora_agent.admin.base import admin_url, count_of
 from agora_agent.admin.deleting import DeletingAdmin
 from agora_agent.admin.files import Card, card_of, file_response, short_type
-from agora_agent.admin.uses import PERHAPS_USED, InUseFilter, uses
+from agora_agent.attachments.references import perhaps_in_host_tables, referenced_media_ids
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.conf import agent_settings
-from agora_agent.errors import AgentError
+from agora_agent.errors import AgentError, AttachmentInventoryError
 from agora_agent.models import Media, MessageMedia, Thread
 from agora_agent.stores.current import store_can
 
+_PERHAPS_USED = _("Perhaps used by the site")
 _THREADS_SHOWN = 20
 _IDLE: dict[str, Any] = {
     Media.State.UPLOADING: _("Still uploading"),
@@ -36,6 +37,51 @@ _IDLE: dict[str, Any] = {
     Media.State.DELETING: _("Being deleted"),
 }
 _MEASURED = ("pages", "text_chars", "text_lines", "text_encoding", "original_content_type")
+
+
+def _uses(rows: Sequence[Any]) -> dict[str, str]:
+    """What holds each file that something holds, or may. The rows have a `message_count`."""
+    found = {
+        row.pk: ngettext("In %d message", "In %d messages", row.message_count) % row.message_count
+        for row in rows
+        if row.message_count
+    }
+    rest = [row.pk for row in rows if row.pk not in found]
+    if not rest:
+        return found
+    try:
+        found |= dict.fromkeys(referenced_media_ids(rest), gettext("Used by the site"))
+    except AttachmentInventoryError:
+        return found | dict.fromkeys(rest, gettext("Unknown: a REFERENCES source failed"))
+    return dict.fromkeys(perhaps_in_host_tables(rest), str(_PERHAPS_USED)) | found
+
+
+class _InUseFilter(admin.SimpleListFilter):
+    """Goes by this app's tables. `REFERENCES` answers for given ids, so it cannot filter a query."""
+
+    title = _("use")
+    parameter_name = "in_use"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        if _has_references():
+            return [("yes", gettext("In a message")), ("no", gettext("In no message"))]
+        return [("yes", gettext("In a message")), ("perhaps", str(_PERHAPS_USED)), ("no", gettext("Unused"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        carried = Exists(MessageMedia.objects.filter(media=OuterRef("pk")))
+        match self.value():
+            case "yes":
+                return queryset.filter(carried)
+            case "no" if _has_references():
+                return queryset.filter(~carried, state=Media.State.READY)
+            case "no" | "perhaps" as choice:
+                return queryset.filter(~carried, state=Media.State.READY, taken_by_host=choice == "perhaps")
+        return queryset
+
+
+def _has_references() -> bool:
+    attachments = agent_settings().attachments
+    return attachments is not None and attachments.references is not None
 
 
 def _attachments_are_on() -> bool:
@@ -52,7 +98,7 @@ class _TypeFilter(admin.AllValuesFieldListFilter):
 class MediaAdmin(DeletingAdmin):
     list_display = ["preview", "file", "use", "owner", "size", "created_at"]
     list_display_links = ["preview", "file"]
-    list_filter = [InUseFilter, ("content_type", _TypeFilter), "state", "created_at"]
+    list_filter = [_InUseFilter, ("content_type", _TypeFilter), "state", "created_at"]
     search_fields = ["name", "id__exact"]
     search_help_text = _("Part of a file's name, its id, or its owner's name or e-mail address.")
     ordering = ["-created_at"]
@@ -135,11 +181,11 @@ class MediaAdmin(DeletingAdmin):
 
     def _add_extras(self, request: HttpRequest, rows: Sequence[Any]) -> None:
         super()._add_extras(request, rows)
-        held = uses(rows)
+        held = _uses(rows)
         for row in rows:
             row.use_label = held.get(row.pk) or _IDLE[row.state]
             # Otherwise nothing could remove an erased person's file that is only perhaps in use.
-            in_doubt = row.owner_erased and row.use_label == PERHAPS_USED
+            in_doubt = row.owner_erased and row.use_label == _PERHAPS_USED
             row.is_kept = row.state == Media.State.UPLOADING or (row.pk in held and not in_doubt)
 
     def _details(self, request: HttpRequest, row: Any) -> dict[str, Any]:

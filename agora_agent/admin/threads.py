@@ -14,7 +14,7 @@ from agora_agent.admin.base import ModelAdmin, admin_url, count_of
 from agora_agent.admin.deleting import DeletingAdmin
 from agora_agent.admin.files import Card, visible_cards
 from agora_agent.admin.redaction import REDACTED, may_read_files
-from agora_agent.admin.sections import as_text
+from agora_agent.admin.traces import as_text
 from agora_agent.chat.threads import delete_thread
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall, Trace
 from agora_agent.values import Actor

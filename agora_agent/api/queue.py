@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from agora_agent.api.base import AgentViewSet
 from agora_agent.api.chat import DRAFT_REFUSALS, RUN_REFUSALS
 from agora_agent.api.operations import operation
-from agora_agent.chat.queue import Edit, clear_queue, edit_queued, remove_queued, resume_queue
+from agora_agent.chat.queue import clear_queue, edit_queued, remove_queued, resume_queue
 from agora_agent.chat.shapes import queue_of
 from agora_agent.chat.threads import find_thread
 from agora_agent.models import Thread
@@ -52,7 +52,7 @@ class QueuedMessageViewSet(_QueueViewSet):
     @operation("edit_queued_message", [*DRAFT_REFUSALS, "gone"])
     def partial_update(self, request: Request, message_id: str, body: QueueEdit) -> Queue:
         """Change or move a queued message."""
-        return self._queue(*edit_queued(self.actor, message_id, Edit(**dict(body))))
+        return self._queue(*edit_queued(self.actor, message_id, body))
 
     @operation("remove_queued_message", ["not_found", "gone"])
     def destroy(self, request: Request, message_id: str) -> Queue:

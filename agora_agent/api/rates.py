@@ -12,7 +12,7 @@ from agora_agent._internal.logs import logger
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.values import Actor
-from agora_agent.visitors.addresses import address_of
+from agora_agent.visitors.arrival import address_of
 
 
 def count_request(scope: Literal["upload", "chat"], request: Request, actor: Actor) -> None:

@@ -1,6 +1,6 @@
 """Removes what was never sent, in batches, so memory stays flat and a killed run loses nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain
@@ -9,11 +9,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agora_agent._internal.batches import pages_of
+from agora_agent._internal.batches import in_batches, pages_of
 from agora_agent._internal.database import require_no_transaction
 from agora_agent.attachments.field_files import remove_vanished
 from agora_agent.attachments.inventory import as_cutoff
-from agora_agent.attachments.orphans import orphaned_objects
 from agora_agent.attachments.references import chosen_since, perhaps_in_host_tables, referenced_media_ids
 from agora_agent.attachments.removal import claim, purge
 from agora_agent.conf import attachment_settings
@@ -21,14 +20,18 @@ from agora_agent.documents.workers.scratch import remove_abandoned
 from agora_agent.errors import AgentError
 from agora_agent.models import Erasure, Media, Rendition, ResumableUpload, UploadPiece
 from agora_agent.stores import MediaStore, get_store
-from agora_agent.stores.backends import backend_for
+from agora_agent.stores.backends import Backend, backend_for
+from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import require, store_adapter
 from agora_agent.stores.deadlines import current_deadline
 from agora_agent.stores.pieces import erase_pieces, erase_renditions
+from agora_agent.stores.rows import stem_of
 from agora_agent.values import Actor
 
 # Longer than any request.
 _ERASURES_KEPT = timedelta(days=1)
+# Pieces first: an object's row moves from there to one of the others, and must not be missed on its way.
+_ID_COLUMNS = ((UploadPiece, "media_id"), (Media, "pk"), (Rendition, "media_id"))
 
 
 @dataclass
@@ -139,7 +142,7 @@ class _Sweep:
 
     def remove_orphans(self) -> None:
         backend = backend_for(attachment_settings().storage)
-        for sizes in orphaned_objects(backend, self.cutoff):
+        for sizes in _orphaned_objects(backend, self.cutoff):
             failed = set() if self.report.dry_run else backend.delete(list(sizes))
             self._count([size for key, size in sizes.items() if key not in failed], failed=len(failed))
 
@@ -173,3 +176,22 @@ class _Sweep:
         self.report.failed += failed
         if self.on_progress:
             self.on_progress(replace(self.report))
+
+
+def _orphaned_objects(backend: Backend, cutoff: datetime) -> Iterator[dict[str, int]]:
+    """Sizes by key of objects with no row. Every scope counts, since other owner types share the prefix."""
+    with storage_failures():
+        for batch in in_batches(backend.older_than(attachment_settings().collection, cutoff)):
+            stems = {key: stem_of(key) for key, _ in batch}
+            ids = {stem[0] for stem in stems.values() if stem}
+            live = {
+                stem_of(key)
+                for model, column in _ID_COLUMNS
+                for key in model.objects.filter(**{f"{column}__in": ids}).values_list("key", flat=True)
+            }
+            sizes = {key: size for key, size in batch if stems[key] is None or stems[key] not in live}
+            # Not every key shows its id. No index has the keys, so this comes second.
+            for model, _ in _ID_COLUMNS if sizes else ():
+                for key in model.objects.filter(key__in=list(sizes)).values_list("key", flat=True):
+                    sizes.pop(key, None)
+            yield sizes

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import Sum
@@ -20,22 +19,12 @@ from agora_agent.runs import launch
 from agora_agent.runs.create import open_run_for_head, pause_queue
 from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.transcript import attach, locked_thread, parse_id, queued
+from agora_agent.schemas.requests import QueueEdit
 from agora_agent.values import Actor
 
 MAX_QUEUED = 50
 # All of a queue's text is in each answer about it, so together it is no more than this many longest messages.
 MAX_QUEUED_LONGEST = 5
-
-
-@dataclass(frozen=True)
-class Edit:
-    """None leaves that part as it is."""
-
-    text: str | None = None
-    media_ids: Sequence[str] | None = None
-    position: int | None = None
-    model_key: str | None = None
-    held: bool | None = None
 
 
 def enqueue(thread: Thread, message: Message, files: Sequence[Attachment], *, first: bool) -> Queued:
@@ -74,7 +63,7 @@ def resume_queue(actor: Actor, thread_id: str) -> tuple[Thread, UUID | None]:
     return thread, run.id if run else None
 
 
-def edit_queued(actor: Actor, message_id: str, edit: Edit) -> tuple[Thread, UUID | None]:
+def edit_queued(actor: Actor, message_id: str, edit: QueueEdit) -> tuple[Thread, UUID | None]:
     """Also returns the head's run, if the queue had only waited for this."""
     thread_id = _thread_of(actor, message_id)
     check_text(edit.text or "")

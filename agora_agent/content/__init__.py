@@ -4,12 +4,15 @@
 'What is this?\\n[image: photo.png]'
 """
 
-from ._media import collect_attachments, describe_content_part, has_media_part, media_kind_of
 from ._messages import count_message_tokens, default_token_counter, extract_message_text, message_section
 from ._text import (
+    collect_attachments,
     content_part_to_text,
     content_to_string,
+    describe_content_part,
+    has_media_part,
     map_text_parts,
+    media_kind_of,
     replace_text_content,
     text_from_content,
 )

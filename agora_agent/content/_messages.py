@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from ._json import compact_json
 from ._shapes import parts_of, read_text
-from ._text import content_part_to_text, text_from_content
+from ._text import compact_json, content_part_to_text, text_from_content
 from ._types import TraceMessageSection
 
 _TOKENS_PER_MESSAGE = 4

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from ._sources import Source, read_source
+from ._sources import Location, read_source
 from ._types import MediaKind
 
 _Fields: TypeAlias = Mapping[Any, Any]
@@ -46,14 +46,14 @@ _PAYLOAD_KEYS = ("data", "bytes", *_GEMINI_KEYS, "image", "audio", "video")
 _MAX_WORD_CHARS = 80
 
 
-class Media(NamedTuple):
+class MediaFacts(NamedTuple):
     """A media part's facts, whatever its shape."""
 
     kind: MediaKind
     name: str | None
     file_id: str | None
     media_type: str | None
-    source: Source
+    source: Location
     is_image_url: bool
     detail: str | None
 
@@ -82,7 +82,7 @@ def with_text(part: str | _Fields, text: str) -> str | dict[str, Any]:
     return text if isinstance(part, str) else {**part, "text": text}
 
 
-def read_media(part: object, *, nested: bool = False) -> Media | None:
+def read_media(part: object, *, nested: bool = False) -> MediaFacts | None:
     """The facts of a media part. None for every other part.
 
     `nested` is for values inside a tool call or result, where a key such as `document` is more often the
@@ -107,7 +107,7 @@ def read_media(part: object, *, nested: bool = False) -> Media | None:
         media_type = f"audio/{codec[:_MAX_WORD_CHARS]}"
     if is_gemini and media_type:
         kind = _KIND_BY_MIME_PREFIX.get(media_type[:6].lower(), "file")
-    return Media(
+    return MediaFacts(
         kind=kind,
         name=_first_string(levels, _NAME_KEYS),
         file_id=_first_string(levels, _ID_KEYS),
@@ -153,13 +153,13 @@ def _first_string(levels: list[_Fields], keys: tuple[str, ...]) -> str | None:
     return None
 
 
-def _source(levels: list[_Fields]) -> Source:
+def _source(levels: list[_Fields]) -> Location:
     for level in levels:
         # A plain-text document is neither base64 nor a URL, even if its first words are one.
         if _type_of(level) == "text" and isinstance(level.get("data"), str):
-            return Source(approx_bytes=len(level["data"]))
+            return Location(approx_bytes=len(level["data"]))
         for key in (*_URL_KEYS, *_PAYLOAD_KEYS):
             value = level.get(key)
             if isinstance(value, str | bytes | bytearray) and value:
                 return read_source(value, expect_url=key in _URL_KEYS)
-    return Source()
+    return Location()

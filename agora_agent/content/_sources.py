@@ -14,25 +14,25 @@ _REMOTE_URL = re.compile(r"\s*+([a-z][a-z0-9+.-]*+)://", re.IGNORECASE | re.ASCI
 _BEFORE_QUERY = re.compile(r"[^?#]*+")
 
 
-class Source(NamedTuple):
+class Location(NamedTuple):
     type: SourceType | None = None
     url: str | None = None
     media_type: str | None = None
     approx_bytes: int | None = None
 
 
-def read_source(value: str | bytes | bytearray, *, expect_url: bool) -> Source:
+def read_source(value: str | bytes | bytearray, *, expect_url: bool) -> Location:
     """Classify a field's value. `expect_url` settles a string that has no scheme."""
     if not isinstance(value, str):
-        return Source("base64", approx_bytes=len(value))
+        return Location("base64", approx_bytes=len(value))
     if header := _DATA_URL.match(value, 0, _MAX_HEADER_CHARS):
-        return Source("base64", media_type=header[1], approx_bytes=_data_url_size(value))
+        return Location("base64", media_type=header[1], approx_bytes=_data_url_size(value))
     if value[: _MAX_HEADER_CHARS - len("data:")].isspace():
         # Whatever follows so many blanks is out of sight, and could be a `data:` URL.
-        return Source()
+        return Location()
     if expect_url or _REMOTE_URL.match(value, 0, _MAX_HEADER_CHARS):
-        return Source("url", url=value)
-    return Source("base64", approx_bytes=_base64_size(value, 0))
+        return Location("url", url=value)
+    return Location("base64", approx_bytes=_base64_size(value, 0))
 
 
 def public_address(url: str) -> str | None:

@@ -1,11 +1,143 @@
-"""Turn content into text, and rewrite its text while its other parts stay as they are."""
+"""Content as text, with placeholders for its media, and its text rewritten while all else stays."""
 
+import json
+import math
 from collections.abc import Callable, Mapping
+from datetime import date, time
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
-from ._json import compact_json
-from ._media import describe_content_part, image_link
-from ._shapes import parts_of, read_media, read_text, with_text
+from ._shapes import MediaFacts, parts_of, read_media, read_text, with_text
+from ._sources import name_in_url, public_address, without_secrets
+from ._types import AttachmentRef, MediaKind
+
+_MAX_LABEL_CHARS = 80
+
+# Every character that `str.splitlines` breaks on, and NUL, which `%00` decodes to and PostgreSQL refuses.
+_BREAKS_TO_SPACES = dict.fromkeys(map(ord, "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029\0"), " ")
+_MAX_DEPTH = 100
+# A list that holds another twice, fifty levels down, is tiny in memory and endless as JSON.
+_MAX_REPEATED_ITEMS = 100_000
+# Python may be set to refuse to print an integer of more than 640 digits.
+_MAX_INT_BITS = 2048
+_OMITTED = "..."
+
+
+def media_kind_of(part: object) -> MediaKind | None:
+    """`"image"`, `"audio"`, `"video"` or `"file"`. None for a part that is not media."""
+    media = read_media(part)
+    return media.kind if media else None
+
+
+def has_media_part(content: object) -> bool:
+    """True for a list with at least one media part."""
+    return isinstance(content, list | tuple) and any(map(read_media, content))
+
+
+def describe_content_part(part: object) -> str | None:
+    """A media part's placeholder, such as `[image: photo.png]`. None for any other part."""
+    media = read_media(part)
+    return placeholder(media) if media else None
+
+
+def collect_attachments(content: object) -> list[AttachmentRef]:
+    """One record for each media part of a list. A record's `url` keeps its query, so do not log it."""
+    if not isinstance(content, list | tuple):
+        return []
+    return [
+        AttachmentRef(
+            index=index,
+            kind=media.kind,
+            media_type=media.media_type,
+            url=media.source.url,
+            file_name=media.name,
+            file_id=media.file_id,
+            source_type=media.source.type,
+            approx_bytes=media.source.approx_bytes,
+        )
+        for index, media in enumerate(map(read_media, content))
+        if media
+    ]
+
+
+def placeholder(media: MediaFacts) -> str:
+    label = _label(media)
+    return f"[{media.kind}: {label}]" if label else f"[{media.kind}]"
+
+
+def image_link(media: MediaFacts) -> str | None:
+    """`[image:https://x/i.png detail=high]` for an http(s) `image_url` part. None for other media."""
+    address = public_address(media.source.url) if media.is_image_url and media.source.url else None
+    if address is None:
+        return None
+    detail = f" detail={_tidy(media.detail)}" if media.detail else ""
+    return f"[image:{address.translate(_BREAKS_TO_SPACES)}{detail}]"
+
+
+def _label(media: MediaFacts) -> str | None:
+    for field in (media.name, media.file_id, media.media_type):
+        if field and (label := _tidy(without_secrets(field))).strip():
+            return label
+    label = _tidy(name_in_url(media.source.url or "") or "")
+    return label if label.strip() else None
+
+
+def _tidy(label: str) -> str:
+    return label[:_MAX_LABEL_CHARS].translate(_BREAKS_TO_SPACES).replace("]", " ")
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(_Simplifier().simplify(value), ensure_ascii=False, separators=(",", ":"))
+
+
+class _Simplifier:
+    """Copies one value into what `json.dumps` always accepts."""
+
+    def __init__(self) -> None:
+        self._ancestors: set[int] = set()
+        self._seen: set[int] = set()
+        self._repeated_items = 0
+
+    def simplify(self, value: object) -> object:
+        if not isinstance(value, list | tuple | Mapping):
+            return _scalar(value)
+        if media := read_media(value, nested=True):
+            return placeholder(media)
+        if not self._may_enter(id(value), len(value)):
+            return _OMITTED
+        self._ancestors.add(id(value))
+        copy: object
+        if isinstance(value, Mapping):
+            copy = {_scalar(key): self.simplify(item) for key, item in value.items()}
+        else:
+            copy = [self.simplify(item) for item in value]
+        self._ancestors.remove(id(value))
+        return copy
+
+    def _may_enter(self, identity: int, size: int) -> bool:
+        if identity in self._ancestors or len(self._ancestors) >= _MAX_DEPTH:
+            return False
+        if identity in self._seen:
+            self._repeated_items += size
+            return self._repeated_items <= _MAX_REPEATED_ITEMS
+        self._seen.add(identity)
+        return True
+
+
+def _scalar(value: object) -> str | int | float | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, int) and value.bit_length() <= _MAX_INT_BITS:
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, bytes | bytearray):
+        return f"<{len(value)} bytes>"
+    if isinstance(value, Decimal | UUID | date | time):
+        return str(value)
+    # Not `repr`: an SDK object's would print its payload.
+    return f"<{type(value).__name__}>"
 
 
 def content_part_to_text(part: object, fallback: Callable[[Any], str] | None = None) -> str:

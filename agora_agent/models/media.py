@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 from django.conf import settings
 from django.db import models
@@ -12,6 +12,7 @@ from django.utils.functional import cached_property
 
 from agora_agent._internal.database import PrimaryManager, write_transaction
 from agora_agent.conf import attachment_settings
+from agora_agent.models.abstract import AppModel
 from agora_agent.models.renditions import COPY_KINDS, Rendition
 from agora_agent.values import MAX_ID_CHARS, Actor, MediaRecord, StagedAttachment
 
@@ -39,7 +40,7 @@ class MediaManager(PrimaryManager["Media"]):
         return self.ready().exclude(storage="")
 
 
-class Media(models.Model):
+class Media(AppModel):
     """Exists before its bytes and outlives them, so whatever a crash leaves, the sweep can finish."""
 
     class State(models.TextChoices):
@@ -105,8 +106,8 @@ class Media(models.Model):
 
     @cached_property
     def copies(self) -> list[Rendition]:
-        """The renditions that stand for the whole file. `with_copies` fetches them for many rows."""
-        return list(_copies().filter(media=self))
+        """The renditions that stand for the whole file."""
+        return list(Rendition.objects.filter(media=self, kind__in=COPY_KINDS).exclude(key=""))
 
     def has_copy(self, variant: Variant) -> bool:
         return self.copy_for(variant) is not self
@@ -140,36 +141,18 @@ class Media(models.Model):
 Stored = Media | Rendition
 
 
-def _copies() -> models.QuerySet[Rendition]:
-    return Rendition.objects.filter(kind__in=COPY_KINDS).exclude(key="")
-
-
-def with_copies(lookup: str = "renditions") -> "models.Prefetch[Any]":
-    return models.Prefetch(lookup, _copies(), to_attr="copies")
-
-
-class Erasure(models.Model):
+class Erasure(AppModel):
     """Lets a request that began before an erasure find out. It names nobody, and is kept for a day."""
 
     actor_digest = models.CharField(primary_key=True, max_length=64)
     erased_at = models.DateTimeField(db_index=True)
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
-    def __str__(self) -> str:
-        return self.actor_digest
-
-
-class ActorLock(models.Model):
+class ActorLock(AppModel):
     """Written first in a transaction, so that parallel uploads or model calls meet their quota in turn."""
 
     actor_id = models.CharField(primary_key=True, max_length=MAX_ID_CHARS)
     locked_at = models.DateTimeField(default=timezone.now)
-
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
-    def __str__(self) -> str:
-        return self.actor_id
 
     @staticmethod
     @contextmanager
@@ -185,7 +168,7 @@ class ActorLock(models.Model):
             yield
 
 
-class DeliveryLesson(models.Model):
+class DeliveryLesson(AppModel):
     """What a successful retry showed about one model: a file, or a URL host, needs another form."""
 
     model = models.CharField(max_length=64)
@@ -193,10 +176,5 @@ class DeliveryLesson(models.Model):
     form = models.CharField(max_length=16)
     expires_at = models.DateTimeField(db_index=True)
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
     class Meta:
         constraints = [models.UniqueConstraint(fields=["model", "subject"], name="agora_one_lesson")]
-
-    def __str__(self) -> str:
-        return f"{self.subject}: {self.form}"

@@ -1,15 +1,13 @@
 """What has been made of a file, so that nothing is made twice."""
 
-from typing import ClassVar, Self
-
 from django.db import models
 
-from agora_agent._internal.database import PrimaryManager
+from agora_agent.models.abstract import AppModel
 
 COPY_KINDS = ("model", "thumbnail", "original")
 
 
-class Rendition(models.Model):
+class Rendition(AppModel):
     """A copy, the text, a page's picture, a table or an index. A failure to make one is a row too."""
 
     class State(models.TextChoices):
@@ -43,18 +41,13 @@ class Rendition(models.Model):
     error_code = models.CharField(max_length=32, blank=True)
     error = models.TextField(blank=True)
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["media", "kind", "name", "version"], name="agora_one_rendition")
         ]
 
-    def __str__(self) -> str:
-        return f"{self.kind} {self.name}".strip()
 
-
-class IndexShard(models.Model):
+class IndexShard(AppModel):
     """Part of the search index of a text."""
 
     text = models.ForeignKey(Rendition, models.CASCADE, related_name="+", db_constraint=False, db_index=False)
@@ -64,22 +57,12 @@ class IndexShard(models.Model):
     scans = models.IntegerField(default=0)
     data = models.BinaryField()
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
     class Meta:
         constraints = [models.UniqueConstraint(fields=["text", "number"], name="agora_one_shard")]
 
-    def __str__(self) -> str:
-        return f"shard {self.number}"
 
-
-class RenditionBlock(models.Model):
+class RenditionBlock(AppModel):
     """Part of a rendition's bytes, on a site with its own store and no `STORAGE`."""
 
     key = models.CharField(max_length=512, db_index=True)
     data = models.BinaryField()
-
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
-    def __str__(self) -> str:
-        return self.key

@@ -1,16 +1,15 @@
 """A turn in progress and its stream. Both are cleared a little after it ends."""
 
 import uuid
-from typing import ClassVar, Self
 
 from django.db import models
 from django.utils import timezone
 
-from agora_agent._internal.database import PrimaryManager
+from agora_agent.models.abstract import AppModel
 from agora_agent.models.threads import Thread
 
 
-class Run(models.Model):
+class Run(AppModel):
     class Stop(models.TextChoices):
         CANCEL = "cancel"
         INTERRUPT = "interrupt"
@@ -58,22 +57,12 @@ class Run(models.Model):
     closing_frames = models.JSONField(null=True, blank=True)
     last_frame_id = models.IntegerField(default=0)
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
-    def __str__(self) -> str:
-        return f"run {self.id}"
-
-
-class FrameBatch(models.Model):
+class FrameBatch(AppModel):
     # No foreign key: one insert carries many runs, and must not fail because one thread was deleted.
     run_id = models.UUIDField()
     last_frame_id = models.IntegerField()
     frames = models.JSONField()
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
     class Meta:
         indexes = [models.Index(fields=["run_id", "last_frame_id"], name="agora_frames_by_run")]
-
-    def __str__(self) -> str:
-        return f"frames of {self.run_id} to {self.last_frame_id}"

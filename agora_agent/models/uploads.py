@@ -1,15 +1,13 @@
 """Uploads that outlast a request, and the temporary objects that hold their bytes."""
 
-from typing import ClassVar, Self
-
 from django.db import models
 
-from agora_agent._internal.database import PrimaryManager
+from agora_agent.models.abstract import AppModel
 from agora_agent.models.media import Media
 from agora_agent.values import MAX_ID_CHARS
 
 
-class ResumableUpload(models.Model):
+class ResumableUpload(AppModel):
     """What the client declared, and how far it has come. It stays after Complete, which may be repeated."""
 
     class Method(models.TextChoices):
@@ -30,17 +28,12 @@ class ResumableUpload(models.Model):
     # A lease, so that a repeated Complete waits for the first.
     completing_until = models.DateTimeField(null=True, blank=True)
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
-    def __str__(self) -> str:
-        return self.media_id
-
     @property
     def is_complete(self) -> bool:
         return self.media.state == Media.State.READY
 
 
-class UploadPiece(models.Model):
+class UploadPiece(AppModel):
     """One temporary object. It has no foreign key, since bytes can still land after its upload is gone."""
 
     media_id = models.CharField(max_length=MAX_ID_CHARS, db_index=True)
@@ -54,8 +47,3 @@ class UploadPiece(models.Model):
     writable_until = models.DateTimeField(null=True, blank=True)
     # Its writer means to keep it, as a file or a rendition, and can do so only while this is set.
     awaited = models.BooleanField(default=False)
-
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
-    def __str__(self) -> str:
-        return self.key

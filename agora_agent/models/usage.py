@@ -1,16 +1,15 @@
 """The ledger of model calls."""
 
 import uuid
-from typing import ClassVar, Self
 
 from django.db import models
 from django.utils import timezone
 
-from agora_agent._internal.database import PrimaryManager
+from agora_agent.models.abstract import AppModel
 from agora_agent.values import MAX_ID_CHARS
 
 
-class Usage(models.Model):
+class Usage(AppModel):
     """One request to a provider. It holds no content, and outlives its thread."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -35,8 +34,6 @@ class Usage(models.Model):
     # Under a quota, a call has its row while it is "running": how much more it may cost, and a lease.
     margin_tokens = models.IntegerField(default=0)
     reserved_until = models.DateTimeField(null=True, blank=True)
-
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
     class Meta:
         verbose_name_plural = "usage"

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from agora_agent._internal.database import PrimaryManager
+from agora_agent.models.abstract import AppModel
 from agora_agent.values import MAX_ID_CHARS, Actor
 
 
@@ -22,7 +23,7 @@ class VisitorManager(PrimaryManager["Visitor"]):
         return (self.filter(address=address) if address else self.none()).values("actor_id")
 
 
-class Visitor(models.Model):
+class Visitor(AppModel):
     actor_id = models.CharField(primary_key=True, max_length=MAX_ID_CHARS)
     # A keyed hash of the first one. Were it to follow the visitor, moving would free the quota.
     address = models.CharField(max_length=64, blank=True, db_index=True)
@@ -33,6 +34,3 @@ class Visitor(models.Model):
     expires_at = models.DateTimeField()
 
     objects: ClassVar[VisitorManager] = VisitorManager()
-
-    def __str__(self) -> str:
-        return self.actor_id

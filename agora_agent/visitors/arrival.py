@@ -1,5 +1,6 @@
 """Gives a browser its actor. Reading stores nothing: the id waits in a cookie for the first write."""
 
+import ipaddress
 import secrets
 from dataclasses import dataclass
 from datetime import timedelta
@@ -9,10 +10,12 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from rest_framework.settings import api_settings
+from rest_framework.throttling import BaseThrottle
 
 from agora_agent.models import Visitor
 from agora_agent.values import ANONYMOUS_PREFIX, Actor
-from agora_agent.visitors.addresses import address_of
 from agora_agent.visitors.sessions import SESSION_KEY, lifetime_of
 
 _COOKIE = "agora_visitor"
@@ -83,3 +86,22 @@ def _store(request: HttpRequest, actor_id: str) -> str:
     Visitor.objects.bulk_create([Visitor(actor_id, **lifetime_of(request.session))], ignore_conflicts=True)
     visitor.filter(address="").update(address=address_of(request))
     return actor_id
+
+
+def address_of(request: Any) -> str:
+    """A visitor can drop a cookie, but not easily move. Hashed, so that no address is ever stored."""
+    # Anyone can send X-Forwarded-For, so it counts only once the host has said how many proxies it has.
+    if api_settings.NUM_PROXIES is None:
+        address = request.META.get("REMOTE_ADDR")
+    else:
+        address = BaseThrottle().get_ident(request)
+    return salted_hmac("agora_agent.address", ascii(_network(str(address))), algorithm="sha256").hexdigest()
+
+
+def _network(address: str) -> str:
+    """One IPv6 subscriber has a whole /64 to pick from."""
+    try:
+        parsed = ipaddress.IPv6Address(address)
+    except ValueError:
+        return address
+    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))

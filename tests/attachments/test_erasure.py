@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from agora_agent.actors import forget_actor
-from agora_agent.api import multipart
+from agora_agent.api import bodies
 from agora_agent.attachments import resolve_attachments, sweep_attachments
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.attachments.resumable import lifecycle
@@ -28,7 +28,7 @@ def test_an_upload_in_flight_is_not_kept(host, alice, monkeypatch, store, step):
     actor = alice.actor
     host.attachments(BACKEND=type("Store", (store,), {}))
     if step == "arriving":
-        before(monkeypatch, multipart.UploadParser, "parse", alice.user.delete)
+        before(monkeypatch, bodies.UploadParser, "parse", alice.user.delete)
     elif step == "checked":
         host.attachments(VALIDATORS=[lambda upload: alice.user.delete()])
     else:

@@ -1,5 +1,7 @@
 """tus 1.0.0, with creation, creation-with-upload, expiration, checksum and termination."""
 
+import re
+from base64 import b64decode
 from typing import Any, Literal
 
 from django.http import HttpRequest, HttpResponse
@@ -11,7 +13,6 @@ from agora_agent.api.attachments import OPENING_REFUSALS, ReceivingViewSet
 from agora_agent.api.bodies import UnreadBodyParser
 from agora_agent.api.operations import Header, Reply, operation
 from agora_agent.api.tus.body import announced_length, body_blocks
-from agora_agent.api.tus.headers import CHECKSUM_ALGORITHMS, parse_checksum, parse_metadata
 from agora_agent.api.uploads import require_resumable, tus_location
 from agora_agent.attachments.resumable import (
     Chunk,
@@ -34,6 +35,10 @@ _VERSION_HEADER = Header("Tus-Resumable", Literal["1.0.0"], "The protocol's vers
 _CHECKSUM_HEADER = Header("Upload-Checksum", str, "An algorithm, a space, and the body's digest in base64.")
 _PROGRESS_HEADERS = {"Tus-Resumable": str, "Upload-Offset": int, "Upload-Expires": str}
 _CHUNK_REFUSALS = ("unsupported_version", "gone", "length_required", "checksum_mismatch")
+_CHECKSUM_ALGORITHMS = ("sha1", "sha256", "sha512", "md5")
+_MAX_METADATA_CHARS = 8000
+# No control character, since the header is stored and sent back.
+_PAIR = re.compile(r"([!-~\x80-\xff]+)(?: ([A-Za-z0-9+/]*={0,2}))?")
 
 
 class TusViewSet(ReceivingViewSet):
@@ -72,7 +77,7 @@ class TusViewSet(ReceivingViewSet):
         abilities = {
             "Tus-Extension": _EXTENSIONS,
             "Tus-Max-Size": upload_limits().max_bytes,
-            "Tus-Checksum-Algorithm": ",".join(CHECKSUM_ALGORITHMS),
+            "Tus-Checksum-Algorithm": ",".join(_CHECKSUM_ALGORITHMS),
         }
         return HttpResponse(status=204, headers=abilities)
 
@@ -100,7 +105,7 @@ class TusViewSet(ReceivingViewSet):
             raise invalid("The length cannot be deferred here. Send Upload-Length.")
         size = _number(request, "Upload-Length")
         metadata = request.headers.get("Upload-Metadata", "").strip()
-        described = parse_metadata(metadata)
+        described = _parse_metadata(metadata)
         with_upload = announced_length(self.http_request) or self.http_request.content_type == _CHUNK_TYPE
         chunk = _chunk(self.http_request, offset=0) if with_upload else None
         upload, _ = open_upload(
@@ -179,5 +184,39 @@ def _chunk(request: HttpRequest, *, offset: int | None = None) -> Chunk:
         offset=_number(request, "Upload-Offset") if offset is None else offset,
         blocks=body_blocks(request),
         length=announced_length(request),
-        checksum=parse_checksum(request.headers.get("Upload-Checksum")),
+        checksum=_parse_checksum(request.headers.get("Upload-Checksum")),
     )
+
+
+def _parse_metadata(header: str) -> dict[str, str]:
+    if len(header) > _MAX_METADATA_CHARS:
+        raise invalid(f"Upload-Metadata is over {_MAX_METADATA_CHARS:,} characters. Send less of it.")
+    values: dict[str, str] = {}
+    for pair in header.split(",") if header else ():
+        found = _PAIR.fullmatch(pair.strip(" \t"))
+        value = _decoded(found[2] or "") if found else None
+        if found is None or value is None or found[1] in values:
+            raise invalid(
+                "Upload-Metadata must be `key base64` pairs with commas between them, each key once."
+            )
+        values[found[1]] = value.decode(errors="replace")
+    return values
+
+
+def _parse_checksum(header: str | None) -> tuple[str, bytes] | None:
+    if header is None:
+        return None
+    algorithm, _, encoded = header.partition(" ")
+    if algorithm not in _CHECKSUM_ALGORITHMS:
+        raise invalid(f"Upload-Checksum must name one of {', '.join(_CHECKSUM_ALGORITHMS)}.")
+    digest = _decoded(encoded)
+    if not digest:
+        raise invalid("Upload-Checksum must be an algorithm, a space, and the digest in base64.")
+    return algorithm, digest
+
+
+def _decoded(encoded: str) -> bytes | None:
+    try:
+        return b64decode(encoded, validate=True)
+    except ValueError:
+        return None

@@ -2,10 +2,9 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
+from agora_agent._internal.batches import pages_of
 from agora_agent.models import Trace
 from agora_agent.sweep import cutoff_for
-
-_BATCH_SIZE = 1000
 
 
 class Command(BaseCommand):
@@ -21,7 +20,5 @@ class Command(BaseCommand):
             old = Trace.objects.filter(created_at__lt=cutoff_for(options["older_than"]))
         except ValueError as error:
             raise CommandError(str(error)) from error
-        total = 0
-        while deleted := Trace.objects.filter(pk__in=old.values("pk")[:_BATCH_SIZE]).delete()[0]:
-            total += deleted
+        total = sum(Trace.objects.filter(pk__in=ids).delete()[0] for ids in pages_of(old))
         self.stdout.write(f"Deleted {total:,} trace{'' if total == 1 else 's'}.")
