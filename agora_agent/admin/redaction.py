@@ -1,21 +1,22 @@
 """Keeps what files say from staff who may not open them. Tool results and summaries quote files."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from agora_agent.admin.base import ModelAdmin
 from agora_agent.admin.files import visible_cards
-from agora_agent.models import Message, MessageMedia, ToolCall
+from agora_agent.conf import agent_settings
+from agora_agent.documents.fitting import TAG_PREFIX
+from agora_agent.models import Media, Message, MessageMedia, ToolCall
 
 REDACTED = _("Hidden, since it may quote a file that you may not open.")
-# A thread that has called one of these has used files, even if no message carries one.
-_FILE_TOOLS = "read_file|search_files|query_table|view_file|compare_files"
 # What the model writes in these calls is in no transcript, and draws on the files.
 _QUOTING_PURPOSES = ("summary", "search")
 
@@ -24,15 +25,32 @@ def may_read_files(
     request: HttpRequest, media_admin: ModelAdmin | None, thread_id: UUID, event: Mapping[str, Any]
 ) -> bool:
     """Whether this person may open every file of the thread, and of that trace event if it is not empty."""
+    media_ids = _files_used(thread_id) | {file["mediaId"] for file in event.get("files", ())}
+    if media_admin is None:
+        return not (media_ids or _quotes_files(thread_id, event))
+    uploads = set(Media.objects.filter(pk__in=media_ids, origin__isnull=True).values_list("pk", flat=True))
+    if not uploads <= visible_cards(request, media_admin, uploads).keys():
+        return False
+    # No permission of this app covers a host's own file, or one that is gone. A turn that died lists none.
+    has_others = media_ids > uploads or (agent_settings().files and _quotes_files(thread_id, event))
+    return not has_others or bool(getattr(request.user, "is_superuser", False))
+
+
+def _files_used(thread_id: UUID) -> set[str]:
+    """Hidden versions count too, since their traces stay."""
     links = MessageMedia.objects.filter(message__thread=thread_id).values_list("media", flat=True)
-    media_ids = {*links, *(file["mediaId"] for file in event.get("files", ()))}
-    if media_admin is not None:
-        return media_ids <= visible_cards(request, media_admin, media_ids).keys()
-    return not (
-        media_ids
-        or event.get("purpose") in _QUOTING_PURPOSES
-        or re.search(_FILE_TOOLS, json.dumps(event))
-        or ToolCall.objects.filter(message__thread=thread_id, name__regex=_FILE_TOOLS).exists()
+    sources = Message.objects.filter(thread=thread_id).values_list("sources", flat=True)
+    return {*links, *(source["mediaId"] for each in sources for source in each or ())}
+
+
+def _quotes_files(thread_id: UUID, event: Mapping[str, Any]) -> bool:
+    """A model gets a file's text only inside a tag, whichever tool gives it."""
+    tag = f"<{TAG_PREFIX}"
+    calls = ToolCall.objects.filter(message__thread=thread_id).annotate(text=Cast("output", TextField()))
+    return (
+        event.get("purpose") in _QUOTING_PURPOSES
+        or tag in json.dumps(event)
+        or calls.filter(Q(text__contains=tag) | Q(error__contains=tag)).exists()
     )
 
 

@@ -8,6 +8,7 @@ Count = Callable[[str], int]
 
 # No tokenizer packs more of real text into a token.
 BYTES_PER_TOKEN = 8
+TAG_PREFIX = "file-"
 # What has to be cut leaves some room for the next step.
 _SHARE_WHEN_CUT = 2 / 3
 
@@ -40,6 +41,6 @@ def end_within_tokens(text: str, limit: int, count: Count) -> str:
 
 def delimited(name: str, text: str) -> str:
     """The tag holds a hash of the name and text, so neither can contain it. It is the same on every turn."""
-    tag = "file-" + hashlib.sha256(f"{name}\n{text}".encode(errors="replace")).hexdigest()[:16]
+    tag = TAG_PREFIX + hashlib.sha256(f"{name}\n{text}".encode(errors="replace")).hexdigest()[:16]
     quoted = json.dumps(name, ensure_ascii=False).replace("<", r"\u003c").replace(">", r"\u003e")
     return f"<{tag} name={quoted}>\n{text}\n</{tag}>"

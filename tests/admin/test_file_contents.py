@@ -8,6 +8,7 @@ from agora_agent.attachments import attachment_text
 from agora_agent.models import Media, Message, Thread, Trace
 from agora_agent.testing import ScriptedCall
 from tests.admin.pages import THREADS, TRACES, latest_trace, read
+from tests.attachments.test_library import shelf  # noqa: F401
 from tests.protocols import helpdesk
 
 SECRET = "Kowalczyk"
@@ -112,3 +113,29 @@ def test_a_version_that_an_edit_replaced(host, thread_id, alice, staff):
     host.script("Noted.")
     alice.send("Never mind", thread=thread_id, replaceFrom=alice.messages(thread_id)[0]["id"])
     assert SECRET not in " ".join(all_pages(staff("view_thread", "view_trace")))
+
+
+@pytest.mark.parametrize("trail", ["whole", "no sources", "FILES unset", "no messages"])
+def test_view_media_does_not_open_the_hosts_own_files(host, traced, alice, staff, boss, shelf, trail):  # noqa: F811
+    shelf("payroll.txt", PAYROLL[:100])
+    host.script(READ, "Done.", TOOLS=True)
+    thread_id = alice.send("Who earns 9000?").thread_id
+    if trail == "no sources":
+        # As after a turn whose process died.
+        Message.objects.update(sources=None)
+    elif trail == "FILES unset":
+        host.agent(FILES=None)
+    elif trail == "no messages":
+        alice.delete(f"threads/{thread_id}/from/{alice.messages(thread_id)[0]['id']}")
+    assert SECRET in " ".join(all_pages(boss))
+    for more in ([], ["view_media"]):
+        assert SECRET not in " ".join(all_pages(staff("view_thread", "view_trace", *more)))
+
+
+def test_a_narrowed_media_admin_covers_a_hidden_versions_file(host, thread_id, alice, boss, monkeypatch):
+    host.script("Noted.")
+    alice.send("Never mind", thread=thread_id, replaceFrom=alice.messages(thread_id)[0]["id"])
+    monkeypatch.setattr(
+        admin.site.get_model_admin(Media), "get_queryset", lambda request: Media.objects.none()
+    )
+    assert SECRET not in " ".join(all_pages(boss))
