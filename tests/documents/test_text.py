@@ -59,6 +59,19 @@ def test_a_long_western_export_is_not_taken_for_another_language(word):
     assert as_read(text.encode("cp1252"), language="en") == text
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("jméno;město;částka\nJiří Dvořák;Plzeň;1200\nŠárka Nováková;České Budějovice;300\n", "cp1250"),
+        (POLISH, "cp1250"),
+        ("שם,עיר\nדוד כהן,ירושלים\n", "cp1255"),
+    ],
+    ids=["Czech", "Polish", "Hebrew"],
+)
+def test_an_english_site_reads_a_file_that_is_clearly_in_another_language(text, encoding):
+    assert as_read(text.encode(encoding), language="en") == text
+
+
 @pytest.mark.parametrize(("encoding", "said"), [("cp1252", "cp1252"), ("utf-8", ""), ("utf-16", "")])
 def test_only_a_guess_is_named(encoding, said):
     assert extracted(FRENCH.encode(encoding), "text/plain").contents.guessed_encoding == said

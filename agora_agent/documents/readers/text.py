@@ -49,6 +49,10 @@ _DOS = {"cp1250": "cp852", "cp1251": "cp866", "cp1252": "cp850", "cp1253": "cp73
 _DOS |= {"cp1255": "cp862", "cp1256": "cp720", "cp1257": "cp775"}
 _BY_LANGUAGE = {tag: names for names, tags in (_LATIN | _OTHER_SCRIPTS).items() for tag in tags.split()}
 _KNOWN = " ".join(_LATIN | _OTHER_SCRIPTS).split()
+_ALL_LATIN = set(" ".join(_LATIN).split())
+# Another language's Latin encoding must be so many times as likely as the expected one. Below the noise,
+# the detector takes "Muñoz" for Polish.
+_CLEAR_LEAD, _NOISE = 3, 0.02
 # Latin text has a byte beyond ASCII here and there. Whole words of them are in another script.
 _FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")
 # Labels whose decoder on the web is another one than Python's of that name.
@@ -132,15 +136,21 @@ def _encoding(file: IO[bytes], language: str, listed: Sequence[str] = ()) -> str
     file.seek(0)
     pieces = dropwhile(bytes.isascii, iter(partial(file.read, _JUDGED_PIECE_BYTES), b""))
     sample = b"\n" + b"".join(islice(pieces, _JUDGED_PIECES)).translate(None, _CONTROLS)
-    usual, *others = listed or _candidates(language, sample)
-    candidates = ["utf-8", usual, *others]
-    guess = chardet.detect(sample, include_encodings=candidates, no_match_encoding=usual, compat_names=False)
-    marked = webencodings.decode(start, "ascii")[1]
-    return (
-        _codec_name(marked)
-        if marked.name.startswith("utf")
-        else codecs.lookup(guess["encoding"] or usual).name
+    usual, *_ = expected = listed or _candidates(language, sample)
+    others = set() if listed or usual not in _ALL_LATIN else _ALL_LATIN.difference(expected)
+    guesses = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        include_encodings=["utf-8", *expected, *others],
+        no_match_encoding=usual,
+        compat_names=False,
     )
+    ranked = [(codecs.lookup(each["encoding"] or usual).name, each["confidence"]) for each in guesses]
+    likely, score = next((each for each in ranked if each[0] not in others), (usual, 0))
+    marked = webencodings.decode(start, "ascii")[1]
+    if marked.name.startswith("utf"):
+        return _codec_name(marked)
+    return ranked[0][0] if ranked[0][1] > max(_NOISE, score * _CLEAR_LEAD) else likely
 
 
 def _listed_encoding(file: IO[bytes], encodings: Sequence[str]) -> str:
@@ -161,7 +171,7 @@ def _listed_encoding(file: IO[bytes], encodings: Sequence[str]) -> str:
 
 
 def _candidates(language: str, sample: bytes) -> list[str]:
-    """Given more to choose from, the detector takes "£3" for Russian and "Muñoz" for Polish."""
+    """Given more to choose from, the detector takes "£3" for Russian."""
     first, *rest = language.lower().replace("_", "-").split("-")
     own = _BY_LANGUAGE.get("-".join([first, *rest[:1]])) or _BY_LANGUAGE.get(first, "cp1252")
     is_foreign = own in _LATIN and _FOREIGN_WORD.search(sample)
