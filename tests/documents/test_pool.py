@@ -269,3 +269,41 @@ def test_a_killed_process_leaves_its_folder_only_until_another_looks(tmp_path, m
         assert len(list(tmp_path.glob("*/rows"))) == 2
         scratch.remove_abandoned()
         assert list(tmp_path.glob("*/rows")) == [in_use / "rows"]
+
+
+SHARING = """
+import tempfile
+from agora_agent.documents import in_worker
+from agora_agent.documents.workers import limits
+limits.container_limits = lambda: (4, 2 * 1024**3)
+tempfile.tempdir, quick = sys.argv[1], sys.argv[2] == "quick"
+in_worker(os.system, f"cd {tempfile.tempdir}; touch began-{sys.argv[2]}; cat gate-{sys.argv[2]}", quick=quick)
+"""
+
+
+@on_linux
+def test_the_processes_of_a_container_share_its_memory_and_a_killed_one_frees_its_part(tmp_path):
+    def start(name):
+        os.mkfifo(tmp_path / f"gate-{name}")
+        started.append(subprocess.Popen([*command, str(tmp_path), name]))
+
+    def began():
+        return {path.name.removeprefix("began-") for path in tmp_path.glob("began-*")}
+
+    command, started = script(tmp_path, SHARING), []
+    try:
+        start("first")
+        until(began)
+        start("second")
+        start("quick")
+        until(lambda: "quick" in began())
+        time.sleep(0.5)
+        assert began() == {"first", "quick"}
+        started[0].kill()
+        until(lambda: "second" in began())
+    finally:
+        for name in began():
+            (tmp_path / f"gate-{name}").write_text("")
+        for process in started:
+            process.kill()
+            process.wait()

@@ -13,6 +13,8 @@ _MOST_WORKERS = 6
 _MOST_MEMORY, _ENOUGH_MEMORY = 1536 * _MB, 768 * _MB
 # The rest is the server's.
 _SHARE_OF_MEMORY = 0.75
+# In jobs. The first version of cgroups writes no limit as a huge number.
+_AS_GOOD_AS_UNLIMITED = 100
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ def worker_count() -> int:
 def worker_memory() -> int:
     _, memory = container_limits()
     return options().memory or int(min(_MOST_MEMORY, memory * _SHARE_OF_MEMORY / worker_count()))
+
+
+def container_jobs() -> int | None:
+    """How many jobs all the processes of the container may run at once. None where it limits no memory."""
+    fitting = container_limits()[1] * _SHARE_OF_MEMORY / worker_memory()
+    return max(worker_count(), int(fitting)) if fitting < _AS_GOOD_AS_UNLIMITED else None
 
 
 @cache

@@ -24,6 +24,7 @@ from agora_agent.documents import refusals
 from agora_agent.documents.workers import process
 from agora_agent.documents.workers.limits import worker_count, worker_memory
 from agora_agent.documents.workers.scratch import scratch_folder
+from agora_agent.documents.workers.slots import container_slot
 from agora_agent.errors import AgentError
 
 T = TypeVar("T")
@@ -63,7 +64,7 @@ def in_worker(
     if process.is_serving:
         return function(*arguments)
     job, pool = pickle.dumps((function, arguments)), _pool
-    with pool.queue.place_for(owner, quick):
+    with pool.queue.place_for(owner, quick), container_slot(quick):
         result, failure = pickle.loads(pool.run(job, seconds))
     if failure:
         error, trace = failure

@@ -78,7 +78,7 @@ def _answer(jobs: IO[bytes], answers: IO[bytes]) -> bool:
     except Exception as error:
         outcome = _pickled_failure(error)
     faulthandler.cancel_dump_traceback_later()
-    is_sound = is_sound and _resident_bytes() < min(_RETIRING_BYTES, _memory / 2)
+    is_sound = is_sound and _resident_bytes() < min(_RETIRING_BYTES, _memory / 4)
     pickle.dump((is_sound, outcome), answers)
     answers.flush()
     return is_sound
