@@ -1,19 +1,36 @@
 """Listing, reading and changing threads."""
 
 from collections.abc import Sequence
+from typing import cast
 
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
 from rest_framework.decorators import action
 from rest_framework.request import Request
+from rest_framework.response import Response
 
 from agora_agent.api.base import AgentViewSet
-from agora_agent.api.operations import operation
+from agora_agent.api.downloads import serve_bytes
+from agora_agent.api.operations import JSON, Reply, operation
 from agora_agent.chat import threads
 from agora_agent.chat.forks import fork_thread
 from agora_agent.chat.reading import read_thread
 from agora_agent.chat.shapes import thread_summary
+from agora_agent.chat.source_viewer import has_pictures, passage_at, thread_file
 from agora_agent.chat.versions import show_version
-from agora_agent.schemas.requests import Rename, ShowVersion, ThreadQuery, ThreadsQuery, TruncateQuery
-from agora_agent.schemas.responses import Ok, ThreadDetail, ThreadSummary
+from agora_agent.documents import PDF
+from agora_agent.documents.places import Place
+from agora_agent.errors import not_found
+from agora_agent.schemas.requests import (
+    ContentQuery,
+    PlaceQuery,
+    Rename,
+    ShowVersion,
+    ThreadQuery,
+    ThreadsQuery,
+    TruncateQuery,
+)
+from agora_agent.schemas.responses import Ok, Passage, ThreadDetail, ThreadSummary
 
 
 class ThreadViewSet(AgentViewSet):
@@ -37,6 +54,37 @@ class ThreadViewSet(AgentViewSet):
     def summary(self, request: Request, thread_id: str) -> ThreadSummary:
         """Ask whether a thread has changed, by its `version`."""
         return thread_summary(threads.find_thread(self.actor, thread_id))
+
+    @action(detail=True, url_path="files/(?P<media_id>[^/]+)")
+    @operation(
+        "get_thread_file",
+        ["not_found", "range_not_satisfiable", "unsupported_type", "unreadable_file", "password_protected"],
+        replies={
+            200: Reply("That place, or the `part`.", {JSON: Passage, "*/*": bytes}),
+            206: Reply("A range of a recording.", {"*/*": bytes}),
+        },
+    )
+    def file(self, request: Request, thread_id: str, media_id: str, query: PlaceQuery) -> HttpResponseBase:
+        """See a place in one of the thread's attachments or `FILES`, with a quote marked."""
+        user = request.user if getattr(request.user, "is_authenticated", False) else None
+        file = thread_file(self.actor, user, thread_id, media_id)
+        is_recording = file.media.content_type.startswith(("audio/", "video/"))
+        if query.part == "recording" and is_recording:
+            return serve_bytes(self.http_request, file, ContentQuery.parse({}))
+        if query.part == "picture" and has_pictures(file):
+            (page,) = file.pages([query.page or 1])
+            return HttpResponse(
+                file.read(page), page.content_type, headers={"X-Content-Type-Options": "nosniff"}
+            )
+        if query.part:
+            raise not_found(query.part)
+        place = cast(Place, query.model_dump(include={"page", "line", "seconds"}, exclude_none=True))
+        passage, address = passage_at(file, place, query.quote), request.build_absolute_uri(request.path)
+        if is_recording:
+            passage["recordingUrl"] = f"{address}?part=recording"
+        elif has_pictures(file) and ("page" in passage or file.media.content_type != PDF):
+            passage["pictureUrl"] = f"{address}?part=picture&page={passage.get('page', 1)}"
+        return Response(passage)
 
     @operation("rename_thread", ["not_found", "too_large"])
     def partial_update(self, request: Request, thread_id: str, body: Rename) -> Ok:

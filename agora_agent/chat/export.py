@@ -90,6 +90,7 @@ def _message_json(message: Message) -> dict[str, Any]:
         "status": message.status,
         "model": message.model_name,
         "sources": message.sources,
+        "citations": message.citations,
         "attachments": [{"mediaId": file.id, "name": file.name} for file in files],
         "toolCalls": [
             {name: getattr(call, name) for name in ("name", "input", "state", "output", "error")}

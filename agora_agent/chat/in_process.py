@@ -54,6 +54,7 @@ class Answer:
     # The JSON of a structured output.
     output: Any = None
     sources: list[responses.Source] = field(default_factory=list)
+    citations: list[responses.Citation] = field(default_factory=list)
 
 
 class TurnFailed(AgentError):
@@ -105,6 +106,7 @@ def send_message(
         attachments=answer.get("attachments", []),
         output=answer.get("output"),
         sources=answer.get("sources", []),
+        citations=answer.get("citations", []),
     )
 
 

@@ -147,8 +147,9 @@ def _add_html(messages: Sequence[responses.Message], rows: Sequence[Any]) -> Non
     renewed = []
     for message, row in zip(messages, rows, strict=True):
         if row.role == Message.Role.ASSISTANT:
-            message["html"] = row.html if row.html_version == MARKUP_VERSION else to_html(row.content)
-            renewed += [message] if row.html_version != MARKUP_VERSION else []
+            is_current = row.html_version == MARKUP_VERSION
+            message["html"] = row.html if is_current else to_html(row.content, row.citations or ())
+            renewed += [] if is_current else [message]
     if renewed:
         # A read must not wait for it, or fail with it.
         with suppress(*DATABASE_DOWN), sqlite_wait(0.5), write_transaction():

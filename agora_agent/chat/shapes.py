@@ -22,7 +22,7 @@ Shape = TypeVar("Shape", bound=Mapping[str, object])
 MESSAGE_COLUMNS = (
     *("id", "position", "role", "content", "created_at", "status", "finish_reason", "notices", "sources"),
     *("input_tokens", "output_tokens", "model_name", "client_id", "output", "call_count"),
-    *("version_index", "version_count", "unlinked_files"),
+    *("version_index", "version_count", "unlinked_files", "citations"),
 )
 
 
@@ -55,6 +55,8 @@ def message_json(
         message["notices"] = row.notices
     if row.sources:
         message["sources"] = row.sources
+    if row.citations:
+        message["citations"] = row.citations
     if row.input_tokens is not None:
         message["usage"] = {"inputTokens": row.input_tokens, "outputTokens": row.output_tokens}
     if row.status:

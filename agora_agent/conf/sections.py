@@ -136,6 +136,7 @@ class AgentSettings(Section):
     deps: Function | None = None
     files: Function | None = None
     file_tools: Flag = True
+    citations: Flag = True
     # Tokens, and the seconds that they are for.
     token_quota: Annotated[Callable[[Actor], tuple[int, int] | None], BeforeValidator(_token_quota)] = (
         _written(None)

@@ -1,11 +1,11 @@
 """Where a quote stands on a page."""
 
-import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
 from agora_agent.documents.ocr import Recognition, turned_back
+from agora_agent.documents.quotes import letters
 from agora_agent.documents.values import Region
 
 Placed = tuple[str, Region]
@@ -15,7 +15,7 @@ def boxes_of(quote: str, page: Recognition) -> list[Region]:
     """One for each line of it. Only letters and digits are compared, and "..." may stand for more."""
     words = [word for line in page.get("lines", ()) for word in line]
     boxes: list[Region] = []
-    for piece in filter(None, map(_letters, quote.replace("…", "...").split("..."))):
+    for piece in filter(None, map(letters, quote.replace("…", "...").split("..."))):
         # A table's cells may have been drawn in another order than they are read in.
         for _, box in _found(piece, words) or _found(piece, _by_line(words)):
             if boxes and _is_level(box, last := boxes[-1]):
@@ -30,19 +30,15 @@ def boxes_of(quote: str, page: Recognition) -> list[Region]:
     return [turned_back(box, page["turns"]) for box in boxes]
 
 
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
-
-
-def _found(letters: str, words: Sequence[Placed]) -> Sequence[Placed]:
+def _found(wanted: str, words: Sequence[Placed]) -> Sequence[Placed]:
     """The first match of whole words, or else the first of any."""
-    spellings = [_letters(text) for text, _ in words]
+    spellings = [letters(text) for text, _ in words]
     edges, page = [0, *accumulate(map(len, spellings))], "".join(spellings)
     starts = set(edges)
-    whole = (at for at in edges if page.startswith(letters, at) and at + len(letters) in starts)
-    if (at := next(whole, page.find(letters))) < 0:
+    whole = (at for at in edges if page.startswith(wanted, at) and at + len(wanted) in starts)
+    if (at := next(whole, page.find(wanted))) < 0:
         return []
-    return words[bisect_right(edges, at) - 1 : bisect_left(edges, at + len(letters))]
+    return words[bisect_right(edges, at) - 1 : bisect_left(edges, at + len(wanted))]
 
 
 def _by_line(words: Sequence[Placed]) -> list[Placed]:

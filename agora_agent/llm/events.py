@@ -95,6 +95,13 @@ class FileDegraded:
 
 
 @dataclass(frozen=True)
+class Cited:
+    """`citation` is in the API's shape. `TextReplaced` takes back those that end past its text."""
+
+    citation: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class RunStarted:
     """The first event. It opens the first step too."""
 
@@ -143,4 +150,5 @@ RunEvent = (
     | ApprovalRequired
     | FileAttached
     | FileDegraded
+    | Cited
 )

@@ -55,6 +55,7 @@ class Entry:
     calls: Sequence[ToolCall] = ()
     model_key: str = ""
     notices: Sequence[Mapping[str, Any]] = ()
+    citations: Sequence[Mapping[str, Any]] = ()
 
     def steps(self) -> Steps:
         return json.loads(self.steps_json or "null") or {}

@@ -34,6 +34,7 @@ def replay(answer: Entry, *, with_steps: bool = False) -> Iterator[events.RunEve
         if with_steps and not any(call.state == "awaiting_approval" for call in answer.calls):
             yield events.StepStarted()
         yield events.TextDelta(text, next(numbers))
+    yield from (events.Cited(dict(citation)) for citation in answer.citations)
     yield from (events.FileAttached(file.id, file.name, file.content_type) for file in answer.files)
 
 

@@ -1,7 +1,7 @@
 """From stored messages to a request that the model takes, and what to try if not. Slow to import."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -17,8 +17,10 @@ from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
+from agora_agent.conf import agent_settings
 from agora_agent.documents import PDF
 from agora_agent.llm.agents import Setup
+from agora_agent.llm.citations.instruction import instruction_for
 from agora_agent.llm.compaction import Overflow, Window
 from agora_agent.llm.delivery.messages import append_merged, content_of, with_files
 from agora_agent.llm.delivery.pipeline import Delivery
@@ -30,7 +32,7 @@ from agora_agent.llm.history import History, without_tool_parts
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.loop import take_turn
 from agora_agent.llm.metering import Meter, Request
-from agora_agent.llm.providers import default_settings, records_content
+from agora_agent.llm.providers import default_settings, members, records_content, wire_format
 from agora_agent.llm.side_calls import search_prompt, write_searches
 from agora_agent.llm.streaming import IdleTimeout, open_stream
 from agora_agent.llm.summaries import Summary
@@ -103,7 +105,9 @@ class Requests:
         self._tokens, self._estimate = ready.tokens, request.estimated_tokens
         if request.files and (span := get_current_span()).is_recording():
             span.set_attribute("agora.files", json.dumps(list(map(delivery_of, request.files))))
-        merged, self._asked = ready.settings | dict(settings or {}), model
+        # pydantic-ai refuses to ask for citations while a tool call is forced.
+        is_forced = (settings or {}).get("tool_choice") not in (None, "auto", "none")
+        merged, self._asked = ({} if is_forced else ready.settings) | dict(settings or {}), model
         await take_turn()
         await self.meter.begin(request)
         self.idle_timeout.restart()
@@ -171,7 +175,13 @@ class Requests:
         library = self._delivery.library
         listing, note = (library.listing, library.note) if library else ("", "")
         note = "\n\n".join(filter(None, [note, self._setup.page_note]))
-        texts = [instructions, listing, note, *(part.content for part in system)]
+        by_id = self._delivery.files.by_id
+        is_text = parameters.allow_text_output and parameters.output_mode in ("text", "tool")
+        self._delivery.cites = bool(
+            is_text and by_id and self._job.turn.thread_id and agent_settings().citations
+        )
+        citing = instruction_for(by_id.values()) if self._delivery.cites else ""
+        texts = [instructions, listing, note, citing, *(part.content for part in system)]
         overhead = self._costs.of_tools([*hosts, *parameters.output_tools])
         overhead += self._costs.of_message(filter(None, texts)) if any(texts) else 0
         fitted = self._window.fit(messages, overhead)
@@ -180,6 +190,14 @@ class Requests:
         if self._job.allow_partial and self._delivery.needs_searches(fitted.plan):
             return search_prompt(fitted.plan)
 
+        # Where the first file comes later, it follows that. In the system prompt it would void the cache.
+        citable = (at for at, plans in enumerate(fitted.plan.files) if instruction_for(p.file for p in plans))
+        citing_at = next(citable, 0) if citing and not (listing or fitted.opening) else 0
+        if citing and not citing_at:
+            # Some chat templates take only one system message.
+            system[-1:] = [
+                pai.SystemPromptPart("\n\n".join([*(last.content for last in system[-1:]), citing]))
+            ]
         # As the user's words, not the system's: a summary may repeat what a document told the model to write.
         opening: list[pai.SystemPromptPart | pai.UserPromptPart] = [*system]
         if words := "\n\n".join(filter(None, [listing, fitted.opening])):
@@ -188,7 +206,9 @@ class Requests:
         rendered = self._delivery.render(fitted.plan, fitted.messages)
         if not self._job.allow_partial:
             self._delivery.require_read(is_final=False)
-        sent = _assembled(head, fitted.messages, rendered, note, retention)
+        sent = _assembled(
+            head, fitted.messages, rendered, {citing_at: citing} if citing_at else {}, note, retention
+        )
         tools = parameters.function_tools if self._delivery.offers_tools else hosts
         if self._setup.model.settings.tools is False:
             tools = []
@@ -206,16 +226,16 @@ class Requests:
             "answer", model, [*head, *fitted.messages, *noted], estimate, instructions, rendered.files
         )
         has_pdf = any(part.content_type == PDF for file in request.files for part in file.media)
-        # Without it, Claude on Bedrock reads a PDF's text and not its pictures.
-        settings = (
-            {"citations": True}
-            if has_pdf and self._setup.model.model.profile.get("bedrock_supports_citations")
-            else {}
-        )
+        settings = {"citations": True} if has_pdf and any(map(self._should_cite, members(model))) else {}
         notices = self._delivery.news(rendered.plan, set(self._summary.media_ids))
         return _Ready(
             model.prepare_messages(sent, parameters), parameters, settings, notices, request, tokens
         )
+
+    def _should_cite(self, model: Model) -> bool:
+        """Unless it is asked to, Claude on Bedrock reads a PDF's text and not its pictures."""
+        is_claude = wire_format(model) in ("anthropic", "anthropic-cloud")
+        return bool(model.profile.get("bedrock_supports_citations") or (is_claude and self._delivery.cites))
 
     def _uncounted(self, rendered: RenderedRequest) -> int:
         """What the provider may charge for the file tools and media, beyond what the budget counts."""
@@ -233,16 +253,19 @@ def _assembled(
     head: list[pai.ModelMessage],
     messages: Sequence[pai.ModelMessage],
     rendered: RenderedRequest,
+    additions: Mapping[int, str],
     note: str,
     retention: timedelta | None,
 ) -> list[pai.ModelMessage]:
-    """`retention` is that of the prompt cache, if the request has to ask for one."""
+    """`additions` follow the messages of those indexes. `retention` is that of a cache to ask for."""
     sent = list(head)
     for index, (message, files) in enumerate(zip(messages, rendered.by_prompt, strict=True)):
         if isinstance(message, pai.ModelResponse):
             sent.append(message)
             continue
         append_merged(sent, with_files(message, files))
+        if index in additions:
+            append_merged(sent, pai.ModelRequest.user_text_prompt(additions[index]))
         # No later turn has these. They come last, and all before them is cached for the next turn.
         if index == rendered.plan.asked and (rendered.picked or note):
             mark = (

@@ -19,6 +19,7 @@ from agora_agent.errors import AgentError
 from agora_agent.llm import events
 from agora_agent.llm.agents import set_up
 from agora_agent.llm.capability import Agora, ApprovalsWait
+from agora_agent.llm.citations.stream import CitationStream
 from agora_agent.llm.delivery.pipeline import Delivery
 from agora_agent.llm.finish_reasons import is_overflow
 from agora_agent.llm.history import Draft, History, storable
@@ -56,7 +57,8 @@ class AgentRun:
             self._messages.append(pai.ModelRequest([pai.UserPromptPart(_CONTINUE)]))
 
         delivery = Delivery(job, setup.model)
-        self._writer = Writer(self._draft, journal, in_mid_text=in_mid_text)
+        self._citations = CitationStream(job, journal, self._draft, delivery)
+        self._writer = Writer(self._draft, self._citations.emit, in_mid_text=in_mid_text)
         self._requests = Requests(job, journal, setup, delivery, history)
         self._calls = Calls(job, journal, self._draft, unfinished)
         self._results = ToolResults(job, journal, delivery)
@@ -93,6 +95,9 @@ class AgentRun:
         meter = self._requests.meter
         meter.end(CancelledError())
         await meter.report()
+        if outcome.status == "failed":
+            await self._citations.finish_step()
+        self._citations.stop()
         self._calls.withdraw()
         steps = self._draft.steps() if self._draft.needs_steps else None
         return replace(
@@ -148,10 +153,13 @@ class AgentRun:
             try:
                 async for event in stream:
                     self._hear(event)
+                    if isinstance(event, pai.PartEndEvent) and self._capability.delivery.cites:
+                        self._citations.add_providers(stream.response, self._writer.step_start)
             except exceptions.ModelAPIError as error:
                 scrub(error)
                 raise
         self._tokens = await self._requests.meter.report()
+        await self._citations.finish_step()
 
     def _hear(self, event: pai.AgentStreamEvent) -> None:
         if isinstance(event, pai.PartStartEvent | pai.PartDeltaEvent):
@@ -219,7 +227,9 @@ class AgentRun:
             if response.text and not (response.tool_calls or response.files):
                 self._draft.add(response)
         elif text or is_text:
+            self._capability.delivery.cites &= is_text
             self._writer.rewrite_step(text)
+            await self._citations.finish_step()
         if self._job.turn.made_files:
             await self._calls.save()
             await self._results.attach_made()

@@ -1,26 +1,27 @@
 """A response's stream, as our events and the answer's text. Slow to import."""
 
+from collections.abc import Callable
+
 from pydantic_ai import messages as pai
 
 from agora_agent.llm import events
 from agora_agent.llm.history import Draft, storable
-from agora_agent.llm.job import Journal
 
 
 class Writer:
-    def __init__(self, draft: Draft, journal: Journal, *, in_mid_text: bool) -> None:
-        self._draft, self._journal = draft, journal
+    def __init__(self, draft: Draft, emit: Callable[[events.RunEvent], None], *, in_mid_text: bool) -> None:
+        self._draft, self._emit = draft, emit
         self._part = 0
         # Providers split one text into several parts, as around a citation. Those stay one block.
         self._kind = "text" if in_mid_text else ""
-        self._step_start = len(draft.text)
+        self.step_start = len(draft.text)
 
     @property
     def step_text(self) -> str:
-        return self._draft.text[self._step_start :]
+        return self._draft.text[self.step_start :]
 
     def end_step(self) -> None:
-        self._step_start = len(self._draft.text)
+        self.step_start = len(self._draft.text)
         self._begin("")
 
     def hear(self, event: pai.AgentStreamEvent) -> None:
@@ -41,13 +42,13 @@ class Writer:
             if self._begin("text") and self._draft.text:
                 text = f"\n\n{text}"
             self._draft.text += text
-            self._journal.emit(events.TextDelta(text, self._part))
+            self._emit(events.TextDelta(text, self._part))
 
     def rewrite_step(self, text: str = "") -> None:
         """For text that the agent turned down or changed after it was streamed."""
         if self.step_text:
-            self._draft.text = self._draft.text[: self._step_start]
-            self._journal.emit(events.TextReplaced(self._draft.text))
+            self._draft.text = self._draft.text[: self.step_start]
+            self._emit(events.TextReplaced(self._draft.text))
             self._begin("")
         self.write(text)
 
@@ -56,7 +57,7 @@ class Writer:
             # A continued answer's thinking comes in the middle of its text, and must not break it.
             resumes = self._kind == "text" and not self.step_text
             self._begin("resuming" if resumes or self._kind == "resuming" else "reasoning")
-            self._journal.emit(events.ReasoningDelta(thought, self._part))
+            self._emit(events.ReasoningDelta(thought, self._part))
 
     def _begin(self, kind: str) -> bool:
         """Whether this starts a new paragraph."""

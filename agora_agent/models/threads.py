@@ -76,6 +76,7 @@ class Message(models.Model):
     notices = models.JSONField(null=True, blank=True)
     # What the model was given of each file.
     sources = models.JSONField(null=True, blank=True)
+    citations = models.JSONField(null=True, blank=True)
     input_tokens = models.IntegerField(null=True, blank=True)
     output_tokens = models.IntegerField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)

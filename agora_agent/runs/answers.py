@@ -9,7 +9,7 @@ from agora_agent.llm.events import FileDegraded, StepFinished
 from agora_agent.llm.job import Outcome, rewound
 from agora_agent.markup import MARKUP_VERSION
 from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
-from agora_agent.runs.frames import Frame, text_of
+from agora_agent.runs.frames import Frame, citations_of, text_of
 from agora_agent.runs.transcript import append, last_answers, last_question
 from agora_agent.runs.versions import most_calls, replace_with
 
@@ -46,6 +46,7 @@ def store_answer(
         _note_ending(answer, run, outcome)
     _add_notices_and_usage(answer, frames)
     answer.sources = list(outcome.sources) or answer.sources
+    answer.citations = citations_of(frames) or answer.citations
     answer.updated_at = timezone.now()
     if source and kept:
         _copy_calls(source, answer)

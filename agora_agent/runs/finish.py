@@ -16,7 +16,7 @@ from agora_agent.models import Message, Run, Thread, ToolCall, Usage
 from agora_agent.runs.answers import store_answer
 from agora_agent.runs.create import open_run_for_head, pause_queue
 from agora_agent.runs.event_log import KEPT_AFTER_END, frame_log
-from agora_agent.runs.frames import Frame, dump
+from agora_agent.runs.frames import Frame, citations_of, dump
 from agora_agent.runs.ledger import total_of
 from agora_agent.runs.transcript import lock, queued, shown_messages
 from agora_agent.signals import turn_finished
@@ -110,7 +110,7 @@ def keep_late_answer(run: Run, outcome: Outcome, frames: Sequence[Frame]) -> Non
             return
         if outcome.text == last.content or not outcome.text.startswith(last.content):
             return
-        last.content, last.html_version = outcome.text, 0
+        last.content, last.citations, last.html_version = outcome.text, citations_of(frames), 0
         ran = Run.objects.filter(pk=run.id)
         ran.update(closing_frames=dump(frames), last_frame_id=len(frames))
         if outcome.status == "completed":

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 from uuid import UUID
 
-from agora_agent.llm.events import RunEvent, RunStarted, TextDelta, TextReplaced
+from agora_agent.llm.events import Cited, RunEvent, RunStarted, TextDelta, TextReplaced
 from agora_agent.llm.job import RUN_FAILED
 from agora_agent.models import Run
 
@@ -36,6 +36,17 @@ def text_of(frames: Iterable[Frame]) -> str:
         elif isinstance(event, RunStarted):
             pieces = [event.earlier_text]
     return "".join(pieces)
+
+
+def citations_of(frames: Iterable[Frame]) -> list[dict[str, Any]]:
+    """The same for its citations, in the order of the text."""
+    citations: list[dict[str, Any]] = []
+    for _, event in frames:
+        if isinstance(event, Cited):
+            citations.append(event.citation)
+        elif isinstance(event, TextReplaced):
+            citations = [each for each in citations if each["end"] <= len(event.text)]
+    return sorted(citations, key=lambda each: each["end"])
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from agora_agent.llm import job
-from agora_agent.llm.events import RunEvent, RunStarted, Titled
+from agora_agent.llm.events import Cited, RunEvent, RunStarted, Titled
 from agora_agent.llm.job import Entry, Job
 from agora_agent.llm.replay import replay
 from agora_agent.llm.turn import Turn
@@ -37,7 +37,7 @@ def entries_of(
     span = (after + 1, last or thread.last_position)
     columns = ("id", "position", "role", "content", Cast("steps", TextField()), "model_key", "notices")
     messages = shown_messages(thread).filter(position__range=span)
-    rows = list(messages.values_list(*columns, "unlinked_files", "call_count", "status"))
+    rows = list(messages.values_list(*columns, "citations", "unlinked_files", "call_count", "status"))
     files = files_by_position(thread.id, *span)
     with_calls = [
         pk for pk, at, *_, count, status in rows if count and (all_calls or status or at == rows[-1][1])
@@ -54,8 +54,9 @@ def entries_of(
             _calls(calls.get(pk, ())),
             key,
             notices or (),
+            citations or (),
         )
-        for pk, at, role, text, steps, key, notices, lost, *_ in rows
+        for pk, at, role, text, steps, key, notices, citations, lost, *_ in rows
     ]
 
 
@@ -67,6 +68,7 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
     opening: list[RunEvent] = [RunStarted(answer_id)]
     if run.kind == Run.Kind.CONTINUE:
         opening = [RunStarted(answer_id, continues=True, earlier_text=entries[-1].text)]
+        opening += (Cited(dict(citation)) for citation in entries[-1].citations)
     elif run.kind == Run.Kind.REGENERATE:
         replaced = _take_last_answers(entries)
         opening = [RunStarted(answer_id, replaces=[str(old.id) for old in replaced])]
@@ -94,7 +96,11 @@ def _kept_of(shown: Entry) -> Entry | None:
         return None
     files = shown.files if source.pk == shown.id else with_unlinked((), source.unlinked_files)
     calls = _calls(calls_of([source.pk])[source.pk])
-    return replace(shown, text=kept[0], steps_json=json.dumps(kept[1]), files=files, calls=calls, notices=())
+    cited = [each for each in source.citations or () if each["end"] <= len(kept[0])]
+    steps = json.dumps(kept[1])
+    return replace(
+        shown, text=kept[0], steps_json=steps, files=files, calls=calls, notices=(), citations=cited
+    )
 
 
 def _calls(rows: Sequence[ToolCall]) -> list[job.ToolCall]:

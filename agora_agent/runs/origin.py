@@ -33,8 +33,8 @@ def origin_of(user: Any = None, page_context: Mapping[str, Any] | None = None) -
 
 def user_of(origin: Origin) -> Any:
     settings = agent_settings()
-    # Only the host's agent could ask for it.
-    if "user" not in origin or (settings.agent_as_written is None and settings.deps is None):
+    # Only the host's code could ask for it.
+    if "user" not in origin or not (settings.agent_as_written or settings.deps or settings.files):
         return None
     return get_user_model()._default_manager.filter(pk=origin["user"]).first()
 

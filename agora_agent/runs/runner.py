@@ -11,6 +11,7 @@ from agora_agent.llm.job import RUN_FAILED, Outcome
 from agora_agent.markup import to_html
 from agora_agent.models import Message, Run, Thread
 from agora_agent.runs.finish import ANSWERED, Ended, end_run, failure, keep_late_answer
+from agora_agent.runs.frames import citations_of
 from agora_agent.runs.jobs import Prepared, prepare
 from agora_agent.runs.journal import RunJournal
 from agora_agent.runs.ledger import require_quota
@@ -31,7 +32,8 @@ def run_turn(live: LiveRun, prepared: Prepared | None = None) -> Ended | None:
     except Exception as error:
         logger.error("Run %s failed: %s", run.id, describe_with_stack(error))
         outcome = failure(RUN_FAILED)
-    frames, html = live.close(), to_html(outcome.text)
+    frames = live.close()
+    html = to_html(outcome.text, citations_of(frames))
     if prepared and outcome.status in ANSWERED and "token_quota" in agent_settings().model_fields_set:
         refusal = through_outage(lambda: _refusal_of_next(run, prepared.job.turn.actor))
     ended = through_outage(

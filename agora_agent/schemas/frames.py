@@ -76,6 +76,10 @@ class AttachmentDegradedFrame(responses.Notice):
     kind: Literal["attachment-degraded"]
 
 
+class CitationFrame(responses.Citation):
+    kind: Literal["citation"]
+
+
 class StartedMessage(TypedDict):
     messageId: Id
     runId: Id
@@ -105,6 +109,7 @@ Frame = TypeAliasType(
         | ApprovalRequiredFrame
         | AttachmentFrame
         | AttachmentDegradedFrame
+        | CitationFrame
         | QueueFrame
         | CancelledFrame,
         Discriminator("kind"),

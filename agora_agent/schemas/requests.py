@@ -18,6 +18,8 @@ from agora_agent.schemas.parsing import RequestShape, invalid, whole_number
 from agora_agent.values import is_id
 
 MAX_PAGE = 200
+# A quote has to fit in a URL.
+MAX_QUOTE_CHARS = 1000
 
 
 @with_config(extra="forbid")
@@ -158,6 +160,14 @@ class ContentQuery(RequestShape):
     variant: Variant = Field("file", description="Where there is no such copy, the file itself.")
     download: Switch = Field(False, description="As a download, whatever its type.")
     signature: str = Field("", description="From a `url` that the server gave. It replaces credentials.")
+
+
+class PlaceQuery(RequestShape):
+    page: Annotated[int, Field(ge=1), BeforeValidator(partial(whole_number, name="page"))] | None = None
+    line: Annotated[int, Field(ge=1), BeforeValidator(partial(whole_number, name="line"))] | None = None
+    seconds: float | None = Field(None, ge=0, strict=False, allow_inf_nan=False)
+    quote: str = Field("", max_length=MAX_QUOTE_CHARS)
+    part: Literal["picture", "recording"] | None = Field(None, description="Answer with those bytes.")
 
 
 class ReadingQuery(RequestShape):

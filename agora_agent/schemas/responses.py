@@ -1,6 +1,6 @@
 """What the routes answer. These are plain dicts at run time, so a long thread costs nothing to check."""
 
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, Required
 
 from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
@@ -13,6 +13,7 @@ ErrorCode = TypeAliasType("ErrorCode", Annotated[str, Field(json_schema_extra={"
 UploadMethod = TypeAliasType("UploadMethod", Literal["multipart", "resumable", None])
 ReadAs = TypeAliasType("ReadAs", Literal["file", "text", "picture", "overview", "excerpts", "placeholder"])
 SentAs = TypeAliasType("SentAs", Literal["file", "text", "placeholder"])
+Unverified = TypeAliasType("Unverified", Literal["not_found", "no_quote", "no_text", "no_file", "unchecked"])
 Role = TypeAliasType("Role", Literal["user", "assistant"])
 MessageStatus = TypeAliasType(
     "MessageStatus", Literal["cancelled", "failed", "truncated", "awaiting_approval"]
@@ -141,6 +142,38 @@ class Reading(Source):
     notice: NoticeCause | None
 
 
+class Span(TypedDict):
+    start: Annotated[Count, about("In code points.")]
+    end: Count
+
+
+class _Placed(_File, total=False):
+    page: Annotated[Count, about("The page, slide or sheet, counted from the file's first.")]
+    line: Annotated[Count, about("Of the file's text.")]
+    seconds: float
+
+
+class Citation(_Placed, Span):
+    quote: NotRequired[str]
+    verified: Annotated[bool, about("The quote is in the file, and the place is where it was found.")]
+    reason: NotRequired[Annotated[Unverified, about("Why not. With `no_file`, `mediaId` is empty.")]]
+
+
+class Passage(_Placed, total=False):
+    contentType: Required[str]
+    text: Required[Annotated[str, about("The page or slide, or some lines around the place, as Markdown.")]]
+    boxes: Required[Annotated[list[list[float]], about("Left, top, right and bottom, as fractions.")]]
+    match: Annotated[Span, about("Where `text` has the quote.")]
+    header: Annotated[str, about("That of the table which `text` starts inside.")]
+    firstLine: Count
+    lineCount: Count
+    unit: Annotated[str, about("What `page` counts, such as `slide`.")]
+    label: Annotated[str, about("The number that is printed on the page, or the sheet's name.")]
+    pageCount: Count
+    pictureUrl: Annotated[str, about("The page that `boxes` are on. It needs the caller's credentials.")]
+    recordingUrl: str
+
+
 class Usage(TypedDict):
     inputTokens: Count
     outputTokens: Count
@@ -201,6 +234,7 @@ class Message(BaseMessage):
     versions: NotRequired[Annotated[Versions, about("Where Regenerate or an edit replaced a message.")]]
     notices: NotRequired[list[Notice]]
     sources: NotRequired[Annotated[list[Source], about("What the model was given of each file.")]]
+    citations: NotRequired[Annotated[list[Citation], about("Their offsets are in `content`.")]]
     usage: NotRequired[Usage]
     status: NotRequired[Annotated[MessageStatus, about("On an unfinished answer.")]]
     finishReason: NotRequired[Annotated[str, about("Why a `truncated` answer ended.")]]

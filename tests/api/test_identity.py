@@ -23,6 +23,7 @@ OWNED = [
     ("GET", "attachments/{media}/content", None),
     ("GET", "attachments/{media}/reading", None),
     ("GET", "threads/{thread}/summary", None),
+    ("GET", "threads/{thread}/files/{media}", None),
     ("POST", "tool-call/approve", {"toolCallId": "{call}"}),
     ("POST", "tool-call/reject", {"toolCallId": "{call}"}),
     ("POST", "chat", {"message": "Hi", "threadId": "{thread}"}),

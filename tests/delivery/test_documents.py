@@ -140,7 +140,8 @@ def test_the_owner_sees_what_the_model_is_given(host, alice, bob):
     path = f"attachments/{media_id}/reading"
     reading = alice.get(path).json()
     assert (reading["sentAs"], reading["notice"]["reason"]) == ("text", notice["reason"])
-    assert reading["text"].split() == model.requests[0].text.split()
+    system, _ = model.requests[0].messages[0].parts
+    assert reading["text"].split() == model.requests[0].text.removeprefix(system.content).split()
     pictures = [alice.client.get(picture["url"]).content for picture in reading["pictures"]]
     assert pictures == [file.data for file in model.requests[0].files]
 

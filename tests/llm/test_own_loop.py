@@ -40,7 +40,7 @@ def test_openais_sdk_takes_the_content(ids, provider, alice):
 def test_pydantic_ai_content_is_what_a_turn_sends_but_for_a_small_tables_sums(ids, host, alice):
     host.agent(MODEL={"FACTORY": host.model})
     alice.send("Look", *ids)
-    (prompt,) = host.model.requests[0].messages[0].parts
+    _, prompt = host.model.requests[0].messages[0].parts
     *content, sums = prompt.content
     assert pydantic_ai_content(alice.actor, "Look", ids) == content
     assert "a.csv, worked out over all rows" in sums

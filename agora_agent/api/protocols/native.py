@@ -13,9 +13,10 @@ from agora_agent.llm import events as e
 from agora_agent.llm.events import Cancelled, QueueMoved, RunEvent, RunStarted, Titled
 from agora_agent.markup import to_html
 from agora_agent.models import Message, Run
-from agora_agent.runs.frames import Ending, Frame, FrameBuffer, text_of
+from agora_agent.runs.frames import Ending, Frame, FrameBuffer, citations_of, text_of
 from agora_agent.schemas import frames as f
 from agora_agent.schemas.responses import (
+    Citation,
     Notice,
     Pause,
     Queue,
@@ -65,10 +66,11 @@ class NativeEncoder(Encoder):
         self._sent_id = frames[-1][0] if frames else self._sent_id
         self._html_is_behind |= self._wants_html and _has_text(frames)
         if self._html_is_due(frames, ending):
-            text = text_of(self._frames.after(0)[0][: self._sent_id])
+            sent = self._frames.after(0)[0][: self._sent_id]
+            text = text_of(sent)
             self._html_is_behind = False
             self._html_due = time.monotonic() + _HTML_EVERY_SECONDS + len(text) / _HTML_CHARS_PER_SECOND
-            events.append(_event(f.StreamHtml(html=to_html(text)), name="html"))
+            events.append(_event(f.StreamHtml(html=to_html(text, citations_of(sent))), name="html"))
         if ending and ending.outcome == Run.Outcome.FAILED:
             events.append(_event(Refusal(code=ending.error_code, message=ending.error_message), name="error"))
         elif ending:
@@ -137,6 +139,8 @@ class NativeEncoder(Encoder):
                 return {"kind": "attachment", **attachment_of(event, self._actor, self._origin)}
             case e.FileDegraded():
                 return {"kind": "attachment-degraded", **cast(Notice, event.notice)}
+            case e.Cited():
+                return {"kind": "citation", **cast(Citation, event.citation)}
             case QueueMoved():
                 moved = f.QueueFrame(kind="queue", queue=self._queue(event))
                 if event.started:
@@ -161,7 +165,7 @@ class NativeEncoder(Encoder):
 
 
 def _has_text(frames: list[Frame]) -> bool:
-    return any(isinstance(event, e.TextDelta | e.TextReplaced) for _, event in frames)
+    return any(isinstance(event, e.TextDelta | e.TextReplaced | e.Cited) for _, event in frames)
 
 
 def _named(call: e.ToolStarted | e.ToolCalled) -> f.NamedCall:

@@ -61,6 +61,9 @@ class TranslatingEncoder(Encoder):
     def file(self, file: MessageAttachment) -> Chunks:
         return self.data("attachment", dict(file))
 
+    def cited(self, citation: dict[str, Any]) -> Chunks:
+        return self.data("citation", citation)
+
     def start(self) -> bytes:
         return b": open\n\n"
 
@@ -113,6 +116,8 @@ class TranslatingEncoder(Encoder):
             case events.FileAttached() if event.media_id not in self._files:
                 self._files.add(event.media_id)
                 yield from self.file(attachment_of(event, self._actor, self._origin))
+            case events.Cited():
+                yield from self.cited(event.citation)
             case events.FileDegraded():
                 yield from self.data("attachment-degraded", dict(event.notice))
             case events.StepStarted() | events.StepFinished():

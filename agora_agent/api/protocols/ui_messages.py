@@ -1,7 +1,10 @@
 """A stored thread as the AI SDK's `UIMessage`s."""
 
+import json
 from collections.abc import Iterable, Iterator
+from mimetypes import guess_type
 from typing import Any
+from uuid import NAMESPACE_OID, uuid5
 
 from agora_agent._internal.times import iso
 from agora_agent.api.protocols.translation import input_of
@@ -45,6 +48,18 @@ def file_part(file: MessageAttachment) -> dict[str, Any]:
     return part | {"providerMetadata": {"agora": {"mediaId": file["mediaId"], "name": file["name"]}}}
 
 
+def source_part(citation: dict[str, Any]) -> dict[str, Any]:
+    name = citation["name"]
+    return {
+        "type": "source-document",
+        "sourceId": str(uuid5(NAMESPACE_OID, json.dumps(citation, sort_keys=True))),
+        "mediaType": guess_type(name)[0] or "application/octet-stream",
+        "title": name,
+        "filename": name,
+        "providerMetadata": {"agora": citation},
+    }
+
+
 def _answer_parts(stored: Iterable[events.RunEvent]) -> list[dict[str, Any]]:
     """What the SDK would have built from a stored answer's events, but for its files."""
     parts: list[dict[str, Any]] = []
@@ -58,6 +73,8 @@ def _answer_parts(stored: Iterable[events.RunEvent]) -> list[dict[str, Any]]:
                 parts.append({"type": kind, "text": event.text.lstrip("\n"), "state": "done"})
             case events.FileDegraded():
                 parts.append({"type": "data-attachment-degraded", "data": event.notice})
+            case events.Cited() if event.citation["mediaId"]:
+                parts.append(source_part(event.citation))
             case events.ToolCalled():
                 call = {"type": f"tool-{event.name}", "toolCallId": event.id, "input": input_of(event)}
                 parts.append(calls.setdefault(event.id, call | {"state": "input-available"}))
@@ -81,5 +98,5 @@ def events_so_far(thread: Thread, run: Run) -> Iterator[events.RunEvent]:
     if at := shown_messages(thread).filter(pk=run.draft_id).values_list("position", flat=True).first():
         for entry in entries_of(thread, at - 1, at):
             # The run's log may have these too, and nothing would tell the client of the repeat.
-            repeated = (events.ApprovalRequired, events.FileDegraded, events.ReasoningDelta)
+            repeated = (events.ApprovalRequired, events.FileDegraded, events.ReasoningDelta, events.Cited)
             yield from (event for event in replay(entry, with_steps=True) if not isinstance(event, repeated))

@@ -15,7 +15,7 @@ from agora_agent.api.protocols.posts import Post, PostedFile, nothing_new
 from agora_agent.api.protocols.requests import Decision, TurnOptions, UIChat, UIFile, UIMessage
 from agora_agent.api.protocols.translated import TranslatedViewSet, inside, text_in
 from agora_agent.api.protocols.translation import Chunks, TranslatingEncoder, input_of
-from agora_agent.api.protocols.ui_messages import events_so_far, file_part, ui_messages
+from agora_agent.api.protocols.ui_messages import events_so_far, file_part, source_part, ui_messages
 from agora_agent.api.rates import count_request
 from agora_agent.chat.threads import thread_of_key
 from agora_agent.chat.values import Started
@@ -111,6 +111,9 @@ class _VercelEncoder(TranslatingEncoder):
     def file(self, file: MessageAttachment) -> Chunks:
         # The SDK takes a `filename` in a stored part only.
         yield {key: value for key, value in file_part(file).items() if key != "filename"}
+
+    def cited(self, citation: dict[str, Any]) -> Chunks:
+        return [source_part(citation)] if citation["mediaId"] else ()
 
     def run_ended(self, ending: Ending) -> Chunks:
         for call in self.waiting:

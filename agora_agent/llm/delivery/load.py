@@ -126,12 +126,12 @@ class ThreadFiles:
             # A page that cannot be drawn must not cost the file its text.
             file.payloads = dict.fromkeys(missing, self.explain(file, error)) | file.payloads
 
-    def reopened(self, files: Sequence[ThreadFile]) -> list[ThreadFile]:
+    def reopened(self, files: Sequence[ThreadFile], deadline: Deadline | None = None) -> list[ThreadFile]:
         """For one tool call: the same files, with access checked now and nothing kept from before."""
         with borrowed_connection():
             rows = list(Media.objects.ready().filter(pk__in=[file.media.id for file in files]))
         fresh = [ThreadFile(file.media, file.name) for file in files]
-        deadline = Deadline(DEADLINE_SECONDS, self._stop.is_set)
+        deadline = deadline or Deadline(DEADLINE_SECONDS, self._stop.is_set)
         for file in self._open(fresh, self._usable(rows), deadline):
             self._read_contents(file)
         return fresh

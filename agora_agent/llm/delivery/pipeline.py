@@ -17,7 +17,7 @@ from agora_agent.llm.delivery.library import ThreadLibrary
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.messages import question_in, references_in
 from agora_agent.llm.delivery.notices import Notice
-from agora_agent.llm.delivery.plan import FilePlan
+from agora_agent.llm.delivery.plan import FilePlan, kind_of
 from agora_agent.llm.delivery.planner import Limits, Prompt, RequestPlan, plan_request
 from agora_agent.llm.delivery.render import RenderedFile, RenderedRequest, Renderer
 from agora_agent.llm.failures import could_not_send, is_refusal, words_of
@@ -50,6 +50,8 @@ class Delivery:
         self.offers_tools = self.has_called_tools = False
         # Those that a model with no tools wrote for this turn's question. None until it has been asked.
         self.searches: list[str] | None = None
+        # Whether the answer that is being asked for is text, and has its citations checked.
+        self.cites = False
         self._model, self._renderer = model, Renderer(self.files)
         questions = [entry for entry in job.entries if entry.role == "user"]
         self._just_attached = {file.id for entry in questions[-1:] for file in entry.files}
@@ -69,6 +71,12 @@ class Delivery:
         if not self.tool_names or self._fallbacks.current.without_tools:
             return False
         return calls_tools(self._model, self.cache)
+
+    @property
+    def documents_sent(self) -> list[str]:
+        """The names of the last request's document parts, which a provider's citations count."""
+        parts = ((file.plan.file.name, part) for file in self._last for part in file.media)
+        return [name for name, part in parts if kind_of(part.content_type) == "file"]
 
     def plan(self, messages: Sequence[pai.ModelMessage], tokens: Sequence[int], room: int) -> RequestPlan:
         """`tokens` is what each message costs but for its files."""

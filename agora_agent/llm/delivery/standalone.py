@@ -6,6 +6,7 @@ from dataclasses import replace
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings, model_settings, offered_models
 from agora_agent.llm.capability_cache import CapabilityCache
+from agora_agent.llm.citations.instruction import instruction_for
 from agora_agent.llm.compaction import room_in
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.pipeline import calls_tools
@@ -43,7 +44,7 @@ def preview(actor: Actor, attachment: Attachment, key: str) -> RenderedFile:
     target = model.target if model else target_for(actor, key)
     loaded = _load(actor, [attachment], target)
     files, costs = list(loaded.by_id.values()), loaded.costs
-    overhead = costs.of_message([str(settings.system_prompt(actor) or "")])
+    overhead = costs.of_message([str(settings.system_prompt(actor) or ""), instruction_for(files)])
     limits = Limits(target, costs, room_in(target.budget, overhead, costs))
     if model and settings.file_tools:
         known = calls_tools(model, CapabilityCache(model.identity, actor.id))

@@ -10,8 +10,18 @@
 `python -m tests.support.provider --port N`, runs it in a process of its own.
 """
 
-from tests.support.provider.request import Call, Message, Part, Request
+from tests.support.provider.request import Call, Cited, Message, Part, Request
 from tests.support.provider.running import AWS_ENVIRONMENT, Provider, ProviderProcess
 from tests.support.provider.wires import WIRES
 
-__all__ = ["AWS_ENVIRONMENT", "WIRES", "Call", "Message", "Part", "Provider", "ProviderProcess", "Request"]
+__all__ = [
+    "AWS_ENVIRONMENT",
+    "WIRES",
+    "Call",
+    "Cited",
+    "Message",
+    "Part",
+    "Provider",
+    "ProviderProcess",
+    "Request",
+]

@@ -18,6 +18,7 @@ class Part:
     data: bytes | None = field(default=None, repr=False)  # Inline or fetched.
     call_id: str | None = None  # Of a call or a result. Their `text` is the arguments' JSON, or the result.
     signature: str | None = None  # Of a thought.
+    is_citable: bool = False
 
     @classmethod
     def from_base64(cls, kind, encoded, media_type, name=None):
@@ -38,6 +39,15 @@ class Call:
 
     name: str
     args: dict = field(default_factory=dict)
+
+
+class Cited(str):
+    """A piece of the answer that Claude backs with a document, if the request lets it cite that one."""
+
+    def __new__(cls, text, quote, page=1, document=0):
+        made = super().__new__(cls, text)
+        made.quote, made.page, made.document = quote, page, document
+        return made
 
 
 class _HasParts:
@@ -96,6 +106,7 @@ class Request(_HasParts):
     status: int | None = None  # None until the provider answers.
     error: str | None = None  # The message of a refusal.
     sent: list[str] = field(default_factory=list)  # The answer's chunks, so far.
+    text_blocks: int = 0  # How many of them began a block, on a wire that has blocks.
     thought: str = ""  # The reasoning sent before the answer.
     filtered: bool = False  # Answered with nothing, as a content filter does.
     tools: list[str] = field(default_factory=list)  # The names of those on offer.

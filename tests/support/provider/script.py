@@ -43,7 +43,7 @@ class Script:
 
     def reset(self):
         # Text, sent word by word; a list of chunks; or a callable(request) giving either. "" is no answer.
-        # A `Call` among the chunks is a tool call.
+        # A `Call` among the chunks is a tool call, and a `Cited` has the provider's own citation.
         self.reply = "This is the answer."
         self.delay = 0.0  # Seconds before each chunk but the first.
         self.thought = ""  # Reasoning, sent before the answer.

@@ -11,6 +11,7 @@ import { showModels } from "./models.js";
 import { pendingList } from "./pending.js";
 import { queuePanel } from "./queue.js";
 import { Sidebar } from "./sidebar.js";
+import { SourceViewer } from "./source-viewer.js";
 import { Transcript } from "./transcript.js";
 import { View } from "./view.js";
 import { Watch } from "./watch.js";
@@ -26,6 +27,7 @@ class AgoraChat extends HTMLElement {
   #composer;
   #transcript;
   #sidebar;
+  #source;
   #renderQueue;
   #renderPending;
   #watch;
@@ -143,7 +145,9 @@ class AgoraChat extends HTMLElement {
     }));
     const turn = (start) => () => (view.focusComposer(), view.attempt(() => start(this.#turnFields())));
     const open = (chat) => this.#openChat(chat);
+    this.#source = new SourceViewer(view, conversation);
     this.#transcript = new Transcript(view, conversation, {
+      showSource: (...citation) => this.#source.open(...citation),
       edit: (message) => composer.edit(message),
       regenerate: turn((fields) => conversation.regenerate(fields)),
       continueAnswer: turn((fields) => conversation.continueAnswer(fields)),
@@ -304,6 +308,7 @@ class AgoraChat extends HTMLElement {
       setText(this.#view.part("title"), state.threadId ? title : this.#view.say("newChat"));
       this.#renderPending(state);
       this.#transcript.render(state, this.#composer.draft.state);
+      this.#source.render();
       this.#renderQueue(state);
       this.#composer.render();
       this.#sidebar.render();

@@ -1,3 +1,4 @@
+import { addChips } from "./citations.js";
 import { button, element, onActions, setText, syncRows } from "./dom.js";
 import { attachmentRow } from "./files.js";
 import { parseBlocks, showBlocks } from "./markdown.js";
@@ -17,7 +18,7 @@ export class MessageRows {
   #actions;
   #drawn = new WeakMap();
 
-  /** `actions` has `edit(message)`, `regenerate()` and `continueAnswer()`. */
+  /** `actions` has `edit(message)`, `regenerate()`, `continueAnswer()` and `showSource(messageId, index)`. */
   constructor(view, conversation, actions) {
     this.#view = view;
     this.#conversation = conversation;
@@ -37,6 +38,11 @@ export class MessageRows {
       const fork = () =>
         view.attempt(() => this.#conversation.fork(message.id)).then(() => view.focusComposer());
       onActions(row, { regenerate: this.#actions.regenerate, continue: this.#actions.continueAnswer, fork });
+      row.dataset.id = message.id;
+      row.addEventListener("click", ({ target }) => {
+        const chip = target.closest(".citation");
+        if (chip) this.#actions.showSource(message.id, Number(chip.dataset.index));
+      });
     }
     return row;
   }
@@ -73,7 +79,8 @@ export class MessageRows {
     row.ariaBusy = live;
     row.querySelector(".actions").hidden = live || Boolean(message.provisional);
     const tail = live ? message.afterHtml : html ? "" : message.content;
-    syncRows(row.querySelector(".body"), inOrder(parseBlocks(view, html, tail), message.toolCalls ?? []), {
+    const parsed = addChips(view, parseBlocks(view, html, tail), message.citations);
+    syncRows(row.querySelector(".body"), inOrder(parsed, message.toolCalls ?? []), {
       key: ({ key }) => key,
       create: ({ calls }) =>
         calls ? element("ol", "steps") : Object.assign(element("div", "markdown"), { dir: "auto" }),

@@ -12,7 +12,7 @@ export class Transcript {
   #atEnd = true;
   #unspokenId = null;
 
-  /** `actions` has `edit(message)`, `regenerate()`, `continueAnswer()` and `tryAgain()`. */
+  /** `actions` has `tryAgain()`, and those of `MessageRows`. */
   constructor(view, conversation, actions) {
     this.#view = view;
     this.#conversation = conversation;
@@ -114,7 +114,7 @@ export class Transcript {
     scroller.addEventListener("scroll", noteScroll);
     // What the reader unfolds must stay under the pointer, and not be scrolled past.
     scroller.addEventListener("click", ({ target }) => {
-      if (target.closest('summary, .versions, [data-action="unfold"]')) this.#atEnd = false;
+      if (target.closest('summary, .versions, .citation, [data-action="unfold"]')) this.#atEnd = false;
     });
     const observer = new ResizeObserver(() => {
       noteScroll();

@@ -143,6 +143,13 @@ export class AgentClient {
     return this.#http.json("GET", path`threads/${threadId}/summary`, { signal });
   }
 
+  /** A place in one of the thread's files. Give it a citation's `page`, `line`, `seconds` and `quote`. */
+  getPassage(threadId, mediaId, { page, line, seconds, quote, signal } = {}) {
+    const route = path`threads/${threadId}/files/${mediaId}` + query({ page, line, seconds, quote });
+    // The answer may wait for OCR.
+    return this.#http.json("GET", route, { signal, repeatable: false });
+  }
+
   renameThread(threadId, title) {
     return this.#http.json("PATCH", path`threads/${threadId}`, { json: { title } });
   }

@@ -10,6 +10,7 @@ export function blankAnswer(runId) {
     afterHtml: "",
     reasoning: "",
     notices: [],
+    citations: [],
     toolCalls: [],
     attachments: [],
   };
@@ -33,8 +34,13 @@ function changesFrom(answer, { kind, ...fields }, messages) {
       };
     case "text":
       return { text: answer.text + fields.text, afterHtml: answer.afterHtml + fields.text };
-    case "text-replace":
-      return { text: fields.text, html: "", afterHtml: fields.text };
+    case "text-replace": {
+      const { length } = [...fields.text];
+      const citations = answer.citations.filter(({ end }) => end <= length);
+      return { text: fields.text, html: "", afterHtml: fields.text, citations };
+    }
+    case "citation":
+      return { citations: [...answer.citations, fields].sort((a, b) => a.end - b.end) };
     case "html":
       // Rendering drops the space that the text ends with, which the next word needs.
       return { html: fields.html, afterHtml: answer.text.slice(answer.text.trimEnd().length) };
@@ -58,7 +64,7 @@ function changesFrom(answer, { kind, ...fields }, messages) {
   }
 }
 
-/** A run that goes on from a stored answer streams only what is new. */
+/** A run that goes on from a stored answer streams only what is new, and all its citations. */
 function startOf({ content = "", html = "", notices = [], toolCalls = [], attachments = [] } = {}) {
   toolCalls = toolCalls.map((call) => (call.state === "approved" ? { ...call, state: "running" } : call));
   return { text: content, html, afterHtml: html ? "" : content, notices, toolCalls, attachments };
@@ -78,12 +84,13 @@ export function besideAnswer(messages, answer) {
 /** The messages, and the streamed answer standing in for the stored one until that is read. */
 export function withAnswer({ messages, answer }) {
   if (!answer?.text && !answer?.toolCalls.length) return messages;
-  const { runId, messageId, text, html, afterHtml, notices, toolCalls, attachments } = answer;
+  const { runId, messageId, text, html, afterHtml, notices, citations, toolCalls, attachments } = answer;
   const standIn = {
     id: messageId ?? `${runId}:answer`,
     role: "assistant",
     content: text,
     notices,
+    citations,
     toolCalls,
     attachments,
     provisional: true,

@@ -80,6 +80,11 @@ export class AgentClient {
     options?: { limit?: number; before?: string; signal?: AbortSignal },
   ): Promise<Api.ThreadDetail>;
   getThreadSummary(threadId: string, options?: { signal?: AbortSignal }): Promise<Api.ThreadSummary>;
+  getPassage(
+    threadId: string,
+    mediaId: string,
+    place?: Pick<Api.Citation, "page" | "line" | "seconds" | "quote"> & { signal?: AbortSignal },
+  ): Promise<Api.Passage>;
   renameThread(threadId: string, title: string): Promise<{ ok: true }>;
   deleteThread(threadId: string): Promise<{ ok: true }>;
   forkThread(threadId: string, messageId: string): Promise<Api.ThreadSummary>;
@@ -150,6 +155,7 @@ export interface Answer {
   afterHtml: string;
   reasoning: string;
   notices: Api.Notice[];
+  citations: Api.Citation[];
   toolCalls: Api.ToolCall[];
   attachments: Api.MessageAttachment[];
 }

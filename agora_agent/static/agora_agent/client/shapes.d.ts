@@ -65,6 +65,43 @@ export interface CancelledFrame {
   kind: "cancelled";
 }
 
+export interface Citation {
+  mediaId: string;
+  name: string;
+  /** The page, slide or sheet, counted from the file's first. */
+  page?: number;
+  /** Of the file's text. */
+  line?: number;
+  seconds?: number;
+  /** In code points. */
+  start: number;
+  end: number;
+  quote?: string;
+  /** The quote is in the file, and the place is where it was found. */
+  verified: boolean;
+  /** Why not. With `no_file`, `mediaId` is empty. */
+  reason?: Unverified;
+}
+
+export interface CitationFrame {
+  mediaId: string;
+  name: string;
+  /** The page, slide or sheet, counted from the file's first. */
+  page?: number;
+  /** Of the file's text. */
+  line?: number;
+  seconds?: number;
+  /** In code points. */
+  start: number;
+  end: number;
+  quote?: string;
+  /** The quote is in the file, and the place is where it was found. */
+  verified: boolean;
+  /** Why not. With `no_file`, `mediaId` is empty. */
+  reason?: Unverified;
+  kind: "citation";
+}
+
 export interface Config {
   attachments: AttachmentLimits;
   models: ModelConfig;
@@ -156,6 +193,8 @@ export interface Message {
   notices?: Notice[];
   /** What the model was given of each file. */
   sources?: Source[];
+  /** Their offsets are in `content`. */
+  citations?: Citation[];
   usage?: Usage;
   /** On an unfinished answer. */
   status?: MessageStatus;
@@ -222,6 +261,35 @@ export interface OpenedUpload {
   /** The path for tus requests, unless `direct` is there. */
   location?: string;
   direct?: DirectUpload;
+}
+
+export interface Passage {
+  mediaId: string;
+  name: string;
+  /** The page, slide or sheet, counted from the file's first. */
+  page?: number;
+  /** Of the file's text. */
+  line?: number;
+  seconds?: number;
+  contentType: string;
+  /** The page or slide, or some lines around the place, as Markdown. */
+  text: string;
+  /** Left, top, right and bottom, as fractions. */
+  boxes: number[][];
+  /** Where `text` has the quote. */
+  match?: Span;
+  /** That of the table which `text` starts inside. */
+  header?: string;
+  firstLine?: number;
+  lineCount?: number;
+  /** What `page` counts, such as `slide`. */
+  unit?: string;
+  /** The number that is printed on the page, or the sheet's name. */
+  label?: string;
+  pageCount?: number;
+  /** The page that `boxes` are on. It needs the caller's credentials. */
+  pictureUrl?: string;
+  recordingUrl?: string;
 }
 
 export type PauseReason = "run_failed" | "cancelled" | "editing" | "token_quota_exceeded";
@@ -383,6 +451,7 @@ export type ServerFrame =
   | ApprovalRequiredFrame
   | AttachmentFrame
   | AttachmentDegradedFrame
+  | CitationFrame
   | QueueFrame
   | CancelledFrame;
 
@@ -400,6 +469,12 @@ export interface Source {
   pages?: string;
   /** The same for a file that has neither. */
   lines?: string;
+}
+
+export interface Span {
+  /** In code points. */
+  start: number;
+  end: number;
 }
 
 export interface StagedAttachment {
@@ -536,6 +611,8 @@ export interface ToolOutputFrame {
 }
 
 export type ToolState = "running" | "awaiting_approval" | "approved" | "rejected" | "done" | "failed";
+
+export type Unverified = "not_found" | "no_quote" | "no_text" | "no_file" | "unchecked";
 
 export type UploadMethod = "multipart" | "resumable" | null;
 

@@ -8,7 +8,10 @@ from tests.support.provider.wires.base import (
     STALE_THINKING,
     Wire,
     blocks,
+    is_cited,
+    last_block,
     result_parts,
+    starts_block,
     typed_frame,
 )
 
@@ -96,7 +99,9 @@ class Anthropic(Wire):
                 return [Part("call", json.dumps(block["input"]), name=block["name"], call_id=block["id"])]
             case "tool_result":
                 return result_parts(map(self._part, blocks(block.get("content"))), block["tool_use_id"])
-        return [self._part(block)]
+        part = self._part(block)
+        part.is_citable = block["type"] == "document" and bool(block.get("citations", {}).get("enabled"))
+        return [part]
 
     def _part(self, block):
         if block["type"] == "text":
@@ -136,13 +141,28 @@ class Anthropic(Wire):
         )
 
     def chunk(self, request, text):
-        index = int(bool(request.thought))
-        start = typed_frame("content_block_start", index=index, content_block={"type": "text", "text": ""})
-        delta = typed_frame("content_block_delta", index=index, delta={"type": "text_delta", "text": text})
-        return delta if request.sent else start + delta
+        frames, starts, index = b"", starts_block(request, text), last_block(request)
+        if starts:
+            frames += typed_frame("content_block_stop", index=index - 1) if request.sent else b""
+            frames += typed_frame(
+                "content_block_start", index=index, content_block={"type": "text", "text": ""}
+            )
+        if is_cited(request, text):
+            citation = {
+                "type": "page_location",
+                "cited_text": text.quote,
+                "document_index": text.document,
+                "document_title": request.files[text.document].name,
+                "start_page_number": text.page,
+                "end_page_number": text.page + 1,
+            }
+            delta = {"type": "citations_delta", "citation": citation}
+            frames += typed_frame("content_block_delta", index=index, delta=delta)
+        delta = {"type": "text_delta", "text": text}
+        return frames + typed_frame("content_block_delta", index=index, delta=delta)
 
     def call(self, request, number, call):
-        index = bool(request.thought) + bool(request.sent) + number
+        index = bool(request.thought) + request.text_blocks + number
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": call.name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(call.args)}
         return (
@@ -155,7 +175,7 @@ class Anthropic(Wire):
         reason = "refusal" if request.filtered else "tool_use" if request.made_calls else "end_turn"
         delta = {"stop_reason": request.ending or reason, "stop_sequence": None}
         return (
-            (typed_frame("content_block_stop", index=int(bool(request.thought))) if request.sent else b"")
+            (typed_frame("content_block_stop", index=last_block(request)) if request.sent else b"")
             + typed_frame("message_delta", delta=delta, usage={"output_tokens": len(request.sent)})
             + typed_frame("message_stop")
         )

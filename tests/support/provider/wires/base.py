@@ -3,7 +3,7 @@ import json
 from abc import ABC, abstractmethod
 
 from tests.support.provider.limits import Limits, Refusal
-from tests.support.provider.request import Part
+from tests.support.provider.request import Cited, Part
 
 SIGNATURE = "c2lnbmVk"  # How the signature of every thought begins.
 STALE_THINKING = (
@@ -72,6 +72,21 @@ def check_bound_thinking(request):
     for index, message in enumerate(request.messages):
         if any(signature != bound_signature(request, index) for signature in message.signatures):
             raise Refusal("stale_thinking", m=index)
+
+
+def starts_block(request, piece):
+    """For Claude, which gives a piece that it cites a block of its own. It counts the blocks too."""
+    starts = not request.sent or is_cited(request, request.sent[-1]) or is_cited(request, piece)
+    request.text_blocks += starts
+    return starts
+
+
+def last_block(request):
+    return bool(request.thought) + max(0, request.text_blocks - 1)
+
+
+def is_cited(request, piece):
+    return isinstance(piece, Cited) and any(file.is_citable for file in request.files[piece.document :][:1])
 
 
 def frame(data):

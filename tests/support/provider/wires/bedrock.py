@@ -7,7 +7,15 @@ import zlib
 from tests.support.provider.limits import IMAGE_TYPES, MB, PDF, Limits, Refusal
 from tests.support.provider.request import Message, Part
 from tests.support.provider.wires.anthropic import CLAUDE_WORDING
-from tests.support.provider.wires.base import Wire, bound_signature, check_bound_thinking, result_parts
+from tests.support.provider.wires.base import (
+    Wire,
+    bound_signature,
+    check_bound_thinking,
+    is_cited,
+    last_block,
+    result_parts,
+    starts_block,
+)
 
 _DOCUMENT_TYPES = {"pdf": PDF, "txt": "text/plain", "csv": "text/csv"}
 _DOCUMENT_NAME = re.compile(r"(?!.*  )[A-Za-z0-9 ()\[\]-]{1,200}")
@@ -115,7 +123,9 @@ class Bedrock(Wire):
             return Part("text", value if kind == "text" else json.dumps(value))
         encoded, extension = value["source"]["bytes"], value["format"]
         if kind == "document":
-            return Part.from_base64("file", encoded, _DOCUMENT_TYPES.get(extension, extension), value["name"])
+            part = Part.from_base64("file", encoded, _DOCUMENT_TYPES.get(extension, extension), value["name"])
+            part.is_citable = bool(value.get("citations", {}).get("enabled"))
+            return part
         return Part.from_base64(kind, encoded, f"{kind}/{extension}")
 
     def check(self, request):
@@ -151,7 +161,7 @@ class Bedrock(Wire):
         ) + _event("contentBlockStop", contentBlockIndex=0)
 
     def call(self, request, number, call):
-        place = {"contentBlockIndex": 2 + number}
+        place = {"contentBlockIndex": 2 + last_block(request) + number}
         use = {"toolUseId": f"tooluse_{number}", "name": call.name}
         return (
             _event("contentBlockStart", start={"toolUse": use}, **place)
@@ -160,14 +170,25 @@ class Bedrock(Wire):
         )
 
     def chunk(self, request, text):
-        return _event("contentBlockDelta", contentBlockIndex=int(bool(request.thought)), delta={"text": text})
+        starts, index = starts_block(request, text), last_block(request)
+        events = _event("contentBlockStop", contentBlockIndex=index - 1) if starts and request.sent else b""
+        events += _event("contentBlockDelta", contentBlockIndex=index, delta={"text": text})
+        if is_cited(request, text):
+            page = {"documentIndex": text.document, "start": text.page, "end": text.page + 1}
+            citation = {
+                "title": request.files[text.document].name,
+                "sourceContent": [{"text": text.quote}],
+                "location": {"documentPage": page},
+            }
+            events += _event("contentBlockDelta", contentBlockIndex=index, delta={"citation": citation})
+        return events
 
     def closing(self, request):
         usage = {"inputTokens": request.input_tokens, "outputTokens": len(request.sent)}
         usage["totalTokens"] = sum(usage.values())
         reason = "content_filtered" if request.filtered else "tool_use" if request.made_calls else "end_turn"
         return (
-            _event("contentBlockStop", contentBlockIndex=int(bool(request.thought)))
+            _event("contentBlockStop", contentBlockIndex=last_block(request))
             + _event("messageStop", stopReason=request.ending or reason)
             + _event("metadata", usage=usage, metrics={"latencyMs": 1})
         )

@@ -1,0 +1,202 @@
+"""What counts as a citation, and whether its quote is in the file."""
+
+import pytest
+
+from agora_agent.documents import Paragraph, Parsed, Part, quotes
+from agora_agent.llm.citations import checker, stream
+from tests.citations.conftest import PENALTY
+from tests.delivery.helpers import log, orders
+from tests.support import drawn, drawn_office, scans
+
+TEXT = """The **penalty** is 8,415 crowns, for an ille-
+gal re-entry. It was -5 degrees. The fee is $120.50 (see [the annex](https://example.com/a1)).
+
+| Item | Count | Price |
+| --- | --- | --- |
+| Bolts<br>and nuts | 12 | 5 |
+
+Die Straße ist ﬁnal gesperrt. Он сказал «нет». 违约金为五千元。It is non-refundable.
+"""
+FOUND = [
+    "the PENALTY  is 8,415 crowns.",
+    "for an illegal re‑entry",
+    "an illegal reentry. It was −5 degrees",
+    "The penalty is ... crowns",
+    "The fee is $120.50 (see the annex)",
+    "Bolts and nuts | 12 | 5",
+    "Bolts and nuts, 12, 5",
+    "die strasse ist final gesperrt",
+    "он сказал «нет»",
+    "金为五千",
+]
+NOT_FOUND = [
+    "The penalty is 8,416 crowns",
+    "The penalty is 84.15 crowns",
+    "The penalty is 8",
+    "415 crowns",
+    "legal re-entry",
+    "It was 5 degrees",
+    "The fee is €120.50",
+    "The fee is $120",
+    "Bolts and nuts 125",
+    "crowns ... The penalty",
+    "It is refundable",
+]
+
+
+def places(message):
+    keys = ("page", "line", "seconds", "reason")
+    return [{key: each[key] for key in keys if key in each} for each in message.get("citations", [])]
+
+
+def test_a_quote_may_differ_in_its_form_and_not_in_its_words_or_numbers(cite, alice):
+    answer = cite(
+        "\n\n".join(f'So. [a.md: "{quote}"]' for quote in FOUND + NOT_FOUND),
+        alice.upload(TEXT.encode(), "a.md"),
+    )
+    verdicts = {each["quote"]: each["verified"] for each in answer["citations"]}
+    assert verdicts == dict.fromkeys(FOUND, True) | dict.fromkeys(NOT_FOUND, False)
+
+
+def test_it_has_the_shape_of_the_contract_and_stays_in_the_text(cite, terms):
+    written = f'[terms.pdf, page 1: "{PENALTY}"]'
+    answer = cite(f"💶 It costs. {written} So.", terms)
+    assert answer["content"] == f"💶 It costs. {written} So."
+    place = {"page": 3, "start": 12, "end": 12 + len(written)}
+    assert answer["citations"] == [
+        {"mediaId": terms, "name": "terms.pdf", "quote": PENALTY, "verified": True, **place}
+    ]
+
+
+FORMS = {
+    '[terms.pdf, page 4: "Sheet mark"]': [{"page": 4}],
+    f"[Terms.PDF, p. 99: “{PENALTY}”.]": [{"page": 3}],
+    f"[terms, page 3: '{PENALTY}']": [{"page": 3}],
+    f"[file: `terms.pdf`, page 3: {PENALTY}]": [{"page": 3}],
+    '[terms.pdf, page 2: "The penalty is waived"]': [{"page": 2, "reason": "not_found"}],
+    "[terms.pdf, pages 2-3]": [{"page": 2, "reason": "no_quote"}],
+    "[terms.pdf, page 77]": [{"reason": "no_quote"}],
+    "[terms.pdf]": [{"reason": "no_quote"}],
+    f'[terms.pdf, page 3: "{PENALTY}"; page 1: "thirty days"]': [{"page": 3}, {"page": 5}],
+    '[other.pdf, page 2: "Anything"]': [{"reason": "no_file"}],
+    "[1] [x] [setup.py] [terms] [terms.pdf](https://example.com)": [],
+    f'`[terms.pdf: "{PENALTY}"]` and ``a ` [terms.pdf]``': [],
+    f'```json\n["terms.pdf"]\n\n[terms.pdf: "{PENALTY}"]\n```': [],
+    "- A list\n\n  ~~~\n  [terms.pdf]\n  ~~~": [],
+    "Code:\n\n    [terms.pdf]": [],
+    "- A list\n    - inside it, a ` and a [ and [terms.pdf, page 1]": [{"page": 1, "reason": "no_quote"}],
+}
+
+
+def test_the_forms_that_models_write(cite, terms):
+    answer = cite("\n\n".join(FORMS), terms)
+    assert places(answer) == [place for found in FORMS.values() for place in found]
+
+
+def test_names_with_commas_and_brackets_and_names_that_repeat(cite, alice):
+    name = "Report, final [v2].txt"
+    ids = [alice.upload(text, name) for text in (b"First words", b"One\nSecond words")]
+    answer = cite(f'[{name}: "first words"] [Report, final [v2] (2).txt, line 9: "second words"]', *ids)
+    assert [(each["mediaId"], each["line"]) for each in answer["citations"]] == [(ids[0], 1), (ids[1], 2)]
+
+
+def test_lines_rows_sheets_and_slides(cite, alice):
+    book = drawn_office.excel(
+        {"Income": [["Item", "Sum"], ["Rent", 5]], "Costs": [["Item", "Sum"], ["Ink", 7]]}
+    )
+    files = {
+        "a.log": log(9000, {7000: "ERROR the disk is full", 8000: "ERROR the disk is full"}),
+        "a.csv": orders(50),
+        "a.xlsx": book,
+        "a.pptx": drawn_office.saved(drawn_office.deck("Welcome", "Sales doubled")),
+    }
+    answer = cite(
+        '[a.log, line 3: "the disk is full"] [a.log, lines 7,990-8,010: "the disk is full"] '
+        '[a.csv: "Town6 | 41.25"] [a.xlsx, sheet Costs] [a.pptx, slide 1: "Sales doubled"] [a.xlsx: "Ink 7"]',
+        *(alice.upload(data, name) for name, data in files.items()),
+    )
+    *found, cell = places(answer)
+    assert found == [
+        {"line": 7000},
+        {"line": 8000},
+        {"line": 43},
+        {"page": 2, "reason": "no_quote"},
+        {"page": 2},
+    ]
+    assert (cell["page"], cell.keys()) == (2, {"page", "line"})
+
+
+def extracted(host, alice, *parts):
+    host.attachments(EXTRACTORS={"text/plain": lambda *file, **options: Parsed(list(parts))})
+    return alice.upload(b"Read by the host", "a.txt")
+
+
+def test_a_printed_page_number_and_a_quote_across_two_pages(cite, host, alice):
+    texts = {
+        "i": "Foreword",
+        "ii": "Contents",
+        "1": "Rent is due and",
+        "2": "payable monthly",
+        "3": "Foreword",
+    }
+    pages = [
+        Part([Paragraph(text)], "page", number, printed=printed)
+        for number, (printed, text) in enumerate(texts.items(), 1)
+    ]
+    answer = cite(
+        '[a.txt, page 3: "Foreword"] [a.txt, page ii] [a.txt, printed page 2] [a.txt, page 4, printed 2] '
+        '[a.txt, page 1: "due and payable"]',
+        extracted(host, alice, *pages),
+    )
+    assert [each["page"] for each in answer["citations"]] == [5, 2, 4, 4, 3]
+
+
+def test_a_moment_of_a_recording(cite, host, alice):
+    said = {0: "[0:00] Hello", 135: "[2:15] We pay in", 3700: "[1:01:40] March. Hello"}
+    media_id = extracted(host, alice, Part([Paragraph(text, seconds=at) for at, text in said.items()]))
+    answer = cite('[a.txt, 0:10: "pay in March"] [a.txt, 1:01:45: "Hello"] [a.txt, at 2:20]', media_id)
+    assert places(answer) == [{"seconds": 135}, {"seconds": 3700}, {"seconds": 140, "reason": "no_quote"}]
+    passage = alice.get(f"threads/{cite.turn.thread_id}/files/{media_id}?seconds=140").json()
+    assert (passage["seconds"], "We pay in" in passage["text"]) == (135, True)
+
+
+def test_pictures_are_checked_by_ocr_where_there_is_some(cite, host, alice):
+    text = '[a.png: "Total 12.50"] [a.pdf, page 1: "Total 12.50"]'
+
+    def files():
+        return alice.upload(drawn.word_image("TOTAL"), "a.png"), alice.upload(
+            scans.pdf(scans.page()), "a.pdf"
+        )
+
+    assert [each["reason"] for each in cite(text, *files())["citations"]] == ["no_text", "no_text"]
+    host.attachments(OCR=lambda image: "Total 12.50")
+    assert [each["verified"] for each in cite(text, *files())["citations"]] == [True, True]
+
+
+def test_hundreds_of_citations_read_a_file_once_and_the_rest_stay_text(cite, alice, monkeypatch):
+    monkeypatch.setattr(stream, "MAX_CITATIONS", 300)
+    folded, letters = [], quotes.letters
+    monkeypatch.setattr(quotes, "letters", lambda text: folded.append(len(text)) or letters(text))
+    data = log(30_000)
+    written = " ".join(f'[a.log: "request {n} was refused"]' for n in range(310))
+    answer = cite(written, alice.upload(data, "a.log"))
+    assert [each["reason"] for each in answer["citations"]] == ["not_found"] * 300
+    assert sum(folded) < 2 * len(data)
+
+
+@pytest.mark.parametrize("limit", [(checker, "CHECK_SECONDS", -1), (quotes, "MAX_SCANNED_BYTES", 1000)])
+def test_what_was_not_looked_through_is_not_called_absent(limit, cite, alice, monkeypatch):
+    monkeypatch.setattr(*limit)
+    answer = cite('[a.log: "request 8999 served"]', alice.upload(log(9000), "a.log"))
+    assert places(answer) == [{"reason": "unchecked"}]
+
+
+def test_the_html_keeps_a_quote_out_of_markdown_and_tags(cite, alice):
+    text = (
+        '| Part | Source |\n| --- | --- |\n| Bolts | [a.md: "*nuts* | 12 | <b>5"] |\n\n'
+        '![[a.md]](https://example.com "[a.md, line 1]") {\ufdd26}'
+    )
+    answer = cite(text, alice.upload(TEXT.encode(), "a.md"))
+    end = answer["citations"][0]["end"]
+    assert f'<td><cite data-end="{end}">[a.md: "*nuts* | 12 | &lt;b&gt;5"]</cite></td>' in answer["html"]
+    assert answer["html"].count("<cite") == 1
