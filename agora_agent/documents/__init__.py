@@ -15,7 +15,7 @@ from agora_agent.documents.contents import (
 )
 from agora_agent.documents.detect import is_detectable, refuse_declared
 from agora_agent.documents.document import Document, Store
-from agora_agent.documents.excerpts import Excerpt, Reading
+from agora_agent.documents.excerpts import Excerpt, ReadResult
 from agora_agent.documents.formats import PDF, extension_for, is_raster, is_text, normalize_type
 from agora_agent.documents.jobs import check_file, crop, draw_pages, extract, on_disk, prepare_image
 from agora_agent.documents.local import extraction_of
@@ -70,7 +70,7 @@ __all__ = [
     "Part",
     "Picture",
     "QueryError",
-    "Reading",
+    "ReadResult",
     "Region",
     "Section",
     "Store",

@@ -1,8 +1,9 @@
 """What is stored about a file's text: its size, its parts and where each lies. Offsets count bytes."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 from agora_agent.documents.values import Made, Scan
@@ -171,18 +172,14 @@ class Contents:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Contents":
-        rebuilt: dict[str, Any] = {
-            "sections": tuple(Section(**each) for each in stored["sections"]),
-            "headings": tuple(OutlineEntry(**each) for each in stored["headings"]),
-            "figures": tuple(Figure(**each) for each in stored["figures"]),
-            "omissions": tuple(Omission(**o | {"numbers": tuple(o["numbers"])}) for o in stored["omissions"]),
-            "tables": tuple(stored["tables"]),
-            "table_spans": tuple(TableSpan(**each) for each in stored.get("table_spans", ())),
-            "line_marks": tuple(stored.get("line_marks", (1,))),
-            "times": tuple(map(tuple, stored.get("times", ()))),
-            "unread_scans": tuple(stored.get("unread_scans", ())),
-        }
-        return cls(**{**stored, **rebuilt})
+        return _validator()(stored)
+
+
+@cache
+def _validator() -> Callable[[object], Contents]:
+    from pydantic import TypeAdapter  # A worker has no need of it.
+
+    return TypeAdapter(Contents).validate_python
 
 
 @dataclass(frozen=True)

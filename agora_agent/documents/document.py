@@ -12,7 +12,7 @@ from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents import jobs, queries
 from agora_agent.documents.boxes import boxes_of
 from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section, Warning, warnings_of
-from agora_agent.documents.excerpts import Excerpt, Reading, read_lines, read_pages
+from agora_agent.documents.excerpts import Excerpt, ReadResult, read_lines, read_pages
 from agora_agent.documents.fitting import Count
 from agora_agent.documents.formats import PDF
 from agora_agent.documents.indexing import INDEX_VERSION, PASSAGES_SHARD, read_index, shards_of, write_index
@@ -124,7 +124,7 @@ class Document:
 
     def read_within(
         self, pages: str | int | None, lines: str | int | None, limit: int, count: Count
-    ) -> Reading:
+    ) -> ReadResult:
         """As much of `read` as `limit` tokens hold."""
         if pages and lines:
             raise AgentError("invalid_request", "Give pages or lines, not both.")

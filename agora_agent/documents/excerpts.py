@@ -70,7 +70,7 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadResult:
     """As much of a document as fits."""
 
     text: str
@@ -95,7 +95,7 @@ def pages_named(document: "Document", asked: str) -> list[Section]:
     return [page for page in pages if page.number in chosen]
 
 
-def read_pages(document: "Document", asked: str, limit: int, count: Count) -> Reading:
+def read_pages(document: "Document", asked: str, limit: int, count: Count) -> ReadResult:
     contents = document.contents
     wanted = pages_named(document, asked)
     texts: list[str] = []
@@ -121,10 +121,10 @@ def read_pages(document: "Document", asked: str, limit: int, count: Count) -> Re
     ][:1]
     heading = f"{page_list(shown, contents.unit).capitalize()} of {contents.pages[-1].number}:"
     spans = [span_of(text, page.start) for page, text in zip(wanted, texts, strict=False)]
-    return Reading("\n\n".join(text.strip() for text in texts), spans, heading, tuple(notes))
+    return ReadResult("\n\n".join(text.strip() for text in texts), spans, heading, tuple(notes))
 
 
-def read_lines(document: "Document", asked: str, limit: int, count: Count) -> Reading:
+def read_lines(document: "Document", asked: str, limit: int, count: Count) -> ReadResult:
     total = document.contents.lines
     first, skipped, last = _parse(_THOUSANDS.sub("", asked), total, "line")
     end = document.line_start(last + 1)
@@ -133,7 +133,7 @@ def read_lines(document: "Document", asked: str, limit: int, count: Count) -> Re
     shown = text.removesuffix("\n")
     through, stop = first + shown.count("\n"), start + len(text.encode())
     notes = (f'Cut short. To read on, use lines="{_position(document, stop)}-{last}".',) if stop < end else ()
-    return Reading(shown, [(start, stop)], f"Lines {first}-{through} of {total}:", notes)
+    return ReadResult(shown, [(start, stop)], f"Lines {first}-{through} of {total}:", notes)
 
 
 def _page_numbers(asked: str, pages: list[Section]) -> Sequence[int]:

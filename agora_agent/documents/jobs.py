@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 from agora_agent.documents import detect, extraction, formats, readers
 from agora_agent.documents.blocks import Source
@@ -96,8 +96,7 @@ def extract(
 
 def draw_pages(path: Path, content_type: str, numbers: Sequence[int], *, owner: str = "") -> list[Drawn]:
     """Pages of a PDF or TIFF, or slices of a tall image, counted from 1."""
-    seconds = _DRAW_SECONDS + _DRAW_SECONDS_PER_PAGE * len(numbers)
-    return in_worker(_draw, _drawable(path, content_type), list(numbers), owner=owner, seconds=seconds)
+    return list(_on_pages("draw", path, content_type, list(numbers), count=len(numbers), owner=owner))
 
 
 def crop(path: Path, content_type: str, region: Region, *, page: int | None = None, owner: str = "") -> Drawn:
@@ -108,13 +107,12 @@ def crop(path: Path, content_type: str, region: Region, *, page: int | None = No
             "invalid_request",
             "A region is left, top, right and bottom as fractions from 0 to 1, such as 0, 0, 0.5, 0.5.",
         )
-    seconds = _DRAW_SECONDS + _DRAW_SECONDS_PER_PAGE
-    return in_worker(_crop, _drawable(path, content_type), region, page, owner=owner, seconds=seconds)
+    return cast(Drawn, _on_pages("crop", path, content_type, region, page, owner=owner))
 
 
 def words_on(path: Path, page: int, *, owner: str = "") -> Recognition:
     """Those of a PDF's page, each with its box."""
-    return in_worker(_words, _drawable(path, formats.PDF), page, owner=owner, seconds=_DRAW_SECONDS)
+    return cast(Recognition, _on_pages("placed_words", path, formats.PDF, page, owner=owner))
 
 
 def prepare_image(
@@ -139,35 +137,23 @@ def _source(path: Path, content_type: str, folder: Path, name: str = "", languag
     return Source(path.resolve(), formats.normalize_type(content_type), folder.resolve(), name, language)
 
 
-def _drawable(path: Path, content_type: str) -> Source:
-    source = _source(path, content_type, path.parent)
+def _on_pages(function: str, path: Path, kind: str, *arguments: object, count: int = 1, owner: str) -> Any:
+    source = _source(path, kind, path.parent)
     if not readers.can_draw(source.content_type):
-        kind = kind_of(source.content_type)
-        raise AgentError("invalid_request", f"Only PDFs and images can be drawn, and not this {kind}.")
-    return source
+        raise AgentError(
+            "invalid_request", f"Only PDFs and images can be drawn, and not this {kind_of(kind)}."
+        )
+    seconds = _DRAW_SECONDS + _DRAW_SECONDS_PER_PAGE * count
+    return in_worker(_ask_reader, function, source, *arguments, owner=owner, seconds=seconds)
 
 
 def _megabytes(path: Path) -> float:
     return path.stat().st_size / 1_000_000
 
 
-def _draw(source: Source, numbers: list[int]) -> list[Drawn]:
+def _ask_reader(function: str, source: Source, *arguments: object) -> Any:
     with readers.parsing(source):
-        drawn: list[Drawn] = readers.reader_of(source.content_type).draw(source, numbers)
-        return drawn
-
-
-def _crop(source: Source, region: Region, page: int | None) -> Drawn:
-    with readers.parsing(source):
-        drawn: Drawn = readers.reader_of(source.content_type).crop(source, region, page)
-        return drawn
-
-
-def _words(source: Source, page: int) -> Recognition:
-    from agora_agent.documents.readers import pdf
-
-    with readers.parsing(source):
-        return pdf.placed_words(source, page)
+        return getattr(readers.reader_of(source.content_type), function)(source, *arguments)
 
 
 def _prepare(claimed: Source, accepts: set[str] | None, max_side: int, max_bytes: int) -> Copy | None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from agora_agent.documents.contents import Contents
-from agora_agent.documents.excerpts import Reading, span_of
+from agora_agent.documents.excerpts import ReadResult, span_of
 from agora_agent.documents.fitting import BYTES_PER_TOKEN, Count, cut_to_tokens, end_within_tokens
 from agora_agent.documents.tables import Table, describe
 
@@ -40,7 +40,7 @@ def table_facts(contents: Contents, limit: int, count: Count) -> str:
     return cut_to_tokens(describe(tables_of(contents), max_chars=limit * _CHARS_PER_TOKEN), limit, count)
 
 
-def overview(document: "Document", limit: int, count: Count) -> Reading:
+def overview(document: "Document", limit: int, count: Count) -> ReadResult:
     contents = document.contents
     size = extent(contents)
     lines = "" if "line" in size else f", {contents.lines:,} lines"
@@ -67,7 +67,7 @@ def overview(document: "Document", limit: int, count: Count) -> Reading:
         end and f"It ends, from line {end_line}:\n{end.rstrip()}",
     ]
     spans = [span_of(start, 0), (contents.size - len(end.encode()), contents.size)]
-    return Reading("\n\n".join(filter(None, blocks)), spans)
+    return ReadResult("\n\n".join(filter(None, blocks)), spans)
 
 
 def outline_of(contents: Contents, limit: int, count: Count) -> str:

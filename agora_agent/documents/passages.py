@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from agora_agent.documents.contents import Contents, Section
 from agora_agent.documents.document import Document
-from agora_agent.documents.excerpts import Excerpt, Reading
+from agora_agent.documents.excerpts import Excerpt, ReadResult
 from agora_agent.documents.fitting import BYTES_PER_TOKEN, Count, cut_to_tokens
 from agora_agent.documents.queries import sums_for
 
@@ -80,13 +80,13 @@ class Selection:
             own.start <= excerpt.start and excerpt.end <= own.end for own in self._of(excerpt.document)
         )
 
-    def readings(self) -> dict[Document, Reading]:
+    def readings(self) -> dict[Document, ReadResult]:
         """The file with the best part comes first. Each one's parts are in its own order."""
         readings = {}
         for document in dict.fromkeys(each.document for each in self.chosen):
             own = sorted(self._of(document), key=lambda each: each.start)
             text = "\n\n".join(self.chosen[each] for each in own)
-            readings[document] = Reading(text, [(each.start, each.end) for each in own])
+            readings[document] = ReadResult(text, [(each.start, each.end) for each in own])
         return readings
 
     def _of(self, document: Document) -> list[Excerpt]:
@@ -161,7 +161,7 @@ def passages_for(
     *,
     unshown: Sequence[Document],
     nearly_whole: Sequence[Document],
-) -> dict[Document, Reading]:
+) -> dict[Document, ReadResult]:
     """For a model that calls no tools. `searches` are those that it wrote.
 
     `questions` are this one and the one before, which "and its date?" leans on. Of the `unshown` documents
@@ -202,8 +202,8 @@ def passages_for(
     selection.add(from_each(lambda each: _stretches(each) if each in nearly_whole else ()))
     readings = selection.readings()
     for document in filter(sums.get, sums):
-        rest = readings.get(document, Reading("", ()))
-        readings[document] = Reading(f"{sums[document]}\n\n{rest.text}".strip(), rest.spans)
+        rest = readings.get(document, ReadResult("", ()))
+        readings[document] = ReadResult(f"{sums[document]}\n\n{rest.text}".strip(), rest.spans)
     return readings
 
 

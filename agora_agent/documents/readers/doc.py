@@ -9,7 +9,7 @@ from functools import partial
 
 import olefile
 
-from agora_agent.documents.blocks import Parsed, Part, Source, stand_in
+from agora_agent.documents.blocks import Parsed, Source, stand_in
 from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.asides import is_signal
 from agora_agent.documents.readers.office.conversion import convert, rewrite
@@ -55,11 +55,12 @@ def read(source: Source) -> Parsed:
         *asides.paragraphs(*unplaced, *(asides.aside(f"Text boxes: {words}") for words in file.boxes())),
         *asides.paragraphs(*asides.margins(each for each in margins if each[0].startswith("Footer"))),
     ]
-    omissions = asides.left_out(len(objects), "embedded object", "save the document as .docx to have it read")
+    fix = "save the document as .docx to have it read"
     coloured = sum(is_signal(colour_of(fill, "")) for fill in file.empty_cells)
-    omissions += asides.left_out(coloured, "cell colour", "save the document as .docx to have it read")
-    omissions += [asides.ARROWS] * file.has_arrows
-    return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(blocks))
+    lost = asides.left_out(len(objects), "embedded object", fix) + asides.left_out(
+        coloured, "cell colour", fix
+    )
+    return fields.document(blocks, pictures, *lost, has_arrows=file.has_arrows)
 
 
 def _table_name(source: Source, header: bytes) -> str:

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 from lxml import etree
 
-from agora_agent.documents.blocks import Parsed, Part, Picture, Source
+from agora_agent.documents.blocks import Parsed, Picture, Source
 from agora_agent.documents.readers.office import asides, fields, ooxml
 from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.colours import WHITE, Look, rgb_of
@@ -58,8 +58,7 @@ def read(source: Source) -> Parsed:
         unplaced = [asides.comment(*each) for each in reader.comments.values()]
         header, footer = reader.margins("header"), reader.margins("footer")
         blocks = [*asides.paragraphs(*header), *body, *asides.paragraphs(*unplaced, *footer)]
-        document = Parsed([Part([*blocks], pictures=reader.pictures)], fields.unread_in(blocks))
-        document.omissions += [asides.ARROWS] * reader.has_arrows
+        document = fields.document(blocks, reader.pictures, has_arrows=reader.has_arrows)
         return ooxml.add_attachments(document, source, package, [reader.main, *reader.notes])
 
 

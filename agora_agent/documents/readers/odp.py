@@ -22,6 +22,7 @@ from agora_agent.documents.readers.office.package import (
 )
 from agora_agent.documents.readers.office.shapes import (
     BLOCK_ARROWS,
+    DIAGONAL,
     EVERYWHERE,
     Box,
     Line,
@@ -124,20 +125,16 @@ def _shape(element: Element, styles: Styles) -> Shape:
     shape.is_hidden = attribute(element, "display") in ("none", "printer")
     if name_of(element) in ("line", "connector"):
         x1, y1, x2, y2 = _lengths(element, "x1", "y1", "x2", "y2")
-        settings, glued = (
-            styles.of(element),
-            (attribute(element, "start-shape"), attribute(element, "end-shape")),
-        )
+        glued = attribute(element, "start-shape"), attribute(element, "end-shape")
         shape.box = Box(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
-        heads = bool(settings.get("marker-start")), bool(settings.get("marker-end"))
-        shape.line = Line((complex(x1, y1), complex(x2, y2)), heads, glued)
+        shape.line = Line((complex(x1, y1), complex(x2, y2)), styles.heads(element), glued)
     elif attribute(element, "width"):
         shape.fill = "" if element.find(DRAW + "image") is not None else styles.fill(element)
-        shape.box, shape.line = _place(element, styles.of(element))
+        shape.box, shape.line = _place(element, styles.heads(element), shape.fill)
     return shape
 
 
-def _place(element: Element, settings: dict[str, str]) -> tuple[Box, Line | None]:
+def _place(element: Element, heads: tuple[bool, bool], fill: str | None) -> tuple[Box, Line | None]:
     """A shape that is turned is turned about its corner, which is then moved."""
     x, y, width, height = _lengths(element, "x", "y", "width", "height")
     transform = attribute(element, "transform")
@@ -151,9 +148,8 @@ def _place(element: Element, settings: dict[str, str]) -> tuple[Box, Line | None
     across, down = (attribute(geometry, f"mirror-{axis}") == "true" for axis in ("horizontal", "vertical"))
     if arrow := _ARROW.fullmatch(attribute(geometry, "type")):
         return box, Line(box.ends(BLOCK_ARROWS[arrow[1]], (across, down), math.degrees(angle)))
-    heads = bool(settings.get("marker-start")), bool(settings.get("marker-end"))
-    is_line = any(heads) and settings.get("fill") == "none" and name_of(element) != "frame"
-    return box, Line(box.ends(1 + 1j, (across, down), math.degrees(angle)), heads) if is_line else None
+    is_line = any(heads) and fill is None and name_of(element) != "frame"
+    return box, Line(box.ends(DIAGONAL, (across, down), math.degrees(angle)), heads) if is_line else None
 
 
 def _lengths(element: Element | None, *names: str) -> list[float]:

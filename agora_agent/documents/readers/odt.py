@@ -2,8 +2,8 @@
 
 from lxml import etree
 
-from agora_agent.documents.blocks import Parsed, Part, Picture, Source
-from agora_agent.documents.readers.office import asides, odf
+from agora_agent.documents.blocks import Parsed, Picture, Source
+from agora_agent.documents.readers.office import asides, fields, odf
 from agora_agent.documents.readers.office.colours import WHITE, Look, rgb_of
 from agora_agent.documents.readers.office.conversion import Held, convert
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
@@ -30,7 +30,7 @@ def read(source: Source) -> Parsed:
             Styles(package),
             root.iter(DRAW + "line", DRAW + "connector", DRAW + "enhanced-geometry"),
         )
-        has_arrows = any(_is_arrow(each, styles) for each in lines)
+        has_arrows = any(any(styles.heads(e)) or "arrow" in attribute(e, "type").lower() for e in lines)
         _mark_styles(package, styles)
         _mark_changes(root)
         for field, answer in odf.form_answers(root):
@@ -49,13 +49,8 @@ def read(source: Source) -> Parsed:
         _bring_into_the_text(root)
         body, _ = convert(package.repacked(), "odt", held)
         header, footer = (asides.paragraphs(*odf.margins(package, kind)) for kind in ("header", "footer"))
-    omissions = asides.left_out(unread, *odf.UNREAD) + [asides.ARROWS] * has_arrows
-    return Parsed([Part([*header, *body, *footer], pictures=pictures)], omissions)
-
-
-def _is_arrow(element: Element, styles: Styles) -> bool:
-    heads = (styles.of(element).get(f"marker-{end}") for end in ("start", "end"))
-    return any(heads) or attribute(element, "type").lower().endswith("arrow")
+    lost = asides.left_out(unread, *odf.UNREAD)
+    return fields.document([*header, *body, *footer], pictures, *lost, has_arrows=has_arrows)
 
 
 def _mark_styles(package: Package, styles: Styles) -> None:

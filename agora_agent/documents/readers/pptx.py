@@ -85,12 +85,10 @@ def _prepare(
 
 def _text_shape(root: Element, text: str) -> Element:
     slide = etree.QName(root).namespace or ""
-    drawing = slide.replace("presentationml", "drawingml")
     shape = root.makeelement(f"{{{slide}}}sp")
-    inner = etree.SubElement(shape, f"{{{slide}}}txBody")
-    for name in ("p", "r", "t"):
-        inner = etree.SubElement(inner, f"{{{drawing}}}{name}")
-    inner.text = text
+    body = etree.SubElement(shape, f"{{{slide}}}txBody")
+    etree.SubElement(body, f"{{{slide.replace('presentationml', 'drawingml')}}}p")
+    write_into(shape, text)
     return shape
 
 
@@ -104,11 +102,10 @@ def _mark_text(root: Element) -> None:
         write_into(
             paragraph, tick_in(bullet.get("char", ""), attribute(settings.find("{*}buFont"), "typeface"))
         )
-    for properties in root.iterfind(".//{*}rPr[@baseline]"):
-        words, shift = properties.getnext(), properties.get("baseline", "0")
-        if words is not None and words.text and words.text not in asides.ORDINALS and shift.strip("0%"):
-            mark = asides.LOWERED if shift.startswith("-") else asides.RAISED
-            words.text = mark.start + words.text + mark.end
+    for run in root.iterfind(".//{*}rPr[@baseline]"):
+        shift = run.get("baseline", "").strip("0%")
+        for words in run.itersiblings("{*}t") if shift else ():
+            words.text = (asides.LOWERED if shift.startswith("-") else asides.RAISED).around(words.text)
 
 
 def _placeholders(root: Element, *roles: str) -> list[Element]:
@@ -122,11 +119,9 @@ def _notes(package: Package, part: str, design: Design) -> list[str]:
     for run in root.iterfind(".//{*}r/{*}rPr"):
         link = next((package.links(part).get(link_id(each)) for each in run.iter("{*}hlinkClick")), None)
         for words in run.itersiblings("{*}t"):
-            if run.get("strike", "noStrike") != "noStrike" and (bare := (words.text or "").strip()):
-                words.text = (words.text or "").replace(bare, bare.join(asides.STRUCK))
-            words.text = (words.text or "") + asides.address_after(
-                words.text or "", link.address if link else ""
-            )
+            said = words.text or ""
+            said = said if run.get("strike", "noStrike") == "noStrike" else asides.STRUCK.around(said)
+            words.text = said + asides.address_after(said, link.address if link else "")
     for shape in _placeholders(root, "sldNum", "dt", "hdr", "ftr"):
         shape.clear()
     text = "\n".join(filter(None, map(ooxml.text_of, root.iter("{*}p"))))

@@ -7,7 +7,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.colours import WHITE, Look, fill_mark, rgb_of
@@ -72,11 +72,8 @@ def read_rtf(data: bytes) -> Parsed:
     body, *margins, notes = split(converted)
     found = zip(rewriter.labels, map(text_in, margins), strict=True)
     blocks = [*body, *notes, *asides.paragraphs(*asides.margins(found))]
-    omissions = asides.left_out(
-        data.count(b"\\objdata"), "embedded object", "only its picture or text is read"
-    )
-    omissions += [asides.ARROWS] * bool(_ARROW.search(data))
-    return Parsed([Part([*blocks], pictures=pictures)], omissions + fields.unread_in(blocks))
+    lost = asides.left_out(data.count(b"\\objdata"), "embedded object", "only its picture or text is read")
+    return fields.document(blocks, pictures, *lost, has_arrows=bool(_ARROW.search(data)))
 
 
 @lru_cache(maxsize=256)

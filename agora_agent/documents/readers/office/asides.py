@@ -28,6 +28,12 @@ class Mark(NamedTuple):
     start: str
     end: str
 
+    def around(self, text: str | None, blank: str | None = None) -> str:
+        """Spaces stay outside it, and so does an ordinal's ending, which is raised only for its looks."""
+        bare = (text := text or "").strip(blank)
+        is_marked = bare and not (self == RAISED and bare in ORDINALS)
+        return text.replace(bare, self.start + bare + self.end, 1) if is_marked else text
+
 
 def labelled(label: str, author: str | None = None) -> Mark:
     author = " ".join((author or "").split())
@@ -49,7 +55,6 @@ TINTED = re.compile(
     rf"{TINT}([a-z, ]+){TINT}((?>.*?{END_OF_TINT})(?: *{TINT}\1{TINT}(?>.*?{END_OF_TINT}))*)", re.DOTALL
 )
 _TINT_SIGNS = re.compile(f"{TINT}[a-z, ]+{TINT}|{END_OF_TINT}")
-ARROWS = Omission("Its arrows between shapes were left out: save the document as a PDF to have them seen.")
 
 
 def tint(label: str) -> Mark:

@@ -42,9 +42,7 @@ class Look(NamedTuple):
         return ", ".join(filter(None, [marker and f"highlighted {marker}", "" if is_plain else ink]))
 
     def marked(self, text: str | None) -> str:
-        if not (text and (label := self.label()) and (bare := text.strip(_BLANK))):
-            return text or ""
-        return text.replace(bare, bare.join(tint(label)), 1)
+        return tint(label).around(text, _BLANK) if (label := self.label()) else text or ""
 
 
 def mark_tree(root: Element, look: Look, look_of: Callable[[Element, Look], Look]) -> None:

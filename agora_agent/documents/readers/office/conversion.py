@@ -17,7 +17,7 @@ from agora_agent.documents.blocks import (
     stand_in,
     with_brackets,
 )
-from agora_agent.documents.readers.office.asides import END_OF_TINT, TINT, too_complex, untinted
+from agora_agent.documents.readers.office.asides import END_OF_TINT, TINT, Mark, too_complex, untinted
 
 # Parts a text, such as a presentation into its slides.
 BOUNDARY = stand_in(5)
@@ -221,9 +221,7 @@ class _Converter:
             text = "".join([self._piece(inline, plain) for inline in run])
             text = _SPACED_TINT.sub(r"\2\1\4\3", text) if TINT in text else text
             signs = "~~" * signs.startswith("~~") if plain else signs
-            if signs and (bare := text.strip()):
-                text = text.replace(bare, signs + bare + signs[::-1], 1)
-            pieces.append(text)
+            pieces.append(Mark(signs, signs[::-1]).around(text) if signs else text)
         return "".join(pieces)
 
     def _piece(self, inline: anydoc.Inline, plain: bool) -> str:

@@ -133,8 +133,7 @@ def spell_emphasis(root: Element, links: Mapping[str, Link]) -> None:
     """Strike-through and links, for text that does not go through anydoc."""
     for setting in root.iter("{*}strike", "{*}dstrike"):
         for words in next(setting.iterancestors()).itersiblings("{*}t"):
-            if attribute(setting, "val") not in OFF and (bare := (words.text or "").strip()):
-                words.text = (words.text or "").replace(bare, bare.join(asides.STRUCK))
+            words.text = words.text if attribute(setting, "val") in OFF else asides.STRUCK.around(words.text)
     for each in list(root.iter("{*}hyperlink", "{*}instrText")):
         link, field = links.get(link_id(each)), _LINK_FIELD.match(each.text or "")
         paragraph = next(each.iterancestors("{*}p"), root)

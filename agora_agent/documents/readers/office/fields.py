@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from agora_agent.documents.blocks import Block
+from agora_agent.documents.blocks import Block, Parsed, Part, Picture
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office.asides import aside, left_out
 from agora_agent.documents.readers.office.conversion import count_in
@@ -40,7 +40,10 @@ def result_of(code: str) -> str:
     return f"{guided[2]}({guided[1]})" if guided else _UNREAD_FORMULA
 
 
-def unread_in(blocks: Sequence[Block]) -> list[Omission]:
+def document(blocks: list[Block], pictures: list[Picture], *lost: Omission, has_arrows: bool) -> Parsed:
+    """A text document, with the fields and arrows that could not be read."""
     formulas, controls = (count_in(blocks, each) for each in (_UNREAD_FORMULA, UNREAD_CONTROL))
     reason = "save the document as a PDF to have it seen"
-    return left_out(formulas, "formula", reason) + left_out(controls, "form control", reason)
+    omissions = [*lost, *left_out(formulas, "formula", reason), *left_out(controls, "form control", reason)]
+    omissions += [Omission(f"Its arrows between shapes were left out: {reason}.")] * has_arrows
+    return Parsed([Part([*blocks], pictures=pictures)], omissions)

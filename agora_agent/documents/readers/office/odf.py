@@ -131,5 +131,4 @@ def _cells(table: Element) -> list[list[str]]:
         while cells and not cells[-1]:
             cells.pop()
         rows += [cells] * bool(cells)
-    width = max(map(len, rows), default=0)
-    return [row + [""] * (width - len(row)) for row in rows]
+    return rows

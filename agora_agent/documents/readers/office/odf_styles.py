@@ -67,6 +67,9 @@ class Styles:
         is_plain = kind == "solid" and settings.get("opacity", "100%") == "100%"
         return rgb_of(settings.get("fill-color", "")) if is_plain else ""
 
+    def heads(self, line: Element) -> tuple[bool, bool]:
+        return bool(self.of(line).get("marker-start")), bool(self.of(line).get("marker-end"))
+
     def mark(self, holder: Element, look: Look) -> None:
         """Marks symbols, raised text, colours and hidden text."""
         for span in holder.iter(TEXT + "span", TEXT + "p"):

@@ -4,7 +4,7 @@ import posixpath
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
 from lxml import etree
@@ -19,6 +19,7 @@ _MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".emf", ".wm
 MAX_XML_BYTES = 100 * 1024 * 1024
 BATCH_BYTES = 2 * 1024 * 1024
 _XML = (".xml", ".rels", ".rdf", "mimetype")
+_PARSING: dict[str, Any] = {"resolve_entities": False, "remove_comments": True, "remove_pis": True}
 
 
 class Link(NamedTuple):
@@ -37,7 +38,7 @@ class Package:
         self._trees: dict[str, Element] = {}
         self._pictures: dict[str, Picture] = {}
         self._links: dict[str, dict[str, Link]] = {}
-        self._parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+        self._parser: etree.XMLParser = etree.XMLParser(**_PARSING)
 
     def __contains__(self, part: str) -> bool:
         return part.lower() in self._names
@@ -62,9 +63,7 @@ class Package:
 
     def batches(self, part: str, holder: str) -> Iterator[Element]:
         """The part as several trees, each with the next few megabytes of its `holder`'s children."""
-        parser = etree.XMLPullParser(
-            ("start",), tag="{*}" + holder, resolve_entities=False, remove_comments=True, remove_pis=True
-        )
+        parser = etree.XMLPullParser(("start",), tag="{*}" + holder, **_PARSING)
         parent = None
         with self.open(part) as file:
             while data := file.read(BATCH_BYTES):
@@ -84,8 +83,7 @@ class Package:
     def stream(self, part: str, *tags: str) -> Iterator[Element]:
         """Each element with one of these names, whole, and then forgotten."""
         with self.open(part) as file:
-            wanted = [f"{{*}}{tag}" for tag in tags]
-            for _, element in etree.iterparse(file, tag=wanted, resolve_entities=False, remove_comments=True):
+            for _, element in etree.iterparse(file, tag=[f"{{*}}{tag}" for tag in tags], **_PARSING):
                 yield element
                 element.clear()
 
@@ -129,9 +127,6 @@ class Package:
             self._pictures[part] = Picture(self.read(part), label)
         found.append(self._pictures[part])
         return aside(self._pictures[part].label)
-
-    def named(self, *endings: str) -> list[str]:
-        return [part for part in self._names if part.endswith(endings)]
 
     def rewritten(self, change: Callable[[str, bytes], bytes]) -> bytes:
         return zipped({name: change(name, self.read(part)) for part, name in self._names.items()})

@@ -41,8 +41,8 @@ class Text:
             font, for_symbols = (fonts.get(settings.get(bits, -1), "") for bits in (_FONT, _SYMBOL_FONT))
             words = units[2 * start : 2 * (start + count)].decode("utf-16-le", "replace")
             words = in_unicode(private_in_unicode(words, for_symbols), font)
-            if (shift := settings.get(_POSITION)) and (bare := words.strip()) not in ("", *asides.ORDINALS):
-                words = words.replace(bare, bare.join(asides.RAISED if shift < 0x8000 else asides.LOWERED))
+            if shift := settings.get(_POSITION):
+                words = (asides.RAISED if shift < 0x8000 else asides.LOWERED).around(words)
             *rgb, index = settings.get(_COLOUR, 0xFF << 24).to_bytes(4, "little")
             ink = bytes(rgb).hex() if index == _NOT_IN_SCHEME else scheme.get(index, "")
             linked = [link for link in self.links if link[1:] and link[1] < start + count and link[2] > start]
