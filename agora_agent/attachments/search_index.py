@@ -21,22 +21,22 @@ MAX_TEXT_BYTES = 2 * 1024 * 1024
 
 
 class StoredIndex(NamedTuple):
-    # Pages of that text that are only a picture.
-    scans: int
     # None for a long text.
     text_id: int | None
+    # Pages of that text that are only a picture.
+    scans: int
     passages: bytes
 
 
 def stored_indexes(media_ids: Iterable[str]) -> dict[str, list[StoredIndex]]:
-    """A file has several where OCR has added to its text."""
+    """A file has several where OCR has added to its text. The fullest has the highest `text_id`."""
     rows = IndexShard.objects.filter(number=PASSAGES_SHARD, version=INDEX_VERSION)
     found = defaultdict(list)
     for ids in in_batches(media_ids):
         for media_id, scans, text_id, data in rows.filter(text__media__in=ids).values_list(
             "text__media", "scans", "text", "data"
         ):
-            found[media_id].append(StoredIndex(scans, text_id, bytes(data)))
+            found[media_id].append(StoredIndex(text_id, scans, bytes(data)))
     return found
 
 
@@ -51,7 +51,7 @@ def index_of(file: Attachment, document: Document, stored: Iterable[StoredIndex]
     """That of its text as it is now, which is made if `stored` lacks it."""
     scans = sum(section.has_no_text for section in document.sections)
     if document.contents.size > MAX_TEXT_BYTES:
-        return StoredIndex(scans, None, document.read_shards([PASSAGES_SHARD])[PASSAGES_SHARD])
+        return StoredIndex(None, scans, document.read_shards([PASSAGES_SHARD])[PASSAGES_SHARD])
     if found := next((index for index in stored if index.text_id == file.text_rendition().pk), None):
         return found
     file.renditions.deadline.check()
@@ -70,7 +70,7 @@ def index_of(file: Attachment, document: Document, stored: Iterable[StoredIndex]
         IndexShard.objects.filter(text=text_id).delete()
         IndexShard.objects.bulk_create(rows)
     release_connections()
-    return StoredIndex(scans, text_id, shards[PASSAGES_SHARD])
+    return StoredIndex(text_id, scans, shards[PASSAGES_SHARD])
 
 
 def index_ahead(file: Attachment) -> None:

@@ -49,7 +49,12 @@ class Excerpt:
     @property
     def header(self) -> str:
         """The header rows of the table that it starts in the middle of, or `""`."""
-        table = self.document.contents.table_at(self.start)
+        contents = self.document.contents
+        if self.start and contents.is_table and len(contents.tables) == 1 and not contents.table_spans:
+            # A CSV file's text is as it was saved, and its header may stand under a title.
+            names = ", ".join(column.name for column in self.document.tables[0].columns)
+            return f"(Columns: {names[:_MAX_HEADER_BYTES]})\n"
+        table = contents.table_at(self.start)
         if table is None or self.start < table.body:
             return ""
         rows = self.document.text_between(table.start, min(table.body, table.start + _MAX_HEADER_BYTES))

@@ -95,10 +95,12 @@ class Selection:
     def _add(self, excerpt: Excerpt, room: int, may_cut: bool) -> None:
         document, own = excerpt.document, self._of(excerpt.document)
         section_at = document.contents.section_at
+        # Joining long parts that only touch would count their tokens again and again.
+        touch = excerpt.end - excerpt.start < _STRETCH_BYTES
         joined = [
             each
             for each in own
-            if each.start <= excerpt.end and excerpt.start <= each.end
+            if each.start < excerpt.end + touch and excerpt.start < each.end + touch
             if section_at(each.start) is section_at(excerpt.start)
         ]
         start, end = min(e.start for e in (excerpt, *joined)), max(e.end for e in (excerpt, *joined))
@@ -199,7 +201,7 @@ def passages_for(
     selection.add(islice(before, 3), may_cut=True)
     selection.add(earlier[:3])
     selection.add_matches(rankings)
-    selection.add(from_each(lambda each: _stretches(each) if each in nearly_whole else ()))
+    selection.add(from_each(lambda each: _stretches(each) if each in nearly_whole else ()), may_cut=True)
     readings = selection.readings()
     for document in filter(sums.get, sums):
         rest = readings.get(document, ReadResult("", ()))

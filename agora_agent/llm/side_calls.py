@@ -73,7 +73,7 @@ def search_prompt(plan: RequestPlan) -> str:
         f"{file.name}\n{outline_of(file.contents, limit // (_MAX_OUTLINES + 1), count)}".strip()
         if file.contents and number < _MAX_OUTLINES
         else file.name
-        for number, file in enumerate(plan.searched[:_MAX_LISTED])
+        for number, file in enumerate(sorted(plan.searched, key=lambda each: not each.contents)[:_MAX_LISTED])
     ]
     parts = [delimited("the files", cut_to_tokens("\n".join(files), limit, count))]
     for label, text in reversed([*zip(("Last message", "Earlier message"), plan.questions, strict=False)]):

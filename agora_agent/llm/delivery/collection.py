@@ -49,7 +49,7 @@ class FileCollection(ExitStack):
             if is_one_of_many and key in files.pending:
                 self._pending.append(file.name)
             elif is_one_of_many and self._stored[key]:
-                self._members[key] = file, min(self._stored[key])
+                self._members[key] = file, max(self._stored[key])
             else:
                 to_open.append(file)
         self._open(to_open)

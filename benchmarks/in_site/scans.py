@@ -1,4 +1,4 @@
-"""What a turn costs the web process in a thread of ten scans. It runs inside a site."""
+"""A thread of ten scans."""
 
 import io
 import time
@@ -13,7 +13,7 @@ _ACTOR = Actor("reader")
 _A4_AT_150_DPI = (1240, 1754)
 
 
-def measure(quick: bool) -> list[float]:
+def cpu_times(quick: bool) -> list[float]:
     """Milliseconds of CPU for each "thanks", on all threads."""
     thread_id = None
     for number in range(10):
