@@ -176,3 +176,16 @@ def test_a_list_of_people_and_a_bank_statement_under_it_keep_their_own_rows():
         ["03 May", "Card payment Harbour Cafe", "12.50", ""],
         ["", "Transfer", "", "100.00"],
     ]
+
+
+def test_a_title_close_above_a_statement_is_no_header_row():
+    assert (
+        rows_of(
+            line(728, "Balance sheet", "Island Ferries Limited"),
+            line(714, "", "December 31,"),
+            line(700, "", "2031", "2030"),
+            line(686, "Boats", "11", "42"),
+            line(672, "Cash", "12", "47"),
+        )[0][0]
+        == ""
+    )

@@ -57,6 +57,9 @@ def table_of(block: list[Line], above: list[Line], rules: Sequence[Rule]) -> Tab
         if head[at - 1][0].baseline - head[at][0].baseline > 2.5 * head[at][0].height
     ]:
         head, above = head[gaps[-1] :], []
+    # So is a line with words at each end, above headings that have none at the left.
+    if len(head) > 2 and len(head[0]) == 2 and head[0][0].right < head[1][0].left:
+        head, above = head[1:], []
     values = [line for line in body if len(line) > 1]
     columns, spanning = _columns(values)
     limit = _MAX_SPANNING_SHARE * sum(map(len, values))
