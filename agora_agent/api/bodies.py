@@ -1,9 +1,11 @@
 """Reads JSON and multipart bodies, and refuses what is malformed or too large."""
 
 import json
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import IO, Any
 
+from django.core.files.uploadedfile import UploadedFile
+from django.core.files.uploadhandler import FileUploadHandler, TemporaryFileUploadHandler
 from django.http import QueryDict
 from django.http.multipartparser import MultiPartParser, MultiPartParserError
 from rest_framework.parsers import BaseParser, DataAndFiles
@@ -11,6 +13,7 @@ from rest_framework.parsers import BaseParser, DataAndFiles
 from agora_agent.attachments.intake import too_large
 from agora_agent.conf import agent_settings
 from agora_agent.documents import clean_name
+from agora_agent.documents.workers.scratch import scratch_folder
 from agora_agent.errors import AgentError
 from agora_agent.schemas.parsing import invalid
 from agora_agent.stores.base import disk_failures
@@ -62,6 +65,36 @@ def json_object(body: Any) -> dict[str, Any]:
     return body
 
 
+class _ScratchFile(UploadedFile):
+    """In a scratch folder, since nothing would remove Django's own temporary file after a `kill -9`."""
+
+    def __init__(self, name: str | None, content_type: str | None) -> None:
+        self._stack = ExitStack()
+        path = self._stack.enter_context(scratch_folder()) / "upload"
+        super().__init__(self._stack.enter_context(path.open("w+b")), name, content_type)
+
+    def close(self) -> None:
+        self._stack.close()
+
+
+class _ScratchHandler(FileUploadHandler):
+    def new_file(self, *args: Any, **kwargs: Any) -> None:
+        super().new_file(*args, **kwargs)
+        self.file = _ScratchFile(self.file_name, self.content_type)
+
+    def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
+        self.file.write(raw_data)
+
+    def file_complete(self, file_size: int) -> UploadedFile:
+        self.file.seek(0)
+        self.file.size = file_size
+        return self.file
+
+    def upload_interrupted(self) -> None:
+        if hasattr(self, "file"):
+            self.file.close()
+
+
 class _NamePreservingParser(MultiPartParser):
     """Django would read "Q&notes" as "Q¬es", and drop the spaces and joiners of many scripts.
 
@@ -69,7 +102,10 @@ class _NamePreservingParser(MultiPartParser):
     """
 
     def __init__(self, request: Any, stream: Any) -> None:
-        self.handlers = request.upload_handlers
+        self.handlers = [
+            _ScratchHandler(each.request) if type(each) is TemporaryFileUploadHandler else each
+            for each in request.upload_handlers
+        ]
         super().__init__(request.META, stream, self.handlers, "utf-8")
 
     def parse(self) -> Any:

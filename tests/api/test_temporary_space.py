@@ -4,6 +4,7 @@ import errno
 import tempfile
 import tracemalloc
 
+import httpx
 import pytest
 from django.core.files import uploadedfile
 
@@ -13,6 +14,7 @@ from agora_agent.errors import AgentError
 from agora_agent.models import Media
 from tests.support import drawn
 from tests.support.client import refusal
+from tests.support.processes import wait_until
 from tests.uploads.test_asgi import FORM, MULTIPART, call
 
 MB = 1024 * 1024
@@ -23,7 +25,7 @@ def no_space(*args, **options):
 
 
 def test_a_body_that_cannot_be_spooled_is_a_json_503(host, alice, monkeypatch):
-    monkeypatch.setattr(uploadedfile.TemporaryUploadedFile, "write", no_space)
+    monkeypatch.setattr(uploadedfile.UploadedFile, "write", no_space)
     assert refusal(alice.try_upload(b"a" * 3 * MB, "a.txt")) == (503, "storage_unavailable")
     assert not Media.objects.exists()
 
@@ -34,6 +36,30 @@ def test_so_is_one_that_asgi_cannot_spool(alice):
 
     status, body, _ = call(alice, "POST", "/agent/attachments", MULTIPART, [FORM], application=spooling)
     assert (status, body["code"]) == (503, "storage_unavailable")
+
+
+def test_a_large_upload_leaves_nothing_in_the_temporary_folder(host, alice, tmp_path):
+    host.settings.FILE_UPLOAD_TEMP_DIR = str(tmp_path)
+    assert attachment_text(alice.actor, alice.upload(b"a" * 3 * MB, "a.txt")) == "a" * 3 * MB
+    assert list(tmp_path.glob("agora-scratch-*/upload")) == []
+
+
+def test_half_an_upload_does_not_outlive_a_killed_servers_restart(make_site, tmp_path):
+    def spooled():
+        return [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size > MB]
+
+    def body():
+        yield b'--x\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n' + b"a" * 3 * MB
+        wait_until(spooled, what="the upload's temporary file")
+        server.kill()
+        yield b"a" * 5 * MB
+
+    server = make_site({"ATTACHMENTS": {}}, settings={"FILE_UPLOAD_TEMP_DIR": str(tmp_path)}).serve()
+    headers = {"Content-Type": "multipart/form-data; boundary=x", "Content-Length": str(9 * MB)}
+    with pytest.raises(httpx.TransportError):
+        server.client().post("attachments", content=body(), headers=headers)
+    server.start()
+    wait_until(lambda: not spooled(), what="the file to go")
 
 
 def test_with_no_temporary_folder_nothing_is_held_against_a_file(alice, monkeypatch, tmp_path):
