@@ -6,15 +6,26 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import compress
 
+from agora_agent.documents.blocks import one_line
 from agora_agent.documents.tables.columns import Habits, Reading, read_column, tidy_text
-from agora_agent.documents.tables.facts import NUMERIC
+from agora_agent.documents.tables.facts import NUMERIC, ROW
 from agora_agent.documents.tables.grid import EXACT, Grid
 from agora_agent.documents.tables.labels import Label, labels_among, may_hold_totals
 from agora_agent.documents.tables.layout import Layout
 from agora_agent.documents.tables.numbers import parse_number
 
-_LONGEST_GROUP_NAME = 200
+LONGEST_NAME, _LONGEST_GROUP_NAME = 120, 200
 _BULLET = re.compile(r"\s*[-–•·.>]+ ?[^\W\d]")
+
+
+def unique(wanted: str, taken: set[str]) -> str:
+    name = wanted = one_line(wanted, LONGEST_NAME) or "_"
+    number = 1
+    while name.casefold() in taken:
+        number += 1
+        name = f"{wanted}_{number}"
+    taken.add(name.casefold())
+    return name
 
 
 class Body:
@@ -33,6 +44,8 @@ class Body:
         for at in layout.skipped:
             self.counted[at - self.start] = 0
         self.gaps = {at - self.start for at in grid.gaps if at in layout.span}
+        taken, headers = {ROW}, (layout.headers.get(at, ()) for at in range(grid.values.width))
+        self.names = [unique(" ".join(parts) or f"column_{n}", taken) for n, parts in enumerate(headers, 1)]
         habits, self.columns = Habits(grid.separator), dict[int, Reading]()
         for at in range(grid.values.width):
             if at in layout.headers or any(map(str.strip, self.cells(at))):
@@ -48,9 +61,13 @@ class Body:
             if each.type in NUMERIC and (at == max(self.own) or not _are_years(each))
         }
 
+    @property
+    def measure_names(self) -> tuple[str, ...]:
+        return tuple(self.names[column] for column in self.measures)
+
     def _read(self, column: int, habits: Habits) -> Reading:
         cells = self.cells(column)
-        reading = read_column(" ".join(self.layout.headers.get(column, ())), cells, self.row_numbers, habits)
+        reading = read_column(self.names[column], cells, self.row_numbers, habits)
         if self.grid.values is self.grid.typed and column not in self._groups:
             reading.share(cells, partial(self.grid.typed.packed, column, self.layout.span))
         return reading

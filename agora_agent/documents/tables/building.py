@@ -8,7 +8,7 @@ from itertools import compress
 
 from agora_agent.documents.blocks import one_line
 from agora_agent.documents.tables import checks
-from agora_agent.documents.tables.body import Body
+from agora_agent.documents.tables.body import LONGEST_NAME, Body, unique
 from agora_agent.documents.tables.columns import Reading
 from agora_agent.documents.tables.facts import NUMERIC, ROW, Check, Column, Table, identifier
 from agora_agent.documents.tables.grid import Grid, listed
@@ -16,9 +16,8 @@ from agora_agent.documents.tables.groups import find_groups, find_headings, find
 from agora_agent.documents.tables.layout import Layout, layouts
 from agora_agent.documents.tables.marks import colour_notes, mark_columns, telling_marks
 from agora_agent.documents.tables.split_tables import side_by_side
-from agora_agent.documents.tables.totals import Totals, find_totals
+from agora_agent.documents.tables.totals import find_totals
 
-_LONGEST_NAME = 120
 _STAND_INS = (-999, -999.9, -9999, -99999)
 
 
@@ -29,8 +28,6 @@ class Built:
     table: Table
     readings: list[Reading]
     body: Body
-    # Of all the grid's columns.
-    names: list[str]
     # What its colours say, for the sheet's text.
     colours: list[str]
 
@@ -39,16 +36,6 @@ def build_tables(grid: Grid) -> Iterator[Built]:
     for part in side_by_side(grid):
         for layout in layouts(part):
             yield from _build(part, layout)
-
-
-def unique(wanted: str, taken: set[str]) -> str:
-    name = wanted = one_line(wanted, _LONGEST_NAME) or "_"
-    number = 1
-    while name.casefold() in taken:
-        number += 1
-        name = f"{wanted}_{number}"
-    taken.add(name.casefold())
-    return name
 
 
 def _build(grid: Grid, layout: Layout, inherited: list[Check] | None = None) -> Iterator[Built]:
@@ -62,12 +49,7 @@ def _build(grid: Grid, layout: Layout, inherited: list[Check] | None = None) -> 
     if cuts:
         yield from _build_breakdowns(body, cuts, is_chance)
         return
-    taken = {ROW}
-    names = {
-        at: unique(" ".join(layout.headers.get(at, ())) or f"column_{at + 1}", taken)
-        for at in range(grid.values.width)
-    }
-    found = [*(inherited or ()), *checks.of_totals(body, totals, names), *checks.of_ragged_rows(body, names)]
+    found = [*(inherited or ()), *checks.of_totals(body, totals), *checks.of_ragged_rows(body)]
     groups = find_groups(body, headings, totals)
     titles = {at: " ".join(row[n] for n in row if n not in groups) for at, row in headings.items()}
     sections = find_sections(body, {at: title for at, title in titles.items() if title}, totals)
@@ -75,7 +57,8 @@ def _build(grid: Grid, layout: Layout, inherited: list[Check] | None = None) -> 
         layout.skipped |= {body.start + at: reason for at, reason in skipped.items()}
     if skipped or groups:
         body = Body(grid, layout, groups)
-    notes = [*_skipped(body), *grid.notes, *layout.notes]
+    notes, names = [*_skipped(body), *grid.notes, *layout.notes], body.names
+    taken = {ROW, *map(str.casefold, names)}
     if groups:
         named = listed([identifier(names[at]) for at in groups])
         notes.append(f"A group is named once in {named}, so an empty cell there was given the name above it.")
@@ -91,21 +74,17 @@ def _build(grid: Grid, layout: Layout, inherited: list[Check] | None = None) -> 
     if sections:
         parted_by.append(unique("section", taken))
         readings[parted_by[-1]] = Reading("text", [*map(str.__mul__, sections, body.counted)])
-    found += [
-        *_across_sections(body, totals, parted_by, readings, names),
-        *checks.of_categories(body, names),
-        *checks.of_periods(body, names),
-    ]
+    if parted_by and parted_by[0] in readings:
+        found += checks.of_sections(body, totals, readings[parted_by[0]], parted_by)
+    found += [*checks.of_categories(body), *checks.of_periods(body)]
     marks = telling_marks(body)
-    for name, reading in mark_columns(body, marks, names).items():
+    for name, reading in mark_columns(body, marks).items():
         readings[name := unique(name, taken)] = reading
-        notes += [f"Formatting sets some rows apart. They are counted: see the column {name}."] * (
-            name[0] == "_"
-        )
-    places = {name: at for at, name in names.items()}
-    columns = tuple(_facts(name, each, body, places.get(name), found) for name, each in readings.items())
+        if name.startswith("_"):
+            notes.append(f"Formatting sets some rows apart. They are counted: see the column {name}.")
+    columns = tuple(_facts(name, reading, body, found) for name, reading in readings.items())
     table = Table("", body.counted.count(1), columns, tuple(notes), tuple(found))
-    yield Built(table, [*readings.values()], body, [*names.values()], [*colour_notes(body, marks)])
+    yield Built(table, [*readings.values()], body, [*colour_notes(body, marks)])
 
 
 def _build_breakdowns(body: Body, cuts: list[int], is_chance: bool) -> Iterator[Built]:
@@ -132,24 +111,6 @@ def _mixed_units(name: str, units: str, reading: Reading) -> Check:
     return Check(f"Column {identifier(name)}: {said}", (name,), unless=(units,))
 
 
-def _across_sections(
-    body: Body, totals: Totals, parted_by: list[str], readings: dict[str, Reading], names: dict[int, str]
-) -> Iterator[Check]:
-    """Sections may be income and costs. Only a total of them all says that they add up."""
-    if parted_by and parted_by[0] in readings and not any(map(totals.covers_all, totals.spans)):
-        values, empty = readings[parted_by[0]].values, {*body.empty_in(body.measures.values())}
-        kinds = [
-            *dict.fromkeys(values[at] for at in compress(range(body.size), body.counted) if at not in empty)
-        ]
-        if len(kinds) > 1:
-            yield Check(
-                f"The rows are in sections ({listed([one_line(kind, 40) or 'none' for kind in kinds])}) that "
-                f"the file does not add together. Filter or group by {identifier(parted_by[0])}.",
-                tuple(names[at] for at in body.measures),
-                unless=tuple(parted_by),
-            )
-
-
 def _skipped(body: Body) -> list[str]:
     grid, layout, by_reason = body.grid, body.layout, defaultdict(list)
     for at in sorted(layout.skipped):
@@ -164,18 +125,15 @@ def _skipped(body: Body) -> list[str]:
     return notes
 
 
-def _facts(name: str, reading: Reading, body: Body, place: int | None, found: list[Check]) -> Column:
+def _facts(name: str, reading: Reading, body: Body, found: list[Check]) -> Column:
     empty = max(0, body.counted.count(1) - reading.filled.count(1))
     column = Column(name, reading.type, empty, reading.unit, scale=reading.scale or None)
-    if place is not None:
-        headers = tuple(one_line(each, _LONGEST_NAME) for each in body.layout.headers.get(place, ()))
+    if name in body.names:
+        place = body.names.index(name)
+        headers = tuple(one_line(each, LONGEST_NAME) for each in body.layout.headers.get(place, ()))
         column = replace(column, position=place + 1, headers=headers * (len(headers) > 1))
     notes = reading.notes + ["Percentages are fractions: 12.5% is 0.125."] * (reading.unit == "%")
-    if (
-        reading.type in NUMERIC
-        and not reading.units
-        and (numbers := [*compress(reading.numbers, reading.filled)])
-    ):
+    if not reading.units and (numbers := [*compress(reading.numbers, reading.filled)]):
         column = replace(column, least=min(numbers), greatest=max(numbers))
         is_in_doubt = any(name in check.columns or not check.columns for check in found)
         if not is_in_doubt:

@@ -3,9 +3,10 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
+from agora_agent.documents.blocks import one_line
 from agora_agent.documents.tables.body import Body
 from agora_agent.documents.tables.columns import Reading, is_figure
 from agora_agent.documents.tables.dates import MONTHS
@@ -53,7 +54,7 @@ def breakdowns(body: Body, headings: Sequence[int], totals: Totals) -> tuple[lis
     return [cut for cut in cuts if cut < body.size], is_chance
 
 
-def of_totals(body: Body, totals: Totals, names: Mapping[int, str]) -> Iterator[Check]:
+def of_totals(body: Body, totals: Totals) -> Iterator[Check]:
     """Each stated total against our own sum, and the rows that may be totals."""
     sums = totals.sums
     for (column, reading), measure in zip(body.measures.items(), sums.all, strict=False):
@@ -66,11 +67,11 @@ def of_totals(body: Body, totals: Totals, names: Mapping[int, str]) -> Iterator[
             if at in totals.spans and (min(parts) <= stated <= max(parts) or reading.unit == "%"):
                 continue
             yield Check(
-                f"The file gives {shown(stated)} for {identifier(names[column])} in {body.cited([at])}, but "
+                f"The file gives {shown(stated)} for {identifier(body.names[column])} in {body.cited([at])}, but "
                 f"rows {body.row_numbers[span[0]]} to {body.row_numbers[span[-1]]} add up to "
                 f"{shown(round(total, 6))}. A row is misread, missing or counted twice, or that "
                 "total is wrong.",
-                (names[column],),
+                (body.names[column],),
             )
             break
     if totals.spans and (len(totals.spans) == 1 or not totals.is_list) and (others := _uncovered(totals)):
@@ -80,7 +81,7 @@ def of_totals(body: Body, totals: Totals, names: Mapping[int, str]) -> Iterator[
         yield Check(
             "The file does not simply add its rows up, so their sum may mean nothing: see "
             f"{body.cited(derived)}.",
-            tuple(names[column] for column in body.measures),
+            body.measure_names,
         )
     if doubtful := sorted(totals.doubtful) or _counted_again(totals):
         what = "part of the row above" if {*doubtful} <= totals.indented else "a total or a note"
@@ -127,11 +128,24 @@ def _counted_again(totals: Totals) -> list[int]:
     return [at] if sum(found) >= 3 + 3 * totals.is_list else []
 
 
-def of_categories(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
+def of_sections(body: Body, totals: Totals, sections: Reading, names: list[str]) -> Iterator[Check]:
+    """Sections may be income and costs. Only a total of them all says that they add up."""
+    values, empty = sections.values, {*body.empty_in(body.measures.values())}
+    kinds = dict.fromkeys(values[at] for at in compress(range(body.size), body.counted) if at not in empty)
+    if len(kinds) > 1 and not any(map(totals.covers_all, totals.spans)):
+        yield Check(
+            f"The rows are in sections ({listed([one_line(kind, 40) or 'none' for kind in kinds])}) that "
+            f"the file does not add together. Filter or group by {identifier(names[0])}.",
+            body.measure_names,
+            unless=tuple(names),
+        )
+
+
+def of_categories(body: Body) -> Iterator[Check]:
     """Columns that a sum must be grouped by: of currencies, or with a value that totals the others."""
-    amounts = tuple(names[column] for column in body.measures)
+    amounts = body.measure_names
     for column, reading in body.own.items():
-        kinds, name = reading.kinds or set(), names[column]
+        kinds, name = reading.kinds or set(), body.names[column]
         if reading.type != "text" or not amounts or not 1 < len(kinds) < _MAX_CATEGORIES:
             continue
         if all(len(kind) <= 3 for kind in kinds) and sum(map(is_currency, kinds)) * 2 >= len(kinds):
@@ -142,7 +156,7 @@ def of_categories(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
             yield Check(f"{said} Filter or group by it, or they are counted twice.", amounts, unless=(name,))
 
 
-def of_periods(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
+def of_periods(body: Body) -> Iterator[Check]:
     """Statistics often give years, their quarters and their months in one column."""
     columns = [
         at for at, each in body.own.items() if at not in body.measures and not each.type.startswith("date")
@@ -161,7 +175,7 @@ def of_periods(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
         yield Check(
             f"The rows mix {' and '.join(rows)}, so the same time may be counted twice: "
             f"{body.cited(longer)}.",
-            tuple(names[column] for column in body.measures),
+            body.measure_names,
             _numbered(body, longer),
         )
 
@@ -186,7 +200,7 @@ def _totalling(column: Reading, body: Body) -> str:
     return ""
 
 
-def of_ragged_rows(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
+def of_ragged_rows(body: Body) -> Iterator[Check]:
     """Rows of a CSV with a separator too many or too few."""
     width, lengths = max(body.layout.headers, default=-1) + 1, body.grid.lengths[body.start :][: body.size]
     if not width or not lengths or {*lengths} == {width}:
@@ -199,7 +213,7 @@ def of_ragged_rows(body: Body, names: Mapping[int, str]) -> Iterator[Check]:
         yield Check(
             "Each row has one cell more than the header has names, so each name may belong to the next "
             f"column: {body.cited(rows[:1])}.",
-            tuple(names[at] for at in range(width + 1) if headers.get(at) != headers.get(at - 1)),
+            tuple(body.names[at] for at in range(width + 1) if headers.get(at) != headers.get(at - 1)),
         )
         return
     short = [at for at in rows if lengths[at] < width]

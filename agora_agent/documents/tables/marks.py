@@ -2,7 +2,7 @@
 
 import colorsys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import compress
 
 from agora_agent.documents.refusals import page_list
@@ -78,7 +78,7 @@ def _parted(body: Body, cells: set[Place]) -> tuple[set[int], set[Place]]:
     return rows, {cell for cell in cells if cell[0] not in rows}
 
 
-def mark_columns(body: Body, marks: dict[Mark, set[Place]], names: Mapping[int, str]) -> dict[str, Reading]:
+def mark_columns(body: Body, marks: dict[Mark, set[Place]]) -> dict[str, Reading]:
     """A column of each row's colours, one for each column that has its own, and one for strike-through."""
     colours = {mark: cells for mark, cells in marks.items() if mark != STRUCK}
 
@@ -94,7 +94,9 @@ def mark_columns(body: Body, marks: dict[Mark, set[Place]], names: Mapping[int, 
     if colours:
         found["_colour"] = Reading("text", listing(None))
         lone = {column for cells in colours.values() for _, column in _parted(body, cells)[1]}
-        found |= {f"{names[at]}_colour": Reading("text", listing(at)) for at in sorted(lone)[:_MAX_COLUMNS]}
+        found |= {
+            f"{body.names[at]}_colour": Reading("text", listing(at)) for at in sorted(lone)[:_MAX_COLUMNS]
+        }
     if struck := {at for at, _ in marks.get(STRUCK, ())}:
         found["_struck"] = Reading("boolean", [str(at in struck) for at in range(body.size)])
     return found

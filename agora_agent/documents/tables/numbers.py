@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import NamedTuple
 
 # Any sum of such numbers is still a float.
@@ -76,7 +77,13 @@ def plain_characters(text: str) -> str:
 
 
 def parse_number(text: str) -> Number | None:
-    cell = _CELL.fullmatch(plain_characters(text)) if len(text) < 50 else None
+    return _parsed(text) if len(text) < 50 else None
+
+
+# Finding a small table's layout asks about each cell several times.
+@lru_cache(maxsize=1024)
+def _parsed(text: str) -> Number | None:
+    cell = _CELL.fullmatch(plain_characters(text))
     if cell is None:
         return None
     before, prefix, between, digits, exponent, after, suffix, word, last = cell.groups("")

@@ -8,7 +8,8 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from agora_agent.documents.blocks import Block, Heading, Note, Parsed, Part, TableBlock
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.tables.archive import write_facts, write_table
-from agora_agent.documents.tables.building import build_tables, unique
+from agora_agent.documents.tables.body import unique
+from agora_agent.documents.tables.building import build_tables
 from agora_agent.documents.tables.columns import is_figure
 from agora_agent.documents.tables.facts import AS_TYPED, DATA, Table
 from agora_agent.documents.tables.grid import Grid, check_size
@@ -78,7 +79,7 @@ def store_tables(parsed: Parsed, path: Path) -> list[Table]:
                     if is_like_data and not built.body.grid.is_hidden:
                         main.append(len(tables))
                     tables.append(table)
-                    typed_names.append(built.names)
+                    typed_names.append(built.body.names)
                     name, at = "", _index(each.block, each.path[-1])
                     each.path[-1].blocks[at:at] = map(Note, built.colours)
             except AgentError as error:
