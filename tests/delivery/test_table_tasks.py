@@ -33,6 +33,7 @@ def test_a_logs_matching_lines_are_counted_by_hour(call):
         sql="SELECT text[:2], count(*) FROM lines WHERE text LIKE '%error%' GROUP BY 1 ORDER BY 1",
     )
 
+    assert "job 1199" in call.model.requests[0].text  # It went whole.
     assert "| 00 | 100 |\n| 01 | 100 |\n| 02 | 40 |" in result
 
 

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from itertools import compress
 
 from agora_agent.documents.blocks import one_line
-from agora_agent.documents.tables.columns import Habits, Reading, read_column, tidy_text
+from agora_agent.documents.tables.columns import ColumnValues, Habits, read_column, tidy_text
 from agora_agent.documents.tables.facts import NUMERIC, ROW
 from agora_agent.documents.tables.grid import EXACT, Grid
 from agora_agent.documents.tables.labels import Label, labels_among, may_hold_totals
@@ -46,7 +46,7 @@ class Body:
         self.gaps = {at - self.start for at in grid.gaps if at in layout.span}
         taken, headers = {ROW}, (layout.headers.get(at, ()) for at in range(grid.values.width))
         self.names = [unique(" ".join(parts) or f"column_{n}", taken) for n, parts in enumerate(headers, 1)]
-        habits, self.columns = Habits(grid.separator), dict[int, Reading]()
+        habits, self.columns = Habits(grid.separator), dict[int, ColumnValues]()
         for at in range(grid.values.width):
             if at in layout.headers or any(map(str.strip, self.cells(at))):
                 self.columns[at] = self._read(at, habits)
@@ -65,11 +65,11 @@ class Body:
     def measure_names(self) -> tuple[str, ...]:
         return tuple(self.names[column] for column in self.measures)
 
-    def _read(self, column: int, habits: Habits) -> Reading:
+    def _read(self, column: int, habits: Habits) -> ColumnValues:
         cells = self.cells(column)
         reading = read_column(self.names[column], cells, self.row_numbers, habits)
-        if self.grid.values is self.grid.typed and column not in self._groups:
-            reading.share(cells, partial(self.grid.typed.packed, column, self.layout.span))
+        is_plain = self.grid.values is self.grid.typed and column not in self._groups
+        reading.pack(cells, partial(self.grid.typed.packed, column, self.layout.span) if is_plain else None)
         return reading
 
     def cells(self, column: int) -> list[str]:
@@ -103,7 +103,7 @@ class Body:
     def cited(self, rows: Iterable[int]) -> str:
         return self.grid.cited([self.start + at for at in sorted(rows)])
 
-    def empty_in(self, readings: Iterable[Reading]) -> list[int]:
+    def empty_in(self, readings: Iterable[ColumnValues]) -> list[int]:
         """The rows that have no value in any of these columns."""
         bits = int.from_bytes(self.counted)
         for reading in readings:
@@ -121,23 +121,19 @@ class Body:
         """The rows that have a word for a total or the like."""
         labels: dict[int, Label] = {}
         for column, reading in self.own.items():
-            if reading.type == "text":
-                kinds = (
-                    reading.kinds
-                    if reading.kinds is not None
-                    else reading.values
-                    if may_hold_totals(reading.packed)
-                    else ()
-                )
-            else:
+            kinds: Iterable[str] = reading.kinds or ()
+            if reading.type != "text":
                 kinds = self.cells(column) if reading.notes or reading.doubts else ()
+            elif not kinds and may_hold_totals(reading.packed):
+                kinds = reading.values
             if found := labels_among({*kinds}):
                 cells = reading.values if reading.type == "text" else self.cells(column)
-                labels = {at: found[cell] for at, cell in enumerate(cells) if cell in found} | labels
+                rows = compress(enumerate(cells), map(found.__contains__, cells))
+                labels = {at: found[cell] for at, cell in rows} | labels
         return labels
 
 
-def _are_years(reading: Reading) -> bool:
+def _are_years(reading: ColumnValues) -> bool:
     return reading.type == "integer" and all(
         1900 <= year < 2100 for year in compress(reading.numbers, reading.filled)
     )

@@ -9,7 +9,7 @@ from itertools import compress
 from agora_agent.documents.blocks import one_line
 from agora_agent.documents.tables import checks
 from agora_agent.documents.tables.body import LONGEST_NAME, Body, unique
-from agora_agent.documents.tables.columns import Reading
+from agora_agent.documents.tables.columns import ColumnValues
 from agora_agent.documents.tables.facts import NUMERIC, ROW, Check, Column, Table, identifier
 from agora_agent.documents.tables.grid import Grid, listed
 from agora_agent.documents.tables.groups import find_groups, find_headings, find_sections
@@ -26,7 +26,7 @@ class Built:
     """A table that has no name yet, with a reading for each of its columns."""
 
     table: Table
-    readings: list[Reading]
+    readings: list[ColumnValues]
     body: Body
     # What its colours say, for the sheet's text.
     colours: list[str]
@@ -68,12 +68,12 @@ def _build(grid: Grid, layout: Layout, inherited: list[Check] | None = None) -> 
         found += [Check(f"Column {identifier(names[at])}: {doubt}", (names[at],)) for doubt in reading.doubts]
         if reading.units:
             name = unique(names[at] + ("_unit" if reading.type in NUMERIC else "_zone"), taken)
-            readings[name] = Reading("text", reading.units)
+            readings[name] = ColumnValues("text", reading.units)
             found.append(_mixed_units(names[at], name, reading))
     parted_by = [names[at] for at in groups if any(at in row for row in headings.values())]
     if sections:
         parted_by.append(unique("section", taken))
-        readings[parted_by[-1]] = Reading("text", [*map(str.__mul__, sections, body.counted)])
+        readings[parted_by[-1]] = ColumnValues("text", [*map(str.__mul__, sections, body.counted)])
     if parted_by and parted_by[0] in readings:
         found += checks.of_sections(body, totals, readings[parted_by[0]], parted_by)
     found += [*checks.of_categories(body), *checks.of_periods(body)]
@@ -102,7 +102,7 @@ def _build_breakdowns(body: Body, cuts: list[int], is_chance: bool) -> Iterator[
         )
 
 
-def _mixed_units(name: str, units: str, reading: Reading) -> Check:
+def _mixed_units(name: str, units: str, reading: ColumnValues) -> Check:
     kinds = listed(sorted({unit or "none" for unit in compress(reading.units or (), reading.filled)}))
     if reading.type in NUMERIC:
         said = f"It mixes units ({kinds}), so a sum must group by {identifier(units)}."
@@ -125,7 +125,7 @@ def _skipped(body: Body) -> list[str]:
     return notes
 
 
-def _facts(name: str, reading: Reading, body: Body, found: list[Check]) -> Column:
+def _facts(name: str, reading: ColumnValues, body: Body, found: list[Check]) -> Column:
     empty = max(0, body.counted.count(1) - reading.filled.count(1))
     column = Column(name, reading.type, empty, reading.unit, scale=reading.scale or None)
     if name in body.names:

@@ -8,7 +8,7 @@ from itertools import compress
 
 from agora_agent.documents.blocks import one_line
 from agora_agent.documents.tables.body import Body
-from agora_agent.documents.tables.columns import Reading, is_figure
+from agora_agent.documents.tables.columns import ColumnValues, is_figure
 from agora_agent.documents.tables.dates import MONTHS
 from agora_agent.documents.tables.facts import Check, identifier, shown
 from agora_agent.documents.tables.grid import listed, quoted
@@ -67,7 +67,8 @@ def of_totals(body: Body, totals: Totals) -> Iterator[Check]:
             if at in totals.spans and (min(parts) <= stated <= max(parts) or reading.unit == "%"):
                 continue
             yield Check(
-                f"The file gives {shown(stated)} for {identifier(body.names[column])} in {body.cited([at])}, but "
+                f"The file gives {shown(stated)} for {identifier(body.names[column])} in "
+                f"{body.cited([at])}, but "
                 f"rows {body.row_numbers[span[0]]} to {body.row_numbers[span[-1]]} add up to "
                 f"{shown(round(total, 6))}. A row is misread, missing or counted twice, or that "
                 "total is wrong.",
@@ -128,7 +129,7 @@ def _counted_again(totals: Totals) -> list[int]:
     return [at] if sum(found) >= 3 + 3 * totals.is_list else []
 
 
-def of_sections(body: Body, totals: Totals, sections: Reading, names: list[str]) -> Iterator[Check]:
+def of_sections(body: Body, totals: Totals, sections: ColumnValues, names: list[str]) -> Iterator[Check]:
     """Sections may be income and costs. Only a total of them all says that they add up."""
     values, empty = sections.values, {*body.empty_in(body.measures.values())}
     kinds = dict.fromkeys(values[at] for at in compress(range(body.size), body.counted) if at not in empty)
@@ -180,7 +181,7 @@ def of_periods(body: Body) -> Iterator[Check]:
         )
 
 
-def _totalling(column: Reading, body: Body) -> str:
+def _totalling(column: ColumnValues, body: Body) -> str:
     labels = labels_among(column.kinds or ())
     if (not labels and body.size > _SEARCHED_ROWS) or len(column.kinds or ()) == column.filled.count(1):
         return ""

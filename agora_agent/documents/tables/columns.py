@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from itertools import compress
+from itertools import compress, repeat
 from operator import mul
 from typing import Any, TypeVar
 
@@ -62,11 +62,12 @@ class Habits:
         return next(iter(seen)) if len(seen) == 1 else self.separator == ";" or self.decimal_comma == {True}
 
 
-class Reading:
+class ColumnValues:
     """A column's values as SQL spells them, with `""` for an empty cell and one that is not of the type."""
 
-    def __init__(self, kind: ColumnType, values: Sequence[str]) -> None:
-        self._packed = SEPARATOR.join(values)
+    def __init__(self, kind: ColumnType, values: Sequence[str], packed: str = "") -> None:
+        # Until `pack` is called.
+        self._values, self._packed = values, packed
         self._source: Callable[[], str] | None = None
         # Its distinct values, unless it holds numbers or has too many.
         kinds = set() if kind in NUMERIC else {*sample_of(values)}
@@ -78,7 +79,7 @@ class Reading:
         self.filled = bytes(map(bool, values))
         # With 0 for an empty cell.
         self.numbers = _floats(values, self.filled) if kind in NUMERIC else array("d")
-        self.scale = _scale(self._packed) if kind == "number" else None
+        self.scale = _scale(self.packed) if kind == "number" else None
         self.type: ColumnType = "integer" if self.scale == 0 else kind
         self.unit = ""
         # Each cell's unit or time zone, where they differ.
@@ -96,16 +97,16 @@ class Reading:
 
     @property
     def packed(self) -> str:
-        return self._source() if self._source else self._packed
+        return self._source() if self._source else self._packed or SEPARATOR.join(self._values)
 
     @property
     def is_as_typed(self) -> bool:
         return self._source is not None
 
-    def share(self, cells: Sequence[str], source: Callable[[], str]) -> None:
-        """Where its values are the file's own cells, they are neither held nor stored twice."""
-        if self._packed == SEPARATOR.join(cells):
-            self._packed, self._source = "", source
+    def pack(self, cells: Sequence[str], source: Callable[[], str] | None) -> None:
+        """Lets its strings go. Where they are the file's own `cells`, they are not held or stored twice."""
+        self._source = source if self._values == cells else None
+        self._values, self._packed = (), "" if self._source else self._packed or SEPARATOR.join(self._values)
 
 
 def _floats(values: Sequence[str], filled: bytes) -> "array[float]":
@@ -136,11 +137,11 @@ def tidy_text(text: str) -> str:
     return (text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")).strip()
 
 
-def read_text(cells: Sequence[str]) -> Reading:
-    return Reading("text", list(map(str.strip if all(map(str.isascii, cells)) else tidy_text, cells)))
+def read_text(cells: Sequence[str]) -> ColumnValues:
+    return ColumnValues("text", list(map(str.strip if all(map(str.isascii, cells)) else tidy_text, cells)))
 
 
-def read_column(name: str, cells: Sequence[str], rows: Sequence[int], habits: Habits) -> Reading:
+def read_column(name: str, cells: Sequence[str], rows: Sequence[int], habits: Habits) -> ColumnValues:
     """`rows` are the cells' row numbers."""
     filled = [*filter(None, sample_of(cells))]
     filled = filled if len(filled) > _SAMPLE // 4 else [*sample_of([*filter(None, cells)])]
@@ -159,13 +160,15 @@ def read_column(name: str, cells: Sequence[str], rows: Sequence[int], habits: Ha
     elif mostly(parse_time):
         reading = _times(name, cells)
     elif all(text.lower() in _TRUTH for text in sample):
-        reading = Reading("boolean", _mapped(cells, _parsed(cells, lambda text: _TRUTH.get(text.lower()))))
+        reading = ColumnValues(
+            "boolean", _mapped(cells, _parsed(cells, lambda text: _TRUTH.get(text.lower())))
+        )
     if reading is None or not _name_the_unread(name, reading, cells, rows):
         return read_text(cells)
     return _as_day_numbers(name, reading)
 
 
-def _name_the_unread(name: str, reading: Reading, cells: Sequence[str], rows: Sequence[int]) -> bool:
+def _name_the_unread(name: str, reading: ColumnValues, cells: Sequence[str], rows: Sequence[int]) -> bool:
     """Says which cells became NULL. False where they show that the column is text, as ids do."""
     if reading.filled.count(0) == cells.count(""):
         return True
@@ -194,7 +197,7 @@ def _name_the_unread(name: str, reading: Reading, cells: Sequence[str], rows: Se
     return True
 
 
-def _plain_numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
+def _plain_numbers(cells: Sequence[str], habits: Habits) -> ColumnValues | None:
     """The quick way, for a column that a program wrote."""
     marked = SEPARATOR.join(cells) + SEPARATOR
     packed = marked.replace(EXACT, "")
@@ -202,12 +205,12 @@ def _plain_numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
         return None
     if exact := len(marked) - len(packed):
         is_all = exact == len(cells) - cells.count("")
-        return Reading("number", packed[:-1].split(SEPARATOR)) if is_all else None
+        return ColumnValues("number", packed[:-1].split(SEPARATOR), packed[:-1]) if is_all else None
     if "." in packed:
         if not _SURELY_A_POINT.search(packed):
             return None
         habits.decimal_comma.add(False)
-    return Reading("number", cells)
+    return ColumnValues("number", cells, packed[:-1])
 
 
 def _parsed(cells: Sequence[str], parse: Callable[[str], T | None]) -> dict[str, T]:
@@ -215,7 +218,7 @@ def _parsed(cells: Sequence[str], parse: Callable[[str], T | None]) -> dict[str,
 
 
 def _mapped(cells: Sequence[str], values: Mapping[str, str]) -> list[str]:
-    return [values.get(cell, "") for cell in cells]
+    return [*map(values.get, cells, repeat(""))]
 
 
 def _choose(
@@ -251,7 +254,7 @@ def _number(cell: str) -> Number | None:
     return parse_number(cell.strip())
 
 
-def _numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
+def _numbers(cells: Sequence[str], habits: Habits) -> ColumnValues | None:
     parsed = {cell: number for cell in dict.fromkeys(cells) if (number := _number(cell))}
     texts = [cell.strip() for cell in parsed]
     if any(map(is_code, texts)) or all(map(_MONTH_AND_YEAR.fullmatch, texts)):
@@ -265,7 +268,7 @@ def _numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
         return None
     chosen, notes, is_guess = _choose(parsed, habits.decimal_comma, habits, "numbers")
     spelt = {cell: repr(number + 0.0).removesuffix(".0") for cell, number in chosen.items()}
-    reading = Reading("number", _mapped(cells, spelt))
+    reading = ColumnValues("number", _mapped(cells, spelt))
     # Where commas part the fields, a comma is seldom the decimal sign.
     (reading.doubts if is_guess and habits.separator != "," else reading.notes).extend(notes)
     reading.is_guess = is_guess
@@ -278,13 +281,13 @@ def _numbers(cells: Sequence[str], habits: Habits) -> Reading | None:
     return reading
 
 
-def _dates(cells: Sequence[str], habits: Habits) -> Reading:
+def _dates(cells: Sequence[str], habits: Habits) -> ColumnValues:
     parsed = _parsed(cells, parse_date)
     chosen, notes, is_guess = _choose(parsed, habits.day_first, habits, "dates")
     if all(iso[10:] in ("", " 00:00:00") for iso in chosen.values()):
-        reading = Reading("date", _mapped(cells, {cell: iso[:10] for cell, iso in chosen.items()}))
+        reading = ColumnValues("date", _mapped(cells, {cell: iso[:10] for cell, iso in chosen.items()}))
     else:
-        reading = Reading("datetime", _mapped(cells, chosen))
+        reading = ColumnValues("datetime", _mapped(cells, chosen))
         if len(zones := {found.zone for found in parsed.values()}) > 1:
             reading.units = _mapped(cells, {cell: found.zone for cell, found in parsed.items()})
         elif zone := zones.pop():
@@ -299,15 +302,15 @@ def _dates(cells: Sequence[str], habits: Habits) -> Reading:
     return reading
 
 
-def _times(name: str, cells: Sequence[str]) -> Reading:
+def _times(name: str, cells: Sequence[str]) -> ColumnValues:
     parsed = _parsed(cells, parse_time)
     kinds = {cell[0] == EXACT or time.is_duration for cell, time in parsed.items()}
     are_minutes = _NAMES_MINUTES.search(name) and all(cell.count(":") == 1 for cell in parsed)
     if True not in kinds and (False in kinds or not (are_minutes or _NAMES_A_DURATION.search(name))):
         clocks = {cell: str(timedelta(seconds=time.seconds)).zfill(8) for cell, time in parsed.items()}
-        return Reading("time", _mapped(cells, clocks))
+        return ColumnValues("time", _mapped(cells, clocks))
     hours = {cell: repr(time.seconds / (216_000 if are_minutes else 3600)) for cell, time in parsed.items()}
-    reading, example = Reading("duration", _mapped(cells, hours)), next(iter(hours))
+    reading, example = ColumnValues("duration", _mapped(cells, hours)), next(iter(hours))
     reading.unit = "hours"
     reading.notes.append(
         f"A duration is a number of hours: {quoted([example])} is {float(hours[example]):g}."
@@ -315,7 +318,7 @@ def _times(name: str, cells: Sequence[str]) -> Reading:
     return reading
 
 
-def _as_day_numbers(name: str, reading: Reading) -> Reading:
+def _as_day_numbers(name: str, reading: ColumnValues) -> ColumnValues:
     """Dates that lost their format, such as 45355 and 20240304, in a column that is named for dates."""
     if reading.type != "integer" or reading.unit or not _NAMES_A_DATE.match(name):
         return reading
@@ -327,7 +330,7 @@ def _as_day_numbers(name: str, reading: Reading) -> Reading:
             days[cell] = str(found.day_first)
         else:
             return reading
-    dates = Reading("date", _mapped(reading.values, days))
+    dates = ColumnValues("date", _mapped(reading.values, days))
     note = f"Numbers were read as dates, since the column is named so: {min(days)} as {days[min(days)]}."
     dates.notes, dates.doubts = [*reading.notes, note], reading.doubts
     return dates

@@ -86,7 +86,7 @@ class _Parser:
         self.unclosed: list[int] = []
         self._text, self._grid = text, grid
         # Spaces are otherwise kept, since they indent the rows of a report.
-        skips_spaces = grid.separator != " " and f'{grid.separator} "' in text
+        skips_spaces = grid.separator != " " and '"' in text and f'{grid.separator} "' in text
         self._reader = partial(csv.reader, delimiter=grid.separator, skipinitialspace=skips_spaces)
 
     def next_batch(self) -> Iterable[Sequence[str]]:

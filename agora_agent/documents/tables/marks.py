@@ -7,7 +7,7 @@ from itertools import compress
 
 from agora_agent.documents.refusals import page_list
 from agora_agent.documents.tables.body import Body
-from agora_agent.documents.tables.columns import Reading
+from agora_agent.documents.tables.columns import ColumnValues
 from agora_agent.documents.tables.grid import STRUCK, Mark, column_letters, listed
 
 # A row of the table's body, and a column.
@@ -78,7 +78,7 @@ def _parted(body: Body, cells: set[Place]) -> tuple[set[int], set[Place]]:
     return rows, {cell for cell in cells if cell[0] not in rows}
 
 
-def mark_columns(body: Body, marks: dict[Mark, set[Place]]) -> dict[str, Reading]:
+def mark_columns(body: Body, marks: dict[Mark, set[Place]]) -> dict[str, ColumnValues]:
     """A column of each row's colours, one for each column that has its own, and one for strike-through."""
     colours = {mark: cells for mark, cells in marks.items() if mark != STRUCK}
 
@@ -92,13 +92,14 @@ def mark_columns(body: Body, marks: dict[Mark, set[Place]]) -> dict[str, Reading
 
     found = {}
     if colours:
-        found["_colour"] = Reading("text", listing(None))
+        found["_colour"] = ColumnValues("text", listing(None))
         lone = {column for cells in colours.values() for _, column in _parted(body, cells)[1]}
         found |= {
-            f"{body.names[at]}_colour": Reading("text", listing(at)) for at in sorted(lone)[:_MAX_COLUMNS]
+            f"{body.names[at]}_colour": ColumnValues("text", listing(at))
+            for at in sorted(lone)[:_MAX_COLUMNS]
         }
     if struck := {at for at, _ in marks.get(STRUCK, ())}:
-        found["_struck"] = Reading("boolean", [str(at in struck) for at in range(body.size)])
+        found["_struck"] = ColumnValues("boolean", [str(at in struck) for at in range(body.size)])
     return found
 
 

@@ -45,6 +45,7 @@ class _Found:
     def grid(self) -> Grid:
         grid: Grid = self.block.grid or Grid.of(self.rows)
         check_size(len(grid.values), grid.values.width)
+        grid.stated.marks |= self.block.marks
         grid.notes += [f"This is the table {self.place}."] * (self.last_page != self.path[-1].number)
         return grid
 
@@ -81,7 +82,7 @@ def store_tables(parsed: Parsed, path: Path) -> list[Table]:
                     tables.append(table)
                     typed_names.append(built.body.names)
                     name, at = "", _index(each.block, each.path[-1])
-                    each.path[-1].blocks[at:at] = map(Note, built.colours)
+                    each.path[-1].blocks[at:at] = map(Note, built.colours if each.block.grid else ())
             except AgentError as error:
                 parsed.omissions.append(not_queried(error.message))
         if tables:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from agora_agent.documents.tables.columns import Reading, sample_of
+from agora_agent.documents.tables.columns import ColumnValues, sample_of
 
 # More columns add no proof.
 _MAX_COLUMNS = 12
@@ -26,7 +26,7 @@ class Match(NamedTuple):
 class Measure:
     """A column of figures, with 0 for the rows that are taken out."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: ColumnValues) -> None:
         self.stated = reading.numbers
         self.values = reading.numbers[:]
         self.total = sum(self.values)
@@ -58,7 +58,7 @@ def precision(values: Sequence[float]) -> int:
 
 
 class Sums:
-    def __init__(self, readings: Iterable[Reading], counted: bytes | bytearray) -> None:
+    def __init__(self, readings: Iterable[ColumnValues], counted: bytes | bytearray) -> None:
         self.all = [Measure(reading) for reading in readings]
         best = sorted(self.all, key=lambda measure: -measure.density)[:_MAX_COLUMNS]
         self.measures = sorted(best, key=lambda each: -precision(each.stated))

@@ -8,7 +8,7 @@ from pydantic_ai import messages as pai
 
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
-from agora_agent.documents import PDF
+from agora_agent.documents import PDF, Contents
 from agora_agent.errors import AgentError
 from agora_agent.llm.capability_cache import CapabilityCache
 from agora_agent.llm.delivery import notices
@@ -28,6 +28,7 @@ logger = getLogger("agora_agent")
 
 # A model that is shown two files longer than this still misses changes between them.
 _TOKENS_TO_COMPARE = 2000
+_LINES_TO_COUNT = 200
 _FEW_TOKENS = 30
 
 
@@ -188,9 +189,14 @@ class Delivery:
             whole = {file for file in whole if file.media.content_type != PDF}
         long = sum(bool(file.contents and file.contents.tokens > _TOKENS_TO_COMPARE) for file in whole)
         return long > 1 or any(
-            not file.failure and (file not in whole or (file.contents and file.contents.tables))
+            not file.failure and (file not in whole or _is_countable(file.contents))
             for file in self.files.by_id.values()
         )
+
+
+def _is_countable(contents: Contents | None) -> bool:
+    """A model miscounts rows and lines, even those that it sees."""
+    return bool(contents and (contents.tables or contents.lines > _LINES_TO_COUNT))
 
 
 def calls_tools(model: ChatModel, cache: CapabilityCache) -> bool | None:

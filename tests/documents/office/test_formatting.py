@@ -7,6 +7,7 @@ from pptx.enum.dml import MSO_THEME_COLOR
 from pptx.enum.shapes import MSO_CONNECTOR, MSO_SHAPE
 from pptx.util import Pt
 
+from tests.corpus import HOME
 from tests.documents.office.test_mail import in_html
 from tests.support import drawn_office as drawn
 from tests.support import drawn_office_binary as binary
@@ -234,3 +235,10 @@ def test_a_colour_that_is_on_every_slide_is_not_news(read):
         )
 
     assert "text:" not in read(drawn.saved(deck)).text
+
+
+@pytest.mark.parametrize("extension", ["docx", "doc", "odt", "rtf"])
+def test_red_rows_can_be_left_out_of_a_sum(read, extension):
+    result = read((HOME / "files" / f"orders.{extension}").read_bytes())
+
+    assert result.rows("SELECT sum(Amount) FROM data WHERE _colour <> 'red'") == [[129]]
