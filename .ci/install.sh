@@ -5,7 +5,7 @@ export PATH=$PATH:$TOOLS/services/bin
 
 install_system_packages() {
   local missing=() package
-  for package in chromium firefox-esr fonts-dejavu-core fonts-noto-cjk tesseract-ocr tesseract-ocr-deu; do
+  for package in chromium espeak-ng firefox-esr fonts-dejavu-core fonts-noto-cjk tesseract-ocr tesseract-ocr-deu; do
     dpkg-query -Wf '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   for package in curl git make npm; do

@@ -21,11 +21,14 @@ class AgoraAgentConfig(AppConfig):
     default_auto_field = "django.db.models.BigAutoField"
 
     def ready(self) -> None:
-        from agora_agent.attachments import background, field_files
+        from agora_agent.attachments import background, field_files, transcripts
         from agora_agent.checks import check_settings
+        from agora_agent.llm.catalog import recording_types
+        from agora_agent.stores import current
 
         checks.register(check_settings)
         limits.options = _worker_options
+        current.recording_types, transcripts.open_transcriber = recording_types, _open_transcriber
         remove_abandoned()
         request_started.connect(_note_visitor)
         request_started.connect(background.note_request_started)
@@ -45,6 +48,12 @@ def _worker_options() -> limits.Options:
         workers = agent_settings().workers
         return limits.Options(workers.count, workers.memory, settings.FILE_UPLOAD_TEMP_DIR)
     return limits.Options()
+
+
+def _open_transcriber(actor: Any) -> Any:
+    from agora_agent.runs.transcription import open_transcriber
+
+    return open_transcriber(actor)
 
 
 def _note_visitor(environ: Any = None, scope: Any = None, **kwargs: Any) -> None:

@@ -32,7 +32,11 @@ def _installed(settings: AgentSettings) -> Iterator[CheckMessage]:
         yield Error('Add "rest_framework" to INSTALLED_APPS.', id="agora_agent.E005")
     if settings.redis_url and not is_importable("redis"):
         yield Error('"REDIS_URL" needs the "redis" extra of django-agora-agent.', id="agora_agent.E006")
-    for model in filter(None, [settings.model, *settings.models.values()]):
+    if settings.transcriber and not is_importable("av"):
+        message = 'Without the "media" extra, long recordings are not split and videos give no frames.'
+        yield Warning(message, id="agora_agent.W005")
+    transcriber = None if callable(settings.transcriber) else settings.transcriber
+    for model in filter(None, [settings.model, *settings.models.values(), transcriber]):
         if extra := missing_extra(model):
             message = (
                 f'{model.path} cannot answer until the "{extra}" extra of django-agora-agent is installed.'

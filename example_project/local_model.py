@@ -31,12 +31,12 @@ def model() -> FunctionModel:
     return FunctionModel(stream_function=_stream, model_name=REPOSITORY)
 
 
-def download() -> str:
+def download(repository: str = REPOSITORY) -> str:
     """The model's folder. Once it is whole, this needs no network."""
     try:
-        return snapshot_download(REPOSITORY, allow_patterns=_FILES, local_files_only=True)
+        return snapshot_download(repository, allow_patterns=_FILES, local_files_only=True)
     except LocalEntryNotFoundError:
-        return snapshot_download(REPOSITORY, allow_patterns=_FILES)
+        return snapshot_download(repository, allow_patterns=_FILES)
 
 
 @cache

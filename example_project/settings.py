@@ -2,6 +2,7 @@
 
 AGORA_MODEL              A pydantic-ai model name. Its key comes from the provider's own variable.
 AGORA_MODEL_BASE_URL     The address of a compatible server for that model.
+AGORA_TRANSCRIBER        A pydantic-ai transcription model's name, in place of the local Whisper.
 DATABASE_URL             PostgreSQL.
 REDIS_URL                Turns run on Celery workers, and their frames pass through Redis.
 AWS_STORAGE_BUCKET_NAME  Files go to this bucket, with boto3's usual credentials.
@@ -40,6 +41,11 @@ AGORA_AGENT: dict[str, Any] = {
 }
 if model_name := os.environ.get("AGORA_MODEL"):
     AGORA_AGENT["MODEL"] = {"NAME": model_name, "BASE_URL": os.environ.get("AGORA_MODEL_BASE_URL") or None}
+if transcriber := os.environ.get("AGORA_TRANSCRIBER"):
+    AGORA_AGENT["TRANSCRIBER"] = transcriber
+elif find_spec("transformers"):
+    # Its first call downloads it.
+    AGORA_AGENT["TRANSCRIBER"] = {"FACTORY": "example_project.factories.local_whisper", "TIMEOUT": 1800}
 
 STORAGES: dict[str, dict[str, Any]] = {
     "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},

@@ -51,6 +51,7 @@ CASES = [
 ]
 NEEDING_AN_EXTRA = [
     ("E006", "redis", {"REDIS_URL": "redis://localhost"}),
+    ("W005", "av", {"TRANSCRIBER": "openai:gpt-transcribe"}),
     ("W002", "anthropic", {"MODELS": {"a": "anthropic:claude"}}),
 ]
 
@@ -73,6 +74,7 @@ def test_a_check_names_the_fix(settings, number, words, agent, others):
 def test_a_missing_extra_is_named(settings, monkeypatch, number, extra, agent):
     monkeypatch.setitem(sys.modules, extra, None)
     (message,) = messages(settings, agent)
+    extra = {"av": "media"}.get(extra, extra)
     assert (message.id, f'"{extra}" extra' in message.msg) == (f"agora_agent.{number}", True)
 
 

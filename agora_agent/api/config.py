@@ -13,6 +13,7 @@ from agora_agent.conf import agent_settings, offered_models
 from agora_agent.llm.catalog import catalog
 from agora_agent.schemas.responses import AttachmentConfig, Catalog, Config, Identity
 from agora_agent.stores.current import upload_limits
+from agora_agent.values import Actor
 
 
 class ConfigViewSet(AgentViewSet):
@@ -29,7 +30,11 @@ class ConfigViewSet(AgentViewSet):
         if is_known_by_cookie(request, self.actor):
             identity["csrfToken"] = get_token(self.http_request)
         can_pick = bool(offered_models(self.actor).by_key)
-        return {"attachments": _attachments(), "models": {"enabled": can_pick}, "identity": identity}
+        return {
+            "attachments": _attachments(self.actor),
+            "models": {"enabled": can_pick},
+            "identity": identity,
+        }
 
 
 class ModelViewSet(AgentViewSet):
@@ -41,9 +46,9 @@ class ModelViewSet(AgentViewSet):
         return catalog(self.actor)
 
 
-def _attachments() -> AttachmentConfig:
+def _attachments(actor: Actor) -> AttachmentConfig:
     settings = agent_settings().attachments
-    limits = upload_limits() if settings else None
+    limits = upload_limits(actor) if settings else None
     return {
         "enabled": settings is not None,
         "upload": ("resumable" if settings.resumable else "multipart") if settings else None,

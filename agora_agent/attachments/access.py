@@ -96,6 +96,7 @@ def attachment_text(actor: Actor, media_id: str) -> str:
     A file with no text, such as a photo, gives "". Raises `AgentError` for one that could not be read.
     """
     file = find_file(actor, media_id)
+    file.transcribe_for(actor)
     return file.text() if file.has_text else ""
 
 

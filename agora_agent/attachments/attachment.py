@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
-from functools import cached_property
+from dataclasses import asdict
+from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -10,12 +11,14 @@ from urllib.request import urlopen
 
 from agora_agent import documents
 from agora_agent._internal.database import release_connections
-from agora_agent.attachments import extraction, ocr
+from agora_agent.attachments import extraction, ocr, transcripts
 from agora_agent.attachments.changes import notice_change
 from agora_agent.attachments.field_files import open_original
 from agora_agent.attachments.rendition_builder import Recipe
 from agora_agent.attachments.renditions import RenditionSet, load_rows
-from agora_agent.documents.formats import TIFF
+from agora_agent.conf import transcriber_settings
+from agora_agent.documents import recordings
+from agora_agent.documents.formats import RECORDING_TYPES, TIFF
 from agora_agent.documents.ocr import Recognition
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
@@ -28,7 +31,7 @@ from agora_agent.stores.current import store_adapter, store_can
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.stores.links import Links, can_run_scripts
 from agora_agent.stores.writing import Content, Outputs
-from agora_agent.values import MessageAttachment
+from agora_agent.values import Actor, MessageAttachment
 
 _PAGES_AT_ONCE = 20
 
@@ -57,6 +60,9 @@ class Attachment:
         self.fetch: Callable[[str], bytes] | None = None
         # A photo has text only for a model that cannot see it.
         self.needs_ocr = False
+        # A recording is transcribed only on request, since that costs. With no `listener`, the site pays.
+        self.needs_transcript = False
+        self.listener: Actor | None = None
         # When it passes, the text that OCR has given so far will do. Without one, all of it is waited for.
         self.ocr_deadline: Deadline | None = None
         # Whether a host's file is known not to have changed.
@@ -99,7 +105,19 @@ class Attachment:
         return documents.Document(self)
 
     @property
+    def is_recording(self) -> bool:
+        return self.media.content_type in RECORDING_TYPES
+
+    def transcribe_for(self, listener: Actor | None) -> None:
+        """Gives a recording text, if there is a transcriber. The work begins when that text is asked for."""
+        self.listener = listener
+        self.needs_transcript = self.is_recording and transcriber_settings(listener) is not None
+
+    @property
     def has_text(self) -> bool:
+        if self.is_recording and not extraction.has_text(self.media):
+            made = self.renditions.get("text", "", self._version)
+            return self.needs_transcript or bool(made and made.state == Rendition.State.READY)
         is_photo = self.needs_ocr and documents.is_raster(self.media.content_type)
         return extraction.has_text(self.media) or (is_photo and ocr.is_available())
 
@@ -118,7 +136,8 @@ class Attachment:
         self.renditions.deadline = deadline
         with deadline.applied():
             self.refresh()
-        if self.has_text or not documents.is_raster(self.media.content_type):
+        self.transcribe_for(Actor(self.owner) if self.owner else None)
+        if self.has_text or not (self.is_recording or documents.is_raster(self.media.content_type)):
             self.text_rendition()
 
     def refresh(self) -> None:
@@ -155,12 +174,24 @@ class Attachment:
         def make(folder: Path, names: list[str]) -> Outputs:
             source = self.source()
             with self._on_disk(source) as path:
-                outputs = extraction.make_text(self.media, source.content_type, path, folder)
+                read = partial(extraction.extract, self.media, source.content_type, path, folder, {})
+                if self.is_recording:
+                    read = partial(transcripts.transcript_of, self, path, folder)
+                outputs = extraction.make_text(self.media, path, folder, read)
             if outputs["text", ""].facts["unread_scans"] and self._reads_scans:
                 self._scans.start()
             return outputs
 
         return Recipe("text", self._version, make)
+
+    def recording(self) -> recordings.Recording:
+        def make(folder: Path, names: list[str]) -> Outputs:
+            with self._on_disk(self.source()) as path:
+                found = documents.in_worker(recordings.measure, path, self.content_type, owner=self.owner)
+            return {("recording", ""): Content(None, self.content_type, asdict(found))}
+
+        (row,) = self.renditions.get_or_make(Recipe("recording", self._version, make), [""])
+        return recordings.Recording(**row.facts)
 
     def recognized(self) -> dict[str, Recognition]:
         return self._scans.recognized()

@@ -7,6 +7,7 @@ from typing import IO, Any
 from agora_agent._internal.database import write_transaction
 from agora_agent.attachments import extraction, field_files
 from agora_agent.documents import READABLE_TYPES, Facts, on_disk
+from agora_agent.documents.formats import RECORDING_TYPES
 from agora_agent.documents.workers.scratch import scratch_folder
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
@@ -51,7 +52,7 @@ def _notice_in_field(media: Media, open_file: Callable[[], IO[bytes]]) -> bool:
         with closing(open_file()) as file, scratch_folder() as folder, on_disk(file, folder) as path:
             facts: dict[str, Any] = {"size_bytes": path.stat().st_size}
             try:
-                checked = extraction.check(media, path, folder, READABLE_TYPES)
+                checked = extraction.check(media, path, folder, {*READABLE_TYPES, *RECORDING_TYPES})
                 facts |= vars(checked.facts) | {"content_type": checked.content_type}
             except AgentError as error:
                 # A fault of the file is met again when it is read, and recorded then.

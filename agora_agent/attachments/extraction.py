@@ -54,11 +54,11 @@ def fingerprint(function: object) -> str:
     return hashlib.sha256(name.encode()).hexdigest()[:6]
 
 
-def make_text(media: Media, content_type: str, path: Path, folder: Path) -> Outputs:
-    """`path` holds the upload as it arrived, which is of `content_type`."""
+def make_text(media: Media, path: Path, folder: Path, read: Callable[[], documents.Extraction]) -> Outputs:
+    """`path` holds the upload as it arrived. `read` is for a file that no extractor takes."""
     extractor = host_extractor(media)
     extraction = _ask_host(extractor, media, path, folder) if extractor else None
-    return outputs_of(media, extraction or extract(media, content_type, path, folder, {}), path)
+    return outputs_of(media, extraction or read(), path)
 
 
 def extract(

@@ -132,7 +132,7 @@ def _deadline_for(upload: Upload) -> AbstractContextManager[None]:
 
 @contextmanager
 def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, language: str) -> Iterator[Upload]:
-    settings, limits = attachment_settings(), upload_limits()
+    settings, limits = attachment_settings(), upload_limits(actor)
     with disk_failures():
         file.seek(0, os.SEEK_END)
     size = file.tell()

@@ -38,7 +38,8 @@ class LibraryFile(NamedTuple):
 
 def prepared_marks() -> tuple[str, str]:
     """What `Media.prepared` holds once today's readers have read a file, and once they have failed to."""
-    types = hashlib.sha256(" ".join(sorted(attachment_settings().extractors)).encode()).hexdigest()[:8]
+    readers = sorted(attachment_settings().extractors) + ["speech"] * bool(agent_settings().transcriber)
+    types = hashlib.sha256(" ".join(readers).encode()).hexdigest()[:8]
     read = f"{documents.EXTRACTOR_VERSION}.{INDEX_VERSION} {types}"
     return read, f"{read} failed"
 

@@ -80,7 +80,9 @@ def prepare_here(media_id: str, deadline: Deadline | None = None) -> str:
     except AgentError as error:
         # Only a turn can download from a store that has no `open`.
         failure = None if error.code == "inventory_unavailable" else error
-    if not failure or (failure.status < 500 and failure.code != "quota_exceeded"):
+    if not failure or (
+        failure.status < 500 and failure.code not in ("quota_exceeded", "token_quota_exceeded")
+    ):
         unchanged = Media.objects.filter(pk=media_id, source_version=row.source_version)
         unchanged.update(prepared=failed if failure else read)
     release_connections()

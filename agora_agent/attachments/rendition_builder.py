@@ -139,7 +139,9 @@ def _replaced_by(recipe: Recipe, outputs: Outputs) -> Q:
     beside = {kind for kind, _ in outputs} - {recipe.kind}
     replaced = Q(version=recipe.version) & (Q(kind=recipe.kind, name__in=names) | Q(kind__in=beside))
     if recipe.kind == "text":
-        # All else that an earlier reader made goes with its text.
-        earlier = ~Q(kind__in=COPY_KINDS) & ~Q(version__startswith=recipe.version.partition("+")[0])
+        # All else that an earlier reader made goes with its text, but for speech that was paid for.
+        earlier = ~Q(kind__in=(*COPY_KINDS, "speech")) & ~Q(
+            version__startswith=recipe.version.partition("+")[0]
+        )
         return replaced | earlier
     return replaced

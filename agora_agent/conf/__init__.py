@@ -6,7 +6,7 @@ from typing import Any
 from django.conf import settings as django_settings
 from pydantic import TypeAdapter
 
-from agora_agent.conf.model import ModelSettings, models
+from agora_agent.conf.model import ModelSettings, model, models
 from agora_agent.conf.sections import ROOT, AgentSettings, AttachmentSettings, TracingSettings
 from agora_agent.conf.types import SettingError, parse
 from agora_agent.errors import AgentError
@@ -22,6 +22,7 @@ __all__ = [
     "attachment_settings",
     "model_settings",
     "offered_models",
+    "transcriber_settings",
 ]
 
 DEFAULT_MODEL_KEY = "default"
@@ -68,6 +69,16 @@ def offered_models(actor: Actor) -> OfferedModels:
         return OfferedModels(by_key, next(iter(by_key.values()), None))
     agents_own = None if settings.agent_as_written is None else ModelSettings()
     return OfferedModels(settings.models, settings.model or agents_own)
+
+
+def transcriber_settings(actor: Actor | None) -> ModelSettings | None:
+    chosen = agent_settings().transcriber
+    if not callable(chosen):
+        return chosen
+    if (returned := actor and chosen(actor)) is None:
+        return None
+    is_built = hasattr(returned, "transcribe")
+    return model({"FACTORY": lambda: returned} if is_built else returned, 'What "TRANSCRIBER" returned')
 
 
 def model_settings(actor: Actor, key: str = "") -> ModelSettings:

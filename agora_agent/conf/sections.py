@@ -4,9 +4,17 @@ from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 from django.utils.functional import Promise
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 
-from agora_agent.conf.model import NameOrDict
+from agora_agent.conf.model import ModelSettings, NameOrDict
 from agora_agent.conf.types import (
     ContentType,
     ContentTypes,
@@ -36,6 +44,7 @@ _FOLDER = matching(
 _REDIS_URL = matching(r"(?!.*;\w+://)(rediss?|unix)://\S+", "one redis://, rediss:// or unix:// URL")
 _BYTES: TypeAdapter[int | None] = TypeAdapter(Count | None)
 _RATE: TypeAdapter[tuple[int, int] | None] = TypeAdapter(Rate | None)
+_MODEL: TypeAdapter[ModelSettings] = TypeAdapter(NameOrDict)
 _IMPORTED: TypeAdapter[Any] = TypeAdapter(Annotated[Any, BeforeValidator(imported)])
 
 
@@ -57,6 +66,15 @@ def _token_quota(value: Any) -> Any:
         return lambda actor: parse(_RATE, quota_of(actor), 'What "TOKEN_QUOTA" returned')
     quota = _RATE.validate_python(value)
     return lambda actor: quota
+
+
+def _transcriber(value: Any) -> Any:
+    """A model's name has a colon, and a dotted path has none."""
+    if value is None or callable(value):
+        return value
+    if isinstance(value, str) and "." in value and ":" not in value:
+        return imported(value)
+    return _MODEL.validate_python(value).written_at(f'{ROOT}["TRANSCRIBER"]')
 
 
 class _PromptFactory(Section):
@@ -137,6 +155,7 @@ class AgentSettings(Section):
     files: Function | None = None
     file_tools: Flag = True
     citations: Flag = True
+    transcriber: Annotated[ModelSettings | Callable[[Actor], Any] | None, PlainValidator(_transcriber)] = None
     # Tokens, and the seconds that they are for.
     token_quota: Annotated[Callable[[Actor], tuple[int, int] | None], BeforeValidator(_token_quota)] = (
         _written(None)

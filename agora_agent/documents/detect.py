@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO
 
-from agora_agent.documents import formats, readers
+from agora_agent.documents import formats, readers, recordings
 from agora_agent.documents.blocks import Source
 from agora_agent.documents.refusals import locked, not_accepted
 from agora_agent.documents.values import Checked, Facts
@@ -157,6 +157,11 @@ def check(claimed: Source, policy: Policy, encodings: Sequence[str] | None) -> C
         return _check_image(source, policy)
     if readers.can_extract(content_type) and not formats.is_text(content_type):
         facts = readers.check(source)
+    elif (
+        content_type in formats.RECORDING_TYPES & policy.readable - policy.host_types
+        and recordings.can_decode()
+    ):
+        recordings.measure(source.path, content_type)
     return Checked(content_type, facts)
 
 

@@ -19,6 +19,7 @@ from agora_agent.documents.indexing import INDEX_VERSION, PASSAGES_SHARD, read_i
 from agora_agent.documents.ocr import Recognition
 from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, overview, tables_of
 from agora_agent.documents.readers import can_draw
+from agora_agent.documents.recordings import clock
 from agora_agent.documents.tables import QueryResult, Table
 from agora_agent.documents.tables.results import reads_lines
 from agora_agent.documents.values import Drawn, Region
@@ -191,10 +192,7 @@ class Document:
     def place(self, offset: int, line: int | None = None) -> str:
         """Such as "page 3", "sheet 2, from line 40" or "2:15". Give the offset's `line` if it is known."""
         if (seconds := self.contents.seconds_at(offset)) is not None:
-            minutes, second = divmod(int(seconds), 60)
-            return (
-                f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes > 59 else f"{minutes}:{second:02}"
-            )
+            return clock(seconds)
         section = self.contents.section_at(offset)
         if section and section.number and section.kind in ("page", "slide"):
             return section.place

@@ -38,6 +38,10 @@ EML = "message/rfc822"
 MSG = "application/vnd.ms-outlook"
 HEIF_TYPES = frozenset({"image/heic", "image/heif"})
 IWORK_TYPES = (PAGES, NUMBERS, KEYNOTE)
+AUDIO_TYPES = frozenset(f"audio/{name}" for name in ("aac", "flac", "mp4", "mpeg", "ogg", "wav", "webm"))
+RECORDING_TYPES = AUDIO_TYPES | {
+    f"video/{name}" for name in ("3gpp", "mp4", "quicktime", "webm", "x-matroska")
+}
 RASTER_TYPES = HEIF_TYPES | {JPEG, PNG, GIF, WEBP, "image/avif", BMP, TIFF}
 
 

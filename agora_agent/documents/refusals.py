@@ -76,6 +76,8 @@ def not_accepted(content_type: str, accepted: Collection[str]) -> AgentError:
         fix = "To share a script's source, paste it into the message."
     elif export in accepted:
         fix = _how_to_export(content_type, export)
+    elif content_type in formats.RECORDING_TYPES and formats.PLAIN in accepted and formats.DOCX in accepted:
+        fix = "This site has no transcriber, and no model that takes them. Attach a file of another kind."
     else:
         fix = "Attach a file of another kind."
     kinds = sorted({f"{kind_of(each)}s" for each in accepted} - {"files"}, key=str.lower)

@@ -1,9 +1,11 @@
-"""The models that a send may pick."""
+"""The models that a send may pick, and the recordings that can reach them."""
 
 from logging import getLogger
 
-from agora_agent.conf import DEFAULT_MODEL_KEY, offered_models
+from agora_agent.conf import DEFAULT_MODEL_KEY, offered_models, transcriber_settings
 from agora_agent.conf.model import ModelSettings
+from agora_agent.documents.formats import RECORDING_TYPES
+from agora_agent.llm.profiles import WIRES, profile_for
 from agora_agent.llm.sdks import missing_extra, missing_key
 from agora_agent.schemas.responses import Catalog, Model
 from agora_agent.values import Actor
@@ -33,6 +35,20 @@ def catalog(actor: Actor) -> Catalog:
         ],
         "default": default_key,
     }
+
+
+def recording_types(actor: Actor) -> frozenset[str]:
+    """From the settings alone, since an upload must not wait for pydantic-ai's import."""
+    if transcriber_settings(actor):
+        return RECORDING_TYPES
+    offered, taken = offered_models(actor), set[str]()
+    for model in filter(None, [offered.default, *offered.by_key.values()]):
+        provider, _, name = (model.name or "").partition(":")
+        if model.accepts is not None:
+            taken.update(model.accepts)
+        elif provider in WIRES and not model.base_url:
+            taken.update(profile_for(WIRES[provider], name).accepts)
+    return RECORDING_TYPES & taken
 
 
 def _is_available(model: ModelSettings) -> bool:

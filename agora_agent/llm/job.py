@@ -108,7 +108,7 @@ class ModelCall:
 
     id: UUID
     model: str
-    purpose: Literal["answer", "summary", "search"]
+    purpose: Literal["answer", "summary", "search", "transcription"]
     outcome: Literal["running", "completed", "truncated", "cancelled", "failed"]
     input_tokens: int = 0
     output_tokens: int = 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
 from logging import getLogger
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID, uuid4
 
 from django.utils import timezone
@@ -29,6 +29,9 @@ from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.traces import content_of, delivery_of, written_by
 from agora_agent.schemas.responses import Source
 from agora_agent.tracing.events import emit, without_payloads
+
+if TYPE_CHECKING:
+    from pydantic_ai.transcription import TranscriptionResult
 
 logger = getLogger("agora_agent")
 
@@ -159,7 +162,7 @@ class Meter:
             usage.input_tokens,
             usage.output_tokens,
             usage.cache_read_tokens,
-            _price(replace(response, usage=usage)),
+            price_of(replace(response, usage=usage)),
             estimated,
         )
         if request.purpose == "answer" and "firstTokenMs" in request.facts:
@@ -207,7 +210,7 @@ def _read_by_tools(request: Request) -> Iterator[Source]:
         yield from result.metadata.get(SOURCES, ()) if isinstance(result.metadata, dict) else ()
 
 
-def _price(response: ModelResponse) -> Decimal | None:
+def price_of(response: "ModelResponse | TranscriptionResult") -> Decimal | None:
     if response.usage.cost is not None:
         return response.usage.cost
     try:

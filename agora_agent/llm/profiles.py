@@ -69,6 +69,11 @@ class Profile:
     def sees_images(self) -> bool:
         return self.max_images > 0 and not self.accepts.isdisjoint(_PNG_AND_JPEG)
 
+    @property
+    def hears(self) -> bool:
+        """One that takes only video, as Nova does, ignores its sound."""
+        return any(each.startswith("audio/") for each in self.accepts)
+
 
 _OPENAI_RESPONSES = Profile(
     accepts=_IMAGES | _TEXTS | {PDF},
@@ -114,6 +119,9 @@ PROFILES = {
     "ollama": Profile(accepts=_PNG_AND_JPEG),
     "other": Profile(accepts=_IMAGES | {PDF}, url_types=_IMAGES | _TEXTS | {PDF}),
 }
+
+# The providers that have models for audio or video.
+WIRES = {"openai-chat": "openai-chat", "google": "gemini", "google-cloud": "vertex", "bedrock": "bedrock"}
 
 # Compatible servers refuse PDFs and WebP or, worse, ignore them without a word.
 CUSTOM_SERVER_TYPES = _PNG_AND_JPEG

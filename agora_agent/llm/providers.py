@@ -38,7 +38,7 @@ def build(settings: ModelSettings) -> Model:
         return model
     name = cast(str, settings.name)
     if settings.base_url or settings.api_key:
-        return infer_model(name, provider_factory=partial(_provider, settings))
+        return infer_model(name, provider_factory=partial(provider_for, settings))
     return infer_model(name)
 
 
@@ -72,7 +72,7 @@ def _provider_maker(provider: str) -> Any:
     return infer_provider_class(provider)
 
 
-def _provider(settings: ModelSettings, provider: str) -> Provider[Any]:
+def provider_for(settings: ModelSettings, provider: str) -> Provider[Any]:
     make, options = _provider_maker(provider), {}
     key = settings.api_key or (_NO_KEY if is_custom_server(settings) else None)
     if provider == "bedrock" and key == _NO_KEY:

@@ -35,8 +35,12 @@ class UsageTotal:
     cost_usd: Decimal | None
 
 
-def row_for(call: ModelCall, payer: Payer, thread_id: UUID | None, run_id: UUID | None) -> Usage:
-    fields = vars(call) | {"model": call.model[:255], "actor_id": payer.actor.id, "account": payer.account}
+def row_for(
+    call: ModelCall, payer: Payer | None, thread_id: UUID | None = None, run_id: UUID | None = None
+) -> Usage:
+    fields = vars(call) | {"model": call.model[:255]}
+    if payer:
+        fields |= {"actor_id": payer.actor.id, "account": payer.account}
     return Usage(thread_id=thread_id, run_id=run_id, **fields)
 
 
@@ -62,7 +66,8 @@ def record(row: Usage, *, turn_began: float) -> None:
     Usage.objects.bulk_create([row], update_conflicts=True, unique_fields=["id"], update_fields=_RESULTS)
     try:
         # Erasing an actor stops their turns, whose last calls are recorded just after.
-        refuse_if_erased(Actor(row.actor_id), since=turn_began)
+        if row.actor_id:
+            refuse_if_erased(Actor(row.actor_id), since=turn_began)
     except AgentError:
         Usage.objects.filter(pk=row.pk).update(actor_id="")
 

@@ -1,6 +1,6 @@
 """The configured store, and the limits that follow from it and the settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,11 @@ from agora_agent.errors import AttachmentInventoryError
 from agora_agent.stores.adapter import StoreAdapter
 from agora_agent.stores.base import AttachmentStore, Limits, methods_beyond
 from agora_agent.stores.media import MediaStore
-from agora_agent.values import DEFAULT_CONTENT_TYPES
+from agora_agent.values import DEFAULT_CONTENT_TYPES, Actor
 
 _adapters: dict[Callable[..., Any], MediaStore | StoreAdapter] = {}
+# The kinds of audio and video that can reach an actor's models. The app sets it, from a higher layer.
+recording_types: Callable[[Actor], Collection[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def require(*methods: str) -> None:
             )
 
 
-def upload_limits() -> UploadLimits:
+def upload_limits(actor: Actor | None = None) -> UploadLimits:
+    """Recordings are listed only for an `actor`."""
     settings = attachment_settings()
     described = get_store().describe() if store_can("describe") else Limits()
     if described.allowed_content_types is None:
@@ -71,7 +74,10 @@ def upload_limits() -> UploadLimits:
         convertible = CONVERTED_TYPES if allowed is None else ()
     readable = settings.read_content_types
     if readable is None:
-        readable = tuple(sorted({*READABLE_TYPES, *settings.extractors})) if allowed is None else ()
+        recordings = recording_types(actor) if actor and recording_types and allowed is None else ()
+        readable = (
+            tuple(sorted({*READABLE_TYPES, *settings.extractors, *recordings})) if allowed is None else ()
+        )
     allowed = (*DEFAULT_CONTENT_TYPES, *added) if allowed is None else allowed
     read_by_host = tuple(each for each in settings.extractors if each in (*allowed, *readable))
     return UploadLimits(

@@ -59,6 +59,7 @@ def server(browser, shared_provider, tmp_path_factory):
     agent = {
         "MODEL": shared_provider.model(LABEL="Sees files"),
         "MODELS": {"plain": shared_provider.model(NAME="openai-chat:plain", LABEL="Text only", ACCEPTS=[])},
+        "TRANSCRIBER": shared_provider.transcriber(),
         "ATTACHMENTS": {"RESUMABLE": True, "MAX_BYTES": MAX_BYTES, "MAX_PER_MESSAGE": 4},
     }
     files = {

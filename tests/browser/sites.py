@@ -6,7 +6,7 @@ from tests.support.site import Site
 
 STRICT_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' {bucket}; "
-    "connect-src 'self' {bucket}; base-uri 'none'; form-action 'none'; "
+    "media-src 'self' {bucket}; connect-src 'self' {bucket}; base-uri 'none'; form-action 'none'; "
     "require-trusted-types-for 'script'; trusted-types agora-chat"
 )
 NONCE_POLICY = "default-src 'self'; script-src 'nonce-NONCE'; style-src 'nonce-NONCE'"

@@ -1,9 +1,11 @@
 """Drives the demo with the README's own curl lines.
 
 `python -m tests.deployed.demo` runs `make demo` with its real local model, and fails unless the model
-reads the word in the picture and finds the one line that matters in the welcome screen's big log.
+reads the word in the picture and finds the one line that matters in the welcome screen's big log, and
+unless a sentence that espeak-ng speaks is found by search in what the local Whisper heard.
 """
 
+import os
 import re
 import subprocess
 import tempfile
@@ -16,6 +18,12 @@ from example_project.sample_files import SAMPLES
 from tests.support import sse
 from tests.support.processes import HOST, ROOT, Server, free_port
 from tests.support.site import clean_environment
+
+_SEARCH = """
+from agora_agent.attachments.attachment import Attachment
+from agora_agent.models import Media
+print(Attachment(Media.objects.get(pk="{media_id}")).document().search("spare key")[0].text)
+"""
 
 
 def readme_curl_lines():
@@ -50,6 +58,12 @@ class Demo(Server):
         assert frames[-1].kind == "done", frames
         return frames
 
+    def run_python(self, code):
+        """In the environment that `make demo` used."""
+        python = ROOT / os.environ.get("VENV", ".venv") / "bin/python"
+        command = [python, "manage.py", "shell", "--verbosity=0", "--command", code]
+        return subprocess.check_output(command, cwd=ROOT, env=self._environment, text=True, timeout=240)
+
     def client(self):
         token = (self.folder / ".demo/token").read_text()
         headers = {"Authorization": f"Token {token}"}
@@ -83,12 +97,32 @@ def check_big_file(demo):
     assert "pineapple" in sse.answer_text(frames).lower(), frames
 
 
+def check_speech(demo):
+    """The sentence comes after several of Whisper's 30-second windows."""
+    talk = " ".join(f"Parcel number {number} was weighed this morning." for number in range(11, 41))
+    wav = demo.folder / "talk.wav"
+    spoken = f"{talk} The spare key is hidden under the yellow umbrella. Goodbye."
+    subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", wav, spoken], check=True)
+    with demo.client() as client:
+        upload = client.post("attachments", files={"file": ("talk.wav", wav.read_bytes())})
+        media_id = upload.raise_for_status().json()["mediaId"]
+        body = {"message": "Where is the spare key?", "attachments": [{"mediaId": media_id}]}
+        frames = list(sse.parse([client.post("chat", json=body).content]))
+    print(f"{body['message']} The model says {sse.answer_text(frames)!r}.")
+    assert frames[-1].kind == "done", frames
+    hit = demo.run_python(_SEARCH.format(media_id=media_id))
+    print(f"A search for the spare key finds {hit!r}.")
+    # It is spoken well into the second minute.
+    assert re.search(r"^\[1:\d\d\] .*under the yellow umbrella", hit, re.MULTILINE), hit
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         demo = Demo(folder, ["make", "demo", "PORT={port}"])
         try:
             check_real_model(demo.start(wait=False).wait_ready(timeout=1200))
             check_big_file(demo)
+            check_speech(demo)
         except BaseException:
             print(demo.log[-6000:])
             raise

@@ -34,7 +34,7 @@ def open_upload(
     direct: bool = False,
 ) -> tuple[ResumableUpload, SignedPut | None]:
     """Reserves the id and the quota. With `direct`, also answers where the client puts the bytes."""
-    settings, limits = attachment_settings(), upload_limits()
+    settings, limits = attachment_settings(), upload_limits(actor)
     name, declared_type = clean_name(name), normalize_type(declared_type)
     if size == 0:
         raise empty_file()

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from logging import getLogger
 from pathlib import PurePosixPath
@@ -13,15 +13,16 @@ from agora_agent.attachments.access import carried_files
 from agora_agent.attachments.attachment import Attachment, load_renditions
 from agora_agent.attachments.field_files import is_remote
 from agora_agent.attachments.library import granted_file
-from agora_agent.documents import Document
+from agora_agent.documents import Document, recordings
 from agora_agent.documents.fitting import BYTES_PER_TOKEN
 from agora_agent.documents.overview import TABLE_TOKENS, table_facts
+from agora_agent.errors import AgentError
 from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery import notices
 from agora_agent.llm.delivery.fetching import download
 from agora_agent.llm.delivery.notices import Notice
 from agora_agent.llm.delivery.payloads import payloads_of
-from agora_agent.llm.delivery.plan import ITSELF, FileFacts, MediaPart, Payload
+from agora_agent.llm.delivery.plan import ITSELF, FileFacts, FilePlan, MediaPart, Payload
 from agora_agent.llm.delivery.planner import may_go_as_itself
 from agora_agent.llm.loop import Stop
 from agora_agent.llm.targets import Target
@@ -107,7 +108,9 @@ class ThreadFiles:
             self._loaded.update(new)
             unchecked = [file.media for file in new if file.media.id not in self._checked]
             self._renew_deadline()
-            for file in self._open(new, self._checked | self._usable(unchecked), self._deadline):
+            for file in self._open(
+                new, self._checked | self._usable(unchecked), self._deadline, as_heard=True
+            ):
                 # Before the text: only opening an image of a host's store shows that it has pages.
                 if may_go_as_itself(file, self.target):
                     self.load_media(file, [ITSELF])
@@ -115,6 +118,17 @@ class ThreadFiles:
                 with self.reading(file):
                     self._count(file)
         self._renew_deadline()
+
+    def transcribe_unheard(self, plans: Iterable[FilePlan]) -> bool:
+        """Recordings that were to go as they are, and cannot. Says whether there were any."""
+        unheard = {self.by_id[plan.file.media.id] for plan in plans if notices.NOT_HEARD in plan.notices}
+        untried = [file for file in unheard if not file.attachment.listener]
+        for file in untried:
+            with self.reading(file):
+                file.attachment.transcribe_for(self._actor)
+                self._read_contents(file)
+                self._count(file)
+        return bool(untried)
 
     def load_media(self, file: ThreadFile, parts: Iterable[MediaPart]) -> None:
         missing = [part for part in parts if part not in file.payloads]
@@ -158,9 +172,16 @@ class ThreadFiles:
         self._deadline.seconds = time.monotonic() - self._began + DEADLINE_SECONDS
 
     def _open(
-        self, files: Sequence[ThreadFile], usable: dict[str, Attachment], deadline: Deadline
+        self,
+        files: Sequence[ThreadFile],
+        usable: dict[str, Attachment],
+        deadline: Deadline,
+        as_heard: bool = False,
     ) -> list[ThreadFile]:
-        """Those that are usable. Work on their texts begins, so that they overlap."""
+        """Those that are usable. Work on their texts begins, so that they overlap.
+
+        With `as_heard`, a recording that the model can hear is not transcribed.
+        """
         release_connections()
         for file in files:
             is_shared = file.media.id in self.shared
@@ -183,10 +204,16 @@ class ThreadFiles:
             load_renditions([file.attachment for file in allowed], deadline, fetch)
         for file in allowed:
             with self.reading(file):
+                if not (as_heard and self.target.profile.hears and may_go_as_itself(file, self.target)):
+                    file.attachment.transcribe_for(self._actor)
                 file.attachment.start()
         return allowed
 
     def _read_contents(self, file: ThreadFile) -> None:
+        if file.kind == "video" and file.attachment.is_recording and recordings.can_decode():
+            # The plan says that its picture is not shown.
+            with suppress(AgentError):
+                file.recording = file.attachment.recording()
         try:
             file.contents = file.document.contents if file.attachment.has_text else None
         except Exception as error:

@@ -19,8 +19,9 @@ _URL_PARTS: dict[str, Any] = {
 
 
 def reference(media: Media, view: MediaPart | None = None) -> pai.TextContent:
-    """`view` is a picture that the model asked for: of a page, of a region, or of the whole image."""
-    viewed = {"view": {"page": view.page, "region": view.region}} if view else {}
+    """`view` is a picture that the model asked for: of a page, a region, a moment or the whole image."""
+    time = {"seconds": view.seconds} if view and view.seconds is not None else {}
+    viewed = {"view": {"page": view.page, "region": view.region, **time}} if view else {}
     return pai.TextContent(
         label_for(media.name, media.content_type), metadata={"media_id": media.id, **viewed}
     )
@@ -44,7 +45,7 @@ def references_in(message: pai.ModelMessage) -> Iterator[tuple[str, MediaPart | 
                 view = cast(pai.TextContent, item).metadata.get("view")
                 yield (
                     media_id,
-                    view and MediaPart(view["page"], region=view["region"] and tuple(view["region"])),
+                    view and MediaPart(**view | {"region": view["region"] and tuple(view["region"])}),
                 )
 
 

@@ -55,6 +55,11 @@ NO_ROOM = Notice(
     "no_room", "There is no room for the file in the model's context.", "There is no room for it.", _READ
 )
 NO_ROOM_TO_SHOW = replace(NO_ROOM, tools=_VIEW)
+NOT_HEARD = Notice(
+    "unsupported",
+    "This model cannot hear it, and there is no transcriber for it.",
+    "You have not heard its sound.",
+)
 SUMMARIZED = Notice("summarized", "Its message is now part of a summary, so it is no longer shown whole.")
 LEFT_OUT = Notice("left_out", "Its message was left out this time, for lack of room.")
 
@@ -66,12 +71,19 @@ def for_error(error: Exception) -> Notice:
         return UNAVAILABLE
     if isinstance(error, AgentError) and error.status < 500:
         return Notice("unreadable", error.message, error.message)
+    if isinstance(error, AgentError) and error.code == "run_failed":
+        return Notice("unreadable", error.message, error.message)
     return NOT_NOW if getattr(error, "status", None) == 503 else UNREADABLE
 
 
 def as_text(cause: Notice, *, is_pdf: bool) -> Notice:
     reason = f"{cause.reason} Its extracted text is given instead."
     return Notice(cause.code, reason, "This is its extracted text.", _VIEW if is_pdf else ())
+
+
+def as_transcript(cause: Notice | None) -> Notice:
+    code, why = (cause.code, cause.reason) if cause else ("unsupported", "This model cannot hear it.")
+    return Notice(code, f"{why} Its transcript is given instead.", "Words in it may be misheard.")
 
 
 def as_overview(extent: str, is_table: bool) -> Notice:
@@ -107,6 +119,16 @@ def pictures_missed(unit: str, numbers: Sequence[int | None]) -> Notice:
     listed = numbered(unit, list(filter(None, numbers)))
     note = f"You have not seen the pictures on {listed}."
     return Notice("incomplete", f"Pictures are not shown for {listed}.", note, _VIEW)
+
+
+def as_frames(count: int, *, can_view: bool) -> Notice:
+    tools = _VIEW if can_view else ()
+    if not count:
+        return Notice(
+            "incomplete", "The video's picture is not shown.", "You have not seen its picture.", tools
+        )
+    reason = f"It sees the video as {count} still frame{'s' * (count > 1)}."
+    return Notice("incomplete", reason, "You see only these frames of the video.", tools)
 
 
 def omitted(omission: Omission) -> Notice:

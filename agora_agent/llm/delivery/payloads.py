@@ -8,7 +8,8 @@ from pathlib import Path
 
 from agora_agent._internal.redaction import describe
 from agora_agent.attachments.attachment import Attachment
-from agora_agent.documents import crop, prepare_image
+from agora_agent.documents import crop, in_worker, prepare_image
+from agora_agent.documents.recordings import draw_frame
 from agora_agent.llm.delivery.fetching import is_evidently_public
 from agora_agent.llm.delivery.plan import ITSELF, MediaPart, Payload, kind_of
 from agora_agent.llm.profiles import Profile
@@ -35,15 +36,21 @@ def payloads_of(
 
 def _picture(file: Attachment, part: MediaPart) -> Rendition:
     figure = None if part.figure is None else file.figures()[part.figure]
-    if (region := part.region) is None:
+    region, seconds = part.region, part.seconds
+    if region is None and seconds is None:
         return figure or file.picture()
     source, page = (figure, None) if figure else (file.source(), part.page)
 
     def make(path: Path, folder: Path) -> Content:
-        drawn = crop(path, source.content_type, region, page=page, owner=file.owner)
+        if seconds is not None:
+            drawn = in_worker(draw_frame, path, source.content_type, seconds, region, owner=file.owner)
+        else:
+            assert region
+            drawn = crop(path, source.content_type, region, page=page, owner=file.owner)
         return Content(drawn.data, drawn.content_type, {"width": drawn.width, "height": drawn.height})
 
-    return file.derive("region", f"{page} {region}", make, source=source)
+    kind, place = ("region", page) if seconds is None else ("frame", seconds)
+    return file.derive(kind, f"{place} {region}", make, source=source)
 
 
 def _fitted(file: Attachment, picture: Rendition, profile: Profile) -> Rendition:

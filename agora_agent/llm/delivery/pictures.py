@@ -1,15 +1,18 @@
 """Which pictures a file has to show. Nothing here draws them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from agora_agent.documents import PDF, Contents
+from agora_agent.documents.recordings import clock
 from agora_agent.llm.delivery import notices
 from agora_agent.llm.delivery.notices import Notice
 from agora_agent.llm.delivery.plan import FileFacts, MediaPart
 
 # A page's label, and a line that says that it has no text.
 _EMPTY_PAGE_TOKENS = 18
+_MOST_FRAMES, _LEAST_SECONDS_APART = 12, 2
 
 
 def is_only_pictures(contents: Contents) -> bool:
@@ -36,10 +39,20 @@ def pictures_in(file: FileFacts) -> list[MediaPart]:
     return pages + figures
 
 
+def frames_of(file: FileFacts) -> list[MediaPart]:
+    """Spread evenly over a video, and in such an order that the first few are too."""
+    length = file.recording.seconds if file.recording and file.recording.has_picture else 0
+    count = min(_MOST_FRAMES, math.ceil(length / _LEAST_SECONDS_APART))
+    numbers = sorted(range(count), key=lambda number: f"{number:04b}"[::-1])
+    moments = (float(int(length * (number + 0.5) / count)) for number in numbers)
+    return [pictures_of(file, MediaPart(seconds=seconds))[0] for seconds in moments]
+
+
 def pictures_of(file: FileFacts, view: MediaPart) -> list[MediaPart]:
-    """What `view_file` shows. Only an image or a PDF has pixels of its own: other documents hold pictures."""
-    if file.kind == "image" or file.media.content_type == PDF:
+    """What `view_file` shows. An image, PDF or video has pixels of its own. Other files hold pictures."""
+    if file.kind == "image" or file.media.content_type == PDF or view.seconds is not None:
         page = f", page {view.page}" if view.page else ""
+        page = page if view.seconds is None else f", at {clock(view.seconds)}"
         region = f", region {', '.join(f'{edge:g}' for edge in view.region)}" if view.region else ""
         return [replace(view, name=f"{file.name}{page}{region}")]
     inside = pictures_in(file)

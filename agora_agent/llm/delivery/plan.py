@@ -6,6 +6,7 @@ from typing import Literal
 
 from agora_agent.content import MediaKind
 from agora_agent.documents import Contents, Region
+from agora_agent.documents.recordings import Recording
 from agora_agent.llm.delivery.notices import Notice
 from agora_agent.models import Media, Rendition
 
@@ -31,6 +32,8 @@ class MediaPart:
     # The index of a picture inside the document.
     figure: int | None = None
     region: Region | None = None
+    # The time of a video's frame.
+    seconds: float | None = None
     name: str = field(default="", compare=False)
     # The file's text says nothing of what it holds.
     is_scan: bool = field(default=False, compare=False)
@@ -82,6 +85,8 @@ class FileFacts:
     contents: Contents | None = None
     text_failure: Notice | None = None
     tokens: int = 0
+    # Of a video that could be decoded.
+    recording: Recording | None = None
     # Its tables' columns, with their sums.
     table_facts: str = ""
     # The parts that have been made, or why they could not be.

@@ -13,7 +13,7 @@ from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery import notices
 from agora_agent.llm.delivery.capacity import Capacity
 from agora_agent.llm.delivery.notices import Notice
-from agora_agent.llm.delivery.pictures import is_only_pictures, missed, pictures_in, pictures_of
+from agora_agent.llm.delivery.pictures import frames_of, is_only_pictures, missed, pictures_in, pictures_of
 from agora_agent.llm.delivery.plan import ITSELF, FileFacts, FilePlan, MediaPart, Payload, label_for
 from agora_agent.llm.targets import Target
 
@@ -183,6 +183,8 @@ class _Planner:
             return FilePlan(file, notices=[cause])
         fits = fits and file.restriction.whole and not self._is_better_queried(file)
         itself = [replace(ITSELF, name=file.name)]
+        if file.kind in ("audio", "video"):
+            return self._recording(file, itself[0], fits, allowance, unused)
         if file.kind != "image":
             media, cause = self._document(file, itself[0], allowance + unused) if fits else ([], None)
             if media:
@@ -205,6 +207,31 @@ class _Planner:
         if plan.text and (encoding := file.contents.guessed_encoding):
             doubts.append(notices.guessed_encoding(encoding))
         return replace(plan, media=[*media, *plan.media], notices=[*plan.notices, *doubts])
+
+    def _recording(
+        self, file: FileFacts, itself: MediaPart, fits: bool, allowance: int, unused: int
+    ) -> FilePlan:
+        """As itself, or as a transcript and frames."""
+        media, cause = self._document(file, itself, allowance + unused)
+        is_silent = file.recording is not None and not file.recording.sound_tracks
+        has_sound = not is_silent and (file.recording or file.contents or file.text_failure)
+        if media and (self._profile.hears or not has_sound):
+            return FilePlan(file, media=media)
+        cause = None if cause == notices.UNSUPPORTED else cause
+        if file.contents:
+            plan = self._whole_text(file, None, unused) if fits else self._overview(file, allowance)
+            told = [] if is_silent else [*(plan.notices or [notices.as_transcript(cause)])]
+            told += map(notices.omitted, file.contents.omissions)
+        else:
+            plan = FilePlan(file)
+            told = list(
+                filter(None, [cause, file.text_failure or (None if is_silent else notices.NOT_HEARD)])
+            )
+        if file.kind == "video" and not media:
+            frames = frames_of(file)
+            media = sorted(self._pictures(file, frames, unused)[0], key=lambda frame: frame.seconds or 0)
+            told.append(notices.as_frames(len(media), can_view=bool(frames)))
+        return replace(plan, media=media, notices=told)
 
     def _document(self, file: FileFacts, part: MediaPart, room: int) -> tuple[list[MediaPart], Notice | None]:
         """A document, audio or video as itself, or why not."""

@@ -90,6 +90,8 @@ class Renderer:
     def render(self, plan: RequestPlan, searches: Sequence[str] = ()) -> RenderedRequest:
         """Plans again only if the facts prove wrong: a file is unreadable, or its pages are too large."""
         while True:
+            if self._files.transcribe_unheard(plan.attached):
+                plan = plan_request(plan.prompts, plan.thread_files, plan.limits)
             failures = self._failures()
             by_prompt = [list(map(self._file, plans)) for plans in plan.files]
             passages = list(self._passages(plan, searches))
@@ -193,5 +195,6 @@ def _source(file: ThreadFile, plan: FilePlan, media: Sequence[RenderedPart], spa
     if plan.is_excerpt:
         return source_of(file, "excerpts", pages=(part.page for part in plan.media))
     unseen = {page for notice in plan.notices for page in notice.pages}
-    seen = (page.number for page in file.document.contents.pages if unseen and page.number not in unseen)
+    pages = file.document.contents.pages if unseen else ()
+    seen = (page.number for page in pages if page.number not in unseen)
     return source_of(file, "text" if plan.text else "picture", pages=seen)

@@ -3,6 +3,8 @@ from pydantic_ai.messages import ToolReturn
 
 from agora_agent.documents import Region
 from agora_agent.documents.excerpts import pages_named
+from agora_agent.documents.recordings import clock, seconds_in
+from agora_agent.llm.delivery.load import ThreadFile
 from agora_agent.llm.delivery.messages import reference
 from agora_agent.llm.delivery.notices import numbered
 from agora_agent.llm.delivery.payloads import payloads_of
@@ -19,19 +21,23 @@ def view_file(
     page: int | None = None,
     region: list[float] | None = None,
     pages: str | int | None = None,
+    time: str | float | None = None,
 ) -> ToolReturn:
-    """Look at an attached image or at pages of a document, or at a part of one at full resolution.
+    """Look at an image, pages of a document or a moment of a video, or at a part of one at full resolution.
 
     Args:
         file: The file's name, as it was shown.
         page: The number of a page, slide or slice or, in a document with none, of a picture.
         region: [left, top, right, bottom] as fractions from 0 to 1. The top half is [0, 0, 1, 0.5].
         pages: Several pages, such as "51-56".
+        time: In a video, such as "2:15".
     """
     if page and pages:
         raise ToolFailed("Give page or pages, not both.")
     target, box = context.files.target, _box(region)
     with context.opened(file) as found:
+        if found.kind == "video":
+            return _frame(context, found, str(time or pages or page or 0), box)
         if found.kind == "image" and not found.contents:
             numbers = [None if page == 1 else page]
         elif pages and not document_of(found).contents.pages:
@@ -53,6 +59,16 @@ def view_file(
         result += f"\nLeft out: {numbered('page', rest)}. Ask for them next."
     # References, which each later request draws from again. Bytes would be stored in the history.
     return ToolReturn(result, content=[reference(found.media, view) for view in views[:most]])
+
+
+def _frame(context: ToolContext, video: ThreadFile, time: str, box: Region | None) -> ToolReturn:
+    if not (video.recording and video.recording.has_picture):
+        raise ToolFailed(f"The picture of {video.name} cannot be shown.")
+    if (seconds := seconds_in(time)) > video.recording.seconds:
+        raise ToolFailed(f"{video.name} ends at {clock(video.recording.seconds)}.")
+    (frame,) = pictures_of(video, MediaPart(region=box, seconds=seconds))
+    list(payloads_of(video.attachment, [frame], context.files.target))
+    return ToolReturn(f"Shown next: {frame.name}", content=[reference(video.media, frame)])
 
 
 def _box(region: list[float] | None) -> Region | None:

@@ -69,6 +69,8 @@ class Command(BaseCommand):
 
         if not shutil.which("tesseract"):
             message += NO_OCR
+        if "FACTORY" in settings.AGORA_AGENT.get("TRANSCRIBER", ()):
+            message += "\nThe first recording downloads Whisper, which is 290 MB.\n"
 
         def announce(port: int) -> None:
             self.stdout.write(message)

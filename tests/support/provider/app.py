@@ -12,6 +12,7 @@ import filetype
 from tests.support.provider.limits import Refusal, check_parts, check_size
 from tests.support.provider.request import Request
 from tests.support.provider.script import Script
+from tests.support.provider.transcription import ROUTE, Transcriptions
 from tests.support.provider.wires import ALL_WIRES
 
 _PING_SECONDS = 0.1
@@ -21,7 +22,7 @@ class App(Script):
     def __init__(self, record=True, enforce=True):
         """For load tests: `record=False` keeps only `stats`; `enforce=False` opens and fetches no file."""
         super().__init__()
-        self.requests = []
+        self.requests, self.transcriptions = [], Transcriptions()
         self._record, self._enforce = record, enforce
         self._stats = {"requests": 0, "refused": 0, "hung_up": 0, "active": 0, "max_overlap": 0}
         self._errors = []
@@ -36,7 +37,10 @@ class App(Script):
             return await _send_json(send, 200, self.stats)
         try:
             raw = await _read_body(receive)
-            if raw is not None:
+            if raw is not None and scope["path"] == ROUTE:
+                status, body = self.transcriptions.answer(dict(scope["headers"]), raw)
+                await _send_json(send, status, body, {"retry-after-ms": "1"})
+            elif raw is not None:
                 await self._serve(_read_request(scope, raw), receive, send)
         except Exception as error:
             self._errors.append(error)  # A fault here or in a test's callable must not pass for a 500.

@@ -39,6 +39,9 @@ class _Addressed:
         }
         return {key: value for key, value in (model | overrides).items() if value is not None}
 
+    def transcriber(self, name="whisper-1"):
+        return {"NAME": f"openai:{name}", "BASE_URL": f"{self.url}/openai/v1", "API_KEY": "test"}
+
 
 class _Server(uvicorn.Server):
     async def shutdown(self, sockets=None):

@@ -1,11 +1,13 @@
 import { button, label, onActions } from "./dom.js";
 
 const PICTURE = /^image\/(png|jpeg|gif|webp|avif|bmp)$/;
+const RECORDING = /^(audio|video)\//;
 const PREVIEW_PIXELS = 96;
 
-/** A file of a message: a thumbnail that opens full size, or a chip that links to it. */
+/** A file of a message: a thumbnail that opens full size, a player, or a chip that links to it. */
 export function attachmentRow(view, attachment, { large = false } = {}) {
   const gone = attachment.url === "";
+  if (RECORDING.test(attachment.contentType) && !gone) return playerRow(view, attachment);
   return PICTURE.test(attachment.contentType) && !gone
     ? pictureRow(view, attachment, large)
     : chipRow(view, attachment);
@@ -74,6 +76,27 @@ function pictureRow(view, attachment, large) {
   label(button(row, "open"), view.say("open", attachment));
   onActions(row, { open: () => showFullSize(view, attachment) });
   enableDownload(view, row, attachment);
+  return row;
+}
+
+/** Where the browser lacks the codec, the chip is left, to download it. */
+function playerRow(view, attachment) {
+  const row = chipRow(view, attachment);
+  const player = document.createElement(RECORDING.exec(attachment.contentType)[1]);
+  Object.assign(player, { controls: true, preload: "metadata", ariaLabel: attachment.name });
+  player.setAttribute("playsinline", "");
+  let retriedAt = null;
+  player.onerror = () => {
+    const at = player.currentTime;
+    if (!player.readyState || retriedAt === at) return player.remove();
+    // A bucket's link expires while a tab stays open. Loading again gets a new one.
+    retriedAt = at;
+    player.load();
+    player.currentTime = at;
+    player.play().catch(() => {});
+  };
+  player.src = view.client.contentUrl(attachment.mediaId);
+  row.append(player);
   return row;
 }
 
