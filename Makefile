@@ -31,9 +31,9 @@ helpdesk: $(DEMO_NEEDS)
 test: $(VENV)/.has-test
 	$(PYTEST) --dist worksteal -m "not slow" $(ARGS)
 
-# The tests of one file share their servers and their browser.
+# The tests of one file share their servers and their browser. Only here is a skip news, so each is listed.
 test-all: $(VENV)/.has-test
-	$(BIN)/python -m tests.support.services -- $(PYTEST) --dist loadfile $(ARGS)
+	$(BIN)/python -m tests.support.services -- $(PYTEST) --dist loadfile -ra $(ARGS)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
