@@ -103,11 +103,11 @@ def _sweep_everything(deployment: Deployment) -> None:
 
 def _check_storage(deployment: Deployment) -> None:
     site, watch, stored = deployment.site, deployment.watch, deployment.stored_keys()
-    named = {key for (key,) in site.sql(_KEYS) if key}
+    named = {key for (key,) in site.sql(_KEYS) if key} | deployment.host_keys
     pieces = {key for (key,) in site.sql("select key from agora_agent_uploadpiece")}
     unused = site.sql(
         "select id, state from agora_agent_media"
-        " where id not in (select media_id from agora_agent_messagemedia)"
+        " where origin is null and id not in (select media_id from agora_agent_messagemedia)"
     )
     for key in stored - named - pieces:
         watch.find(Kind.ORPHAN, "the storage", f"{key} has no row")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from benchmarks.soak import library
 from benchmarks.soak.ledger import Ledger
 from benchmarks.soak.model import watched_provider
 from benchmarks.soak.session import Session
@@ -41,6 +42,8 @@ class Deployment:
     sweepers: list[Process] = field(default_factory=list)
     services: list[Process] = field(default_factory=list)
     s3_options: dict[str, str] | None = None
+    # The host's own objects, which no sweep may take.
+    host_keys: set[str] = field(default_factory=set)
 
     @property
     def ways_to_upload(self) -> list[str]:
@@ -70,13 +73,14 @@ class Deployment:
 
 
 @contextmanager
-def deployed(folder: Path, *, cluster: bool) -> Iterator[Deployment]:
+def deployed(folder: Path, *, cluster: bool, actors: int) -> Iterator[Deployment]:
     """PostgreSQL, Valkey, a bucket and a worker, or else SQLite and a folder."""
     with ExitStack() as exits:
-        watch = Watch()
+        watch, names = Watch(), [actor_name(number) for number in range(actors)]
         provider = exits.enter_context(watched_provider(watch))
-        agent = {"MODEL": provider.model(), "ATTACHMENTS": {"RESUMABLE": True, "DIRECT": cluster}}
+        agent = {"MODEL": provider.model(TOOLS=True), "ATTACHMENTS": {"RESUMABLE": True, "DIRECT": cluster}}
         agent["AGENT"] = "benchmarks.soak.agent.agent"
+        agent["FILES"] = "benchmarks.soak.library.files_of"
         options: dict[str, Any] = {}
         own_services, s3_options = [], None
         if cluster:
@@ -87,8 +91,10 @@ def deployed(folder: Path, *, cluster: bool) -> Iterator[Deployment]:
             agent["RUNNER"] = "celery"
             s3_options = exits.enter_context(services.fresh_bucket(bucket.endpoint))
             options = {"database_url": postgres.url, "redis_url": valkey.url, "s3_options": s3_options}
-        site = exits.enter_context(Site(folder, agent, **options))
+        site = exits.enter_context(Site(folder, agent, apps=["benchmarks.baseline"], **options))
+        site.run(f"from benchmarks.soak.library import store_scans; store_scans({names})")
         deployment = Deployment(site, watch, exits, services=own_services, s3_options=s3_options)
+        deployment.host_keys = set(map(library.key_of, names))
         deployment.servers += [site.serve(kind, threads=64, wait=False) for kind in ("gunicorn", "uvicorn")]
         if cluster:
             deployment.workers.append(site.worker(concurrency=64, wait=False))

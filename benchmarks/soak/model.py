@@ -4,7 +4,9 @@ import re
 import time
 import zlib
 from collections import Counter
+from dataclasses import dataclass, field
 
+from benchmarks.soak import library
 from benchmarks.soak.watch import Kind, Watch, actors_in
 from tests.support.provider import Call, Provider, Request
 
@@ -33,9 +35,30 @@ def answer_to(asked: str) -> str:
     return " ".join([asked.replace("asks", "hears"), *map(str, range(words)), "end"])
 
 
+@dataclass(frozen=True)
+class _Lookup:
+    """A call of a file tool, and a pattern that its result must match."""
+
+    call: Call
+    expected: str
+    counted_as: str
+    began_at: float = field(default_factory=time.monotonic)
+
+
+def _lookup(asked: str, request: Request) -> _Lookup | None:
+    """One question in three reads the actor's scan. The others query a table, if there is one."""
+    if zlib.crc32(asked.encode()) % 3 == 0 and "read_file" in request.tools:
+        return _Lookup(Call("read_file", {"file": library.SCAN}), library.SENTENCE, "scans read from FILES")
+    if (table := _TABLE.search(request.text)) and "query_table" in request.tools:
+        call = Call("query_table", {"file": table[0], "sql": "select max(owner) from data"})
+        # The file's name holds its owner too, with an extension.
+        return _Lookup(call, rf"{asked.split()[0]}(?!\.)", "tables queried")
+    return None
+
+
 def watched_provider(watch: Watch) -> Provider:
     replies: Counter[str] = Counter()
-    queried_at: dict[str, float] = {}
+    lookups: dict[str, _Lookup] = {}
 
     def reply(request: Request) -> str | list[Call]:
         actors = actors_in(b" ".join(part.data or part.text.encode() for part in request.parts))
@@ -48,16 +71,14 @@ def watched_provider(watch: Watch) -> Provider:
         # Every other time, so also when an answer is regenerated or a request is sent again.
         if (tool := tool_for(asked)) and replies[asked] % 2:
             return [Call(tool, {"asked": asked})]
-        table = _TABLE.search(request.text)
-        if not tool and table and "query_table" in request.tools and replies[asked] == 1:
-            queried_at[asked] = time.monotonic()
-            return [Call("query_table", {"file": table[0], "sql": "select max(owner) from data"})]
-        if asked in queried_at and (result := request.parts[-1]).kind == "result":
-            # The file's name holds its owner too, with an extension.
-            if re.search(rf"{asked.split()[0]}(?!\.)", result.text):
-                watch.count("tables queried")
+        if not tool and replies[asked] == 1 and (lookup := _lookup(asked, request)):
+            lookups[asked] = lookup
+            return [lookup.call]
+        if (lookup := lookups.get(asked)) and (result := request.parts[-1]).kind == "result":
+            if re.search(lookup.expected, result.text):
+                watch.count(lookup.counted_as)
             else:
-                watch.failed("the model", f"a query gave {result.text!r}", since=queried_at[asked])
+                watch.failed("the model", f"{lookup.call} gave {result.text!r}", since=lookup.began_at)
         return answer_to(asked)
 
     provider = Provider(record=False, enforce=False)

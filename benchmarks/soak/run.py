@@ -20,7 +20,7 @@ _MUST_HAPPEN = (
     *("threads truncated", "threads deleted", "files deleted", "files swept"),
     *("calls approved", "calls rejected", "answers with calls regenerated", "effects audited"),
     *(f"{kind} files" for kind in KINDS),
-    "tables queried",
+    *("tables queried", "scans read from FILES", "versions shown"),
     *("tries with another actor's id", "messages audited", "files compared after the last sweep"),
 )
 
@@ -41,7 +41,7 @@ MIXES = {
 
 
 def soak(mix: Mix, folder: Path, seed: int) -> Watch:
-    with deployed(folder, cluster=mix.cluster) as deployment:
+    with deployed(folder, cluster=mix.cluster, actors=mix.actors) as deployment:
         sessions = [deployment.session(number, seed) for number in range(mix.actors)]
         deployment.start_sweeping()
         stop = threading.Event()

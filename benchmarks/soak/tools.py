@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from benchmarks.soak import turns
 from benchmarks.soak.ledger import Fate
@@ -51,6 +52,26 @@ def _regenerate(session: Session, earlier: turns.Turn) -> None:
         run_id = response.headers["X-Agent-Run-Id"]
     turns.follow(session, turns.Turn(earlier.asked, time.monotonic(), earlier.thread_id, run_id))
     session.watch.count("answers with calls regenerated")
+    if (replaced := detail["messages"][-1])["role"] == "assistant":
+        _show_again(session, earlier, replaced)
+
+
+def _show_again(session: Session, earlier: turns.Turn, replaced: dict[str, Any]) -> None:
+    """The answer that Regenerate replaced must come back as it was."""
+    path = f"threads/{earlier.thread_id}"
+    shown = session.ask("GET", path, 200).json()["messages"][-1]
+    if shown["id"] == replaced["id"]:
+        return
+    if "versions" not in shown:
+        session.find(Kind.LOST, f"the answer to {earlier.asked!r} that Regenerate replaced")
+        return
+    if answer := session.ledger.threads[earlier.thread_id].messages.get(answer_to(earlier.asked)):
+        answer.fate = Fate.UNSURE
+    body = {"messageId": shown["id"], "index": shown["versions"]["index"] - 1}
+    again = session.ask("POST", f"{path}/versions", 200, json=body).json()["messages"][-1]
+    if (again["id"], again["content"]) != (replaced["id"], replaced["content"]):
+        session.find(Kind.DAMAGED, f"the earlier answer to {earlier.asked!r} came back as {again!r}")
+    session.watch.count("versions shown")
 
 
 def check_effects(folder: Path, watch: Watch, sessions: Sequence[Session]) -> None:

@@ -118,7 +118,7 @@ EXPECTED = {
 
 
 def test_the_audit_finds_each_kind_of_damage(tmp_path):
-    with deployed(tmp_path, cluster=False) as deployment:
+    with deployed(tmp_path, cluster=False, actors=len(EXPECTED)) as deployment:
         site, watch = deployment.site, deployment.watch
         victims = {damage: Victim(deployment, number) for number, damage in enumerate(EXPECTED)}
         for damage, victim in victims.items():
