@@ -49,16 +49,18 @@ class Excerpt:
     @property
     def header(self) -> str:
         """The header rows of the table that it starts in the middle of, or `""`."""
-        contents = self.document.contents
-        if self.start and contents.is_table and len(contents.tables) == 1 and not contents.table_spans:
-            # A CSV file's text is as it was saved, and its header may stand under a title.
-            names = ", ".join(column.name for column in self.document.tables[0].columns)
-            return f"(Columns: {names[:_MAX_HEADER_BYTES]})\n"
-        table = contents.table_at(self.start)
-        if table is None or self.start < table.body:
-            return ""
-        rows = self.document.text_between(table.start, min(table.body, table.start + _MAX_HEADER_BYTES))
-        return rows.rstrip("\n") + "\n"
+        contents, rows = self.document.contents, ""
+        if (table := contents.table_at(self.start)) and self.start >= table.body:
+            rows = self.document.text_between(table.start, min(table.body, table.start + _MAX_HEADER_BYTES))
+        # A sheet's or CSV file's text is as it was saved, so only its tables know which rows are headers.
+        sheet = contents.section_at(self.start)
+        is_past_top = contents.is_table and self.start > (sheet.start if sheet else 0)
+        columns = "\n".join(
+            f"(Columns of {each.name}: {', '.join(column.name for column in each.columns)})"
+            for each in (self.document.tables if is_past_top else ())
+            if not sheet or re.fullmatch(rf"{re.escape(sheet.name)}(_\d+)?", each.name)
+        )
+        return "".join(f"{part.rstrip()}\n" for part in (columns[:_MAX_HEADER_BYTES], rows) if part)
 
     def in_whole_sentences(self) -> "Excerpt":
         """A passage may start or end in the middle of one."""

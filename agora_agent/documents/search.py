@@ -6,6 +6,7 @@ Slow to import.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -26,7 +27,8 @@ _PREFIX_WEIGHT, _PAIR_WEIGHT, _HEADING_WEIGHT = 0.3, 0.8, 0.5
 _SAME_PAGE, _SAME_FILE = 0.5, 0.8
 # A passage that scores less than this share of the best only has its common words.
 _LEAST_SHARE_OF_BEST = 0.1
-_PHRASE = re.compile(r'["“„«「]([^"“”„«»「」]+)["”“»」]')
+# After a digit, it is the sign for inches.
+_PHRASE = re.compile(r'(?<!\d)["“„«「]([^"“”„«»「」]+)["”“»」]')
 # Documents seldom ask questions, so BM25 would take these for rare and telling.
 _STOP_WORDS = frozenset(
     words_of(
@@ -120,9 +122,8 @@ class Ranker:
             add(_followed(pairs, headings, 0), _PAIR_WEIGHT * _HEADING_WEIGHT)
         # A file is found by its name too.
         scores[self._first_of_file] += (by_name := self._name_scores(query.terms))
-        matching = np.flatnonzero(scores)
-        for phrase in query.phrases:
-            matching = np.intersect1d(matching, add(self._phrase(phrase), 1), assume_unique=True)
+        quoted = [add(self._phrase(phrase), 1) for phrase in query.phrases]
+        matching = reduce(np.intersect1d, quoted, np.flatnonzero(scores))
         files = self._file[matching]
         totals = scores[matching] + page_scores[self._page[matching]] + by_name[files]
         hits = list(map(self._hit, self._best(matching, totals)[:limit]))

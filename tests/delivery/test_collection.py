@@ -1,8 +1,10 @@
 """Searching all of a thread's files, by the tool and for a model that has none."""
 
 import re
+from io import BytesIO
 
 import pytest
+import xlsxwriter
 
 from agora_agent.actors import forget_actor
 from agora_agent.attachments import prepare_files, search_index
@@ -88,7 +90,7 @@ def test_a_long_table_is_indexed_on_its_first_search_and_not_in_the_database(hos
     assert not Rendition.objects.filter(kind="index").exists()
     call.attach(b"Order 2999 was lost.", "b.txt")
     result = call("search_files", query="2999")
-    assert all(part in result for part in ("(Columns: id, city, amount)", "2999,Town3", "was lost"))
+    assert all(part in result for part in (": id, city, amount)", "2999,Town3", "was lost"))
     assert IndexShard.objects.values("text").distinct().count() == 1
 
 
@@ -108,6 +110,8 @@ def test_searches_share_and_fill_the_result_and_say_how_many_match(host, alice):
     assert all(part in result for part in (*counts, "ends in May"))
     assert "Only the best" not in call("search_files", query="lease")
     assert call("search_files", query="page").startswith("Nothing matches.")
+    assert '"lease": 1 in all' in call("search_files", query='["lease", "zeppelin"]')
+    assert "ends in May" in call("search_files", query='12" lease or 14" \0')
     assert "1 to 3" in call("search_files", query=["a", "b", "c", "d"])
 
 
@@ -118,6 +122,19 @@ def test_a_row_comes_with_its_tables_header(host, alice):
         f"| Cash flow | 2023 | 2022 |\n|---|---|---|\n{rows}| Vessels | 7 | 8 |\n{rows}".encode(), "a.md"
     )
     assert re.search(r"\| 2023 \| 2022 \|.*\| Vessels \| 7", call("search_files", query="vessels"), re.DOTALL)
+
+
+def test_a_sheets_row_comes_with_that_sheets_columns(host, alice):
+    with xlsxwriter.Workbook(file := BytesIO()) as book:
+        for name in ("Costs", "Staff"):
+            rows = [["A title"], [], [f"{name} item", "Amount"], *([f"{name}{n}", n] for n in range(300))]
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row)
+    call = Calling(host, alice)
+    call.attach(file.getvalue(), "a.xlsx")
+    result = call("search_files", query="Staff250")
+    assert ("Staff item, Amount" in result, "Costs item" in result) == (True, False)
 
 
 def test_a_named_page_may_be_the_printed_one(host, alice):

@@ -68,6 +68,7 @@ def test_a_query_is_never_syntax(opened):
     [
         ("The period of notice is long. ", "Give a notice\nperiod of a day. ", '"Notice Period"'),
         ("State the art of it. ", "It is the state of the art. ", "“state of the art”"),
+        ("Hamlet is to wait, or be gone. ", "It is not to be. ", 'hamlet "to be"'),
         ("违约的金额未定。", "违约金为五万元。", "「违约金」"),
     ],
 )

@@ -1,3 +1,4 @@
+from pydantic import TypeAdapter
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.messages import ToolReturn
 
@@ -8,6 +9,7 @@ from agora_agent.llm.delivery.sources import SOURCES, source_of
 from agora_agent.llm.file_tools.context import ToolContext
 from agora_agent.llm.job import DISPLAY
 
+_QUERIES = TypeAdapter(list[str])
 _MAX_NOTES = 5
 _MORE = "Only the best are shown. For others add words, quote a phrase or name a file."
 _NOTHING = "Nothing matches. Try other words, or read the file."
@@ -21,9 +23,7 @@ def search_files(context: ToolContext, query: str | list[str], file: str | None 
             Better, a list of up to three such searches, worded differently.
         file: The name of one file to search. Leave it out to search them all.
     """
-    queries, files = [query] if isinstance(query, str) else list(dict.fromkeys(query)), context.files
-    if not 0 < len(queries) <= MAX_SEARCHES:
-        raise ToolFailed(f"Give from 1 to {MAX_SEARCHES} searches.")
+    queries, files = _listed(query), context.files
     wanted = [context.named(file)] if file else [each for each in files.by_id.values() if each.may_have_text]
     with FileCollection(files, wanted, files.reopened) as collection:
         found, opened = collection.search(queries), collection.opened
@@ -53,6 +53,18 @@ def search_files(context: ToolContext, query: str | list[str], file: str | None 
     return ToolReturn(
         "\n".join([*(blocks or [_NOTHING]), *notes]), metadata={DISPLAY: display, SOURCES: sources}
     )
+
+
+def _listed(query: str | list[str]) -> list[str]:
+    if isinstance(query, str):
+        # Some models give a list as a string of JSON, whose quotes would make phrases.
+        try:
+            query = _QUERIES.validate_json(query)
+        except ValueError:
+            query = [query]
+    if not 0 < len(query) <= MAX_SEARCHES:
+        raise ToolFailed(f"Give from 1 to {MAX_SEARCHES} searches.")
+    return list(dict.fromkeys(query))
 
 
 def _notes(collection: FileCollection, context: ToolContext) -> list[str]:
