@@ -8,8 +8,7 @@ from agora_agent.api.chat import ChatViewSet, ToolCallViewSet
 from agora_agent.api.config import ConfigViewSet, ModelViewSet
 from agora_agent.api.protocols.ag_ui import AGUIViewSet
 from agora_agent.api.protocols.vercel import VercelViewSet
-from agora_agent.api.queue import QueuedMessageViewSet, ThreadQueueViewSet
-from agora_agent.api.threads import ThreadViewSet
+from agora_agent.api.threads import QueuedMessageViewSet, ThreadQueueViewSet, ThreadViewSet
 from agora_agent.api.tus.views import TusViewSet
 from agora_agent.api.uploads import UploadViewSet
 

@@ -13,7 +13,6 @@ from django.db import InterfaceError, OperationalError, connections, models, rou
 from agora_agent._internal.process import PerProcess
 from agora_agent._internal.slots import Slots
 
-M = TypeVar("M", bound=models.Model)
 T = TypeVar("T")
 
 DATABASE_DOWN = (OperationalError, InterfaceError)
@@ -25,13 +24,6 @@ _turn_slots = PerProcess(lambda: Slots(_TURN_CONNECTIONS))
 
 def database_alias() -> str:
     return router.db_for_write(apps.get_model("agora_agent", "Media"))
-
-
-class PrimaryManager(models.Manager[M]):
-    """Never reads from a replica: its lag would let the sweep miss a new reference."""
-
-    def get_queryset(self) -> models.QuerySet[M]:
-        return models.QuerySet(self.model, using=self._db or router.db_for_write(self.model))
 
 
 def icontains(field: str, text: str) -> models.Q:

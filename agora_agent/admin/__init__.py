@@ -3,8 +3,8 @@
 from django.contrib import admin
 from django.core.signals import request_started
 
+from agora_agent.admin.conversations import ThreadAdmin
 from agora_agent.admin.media import MediaAdmin
-from agora_agent.admin.threads import ThreadAdmin
 from agora_agent.admin.traces import TraceAdmin
 from agora_agent.admin.usage import UsageAdmin
 from agora_agent.admin.users import extend_user_admins

@@ -18,8 +18,8 @@ from django.urls import URLPattern, reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from agora_agent.admin.base import ReadOnlyAdmin, admin_url
 from agora_agent.admin.files import Card
+from agora_agent.admin.read_only import ReadOnlyAdmin, admin_url
 from agora_agent.errors import AgentError
 
 # The confirmation posts each id back, and Django takes 1,000 fields by default.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.http import HttpRequest, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 
-from agora_agent.admin.base import ModelAdmin, admin_url
+from agora_agent.admin.read_only import ModelAdmin, admin_url
 from agora_agent.api.downloads import serve_bytes
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.documents import extension_for, is_raster

@@ -19,9 +19,9 @@ from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
-from agora_agent.admin.base import admin_url, count_of
 from agora_agent.admin.deleting import DeletingAdmin
 from agora_agent.admin.files import Card, card_of, file_response, short_type
+from agora_agent.admin.read_only import admin_url, count_of
 from agora_agent.attachments.references import perhaps_in_host_tables, referenced_media_ids
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.conf import agent_settings

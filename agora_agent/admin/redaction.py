@@ -10,8 +10,8 @@ from django.db.models.functions import Cast
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from agora_agent.admin.base import ModelAdmin
 from agora_agent.admin.files import visible_cards
+from agora_agent.admin.read_only import ModelAdmin
 from agora_agent.conf import agent_settings
 from agora_agent.documents.fitting import TAG_PREFIX
 from agora_agent.models import Media, Message, MessageMedia, ToolCall

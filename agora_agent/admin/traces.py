@@ -13,8 +13,8 @@ from django.db.models.fields.json import KT
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from agora_agent.admin.base import ReadOnlyAdmin, admin_url
 from agora_agent.admin.files import Card, visible_cards
+from agora_agent.admin.read_only import ReadOnlyAdmin, admin_url
 from agora_agent.admin.redaction import may_read_files, redacted_event
 from agora_agent.content import collect_attachments, content_to_string
 from agora_agent.models import Media, Thread, Trace

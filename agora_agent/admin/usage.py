@@ -8,8 +8,8 @@ from django.db.models.functions import TruncDate
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from agora_agent.admin.base import ERASED, ReadOnlyAdmin
 from agora_agent.admin.owners import user_names
+from agora_agent.admin.read_only import ERASED, ReadOnlyAdmin
 from agora_agent.models import Usage
 
 _ROWS_OF_TOTALS = 31

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy, ngettext
 
 from agora_agent._internal.workarounds import add_mixins
 from agora_agent.actors import KeptFile, actors_of_user
-from agora_agent.admin.base import ModelAdmin
+from agora_agent.admin.read_only import ModelAdmin
 from agora_agent.attachments.references import held_by_host, perhaps_in_host_tables
 from agora_agent.chat.erasure import files_left, forecast
 from agora_agent.conf import agent_settings

@@ -1,7 +1,8 @@
-"""Listing, reading and changing threads."""
+"""Listing, reading and changing threads and their queues."""
 
 from collections.abc import Sequence
 from typing import cast
+from uuid import UUID
 
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
@@ -10,27 +11,31 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agora_agent.api.base import AgentViewSet
+from agora_agent.api.chat import DRAFT_REFUSALS, RUN_REFUSALS
 from agora_agent.api.downloads import serve_bytes
 from agora_agent.api.operations import JSON, Reply, operation
 from agora_agent.chat import threads
 from agora_agent.chat.forks import fork_thread
+from agora_agent.chat.queue import clear_queue, edit_queued, remove_queued, resume_queue
 from agora_agent.chat.reading import read_thread
-from agora_agent.chat.shapes import thread_summary
+from agora_agent.chat.shapes import queue_of, thread_summary
 from agora_agent.chat.source_viewer import has_pictures, passage_at, thread_file
-from agora_agent.chat.versions import show_version
+from agora_agent.chat.threads import find_thread, show_version
 from agora_agent.documents import PDF
 from agora_agent.documents.places import Place
 from agora_agent.errors import not_found
+from agora_agent.models import Thread
 from agora_agent.schemas.requests import (
     ContentQuery,
     PlaceQuery,
+    QueueEdit,
     Rename,
     ShowVersion,
     ThreadQuery,
     ThreadsQuery,
     TruncateQuery,
 )
-from agora_agent.schemas.responses import Ok, Passage, ThreadDetail, ThreadSummary
+from agora_agent.schemas.responses import Ok, Passage, Queue, ThreadDetail, ThreadSummary
 
 
 class ThreadViewSet(AgentViewSet):
@@ -119,3 +124,47 @@ class ThreadViewSet(AgentViewSet):
         """Delete a message and all after it, with their versions."""
         threads.truncate_thread(self.actor, thread_id, message_id, query.last_message_id)
         return {"ok": True}
+
+
+class _QueueViewSet(AgentViewSet):
+    tag = "queue"
+
+    def _queue(self, thread: Thread, started: UUID | None = None) -> Queue:
+        queue = queue_of(thread, self.origin)
+        return {**queue, "runId": str(started)} if started else queue
+
+
+class ThreadQueueViewSet(_QueueViewSet):
+    lookup_url_kwarg = "thread_id"
+
+    @action(detail=True)
+    @operation("get_queue", ["not_found"])
+    def queue(self, request: Request, thread_id: str) -> Queue:
+        """Read a thread's queue."""
+        return self._queue(find_thread(self.actor, thread_id))
+
+    @queue.mapping.delete
+    @operation("clear_queue", ["not_found"])
+    def clear_queue(self, request: Request, thread_id: str) -> Queue:
+        """Empty a queue and lift its pause."""
+        return self._queue(clear_queue(self.actor, thread_id))
+
+    @action(detail=True, methods=["post"], url_path="queue/resume")
+    @operation("resume_queue", ["not_found", *RUN_REFUSALS])
+    def resume(self, request: Request, thread_id: str) -> Queue:
+        """Lift a queue's pause."""
+        return self._queue(*resume_queue(self.actor, thread_id))
+
+
+class QueuedMessageViewSet(_QueueViewSet):
+    lookup_url_kwarg = "message_id"
+
+    @operation("edit_queued_message", [*DRAFT_REFUSALS, "gone"])
+    def partial_update(self, request: Request, message_id: str, body: QueueEdit) -> Queue:
+        """Change or move a queued message."""
+        return self._queue(*edit_queued(self.actor, message_id, body))
+
+    @operation("remove_queued_message", ["not_found", "gone"])
+    def destroy(self, request: Request, message_id: str) -> Queue:
+        """Remove a queued message."""
+        return self._queue(*remove_queued(self.actor, message_id))

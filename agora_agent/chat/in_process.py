@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast, overload
+from typing import Any, cast
 from uuid import UUID, uuid4
 
 from django.db.models.fields.files import FieldFile
+from typing_extensions import TypeVar
 
 from agora_agent._internal.database import release_connections, require_no_transaction
 from agora_agent.attachments import background
@@ -31,7 +32,7 @@ from agora_agent.runs.supervisor import Supervisor
 from agora_agent.schemas import responses
 from agora_agent.values import Actor, id_list
 
-T = TypeVar("T")
+T = TypeVar("T", default=str)
 
 _CUT_SHORT = "The model's answer was cut short."
 
@@ -110,44 +111,17 @@ def send_message(
     )
 
 
-@overload
 def ask(
     actor: Actor,
     prompt: str,
     *,
     media_ids: Iterable[str] = (),
+    output_type: type[T] = str,  # type: ignore[assignment]
     model: str = "",
     instructions: str = "",
     allow_partial: bool = False,
     files: Iterable[FieldFile] = (),
-) -> str: ...
-
-
-@overload
-def ask(
-    actor: Actor,
-    prompt: str,
-    *,
-    media_ids: Iterable[str] = (),
-    output_type: type[T],
-    model: str = "",
-    instructions: str = "",
-    allow_partial: bool = False,
-    files: Iterable[FieldFile] = (),
-) -> T: ...
-
-
-def ask(
-    actor: Actor,
-    prompt: str,
-    *,
-    media_ids: Iterable[str] = (),
-    output_type: Any = str,
-    model: str = "",
-    instructions: str = "",
-    allow_partial: bool = False,
-    files: Iterable[FieldFile] = (),
-) -> Any:
+) -> T:
     """One typed answer about stored files or `FieldFile`s, with no thread.
 
         invoice = ask(actor, "Read this invoice.", media_ids=[media_id], output_type=Invoice)
@@ -178,7 +152,7 @@ def ask(
             outcome.error_message or _CUT_SHORT,
             details=outcome.error_details,
         )
-    return outcome.output
+    return cast(T, outcome.output)
 
 
 def drain(timeout: float | None = None) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from uuid import UUID
 
 from django.db import IntegrityError
 
@@ -11,16 +12,19 @@ from agora_agent._internal.logs import logger
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.chat.approvals import reject_waiting
 from agora_agent.chat.queue import enqueue
-from agora_agent.chat.receipts import answer_to_repeat, keep_receipt
 from agora_agent.chat.threads import drop_if_owner_erased, lock_or_make, require_last_message
 from agora_agent.chat.validation import check_message, check_page_context
 from agora_agent.chat.values import Queued, Send, Started
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
-from agora_agent.llm.job import Entry
-from agora_agent.models import Message, Run, Thread
+from agora_agent.llm.events import RunEvent, RunStarted, StepFinished
+from agora_agent.llm.job import RUN_FAILED, Entry
+from agora_agent.llm.replay import replay
+from agora_agent.models import Message, Receipt, Run, Thread
 from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
 from agora_agent.runs.create import answer_id_for, open_run
+from agora_agent.runs.frames import Ending, FrameBuffer
+from agora_agent.runs.jobs import entries_of
 from agora_agent.runs.launch import Launcher
 from agora_agent.runs.leases import act_on_stop, end_lost_runs
 from agora_agent.runs.ledger import require_quota
@@ -34,6 +38,7 @@ from agora_agent.runs.transcript import (
     locked_thread,
     parse_id,
     position_of,
+    queued,
     require_idle,
     shown_messages,
 )
@@ -51,7 +56,7 @@ def send(actor: Actor, request: Send) -> Started | Queued:
         return _send(actor, request)
     except (AgentError, IntegrityError):
         # A repeat fails on its receipt, if not before. Looking first would cost every send a query.
-        if first := answer_to_repeat(actor, request):
+        if first := _answer_to_repeat(actor, request):
             return first
         raise
 
@@ -81,7 +86,7 @@ def _send(actor: Actor, request: Send) -> Started | Queued:
             else:
                 launcher.require()
                 run = _open(thread, request, message, files, claimed=launcher.is_here)
-            keep_receipt(thread, request, message.id, run.draft_id if run else answer_id_for(message.id))
+            _keep_receipt(thread, request, message.id, run.draft_id if run else answer_id_for(message.id))
         if run:
             if request.thread_id is None:
                 drop_if_owner_erased(thread, since=request.began)
@@ -165,3 +170,57 @@ def _open(thread: Thread, request: Send, message: Message, files: Sequence[Attac
     if last is None or last.status not in _CUT:
         raise AgentError("invalid_request", "This thread does not end in an answer that was cut short.")
     return open_run(thread, kind=Run.Kind.CONTINUE, draft_id=last.id, **fields)
+
+
+def _keep_receipt(thread: Thread, request: Send, run_id: UUID, answer_id: UUID) -> None:
+    """Raises IntegrityError for a repeat."""
+    if request.client_message_id:
+        Receipt.objects.create(
+            owner_id=thread.owner_id,
+            client_id=request.client_message_id,
+            thread=thread,
+            run_id=run_id,
+            answer_id=answer_id,
+        )
+
+
+def _answer_to_repeat(actor: Actor, request: Send) -> Started | Queued | None:
+    """A send whose response was lost comes again under its `clientMessageId`, and does nothing twice."""
+    if not request.client_message_id:
+        return None
+    receipts = Receipt.objects.filter(owner_id=actor.id, client_id=request.client_message_id)
+    receipt = receipts.select_related("thread").first()
+    if receipt is None:
+        return None
+    thread, run_id = receipt.thread, receipt.run_id
+    # In the order that a message passes through them, so that one that moves on meanwhile is still found.
+    if run_id in (waiting := list(queued(thread).values_list("pk", flat=True))):
+        stopping = Run.objects.filter(thread=thread, ended_at=None, stop=Run.Stop.INTERRUPT)
+        interrupting = stopping.values_list("pk", flat=True).first() if request.mode == "interrupt" else None
+        return Queued(thread, run_id, waiting.index(run_id), interrupting)
+    if Run.objects.filter(pk=run_id).exists():
+        return Started(thread, run_id, frames_of(run_id))
+    return Started(thread, run_id, _from_transcript(receipt))
+
+
+def _from_transcript(receipt: Receipt) -> FrameBuffer:
+    """For a run that has been swept."""
+    stored = shown_messages(receipt.thread).in_bulk([receipt.answer_id, receipt.run_id])
+    events: list[RunEvent] = [RunStarted(str(receipt.answer_id))]
+    if (answer := stored.get(receipt.answer_id)) and answer.position:
+        for entry in entries_of(receipt.thread, answer.position - 1, answer.position):
+            events += replay(entry)
+        usage = (answer.input_tokens or 0, answer.output_tokens or 0)
+        events.append(StepFinished(*usage, answer.finish_reason or "stop"))
+        failed = answer.status == Run.Outcome.FAILED
+        ending = Ending(answer.status or Run.Outcome.COMPLETED, answer_id=answer.id)
+        ending = Ending.failure(answer.error or RUN_FAILED) if failed else ending
+    elif (question := stored.get(receipt.run_id)) and question.error:
+        ending = Ending.failure(question.error)
+    elif question:
+        ending = Ending(Run.Outcome.CANCELLED)
+    else:
+        raise AgentError("gone", "That was sent before, and is no longer in the thread.")
+    buffer = FrameBuffer()
+    buffer.add(enumerate(events, 1), ending)
+    return buffer

@@ -1,9 +1,9 @@
 """What we add to any agent: files, recovery, and the record of its tools. Slow to import."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from django.core.exceptions import ImproperlyConfigured
 from pydantic_ai import RunContext, exceptions
 from pydantic_ai import messages as pai
 from pydantic_ai.capabilities import AbstractCapability, ValidatedToolArgs, WrapToolExecuteHandler
@@ -23,7 +23,8 @@ from agora_agent.llm.file_tools.toolset import WithFileTools
 from agora_agent.llm.history import Draft
 from agora_agent.llm.job import Job
 from agora_agent.llm.loop import Stopped
-from agora_agent.llm.requests import Requests, Sender
+from agora_agent.llm.providers import records_content
+from agora_agent.llm.requests import Requests
 from agora_agent.llm.thinking import stale_until, without_thinking
 from agora_agent.llm.tool_calls import Calls
 from agora_agent.llm.tool_results import ToolResults
@@ -48,15 +49,25 @@ class ApprovalsWait(Exception):
     """Ends the run. Unlike `DeferredToolRequests` as an output type, it asks nothing of the host's agent."""
 
 
-class _WholeHistory(WrapperModel):
-    def __init__(
-        self, wrapped: Model, complete: Callable[[list[pai.ModelMessage]], list[pai.ModelMessage]]
-    ) -> None:
+class _Sender(WrapperModel):
+    """Renders below pydantic-ai's hooks and instrumentation, which so never see a URL or a file's bytes."""
+
+    def __init__(self, wrapped: Model, capability: "Agora") -> None:
+        if records_content(wrapped):
+            raise ImproperlyConfigured(
+                "An InstrumentedModel inside another model would put files and signed URLs in its spans. "
+                "Instrument the agent, or call Agent.instrument_all()."
+            )
         super().__init__(wrapped)
-        self._complete = complete
+        self._capability = capability
+
+    def prepare_messages(self, messages: list[pai.ModelMessage], *args: Any, **kwargs: Any) -> Any:
+        """The wrapped model prepares them once they are rendered."""
+        return messages
 
     def request_stream(self, messages: list[pai.ModelMessage], *args: Any, **kwargs: Any) -> Any:
-        return self.wrapped.request_stream(self._complete(messages), *args, **kwargs)
+        whole = self._capability.whole_history(messages)
+        return self._capability.requests.send(self.wrapped, whole, *args, **kwargs)
 
 
 @dataclass(eq=False, repr=False)
@@ -75,9 +86,9 @@ class Agora(AbstractCapability[Any]):
         return WithFileTools(toolset, self.delivery) if agent_settings().file_tools else toolset
 
     def get_wrapper_model(self, model: Model) -> Model:
-        return _WholeHistory(Sender(model, self.requests), self._whole_history)
+        return _Sender(model, self)
 
-    def _whole_history(self, messages: list[pai.ModelMessage]) -> list[pai.ModelMessage]:
+    def whole_history(self, messages: list[pai.ModelMessage]) -> list[pai.ModelMessage]:
         if self.older:
             system = [part for part in messages[0].parts if isinstance(part, pai.SystemPromptPart)]
             rest = [part for part in messages[0].parts if not isinstance(part, pai.SystemPromptPart)]
@@ -100,7 +111,7 @@ class Agora(AbstractCapability[Any]):
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> pai.ModelResponse:
-        if until := stale_until(error, self._whole_history(request_context.messages)):
+        if until := stale_until(error, self.whole_history(request_context.messages)):
             self.requests.meter.end(error)
             self.draft.stale_thinking_until = until
             retrying = True

@@ -6,17 +6,15 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
-from logging import getLogger
 from typing import Any, cast
 
-from django.core.exceptions import ImproperlyConfigured
 from opentelemetry.trace import get_current_span
 from pydantic_ai import RunContext
 from pydantic_ai import messages as pai
 from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
-from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 
+from agora_agent._internal.logs import logger
 from agora_agent.conf import agent_settings
 from agora_agent.documents import PDF
 from agora_agent.llm.agents import Setup
@@ -32,14 +30,12 @@ from agora_agent.llm.history import History, without_tool_parts
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.loop import take_turn
 from agora_agent.llm.metering import Meter, Request
-from agora_agent.llm.providers import default_settings, members, records_content, wire_format
+from agora_agent.llm.providers import default_settings, members, wire_format
 from agora_agent.llm.side_calls import search_prompt, write_searches
 from agora_agent.llm.streaming import IdleTimeout, open_stream
 from agora_agent.llm.summaries import Summary
 from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.traces import delivery_of
-
-logger = getLogger("agora_agent")
 
 
 @dataclass(frozen=True)
@@ -82,18 +78,18 @@ class Requests:
         self,
         model: Model,
         messages: list[pai.ModelMessage],
-        settings: ModelSettings | None,
-        parameters: ModelRequestParameters,
-        context: RunContext[Any] | None,
+        model_settings: ModelSettings | None,
+        model_request_parameters: ModelRequestParameters,
+        run_context: RunContext[Any] | None = None,
     ) -> AsyncIterator[StreamedResponse]:
+        """Takes what `Model.request_stream` does."""
+        settings, parameters = dict(model_settings or {}), model_request_parameters
         self.idle_timeout.pause()
         self.on_send()
         self._tool_kinds = {
             tool.name: tool.kind for tool in (*parameters.function_tools, *parameters.output_tools)
         }
-        retention = model.resolve_cache_retention(
-            cast(ModelSettings, default_settings(model) | dict(settings or {}))
-        )
+        retention = model.resolve_cache_retention(cast(ModelSettings, default_settings(model) | settings))
         build = partial(off_loop, self._job.executor, self._build, model, messages, parameters, retention)
         while not isinstance(ready := await build(), _Ready):
             if isinstance(ready, Overflow):
@@ -106,14 +102,14 @@ class Requests:
         if request.files and (span := get_current_span()).is_recording():
             span.set_attribute("agora.files", json.dumps(list(map(delivery_of, request.files))))
         # pydantic-ai refuses to ask for citations while a tool call is forced.
-        is_forced = (settings or {}).get("tool_choice") not in (None, "auto", "none")
-        merged, self._asked = ({} if is_forced else ready.settings) | dict(settings or {}), model
+        is_forced = settings.get("tool_choice") not in (None, "auto", "none")
+        merged, self._asked = ({} if is_forced else ready.settings) | settings, model
         await take_turn()
         await self.meter.begin(request)
         self.idle_timeout.restart()
         key = self._setup.model.settings.api_key
         async with open_stream(
-            model, ready.messages, merged, ready.parameters, key, self.idle_timeout, context
+            model, ready.messages, merged, ready.parameters, key, self.idle_timeout, run_context
         ) as request.stream:
             yield request.stream
 
@@ -274,36 +270,3 @@ def _assembled(
             passing = [*mark, *content_of(rendered.picked), note]
             append_merged(sent, pai.ModelRequest([pai.UserPromptPart(passing)]))
     return sent
-
-
-class Sender(WrapperModel):
-    """Renders below pydantic-ai's hooks and instrumentation, which so never see a URL or a file's bytes."""
-
-    def __init__(self, wrapped: Model, requests: Requests) -> None:
-        if records_content(wrapped):
-            raise ImproperlyConfigured(
-                "An InstrumentedModel inside another model would put files and signed URLs in its spans. "
-                "Instrument the agent, or call Agent.instrument_all()."
-            )
-        super().__init__(wrapped)
-        self._requests = requests
-
-    def prepare_messages(
-        self, messages: list[pai.ModelMessage], model_request_parameters: ModelRequestParameters | None = None
-    ) -> list[pai.ModelMessage]:
-        """The wrapped model prepares them once they are rendered."""
-        return messages
-
-    @asynccontextmanager
-    async def request_stream(
-        self,
-        messages: list[pai.ModelMessage],
-        model_settings: ModelSettings | None,
-        model_request_parameters: ModelRequestParameters,
-        run_context: RunContext[Any] | None = None,
-    ) -> AsyncIterator[StreamedResponse]:
-        sending = self._requests.send(
-            self.wrapped, messages, model_settings, model_request_parameters, run_context
-        )
-        async with sending as stream:
-            yield stream

@@ -10,9 +10,9 @@ from django.db import models
 from django.utils import timezone
 from django.utils.functional import cached_property
 
-from agora_agent._internal.database import PrimaryManager, write_transaction
+from agora_agent._internal.database import write_transaction
 from agora_agent.conf import attachment_settings
-from agora_agent.models.abstract import AppModel
+from agora_agent.models.abstract import AppModel, PrimaryManager
 from agora_agent.models.renditions import COPY_KINDS, Rendition
 from agora_agent.values import MAX_ID_CHARS, Actor, MediaRecord, StagedAttachment
 

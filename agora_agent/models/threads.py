@@ -2,12 +2,12 @@
 
 import uuid
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
 
-from agora_agent._internal.database import PrimaryManager
+from agora_agent.models.abstract import AppModel
 from agora_agent.models.fields import VerbatimJSONField
 from agora_agent.models.media import Media
 from agora_agent.values import MAX_ID_CHARS
@@ -16,7 +16,7 @@ MAX_TITLE_CHARS = 200
 MAX_CLIENT_ID_CHARS = 100
 
 
-class Thread(models.Model):
+class Thread(AppModel):
     """Every change to a thread, its messages or its queue begins by writing this row."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
@@ -42,8 +42,6 @@ class Thread(models.Model):
     # For a fork, how much it copied.
     copied_chars = models.BigIntegerField(default=0)
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
     class Meta:
         indexes = [models.Index(fields=["owner_id", "updated_at"], name="agora_thread_by_owner")]
         constraints = [
@@ -56,7 +54,7 @@ class Thread(models.Model):
         return self.title
 
 
-class Message(models.Model):
+class Message(AppModel):
     """Shown with a `position`, queued with a `queue_position`, hidden with `hidden_with`, else under way."""
 
     class Role(models.TextChoices):
@@ -108,13 +106,8 @@ class Message(models.Model):
     # Files that it let go of when it was hidden, and has not taken back.
     unlinked_files = models.JSONField(null=True, blank=True)
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
     class Meta:
         constraints = [models.UniqueConstraint(fields=["thread", "position"], name="agora_message_order")]
-
-    def __str__(self) -> str:
-        return f"{self.role} message {self.id}"
 
 
 def unlinked(files: Sequence[Media]) -> list[dict[str, Any]]:
@@ -135,23 +128,18 @@ def with_unlinked(linked: Sequence[Media], unlinked_files: list[dict[str, Any]] 
     return files
 
 
-class MessageMedia(models.Model):
+class MessageMedia(AppModel):
     """A reference. It keeps the file from being deleted, and lets the thread's owner use it."""
 
     message = models.ForeignKey(Message, models.CASCADE, related_name="links", db_index=False)
     media = models.ForeignKey(Media, models.PROTECT, related_name="links")
     position = models.SmallIntegerField()
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
     class Meta:
         constraints = [models.UniqueConstraint(fields=["message", "media"], name="agora_file_once")]
 
-    def __str__(self) -> str:
-        return f"{self.media_id} on {self.message_id}"
 
-
-class ToolCall(models.Model):
+class ToolCall(AppModel):
     """Committed before its tool runs, so that whatever happens next, the tool does not run again."""
 
     class State(models.TextChoices):
@@ -184,17 +172,12 @@ class ToolCall(models.Model):
     # A file tool's result for people. `output` is written for the model.
     display = VerbatimJSONField(null=True, blank=True)
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
-    def __str__(self) -> str:
-        return f"call of {self.name}"
-
     @property
     def public_id(self) -> str:
         return str(self.copy_of or self.id)
 
 
-class Receipt(models.Model):
+class Receipt(AppModel):
     """A send that named itself with a `clientMessageId`. A repeat of it is answered from here."""
 
     owner_id = models.CharField(max_length=MAX_ID_CHARS)
@@ -203,16 +186,11 @@ class Receipt(models.Model):
     run_id = models.UUIDField()
     answer_id = models.UUIDField()
 
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
-
     class Meta:
         constraints = [models.UniqueConstraint(fields=["owner_id", "client_id"], name="agora_sent_once")]
 
-    def __str__(self) -> str:
-        return f"receipt for run {self.run_id}"
 
-
-class Trace(models.Model):
+class Trace(AppModel):
     """One model call, as the database sink stored it."""
 
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="traces")
@@ -225,8 +203,6 @@ class Trace(models.Model):
     run_id = models.UUIDField(null=True, blank=True)
     # The answer that the call was made for.
     message_id = models.UUIDField(null=True, blank=True)
-
-    objects: ClassVar[PrimaryManager[Self]] = PrimaryManager()
 
     def __str__(self) -> str:
         return f"{self.purpose} by {self.model}"

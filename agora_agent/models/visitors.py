@@ -5,8 +5,7 @@ from typing import Any, ClassVar
 from django.db import models
 from django.utils import timezone
 
-from agora_agent._internal.database import PrimaryManager
-from agora_agent.models.abstract import AppModel
+from agora_agent.models.abstract import AppModel, PrimaryManager
 from agora_agent.values import MAX_ID_CHARS, Actor
 
 

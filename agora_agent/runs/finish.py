@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from logging import getLogger
 from typing import Any
 
 from django.db.models.functions import Now
 
 from agora_agent._internal.database import write_transaction
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.errors import AgentError
 from agora_agent.llm.events import ApprovalRequired, Cancelled, QueueMoved, RunEvent, ToolFailed
 from agora_agent.llm.job import INTERRUPTED, Outcome
@@ -21,8 +20,6 @@ from agora_agent.runs.ledger import total_of
 from agora_agent.runs.transcript import lock, queued, shown_messages
 from agora_agent.signals import turn_finished
 from agora_agent.values import Actor
-
-logger = getLogger("agora_agent")
 
 ANSWERED = (Run.Outcome.COMPLETED, Run.Outcome.TRUNCATED)
 _NOT_RUN = "The answer ended before this call was made."
@@ -40,7 +37,7 @@ class Ended:
         try:
             frame_log().keep_for([run.id], KEPT_AFTER_END)
         except Exception as error:
-            logger.warning("Could not set the expiry of a run's frames: %s", describe(error))
+            logger.warning("Could not set the expiry of a run's frames: %s", error)
         if turn_finished.has_listeners(Run):
             turn_finished.send_robust(
                 Run,

@@ -1,10 +1,9 @@
 """One turn, from history to stored answer. It is the same code on a thread and on a Celery worker."""
 
 from dataclasses import replace
-from logging import getLogger
 
 from agora_agent._internal.database import DATABASE_DOWN, through_outage
-from agora_agent._internal.redaction import describe_with_stack
+from agora_agent._internal.logs import logger
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError
 from agora_agent.llm.job import RUN_FAILED, Outcome
@@ -20,8 +19,6 @@ from agora_agent.runs.origin import Origin
 from agora_agent.runs.supervisor import Supervisor
 from agora_agent.values import Actor
 
-logger = getLogger("agora_agent")
-
 
 def run_turn(live: LiveRun, prepared: Prepared | None = None) -> Ended | None:
     """Runs a claimed run, and stores how it ended. None if it had lost its thread by then."""
@@ -30,7 +27,7 @@ def run_turn(live: LiveRun, prepared: Prepared | None = None) -> Ended | None:
         prepared = prepared or through_outage(lambda: _prepare(run))
         outcome = _answer(live, prepared) if prepared else Outcome("cancelled")
     except Exception as error:
-        logger.error("Run %s failed: %s", run.id, describe_with_stack(error))
+        logger.exception("Run %s failed: %s", run.id, error)
         outcome = failure(RUN_FAILED)
     frames = live.close()
     html = to_html(outcome.text, citations_of(frames))
@@ -66,6 +63,6 @@ def _refusal_of_next(run: Run, actor: Actor) -> AgentError | None:
     except DATABASE_DOWN:
         raise
     except Exception as error:
-        logger.error("TOKEN_QUOTA failed, so a queue is paused: %s", describe_with_stack(error))
+        logger.exception("TOKEN_QUOTA failed, so a queue is paused: %s", error)
         return AgentError("run_failed", RUN_FAILED)
     return None

@@ -6,7 +6,7 @@ import pytest
 from django.contrib.auth.models import User
 
 from agora_agent import Actor
-from agora_agent.admin import threads
+from agora_agent.admin import conversations
 from agora_agent.chat import thread_for
 from agora_agent.models import Media, Message, Thread, Trace
 from agora_agent.testing import ScriptedCall
@@ -40,7 +40,7 @@ def test_a_transcript_has_the_messages_in_order_with_their_files(host, alice, bo
 
 
 def test_a_long_transcript_has_pages(alice, boss, monkeypatch):
-    monkeypatch.setattr(threads, "MESSAGES_PER_PAGE", 2)
+    monkeypatch.setattr(conversations, "MESSAGES_PER_PAGE", 2)
     thread_id = alice.send("One").thread_id
     alice.send("Two", thread=thread_id)
     url = f"{THREADS}{thread_id}/change/"

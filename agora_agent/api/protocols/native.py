@@ -2,11 +2,10 @@
 
 import json
 import time
-from logging import getLogger
 from typing import Any, assert_never, cast
 
 from agora_agent._internal.database import borrowed_connection
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.api.protocols.streaming import Encoder, attachment_of
 from agora_agent.chat.shapes import omit_empty, queue_items, tool_kind
 from agora_agent.llm import events as e
@@ -27,8 +26,6 @@ from agora_agent.schemas.responses import (
     Usage,
 )
 from agora_agent.values import Actor
-
-logger = getLogger("agora_agent")
 
 _HTML_EVERY_SECONDS = 0.2
 # Longer answers are rendered less often, so that the work stays in proportion to the time they take.
@@ -159,7 +156,7 @@ class NativeEncoder(Encoder):
                     self._actor, Message.objects.filter(pk__in=event.message_ids), self._origin
                 )
         except Exception as error:
-            logger.error("The queue is sent incomplete: %s", describe(error))
+            logger.error("The queue is sent incomplete: %s", error)
         items.sort(key=lambda item: event.message_ids.index(item["id"]))
         return {"items": items, "paused": cast(Pause | None, event.paused)}
 

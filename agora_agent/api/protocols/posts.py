@@ -5,14 +5,21 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from io import BytesIO
+from typing import Any, Literal
 from uuid import UUID
 
 from django.db.models import Q
+from django.http.response import HttpResponseBase
 
+from agora_agent.api.attachments import ReceivingViewSet
+from agora_agent.api.bodies import UnreadBodyParser
+from agora_agent.api.protocols.client_shapes import Decision, TextPart, TurnOptions
 from agora_agent.api.protocols.histories import bytes_of
-from agora_agent.api.protocols.requests import Decision, TurnOptions
+from agora_agent.api.protocols.streaming import Encoder, StreamingViewSet
+from agora_agent.api.rates import count_request
 from agora_agent.attachments.access import carried_files
+from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.chat.approvals import decide
 from agora_agent.chat.send import send
@@ -30,10 +37,8 @@ from agora_agent.models import Media, Message, Thread, ToolCall
 from agora_agent.runs.subscriptions import frames_of
 from agora_agent.runs.transcript import last_question, parse_id, shown_messages
 from agora_agent.schemas.parsing import invalid
+from agora_agent.schemas.responses import StreamMeta
 from agora_agent.values import Actor
-
-if TYPE_CHECKING:
-    from agora_agent.api.protocols.translated import TranslatedViewSet
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Post:
     attempt: str = ""
 
 
-def send_post(view: "TranslatedViewSet", key: str, post: Post) -> Started:
+def _send_post(view: "TranslatedViewSet", key: str, post: Post) -> Started:
     check_text(post.text)
     check_file_count(len(post.files))
     _check_page_context(post.options.page_context or {})
@@ -100,7 +105,7 @@ def send_post(view: "TranslatedViewSet", key: str, post: Post) -> Started:
                 delete_if_surely_unused(media_id)
 
 
-def apply_decisions(actor: Actor, key: str, decisions: Sequence[Decision]) -> Started:
+def _apply_decisions(actor: Actor, key: str, decisions: Sequence[Decision]) -> Started:
     """The run that follows the decisions."""
     thread = thread_of_key(actor, key)
     by_id = {parse_id(decision.call_id, "tool call"): decision for decision in decisions}
@@ -203,3 +208,45 @@ def _media_id_of(
         named = f"{clean_name(file.name)}: {error.message}" if file.name else error.message
         raise AgentError(error.code, named, retry_after=error.retry_after, details=error.details) from error
     return staged[-1]
+
+
+def inside(holder: Any, *path: str) -> dict[str, Any]:
+    """The object at that path, in a place where clients may put anything."""
+    for name in path:
+        holder = holder.get(name) if type(holder) is dict else None
+    return holder if type(holder) is dict else {}
+
+
+def text_in(parts: list[dict[str, Any]]) -> str:
+    return "\n\n".join(TextPart.parse(part).text for part in parts if part.get("type") == "text")
+
+
+class TranslatedViewSet(StreamingViewSet, ReceivingViewSet):
+    # The view reads the body itself, once the request has been admitted.
+    parser_classes = [UnreadBodyParser]
+    # The shapes are those of the clients' own specifications.
+    schema = None
+
+    def act_on(self, key: str, asked: Post | list[Decision]) -> Started:
+        return (
+            _send_post(self, key, asked)
+            if isinstance(asked, Post)
+            else _apply_decisions(self.actor, key, asked)
+        )
+
+    def translated(self, run: Started, encoder: Encoder) -> HttpResponseBase:
+        ids = StreamMeta(threadId=str(run.thread.id), runId=str(run.run_id))
+        return self.stream_response(ids, run.frames, encoder)
+
+    def store_inline_file(self, content: bytes, file: PostedFile) -> str:
+        count_request("upload", self.request, self.actor)
+        # Other people's sends need not wait for this.
+        self.leave_database()
+        return take_in(
+            self.actor,
+            BytesIO(content),
+            name=file.name,
+            declared_type=file.content_type,
+            began=self.began,
+            language=self.language,
+        ).media_id

@@ -9,7 +9,7 @@ from django.utils.module_loading import import_string
 from agora_agent._internal.process import PerProcess
 from agora_agent.models.media import Stored
 from agora_agent.stores.backends.base import Backend
-from agora_agent.stores.backends.database import DatabaseBackend
+from agora_agent.stores.backends.in_database import DatabaseBackend
 
 __all__ = ["IN_DATABASE", "Backend", "backend_for", "backend_of", "is_s3", "open_object"]
 

@@ -10,9 +10,9 @@ from django.db.models import F, Prefetch, Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from agora_agent.admin.base import ModelAdmin, admin_url, count_of
 from agora_agent.admin.deleting import DeletingAdmin
 from agora_agent.admin.files import Card, visible_cards
+from agora_agent.admin.read_only import ModelAdmin, admin_url, count_of
 from agora_agent.admin.redaction import REDACTED, may_read_files
 from agora_agent.admin.traces import as_text
 from agora_agent.chat.threads import delete_thread
