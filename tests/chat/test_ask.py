@@ -108,3 +108,30 @@ def test_an_emails_attachment_that_could_not_be_read(host, alice):
     mail.set_content("It is attached.")
     mail.add_attachment(drawn.locked_pdf(), "application", "pdf", filename="invoice.pdf")
     assert unread(alice, alice.upload(mail.as_bytes(), "a.eml")) == [("a.eml", "incomplete")]
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [ScriptedCall("read_file", {"file": "wrong.log"}), ANSWER],
+        [ScriptedCall("read_file", {"file": "note.txt"}), ANSWER],
+        [ScriptedCall("search_files", {"query": "zebra"}), ANSWER],
+        [[ScriptedCall("read_file", {"file": "a.log"}), ANSWER]],
+    ],
+    ids=["it failed", "another file", "no match", "answered before its result"],
+)
+def test_a_call_that_gave_the_model_nothing_of_the_file_makes_up_for_nothing(replies, host, alice):
+    host.script(*replies, TOOLS=True, MAX_CONTEXT_TOKENS=6000)
+    media_ids = [alice.upload(log(2000), "a.log"), alice.upload(b"Hello", "note.txt")]
+    with pytest.raises(AgentError) as refusal:
+        ask(alice.actor, "Read them.", media_ids=media_ids, output_type=Invoice)
+    assert [notice["name"] for notice in refusal.value.notices] == ["a.log"]
+
+
+@pytest.mark.parametrize(("name", "data"), [("a.pdf", drawn.scanned_pdf), ("a.png", drawn.png)])
+def test_a_scan_or_photo_inside_another_file(name, data, host, alice):
+    media_id = alice.upload(drawn_office.zipped({"letter.txt": log(20), name: data()}), "a.zip")
+    host.script(ANSWER, ACCEPTS=[])
+    assert unread(alice, media_id) == [("a.zip", "incomplete")]
+    host.script(ANSWER, ACCEPTS=PICTURES)
+    assert read(alice, media_id) == Invoice(total=12)

@@ -20,7 +20,9 @@ from agora_agent.llm.delivery.notices import Notice
 from agora_agent.llm.delivery.plan import FilePlan, kind_of
 from agora_agent.llm.delivery.planner import Limits, Prompt, RequestPlan, plan_request
 from agora_agent.llm.delivery.render import RenderedFile, RenderedRequest, Renderer
+from agora_agent.llm.delivery.sources import SOURCES
 from agora_agent.llm.failures import could_not_send, is_refusal, words_of
+from agora_agent.llm.history import results_in
 from agora_agent.llm.job import Job
 from agora_agent.llm.targets import ChatModel
 
@@ -64,6 +66,11 @@ class Delivery:
         self._last: Sequence[RenderedFile] = ()
         # The media id and page of each picture in an answered request.
         self._shown: set[tuple[str, int | None]] = set()
+        # The same for the pictures inside documents, by their index.
+        self._figures_shown: set[tuple[str, int | None]] = set()
+        # The files that tool results quote: in the last request, and in any that was answered.
+        self._quoted: set[str] = set()
+        self._read: set[str] = set()
         self._unanswered: set[str] = set()
 
     @property
@@ -115,6 +122,8 @@ class Delivery:
     def render(self, plan: RequestPlan, messages: Sequence[pai.ModelMessage]) -> RenderedRequest:
         rendered = self._renderer.render(plan, self.searches or ())
         self._last = rendered.files
+        noted = (result.metadata for result in results_in(messages) if isinstance(result.metadata, dict))
+        self._quoted = {source["mediaId"] for each in noted for source in each.get(SOURCES, ())}
         # Once called they stay, as some providers refuse a history with calls to unknown tools.
         called = (p.tool_name for m in messages for p in m.parts if isinstance(p, pai.ToolCallPart))
         self.offers_tools = bool(plan.limits.tools) and (
@@ -148,10 +157,12 @@ class Delivery:
                 return False
             if notice.pages:
                 return any((media_id, page) not in self._shown for page in notice.pages)
-            if notice.code == "truncated" or plan.form == "placeholder" or _is_blank(plan):
+            if notice.code == "incomplete" and self._lacks_a_picture_of_text(plan):
+                return True
+            if notice.code == "truncated" or plan.form == "placeholder":
                 # A model that calls the tools chooses what it reads.
                 is_viewed = "view_file" in tools and any(media_id == each for each, _ in self._shown)
-                return not (is_viewed or ("read_file" in tools and self.has_called_tools))
+                return not (is_viewed or media_id in self._read)
             return notice.is_unread
 
         attached = (file.plan for file in self._last if not file.plan.is_excerpt)
@@ -161,6 +172,22 @@ class Delivery:
             raise AgentError(
                 "attachment_unread", f"The model did not get all of the files. {listed}", details=details
             )
+
+    def _lacks_a_picture_of_text(self, plan: FilePlan) -> bool:
+        """As of a Word file that is a pasted scan, or a scan or photo inside an e-mail or a zip."""
+        contents, media_id = plan.file.contents, plan.file.media.id
+        if not (contents and contents.figures):
+            return False
+        shown = {part.figure for part in plan.media} | {
+            n for key, n in self._figures_shown if key == media_id
+        }
+        if contents.tokens < _FEW_TOKENS:
+            return not shown - {None}
+        for inner in (each for each in contents.sections if each.kind == "attachment"):
+            own = {n for n, figure in enumerate(contents.figures) if inner.start <= figure.start < inner.end}
+            if inner.tokens < _FEW_TOKENS * len(own) and not own <= shown:
+                return True
+        return False
 
     def told(self, notice: Mapping[str, Any]) -> None:
         self._told.add(_gist(notice))
@@ -179,7 +206,10 @@ class Delivery:
 
     def succeeded(self) -> None:
         self._fallbacks.passed(self._last)
-        self._shown.update((file.id, part.page) for file in self._last for part in file.plan.media)
+        parts = [(file.id, part) for file in self._last for part in file.plan.media]
+        self._shown.update((media_id, part.page) for media_id, part in parts)
+        self._figures_shown.update((media_id, part.figure) for media_id, part in parts)
+        self._read |= self._quoted
 
     def _needs_tools(self, plan: RequestPlan) -> bool:
         offered = plan.limits.tools.keys()
@@ -202,12 +232,6 @@ def _is_countable(contents: Contents | None) -> bool:
 def calls_tools(model: ChatModel, cache: CapabilityCache) -> bool | None:
     known = model.calls_tools
     return (cache.get("everyone", "tools") or cache.get("actor", "tools")) if known is None else known
-
-
-def _is_blank(plan: FilePlan) -> bool:
-    """As is a Word file that holds a pasted scan, for a model that does not get the picture."""
-    contents = plan.file.contents
-    return bool(contents and contents.figures and contents.tokens < _FEW_TOKENS and not plan.media)
 
 
 def _gist(notice: Mapping[str, Any]) -> tuple[str, str]:
