@@ -92,6 +92,11 @@ async def open_stream(
         if all(each.system == "openrouter" for each in chain):
             # Its pings come before the first chunk, which opening the stream waits for.
             idle_timeout.delegate()
+    if all(
+        wire_format(each) == "bedrock" and "thinking_summary" not in (each.settings or ()) for each in chain
+    ):
+        # Converse has no pings. Summaries cost no more tokens, and keep a thinking model from silence.
+        merged.setdefault("thinking_summary", True)
     async with AsyncExitStack() as stack:
         stack.enter_context(_keys_hidden(model, api_key))
         try:

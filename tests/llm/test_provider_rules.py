@@ -69,3 +69,18 @@ def test_silence_after_pings_still_times_out(use, wire, provider, alice, caplog)
     provider.go_silent(after=1)
     assert alice.start().frames[-1].data["code"] == "run_failed"
     assert 'sent nothing for 1 s. Its "TIMEOUT"' in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("model", "own", "display"),
+    [
+        ("opus-5", {}, "summarized"),
+        ("opus-5", {"thinking_summary": False}, "omitted"),
+        ("sonnet-4-6", {}, None),
+    ],
+)
+def test_bedrock_is_asked_to_speak_while_its_model_thinks(use, provider, alice, model, own, display):
+    use("bedrock", NAME=f"bedrock:us.anthropic.claude-{model}", SETTINGS=own)
+    alice.send()
+    thinking = provider.last.body.get("additionalModelRequestFields", {}).get("thinking", {})
+    assert thinking.get("display") == display
