@@ -6,6 +6,7 @@ Such a row has no `storage` and no `key`, so nothing that deletes bytes can reac
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import IO, Any
@@ -36,7 +37,8 @@ def id_of(file: FieldFile, scope: str) -> str:
     if not hasattr(file.field, "model") or file.storage is not file.field.storage:
         raise TypeError(f"{file.name!r} must belong to a model's FileField, and be in that field's storage.")
     _fields[label := str(file.field)] = file.field
-    return _id(f"{scope}\0{label}\0{file.name}")
+    # A deleted file's name may be given again, to someone else's, and not every save sends a signal.
+    return _id(f"{scope}\0{label}\0{getattr(file.instance, 'pk', None)}\0{file.name}")
 
 
 @lru_cache(maxsize=20_000)
@@ -63,6 +65,7 @@ def row_for(file: FieldFile, media_id: str) -> Media:
         origin={
             "field": str(file.field),
             "name": name,
+            "record": str(record.pk) if is_saved else "",
             "database": router.db_for_write(type(record), instance=record) if is_saved else "",
         },
     )
@@ -116,13 +119,28 @@ def _vanished(rows: list[Media]) -> Iterator[str]:
         except (LookupError, FieldDoesNotExist):
             yield from (row.id for row in group)
             continue
-        names = {row.origin["name"] for row in group}
+        held = {(row.origin["record"], row.origin["name"]) for row in group}
         if database:
-            records = field.model._base_manager.using(database).filter(**{f"{field.name}__in": names})
-            names = set(records.values_list(field.name, flat=True))
+            held = _records_naming(field, database, [name for _, name in held])
         for row in group:
-            if row.origin["name"] not in names or not _backend(row).exists(row.origin["name"]):
+            name = row.origin["name"]
+            if (row.origin["record"], name) not in held or not _backend(row).exists(name):
                 yield row.id
+
+
+def named_by_host(keys: list[str]) -> set[str]:
+    """Those that are files of a field that the host has given, which may share a folder with ours."""
+    used = Media.objects.filter(origin__isnull=False).values_list("origin__field", "origin__database")
+    named: set[str] = set()
+    for label, database in used.distinct():
+        with suppress(LookupError, FieldDoesNotExist):
+            named.update(name for _, name in _records_naming(_field(label), database or None, keys))
+    return named
+
+
+def _records_naming(field: Any, database: str | None, names: list[str]) -> set[tuple[str, str]]:
+    records = field.model._base_manager.using(database).filter(**{f"{field.name}__in": names})
+    return {(str(pk), name) for pk, name in records.values_list("pk", field.name)}
 
 
 def _field(label: str) -> Any:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from agora_agent._internal.batches import in_batches, pages_of
 from agora_agent._internal.database import require_no_transaction
-from agora_agent.attachments.field_files import remove_vanished
+from agora_agent.attachments.field_files import named_by_host, remove_vanished
 from agora_agent.attachments.inventory import as_cutoff
 from agora_agent.attachments.references import chosen_since, perhaps_in_host_tables, referenced_media_ids
 from agora_agent.attachments.removal import claim, purge
@@ -194,4 +194,5 @@ def _orphaned_objects(backend: Backend, cutoff: datetime) -> Iterator[dict[str, 
             for model, _ in _ID_COLUMNS if sizes else ():
                 for key in model.objects.filter(key__in=list(sizes)).values_list("key", flat=True):
                     sizes.pop(key, None)
-            yield sizes
+            hosts = named_by_host(list(sizes)) if sizes else ()
+            yield {key: size for key, size in sizes.items() if key not in hosts}

@@ -235,3 +235,25 @@ def test_ask_takes_field_files_whole(host, alice, shelf):
         with pytest.raises(AgentError) as raised:
             chat.ask(alice.actor, "What is the total?", files=[file])
         assert raised.value.code == code
+
+
+def test_the_hosts_files_in_the_collections_folder_are_no_orphans(host, shelf):
+    host.attachments(COLLECTION="policies")
+    prepare_files([shelf("read.txt", b"Read").file])
+    shelf("unread.txt", b"Unread")
+    (host.folder / "policies/stray.txt").write_text("Stray")
+    assert sweep(orphans=True).deleted == 1
+    assert {"read.txt", "unread.txt"} <= {path.name for path in host.stored_files()}
+
+
+def test_a_new_file_under_a_deleted_ones_name_gets_none_of_its_text(host, alice, shelf):
+    with buckets.S3() as s3:
+        host.bucket(s3.options)
+        prepare_files([shelf(f"{number}.txt", b"Rule of the first tenant").file for number in range(11)])
+        Policy.objects.all().delete()
+        # This sends no signal.
+        Policy.objects.bulk_create(Policy(file=ContentFile(b"Rule two", f"{n}.txt")) for n in range(11))
+        assert "tenant" not in results_of(host, alice, ("search_files", {"query": "rule"}))[0]
+        assert chat.drain(timeout=30)
+        sweep()
+        assert Media.objects.count() == 11
