@@ -13,10 +13,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agora_agent._internal.times import iso
-from agora_agent.api.base import AgentViewSet
 from agora_agent.api.bodies import UnreadBodyParser, UploadParser
 from agora_agent.api.downloads import file_by_link, serve
 from agora_agent.api.operations import JSON, Header, Reply, operation
+from agora_agent.api.viewset import AgentViewSet
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.inventory import list_page

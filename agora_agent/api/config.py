@@ -6,9 +6,9 @@ from django.utils.decorators import method_decorator
 from django.views.decorators.csrf import requires_csrf_token
 from rest_framework.request import Request
 
-from agora_agent.api.base import AgentViewSet
 from agora_agent.api.identity import is_known_by_cookie
 from agora_agent.api.operations import operation
+from agora_agent.api.viewset import AgentViewSet
 from agora_agent.conf import agent_settings, offered_models
 from agora_agent.llm.catalog import catalog
 from agora_agent.schemas.responses import AttachmentConfig, Catalog, Config, Identity

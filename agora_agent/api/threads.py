@@ -10,10 +10,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agora_agent.api.base import AgentViewSet
 from agora_agent.api.chat import DRAFT_REFUSALS, RUN_REFUSALS
 from agora_agent.api.downloads import serve_bytes
 from agora_agent.api.operations import JSON, Reply, operation
+from agora_agent.api.viewset import AgentViewSet
 from agora_agent.chat import threads
 from agora_agent.chat.forks import fork_thread
 from agora_agent.chat.queue import clear_queue, edit_queued, remove_queued, resume_queue

@@ -12,7 +12,7 @@ from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
 from agora_agent.stores.current import store_adapter
 from agora_agent.stores.links import Links
-from agora_agent.stores.media import Found
+from agora_agent.stores.media_store import Found
 from agora_agent.values import Actor, MessageAttachment, id_list, is_id
 
 

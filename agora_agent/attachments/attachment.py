@@ -1,7 +1,7 @@
 """A file whose access check has passed, and all that is made of it: its text, pictures and tables."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict
 from functools import cached_property, partial
 from io import BytesIO
@@ -51,25 +51,26 @@ def load_renditions(
 class Attachment:
     """Each rendition is made once, on first need. Methods block, and raise `AgentError`."""
 
+    fetch: Callable[[str], bytes] | None = None
+    # A photo has text only for a model that cannot see it.
+    needs_ocr = False
+    # A recording is transcribed only on request, since that costs. With no `listener`, the site pays.
+    needs_transcript = False
+    listener: Actor | None = None
+    # When it passes, the text that OCR has given so far will do. Without one, all of it is waited for.
+    ocr_deadline: Deadline | None = None
+    # The version of the text with OCR. It is chosen once, so that offsets hold.
+    _settled = ""
+    _parsed: tuple[object, documents.Contents] | None = None
+
     def __init__(self, media: Media, links: Links | None = None, store_url: str | None = None) -> None:
         self.media, self.links = media, links or Links()
         # What a host's `resolve` answered. It stands for the file itself, not for its renditions.
         self.store_url = store_url
         # A thread may show it under another.
         self.name = media.name
-        self.fetch: Callable[[str], bytes] | None = None
-        # A photo has text only for a model that cannot see it.
-        self.needs_ocr = False
-        # A recording is transcribed only on request, since that costs. With no `listener`, the site pays.
-        self.needs_transcript = False
-        self.listener: Actor | None = None
-        # When it passes, the text that OCR has given so far will do. Without one, all of it is waited for.
-        self.ocr_deadline: Deadline | None = None
         # Whether a host's file is known not to have changed.
         self.is_fresh = bool(media.storage)
-        # The version of the text with OCR. It is chosen once, so that offsets hold.
-        self._settled = ""
-        self._parsed: tuple[object, documents.Contents] | None = None
 
     @cached_property
     def renditions(self) -> RenditionSet:
@@ -94,9 +95,7 @@ class Attachment:
             # We cannot tell a host's server to send a page as a download, so we serve it if we can.
             is_ours_to_serve = not self.media.storage and can_run_scripts(stored.content_type)
             return None if is_ours_to_serve and store_can("open") else self.store_url
-        # A thread's read wants only links, and a deadline for each file would take a tenth of its time.
-        with self.renditions.deadline.applied() if "renditions" in vars(self) else nullcontext():
-            return self.links.outside_url(self.media, stored) if stored.key else None
+        return self.links.outside_url(self.media, stored) if stored.key else None
 
     def as_attachment(self) -> MessageAttachment:
         return MessageAttachment(self.media.id, self.url(), self.media.content_type, self.media.name)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import wait
 from dataclasses import asdict
 from filecmp import cmp as have_same_bytes
-from logging import getLogger
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from django.conf import settings
 from django.core.files import File
 
 from agora_agent import documents
-from agora_agent._internal.redaction import describe_with_stack
+from agora_agent._internal.logs import logger
 from agora_agent.attachments.quota import count_growth
 from agora_agent.conf import attachment_settings
 from agora_agent.documents.formats import RASTER_TYPES
@@ -22,8 +21,6 @@ from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
 from agora_agent.models import Media
 from agora_agent.stores.writing import Content, Outputs, copies_of
-
-logger = getLogger("agora_agent")
 
 EXTRACTOR_SECONDS = 900
 
@@ -143,7 +140,7 @@ def _ask_host(
     except AgentError:
         raise
     except Exception as error:
-        logger.error("The extractor for %s failed: %s", media.content_type, describe_with_stack(error))
+        logger.exception("The extractor for %s failed: %s", media.content_type, error)
         # It may be a service that is down.
         raise AgentError("runner_unavailable", "This site's reader failed. Try again.") from None
     raise AgentError("runner_unavailable", "This site's reader took too long. Try again.")

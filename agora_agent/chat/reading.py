@@ -26,6 +26,12 @@ from agora_agent.runs.transcript import calls_of, files_by_position, position_of
 from agora_agent.schemas import responses
 from agora_agent.values import Actor, MessageAttachment
 
+# What an access check and a link need. A whole row takes twice as long to build.
+_FILE_COLUMNS = (
+    *("id", "collection", "owner_type", "owner_id", "name", "content_type", "size_bytes", "created_at"),
+    *("storage", "key", "origin", "original_content_type", "text_encoding"),
+)
+
 
 @dataclass(frozen=True)
 class ThreadMessage:
@@ -117,8 +123,7 @@ def read_messages(
     if not rows:
         return []
     # After the messages, or one that was sent in between would seem to have no files.
-    span = (thread.id, rows[0].position, rows[-1].position)
-    files = files_by_position(*span)
+    files = files_by_position(thread.id, rows[0].position, rows[-1].position, _FILE_COLUMNS)
     calls = calls_of([row.id for row in rows if row.call_count])
     messages = [
         message_json(row, files.get(row.position, ()), calls.get(row.id, ()) if row.call_count else (), html)

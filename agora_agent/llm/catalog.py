@@ -1,7 +1,6 @@
 """The models that a send may pick, and the recordings that can reach them."""
 
-from logging import getLogger
-
+from agora_agent._internal.logs import logger
 from agora_agent.conf import DEFAULT_MODEL_KEY, offered_models, transcriber_settings
 from agora_agent.conf.model import ModelSettings
 from agora_agent.documents.formats import RECORDING_TYPES
@@ -9,8 +8,6 @@ from agora_agent.llm.profiles import WIRES, profile_for
 from agora_agent.llm.sdks import missing_extra, missing_key
 from agora_agent.schemas.responses import Catalog, Model
 from agora_agent.values import Actor
-
-logger = getLogger("agora_agent")
 
 _PROVIDER_LABELS = {"openai": "OpenAI", "openai-chat": "OpenAI Chat", "openrouter": "OpenRouter"}
 

@@ -15,7 +15,7 @@ from pydantic_ai import messages as pai
 from agora_agent._internal.process import PerProcess
 from agora_agent.execution.periodic import PeriodicTask
 from agora_agent.llm.delivery.messages import append_merged, reference
-from agora_agent.llm.job import INTERRUPTED, Entry, Steps, ToolCall
+from agora_agent.llm.job import INTERRUPTED, CallRecord, Entry, Steps
 
 _REJECTED = "The user rejected this call, so it did not run."
 RECENT_MESSAGES = 50
@@ -103,7 +103,7 @@ def add_result(response: pai.ModelMessage, request: pai.ModelMessage, *parts: pa
     )
 
 
-def _unfinished(call: pai.ToolCallPart, row: ToolCall | None) -> pai.ToolReturnPart:
+def _unfinished(call: pai.ToolCallPart, row: CallRecord | None) -> pai.ToolReturnPart:
     result = pai.ToolReturnPart(call.tool_name, INTERRUPTED, call.tool_call_id, outcome="interrupted")
     if row is None or row.state != "rejected":
         return result

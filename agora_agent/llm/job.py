@@ -27,7 +27,7 @@ RUN_FAILED = "The model could not answer. Your message is saved; try again."
 
 
 @dataclass(frozen=True)
-class ToolCall:
+class CallRecord:
     # A UUID of ours, since providers' ids repeat.
     id: str
     name: str
@@ -52,7 +52,7 @@ class Entry:
     files: Sequence[Media] = ()
     # Left as JSON until it is read: a long thread's steps, all decoded at once, cause a full collection.
     steps_json: str | None = None
-    calls: Sequence[ToolCall] = ()
+    calls: Sequence[CallRecord] = ()
     model_key: str = ""
     notices: Sequence[Mapping[str, Any]] = ()
     citations: Sequence[Mapping[str, Any]] = ()
@@ -144,7 +144,7 @@ class Journal:
     def emit(self, event: RunEvent) -> None:
         """Gives the event to the run's readers."""
 
-    async def save(self, text: str, steps: Steps, calls: Sequence[ToolCall]) -> None:
+    async def save(self, text: str, steps: Steps, calls: Sequence[CallRecord]) -> None:
         """Commits the answer so far with the calls that are new or changed, or raises `Stopped`.
 
         No tool runs until its call has been saved as running.

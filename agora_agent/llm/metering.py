@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
-from logging import getLogger
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID, uuid4
 
@@ -15,6 +14,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, StreamedResponse
 from pydantic_ai.usage import RequestUsage
 
+from agora_agent._internal.logs import logger
 from agora_agent._internal.redaction import describe
 from agora_agent.conf import agent_settings
 from agora_agent.content import default_token_counter
@@ -28,12 +28,11 @@ from agora_agent.llm.targets import ChatModel
 from agora_agent.llm.thread_pool import off_loop
 from agora_agent.llm.traces import content_of, delivery_of, written_by
 from agora_agent.schemas.responses import Source
-from agora_agent.tracing.events import emit, without_payloads
+from agora_agent.tracing.sinks import emit, without_payloads
 
 if TYPE_CHECKING:
     from pydantic_ai.transcription import TranscriptionResult
 
-logger = getLogger("agora_agent")
 
 # What a quota holds back for a call's output, unless the model has a `max_tokens`.
 _LONGEST_OUTPUT_TOKENS = 32_000
@@ -129,7 +128,7 @@ class Meter:
             try:
                 await self._journal.record_usage(call, self._payer)
             except Exception as error:
-                logger.error("A model call of run %s was not counted: %s", self._job.run_id, describe(error))
+                logger.error("A model call of run %s was not counted: %s", self._job.run_id, error)
         return tokens
 
     def _name_of(self, request: Request) -> str:

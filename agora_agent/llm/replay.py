@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from agora_agent.llm import events
-from agora_agent.llm.job import Entry, ToolCall
+from agora_agent.llm.job import CallRecord, Entry
 
 
 def replay(answer: Entry, *, with_steps: bool = False) -> Iterator[events.RunEvent]:
@@ -38,7 +38,7 @@ def replay(answer: Entry, *, with_steps: bool = False) -> Iterator[events.RunEve
     yield from (events.FileAttached(file.id, file.name, file.content_type) for file in answer.files)
 
 
-def _call_events(call: ToolCall) -> Iterator[events.RunEvent]:
+def _call_events(call: CallRecord) -> Iterator[events.RunEvent]:
     yield events.ToolStarted(call.id, call.name, call.needs_approval)
     yield events.ToolCalled(call.id, call.name, call.input, call.needs_approval, call.after)
     if call.state == "done":

@@ -16,7 +16,7 @@ from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
 from agora_agent.llm import events
 from agora_agent.llm.history import Draft, calls_in, results_in, storable
-from agora_agent.llm.job import DISPLAY, INTERRUPTED, Entry, Job, Journal, ToolCall
+from agora_agent.llm.job import DISPLAY, INTERRUPTED, CallRecord, Entry, Job, Journal
 from agora_agent.llm.thread_pool import off_loop
 from agora_agent.markup import count_blocks
 
@@ -88,7 +88,7 @@ class Calls:
             index = announced[number] if number < len(announced) else -1 - number
             started = self.announce(index, part.tool_name, needs_approval)
             del self._announced[index]
-            row = ToolCall(started.id, storable(part.tool_name), input_of(part), "running", after=after)
+            row = CallRecord(started.id, storable(part.tool_name), input_of(part), "running", after=after)
             self._open[part.tool_call_id] = row
             called.append(row)
             self._journal.emit(events.ToolCalled(row.id, row.name, row.input, needs_approval, after))
@@ -103,7 +103,7 @@ class Calls:
     def is_open(self, part: pai.ToolCallPart) -> bool:
         return part.tool_call_id in self._open
 
-    def repeat_of(self, part: pai.ToolCallPart) -> ToolCall | None:
+    def repeat_of(self, part: pai.ToolCallPart) -> CallRecord | None:
         """The finished call that answers this one. Raises `ToolFailed` for one that must not run."""
         call = (part.tool_name, input_of(part))
         if call in self._raised:
@@ -188,11 +188,11 @@ class Calls:
         for result in results_in(messages):
             await self.finish(result)
 
-    def _change(self, call_id: str, **fields: Any) -> ToolCall:
+    def _change(self, call_id: str, **fields: Any) -> CallRecord:
         self._open[call_id] = replace(self._open[call_id], **fields)
         return self._open[call_id]
 
-    async def save(self, *rows: ToolCall) -> None:
+    async def save(self, *rows: CallRecord) -> None:
         steps = await off_loop(self._job.executor, self._draft.steps)
         await self._journal.save(self._draft.text, steps, rows)
 

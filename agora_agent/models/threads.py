@@ -120,8 +120,10 @@ def unlinked(files: Sequence[Media]) -> list[dict[str, Any]]:
 
 def with_unlinked(linked: Sequence[Media], unlinked_files: list[dict[str, Any]] | None) -> Sequence[Media]:
     """All of a message's files, in order. An unlinked one is a row of no collection, which nobody can use."""
+    if not unlinked_files:
+        return linked
     files = list(linked)
-    for file in unlinked_files or ():
+    for file in unlinked_files:
         files.insert(
             file["position"], Media(file["id"], name=file["name"], content_type=file["content_type"])
         )

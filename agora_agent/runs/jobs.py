@@ -103,9 +103,9 @@ def _kept_of(shown: Entry) -> Entry | None:
     )
 
 
-def _calls(rows: Sequence[ToolCall]) -> list[job.ToolCall]:
-    names = [field.name for field in fields(job.ToolCall) if field.name != "id"]
-    return [job.ToolCall(row.public_id, *(getattr(row, name) for name in names)) for row in rows]
+def _calls(rows: Sequence[ToolCall]) -> list[job.CallRecord]:
+    names = [field.name for field in fields(job.CallRecord) if field.name != "id"]
+    return [job.CallRecord(row.public_id, *(getattr(row, name) for name in names)) for row in rows]
 
 
 def _take_last_answers(entries: list[Entry]) -> list[Entry]:

@@ -79,7 +79,7 @@ class RunJournal(UsageJournal):
         if not isinstance(event, ApprovalRequired):
             self._live.emit(event)
 
-    async def save(self, text: str, steps: job.Steps, calls: Sequence[job.ToolCall]) -> None:
+    async def save(self, text: str, steps: job.Steps, calls: Sequence[job.CallRecord]) -> None:
         await self._write(partial(self._save, text, steps, calls))
 
     async def attach(self, media_id: str) -> None:
@@ -88,7 +88,7 @@ class RunJournal(UsageJournal):
     async def save_summary(self, text: str, through: int) -> None:
         await self._write(partial(self._leased.update, summary=text, summary_through=through))
 
-    def _save(self, text: str, steps: job.Steps, calls: Sequence[job.ToolCall]) -> None:
+    def _save(self, text: str, steps: job.Steps, calls: Sequence[job.CallRecord]) -> None:
         with write_transaction():
             run = Run.objects.filter(pk=self._run.id)
             # A cancel from another process is in the row a moment before this one hears of it.
@@ -120,7 +120,7 @@ class RunJournal(UsageJournal):
             )
 
 
-def _new_call(answer: Message, call: job.ToolCall) -> ToolCall:
+def _new_call(answer: Message, call: job.CallRecord) -> ToolCall:
     answer.call_count += 1
     position = answer.call_count - 1
     return ToolCall(

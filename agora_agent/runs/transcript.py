@@ -115,11 +115,14 @@ def discard_summary_of(thread: Thread, position: int) -> None:
         thread.summary, thread.summary_through = "", 0
 
 
-def files_by_position(thread_id: UUID, first: int, last: int) -> dict[int, list[Media]]:
+def files_by_position(
+    thread_id: UUID, first: int, last: int, columns: Sequence[str] = ("*",)
+) -> dict[int, list[Media]]:
     """Of the messages at those positions, in one query, in the order they were attached."""
     # The ORM takes longer to build this join than the database to run it, on every read and turn.
+    selected = ", ".join(f"media.{column}" for column in columns)
     sql = f"""
-        SELECT media.*, message.position FROM {Media._meta.db_table} media
+        SELECT {selected}, message.position FROM {Media._meta.db_table} media
         JOIN {MessageMedia._meta.db_table} link ON link.media_id = media.id
         JOIN {Message._meta.db_table} message ON message.id = link.message_id
         WHERE message.thread_id = %s AND message.position BETWEEN %s AND %s

@@ -18,7 +18,7 @@ from agora_agent.models.media import database_time
 from agora_agent.stores.backends import open_object
 from agora_agent.stores.backends.base import digest_of
 from agora_agent.stores.base import AttachmentStore, Page, Upload, methods_beyond, storage_failures
-from agora_agent.stores.media import Found
+from agora_agent.stores.media_store import Found
 from agora_agent.stores.pieces import erase_renditions
 from agora_agent.stores.rows import (
     actors_with_uploads,

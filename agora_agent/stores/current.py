@@ -9,7 +9,7 @@ from agora_agent.documents import CONVERTED_TYPES, DEFAULT_ACCEPTED_TYPES, READA
 from agora_agent.errors import AttachmentInventoryError
 from agora_agent.stores.adapter import StoreAdapter
 from agora_agent.stores.base import AttachmentStore, Limits, methods_beyond
-from agora_agent.stores.media import MediaStore
+from agora_agent.stores.media_store import MediaStore
 from agora_agent.values import DEFAULT_CONTENT_TYPES, Actor
 
 _adapters: dict[Callable[..., Any], MediaStore | StoreAdapter] = {}

@@ -65,7 +65,7 @@ def test_an_answer_is_rendered_once(host, alice, long_thread, monkeypatch):
     host.script("*New*")
     alice.send(thread=long_thread)
     rendered = []
-    monkeypatch.setattr(reading, "to_html", lambda text: rendered.append(text) or f"<i>{text}</i>")
+    monkeypatch.setattr(reading, "to_html", lambda text, citations: rendered.append(text) or f"<i>{text}</i>")
     first, second = (alice.thread(f"{long_thread}?html=1&limit=4")["messages"] for _ in range(2))
     assert [m.get("html") for m in first] == ["<i>24</i>", None, None, "<p><em>New</em></p>\n"]
     assert ([m.get("html") for m in second], rendered) == ([m.get("html") for m in first], ["24"])

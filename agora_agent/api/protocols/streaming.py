@@ -19,7 +19,7 @@ from agora_agent._internal.logs import logger
 from agora_agent._internal.process import PerProcess
 from agora_agent._internal.routing import Mount, mounted
 from agora_agent._internal.slots import Slots
-from agora_agent.api.base import AgentViewSet
+from agora_agent.api.viewset import AgentViewSet
 from agora_agent.chat.shapes import add_urls
 from agora_agent.llm.events import FileAttached
 from agora_agent.runs.frames import Ending, Frame, FrameBuffer

@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
-from logging import getLogger
 from pathlib import PurePosixPath
 
 from agora_agent._internal.database import borrowed_connection, release_connections
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.attachments.access import carried_files
 from agora_agent.attachments.attachment import Attachment, load_renditions
 from agora_agent.attachments.field_files import is_remote
@@ -29,8 +28,6 @@ from agora_agent.llm.targets import Target
 from agora_agent.models import Media
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.values import Actor
-
-logger = getLogger("agora_agent")
 
 # For all of a request's files together: once to wait for their extraction, and once to read them.
 DEADLINE_SECONDS = 120
@@ -160,7 +157,7 @@ class ThreadFiles:
 
     def explain(self, file: FileFacts, error: Exception) -> Notice:
         self._stop.check()
-        logger.error("Attachment %r could not be read for the model: %s", file.media.id, describe(error))
+        logger.error("Attachment %r could not be read for the model: %s", file.media.id, error)
         return notices.for_error(error)
 
     def _usable(self, rows: Sequence[Media]) -> dict[str, Attachment]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 from hashlib import sha256
-from logging import INFO, WARNING, getLogger
+from logging import INFO, WARNING
 from pathlib import Path
 
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.documents import crop, in_worker, prepare_image
 from agora_agent.documents.recordings import draw_frame
@@ -16,8 +16,6 @@ from agora_agent.llm.profiles import Profile
 from agora_agent.llm.targets import Target
 from agora_agent.models import Rendition
 from agora_agent.stores.writing import Content
-
-logger = getLogger("agora_agent")
 
 
 def payloads_of(
@@ -76,9 +74,10 @@ def _url(file: Attachment, rendition: Rendition, target: Target) -> str:
     if target.delivery == "inline" or rendition.content_type not in target.profile.url_types:
         return ""
     try:
-        url = file.outside_url(rendition) or ""
+        with file.renditions.deadline.applied():
+            url = file.outside_url(rendition) or ""
     except Exception as error:
-        logger.error("Attachment %r has no URL, so it goes inline: %s", file.media.id, describe(error))
+        logger.error("Attachment %r has no URL, so it goes inline: %s", file.media.id, error)
         return ""
     if url.startswith(("http://", "https://")):
         return url if target.delivery == "url" or is_evidently_public(url) else ""

@@ -122,6 +122,8 @@ def _permitted(rows: Iterable[Media], actor: Actor, in_own_thread: bool = False)
     if foreign:
         held = MessageMedia.objects.filter(media__in=foreign, message__thread__owner_id=actor.id)
         foreign.difference_update(held.values_list("media_id", flat=True))
+    if not (foreign or attachment_settings().can_access):
+        return rows
     return [row for row in rows if row.may_be_used_by(actor, row.id not in foreign)]
 
 
