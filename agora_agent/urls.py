@@ -8,7 +8,7 @@ from agora_agent.api.chat import ChatViewSet, ToolCallViewSet
 from agora_agent.api.config import ConfigViewSet, ModelViewSet
 from agora_agent.api.protocols.ag_ui import AGUIViewSet
 from agora_agent.api.protocols.vercel import VercelViewSet
-from agora_agent.api.threads import QueuedMessageViewSet, ThreadQueueViewSet, ThreadViewSet
+from agora_agent.api.thread_views import QueuedMessageViewSet, ThreadQueueViewSet, ThreadViewSet
 from agora_agent.api.tus.views import TusViewSet
 from agora_agent.api.uploads import UploadViewSet
 

@@ -1,7 +1,6 @@
 """Keeps signatures and file bytes out of logs, traces and error messages."""
 
 import re
-import traceback
 from contextlib import suppress
 
 _MAX_CHARS = 8000
@@ -24,11 +23,6 @@ def redact(text: str) -> str:
 
 def describe(error: BaseException) -> str:
     return " ".join(map(redact, [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())]))
-
-
-def describe_with_stack(error: BaseException) -> str:
-    """Use instead of `exc_info`, which would print the messages of the whole chain as they are."""
-    return f"{describe(error)}\n{''.join(traceback.format_tb(error.__traceback__))}"
 
 
 def scrub(error: BaseException) -> None:

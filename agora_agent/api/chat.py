@@ -18,9 +18,9 @@ from agora_agent.api.refusals import refusal_response
 from agora_agent.chat.approvals import decide
 from agora_agent.chat.reading import read_answer
 from agora_agent.chat.send import send
+from agora_agent.chat.send_types import Queued, Send, Started
 from agora_agent.chat.shapes import queue_of
 from agora_agent.chat.threads import cancel_run, get_run
-from agora_agent.chat.values import Queued, Send, Started
 from agora_agent.errors import AgentError
 from agora_agent.models import Run
 from agora_agent.runs.frames import Ending, FrameBuffer

@@ -14,8 +14,8 @@ from agora_agent.attachments import background
 from agora_agent.attachments.library import require_field_files
 from agora_agent.chat.reading import read_answer
 from agora_agent.chat.send import send
+from agora_agent.chat.send_types import Send, Started
 from agora_agent.chat.validation import check_message
-from agora_agent.chat.values import Send, Started
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
 from agora_agent.llm.events import TextDelta

@@ -9,9 +9,9 @@ from django.db.models.functions import Length
 from django.utils import timezone
 
 from agora_agent.attachments.attachment import Attachment
+from agora_agent.chat.send_types import Queued
 from agora_agent.chat.threads import find_thread
 from agora_agent.chat.validation import check_files, check_text, require_content
-from agora_agent.chat.values import Queued
 from agora_agent.conf import agent_settings, model_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread

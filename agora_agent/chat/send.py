@@ -12,9 +12,9 @@ from agora_agent._internal.logs import logger
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.chat.approvals import reject_waiting
 from agora_agent.chat.queue import enqueue
+from agora_agent.chat.send_types import Queued, Send, Started
 from agora_agent.chat.threads import drop_if_owner_erased, lock_or_make, require_last_message
 from agora_agent.chat.validation import check_message, check_page_context
-from agora_agent.chat.values import Queued, Send, Started
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
 from agora_agent.llm.events import RunEvent, RunStarted, StepFinished

@@ -6,7 +6,7 @@ from pydantic import Discriminator
 from typing_extensions import TypeAliasType, TypedDict
 
 from agora_agent.schemas import responses
-from agora_agent.schemas.fields import Id, about
+from agora_agent.schemas.field_types import Id, about
 
 
 class StepStartFrame(TypedDict):

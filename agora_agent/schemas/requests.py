@@ -13,7 +13,7 @@ from typing_extensions import TypeAliasType, TypedDict
 from agora_agent.errors import AgentError
 from agora_agent.models.media import Variant, database_time
 from agora_agent.models.threads import MAX_CLIENT_ID_CHARS, MAX_TITLE_CHARS
-from agora_agent.schemas.fields import Count, Id
+from agora_agent.schemas.field_types import Count, Id
 from agora_agent.schemas.parsing import RequestShape, invalid, whole_number
 from agora_agent.values import is_id
 

@@ -6,7 +6,7 @@ from pydantic import Field
 from typing_extensions import TypeAliasType, TypedDict
 
 from agora_agent.errors import STATUS_BY_CODE
-from agora_agent.schemas.fields import Count, Id, Time, about
+from agora_agent.schemas.field_types import Count, Id, Time, about
 
 # Each is a named enum in OpenAPI and TypeScript.
 ErrorCode = TypeAliasType("ErrorCode", Annotated[str, Field(json_schema_extra={"enum": [*STATUS_BY_CODE]})])

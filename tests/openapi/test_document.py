@@ -10,7 +10,7 @@ from rest_framework import generics, serializers
 from rest_framework.schemas import openapi as drf_openapi
 
 from agora_agent import urls
-from agora_agent.api.threads import ThreadViewSet
+from agora_agent.api.thread_views import ThreadViewSet
 from agora_agent.errors import STATUS_BY_CODE
 from agora_agent.schemas import frames, requests, responses
 from scripts import generate_types

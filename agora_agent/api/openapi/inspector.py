@@ -19,7 +19,7 @@ from agora_agent.api.openapi.components import COMPONENTS, PREFIX, Json, fields_
 from agora_agent.api.operations import JSON, Reply, operation
 from agora_agent.conf import agent_settings
 from agora_agent.errors import STATUS_BY_CODE
-from agora_agent.schemas.fields import Id
+from agora_agent.schemas.field_types import Id
 from agora_agent.schemas.responses import Refusal
 
 _ANY_ROUTE_REFUSES = ("invalid_request", "unauthorized", "forbidden", "storage_unavailable")

@@ -23,6 +23,7 @@ from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.chat.approvals import decide
 from agora_agent.chat.send import send
+from agora_agent.chat.send_types import Send, Started
 from agora_agent.chat.threads import cancel_run, thread_changed, thread_of_key
 from agora_agent.chat.validation import (
     MAX_PAGE_CONTEXT_BYTES,
@@ -30,7 +31,6 @@ from agora_agent.chat.validation import (
     check_page_context,
     check_text,
 )
-from agora_agent.chat.values import Send, Started
 from agora_agent.documents import clean_name
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Message, Thread, ToolCall

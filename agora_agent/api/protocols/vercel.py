@@ -16,8 +16,8 @@ from agora_agent.api.protocols.posts import Post, PostedFile, TranslatedViewSet,
 from agora_agent.api.protocols.translation import Chunks, TranslatingEncoder, input_of
 from agora_agent.api.protocols.ui_messages import events_so_far, file_part, source_part, ui_messages
 from agora_agent.api.rates import count_request
+from agora_agent.chat.send_types import Started
 from agora_agent.chat.threads import thread_of_key
-from agora_agent.chat.values import Started
 from agora_agent.llm.events import RunEvent, ToolCalled, ToolFailed, ToolReturned
 from agora_agent.models import Run, Thread
 from agora_agent.runs.frames import Ending

@@ -24,7 +24,7 @@ from agora_agent.attachments.resumable import (
 )
 from agora_agent.errors import AgentError
 from agora_agent.models import ResumableUpload
-from agora_agent.schemas.fields import Count
+from agora_agent.schemas.field_types import Count
 from agora_agent.schemas.parsing import invalid, whole_number
 from agora_agent.stores.current import upload_limits
 
