@@ -28,7 +28,9 @@ def pages_with_examples():
 
 
 @pytest.mark.parametrize("page", list(pages_with_examples()))
-def test_examples_print_what_the_page_shows(page):
+def test_examples_print_what_the_page_shows(page, request):
+    if page.name not in PAGES_WITHOUT_DATABASE:
+        request.getfixturevalue("host")
     test = doctest.DocTest(examples_in(page), {"__name__": "__main__"}, page.name, str(page), 0, None)
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
     report = []
