@@ -156,8 +156,8 @@ def test_the_own_store_page(host, alice, table):
 def test_the_documents_page(host, alice, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "terms.pdf").write_bytes(drawn.pdf(["Terms", "A penalty"]))
-    names = run_python_of("documents.md")
+    names = run_python_of("documents.md", AGORA_AGENT={"ATTACHMENTS": {}})
     assert "page 2 [Page 2]\nA penalty" in capsys.readouterr().out
     host.attachments(**names["AGORA_AGENT"]["ATTACHMENTS"])
-    alice.send("Look", alice.upload(b"item cost\nroof 9", "a.ledger", "application/x-ledger"))
+    alice.send("Look", alice.upload(b"item cost\nroof 9", "a.ledger"))
     assert "[Page 1]\n# Ledger\n\n| item | cost |" in host.model.requests[0].text
