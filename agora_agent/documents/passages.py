@@ -193,7 +193,8 @@ def passages_for(
     selection.left -= sum(selection.count(text) + _FRAME_TOKENS for text in sums.values() if text)
     # Some room is held back for the files' starts and the question before. Matches fill what those leave.
     reserved = selection.left // 3 if unshown or questions[1:] else 0
-    selection.add(from_each(lambda each: _named_in(each, "\n".join(asked))), reserved, may_cut=True)
+    named = list(from_each(lambda each: _named_in(each, "\n".join(asked))))
+    selection.add(named, reserved, may_cut=True)
     selection.add_matches(rankings, reserved)
     starts = from_each(lambda each: islice(_stretches(each), each in unshown))
     selection.add(starts, reserved // 2, may_cut=True)
@@ -201,7 +202,9 @@ def passages_for(
     selection.add(islice(before, 3), may_cut=True)
     selection.add(earlier[:3])
     selection.add_matches(rankings)
-    selection.add(from_each(lambda each: _stretches(each) if each in nearly_whole else ()), may_cut=True)
+    # The rest of a file would only bury a page that was asked for.
+    if not named:
+        selection.add(from_each(lambda each: _stretches(each) if each in nearly_whole else ()), may_cut=True)
     readings = selection.readings()
     for document in filter(sums.get, sums):
         rest = readings.get(document, ReadResult("", ()))

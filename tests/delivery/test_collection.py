@@ -182,5 +182,7 @@ def test_a_file_just_over_the_limit_gets_most_of_the_budget(host, alice):
     model = host.script(MAX_CONTEXT_TOKENS=20_000, TOOLS=False)
     alice.send("Sum it up", alice.upload(log(1600), "a.txt"))
     assert 15_000 < estimate_tokens(model.requests[-1].text) <= 20_000
+    alice.send("What is on line 800?", alice.upload(log(1600), "a.txt"))
+    assert estimate_tokens(model.requests[-1].text) < 6000
     alice.send("Sum it up", alice.upload(log(9000), "b.txt"))
     assert estimate_tokens(model.requests[-1].text) < 4000
