@@ -213,4 +213,4 @@ def _add_bm25(scores: Array, occurrences: Array, norms: Array, weight: float) ->
 
 def _followed(first: Array, second: Array, distance: int) -> Array:
     """Those of `first` that have one of `second` so many words later."""
-    return np.subtract(np.intersect1d(first + distance, second, assume_unique=True), distance)
+    return np.asarray(np.intersect1d(first + distance, second, assume_unique=True) - distance)

@@ -61,7 +61,7 @@ def _listed(query: str | list[str]) -> list[str]:
         try:
             query = _QUERIES.validate_json(query)
         except ValueError:
-            query = [query]
+            query = [str(query)]
     if not 0 < len(query) <= MAX_SEARCHES:
         raise ToolFailed(f"Give from 1 to {MAX_SEARCHES} searches.")
     return list(dict.fromkeys(query))
