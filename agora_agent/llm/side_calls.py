@@ -25,6 +25,8 @@ _WRITE_SEARCHES = (
     "that the passage would hold, in the file's own language. Word each differently. "
     "Do not answer the message."
 )
+# A small model does what it was told last, and would otherwise copy the list of files.
+_LAST_WORDS = "Now write three short keyword searches for that message, one to a line."
 # Small models number their lines, or introduce them.
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|(?:search|query)?\s*\d[.):])\s+", re.IGNORECASE)
 _MAX_SEARCH_CHARS = 300
@@ -80,7 +82,7 @@ def search_prompt(plan: RequestPlan) -> str:
         # A long message usually has its question at one end.
         start = cut_to_tokens(text, limit // 2, count)
         parts.append(f"{label}: {start}{end_within_tokens(text[len(start) :], limit // 2, count)}")
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, _LAST_WORDS])
 
 
 async def write_searches(model: ChatModel, meter: Meter, prompt: str) -> list[str]:
