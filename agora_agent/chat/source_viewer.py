@@ -71,9 +71,6 @@ def passage_at(file: Attachment, place: Place, quote: str) -> Passage:
         passage |= {"label": page.printed or page.name}
     if header := Excerpt(document, start, end).header:
         passage["header"] = header
-    elif start and contents.is_table and media.content_type.startswith("text/"):
-        # A CSV file's text is as it was typed.
-        passage["header"] = document.text_between(0, min(document.line_start(2), _MAX_BYTES))
     if found:
         before, marked = (len(document.text_between(start, min(offset, end))) for offset in found)
         passage["match"] = {"start": before, "end": marked}

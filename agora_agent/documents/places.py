@@ -7,8 +7,9 @@ from typing import TypedDict
 from agora_agent.documents.contents import Contents, Section
 from agora_agent.documents.document import Document
 from agora_agent.documents.quotes import Span
+from agora_agent.documents.recordings import seconds_in
 
-_TIME = re.compile(r"\b(?:(\d{1,3}):)?(\d{1,4}):(\d\d)\b")
+_TIME = re.compile(r"\b(?:\d{1,3}:)?\d{1,4}:\d\d\b")
 _LINE = re.compile(r"\blines?\s*(\d[\d,]{0,12})")
 _LABEL = re.compile(r"\b(?:[a-z]-)?\d{1,6}\b|\b[ivxlc]+\b")
 
@@ -36,7 +37,7 @@ def places_named(contents: Contents, words: str) -> list[Place]:
     words = words.casefold()
     # A recording that has no transcript has times too.
     if (contents.times or not contents.size) and (time := _TIME.search(words)):
-        return [{"seconds": (int(time[1] or 0) * 60 + int(time[2])) * 60 + int(time[3])}]
+        return [{"seconds": seconds_in(time[0])}]
     places = [Place(page=page.number or 0) for page in _pages_named(contents.pages, _LINE.sub("", words))]
     line = int(found[1].replace(",", "")) if (found := _LINE.search(words)) else 0
     # Beside a page, a line may count from the top of that page.

@@ -44,11 +44,12 @@ class Mark:
 def marks_in(text: str, *, is_whole: bool) -> tuple[list[Mark], int]:
     """Those outside code, and the offset before which no more text can change them."""
     marks: list[Mark] = []
+    last_break = text.rfind("\n\n")
     for start, end in _prose(text):
         for token in _TOKEN.finditer(text, start, end):
             body = token["body"] or ""
             may_become_link = token.end() == len(text) and not _QUOTE_START.search(body)
-            may_close = token["unclosed"] and end == len(text) and text.find("\n\n", token.end()) < 0
+            may_close = token["unclosed"] and end == len(text) and token.start() > last_break
             if not is_whole and (may_become_link or may_close):
                 return marks, token.start()
             if body and not token["link"]:

@@ -1,5 +1,7 @@
 """Chips, and the source that they open."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -10,6 +12,7 @@ from tests.deployed.test_helpdesk import helpdesk_server
 from tests.support import drawn_office
 from tests.support.processes import HOST
 from tests.support.provider import Call
+from tests.support.recordings import recording
 
 TERMS = file("terms.pdf", report(5, {3: "The penalty is 8,415 crowns."}), "application/pdf")
 PENALTY = '[terms.pdf, page 1: "The penalty is 8,415 crowns"]'
@@ -88,7 +91,7 @@ def test_a_keyboard_goes_through_pages_lines_rows_and_what_is_unverified(chat, p
     expect(source.locator("mark")).to_be_in_viewport()
     keys.press("Enter")
     expect(source.locator("mark")).to_have_text(["Part 150", "150"])
-    expect(source.locator("th")).to_have_text(["Row", "A", "B"])
+    expect(source.locator("th")).to_have_text([re.compile("Item, Sum"), "Row", "A", "B"])
     keys.press("Enter")
     expect(source).to_contain_text("Not verified: these words were not found in the file.")
     expect(source).to_contain_text("Page 2 of 5")
@@ -119,3 +122,14 @@ def test_on_a_phone_it_covers_the_chat_and_opens_while_the_answer_streams(visit,
     expect(source).to_be_visible()
     chat.button("Close", source).tap()
     expect(chat.answer).to_have_text("It costs. terms.pdfpage 3 And more.")
+
+
+def test_a_recording_opens_at_the_moment_of_its_quote(chat, provider):
+    chat.attach(file("call.ogg", recording("ogg", {2: "bridge", 20: "apple"}, 40)))
+    provider.reply = 'Fruit. [call.ogg, 0:02: "I say apple"]'
+    chat.ask("What is said?")
+    chat.button("call.ogg, 0:20. These words are in the file.").click()
+    source = source_in(chat)
+    expect(source.locator("mark")).to_have_text("I say apple")
+    expect(source.locator("audio")).to_have_js_property("readyState", 4)
+    assert 20 <= source.locator("audio").evaluate("player => player.currentTime") < 21

@@ -6,6 +6,7 @@ import zipfile
 from itertools import pairwise
 
 import pytest
+from django.db import connection
 from pydantic import BaseModel
 from pydantic_ai import Agent, ModelRetry, PromptedOutput
 
@@ -175,6 +176,7 @@ def test_a_library_file_is_cited_only_while_it_is_granted(host, alice, shelf):
 
     def reply(request):
         policies[0].delete()
+        connection.close()
         return '[p52.txt: "Policy 52 holds"] [p0.txt: "Policy 0 holds"]'
 
     model = host.script(reply, TOOLS=True)

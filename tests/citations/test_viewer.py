@@ -46,7 +46,7 @@ def test_lines_are_some_around_the_place_and_rows_have_their_header(view, alice)
     ).json()
     assert (passage["line"], passage["firstLine"], marked(passage)) == (7000, 6980, "Disk full")
     assert (passage["text"].count("\n"), "pictureUrl" in passage) == (100, False)
-    assert view(alice.upload(orders(500), "a.csv"))(line=300).json()["header"] == "id,city,amount\n"
+    assert "id, city, amount" in view(alice.upload(orders(500), "a.csv"))(line=300).json()["header"]
 
 
 def test_one_huge_line_is_cut_around_the_quote(view, alice):

@@ -1,5 +1,7 @@
 import { label } from "./dom.js";
 
+const UNITS = { slide: /\.(pptx?|ppsx?|odp|key)$/i, sheet: /\.(xls.?|ods)$/i };
+
 /** Turns each `<cite>` of the server's HTML into a chip for every citation that ends there. */
 export function addChips(view, blocks, citations = []) {
   for (const cite of blocks.flatMap((block) => [...block.querySelectorAll("cite")])) {
@@ -34,7 +36,7 @@ export function verdictOf(view, { reason }) {
 export function placeOf(view, { name, page, line, seconds }) {
   if (seconds !== undefined) return clock(seconds);
   if (line && !page) return view.say("line", { range: line });
-  const unit = /\.(pptx?|ppsx?|odp|key)$/i.test(name) ? "slide" : /\.(xls.?|ods)$/i.test(name) ? "sheet" : "page";
+  const unit = Object.keys(UNITS).find((each) => UNITS[each].test(name)) ?? "page";
   return page ? view.say(unit, { range: page }) : "";
 }
 

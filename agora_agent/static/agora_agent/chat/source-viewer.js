@@ -156,11 +156,9 @@ export class SourceViewer {
           earlier: firstLine > 1 && { line: Math.max(1, firstLine + LINES_BEFORE - LINES_A_STEP) },
           later: after <= lineCount && { line: Math.min(lineCount, after + LINES_BEFORE) },
         };
-    const words = isPaged
-      ? view.say(unit === "slide" ? "slideOf" : "pageOf", { number: page, count: pageCount })
-      : seconds === undefined && firstLine
-        ? view.say("linesOf", { first: firstLine, last: after - 1, count: lineCount })
-        : placeOf(view, { seconds });
+    let words = placeOf(view, { seconds });
+    if (page) words = view.say(`${["slide", "sheet"].includes(unit) ? unit : "page"}Of`, { page, pageCount });
+    else if (firstLine && !words) words = view.say("linesOf", { firstLine, lastLine: after - 1, lineCount });
     setText(pager.querySelector("span"), label ? `${words} (${label})` : words);
     for (const [name, place] of Object.entries(this.#steps)) button(pager, name).ariaDisabled = !place;
     button(this.#panel, "zoom").hidden = !pictureUrl;
@@ -172,7 +170,8 @@ export class SourceViewer {
     const stage = this.#panel.querySelector(".stage");
     const target = [...stage.querySelectorAll("mark, .cited")].find((each) => each.checkVisibility());
     if (!target) return stage.scrollTo(0, 0);
-    const [box, frame] = [(target.querySelector("mark") ?? target), stage].map((each) => each.getBoundingClientRect());
+    const box = (target.querySelector("mark") ?? target).getBoundingClientRect();
+    const frame = stage.getBoundingClientRect();
     const isInView = box.left >= frame.left && box.right <= frame.right;
     stage.scrollBy(isInView ? 0 : box.left - frame.left - 24, box.top - frame.top - frame.height / 3);
   }
