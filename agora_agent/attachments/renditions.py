@@ -1,7 +1,7 @@
 """The rows of one file's renditions, and the wait for those that are being made."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
 from functools import cached_property
 
@@ -23,17 +23,35 @@ _WAIT_SECONDS = 300
 _SECONDS_BETWEEN_LOOKS = 0.3
 
 
-def load_rows(sets: Sequence["RenditionSet"]) -> None:
+def prefetch_rows(files: Sequence[Media]) -> None:
+    """Spares the next `load_rows` of each its query, unless one of its renditions is unfinished."""
+    rows = _rows_of(media.id for media in files)
+    for media in files:
+        if _are_ready(rows[media.id]):
+            vars(media)["prefetched_rows"] = rows[media.id]
+
+
+def _are_ready(rows: Iterable[Rendition]) -> bool:
+    return all(row.state == Rendition.State.READY for row in rows)
+
+
+def _rows_of(media_ids: Iterable[str]) -> dict[str, list[Rendition]]:
     rows = defaultdict(list)
-    for ids in in_batches(each.media.id for each in sets):
+    for ids in in_batches(media_ids):
         found = Rendition.objects.filter(media__in=ids)
         # Nearly always all are ready, and that condition takes longer to build than the query to run.
-        if any(row.state != Rendition.State.READY for row in found):
+        if not _are_ready(found):
             found = found.annotate(is_open=ExpressionWrapper(is_open_to_anyone(), BooleanField()))
         for row in found:
             rows[row.media_id].append(row)
+    return rows
+
+
+def load_rows(sets: Sequence["RenditionSet"]) -> None:
+    known = {each.media.id: vars(each.media).pop("prefetched_rows", None) for each in sets}
+    rows = _rows_of(media_id for media_id, own in known.items() if own is None)
     for each in sets:
-        own = rows[each.media.id]
+        own = known[each.media.id] or rows[each.media.id]
         each.rows = {(row.kind, row.name, row.version): row for row in own}
         each.media.copies = [row for row in own if row.kind in COPY_KINDS and row.key]
 

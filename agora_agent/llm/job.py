@@ -9,6 +9,7 @@ from typing import Any, Literal
 from uuid import UUID
 
 from agora_agent.conf import agent_settings
+from agora_agent.llm.capability_cache import StoredFacts
 from agora_agent.llm.events import RunEvent
 from agora_agent.llm.loop import Stop
 from agora_agent.llm.turn import Turn
@@ -72,6 +73,8 @@ class Job:
     summary: str = ""
     # The files of the messages that the summary covers, oldest first.
     summarized_files: Sequence[Media] = ()
+    # For the capability cache, if they have been read already.
+    stored_facts: StoredFacts | None = None
     # In place of the agent's own.
     output_type: Any = None
     # Added to the system prompt.

@@ -1,4 +1,4 @@
-from agora_agent.models.media import ActorLock, DeliveryLesson, Erasure, Media
+from agora_agent.models.media import ActorLock, CapabilityFact, Erasure, Media
 from agora_agent.models.renditions import IndexShard, Rendition, RenditionBlock
 from agora_agent.models.runs import FrameBatch, Run
 from agora_agent.models.threads import Message, MessageMedia, Receipt, Thread, ToolCall, Trace
@@ -8,7 +8,7 @@ from agora_agent.models.visitors import Visitor
 
 __all__ = [
     "ActorLock",
-    "DeliveryLesson",
+    "CapabilityFact",
     "Erasure",
     "FrameBatch",
     "IndexShard",

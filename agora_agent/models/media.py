@@ -168,13 +168,15 @@ class ActorLock(AppModel):
             yield
 
 
-class DeliveryLesson(AppModel):
-    """What a successful retry showed about one model: a file, or a URL host, needs another form."""
+class CapabilityFact(AppModel):
+    """What a request proved about one model. See `llm.capability_cache`."""
 
+    # A hash of whom it holds for: everyone, an actor or a thread.
     model = models.CharField(max_length=64)
     subject = models.CharField(max_length=300)
     form = models.CharField(max_length=16)
     expires_at = models.DateTimeField(db_index=True)
 
     class Meta:
+        db_table = "agora_agent_deliverylesson"
         constraints = [models.UniqueConstraint(fields=["model", "subject"], name="agora_one_lesson")]

@@ -7,7 +7,9 @@ from dataclasses import dataclass, fields, replace
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
+from agora_agent.attachments.renditions import prefetch_rows
 from agora_agent.llm import job
+from agora_agent.llm.capability_cache import stored_facts
 from agora_agent.llm.events import Cited, RunEvent, RunStarted, Titled
 from agora_agent.llm.job import Entry, Job
 from agora_agent.llm.replay import replay
@@ -18,6 +20,9 @@ from agora_agent.runs.origin import Origin, user_of
 from agora_agent.runs.transcript import calls_of, files_by_position, shown_messages
 from agora_agent.runs.versions import most_calls
 from agora_agent.values import Actor
+
+# A shorter thread fits every model, and so seldom asks the capability cache.
+_SHORT_CHARS = 3000
 
 
 @dataclass(frozen=True)
@@ -84,9 +89,13 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
     )
     summarized = files_by_position(thread.id, 1, through) if through else {}
     summarized_files = [file for attached in summarized.values() for file in attached]
-    return Prepared(
-        Job(turn, entries, run.model_key, str(run.id), answer_id, thread.summary, summarized_files), opening
-    )
+    # The first request would otherwise open a connection for each of these two.
+    files = [file for entry in entries for file in entry.files]
+    prefetch_rows(files)
+    is_short = not (files or through) and sum(len(entry.text) for entry in entries) < _SHORT_CHARS
+    facts = None if is_short else stored_facts(thread.owner_id, str(thread.id))
+    whole = Job(turn, entries, run.model_key, str(run.id), answer_id, thread.summary, summarized_files, facts)
+    return Prepared(whole, opening)
 
 
 def _kept_of(shown: Entry) -> Entry | None:

@@ -1,6 +1,9 @@
 """The agent holds only the end of a long thread, and the model is sent all of it."""
 
+import threading
+
 import pytest
+from django.db.backends.signals import connection_created
 from pydantic_ai import Agent, RunContext
 from pydantic_ai.capabilities import ProcessHistory
 
@@ -59,3 +62,22 @@ def test_parsed_answers_leave_memory_by_themselves(use, provider, alice, monkeyp
     # The cache parses an answer apart from its place.
     assert 0 in parsed
     wait_until(lambda: not history._cached_messages.cache_info().currsize)
+
+
+def test_the_first_request_opens_no_connection_besides_the_senders(use, provider, alice):
+    def note(**kwargs):
+        opened_on.append(threading.current_thread().name)
+
+    use()
+    thread = alice.send("word " * 2000, alice.upload()).thread_id
+    opened_on, before_request = [], []
+    provider.reply = lambda request: before_request.extend(opened_on) or "Done."
+    connection_created.connect(note)
+    try:
+        alice.send(thread=thread)
+    finally:
+        connection_created.disconnect(note)
+
+    assert provider.last.images
+    assert "agora-turn" in opened_on
+    assert not [name for name in before_request if name.startswith("agora-work")]

@@ -8,7 +8,7 @@ import pytest
 from django.core.files.storage import storages
 from django.utils import timezone
 
-from agora_agent.models import DeliveryLesson, Media
+from agora_agent.models import CapabilityFact, Media
 from tests.llm.helpers import codes, picture, pictures_in, upload_pictures
 from tests.support import drawn
 
@@ -209,7 +209,7 @@ def test_one_unrelated_refusal_costs_nothing(use, recover, provider, alice):
     provider.fail(400)
     turn, calls, _ = recover(thread=thread)
     assert (turn.notices, [pictures_in(call) for call in calls]) == ([], [[1], [1]])
-    assert not DeliveryLesson.objects.exists()
+    assert not CapabilityFact.objects.exists()
 
 
 @pytest.mark.slow
@@ -227,7 +227,7 @@ def test_what_the_first_release_remembered_hides_nothing(use, provider, alice):
     provider.refuse(picture(1))
     (media_id,) = upload_pictures(alice, [1])
     thread = alice.send("Look", media_id).thread_id
-    DeliveryLesson.objects.update(subject=f"{alice.messages(thread)[0]['id']} {media_id}", form="placeholder")
+    CapabilityFact.objects.update(subject=f"{alice.messages(thread)[0]['id']} {media_id}", form="placeholder")
     provider.reset()
     alice.send("Now?", thread=thread)
     assert pictures_in(provider.last) == [1]
@@ -238,7 +238,7 @@ def test_a_refusal_that_no_file_explains_fails_and_teaches_nothing(use, provider
     provider.refuse(lambda request: True, "temperature must be at most 2.")
     turn = alice.start("Look", *upload_pictures(alice, range(4)))
     assert (turn.frames[-1].data["code"], turn.notices, len(provider.requests)) == ("run_failed", [], 6)
-    assert not DeliveryLesson.objects.exists()
+    assert not CapabilityFact.objects.exists()
 
 
 @pytest.mark.parametrize("change", ["another model", "attached again", "a day later"])
@@ -251,8 +251,8 @@ def test_a_lesson_has_its_bounds(use, change, host, recover, provider, alice):
     provider.reset()
 
     if change == "a day later":
-        assert DeliveryLesson.objects.get().expires_at < timezone.now() + timedelta(days=1)
-        DeliveryLesson.objects.update(expires_at=timezone.now())
+        assert CapabilityFact.objects.get().expires_at < timezone.now() + timedelta(days=1)
+        CapabilityFact.objects.update(expires_at=timezone.now())
     fields = {"model": "other"} if change == "another model" else {}
     assert alice.send("Now?", *ids[: change == "attached again"], thread=thread, **fields).notices == []
     assert 1 in pictures_in(provider.last)

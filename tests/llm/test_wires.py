@@ -8,7 +8,7 @@ import pytest
 
 from agora_agent.conf import model_settings
 from agora_agent.llm.targets import chat_model
-from agora_agent.models import DeliveryLesson
+from agora_agent.models import CapabilityFact
 from tests.support import drawn
 from tests.support.processes import wait_until
 
@@ -89,7 +89,7 @@ def test_a_failure_that_is_no_files_fault_degrades_nothing(use, wire, status, pr
     failed = alice.start("Look", alice.upload())
     assert (failed.frames[-1].data["code"], failed.notices) == ("run_failed", [])
     assert all(request.images for request in provider.requests)
-    assert not DeliveryLesson.objects.exists()
+    assert not CapabilityFact.objects.exists()
 
     provider.reset()
     assert alice.send("Again", thread=failed.thread_id).notices == []

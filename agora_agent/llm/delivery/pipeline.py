@@ -1,12 +1,11 @@
 """Load, plan and render, for each request of one turn. It blocks, so call it on a thread. Slow to import."""
 
 from collections.abc import Collection, Mapping, Sequence
-from logging import getLogger
 from typing import Any
 
 from pydantic_ai import messages as pai
 
-from agora_agent._internal.redaction import describe
+from agora_agent._internal.logs import logger
 from agora_agent.conf import agent_settings
 from agora_agent.documents import PDF, Contents
 from agora_agent.errors import AgentError
@@ -26,8 +25,6 @@ from agora_agent.llm.history import results_in
 from agora_agent.llm.job import Job
 from agora_agent.llm.targets import ChatModel
 
-logger = getLogger("agora_agent")
-
 # A model that is shown two files longer than this still misses changes between them.
 _TOKENS_TO_COMPARE = 2000
 _LINES_TO_COUNT = 200
@@ -39,7 +36,9 @@ class Delivery:
 
     def __init__(self, job: Job, model: ChatModel) -> None:
         rows = [*job.summarized_files, *(file for entry in job.entries for file in entry.files)]
-        self.cache = CapabilityCache(model.identity, job.turn.actor.id, job.turn.thread_id or "")
+        self.cache = CapabilityCache(
+            model.identity, job.turn.actor.id, job.turn.thread_id or "", job.stored_facts
+        )
         self._fallbacks = Fallbacks(self.cache)
         self.files = ThreadFiles(
             job.turn.actor, rows, model.target, job.stop, may_fetch=self._fallbacks.may_fetch
@@ -201,7 +200,7 @@ class Delivery:
         is_trial = is_refusal(error) and self.offers_tools and self.calls_tools is None
         words = words_of(getattr(error, "body", ""))
         if retrying := self._fallbacks.advance(self._last, self._unanswered, words, is_trial):
-            logger.warning("The provider refused a request, so its files go another way: %s", describe(error))
+            logger.warning("The provider refused a request, so its files go another way: %s", error)
         return retrying
 
     def succeeded(self) -> None:
