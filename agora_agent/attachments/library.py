@@ -104,6 +104,8 @@ def require_field_files(actor: Actor, files: Iterable[FieldFile]) -> list[Media]
 def granted_file(row: Media) -> Attachment:
     """For a row that the host has granted, whoever owns it."""
     store = store_adapter()
+    # No message takes it, so a store with no `version` has its bytes compared now.
+    row.recheck = not (row.origin or row.storage)
     if isinstance(store, StoreAdapter) and not (row.origin or store_can("open")):
         # Only its URL leads to the bytes, and the store gives that to its owner.
         url = store.still_usable(Actor(row.owner_id), [row], in_own_thread=True).get(row)

@@ -20,6 +20,7 @@ from agora_agent.models import Media, Rendition
 from agora_agent.stores import MemoryStore
 from agora_agent.testing import ScriptedCall
 from tests.attachments.helpers import REPORT, sweep
+from tests.attachments.test_recovery import overwrite
 from tests.support import buckets, drawn
 from tests.support.client import refusal
 from tests.support.stores import TwoMethodStore
@@ -257,3 +258,12 @@ def test_a_new_file_under_a_deleted_ones_name_gets_none_of_its_text(host, alice,
         assert chat.drain(timeout=30)
         sweep()
         assert Media.objects.count() == 11
+
+
+def test_a_returned_id_is_read_again_when_its_store_replaces_the_bytes(host, alice, bob):
+    host.attachments(BACKEND=MemoryStore)
+    media_id = stage_attachment(bob.actor, b"roof 1000", name="costs.txt").media_id
+    host.agent(FILES=lambda turn: [media_id])
+    assert "1000" in read(host, alice, "costs.txt")
+    overwrite(media_id, b"roof 9999")
+    assert "9999" in read(host, alice, "costs.txt")
