@@ -68,6 +68,7 @@ class Checked:
     model_copy: Copy | None = None
     thumbnail: Copy | None = None
     converted_from: str = ""
+    is_animated: bool = False
 
     @property
     def original_type(self) -> str:

@@ -50,6 +50,8 @@ def copies_of(
     copies = {(kind, ""): Content(copy.data, copy.content_type) for kind, copy in made.items() if copy}
     if of_host and not checked.model_copy:
         copies = {("model", ""): Content(None, checked.content_type)}
+    if checked.is_animated:
+        copies.setdefault(("model", ""), Content(None, checked.content_type)).facts["animated"] = True
     return copies | ({("original", ""): Content(original, checked.converted_from)} if original else {})
 
 

@@ -6,6 +6,7 @@ import re
 import zipfile
 
 import pytest
+from PIL import Image
 
 from agora_agent.actors import export_actor
 from agora_agent.chat import send_message
@@ -105,3 +106,14 @@ def test_they_survive_a_fork_and_an_export_and_a_thread_with_no_files_has_none(h
             json.loads(archive.read(name)) for name in archive.namelist() if name.startswith("threads/")
         ]
     assert [messages[-1].get("sources") for messages in threads].count(answer["sources"]) == 2
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "AVIF"])
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_person_and_the_model_are_told_of_an_animations_other_frames(host, alice, kind, count):
+    first, *rest = (Image.new("RGB", (64, 48), (80 * number, 0, 0)) for number in range(count))
+    data = drawn.saved(first, kind, save_all=bool(rest), append_images=rest)
+    turn = alice.send("What happens?", alice.upload(data, f"a.{kind.lower()}"))
+    request = host.model.requests[-1]
+    assert [notice["code"] for notice in turn.notices] == ["incomplete"] * bool(rest)
+    assert ("first frame" in request.text, len(request.files)) == (bool(rest), 1)

@@ -51,7 +51,8 @@ def kept(source: Source) -> Checked:
         picture = flattened(image.upright(MODEL_MAX_SIDE))
         drawn = encoded_to_fit(picture, image.lossless)
         model_copy, size = Copy(drawn.data, drawn.content_type), (drawn.width, drawn.height)
-    return Checked(source.content_type, _facts(image, size), None, model_copy, thumbnail(picture))
+    facts, small = _facts(image, size), thumbnail(picture)
+    return Checked(source.content_type, facts, None, model_copy, small, is_animated=image.is_animated)
 
 
 def converted(source: Source, allowed: Collection[str]) -> Checked:
@@ -71,8 +72,8 @@ def converted(source: Source, allowed: Collection[str]) -> Checked:
     path = source.new_path()
     path.write_bytes(copy.data)
     made = Made.at(path, copy.content_type)
-    facts = _facts(image, size)
-    return Checked(copy.content_type, facts, made, model_copy, thumbnail(picture), source.content_type)
+    facts, small = _facts(image, size), thumbnail(picture)
+    return Checked(copy.content_type, facts, made, model_copy, small, source.content_type, image.is_animated)
 
 
 def for_model(

@@ -74,6 +74,8 @@ class Opened:
         self._image = decoder(io.BytesIO(self._stripped.data))
         self._frames = _page_frames(self._image) if content_type == TIFF else []
         self.pages = len(self._frames) or 1
+        is_sequence = content_type == "image/avif" and getattr(self._image, "is_animated", False)
+        self.is_animated = self._stripped.is_animated or is_sequence
         self.turn_to(1)
 
     def turn_to(self, page: int) -> None:

@@ -31,6 +31,7 @@ class Stripped:
     # Whether the pixels are exact, as in a screenshot, so that JPEG would smear them.
     lossless: bool = False
     exif: bytes = b""
+    is_animated: bool = False
 
 
 def stripped(data: bytes, content_type: str) -> Stripped:
@@ -68,18 +69,20 @@ def _jpeg(data: bytes) -> Stripped:
 
 def _png(data: bytes) -> Stripped:
     view, kept = memoryview(data), bytearray(data[:8])
-    exif, kind, at = b"", b"", 8
+    exif, kind, at, frames = b"", b"", 8, 1
     while kind != b"IEND":
         length, kind = struct.unpack_from(">I4s", data, at)
         if kind == b"eXIf":
             exif = data[at + 8 : at + 8 + length]
+        elif kind == b"acTL":
+            (frames,) = struct.unpack_from(">I", data, at + 8)
         elif kind in _PNG_PICTURE_CHUNKS:
             if zlib.crc32(view[at + 4 : at + 8 + length]) == int.from_bytes(view[at + 8 + length :][:4]):
                 kept += view[at : at + 12 + length]
             elif kind.isupper():  # Pillow would not notice, and a provider's decoder would.
                 raise damaged(PNG)
         at += 12 + length
-    return Stripped(bytes(kept), bare=data[24] <= 8, lossless=True, exif=exif)
+    return Stripped(bytes(kept), bare=data[24] <= 8, lossless=True, exif=exif, is_animated=frames > 1)
 
 
 def _gif(data: bytes) -> Stripped:
@@ -100,7 +103,7 @@ def _gif(data: bytes) -> Stripped:
         if not frames and (is_frame or data[start + 1] == _GIF_FRAME_CONTROL):
             kept += data[start:at]
         frames += is_frame
-    return Stripped(bytes(kept) + b";", bare=frames == 1, lossless=True)
+    return Stripped(bytes(kept) + b";", bare=frames == 1, lossless=True, is_animated=frames > 1)
 
 
 def _gif_palette_bytes(flags: int) -> int:
@@ -123,4 +126,5 @@ def _webp(data: bytes) -> Stripped:
     if kept.startswith(b"VP8X"):
         kept[8] &= ~_WEBP_METADATA_FLAGS
     whole = b"RIFF" + struct.pack("<I", 4 + len(kept)) + b"WEBP" + kept
-    return Stripped(whole, bare=b"ANIM" not in kinds, lossless=b"VP8 " not in kinds, exif=exif)
+    moves = b"ANIM" in kinds
+    return Stripped(whole, bare=not moves, lossless=b"VP8 " not in kinds, exif=exif, is_animated=moves)

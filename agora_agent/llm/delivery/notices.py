@@ -60,6 +60,11 @@ NOT_HEARD = Notice(
     "This model cannot hear it, and there is no transcriber for it.",
     "You have not heard its sound.",
 )
+FIRST_FRAME = Notice(
+    "incomplete",
+    "It is animated, and only its first frame is shown.",
+    "You see only this animation's first frame.",
+)
 SUMMARIZED = Notice("summarized", "Its message is now part of a summary, so it is no longer shown whole.")
 LEFT_OUT = Notice("left_out", "Its message was left out this time, for lack of room.")
 

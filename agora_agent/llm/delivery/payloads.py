@@ -63,7 +63,8 @@ def _fitted(file: Attachment, picture: Rendition, profile: Profile) -> Rendition
         copy = prepare_image(
             path.read_bytes(), accepts=accepts, max_side=side, max_bytes=size, owner=file.owner
         )
-        return Content(copy.data, copy.content_type) if copy else Content(None, picture.content_type)
+        facts = {"animated": picture.facts.get("animated", False)}
+        return Content(copy.data, copy.content_type, facts) if copy else Content(None, picture.content_type)
 
     types = sha256(" ".join(sorted(accepts)).encode()).hexdigest()[:8]
     return file.derive("fitted", f"{side} {size} {types}", make, source=picture)

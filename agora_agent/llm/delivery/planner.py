@@ -196,14 +196,19 @@ class _Planner:
                 return FilePlan(file, media=media, notices=told if media or not cause else [cause])
         else:
             media, cause = self._pictures(file, itself, math.inf if fits or file.contents else 0)
+        payload = file.payloads.get(ITSELF)
+        is_animated = (
+            ITSELF in media and isinstance(payload, Payload) and payload.rendition.facts.get("animated")
+        )
+        doubts = [notices.FIRST_FRAME] if is_animated else []
         if file.contents is None:
             cause = file.text_failure or cause or (None if media else notices.UNSUPPORTED)
-            return FilePlan(file, media=media, notices=[cause] if cause else [])
+            return FilePlan(file, media=media, notices=[cause] if cause else doubts)
         # Text is what a person expects a model to get of any document but a PDF.
         if file.kind == "file" and file.media.content_type != PDF and cause == notices.UNSUPPORTED:
             cause = None
         plan = self._whole_text(file, cause, unused) if fits else self._overview(file, allowance)
-        doubts = list(map(notices.omitted, file.contents.omissions))
+        doubts += map(notices.omitted, file.contents.omissions)
         if plan.text and (encoding := file.contents.guessed_encoding):
             doubts.append(notices.guessed_encoding(encoding))
         return replace(plan, media=[*media, *plan.media], notices=[*plan.notices, *doubts])
