@@ -35,7 +35,8 @@ def test_images(row, data, host, provider, alice):
     media_id = alice.upload(data, row["file"])
 
     for model in ("all", "png and jpeg"):
-        assert alice.send("Look", media_id, model=model).notices == []
+        told = codes(alice.send("Look", media_id, model=model))
+        assert told == ({row["file"]: "incomplete"} if row["file"] == "animated.gif" else {})
         (part,) = provider.last.images
         image = opened(part.data)
         assert f"{image.width}x{image.height}" == row["upright_size"]
