@@ -65,7 +65,7 @@ def json_object(body: Any) -> dict[str, Any]:
     return body
 
 
-class _ScratchFile(UploadedFile):
+class _ScratchFile(UploadedFile):  # type: ignore[type-arg]
     """In a scratch folder, since nothing would remove Django's own temporary file after a `kill -9`."""
 
     def __init__(self, name: str | None, content_type: str | None) -> None:
@@ -85,7 +85,7 @@ class _ScratchHandler(FileUploadHandler):
     def receive_data_chunk(self, raw_data: bytes, start: int) -> None:
         self.file.write(raw_data)
 
-    def file_complete(self, file_size: int) -> UploadedFile:
+    def file_complete(self, file_size: int) -> _ScratchFile:
         self.file.seek(0)
         self.file.size = file_size
         return self.file
