@@ -34,6 +34,9 @@ def script_strings() -> dict[str, str]:
         "threadMissing": _(
             "That chat could not be opened. It was deleted, or is someone else's. This is a new chat."
         ),
+        "threadGone": _(
+            "That chat could not be opened. It was deleted, or is someone else's. Reload the page."
+        ),
         "threadChanged": _(
             "This chat was changed somewhere else. It is up to date now, so look again first."
         ),

@@ -144,6 +144,10 @@ def test_a_given_thread_that_cannot_be_opened_says_so(visit, server):
 
         expect(chat.alert).to_contain_text("That chat could not be opened")
         expect(chat.said).to_have_count(0)
+        expect(chat.box).not_to_be_editable()
+        chat.page.locator("agora-chat").evaluate("chat => chat.compose({text: 'Hello'})")
+        expect(chat.button("Send")).to_be_disabled()
+        assert chat.page.locator("agora-chat").evaluate("chat => chat.submit()") is False
 
 
 def test_the_pages_context_reaches_the_model(visit, server, provider):

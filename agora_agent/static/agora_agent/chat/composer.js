@@ -13,6 +13,8 @@ export class Composer {
   #onSubmit;
   // The text as the box last had it. The box's own value differs, since it changes line ends.
   #written = "";
+  /** Nothing can be sent, and what was written stays on show. */
+  isClosed = false;
 
   /** `turnFields()` gives the model and the page's context, as they are now. */
   constructor(view, conversation, drafts, { turnFields, onSubmit }) {
@@ -60,7 +62,7 @@ export class Composer {
   /** Resolves to whether the server took the message. Until it has, the message is on show as pending. */
   async submit() {
     const { draft, files } = this;
-    if (!this.#hasContent()) return false;
+    if (this.isClosed || !this.#hasContent()) return false;
     if (files.state.failed) {
       const names = files.state.items.filter(({ error }) => error).map(({ name }) => name);
       const isOver = () => this.files !== files || !files.state.failed;
@@ -87,7 +89,8 @@ export class Composer {
     const send = button(this.#form, "send");
     label(send, this.#view.say(answering && !editing ? "queue" : "send"));
     // It stays in its place, so that a second click on it never lands on Stop.
-    send.disabled = !this.#hasContent();
+    send.disabled = this.isClosed || !this.#hasContent();
+    this.#box.readOnly = this.isClosed;
     button(this.#form, "stop").hidden = !answering;
     const strip = this.#view.part("editing");
     strip.hidden = !editing;

@@ -63,6 +63,7 @@ class AgoraChat extends HTMLElement {
 
   /** Shows a thread, or a new one for null. */
   async open(threadId = null) {
+    this.#composer.isClosed = false;
     if (!threadId) this.#drafts.chooseNewChat();
     await this.#show(threadId);
   }
@@ -81,6 +82,7 @@ class AgoraChat extends HTMLElement {
 
   /** Sends a message of its own, and leaves the message box as it is. */
   send({ text, files }) {
+    if (this.#composer.isClosed) return Promise.resolve(false);
     this.#transcript.showEnd();
     return this.#composer.draft.send({ text, files }, this.#turnFields());
   }
@@ -263,13 +265,17 @@ class AgoraChat extends HTMLElement {
 
   async #leaveMissing(threadId) {
     const wasAsked = threadId !== this.#unaskedId;
+    // A new chat would lack the context of the page's one thread, and could not be found again.
+    const isFixed = this.hasAttribute("no-sidebar") && threadId === this.getAttribute("thread");
     const rescue = () => {
       const isWorthSaying = wasAsked || !this.#drafts.of(threadId).isEmpty;
       this.#drafts.rescue(threadId);
-      if (isWorthSaying) this.#view.problem.show(this.#view.say("threadMissing"));
+      if (isWorthSaying) this.#view.problem.show(this.#view.say(isFixed ? "threadGone" : "threadMissing"));
     };
     this.#shown.missing = threadId;
     this.open(null);
+    this.#composer.isClosed = isFixed;
+    this.#composer.render();
     rescue();
     this.#listAgain();
     // Its saved draft may not have been read yet.
