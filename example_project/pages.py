@@ -9,7 +9,9 @@ from example_project.sample_files import SAMPLES
 
 def home(request: HttpRequest) -> HttpResponse:
     is_local = "FACTORY" in settings.AGORA_AGENT["MODEL"]
-    return render(request, "home.html", {"samples": SAMPLES, "model_is_local": is_local})
+    hears = "TRANSCRIBER" in settings.AGORA_AGENT
+    samples = {name: each for name, each in SAMPLES.items() if hears or each.content_type != "audio/mp4"}
+    return render(request, "home.html", {"samples": samples, "model_is_local": is_local})
 
 
 @cache_control(max_age=3600)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import BytesIO
+from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
@@ -81,6 +82,20 @@ def _invoice() -> bytes:
     return f"{body}xref\n0 {size}\n{table}{trailer}".encode()
 
 
+def _scan() -> bytes:
+    page = Image.new("L", (1240, 1754), 244)
+    note = "Delivery note\n\nHarbour Bicycle Repairs\nReceived: 36 inner tubes\nSigned by Maria Keller"
+    ImageDraw.Draw(page).text((130, 160), note, fill=40, font=ImageFont.load_default(56), spacing=30)
+    file = BytesIO()
+    page.rotate(0.7, Image.Resampling.BICUBIC, fillcolor=244).save(file, "PDF", resolution=150)
+    return file.getvalue()
+
+
+def _voice_note() -> bytes:
+    """Spoken by espeak-ng."""
+    return Path(__file__).with_name("voice-note.m4a").read_bytes()
+
+
 def _orders() -> bytes:
     return b"order,city,item\n1,Lisbon,kettle\n2,Oslo,lantern\n3,Nairobi,bicycle\n4,Lima,umbrella\n"
 
@@ -105,7 +120,9 @@ def _png(image: Image.Image) -> bytes:
 SAMPLES = {
     "signpost.png": Sample("A picture", "What does the sign say?", "image/png", _signpost),
     "fruit.png": Sample("A chart", "Which fruit sold the most?", "image/png", _chart),
-    "invoice.pdf": Sample("A PDF", "What is the total due?", "application/pdf", _invoice),
+    "invoice.pdf": Sample("A citation", "What is the total due?", "application/pdf", _invoice),
+    "scan.pdf": Sample("A scan", "Who signed the note?", "application/pdf", _scan),
+    "voice-note.m4a": Sample("A voice note", "Who is calling?", "audio/mp4", _voice_note),
     "orders.csv": Sample("A CSV", "Which city is in the first order?", "text/csv", _orders),
     "warehouse.log": Sample("A log of 40,000 lines", "Why did the conveyor stop?", "text/plain", _log),
 }

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.site
 def test_each_sample_is_sent_in_one_click(visit, server, provider):
     chat = visit(server, "/demo/")
     words = {"invoice.pdf": "127 euros", "orders.csv": "Oslo,lantern", "warehouse.log": "pineapple"}
+    words |= {"scan.pdf": "Maria Keller", "voice-note.m4a": "Automatic transcript"}
 
     for name, sample in SAMPLES.items():
         chat.picker.select_option(label="Sees files" if sample.is_picture else "Text only")

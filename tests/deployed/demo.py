@@ -69,6 +69,16 @@ class Demo(Server):
         headers = {"Authorization": f"Token {token}"}
         return httpx.Client(base_url=f"{self.url}/agent/", headers=headers, timeout=240, trust_env=False)
 
+    def ask(self, question, name, data):
+        """The file's id, and the frames of the answer."""
+        with self.client() as client:
+            upload = client.post("attachments", files={"file": (name, data)})
+            media_id = upload.raise_for_status().json()["mediaId"]
+            body = {"message": question, "attachments": [{"mediaId": media_id}]}
+            frames = list(sse.parse([client.post("chat", json=body).content]))
+        print(f"{question} The model says {sse.answer_text(frames)!r}.")
+        return media_id, frames
+
 
 def check_real_model(demo):
     frames = demo.run_curl(readme_curl_lines())
@@ -86,15 +96,14 @@ def check_real_model(demo):
 
 def check_big_file(demo):
     sample = SAMPLES["warehouse.log"]
-    with demo.client() as client:
-        upload = client.post("attachments", files={"file": ("warehouse.log", sample.draw())})
-        body = {
-            "message": sample.question,
-            "attachments": [{"mediaId": upload.raise_for_status().json()["mediaId"]}],
-        }
-        frames = list(sse.parse([client.post("chat", json=body).content]))
-    print(f"{sample.question} The model says {sse.answer_text(frames)!r}.")
+    frames = demo.ask(sample.question, "warehouse.log", sample.draw())[1]
     assert "pineapple" in sse.answer_text(frames).lower(), frames
+
+
+def check_citation(demo):
+    sample = SAMPLES["invoice.pdf"]
+    frames = demo.ask(sample.question, "invoice.pdf", sample.draw())[1]
+    assert any(frame.kind == "citation" and frame.data["verified"] for frame in frames), frames
 
 
 def check_speech(demo):
@@ -103,12 +112,7 @@ def check_speech(demo):
     wav = demo.folder / "talk.wav"
     spoken = f"{talk} The spare key is hidden under the yellow umbrella. Goodbye."
     subprocess.run(["espeak-ng", "-v", "en-us", "-s", "140", "-w", wav, spoken], check=True)
-    with demo.client() as client:
-        upload = client.post("attachments", files={"file": ("talk.wav", wav.read_bytes())})
-        media_id = upload.raise_for_status().json()["mediaId"]
-        body = {"message": "Where is the spare key?", "attachments": [{"mediaId": media_id}]}
-        frames = list(sse.parse([client.post("chat", json=body).content]))
-    print(f"{body['message']} The model says {sse.answer_text(frames)!r}.")
+    media_id, frames = demo.ask("Where is the spare key?", "talk.wav", wav.read_bytes())
     assert frames[-1].kind == "done", frames
     hit = demo.run_python(_SEARCH.format(media_id=media_id))
     print(f"A search for the spare key finds {hit!r}.")
@@ -122,6 +126,7 @@ def main():
         try:
             check_real_model(demo.start(wait=False).wait_ready(timeout=1200))
             check_big_file(demo)
+            check_citation(demo)
             check_speech(demo)
         except BaseException:
             print(demo.log[-6000:])
