@@ -1,7 +1,7 @@
 """Drives the demo with the README's own curl lines.
 
 `python -m tests.deployed.demo` runs `make demo` with its real local model, and fails unless the model
-reads the word in the picture and finds the one line that matters in the welcome screen's big log, and
+reads the word in the picture and is sent the one line that matters in the welcome screen's big log, and
 unless a sentence that espeak-ng speaks is found by search in what the local Whisper heard.
 """
 
@@ -95,6 +95,7 @@ def check_real_model(demo):
 
 
 def check_big_file(demo):
+    """The line may be only in the quote, which is picked from what the model was sent."""
     sample = SAMPLES["warehouse.log"]
     frames = demo.ask(sample.question, "warehouse.log", sample.draw())[1]
     assert "pineapple" in sse.answer_text(frames).lower(), frames
