@@ -141,10 +141,12 @@ def draw_frame(path: Path, content_type: str, seconds: float, region: Region | N
 def _opened(path: Path, content_type: str) -> Iterator["InputContainer"]:
     import av
 
+    # Before version 19, a title that is not UTF-8 would fail the file.
+    lenient: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
     with (
         readers.parsing(Source(path, content_type, path.parent)),
         path.open("rb") as file,
-        av.open(file, "r", container_options=_CLOSED, metadata_errors="ignore") as container,
+        av.open(file, "r", container_options=_CLOSED, **lenient) as container,
     ):
         yield container
 

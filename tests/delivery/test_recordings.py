@@ -3,6 +3,7 @@
 import io
 import re
 import socket
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -23,9 +24,17 @@ from tests.support.client import refusal
 from tests.support.recordings import recording
 
 RED, GREEN, BLUE = COLOURS = [(255, 0, 0), (0, 255, 0), (0, 0, 255)]
-NOTE = recording("wav", {1: "apple"})
 TRANSCRIBED = "This model cannot hear it. Its transcript is given instead."
-FILM = recording("mp4", {40: "bridge"}, 60, COLOURS)
+
+
+@cache
+def note():
+    return recording("wav", {1: "apple"})
+
+
+@cache
+def film():
+    return recording("mp4", {40: "bridge"}, 60, COLOURS)
 
 
 @pytest.fixture
@@ -56,7 +65,7 @@ def test_each_format_gives_its_words_with_their_times(host, alice, heard, extens
 
 
 def test_with_neither_a_transcriber_nor_a_model_the_refusal_says_so(host, alice):
-    response = alice.try_upload(NOTE, "a.wav")
+    response = alice.try_upload(note(), "a.wav")
     assert refusal(response) == (415, "unsupported_type")
     assert "no transcriber, and no model that takes them" in response.content.decode()
 
@@ -64,7 +73,7 @@ def test_with_neither_a_transcriber_nor_a_model_the_refusal_says_so(host, alice)
 def test_what_is_accepted_follows_the_actor_the_models_and_the_allow_list(host, alice, bob, provider):
     def accepted(person):
         listed = "audio/wav" in person.get("config").json()["attachments"]["readableContentTypes"]
-        assert (person.try_upload(NOTE, "a.wav").status_code < 300) == listed
+        assert (person.try_upload(note(), "a.wav").status_code < 300) == listed
         return listed
 
     host.agent(TRANSCRIBER=lambda actor: provider.transcriber() if actor == alice.actor else None)
@@ -76,53 +85,58 @@ def test_what_is_accepted_follows_the_actor_the_models_and_the_allow_list(host, 
     assert provider.transcriptions.files == []
 
 
+def test_a_title_in_a_legacy_encoding_is_no_damage(alice, heard):
+    assert b"Lavf" in note()
+    assert "apple" in attachment_text(alice.actor, alice.upload(note().replace(b"Lavf", b"Caf\xe9"), "a.wav"))
+
+
 def test_a_damaged_or_endless_recording_is_refused(alice, heard):
-    assert refusal(alice.try_upload(FILM[:2000], "a.mp4")) == (422, "unreadable_file")
+    assert refusal(alice.try_upload(film()[:2000], "a.mp4")) == (422, "unreadable_file")
     slow = bytearray(recording("wav", {}, 2))
     slow[24:32] = (1).to_bytes(4, "little") + (2).to_bytes(4, "little")  # One sample a second.
     assert refusal(alice.try_upload(bytes(slow), "a.wav")) == (413, "too_large")
 
 
-@pytest.mark.parametrize(("data", "name"), [(NOTE, "a.wav"), (FILM, "a.mp4")], ids=["audio", "video"])
+@pytest.mark.parametrize(("make", "name"), [(note, "a.wav"), (film, "a.mp4")], ids=["audio", "video"])
 def test_a_model_that_takes_it_gets_it_as_it_is_and_nothing_is_transcribed(
-    host, alice, provider, heard, data, name
+    host, alice, provider, heard, make, name
 ):
     host.agent(MODEL=provider.model("google"))
-    turn = alice.send("Listen", alice.upload(data, name))
-    assert ([part.data for part in provider.last.media], turn.notices, heard.files) == ([data], [], [])
+    turn = alice.send("Listen", alice.upload(make(), name))
+    assert ([part.data for part in provider.last.media], turn.notices, heard.files) == ([make()], [], [])
 
 
 def test_one_that_is_too_large_for_that_model_is_transcribed(host, alice, heard):
     model = host.script("Done.", ACCEPTS=["audio/wav"], LIMITS={"MAX_REQUEST_BYTES": 1000})
-    turn = alice.send("Listen", alice.upload(NOTE, "a.wav"))
+    turn = alice.send("Listen", alice.upload(note(), "a.wav"))
     assert ("I say apple" in model.requests[-1].text, turn.notices[0]["code"]) == (True, "too_large")
 
 
 def test_one_that_the_provider_refuses_is_transcribed(host, alice, provider, heard):
     host.agent(MODEL=provider.model("google"))
     provider.text_only = True
-    turn = alice.send("Listen", alice.upload(NOTE, "a.wav"))
+    turn = alice.send("Listen", alice.upload(note(), "a.wav"))
     assert ("I say apple" in provider.last.text, turn.notices[0]["code"]) == (True, "refused")
 
 
 def test_a_model_that_takes_video_but_cannot_hear_also_gets_the_transcript(host, alice, heard):
     model = host.script("Done.", ACCEPTS=["video/mp4", *PICTURES])
-    alice.send("Watch", alice.upload(FILM, "a.mp4"))
+    alice.send("Watch", alice.upload(film(), "a.mp4"))
     request = model.requests[-1]
-    assert ([part.data for part in request.files], "[0:40] I say bridge" in request.text) == ([FILM], True)
+    assert ([part.data for part in request.files], "[0:40] I say bridge" in request.text) == ([film()], True)
 
 
 def test_another_model_is_told_what_it_cannot_hear(host, alice):
     host.agent(MODELS={"hears": "google:gemini-3-pro"})
     host.script("Done.", ACCEPTS=PICTURES)
-    assert "no transcriber" in reasons(alice.send("Listen", alice.upload(NOTE, "a.wav")))
+    assert "no transcriber" in reasons(alice.send("Listen", alice.upload(note(), "a.wav")))
     with pytest.raises(AgentError, match="no transcriber"):
-        ask(alice.actor, "Watch", media_ids=[alice.upload(NOTE, "a.wav")])
+        ask(alice.actor, "Watch", media_ids=[alice.upload(note(), "a.wav")])
 
 
 def test_it_is_made_once_and_counted(host, alice, heard, monkeypatch):
     host.agent(ACCOUNT_OF=lambda actor: "acme")
-    media_id = alice.upload(NOTE, "a.wav")
+    media_id = alice.upload(note(), "a.wav")
     alice.send("Again", thread=alice.send("Listen", media_id).thread_id)
     monkeypatch.setattr(documents, "EXTRACTOR_VERSION", 999)
     assert "I say apple" in attachment_text(alice.actor, media_id)
@@ -146,13 +160,13 @@ def test_a_recording_that_was_cut_off_gives_what_is_there_and_says_so(host, alic
 
 def test_the_preview_shows_the_transcript_and_the_frames(host, alice, heard):
     host.script("Done.", ACCEPTS=PICTURES)
-    reading = alice.get(f"attachments/{alice.upload(FILM, 'a.mp4')}/reading").json()
+    reading = alice.get(f"attachments/{alice.upload(film(), 'a.mp4')}/reading").json()
     assert ("[0:40] I say bridge" in reading["text"], len(reading["pictures"])) == (True, 12)
     assert alice.client.get(reading["pictures"][0]["url"])["Content-Type"] == "image/jpeg"
 
 
 def test_a_recording_among_the_hosts_files_is_transcribed_ahead_and_searched(host, alice, heard):
-    media_id = alice.upload(NOTE, "a.wav")
+    media_id = alice.upload(note(), "a.wav")
     assert (prepare_files([media_id]).ready, len(heard.files)) == (1, 1)
     host.agent(FILES=lambda turn: [media_id])
     model = host.script(ScriptedCall("search_files", {"query": "apple"}), "Done.", TOOLS=True)
@@ -209,7 +223,7 @@ def test_words_are_joined_into_each_speakers_sentences(host, alice):
 
     host.agent(TRANSCRIBER=lambda actor: ByWord())
     with transaction.atomic():
-        text = attachment_text(Actor("a"), stage_attachment(Actor("a"), NOTE, name="a.wav").media_id)
+        text = attachment_text(Actor("a"), stage_attachment(Actor("a"), note(), name="a.wav").media_id)
     assert text.split("\n\n")[1:] == [
         "[0:00, speaker A] Good day.",
         "[0:02, speaker A] \\[Page 2\\]",
@@ -221,7 +235,7 @@ def test_a_failing_transcriber_breaks_no_turn_and_no_clip_is_paid_for_twice(host
     host.agent(TRANSCRIBER=provider.transcriber("gpt-transcribe"))
     model, heard = host.script("Done.", "Done.", ACCEPTS=PICTURES), provider.transcriptions
     heard.fails_after = 1
-    turn = alice.send("Watch", alice.upload(FILM, "a.mp4"))
+    turn = alice.send("Watch", alice.upload(film(), "a.mp4"))
     assert (turn.text, len(model.requests[-1].files)) == ("Done.", 12)
     assert "could not be transcribed just now" in reasons(turn)
     heard.fails_after = 100
@@ -232,21 +246,21 @@ def test_a_failing_transcriber_breaks_no_turn_and_no_clip_is_paid_for_twice(host
 
 def test_a_transcriber_that_cannot_be_built_breaks_no_turn(host, alice):
     host.agent(TRANSCRIBER="openai:whisper-1")  # With no key.
-    turn = alice.send("Listen", alice.upload(NOTE, "a.wav"))
+    turn = alice.send("Listen", alice.upload(note(), "a.wav"))
     assert (turn.kinds[-1], "could not be transcribed" in reasons(turn)) == ("done", True)
 
 
 def test_without_the_extra_the_file_goes_to_the_transcriber_as_it_is(host, alice, heard, monkeypatch):
     monkeypatch.setattr(recordings, "can_decode", lambda: False)
     model = host.script("Done.", ACCEPTS=PICTURES)
-    turn = alice.send("Watch", alice.upload(FILM, "a.mp4"))
-    assert (heard.files, "undecoded" in model.requests[-1].text) == ([FILM], True)
+    turn = alice.send("Watch", alice.upload(film(), "a.mp4"))
+    assert (heard.files, "undecoded" in model.requests[-1].text) == ([film()], True)
     assert reasons(turn) == f"{TRANSCRIBED} The video's picture is not shown."
 
 
 def test_a_vision_model_gets_frames_from_all_of_a_video_with_their_times(host, alice, heard):
     model = host.script("Done.", ACCEPTS=PICTURES, LIMITS={"MAX_IMAGES": 3})
-    turn = alice.send("Watch", alice.upload(FILM, "a.mp4"))
+    turn = alice.send("Watch", alice.upload(film(), "a.mp4"))
     request = model.requests[-1]
     assert list(map(colour_of, request.files)) == COLOURS
     assert re.findall(r"\[image: a.mp4, at (\S+)\]", request.text) == ["0:02", "0:22", "0:42"]
@@ -283,7 +297,7 @@ def test_view_file_shows_any_moment(host, alice, heard):
 )
 def test_nothing_that_a_container_names_is_opened(tmp_path, playlist):
     """Past the upload's check, as a host's own store may hold it."""
-    (tmp_path / "secret.wav").write_bytes(NOTE)
+    (tmp_path / "secret.wav").write_bytes(note())
     with socket.create_server(("127.0.0.1", 0)) as server:
         (path := tmp_path / "a.m3u8").write_text(playlist.format(port=server.getsockname()[1]))
         with pytest.raises(AgentError, match="damaged"):

@@ -30,7 +30,8 @@ def recording(extension, said=None, seconds=3, colours=(), rotation=0, **options
     """`said` has a word by its second, and lasts one. `colours` share a video's length, over its top half."""
     muxer, sound_codec, picture_codec = _FORMATS[extension]
     with av.open(file := io.BytesIO(), "w", muxer, options) as container:
-        sound = said is not None and container.add_stream(sound_codec, RATE, layout="mono")
+        # At its default bit rate, the AAC encoder of PyAV 19 never finishes a long silence.
+        sound = said is not None and container.add_stream(sound_codec, RATE, layout="mono", bit_rate=32_000)
         if colours:
             track = container.add_stream(picture_codec, 2, width=320, height=180, pix_fmt="yuv420p")
             if rotation:
