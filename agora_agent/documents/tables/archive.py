@@ -31,7 +31,8 @@ def write_table(archive: ZipFile, index: int, built: Built) -> None:
     for number, start in enumerate(range(0, body.size, _BATCH_ROWS)):
         flags = body.counted[start : start + _BATCH_ROWS].rstrip(b"\1")
         archive.writestr(f"{index}/{COUNTED}/{number}", SEPARATOR.join(map(str, flags)))
-    write(ROWS, SEPARATOR.join(map(str, body.row_numbers)))
+        rows = body.row_numbers[start : start + _BATCH_ROWS]
+        archive.writestr(f"{index}/{ROWS}/{number}", SEPARATOR.join(map(str, rows)))
     for at in range(grid.typed.width):
         write(f"typed {at}", grid.typed.packed(at, body.layout.span))
     for at, reading in enumerate(built.readings):

@@ -122,7 +122,7 @@ class Grid:
     # As `typed`, except that a workbook gives numbers in full and dates in ISO form.
     values: Cells
     # Each row's number in the sheet, or its first line in the file.
-    numbers: MutableSequence[int] = field(default_factory=lambda: array("L"))
+    numbers: MutableSequence[int] = field(default_factory=lambda: array("I"))
     # The positions of the rows that follow an empty one.
     gaps: set[int] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
@@ -134,7 +134,7 @@ class Grid:
     stated: Stated = field(default_factory=Stated)
     # Of a CSV, with how many cells each row has.
     separator: str = ""
-    lengths: MutableSequence[int] = field(default_factory=lambda: array("L"))
+    lengths: MutableSequence[int] = field(default_factory=lambda: array("I"))
 
     @classmethod
     def of(cls, rows: Sequence[Sequence[str]]) -> "Grid":
