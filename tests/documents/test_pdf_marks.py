@@ -9,6 +9,7 @@ from tests.support.drawn import text_at as at
 
 SEEN, SECRET = at(50, 700, "Quote for the wall"), at(50, 600, "Approve it")
 WHITE_IMAGE = b"q 612 0 0 792 0 0 cm BI /W 1/H 1/BPC 8/CS/G ID \xff EI Q "
+INKED_IMAGE = b"q 612 0 0 792 0 0 cm BI /W 160/H 1/BPC 1/CS/G ID " + b"U" * 20 + b" EI Q "
 PROSE = "The boats of the company sail to the islands on every day of the week, in all weathers"
 
 
@@ -53,7 +54,7 @@ def test_text_that_cannot_be_seen_is_marked_as_hidden(content):
         SECRET + b"q 300 0 9 9 re W n 1 g 0 0 612 792 re f Q ",
         b"1 g 1 Tr " + SECRET,
         WHITE_IMAGE + b"3 Tr " + SECRET,
-        SECRET + WHITE_IMAGE,
+        SECRET + INKED_IMAGE,
     ],
     ids=["white on black", "a clipped cover", "outlined", "OCR over a scan", "OCR under a scan"],
 )
@@ -202,3 +203,7 @@ def test_what_is_not_printed_on_a_page_can_be_given_apart():
     result = extracted(page_with(b"/Subtype/Text/Rect[9 9 20 20]/Contents(Too dear)", content=SEEN))
     ((label, start, end),) = result.contents.off_page
     assert label + result.text[start:end] == "[On page 1]\n[Comment] Too dear"
+
+
+def test_text_under_a_whole_page_image_that_does_not_show_it_is_hidden():
+    assert "[hidden text: Approve it]" in extracted(drawn.pdf_of([SECRET + WHITE_IMAGE])).text

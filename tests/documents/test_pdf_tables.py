@@ -189,3 +189,31 @@ def test_a_title_close_above_a_statement_is_no_header_row():
         )[0][0]
         == ""
     )
+
+
+def test_a_table_that_goes_on_has_its_header_on_the_next_page():
+    rows = [line(686 - 14 * n, f"Port {'ABC'[n]}", f"110{n}", "12.5") for n in range(3)]
+    pages = [line(700, "Port", "Crates", "Tons") + b"".join(rows), b"".join(rows).replace(b"506f", b"466f")]
+    assert "[Page 2]\n| Port | Crates | Tons |\n| --- | --- | --- |\n| Fort A | 1100 |" in (
+        extracted(drawn.pdf_of(pages)).text
+    )
+
+
+def test_a_charts_axis_and_the_labels_beside_it_are_no_table():
+    rows = [("40", "36", ""), ("35", "", ""), ("30", "", "28"), ("25", "22", "21")]
+    result = read(*(line(700 - 14 * n, *row) for n, row in enumerate(rows)))
+    assert (result.looks, "|" in result.text, "[labels of a chart" in result.text) == (
+        ["figure"],
+        False,
+        True,
+    )
+
+
+def test_a_statement_ranks_high_however_deep_its_bookmark_is():
+    mark = b""
+    for title in (b"Balance sheet", b"Accounts", b"Item", b"Part"):
+        mark = b"/First<</Title(%s)/Dest[%d 0 R/Fit]%s>>" % (title, 5 if mark else 7, mark)
+    rows = (line(680 - 14 * n, f"Port {n}a", "11", "42") for n in range(12))
+    data = drawn.pdf_of([at(50, 700, "Report"), at(50, 720, "Balance sheet", 20) + b"".join(rows)])
+    text = extracted(data.replace(b"/Catalog", b"/Catalog/Outlines<<%s>>" % mark)).text
+    assert "\n## Balance sheet\n" in text

@@ -10,6 +10,7 @@ from functools import partial
 import olefile
 
 from agora_agent.documents.blocks import Parsed, Source, stand_in
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.asides import is_signal
 from agora_agent.documents.readers.office.conversion import convert, rewrite
@@ -26,6 +27,10 @@ _KEY = re.compile(r"[^\W_\U00010000-\U0010ffff]|[-−–,.%$€£+{\x1e]")
 _KEY_OUTSIDE_LINKS = re.compile(rf"\]\([^)\s]*\)|\[\^\w+\]|({_KEY.pattern})")
 # Keeps a comment's own braces from being counted as stand-ins.
 _BRACE = stand_in(6)
+# A list level's text is stored as its length and its UTF-16. The private characters are Wingdings'.
+_TICK_BULLET = re.compile(
+    b"|".join(f"\1{sign}".encode("utf-16-le") for sign in "☐☑☒✓✔✗✘\uf0fb\uf0fc\uf0fd\uf0fe")
+)
 # A shorter paragraph could be anywhere, so it is looked for only nearby.
 _DISTINCT_CHARS, _NEARBY_CHARS = 20, 400
 
@@ -40,7 +45,8 @@ def read(source: Source) -> Parsed:
     with olefile.OleFileIO(copy, write_mode=True) as container:
         stream = container.openstream("WordDocument").read()
         forms = container.openstream("Data").read() if container.exists("Data") else b""
-        file = WordFile(stream, container.openstream(_table_name(source, stream)).read(), forms)
+        table = container.openstream(_table_name(source, stream)).read()
+        file = WordFile(stream, table, forms)
         if (changed := file.with_stand_ins()) != stream:
             container.write_stream("WordDocument", changed)
         data = copy.getvalue()
@@ -60,6 +66,8 @@ def read(source: Source) -> Parsed:
     lost = asides.left_out(len(objects), "embedded object", fix) + asides.left_out(
         coloured, "cell colour", fix
     )
+    if _TICK_BULLET.search(table):
+        lost.append(Omission(f"Bullets that are ticks or boxes are given as dashes: {fix}."))
     return fields.document(blocks, pictures, *lost, has_arrows=file.has_arrows)
 
 

@@ -131,6 +131,8 @@ def _shape(element: Element, styles: Styles) -> Shape:
     elif attribute(element, "width"):
         shape.fill = "" if element.find(DRAW + "image") is not None else styles.fill(element)
         shape.box, shape.line = _place(element, styles.heads(element), shape.fill)
+        form = attribute(element.find(DRAW + "enhanced-geometry"), "type") or name_of(element)
+        shape.is_rectangle = form in ("rect", "rectangle", "ooxml-rect")
     return shape
 
 

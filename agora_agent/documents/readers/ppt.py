@@ -34,7 +34,7 @@ from agora_agent.documents.readers.office.ppt_records import (
     Drawing,
     Record,
 )
-from agora_agent.documents.readers.office.ppt_text import Text, texts_in
+from agora_agent.documents.readers.office.ppt_text import ACTION, Text, texts_in
 from agora_agent.documents.readers.office.shapes import EVERYWHERE, Box, Shape, arrows_between, laid_out
 from agora_agent.documents.readers.office.slides import Slide
 from agora_agent.documents.refusals import damaged, locked
@@ -43,8 +43,8 @@ _DOCUMENT_ATOM, _SLIDE_ATOM, _SLIDE_PERSIST, _SHOW_INFO, _OBJECT_REFERENCE = 100
 _PLACEHOLDER, _OUTLINE_REFERENCE, _TEXT_BOX, _FONT, _STRING, _OBJECT = 3011, 3998, 0xF00D, 4023, 4026, 4035
 _LINK_ID, _LINK, _SLIDE_LIST, _RECORDING, _COMMENT, _PICTURE_ENTRY = 4051, 4055, 4080, 4100, 12000, 0xF007
 _SLIDES, _MASTERS, _NOTES = range(3)
-_FOLLOWS_MASTER = 4
-_NOT_KEPT = "A .ppt file keeps no strike-through or highlight, so any that its author used is lost"
+_FOLLOWS_MASTER, _SHAPE_DATA = 4, 0xF011
+_NOT_KEPT = "A .ppt file keeps no strike-through or highlight, so any that its author used is lost. Tick bullets read as dashes"
 _ENCRYPTED = 0xF3D1C4DF
 _TITLES, _BULLETS = (0, 6), (1, 7, 8)
 # The date, the slide's number and a note page's header.
@@ -155,6 +155,8 @@ class _Show:
                     self._picture(shape.item, slide)
                 )
             slide.after.append(arrows_between(drawing.shapes))
+            actions = (action for data in page.find(_SHAPE_DATA) for action in data.find(ACTION))
+            slide.after += slides.links(self._links.get(action.number(12), "") for action in actions)
             if found := notes.get(settings.number(16)):
                 said = (self._texts(found[1], drawing.scheme, each, Look()) for each in found[0].find(SHAPE))
                 if text := "\n".join(text for each in said for _, text in each if text):

@@ -12,7 +12,7 @@ from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.colours import WHITE, Look, fill_mark, rgb_of
 from agora_agent.documents.readers.office.conversion import BOUNDARY, convert, rewrite, split, text_in
-from agora_agent.documents.readers.symbols import in_unicode
+from agora_agent.documents.readers.symbols import PRIVATE, in_unicode, tick_in
 from agora_agent.documents.refusals import damaged
 
 MAX_NESTING = 256
@@ -25,7 +25,7 @@ _MARKS = {
     "sub": asides.LOWERED,
 }
 _MARGINS = {f"{kind}{pages}": kind.capitalize() for kind in ("header", "footer") for pages in ("", *"lrf")}
-_NOT_TEXT = {"fonttbl", "colortbl", "stylesheet", "info", "pict", "sp", "listtext", "pntext", "xe", "tc"}
+_NOT_TEXT = {"fonttbl", "colortbl", "stylesheet", "info", "pict", "sp", "pntext", "xe", "tc"}
 _STORIES = {"footnote", "shptxt", "annotation"}
 _BREAKS = {"par", "cell", "nestcell", "row", "sect"}
 _ACTED_ON = {*_MARKS, *_MARGINS, *_NOT_TEXT, *_STORIES, *_BREAKS}
@@ -45,6 +45,7 @@ _ACTED_ON |= {*_EMPHASIS, *_LOOKS, "up", "f", "u", "uc", "plain", "nosupersub", 
 _SYMBOL_FONT = re.compile(
     r"\\f(\d+)(?:\\[a-eg-z][a-z]*+-?\d*+|\\f[a-z]++\d*+|\{[^{}]*\}|\s)*+(Symbol|W\w+dings ?\d?)[;{]"
 )
+_BULLET = re.compile(r"\\(?:u(-?\d{1,5})|'([0-9a-f]{2}))")
 _LONGEST_FIELD = 20_000
 # What is not text, and then the one escape that a field's code needs undone.
 _FORMATTING = re.compile(r"(\\)\\|\\(?!u-?\d)[a-z]+-?\d* ?|\\\*|[{}\r\n]")
@@ -121,6 +122,7 @@ class _Group:
     look: Look = _PLAIN
     is_moved_up: bool = False
     field_start: int = 0
+    bullet_start: int = 0
     # A note, a text box or a margin, which no mark may reach into or out of.
     is_story: bool = False
     ending: str = ""
@@ -162,6 +164,8 @@ class _Rewriter:
                 text = rtf[token.start() : at]
             elif word == "field":
                 group.field_start = at
+            elif word == "listtext":
+                group.bullet_start, group.is_text = at, False
             elif word:
                 text = self._control(word, token[2], text) if word in _ACTED_ON else text
             elif text == "{":
@@ -179,6 +183,8 @@ class _Rewriter:
                 if group.field_start and at - group.field_start < _LONGEST_FIELD:
                     result = _field_result(rtf[group.field_start : at])
                     self._groups[-1].out += [_literal(result)] if result else []
+                elif group.bullet_start and (tick := self._tick(rtf[group.bullet_start : at])):
+                    self._groups[-1].out.append(_literal(tick))
                 continue
             elif text == "\\*":
                 group.is_text = False
@@ -190,6 +196,14 @@ class _Rewriter:
         boundary = "\\par\\pard\\plain " + _literal(BOUNDARY) + "\\par "
         margins = "".join(boundary + "".join(margin) for margin in self._margins)
         return "".join(body) + margins + boundary + "}"
+
+    def _tick(self, bullet: str) -> str:
+        """LibreOffice names no font for a bullet from Wingdings."""
+        if not (found := _BULLET.search(bullet)):
+            return ""
+        sign = chr(int(found[1]) % 0x10000 if found[1] else int(found[2], 16))
+        font = "".join(re.findall(r"\\f(\d+)", bullet)[-1:])
+        return tick_in(sign, self._fonts.get(font, "Wingdings" if PRIVATE.match(sign) else ""))
 
     def _in_font(self, text: str, font: str) -> str:
         skipped, self._substitutes = self._substitutes, 0

@@ -1,7 +1,9 @@
 """The one place where a file's table blocks, of whatever format, become tables to query."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -18,6 +20,7 @@ from agora_agent.errors import AgentError
 # Of a document that is more than tables.
 MAX_BLOCKS = 300
 _RUNNING_HEADERS = 3
+_YEAR = re.compile(r"(?:19|20)\d\d")
 COLUMNS_TABLE = "_columns"
 
 
@@ -102,10 +105,12 @@ def _joined(parsed: Parsed) -> Iterator[_Found]:
     open_table: _Found | None = None
     for path, block in parsed.table_blocks():
         if open_table and _carries_on(open_table, path[-1], block):
-            header = [*map(list, open_table.rows[: max(1, block.header_rows)])]
-            rest = (
-                block.rows[len(header) :] if [*map(list, block.rows[: len(header)])] == header else block.rows
-            )
+            # Each page gets the header, since a page may be read without those before it.
+            header = [*map(list, open_table.rows[: max(1, open_table.block.header_rows)])]
+            rest = [*dropwhile(header.__contains__, map(list, block.rows))]
+            if len(rest) == len(block.rows) and not block.styled:
+                block.header_rows = open_table.block.header_rows
+                block.rows = [*header[: block.header_rows], *rest]
             open_table.rows, open_table.last_page = [*open_table.rows, *rest], path[-1].number
         elif len(block.grid.values) if block.grid else len(block.rows) > 1 < max(map(len, block.rows)):
             if open_table:
@@ -134,5 +139,6 @@ def _carries_on(table: _Found, page: Part, block: TableBlock) -> bool:
         is_repeat = len({*lines}) == len(lines) and lines == [row[0] for row in table.rows[1:]]
         return not is_repeat and any(cell and not is_figure(cell) for cell in first[1:])
     figures = [*filter(is_figure, first)]
-    is_header = all(len(cell) == 4 for cell in figures) if figures else block.header_rows
-    return not is_header and [*map(is_figure, first)] == [*map(is_figure, table.rows[-1])]
+    is_header = all(map(_YEAR.fullmatch, figures)) if figures else block.header_rows
+    pairs = zip(first, table.rows[-1], strict=False)
+    return not is_header and all(is_figure(one) == is_figure(other) for one, other in pairs if one and other)

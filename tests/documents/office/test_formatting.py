@@ -242,3 +242,21 @@ def test_red_rows_can_be_left_out_of_a_sum(read, extension):
     result = read((HOME / "files" / f"orders.{extension}").read_bytes())
 
     assert result.rows("SELECT sum(Amount) FROM data WHERE _colour <> 'red'") == [[129]]
+
+
+def test_text_under_a_filled_rectangle_is_hidden(read):
+    deck = drawn.deck("Title")
+    shapes = deck.slides[0].shapes
+    for text, top, form in (("Old price", 150, MSO_SHAPE.RECTANGLE), ("In a ring", 350, MSO_SHAPE.DONUT)):
+        box(shapes, text, 20, top)
+        shapes.add_shape(form, *map(Pt, (0, top - 10, 400, 150)))
+
+    assert lines_of(read, deck) == ["[hidden text: Old price]", "In a ring"]
+
+
+@pytest.mark.parametrize("bullet", [r"\f1 \'fc", r" \u61692\'3f", r" \u10003?"])
+def test_a_tick_bullet_in_rtf_is_given(read, bullet):
+    fonts = r"{\fonttbl{\f0 Arial;}{\f1\fnil\fcharset2 Wingdings;}}"
+    rtf = rf"{{\rtf1\ansi{fonts}{{\listtext\pard\plain{bullet}\tab}}\pard Paid\par}}"
+
+    assert read(rtf.encode(), "a.rtf").text.endswith("✓ Paid")

@@ -31,6 +31,7 @@ _ROTATION, _FILL_KIND, _FILL_COLOUR, _FILL_FLAGS, _HEADS = 0x4, 0x180, 0x181, 0x
 _TABLE_FLAGS, _GROUP_FLAGS = 0x39F, 0x3BF
 _FLIPS, _IS_BACKGROUND, _IS_FILLED, _IS_HIDDEN, _IN_SCHEME = (0x40, 0x80), 0x400, 0x10, 0x20002, 0x8
 _LINES, _ARROWS = (20, *range(32, 41)), {13: "right", 66: "left", 67: "down", 68: "up"}
+_RECTANGLE, _OPACITY, _OPAQUE = 1, 0x182, 0x10000
 _MAX_NESTING = 64
 
 
@@ -107,6 +108,7 @@ class Drawing:
         box = EVERYWHERE if flags & _IS_BACKGROUND else box and box.moved(inner, outer)
         shape = Shape(record, box, str(identity.number()), self._text_of(record), fill=self._fill(options))
         shape.is_hidden = options.get(_GROUP_FLAGS, 0) & _IS_HIDDEN == _IS_HIDDEN
+        shape.is_rectangle = identity.instance == _RECTANGLE and options.get(_OPACITY, _OPAQUE) == _OPAQUE
         if box and (identity.instance in _LINES or identity.instance in _ARROWS):
             degrees = (options.get(_ROTATION, 0) >> 16 ^ 0x8000) - 0x8000
             if 45 <= degrees % 180 < 135:  # Its anchor is then turned with it.

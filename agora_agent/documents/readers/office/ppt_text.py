@@ -9,7 +9,7 @@ from agora_agent.documents.readers.office.colours import Look
 from agora_agent.documents.readers.office.ppt_records import NARROW_TEXT, Record
 from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode
 
-_HEADER, _WIDE_TEXT, _STYLES, _LINKED_RANGE, _ACTION = 3999, 4000, 4001, 4063, 4082
+_HEADER, _WIDE_TEXT, _STYLES, _LINKED_RANGE, ACTION = 3999, 4000, 4001, 4063, 4082
 # In their stored order: the bits that say a setting is there, and its size.
 _PARAGRAPH = ((0xF, 2), (0x80, 2), (0x10, 2), (0x40, 2), (0x20, 4), (0x800, 2), (0x1000, 2), (0x2000, 2))
 _PARAGRAPH_MARGINS = ((0x4000, 2), (0x100, 2), (0x400, 2), (0x8000, 2))
@@ -65,7 +65,7 @@ def texts_in(records: Iterable[Record]) -> list[Text]:
             texts[-1].words = record.text()
         elif record.kind == _STYLES:
             texts[-1].styles = bytes(record.data)
-        elif record.kind == _ACTION:
+        elif record.kind == ACTION:
             texts[-1].links.append([record.number(12)])
         elif record.kind == _LINKED_RANGE and texts[-1].links:
             texts[-1].links[-1][1:] = record.number(), record.number(4)

@@ -79,6 +79,7 @@ class Design:
             style = element.find("{*}style/{*}fillRef")
             inherited = self._colour(style) if attribute(style, "idx") not in ("", "0") else None
             shape.fill = self._fill(element.find("{*}spPr"), inherited)
+            shape.is_rectangle = attribute(element.find("{*}spPr/{*}prstGeom"), "prst") == "rect"
         return shape
 
     def mark(self, shape: Element, look: Look) -> None:

@@ -33,6 +33,9 @@ class Box(NamedTuple):
     def holds(self, point: complex) -> bool:
         return self.left <= point.real <= self.right and self.top <= point.imag <= self.bottom
 
+    def encloses(self, other: "Box") -> bool:
+        return self.holds(complex(other.left, other.top)) and self.holds(complex(other.right, other.bottom))
+
     def distance_from_edge(self, point: complex) -> float:
         x = max(self.left - point.real, point.real - self.right)
         y = max(self.top - point.imag, point.imag - self.bottom)
@@ -78,6 +81,8 @@ class Shape:
     is_hidden: bool = False
     # None where it has none, and "" for a picture or a gradient.
     fill: str | None = None
+    # Whether a fill would hide all that lies within its box.
+    is_rectangle: bool = False
     line: Line | None = None
     # Of a group.
     members: list["Shape"] = field(default_factory=list)
@@ -95,6 +100,7 @@ def laid_out(shapes: list[Shape], backdrop: list[Shape], page: Box) -> Iterator[
     """The shapes in reading order. `backdrop` has those of the master, from the background up."""
     stack = [shape for shape in leaves([*backdrop, *shapes]) if shape.fill is not None or shape.text]
     depths = {shape: depth for depth, shape in enumerate(stack)}
+    covers = [(depths[s], s.box) for s in stack if s.box and s.fill and s.is_rectangle and not s.is_hidden]
     for shape in _in_order(shapes):
         box, paper = shape.box or page, shape.fill
         if paper is None and shape.text:
@@ -103,7 +109,10 @@ def laid_out(shapes: list[Shape], backdrop: list[Shape], page: Box) -> Iterator[
         is_off = (
             box.right < page.left or box.left > page.right or box.bottom < page.top or box.top > page.bottom
         )
-        shape.is_hidden |= is_off
+        is_covered = bool(shape.text) and any(
+            at > depths[shape] and over.encloses(box) for at, over in covers
+        )
+        shape.is_hidden |= is_off or is_covered
         yield shape, Look(paper=paper or "", is_hidden=shape.is_hidden)
 
 

@@ -20,6 +20,7 @@ from agora_agent.documents.readers.pdf.words import Places, Word, address_of, re
 _PAPER = (255, 255, 255)
 # Of 255 levels.
 _LEAST_CONTRAST = 16
+_SAMPLED_WORDS = 20
 # In points.
 _BAND, _TINY = 16, 1.5
 _PICTURE_SIDE = 800
@@ -38,11 +39,19 @@ def hidden_among(
     if not suspects:
         return [], False
     doubted = [(word, run) for word in words if (run := suspects.get(places.run_of(word)))]
-    if sum(drawing.images.values()) > SCAN and len(doubted) > 0.8 * len(words):
+    is_like_ocr = sum(drawing.images.values()) > SCAN and len(doubted) > 0.8 * len(words)
+    # Drawing a scan is slow, and most OCR programs write invisible text.
+    if is_like_ocr and not any(run.colour for _, run in doubted):
         return [], True
     if not any(map(str.isalnum, "".join(word.text for word, _ in doubted))):
         return [], False
     picture = _picture(page)
+    if is_like_ocr:
+        sample = doubted[:: 1 + len(doubted) // _SAMPLED_WORDS]
+        if 2 * sum(_contrast(picture, word, places) > 2 * _LEAST_CONTRAST for word, _ in sample) >= len(
+            sample
+        ):
+            return [], True
     for run in suspects.values():
         raw.FPDFPageObj_SetIsActive(run.handle, False)
     change = ImageChops.difference(picture, _picture(page))

@@ -77,6 +77,10 @@ def with_headings(document: PdfDocument, pages: list[Page]) -> Iterator[list[Blo
         # An appendix may be set in larger type than the rest.
         own = _usual_style([page], _BODY_CHARS)
         usual = overall if own.is_bold else max(overall, own)
+        # A statement belongs in any outline, however deep its bookmark is.
+        above = min(depth, 1) if _is_long_table(_body_of(page)) else depth
+        if above < depth and (first := next(iter(marks), None)):
+            marks[first] = min(marks[first], 2)
         titles = {_key(title): title for title in marks}
         blocks: list[Block] = []
         for block in page.blocks:
@@ -92,7 +96,9 @@ def with_headings(document: PdfDocument, pages: list[Page]) -> Iterator[list[Blo
                 elif is_running or not _is_title(line):
                     blocks.append(Paragraph(line, box=block.box))
                 else:
-                    blocks.append(Heading(line, min(6, depth + level), box=block.box))
+                    blocks.append(
+                        Heading(line, min(6, level + (above if level == 1 else depth)), box=block.box)
+                    )
         yield [*(Heading(title, level, verbatim="") for title, level in marks.items()), *blocks]
 
 
@@ -159,13 +165,21 @@ def _level(block: Lines, usual: Style, page: Page) -> int:
         return 0
     if size > _TITLE_SIZE * usual.size:
         return 1
-    body = next((each for each in page.blocks if _is_body(each)), None)
+    body = _body_of(page)
     opens_page = bool(block.box and body and body.box and block.box[1] < min(body.box[1], _TOP_OF_PAGE))
-    if opens_page and isinstance(body, TableBlock) and len(body.rows) > _LONG_TABLE_ROWS:
+    if opens_page and _is_long_table(body):
         return 1  # Such as a balance sheet.
     if size > _HEADING_SIZE * usual.size or _DIVISION.match(block.text):
         return 2
     return 3 if opens_page or block.text.isupper() or _NUMBERED.match(block.text) else 4
+
+
+def _body_of(page: Page) -> Block | None:
+    return next(filter(_is_body, page.blocks), None)
+
+
+def _is_long_table(block: Block | None) -> bool:
+    return isinstance(block, TableBlock) and len(block.rows) > _LONG_TABLE_ROWS
 
 
 def _is_body(block: Block) -> bool:

@@ -1,5 +1,6 @@
 """What is printed on a page, as paragraphs and tables in the order in which they were drawn."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
@@ -30,6 +31,7 @@ _DOUBTFUL = "the columns of this table are uncertain: check a value against the 
 # How much further apart than the page's usual lines two paragraphs are.
 _PARAGRAPH_STEP = 1.3
 _MARGIN_LINES = 3
+_TICK = re.compile(r"-?[$€£¥]?\d[\d.,]{0,15} ?%?")
 
 
 def printed_on(pdf_page: PdfPage, places: Places, number: int) -> Page:
@@ -83,11 +85,20 @@ def blocks_of(
 def _table_blocks(table: Table, drawing: Drawing, to_picture: PdfMatrix) -> list[Block]:
     box = Box.around(phrase.box for phrase in table.phrases)
     region = region_of(box, to_picture)
-    if not table.is_ruled and drawing.has_chart_in(box):
+    if _has_axis(table) or (not table.is_ruled and drawing.has_chart_in(box)):
         lines = ("; ".join(phrase.text for phrase in line) for line in lines_of(table.phrases))
         return [Note(_CHART), Paragraph(_finished("\n".join(lines)), box=region)]
     block = TableBlock([[*map(_finished, row)] for row in table.rows], table.header_rows, box=region)
     return [Note(_DOUBTFUL), block] if table.is_doubtful else [block]
+
+
+def _has_axis(table: Table) -> bool:
+    """Its first column is a scale that falls in even steps, with nothing beside some of its numbers."""
+    rows = [row for row in table.rows if row[0]]
+    if len(rows) < 3 or all(any(row[1:]) for row in rows) or not all(_TICK.fullmatch(row[0]) for row in rows):
+        return False
+    ticks = [int(re.sub(r"[^-\d]", "", row[0])) for row in rows]
+    return ticks[0] > ticks[1] and len({upper - lower for upper, lower in pairwise(ticks)}) == 1
 
 
 def _paragraphs(
