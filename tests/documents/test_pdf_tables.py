@@ -214,6 +214,8 @@ def test_a_statement_ranks_high_however_deep_its_bookmark_is():
     for title in (b"Balance sheet", b"Accounts", b"Item", b"Part"):
         mark = b"/First<</Title(%s)/Dest[%d 0 R/Fit]%s>>" % (title, 5 if mark else 7, mark)
     rows = (line(680 - 14 * n, f"Port {n}a", "11", "42") for n in range(12))
-    data = drawn.pdf_of([at(50, 700, "Report"), at(50, 720, "Balance sheet", 20) + b"".join(rows)])
+    data = drawn.pdf_of(
+        [at(50, 700, "The accounts of the year follow"), at(50, 720, "Balance sheet", 20) + b"".join(rows)]
+    )
     text = extracted(data.replace(b"/Catalog", b"/Catalog/Outlines<<%s>>" % mark)).text
     assert "\n## Balance sheet\n" in text

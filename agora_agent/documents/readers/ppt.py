@@ -44,7 +44,10 @@ _PLACEHOLDER, _OUTLINE_REFERENCE, _TEXT_BOX, _FONT, _STRING, _OBJECT = 3011, 399
 _LINK_ID, _LINK, _SLIDE_LIST, _RECORDING, _COMMENT, _PICTURE_ENTRY = 4051, 4055, 4080, 4100, 12000, 0xF007
 _SLIDES, _MASTERS, _NOTES = range(3)
 _FOLLOWS_MASTER, _SHAPE_DATA = 4, 0xF011
-_NOT_KEPT = "A .ppt file keeps no strike-through or highlight, so any that its author used is lost. Tick bullets read as dashes"
+_NOT_KEPT = (
+    "A .ppt file keeps no strike-through or highlight, so any that its author used is lost. "
+    "Tick bullets read as dashes"
+)
 _ENCRYPTED = 0xF3D1C4DF
 _TITLES, _BULLETS = (0, 6), (1, 7, 8)
 # The date, the slide's number and a note page's header.

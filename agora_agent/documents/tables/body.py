@@ -15,6 +15,7 @@ from agora_agent.documents.tables.layout import Layout
 from agora_agent.documents.tables.numbers import parse_number
 
 LONGEST_NAME, _LONGEST_GROUP_NAME = 120, 200
+_SAMPLED_CODES = 100
 _BULLET = re.compile(r"\s*[-–•·.>]+ ?[^\W\d]")
 
 
@@ -114,7 +115,15 @@ class Body:
         """How far a row is indented. One space is a slip."""
         first = next((cell for cell in self.grid.typed[self.start + at] if cell.strip()), "")
         spaces = 0 if parse_number(first.strip()) else len(first) - len(first.lstrip())
-        return self.grid.stated.levels.get(self.row_numbers[at], 0) + spaces // 2 + bool(_BULLET.match(first))
+        marked = bool(_BULLET.match(first)) + self._is_numbered * first.strip(". ").count(".")
+        return self.grid.stated.levels.get(self.row_numbers[at], 0) + spaces // 2 + marked
+
+    @cached_property
+    def _is_numbered(self) -> bool:
+        """Whether the first column is an outline's numbers: 1, 1.1, 1.2, 2."""
+        codes = [self.grid.typed[at][0].strip(". ") for at in self.layout.span[:_SAMPLED_CODES]]
+        parents = [code.rpartition(".")[0] for code in codes if "." in code]
+        return len({*parents}) > 1 and all(each in codes and f"{each}.1" in codes for each in parents)
 
     @cached_property
     def labels(self) -> dict[int, Label]:

@@ -121,11 +121,15 @@ def _counted_again(totals: Totals) -> list[int]:
         return []
     lead = totals.sums.measures[0]
     at, count = lead.values.index(max(lead.values)), totals.sums.counted.count(1)
+    # Two runs of rows that each add up to it are twice the evidence. The row itself is a third.
+    wholes = [each.values[at] for each in totals.sums.measures]
+    has_runs = count <= SMALL and len(totals.sums.runs_of(wholes)) > 2
     found = []
     for measure in totals.sums.measures:
         if (whole := measure.values[at]) > 0 and 1 <= (times := (measure.total - whole) / whole) < 6:
-            agrees = measure.agrees(whole * round(times), whole * times, count) and count > 2 * times + 1
-            found.append(digits(whole) - 1 if agrees else -1)
+            agrees = measure.agrees(whole * round(times), whole * times, count)
+            has_parts = count + has_runs > 2 * times + 1
+            found.append(digits(whole) * (1 + has_runs) - 1 if agrees and has_parts else -1)
     return [at] if sum(found) >= 3 + 3 * totals.is_list else []
 
 

@@ -9,6 +9,8 @@ _TOTAL = (
     r"|sum|summa|suma"
     r"|(?:gesamt|zwischen|end)?summe|(?:ins)?gesamt|(?:gesamt|teil)?ergebnis|somme|soma|razem|celkem|toplam"
     r"|yhteensä|i alt|összesen|(?:общий )?итого?|всего|المجموع|الإجمالي"
+    r"|ogółem|łącznie|spolu|skupaj|ukupno|kokku|iš viso|kopā|σύνολο|разом|усього|всього|общо|укупно|samtals"
+    r"|tổng cộng|รวม|कुल"
     r"|総?合[計计]|[総总總小][計计]|[汇匯]总|集計|합계|총계|소계"
 )
 _ALL = r"all(?: \w+){0,2}|overall|whole \w+|world|both sexes|persons|alle|ensemble|tous|todos"
@@ -17,10 +19,14 @@ _DERIVED = (
     r"|(?:balance )?(?:brought|carried) forward"
     r"|balance [bc]/?[fd]|(?:anfangs|end)saldo|year[- ]to[- ]date|ytd|cumulative|kumuliert"
     r"|(?:net|gross|operating)(?: \w+)? (?:income|profit|loss|margin|earnings|result|cash flow)|ebit(?:da)?"
+    r"|net (?:sales|revenue)|.* (?:excluding|excl(?=\.))|eu[- ]?[12]\d|european union|euro area|oecd"
 )
 _DIFFERENCE = r"(?:% |net |percent(?:age)? )?change|difference|variance|surplus|deficit|balance|profit|saldo"
 _STATISTIC = r"average|avg|mean|median|minimum|maximum|count|durchschnitt|mittelwert|moyenne|promedio|平均"
-_PART = r"(?:of wh(?:ich|om)|o/w|thereof|davon|darunter|dont|di cui|de l[oa]s cuales|waarvan|varav|w tym)\b"
+_PART = (
+    r"(?:of wh(?:ich|om)|o/w|thereof|davon|darunter|dont|di cui|de l[oa]s cuales|waarvan"
+    r"|därav|varav|heraf|hvorav|w tym|z toho|ebből|din care|dos quais)\b"
+)
 _LONGEST = 60
 # A column with more distinct cells than this is only searched for the commonest words.
 _MANY = 5000

@@ -4,6 +4,7 @@ The kernel enforces every limit, so that they hold while a parser is stuck in na
 """
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -54,6 +55,7 @@ def serve(lifeline: int, memory: int) -> None:
     jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a parser prints must not land among the answers.
     warnings.simplefilter("ignore")
+    gc.set_threshold(20_000)  # Parsers make many small objects, and few cycles.
     _confine(lifeline)
     with suppress(EOFError, BrokenPipeError):
         while _answer(jobs, answers):
