@@ -131,7 +131,7 @@ def test_another_model_is_told_what_it_cannot_hear(host, alice):
     host.script("Done.", ACCEPTS=PICTURES)
     assert "no transcriber" in reasons(alice.send("Listen", alice.upload(note(), "a.wav")))
     with pytest.raises(AgentError, match="no transcriber"):
-        ask(alice.actor, "Watch", media_ids=[alice.upload(note(), "a.wav")])
+        ask(alice.actor, "Watch", media_ids=[alice.upload(film(), "a.mp4")])
 
 
 def test_it_is_made_once_and_counted(host, alice, heard, monkeypatch):

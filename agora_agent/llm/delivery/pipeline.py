@@ -154,6 +154,8 @@ class Delivery:
             # A table's overview covers all its rows.
             if "query_table" in tools and self.calls_tools:
                 return False
+            if notice in (plan.file.text_failure, notices.NOT_HEARD):
+                return True
             if notice.pages:
                 return any((media_id, page) not in self._shown for page in notice.pages)
             if notice.code == "incomplete" and self._lacks_a_picture_of_text(plan):
