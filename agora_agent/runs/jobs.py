@@ -23,6 +23,7 @@ from agora_agent.values import Actor
 
 # A shorter thread fits every model, and so seldom asks the capability cache.
 _SHORT_CHARS = 3000
+_CALL_FIELDS = [field.name for field in fields(job.CallRecord) if field.name != "id"]
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,7 @@ def _kept_of(shown: Entry) -> Entry | None:
 
 
 def _calls(rows: Sequence[ToolCall]) -> list[job.CallRecord]:
-    names = [field.name for field in fields(job.CallRecord) if field.name != "id"]
-    return [job.CallRecord(row.public_id, *(getattr(row, name) for name in names)) for row in rows]
+    return [job.CallRecord(row.public_id, *(getattr(row, name) for name in _CALL_FIELDS)) for row in rows]
 
 
 def _take_last_answers(entries: list[Entry]) -> list[Entry]:

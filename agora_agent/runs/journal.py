@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from agora_agent._internal.database import through_outage, write_transaction
 from agora_agent.llm import job
@@ -72,7 +72,10 @@ class RunJournal(UsageJournal):
     def __init__(self, writer: Executor, live: LiveRun) -> None:
         super().__init__(writer, live.run)
         self._live, self._run = live, live.run
-        self._leased = Thread.objects.filter(pk=live.run.thread_id, active_run_id=live.run.id)
+
+    @property
+    def _leased(self) -> QuerySet[Thread]:
+        return Thread.objects.filter(pk=self._run.thread_id, active_run_id=self._run.id)
 
     def emit(self, event: RunEvent) -> None:
         # A call cannot be decided until its run has ended, so `end_run` asks for approvals.
