@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageChops, ImageOps, ImageStat
 
 from tests.documents.test_samples import pytestmark, samples  # noqa: F401
-from tests.llm.helpers import codes, opened, widen
+from tests.llm.helpers import codes, opened
 from tests.support.client import refusal
 
 
@@ -94,9 +94,9 @@ def test_office_files_go_as_text(row, data, use, provider, alice):
 
 
 @samples("audio/", "video/")
-def test_types_that_the_host_has_to_list(row, data, use, host, provider, alice):
-    use("google")
+def test_recordings_need_a_model_that_takes_them(row, data, use, provider, alice):
+    use("anthropic")
     assert refusal(alice.try_upload(data, row["file"])) == (415, "unsupported_type")
-    widen(host, row["media_type"])
+    use("google")
     alice.send("Look", alice.upload(data, row["file"]))
     assert [(part.media_type, part.data) for part in provider.last.media] == [(row["media_type"], data)]
