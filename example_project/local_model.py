@@ -17,9 +17,6 @@ from pydantic_ai.messages import BinaryContent, ModelMessage, SystemPromptPart, 
 from pydantic_ai.models.function import AgentInfo, FunctionModel
 from transformers import AutoModelForImageTextToText, AutoProcessor, TextStreamer
 
-from agora_agent.llm.citations.instruction import _INSTRUCTION as CITE
-from example_project.local_citations import citation_for
-
 REPOSITORY = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _FILES = ["*.json", "merges.txt", "model.safetensors"]
 _MAX_NEW_TOKENS = 256
@@ -58,15 +55,10 @@ async def _stream(messages: list[ModelMessage], info: AgentInfo) -> AsyncIterato
 
     generation = loop.run_in_executor(_generator, _generate, messages, on_text, abandoned)
     generation.add_done_callback(lambda _: pieces.put_nowait(None))
-    answer = ""
     try:
         while (piece := await pieces.get()) is not None:
-            answer += piece
             yield piece
         await generation
-        texts = [item for _, items in _turns(messages) for item in items if isinstance(item, str)]
-        if any(CITE in text for text in texts) and (citation := citation_for(answer, reversed(texts))):
-            yield citation
     finally:
         abandoned.set()
         generation.cancel()
@@ -97,11 +89,10 @@ def _generate(
             if isinstance(item, BinaryContent):
                 images.append(_on_white(item.data))
                 content.append({"type": "image"})
-            elif item := item.replace(CITE, ""):
+            else:
                 text = control.sub(lambda token: " ".join(token[0]), item)
                 content.append({"type": "text", "text": f"{text}\n"})
-        if content:
-            chat.append({"role": role, "content": content})
+        chat.append({"role": role, "content": content})
     prompt = processor.apply_chat_template(chat, add_generation_prompt=True)
     network.generate(
         **processor(text=prompt, images=images or None, return_tensors="pt"),

@@ -120,7 +120,7 @@ def _png(image: Image.Image) -> bytes:
 SAMPLES = {
     "signpost.png": Sample("A picture", "What does the sign say?", "image/png", _signpost),
     "fruit.png": Sample("A chart", "Which fruit sold the most?", "image/png", _chart),
-    "invoice.pdf": Sample("A citation", "How much is the total due?", "application/pdf", _invoice),
+    "invoice.pdf": Sample("An invoice", "How much is the total due?", "application/pdf", _invoice),
     "scan.pdf": Sample("A scan", "Who signed the note?", "application/pdf", _scan),
     "voice-note.m4a": Sample("A voice note", "Who is calling?", "audio/mp4", _voice_note),
     "orders.csv": Sample("A CSV", "Which city is in the first order?", "text/csv", _orders),

@@ -34,6 +34,8 @@ AGORA_AGENT: dict[str, Any] = {
         "MAX_CONTEXT_TOKENS": 3000,
         "TOOLS": False,
     },
+    # The local model repeats the instruction to cite, in place of answering.
+    "CITATIONS": bool(os.environ.get("AGORA_MODEL")),
     "AGENT": "example_project.agent.agent",
     "ACTOR_RESOLVER": "agora_agent.actors.session_actor",
     "ATTACHMENTS": {"STORAGE": "attachments", "RESUMABLE": True},

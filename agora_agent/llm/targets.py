@@ -52,6 +52,9 @@ class ChatModel:
 
         if self.settings.tools is not None:
             return self.settings.tools
+        # pydantic-ai's stand-in would call every file tool, with made-up arguments.
+        if self.settings.name == "test":
+            return False
         # Bedrock serves models of both kinds.
         is_known = self.wire not in ("ollama", "other", "bedrock") or (
             self.wire == "bedrock" and "claude" in self.name

@@ -23,6 +23,7 @@ AGORA_AGENT = {
     "MODELS_FOR": "example_project.helpdesk.tenants.models_for",
     "TOKEN_QUOTA": "example_project.helpdesk.tenants.token_quota",
     "FILES": "example_project.helpdesk.library.files_of",
+    "CITATIONS": demo.AGORA_AGENT["CITATIONS"],
     "SYSTEM_PROMPT": "You help a customer with their support ticket.",
     "ATTACHMENTS": {"STORAGE": "attachments"},
 }

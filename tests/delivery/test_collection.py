@@ -171,6 +171,19 @@ def test_a_model_with_no_tools_writes_its_searches_first_and_they_are_paid_for(h
     assert len(model.requests) == 3
 
 
+def test_a_guess_that_a_model_wrote_as_its_search_is_not_shown_to_it(host, alice):
+    model = host.script("freezer exploded\nfreezer", "Done.", MAX_CONTEXT_TOKENS=6000, TOOLS=False)
+    alice.send("What happened?", alice.upload(LOG, "a.txt"))
+    answered = model.requests[-1].text
+    assert ("exploded" in answered, 'match "freezer"' in answered) == (False, True)
+
+
+def test_the_model_named_test_answers_about_a_pdf_without_calling_tools(host, alice):
+    host.agent(MODEL="test")
+    turn = alice.send("What is this?", alice.upload(drawn.pdf(["One."]), "a.pdf"))
+    assert turn.text == "success (no tool calls)"
+
+
 @pytest.mark.parametrize("reply", [RuntimeError("Down."), "", "\0", ScriptedCall("search"), "word " * 3000])
 def test_when_writing_searches_fails_the_question_is_still_searched(host, alice, reply):
     model = host.script(reply, "Done.", MAX_CONTEXT_TOKENS=6000, TOOLS=False)

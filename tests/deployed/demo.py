@@ -1,7 +1,7 @@
 """Drives the demo with the README's own curl lines.
 
 `python -m tests.deployed.demo` runs `make demo` with its real local model, and fails unless the model
-reads the word in the picture and is sent the one line that matters in the welcome screen's big log, and
+reads the word in the picture and reports the one line that matters in the welcome screen's big log, and
 unless a sentence that espeak-ng speaks is found by search in what the local Whisper heard.
 """
 
@@ -95,16 +95,9 @@ def check_real_model(demo):
 
 
 def check_big_file(demo):
-    """The line may be only in the quote, which is picked from what the model was sent."""
     sample = SAMPLES["warehouse.log"]
     frames = demo.ask(sample.question, "warehouse.log", sample.draw())[1]
     assert "pineapple" in sse.answer_text(frames).lower(), frames
-
-
-def check_citation(demo):
-    sample = SAMPLES["invoice.pdf"]
-    frames = demo.ask(sample.question, "invoice.pdf", sample.draw())[1]
-    assert any(frame.kind == "citation" and frame.data["verified"] for frame in frames), frames
 
 
 def check_speech(demo):
@@ -127,7 +120,6 @@ def main():
         try:
             check_real_model(demo.start(wait=False).wait_ready(timeout=1200))
             check_big_file(demo)
-            check_citation(demo)
             check_speech(demo)
         except BaseException:
             print(demo.log[-6000:])

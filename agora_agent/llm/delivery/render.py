@@ -176,7 +176,9 @@ class Renderer:
         for number, (document, body) in enumerate(bodies.items(), 1):
             file, text = files[document], f"{_PASSAGES}\n{delimited(document.name, body.text)}"
             if number == len(bodies):
-                text = "\n".join([text, *map(collection.count_of, searches)])
+                # A small model writes a guess as its search, and takes it for a fact if it is shown again.
+                found = [each for each in searches if collection.rankings[each].with_all_words]
+                text = "\n".join([text, *map(collection.count_of, found)])
             with self._files.reading(file):
                 source = source_of(file, "excerpts", body.spans)
                 yield RenderedFile(FilePlan(file, "passages", is_excerpt=True), [text], source)
