@@ -74,7 +74,7 @@ def test_deleting_a_selection_keeps_what_is_in_use(open_admin):
     page.locator("#action-toggle").check()
     page.locator("select[name=action]").select_option("delete_selected")
     page.locator("button[name=index]").click()
-    expect(page.locator("#agora-doomed li")).to_contain_text(["unsent.png"])
+    expect(page.locator("#agora-deletable li")).to_contain_text(["unsent.png"])
     expect(page.locator("#agora-kept li")).to_have_count(2)
 
     page.get_by_role("button", name="Yes, I’m sure").click()

@@ -1,5 +1,8 @@
 """The example helpdesk, as a customer and then as staff."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from playwright.sync_api import expect
 
@@ -45,7 +48,12 @@ def test_a_customer_opens_tickets_and_staff_bill_and_erase_them(browser, provide
         expect(page.locator(".messagelist li")).to_have_text(
             ["The user “customer-of-acme” was deleted successfully."]
         )
-        assert not [path for path in (tmp_path / "data/files").rglob("*") if path.is_file()]
+        # What stays is the text of the tenant's policies, which were never the customer's.
+        with closing(sqlite3.connect(tmp_path / "data/db.sqlite3")) as database:
+            left = dict(database.execute("select id, name from agora_agent_media"))
+        assert sorted(left.values()) == ["returns.md", "warranty.pdf"]
+        stored = [path.name for path in (tmp_path / "data/files").rglob("*") if path.is_file()]
+        assert all(name.startswith(tuple(left)) for name in stored)
 
         page.goto("/admin/agora_agent/usage/?q=acme")
         expect(by_account.get_by_role("cell").first).to_have_text("2")

@@ -197,6 +197,8 @@ def test_a_hosts_counter_prices_images_by_their_placeholders(host, model, alice)
 )
 def test_count_media_tokens_adds_the_providers_price(use, wire, name, size, cost, host, provider, alice):
     media_id = alice.upload(drawn.png(size) if size else drawn.pdf(["Page."] * 5), "file")
+    # A PDF brings these with it, and they cost tokens too.
+    host.agent(FILE_TOOLS=False, CITATIONS=False)
 
     def compacts(budget):
         use(wire, NAME=f"{wire}:{name}", MAX_CONTEXT_TOKENS=budget)
@@ -204,7 +206,7 @@ def test_count_media_tokens_adds_the_providers_price(use, wire, name, size, cost
         alice.send(words(1000), thread=thread)
         return "Summary of" in provider.last.text
 
-    assert not compacts(1150)
+    assert not compacts(1100)
     host.agent(COUNT_MEDIA_TOKENS=True)
     assert (compacts(1000 + cost), compacts(1100 + cost)) == (True, False)
 

@@ -25,7 +25,8 @@ def test_native_parts_names_and_replay(use, wire, provider, host, alice):
     opening, replay = provider.requests
     assert first.text == "This is the answer."
     assert first.frames[-2].data["usage"] == {"inputTokens": opening.input_tokens, "outputTokens": 4}
-    assert opening.system == replay.system == "Be brief."
+    assert opening.system == replay.system
+    assert opening.system.startswith("Be brief.\n\nWhen you state something from a file")
     assert [(part.media_type, part.data) for part in opening.images] == [("image/png", picture)]
     assert "[image: 报告 (1).png]" in opening.text
     assert "John's résumé.pdf" in opening.text
@@ -60,8 +61,8 @@ def test_history_is_the_same_bytes_on_every_turn(use, wire, provider, alice):
         # The mark of what to cache moves to the newest message.
         for messages in (first, second, third):
             assert "cachePoint" in messages[-1]["content"].pop()
-    assert json.dumps(first) == json.dumps(second[:1])
-    assert json.dumps(second) == json.dumps(third[:3])
+    assert json.dumps(first) == json.dumps(second[:-2])
+    assert json.dumps(second) == json.dumps(third[:-2])
 
 
 def test_reasoning_streams_apart_and_is_not_kept(use, wire, provider, alice):
