@@ -56,7 +56,7 @@ def report(a: Document, b: Document, first: int, limit: int, count: Count) -> tu
     counts = ", ".join(f"{n:,} {kind}" for kind, n in Counter(change.kind for change in changes).items())
     summary = f"Sentences or rows that differ: {counts}." if changes else "The texts do not differ."
     return (
-        f"{summary} Spacing, emphasis, page numbers and pictures are not compared.",
+        f"{summary} Spacing, hyphens, emphasis, page numbers and pictures are not compared.",
         "\n".join(entries),
         notes,
     )

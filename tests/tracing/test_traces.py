@@ -92,7 +92,7 @@ def test_without_payloads_no_bytes_or_signature_are_kept_anywhere(
     caplog.set_level(logging.INFO)
     caplog.set_level(logging.DEBUG, "agora_agent")
     host.bucket(s3_options)
-    host.agent(MODEL=provider.model("openai", DELIVERY="url"))
+    host.agent(MODEL=provider.model("openai", DELIVERY="url", TOOLS=True))
     path = tmp_path / "traces.jsonl"
     events = trace(DATABASE_SINK, JsonLinesSink(path), LOG_DATA=True, PAYLOADS=False)
     files = {"photo.jpg": PICTURE, "a.pdf": drawn.pdf(["One."]), "a.txt": b"Private words"}
