@@ -20,8 +20,9 @@ def conversation(length: int) -> list[dict[str, str]]:
 
 
 def report_pdf() -> bytes:
-    """About 200 KB: 20 full pages of text."""
-    return drawn.pdf(["\n".join(words(20, 46 * page + line) for line in range(46)) for page in range(20)])
+    """About 200 KB: 20 full pages of text, wide enough that no word is off the page and so hidden."""
+    pages = ["\n".join(words(20, 46 * page + line) for line in range(46)) for page in range(20)]
+    return drawn.pdf(pages, size=(1400, 792))
 
 
 def photo(size: tuple[int, int], *, orientation: int = 1, seed: int = 0) -> bytes:
