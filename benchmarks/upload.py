@@ -42,7 +42,12 @@ def row(rig: Rig) -> Iterator[Result]:
                 require(stored == [len(pdf)] * sent, f"{folder} does not hold {sent} whole files.")
             for rows in ("agora_agent_media where state = 'ready' and pages = 20", "baseline_attachment"):
                 require(site.sql(f"select count(*) from {rows}") == [(sent,)], f"Not {sent} rows in {rows}.")
-            yield Comparison(f"Upload a {len(pdf) // 1000} KB PDF to {storage}", *rates, "req/s", 0.75)
+            yield Comparison(
+                f"Upload a {len(pdf) // 1000} KB PDF to {storage}",
+                *rates,
+                "req/s",
+                0.85 if storage == "disk" else 0.75,
+            )
             yield Figure("Its text, read afterwards", median(reading) / (each * _CLIENTS), "ms a file")
 
 
