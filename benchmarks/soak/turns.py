@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import httpx
 
+from benchmarks.soak import library
 from benchmarks.soak.ledger import Fate, Message, Thread
 from benchmarks.soak.model import answer_to, question, tool_for
 from benchmarks.soak.session import NoAnswer, Session
@@ -117,7 +118,11 @@ def _read(session: Session, turn: Turn, response: httpx.Response, leave_after: f
             turn.last_frame_id = int(frame.id)
         turn.text += sse.answer_text([frame])
         turn.cancelled |= frame.kind == "cancelled"
-        turn.degraded |= frame.kind == "attachment-degraded"
+        if frame.kind == "attachment-degraded":
+            # A turn does not wait long for an unread file of FILES. A tool that opens it must still get it.
+            is_waiting = frame.data["code"] == "not_ready" and frame.data["name"] == library.SCAN
+            session.watch.count("scans not ready yet", is_waiting)
+            turn.degraded |= not is_waiting
         if frame.kind == "approval-required":
             turn.waiting = frame.data["id"]
         elif frame.kind == "tool-output" and tool_for(turn.asked):
