@@ -201,7 +201,7 @@ def _signed_type(file: IO[bytes], head: bytes, claims: tuple[str, str]) -> str:
     if head.startswith(b"%PDF-") and _is_pdf(head, claims):
         return formats.PDF
     for signature, signed in _SIGNATURES.items():
-        if head.startswith(signature):
+        if re.match(signature, head, re.DOTALL):
             return signed
     if head[4:8] == b"ftyp" and head[0] == 0:
         return _iso_media_type(file, head)
@@ -277,10 +277,11 @@ def _zip_type(file: IO[bytes], claims: tuple[str, str]) -> str:
         raise
     except Exception:  # Its reader will say that it is damaged.
         return _claimed(claims, _ZIP_ENTRIES) or formats.ZIP
+    found = [kind for kind, start in _ZIP_ENTRIES.items() if any(e.startswith(start) for e in entries)]
     if "[Content_Types].xml" in entries:
-        found = (kind for kind, start in _ZIP_ENTRIES.items() if any(e.startswith(start) for e in entries))
-        return next(found, _OTHER_PACKAGE)
-    return _claimed(claims, formats.IWORK_TYPES) or _iwork_type(entries) or formats.ZIP
+        return found[0] if found else _OTHER_PACKAGE
+    # Any archive may hold an entry of such a name, so the file must also claim the type.
+    return _claimed(claims, [*found, *formats.IWORK_TYPES]) or _iwork_type(entries) or formats.ZIP
 
 
 def _iwork_type(entries: list[str]) -> str:

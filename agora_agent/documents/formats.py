@@ -1,11 +1,14 @@
-"""Every format that the app knows: its names, how it is recognised, and which module reads it.
+"""Every format that the app knows: its names, and how it is recognised.
 
-The table is our own because `mimetypes` answers differently from machine to machine.
+A format that has a reader is declared in that module of `readers`. The rest are listed here. The names
+are our own because `mimetypes` answers differently from machine to machine.
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 
 JPEG = "image/jpeg"
 PNG = "image/png"
@@ -53,18 +56,29 @@ class Format:
     aliases: str = ""
     # What people call it, if not "CSV file" or "PNG image".
     kind: str = ""
-    # Its module in `readers`, which only a worker imports. Text and images need none.
-    reader: str = ""
     # The type to suggest where this one is refused.
     save_as: str = ""
-    # How it is recognised: by its first bytes, by a stream of a compound file, or by how the name of an
-    # entry in a zip starts. The entry "mimetype" must hold the type. Text is known by its extension.
+    # How it is recognised: by a pattern for its first bytes, by a stream of a compound file, or by how the
+    # name of an entry in a zip starts. The entry "mimetype" must hold the type. A `text/*` type is known by
+    # its extension.
     signature: bytes = b""
     ole_streams: tuple[str, ...] = ()
     zip_entry: str = ""
+    # The module of `readers` that declares it.
+    reader: str = ""
+
+
+def _declared_by_readers() -> Iterator[Format]:
+    """Evaluates each reader's `FORMATS` list alone, since importing a reader would load its parser."""
+    folder = Path(__file__).with_name("readers")
+    for path in sorted([*folder.glob("[a-z]*.py"), *folder.glob("*/__init__.py")]):
+        if found := re.search(r"\nFORMATS = (\[.*?\])\n", path.read_text("utf-8"), re.DOTALL):
+            reader = path.relative_to(folder).parts[0].removesuffix(".py")
+            yield from (replace(each, reader=reader) for each in eval(found[1]))
 
 
 FORMATS = (
+    *_declared_by_readers(),
     Format(JPEG, "jpg jpeg jpe jfif mpo", "image/jpg image/pjpeg image/mpo", kind="JPEG image"),
     Format(PNG, "png apng", "image/x-png image/apng"),
     Format(GIF, "gif"),
@@ -75,37 +89,13 @@ FORMATS = (
     Format(BMP, "bmp", "image/x-bmp image/x-ms-bmp"),
     Format(TIFF, "tiff tif", "image/tif image/x-tiff"),
     Format(SVG, "svg"),
-    Format(PDF, "pdf", "application/x-pdf application/acrobat", kind="PDF", reader="pdf"),
-    Format(PLAIN, "txt text log", "text/x-log", kind="text file", reader="delimited"),
-    Format(
-        CSV,
-        "csv",
-        "application/csv application/x-csv text/x-csv text/comma-separated-values",
-        reader="delimited",
-    ),
-    Format(TSV, "tsv", "text/tsv", reader="delimited"),
-    Format(MARKDOWN, "md markdown", "text/x-markdown", kind="Markdown file", reader="markdown"),
-    Format("text/html", "html htm", reader="html"),
     Format("text/css", "css"),
     Format("text/calendar", "ics"),
     Format("text/javascript", "js mjs", "application/javascript application/x-javascript"),
     Format("text/x-python", "py", "text/x-python-script", kind="Python file"),
     Format(SCRIPT, "sh", "application/x-sh application/x-shellscript text/x-sh", kind="shell script"),
-    Format("application/json", "json", "text/json", reader="records"),
-    Format("application/x-ndjson", "jsonl ndjson", "application/jsonl", reader="records"),
-    Format("application/x-ipynb+json", "ipynb", kind="Jupyter notebook", reader="notebook"),
-    Format("application/xml", "xml", "text/xml", reader="spreadsheetml"),
     Format("application/xhtml+xml", "xhtml"),
     Format("application/yaml", "yaml yml", "application/x-yaml text/yaml text/x-yaml"),
-    Format(
-        "application/vnd.apache.parquet",
-        "parquet",
-        "application/x-parquet application/parquet",
-        kind="Parquet file",
-        reader="parquet",
-        save_as=CSV,
-        signature=b"PAR1\x15",
-    ),
     Format("application/toml", "toml"),
     Format("application/sql", "sql"),
     Format("audio/mpeg", "mp3", "audio/mp3 audio/x-mp3 audio/x-mpeg"),
@@ -127,48 +117,13 @@ FORMATS = (
     Format("video/3gpp", "3gp"),
     Format("video/x-ms-wmv", "wmv"),
     Format("video/x-flv", "flv"),
-    Format(DOC, "doc", kind="Word document", reader="doc", save_as=PDF, ole_streams=("WordDocument",)),
-    Format(
-        XLS,
-        "xls",
-        "application/excel application/x-excel application/msexcel",
-        kind="Excel workbook",
-        reader="xls",
-        save_as=CSV,
-        ole_streams=("Workbook", "Book"),
-    ),
-    Format(
-        PPT,
-        "ppt",
-        kind="PowerPoint presentation",
-        reader="ppt",
-        save_as=PDF,
-        ole_streams=("PowerPoint Document",),
-    ),
-    Format(DOCX, "docx", kind="Word document", reader="docx", save_as=PDF, zip_entry="word/document"),
-    Format(XLSX, "xlsx", kind="Excel workbook", reader="xlsx", save_as=CSV, zip_entry="xl/workbook.xml"),
-    Format(
-        PPTX, "pptx", kind="PowerPoint presentation", reader="pptx", save_as=PDF, zip_entry="ppt/presentation"
-    ),
     Format(XLSB, "xlsb", kind="binary Excel workbook", save_as=XLSX, zip_entry="xl/workbook.bin"),
     Format(PAGES, "pages", "application/x-iwork-pages-sffpages", kind="Pages document", save_as=DOCX),
     Format(
         NUMBERS, "numbers", "application/x-iwork-numbers-sffnumbers", kind="Numbers spreadsheet", save_as=XLSX
     ),
     Format(KEYNOTE, "key", "application/x-iwork-keynote-sffkey", kind="Keynote presentation", save_as=PPTX),
-    Format(ODT, "odt", kind="OpenDocument file", reader="odt", save_as=PDF, zip_entry="mimetype"),
-    Format(ODS, "ods", kind="OpenDocument file", reader="ods", save_as=CSV, zip_entry="mimetype"),
-    Format(ODP, "odp", kind="OpenDocument file", reader="odp", save_as=PDF, zip_entry="mimetype"),
-    Format(RTF, "rtf", "text/rtf", reader="rtf", save_as=PDF, signature=b"{\\rtf"),
     Format("application/postscript", "ps eps", signature=b"%!PS"),
-    Format(EPUB, "epub", kind="EPUB book", reader="epub", zip_entry="mimetype"),
-    Format(EML, "eml", kind="e-mail", reader="eml"),
-    Format(
-        MSG, "msg", "application/x-msg", kind="e-mail", reader="msg", ole_streams=("__properties_version1.0",)
-    ),
-    Format(
-        ZIP, "zip", "application/x-zip application/x-zip-compressed", kind="zip archive", reader="archive"
-    ),
     Format("application/gzip", "gz tgz", "application/x-gzip"),
     Format("application/x-tar", "tar"),
     Format("application/x-7z-compressed", "7z"),

@@ -1,7 +1,10 @@
-"""One module for each format, named in `formats.FORMATS`. Only a worker imports one, and its parser.
+"""One module for each format. Only a worker imports one, and its parser.
 
-A module has `read(source) -> Parsed`. It may have `check(source)`, which the upload waits for, and which
-may give `Facts`. One whose pages can be drawn has `draw`, `crop` and, for OCR, `page_picture`.
+A module has `FORMATS = [Format(...)]` and `read(source) -> Parsed`. The list is evaluated without the rest of
+the module, so it may use only literals and the names in `documents.formats`.
+
+A module may have `check(source)`, which the upload waits for, and which may give `Facts`. One whose pages
+can be drawn has `draw`, `crop` and, for OCR, `page_picture`.
 """
 
 import shutil

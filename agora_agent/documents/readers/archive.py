@@ -9,11 +9,14 @@ from zipfile import ZipFile, ZipInfo
 from agora_agent.documents.blocks import Note, Parsed, Part, Source
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import InnerFile, attach
+from agora_agent.documents.formats import ZIP, Format
 from agora_agent.documents.readers.text import encoding_of_names
 from agora_agent.documents.refusals import locked
 from agora_agent.documents.tables.grid import listed
 from agora_agent.documents.workers.faults import raise_if_machine_fault
 from agora_agent.errors import AgentError
+
+FORMATS = [Format(ZIP, "zip", "application/x-zip application/x-zip-compressed", kind="zip archive")]
 
 # How much larger its members may be than they are packed, at all depths together.
 MAX_GROWTH_BYTES = 200 * 10**6

@@ -11,6 +11,7 @@ import olefile
 
 from agora_agent.documents.blocks import Parsed, Source, stand_in
 from agora_agent.documents.contents import Omission
+from agora_agent.documents.formats import DOC, PDF, Format
 from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.asides import is_signal
 from agora_agent.documents.readers.office.conversion import convert, rewrite
@@ -18,6 +19,8 @@ from agora_agent.documents.readers.office.word97 import CONVERTED, STAND_IN, Spa
 from agora_agent.documents.refusals import locked
 from agora_agent.documents.tables.marks import colour_of
 from agora_agent.errors import AgentError
+
+FORMATS = [Format(DOC, "doc", kind="Word document", save_as=PDF, ole_streams=("WordDocument",))]
 
 _IS_ENCRYPTED, _USES_SECOND_TABLE = 0x0100, 0x0200
 _LAST_OF_WORD_95 = 105

@@ -6,6 +6,7 @@ from copy import deepcopy
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Picture, Source
+from agora_agent.documents.formats import DOCX, PDF, Format
 from agora_agent.documents.readers.office import asides, fields, ooxml
 from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.colours import WHITE, Look, rgb_of
@@ -32,6 +33,8 @@ from agora_agent.documents.readers.office.package import (
     remove,
     sibling_kind,
 )
+
+FORMATS = [Format(DOCX, "docx", kind="Word document", save_as=PDF, zip_entry="word/document")]
 
 _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFrom": "moved away"}
 _POSITIONS = {"superscript": asides.RAISED, "subscript": asides.LOWERED}

@@ -8,10 +8,13 @@ from urllib.parse import unquote, urljoin
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Part, Source
+from agora_agent.documents.formats import EPUB, Format
 from agora_agent.documents.readers.office.conversion import convert
 from agora_agent.documents.readers.office.package import Package, attribute, name_of, opened
 from agora_agent.documents.readers.office.web import NOT_DISPLAYED, mark_page, parse_html
 from agora_agent.errors import AgentError
+
+FORMATS = [Format(EPUB, "epub", kind="EPUB book", zip_entry="mimetype")]
 
 _ENCRYPTION = "META-INF/encryption.xml"
 _PAGE = re.compile(r"\.(?:x?html?|xml)$", re.IGNORECASE)

@@ -6,9 +6,12 @@ from contextlib import suppress
 import anydoc
 
 from agora_agent.documents.blocks import Block, Parsed, Source, TableBlock, Verbatim
+from agora_agent.documents.formats import Format
 from agora_agent.documents.readers import text
 from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.errors import AgentError
+
+FORMATS = [Format("text/html", "html htm")]
 
 
 def read(source: Source) -> Parsed:

@@ -6,6 +6,7 @@ import re
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.formats import ODP, PDF, Format
 from agora_agent.documents.readers.office import asides, odf, slides
 from agora_agent.documents.readers.office.colours import WHITE, Look, fill_mark
 from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert
@@ -31,6 +32,8 @@ from agora_agent.documents.readers.office.shapes import (
     laid_out,
 )
 from agora_agent.documents.readers.office.slides import Slide
+
+FORMATS = [Format(ODP, "odp", kind="OpenDocument file", save_as=PDF, zip_entry="mimetype")]
 
 _POINTS = {"cm": 72 / 2.54, "mm": 72 / 25.4, "in": 72, "pt": 1, "pc": 12, "px": 0.75}
 _LENGTH = re.compile(r"(-?\d*\.?\d+)(cm|mm|in|pt|pc|px)")

@@ -3,6 +3,7 @@
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Picture, Source
+from agora_agent.documents.formats import ODT, PDF, Format
 from agora_agent.documents.readers.office import asides, fields, odf
 from agora_agent.documents.readers.office.colours import WHITE, Look, rgb_of
 from agora_agent.documents.readers.office.conversion import Held, convert
@@ -17,6 +18,8 @@ from agora_agent.documents.readers.office.package import (
     remove,
     write_inside,
 )
+
+FORMATS = [Format(ODT, "odt", kind="OpenDocument file", save_as=PDF, zip_entry="mimetype")]
 
 check = odf.check
 

@@ -23,6 +23,7 @@ from agora_agent.documents.blocks import (
     Source,
     TableBlock,
 )
+from agora_agent.documents.formats import PDF, PPT, Format
 from agora_agent.documents.readers.office import asides, odf, slides
 from agora_agent.documents.readers.office.colours import Look, fill_mark
 from agora_agent.documents.readers.office.objects import read_objects, unwrapped
@@ -38,6 +39,10 @@ from agora_agent.documents.readers.office.ppt_text import ACTION, Text, texts_in
 from agora_agent.documents.readers.office.shapes import EVERYWHERE, Box, Shape, arrows_between, laid_out
 from agora_agent.documents.readers.office.slides import Slide
 from agora_agent.documents.refusals import damaged, locked
+
+FORMATS = [
+    Format(PPT, "ppt", kind="PowerPoint presentation", save_as=PDF, ole_streams=("PowerPoint Document",))
+]
 
 _DOCUMENT_ATOM, _SLIDE_ATOM, _SLIDE_PERSIST, _SHOW_INFO, _OBJECT_REFERENCE = 1001, 1007, 1011, 1017, 3009
 _PLACEHOLDER, _OUTLINE_REFERENCE, _TEXT_BOX, _FONT, _STRING, _OBJECT = 3011, 3998, 0xF00D, 4023, 4026, 4035

@@ -6,6 +6,7 @@ from functools import cache, partial
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.formats import PDF, PPTX, Format
 from agora_agent.documents.readers.office import asides, ooxml, slides
 from agora_agent.documents.readers.office.colours import Look, fill_mark
 from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert
@@ -14,6 +15,8 @@ from agora_agent.documents.readers.office.pptx_shapes import Design, write_into
 from agora_agent.documents.readers.office.shapes import arrows_between, laid_out
 from agora_agent.documents.readers.office.slides import Slide
 from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode, tick_in
+
+FORMATS = [Format(PPTX, "pptx", kind="PowerPoint presentation", save_as=PDF, zip_entry="ppt/presentation")]
 
 _UNUSED = ("theme/", "notesslides/", "notesmasters/", "charts/")
 

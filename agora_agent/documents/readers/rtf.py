@@ -8,12 +8,15 @@ from operator import eq
 from typing import Any
 
 from agora_agent.documents.blocks import Parsed, Source
+from agora_agent.documents.formats import PDF, RTF, Format
 from agora_agent.documents.readers.office import asides, fields
 from agora_agent.documents.readers.office.asides import Mark
 from agora_agent.documents.readers.office.colours import WHITE, Look, fill_mark, rgb_of
 from agora_agent.documents.readers.office.conversion import BOUNDARY, convert, rewrite, split, text_in
 from agora_agent.documents.readers.symbols import PRIVATE, in_unicode, tick_in
 from agora_agent.documents.refusals import damaged
+
+FORMATS = [Format(RTF, "rtf", "text/rtf", save_as=PDF, signature=rb"\{\\rtf")]
 
 MAX_NESTING = 256
 _TOKEN = re.compile(r"\\([a-zA-Z]+)(-?\d{1,10})? ?|\\'..|\\.|[{}]|[\r\n]+|[^\\{}]+", re.DOTALL)

@@ -10,7 +10,7 @@ from pypdfium2 import PdfAttachment, PdfDocument, PdfiumError, PdfPage, raw
 from agora_agent.documents.blocks import Annotations, Block, Note, Parsed, Part, Source
 from agora_agent.documents.contents import Look, Omission
 from agora_agent.documents.embedded import read_embedded
-from agora_agent.documents.formats import JPEG, PDF
+from agora_agent.documents.formats import JPEG, PDF, Format
 from agora_agent.documents.images.encoding import encoded
 from agora_agent.documents.ocr import Recognition, turned_back
 from agora_agent.documents.readers.pdf.annotations import add_annotations
@@ -24,6 +24,8 @@ from agora_agent.documents.readers.pdf.xfa import form_data
 from agora_agent.documents.refusals import damaged, locked, no_such_page, page_list, too_many_pages
 from agora_agent.documents.values import Drawn, Facts, Region, Scan
 from agora_agent.errors import AgentError
+
+FORMATS = [Format(PDF, "pdf", "application/x-pdf application/acrobat", kind="PDF")]
 
 _MAX_PAGES = 10_000
 _PAGE_IMAGE_SIDE = 1568
