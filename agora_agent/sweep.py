@@ -8,7 +8,6 @@ from typing import Any
 
 from django.utils import timezone
 
-from agora_agent.actors import actors_are_users
 from agora_agent.attachments import SweepReport, sweep_attachments
 from agora_agent.chat.erasure import erase, forecast
 from agora_agent.conf import agent_settings
@@ -60,7 +59,7 @@ def run_sweep(
         except AttachmentInventoryError as error:
             # Visitors' chats go even where the store cannot be swept.
             refusal = error
-    for visitor in ended_visitors(cutoff, dry_run=dry_run, ids_are_ours=actors_are_users()):
+    for visitor in ended_visitors(cutoff):
         if actor in (None, visitor):
             _sweep_visitor(visitor, swept)
     if refusal:

@@ -10,7 +10,7 @@ from agora_agent.llm.job import Outcome, rewound
 from agora_agent.markup import MARKUP_VERSION
 from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
 from agora_agent.runs.frames import Frame, citations_of, text_of
-from agora_agent.runs.transcript import append, last_answers, last_question
+from agora_agent.runs.transcript import append, last_answer, last_question
 from agora_agent.runs.versions import most_calls, replace_with
 
 _WHOLE = (Run.Outcome.COMPLETED, Run.Outcome.AWAITING_APPROVAL)
@@ -26,8 +26,8 @@ def store_answer(
     """None if the run left nothing to keep. `html` is that of `outcome.text`."""
     saved = Message.objects.filter(pk=run.draft_id).first()
     answer = saved or new_answer(run)
-    replaced = last_answers(thread) if run.kind == Run.Kind.REGENERATE else []
-    source = most_calls(replaced[-1]) if replaced else None
+    replaced = last_answer(thread) if run.kind == Run.Kind.REGENERATE else None
+    source = most_calls(replaced) if replaced else None
     kept = rewound(source.content, source.steps) if source else None
     began_with, kept_steps = kept or (answer.content, None)
     # Without the run's own word, the log and the last saved step may each be the further on.
@@ -51,7 +51,7 @@ def store_answer(
     if source and kept:
         _copy_calls(source, answer)
     if replaced:
-        replace_with(thread, replaced[0], answer)
+        replace_with(thread, replaced, answer)
     if answer.position is None:
         append(thread, answer)
     else:

@@ -75,10 +75,10 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
     if run.kind == Run.Kind.CONTINUE:
         opening = [RunStarted(answer_id, continues=True, earlier_text=entries[-1].text)]
         opening += (Cited(dict(citation)) for citation in entries[-1].citations)
-    elif run.kind == Run.Kind.REGENERATE:
-        replaced = _take_last_answers(entries)
-        opening = [RunStarted(answer_id, replaces=[str(old.id) for old in replaced])]
-        if replaced and (kept := _kept_of(replaced[-1])):
+    elif run.kind == Run.Kind.REGENERATE and entries[-1].role == Message.Role.ASSISTANT:
+        replaced = entries.pop()
+        opening = [RunStarted(answer_id, replaces=[str(replaced.id)])]
+        if kept := _kept_of(replaced):
             entries.append(kept)
             opening += replay(kept)
     if thread.last_position == 1:
@@ -115,10 +115,3 @@ def _kept_of(shown: Entry) -> Entry | None:
 
 def _calls(rows: Sequence[ToolCall]) -> list[job.CallRecord]:
     return [job.CallRecord(row.public_id, *(getattr(row, name) for name in _CALL_FIELDS)) for row in rows]
-
-
-def _take_last_answers(entries: list[Entry]) -> list[Entry]:
-    answers: list[Entry] = []
-    while entries[-1].role == Message.Role.ASSISTANT:
-        answers.insert(0, entries.pop())
-    return answers

@@ -77,10 +77,10 @@ def last_question(thread: Thread) -> Message | None:
     return shown_messages(thread).filter(role=Message.Role.USER).only("position", "origin").last()
 
 
-def last_answers(thread: Thread) -> list[Message]:
-    """Those after the last user's message. Before versions, a Regenerate that broke off left two."""
-    question = last_question(thread)
-    return list(shown_messages(thread).filter(position__gt=question.position if question else 0))
+def last_answer(thread: Thread) -> Message | None:
+    """None if the thread ends in a question."""
+    last = shown_messages(thread).last()
+    return last if last and last.role == Message.Role.ASSISTANT else None
 
 
 def position_of(thread: Thread, message_id: str | UUID) -> int:

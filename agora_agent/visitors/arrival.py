@@ -61,7 +61,7 @@ def visitor_of(request: Any) -> Actor:
         visit.actor_id = visit.actor_id or known or _new_actor_id(request)
         return Actor(visit.actor_id)
     # A host's own view may store something for this actor, whatever its method.
-    return Actor(known or _store(request, _new_actor_id(request)))
+    return Actor(_store(request, known or _new_actor_id(request)))
 
 
 def _in_cookie(request: HttpRequest) -> str:

@@ -4,7 +4,6 @@ Sessions in the database are read. Other backends cannot be listed, and the swee
 see them. There a session can only be extended by a request that carries its cookie, so those are noted.
 """
 
-import re
 import time
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -14,20 +13,16 @@ from typing import Any
 from django.conf import settings
 from django.contrib.sessions.backends import signed_cookies
 from django.db import router
-from django.db.models import Exists, OuterRef, Q
 from django.http.cookie import parse_cookie
 from django.utils import timezone
 
 from agora_agent._internal.batches import in_batches
 from agora_agent._internal.logs import logger
 from agora_agent.models import Media, Thread, Visitor
-from agora_agent.values import ANONYMOUS_PREFIX, Actor
+from agora_agent.values import Actor
 
 SESSION_KEY = "agora_agent_actor"
 _SIGNED_IN_KEY = "_auth_user_id"
-_MADE_BY_US = re.compile(rf"{ANONYMOUS_PREFIX}[\w-]{{32}}", re.ASCII)
-# Browsers keep no cookie for longer.
-_LONGEST_COOKIE = timedelta(days=400)
 
 
 def _session_store() -> Any:
@@ -92,15 +87,11 @@ def _note_cookie(cookie: str, period: float) -> None:
     )
 
 
-def ended_visitors(idle_since: datetime, *, dry_run: bool, ids_are_ours: bool) -> list[Actor]:
+def ended_visitors(idle_since: datetime) -> list[Actor]:
     """Those with no session left, who have stored nothing since `idle_since`."""
-    # A host's resolver may give out ids like ours.
-    unrecorded = _unrecorded_visitors() if ids_are_ours else []
-    if not dry_run:
-        Visitor.objects.bulk_create(unrecorded, batch_size=1000, ignore_conflicts=True)
     visitors = Visitor.objects.all()
     if _in_database():
-        ended = {*visitors.values_list("pk", flat=True), *(visitor.pk for visitor in unrecorded)}
+        ended = set(visitors.values_list("pk", flat=True))
         ended = _in_no_session_row(ended) if ended else ended
     else:
         expired = visitors.filter(expires_at__lt=timezone.now()).values_list("pk", "session_key")
@@ -112,22 +103,6 @@ def ended_visitors(idle_since: datetime, *, dry_run: bool, ids_are_ours: bool) -
         for ids in in_batches(list(ended)):
             ended.difference_update(rows.filter(owner_id__in=ids).values_list("owner_id", flat=True))
     return [Actor(actor_id) for actor_id in sorted(ended)]
-
-
-def _unrecorded_visitors() -> list[Visitor]:
-    """Unsaved rows for visitors whom an earlier version stored. Nothing is known of their sessions."""
-    longest = timedelta(seconds=settings.SESSION_COOKIE_AGE)
-    if not _in_cookies():
-        longest = max(longest, _LONGEST_COOKIE)
-    unknown = Q(owner_id__startswith=ANONYMOUS_PREFIX) & ~Exists(
-        Visitor.objects.filter(pk=OuterRef("owner_id"))
-    )
-    owners = Thread.objects.filter(unknown).values_list("owner_id", flat=True)
-    return [
-        Visitor(owner, expires_at=timezone.now() + longest)
-        for owner in owners.union(Media.objects.filter(unknown).values_list("owner_id", flat=True))
-        if _MADE_BY_US.fullmatch(owner)
-    ]
 
 
 def _in_no_session_row(actor_ids: set[str]) -> set[str]:

@@ -88,7 +88,7 @@ def test_the_admin_log_keeps_no_title_or_file_name(alice, boss):
             object_repr=f"Secret {model.__name__}",
             action_flag=DELETION,
         )
-    migration = import_module("agora_agent.migrations.0009_admin_log")
+    migration = import_module("agora_agent.migrations.0006_convert_released_data")
     migration.take_names_out(None, connection.schema_editor())
     assert LogEntry.objects.get(object_repr__icontains="secret").object_repr == "Secret Group"
 

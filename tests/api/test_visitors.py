@@ -9,10 +9,12 @@ from io import StringIO
 from unittest import mock
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.sessions.models import Session
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.http import HttpResponse
 from django.test import Client
 from django.urls import include, path
@@ -98,10 +100,16 @@ def visit():
     return browser
 
 
-def visit_before_the_upgrade(settings):
-    """As the first release left one: an id in the session, and no row of ours."""
-    browser = visit()
+def upgrade_from_the_first_release():
+    """That left an id in the session, and no row of ours."""
     Visitor.objects.all().delete()
+    migration = import_module("agora_agent.migrations.0006_convert_released_data")
+    migration.record_visitors(apps, connection.schema_editor())
+
+
+def visit_before_the_upgrade(settings):
+    browser = visit()
+    upgrade_from_the_first_release()
     assert settings.SESSION_COOKIE_NAME in browser.cookies
     return browser
 
@@ -206,7 +214,7 @@ def test_a_session_that_was_told_to_last_keeps_its_chats(host, backend, wait_day
     browser = visit()
     browser.get("/browse?remember")
     if released:
-        Visitor.objects.all().delete()
+        upgrade_from_the_first_release()
     sweep()
     wait_days(90)
     sweep()
@@ -225,6 +233,7 @@ def test_only_ended_visitors_go(alice):
     stays, leaves = visit(), visit()
     alice.send()
     Thread.objects.create(owner_id="anon:made-by-the-host")
+    upgrade_from_the_first_release()
     leaves.session.delete()
     assert sweep()["visitors"] == 1
     assert (chats(stays), stored()) == (1, (3, 1))

@@ -97,6 +97,6 @@ def test_the_requests_or_the_sites_language_decides_an_encoding(host, alice, bro
 def test_an_old_guess_at_an_encoding_is_made_again(alice):
     media_id = stage_attachment(alice.actor, "Café, £3.50".encode("cp1252"), name="a.txt").media_id
     Media.objects.update(language="", text_encoding="cp1251")
-    migration = import_module("agora_agent.migrations.0006_recount_tall_images")
+    migration = import_module("agora_agent.migrations.0006_convert_released_data")
     migration.forget_guessed_encodings(apps, connection.schema_editor())
     assert attachment_text(alice.actor, media_id) == "Café, £3.50"

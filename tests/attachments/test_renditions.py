@@ -292,7 +292,7 @@ def test_a_tall_image_from_before_slices_gets_them(alice):
     media_id = alice.upload(drawn.png((600, 9000)))
     slices = Media.objects.get().pages
     Media.objects.update(pages=None, language="")
-    migration = import_module("agora_agent.migrations.0006_recount_tall_images")
+    migration = import_module("agora_agent.migrations.0006_convert_released_data")
     migration.reopen_model_copies(apps, connections["default"].schema_editor())
     screenshot = of(alice, media_id)
     screenshot.picture()

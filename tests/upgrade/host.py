@@ -7,6 +7,7 @@ from pathlib import Path
 
 from django.contrib.auth import get_user_model
 from django.test import Client
+from pydantic_ai.models.function import FunctionModel
 
 from agora_agent import Actor, MessageAttachment, StagedAttachment
 from agora_agent.stores import AttachmentStore
@@ -28,6 +29,15 @@ model = ScriptedModel(_reply)
 text_only = ScriptedModel("Words only.")
 broken = ScriptedModel(RuntimeError("The provider is down."))
 slow = ScriptedModel("One two three four five six seven eight", delay=30)
+
+
+async def _break_off(messages, info):
+    yield "A fragm"
+    raise RuntimeError("The connection broke.")
+
+
+def breaking():
+    return FunctionModel(stream_function=_break_off)
 
 
 def alice_again():

@@ -87,13 +87,14 @@ def crash():
 
 
 def read():
-    """Prints all that the API shows, but for the crashed thread, which a read would mend."""
+    """Prints all that the API shows, but for the two threads that a read or the upgrade mends."""
     from agora_agent.models import Thread, Trace
 
     alice, names = alice_again(), remembered()
     visitor = Client()
     visitor.cookies["sessionid"] = names["session"]
-    own = Thread.objects.exclude(pk=names.get("crashed")).exclude(owner_id__startswith="anon:").order_by("pk")
+    changed = [names[name] for name in ("crashed", "doubled") if name in names]
+    own = Thread.objects.exclude(pk__in=changed).exclude(owner_id__startswith="anon:").order_by("pk")
     files = alice.get("attachments").json()
 
     def digest(media_id, variant):

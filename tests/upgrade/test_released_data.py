@@ -27,6 +27,7 @@ AGENT = {
         "tight": {"FACTORY": f"{HOST}.model", "MAX_CONTEXT_TOKENS": 12_000},
         "text": {"FACTORY": f"{HOST}.text_only", "ACCEPTS": []},
         "broken": {"FACTORY": f"{HOST}.broken"},
+        "breaking": {"FACTORY": f"{HOST}.breaking"},
         "slow": {"FACTORY": f"{HOST}.slow"},
     },
     "RATE_LIMITS": None,

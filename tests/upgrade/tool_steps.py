@@ -67,6 +67,11 @@ def fill():
     ticket = chat.thread_for(alice.actor, "ticket:7", title="Broken anvil", context={"plan": "gold"})
     alice.send("About my ticket", thread=ticket)
     body_of(alice.post("vercel", {"id": "sdk", "messages": [_VERCEL_MESSAGE]}))
+
+    doubled = alice.send("Say it twice").thread_id
+    body_of(alice.try_send(thread=doubled, regenerate=True, model="breaking"))
+    assert alice.contents(doubled) == ["Say it twice", "An answer.", "A fragm"]
+    remember(doubled=doubled)
     remember(documents=documents, decided=decided, waiting=_ask_for_refund(alice, "4"), ticket=ticket)
     chat.drain()
 
@@ -103,6 +108,14 @@ def go_on():
     _decide(alice, names["waiting"], "approve")
     assert shop.effects() == [*effects, "refund 4 by alice"]
     assert alice.contents(names["waiting"])[-1] == "An answer."
+
+    # The fragment has become another version of the answer that it followed.
+    _, whole = alice.messages(names["doubled"])
+    assert (whole["content"], whole["versions"]) == ("An answer.", {"index": 0, "count": 2})
+    shown = alice.post(f"threads/{names['doubled']}/versions", {"messageId": whole["id"], "index": 1})
+    assert [message["content"] for message in shown.json()["messages"]] == ["Say it twice", "A fragm"]
+    body_of(alice.try_send(thread=names["doubled"], regenerate=True))
+    assert alice.messages(names["doubled"])[1]["versions"] == {"index": 2, "count": 3}
 
     assert chat.thread_for(alice.actor, "ticket:7") == names["ticket"]
     assert chat.usage_of(alice.actor).input_tokens > spent
