@@ -61,7 +61,7 @@ def append(path, text):
 
 
 @pytest.mark.parametrize("source", [built_wheel, git_url])
-def test_a_new_project_with_uuid_users_uploads_chats_reads_and_sweeps(source, tmp_path, provider):
+def test_a_new_project_with_uuid_users_uploads_chats_cites_and_sweeps(source, tmp_path, provider):
     installed, project = tmp_path / "installed", tmp_path / "project"
     python(
         "-m",
@@ -112,12 +112,17 @@ def test_a_new_project_with_uuid_users_uploads_chats_reads_and_sweeps(source, tm
 
         terms = {"file": ("terms.docx", drawn_office.word("The deposit is 750 euros."))}
         word_file = client.post("attachments", files=terms).json()
-        Stream.send(client, "How much?", attachments=[{"mediaId": word_file["mediaId"]}]).read_to_end()
+        provider.reply = '[terms.docx: "The deposit is 750 euros"] [terms.docx: "The deposit is 570 euros"]'
+        cited = Stream.send(client, "How much?", attachments=[{"mediaId": word_file["mediaId"]}]).read_to_end()
         assert "The deposit is 750 euros." in provider.last.text
+        citations = client.get(f"threads/{cited.thread_id}").json()["messages"][1]["citations"]
+        assert [citation["verified"] for citation in citations] == [True, False]
+        place = client.get(f"threads/{cited.thread_id}/files/{word_file['mediaId']}?quote=750 euros").json()
+        assert place["text"][place["match"]["start"] : place["match"]["end"]] == "750 euros"
 
         assert json.loads(manage("sweep_attachments", "--older-than", "0s", "--json"))["deleted"] == 1
 
         thread = client.get(f"threads/{turn.thread_id}").json()
-        assert contents(thread) == ["What is this?", provider.reply]
+        assert contents(thread) == ["What is this?", "This is the answer."]
         assert client.get(thread["messages"][0]["attachments"][0]["url"], auth=None).content == picture
         assert client.get(f"attachments/{unsent['mediaId']}").status_code == 404

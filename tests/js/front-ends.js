@@ -21,6 +21,8 @@ async function upload(name, content) {
   return (await fetch(`${base}attachments`, { method: "POST", headers, body })).json();
 }
 
+const TERMS = Buffer.from("Late delivery is fined.\nThe penalty is 8,415 crowns.\n").toString("base64");
+
 async function assertOpens(url) {
   assert.equal((await fetch(url)).headers.get("Content-Type"), "image/png");
 }
@@ -72,6 +74,15 @@ async function aiSdk(sdk, Chat) {
   await blind.sendMessage({ text: "[[say=Unseen]]", files: [named] }, { body: { model: "plain" } });
   await settled(blind, "Unseen");
   assert.equal(part(blind, "data-attachment-degraded").data.name, "up.png");
+
+  const citing = await open();
+  const terms = { type: "file", mediaType: "text/plain", filename: "terms.txt", url: `data:;base64,${TERMS}` };
+  await citing.sendMessage({ text: "What is the penalty?", files: [terms] });
+  assert.ifError(citing.error);
+  const source = part(citing, "source-document");
+  const { verified, line } = source.providerMetadata.agora;
+  assert.deepEqual([source.filename, verified, line], ["terms.txt", true, 2]);
+  assert.deepEqual(part(await open(citing.id), "source-document"), source);
 
   const order = await say("[[call=find_order arg_number=7 say=Shipped]]");
   await settled(order, "Shipped");
@@ -172,6 +183,11 @@ async function agUi({ HttpAgent }) {
   const named = { type: "image", source: { type: "file", value: mediaId } };
   const blind = await say([named], { forwardedProps: { model: "plain" } });
   assert.equal(activity(blind, "attachment-degraded").name, "up.png");
+
+  const source = { type: "data", value: TERMS, mimeType: "text/plain" };
+  const terms = { type: "document", source, metadata: { filename: "terms.txt" } };
+  const { name, verified, line } = activity(await say([{ type: "text", text: "What is the penalty?" }, terms]), "citation");
+  assert.deepEqual([name, verified, line], ["terms.txt", true, 2]);
 
   const order = await say("[[call=find_order arg_number=7 say=Shipped]]");
   assert.equal(having(order, "assistant")[0].toolCalls[0].function.name, "find_order");

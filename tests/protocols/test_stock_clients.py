@@ -15,6 +15,7 @@ from tests.support.site import Site
 
 pytestmark = pytest.mark.site
 JS = ROOT / "tests/js"
+CITING = 'It is high. [terms.txt: "The penalty is 8,415 crowns"]'
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +24,7 @@ def site(tmp_path_factory):
         pytest.skip("The clients are not installed; run `npm install --no-package-lock` in tests/js")
     with Provider() as provider:
         provider.thought = "Let me think."
+        provider.reply = lambda request: CITING if "8,415" in request.text else "This is the answer."
         agent = {
             "AGENT": "tests.protocols.helpdesk.agent",
             "MODEL": provider.model(),
