@@ -22,6 +22,10 @@ T = TypeVar("T")
 
 # Requests are still counted, and never refused.
 _RATE_LIMITS = {"upload": "1000000/min", "chat": "1000000/min"}
+_WITH_BASELINE = {
+    "apps": ["benchmarks.baseline"],
+    "urls": 'urlpatterns += [path("baseline/", include("benchmarks.baseline.urls"))]',
+}
 
 
 class Rig(contextlib.ExitStack):
@@ -47,17 +51,18 @@ class Rig(contextlib.ExitStack):
         return os.environ.get("AGORA_TEST_S3_ENDPOINT") or self.enter_context(services.Bucket()).endpoint
 
     @contextlib.contextmanager
-    def site(self, *, on_s3: bool = False, pooled: bool = True, **agent: Any) -> Iterator[Site]:
-        """A project on PostgreSQL with this app at /agent/ and the baseline at /baseline/."""
+    def site(
+        self, *, on_s3: bool = False, pooled: bool = True, options: Any = _WITH_BASELINE, **agent: Any
+    ) -> Iterator[Site]:
+        """A project on PostgreSQL with this app at /agent/. `options` are more arguments for `Site`."""
         with contextlib.ExitStack() as stack:
             site = Site(
                 stack.enter_context(tempfile.TemporaryDirectory(prefix="agora-bench-")),
                 {"ATTACHMENTS": {}, "RATE_LIMITS": _RATE_LIMITS} | agent,
                 database_url=stack.enter_context(services.fresh_database(self.postgres_url)),
                 s3_options=stack.enter_context(services.fresh_bucket(self.s3_endpoint)) if on_s3 else None,
-                apps=["benchmarks.baseline"],
-                urls='urlpatterns += [path("baseline/", include("benchmarks.baseline.urls"))]',
                 settings_code=f'DATABASES["default"]["OPTIONS"] = {{"pool": {pooled and self.pooled}}}',
+                **options,
             )
             yield stack.enter_context(site)
 

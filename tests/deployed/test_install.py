@@ -111,13 +111,13 @@ def test_a_new_project_with_uuid_users_uploads_chats_cites_and_sweeps(source, tm
         assert len(provider.last.images) == 1
 
         terms = {"file": ("terms.docx", drawn_office.word("The deposit is 750 euros."))}
-        word_file = client.post("attachments", files=terms).json()
+        media_id = client.post("attachments", files=terms).json()["mediaId"]
         provider.reply = '[terms.docx: "The deposit is 750 euros"] [terms.docx: "The deposit is 570 euros"]'
-        cited = Stream.send(client, "How much?", attachments=[{"mediaId": word_file["mediaId"]}]).read_to_end()
+        cited = Stream.send(client, "How much?", attachments=[{"mediaId": media_id}]).read_to_end()
         assert "The deposit is 750 euros." in provider.last.text
         citations = client.get(f"threads/{cited.thread_id}").json()["messages"][1]["citations"]
         assert [citation["verified"] for citation in citations] == [True, False]
-        place = client.get(f"threads/{cited.thread_id}/files/{word_file['mediaId']}?quote=750 euros").json()
+        place = client.get(f"threads/{cited.thread_id}/files/{media_id}?quote=750 euros").json()
         assert place["text"][place["match"]["start"] : place["match"]["end"]] == "750 euros"
 
         assert json.loads(manage("sweep_attachments", "--older-than", "0s", "--json"))["deleted"] == 1
