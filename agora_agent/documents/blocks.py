@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from secrets import token_hex
 from typing import Any
@@ -28,6 +29,9 @@ def stand_in(number: int) -> str:
 # For the brackets of the app's own marks, such as "[deleted: ...]".
 OPEN, CLOSE, LESS, GREATER = map(stand_in, range(4))
 _BRACKETS = {OPEN: "[", CLOSE: "]", LESS: "<", GREATER: ">"}
+_ASIDE = re.compile(f"{OPEN}[^{CLOSE}]*{CLOSE}")
+# A slide or a document with fewer words than this may have its text in its pictures.
+_FEW_WORDS = 15
 
 
 @dataclass(frozen=True)
@@ -157,9 +161,17 @@ class Part:
             else:
                 yield path, each
 
-    def all_pictures(self) -> list[Picture]:
-        inner = (each for each in self.blocks if isinstance(each, Part))
-        return self.pictures + [picture for part in inner for picture in part.all_pictures()]
+    def all_parts(self) -> Iterator["Part"]:
+        """Itself, and then those inside it at any depth."""
+        yield self
+        for each in self.blocks:
+            if isinstance(each, Part):
+                yield from each.all_parts()
+
+    def has_words(self, least: int = _FEW_WORDS) -> bool:
+        """Of the file's own. A table counts as enough."""
+        texts = (_ASIDE.sub("", getattr(block, "text", "x " * least)) for _, block in self.walk())
+        return any(words >= least for words in accumulate(len(text.split()) for text in texts))
 
 
 @dataclass

@@ -105,6 +105,8 @@ class Figure:
     size: int
     width: int
     height: int
+    # Whether it is all that there is of a page or a file, as a photo or a scan with no text is.
+    is_scan: bool = False
 
 
 @dataclass(frozen=True)

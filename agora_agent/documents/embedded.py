@@ -96,14 +96,14 @@ def _as_attachment(source: Source, inner: Parsed) -> tuple[Part, list[Omission]]
     if is_source and source.content_type != formats.MARKDOWN:
         part.blocks = _fenced(blocks)
     notes = [*inner.omissions, *map(Omission, warnings_of([], inner.guessed_encoding))]
-    if numbers := [page.number for page in inner.parts if page.look and page.number]:
+    if pages := {page.number: page for page in inner.parts if page.look and page.number}:
+        numbers = list(pages)
         shown = numbers[: min(_MAX_DRAWN_PAGES, MAX_FIGURES - source.spent["pages"])]
         source.spent["pages"] += len(shown)
         with readers.parsing(source):
             drawn = readers.reader_of(source.content_type).draw(source, shown)
-        part.pictures = [
-            Picture(p.data, f"{source.name}, page {n}") for n, p in zip(shown, drawn, strict=True)
-        ]
+        for number, picture in zip(shown, drawn, strict=True):
+            pages[number].pictures.append(Picture(picture.data, f"{source.name}, page {number}"))
         if unseen := numbers[len(shown) :]:
             notes.append(Omission(f"The pictures on {page_list(unseen)} were left out."))
     return part, notes

@@ -49,7 +49,7 @@ def written(parsed: Parsed, folder: Path) -> Extraction:
 def _storable(omissions: list[Omission]) -> list[Omission]:
     kept = [replace(each, message=one_line(each.message, 2000)) for each in omissions]
     if len(kept) > _MAX_OMISSIONS:
-        kept[_MAX_OMISSIONS - 1 :] = [
-            Omission(f"{len(kept) - _MAX_OMISSIONS + 1:,} more things were left out.")
-        ]
+        rest = kept[_MAX_OMISSIONS - 1 :]
+        is_unread = any(each.is_unread for each in rest)
+        kept[_MAX_OMISSIONS - 1 :] = [Omission(f"{len(rest):,} more things were left out.", (), is_unread)]
     return kept

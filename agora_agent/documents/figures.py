@@ -18,6 +18,7 @@ MAX_FIGURES = 60
 # What is smaller is a bullet, an icon or a rule.
 _MIN_LONG_SIDE, _MIN_SHORT_SIDE = 48, 10
 _MAX_NAMED = 5
+_NUMBERED = ("page", "slide", "sheet")
 _UNREADABLE = "damaged, too large, or in a format that cannot be shown, such as EMF"
 _TOO_MANY = f"only the first {MAX_FIGURES} are kept"
 
@@ -29,39 +30,52 @@ class Figures:
         self.described: list[Figure] = []
         self.files: list[Made] = []
         self._folder = folder
-        self._seen: set[bytes] = set()
-        self._lost: dict[str, list[tuple[Part, str]]] = defaultdict(list)
+        self._seen: set[tuple[bytes, bool]] = set()
+        self._lost: dict[str, list[tuple[Part, str, bool]]] = defaultdict(list)
+        self._undrawn_scans = 0
 
     def add(self, part: Part, start: int) -> None:
-        for picture in part.all_pictures():
-            digest, label = hashlib.sha256(picture.data).digest(), one_line(picture.label)
-            if digest in self._seen:
-                continue
-            self._seen.add(digest)
-            room = MAX_FIGURES - len(self.files)
-            try:
-                views, count = _views(picture, room) if room else ([], 1)
-            except MemoryError:
-                raise
-            except Exception:
-                self._lost[_UNREADABLE].append((part, label))
-                continue
-            if count > len(views):
-                self._lost[_TOO_MANY].append((part, label))
-            for index, view in enumerate(views, 1):
-                name = f"{label} ({index} of {count})".lstrip() if count > 1 else label
-                self._keep(view, name, part.number, start)
+        for inner in part.all_parts():
+            is_scan = _lacks_text(inner)
+            # A page of the file itself can be drawn whenever it is needed.
+            self._undrawn_scans += bool(inner is not part and inner.look and is_scan and not inner.pictures)
+            for picture in inner.pictures:
+                if (key := (hashlib.sha256(picture.data).digest(), is_scan)) not in self._seen:
+                    self._seen.add(key)
+                    self._add_picture(picture, part, start, is_scan)
 
     def omissions(self) -> list[Omission]:
-        return [_omission(reason, lost) for reason, lost in self._lost.items()]
+        omissions = [_omission(reason, lost) for reason, lost in self._lost.items()]
+        if self._undrawn_scans:
+            message = f"Scanned pages inside it with neither text nor a picture: {self._undrawn_scans:,}."
+            omissions.append(Omission(message, is_unread=True))
+        return omissions
 
-    def _keep(self, view: Drawn, label: str, number: int | None, start: int) -> None:
-        path = self._folder / uuid4().hex
-        path.write_bytes(view.data)
-        self.files.append(Made.at(path, view.content_type))
-        self.described.append(
-            Figure(label, number, start, view.content_type, len(view.data), view.width, view.height)
-        )
+    def _add_picture(self, picture: Picture, part: Part, start: int, is_scan: bool) -> None:
+        label, room = one_line(picture.label), MAX_FIGURES - len(self.files)
+        try:
+            views, count = _views(picture, room) if room else ([], 1)
+        except MemoryError:
+            raise
+        except Exception:
+            self._lost[_UNREADABLE].append((part, label, is_scan))
+            return
+        if count > len(views):
+            self._lost[_TOO_MANY].append((part, label, is_scan))
+        for index, view in enumerate(views, 1):
+            name = f"{label} ({index} of {count})".lstrip() if count > 1 else label
+            path = self._folder / uuid4().hex
+            path.write_bytes(view.data)
+            self.files.append(Made.at(path, view.content_type))
+            sizes = len(view.data), view.width, view.height
+            self.described.append(Figure(name, part.number, start, view.content_type, *sizes, is_scan))
+
+
+def _lacks_text(part: Part) -> bool:
+    if part.look:
+        return part.look == "scan" and not part.is_ocr
+    # A slide's few words may be all that it says, and its picture a logo.
+    return bool(part.pictures) and not (part.has_words(1) if part.kind in _NUMBERED else part.has_words())
 
 
 def _views(picture: Picture, room: int) -> tuple[list[Drawn], int]:
@@ -81,11 +95,11 @@ def _views(picture: Picture, room: int) -> tuple[list[Drawn], int]:
     return images.views(opened, range(1, min(count, room) + 1)), count
 
 
-def _omission(reason: str, lost: list[tuple[Part, str]]) -> Omission:
-    numbered = [part for part, _ in lost if part.number and part.kind != "attachment"]
+def _omission(reason: str, lost: list[tuple[Part, str, bool]]) -> Omission:
+    numbered = [part for part, *_ in lost if part.number and part.kind != "attachment"]
     numbers = tuple(sorted({part.number or 0 for part in numbered}))
     where = f" on {page_list(numbers, numbered[0].kind or 'page')}" if numbers else ""
-    labels = [f'"{label}"' for _, label in lost if label]
+    labels = [f'"{label}"' for _, label, _ in lost if label]
     named = f" ({', '.join(labels)})" if 0 < len(labels) <= _MAX_NAMED else ""
     subject = f"A picture{named}{where} was" if len(lost) == 1 else f"{len(lost)} pictures{named}{where} were"
-    return Omission(f"{subject} left out: {reason}.", numbers)
+    return Omission(f"{subject} left out: {reason}.", numbers, any(is_scan for *_, is_scan in lost))

@@ -4,6 +4,7 @@ import io
 from email.message import EmailMessage
 
 import docx
+import pypdfium2 as pdfium
 import pytest
 from pydantic import BaseModel
 from pydantic_ai.exceptions import ModelHTTPError
@@ -96,9 +97,18 @@ def test_a_pdf_that_goes_as_its_text_is_read_and_instructions_follow_the_system_
     assert model.requests[0].text.startswith("Be brief.\n\nAmounts are in euros.\nRead it.")
 
 
-def test_a_table_that_could_be_queried_is_read(host, alice):
-    host.script(ANSWER, TOOLS=True)
+def test_a_table_that_fits_goes_whole(host, alice):
+    model = host.script(ANSWER, TOOLS=True)
     assert read(alice, alice.upload(orders(900), "a.csv")) == Invoice(total=12)
+    assert "512,Town1,512.25" in model.requests[0].text
+
+
+def test_a_table_that_does_not_fit_must_be_queried(host, alice):
+    media_id, keys = alice.upload(orders(900), "a.csv"), {"TOOLS": True, "MAX_CONTEXT_TOKENS": 6000}
+    host.script(ANSWER, **keys)
+    assert unread(alice, media_id) == [("a.csv", "truncated")]
+    host.script(ScriptedCall("query_table", {"sql": "select max(amount) from data"}), ANSWER, **keys)
+    assert read(alice, media_id) == Invoice(total=12)
 
 
 def test_an_emails_attachment_that_could_not_be_read(host, alice):
@@ -135,3 +145,82 @@ def test_a_scan_or_photo_inside_another_file(name, data, host, alice):
     assert unread(alice, media_id) == [("a.zip", "incomplete")]
     host.script(ANSWER, ACCEPTS=PICTURES)
     assert read(alice, media_id) == Invoice(total=12)
+
+
+def mostly_text(scans=1):
+    """Three pages of text, and then scans."""
+    document = pdfium.PdfDocument(report(3))
+    document.import_pages(pdfium.PdfDocument(drawn.scanned_pdf(scans)))
+    document.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def zipped(name, data):
+    return drawn_office.zipped({"letter.txt": log(20), name: data})
+
+
+def mailed(name, data):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "shop@example.com", "Your invoice"
+    mail.set_content(log(20).decode())
+    mail.add_attachment(data, "application", "octet-stream", filename=name)
+    return mail.as_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.zip", lambda: zipped("a.pdf", mostly_text())),
+        ("a.eml", lambda: mailed("a.pdf", mostly_text())),
+        ("a.eml", lambda: mailed("a.zip", zipped("a.png", drawn.png()))),
+        ("a.eml", lambda: mailed("a.zip", zipped("a.docx", pasted_scan()))),
+    ],
+    ids=["a page in a zip", "a page in a mail", "a photo two deep", "a pasted scan two deep"],
+)
+def test_a_scan_among_the_text_of_an_inner_file(name, data, host, alice):
+    media_id = alice.upload(data(), name)
+    host.script(ANSWER, ACCEPTS=[])
+    assert unread(alice, media_id) == [(name, "incomplete")]
+    host.script(ANSWER, ACCEPTS=PICTURES)
+    assert read(alice, media_id) == Invoice(total=12)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        lambda: zipped("a.pdf", mostly_text(scans=21)),
+        lambda: drawn_office.zipped({f"{n}.png": drawn.png(colour=(n, 0, 0)) for n in range(61)}),
+        lambda: zipped("a.png", drawn.png()[:60]),
+    ],
+    ids=["past the pages that are drawn", "past the pictures that are kept", "damaged"],
+)
+def test_an_inner_scan_that_no_model_can_be_shown(data, host, alice):
+    host.script(ANSWER, ACCEPTS=PICTURES, MAX_CONTEXT_TOKENS=400_000)
+    assert unread(alice, alice.upload(data(), "a.zip")) == [("a.zip", "incomplete")]
+
+
+def test_an_inner_scan_that_ocr_has_read_is_read(host, alice):
+    host.attachments(OCR=lambda image: "Total: 12")
+    host.script(ANSWER, ACCEPTS=[])
+    assert read(alice, alice.upload(zipped("a.pdf", mostly_text()), "a.zip")) == Invoice(total=12)
+
+
+def test_a_logo_in_an_inner_document_is_no_scan(host, alice):
+    document = docx.Document()
+    document.add_paragraph(log(5).decode())
+    document.add_picture(io.BytesIO(drawn.png()))
+    host.script(ANSWER, ACCEPTS=[])
+    media_id = alice.upload(zipped("a.docx", drawn_office.saved(document)), "a.zip")
+    assert read(alice, media_id) == Invoice(total=12)
+
+
+def test_a_corner_of_a_scanned_page_is_not_the_page(host, alice):
+    corner = ScriptedCall("view_file", {"file": "a.pdf", "page": 2, "region": [0, 0, 0.1, 0.1]})
+    host.script(corner, ANSWER, ACCEPTS=PICTURES, TOOLS=True, LIMITS={"MAX_IMAGES": 1})
+    assert unread(alice, alice.upload(drawn.scanned_pdf(2), "a.pdf")) == [("a.pdf", "scan")]
+
+
+def test_a_photo_in_which_ocr_finds_no_words(host, alice):
+    host.attachments(OCR=lambda image: "")
+    host.script(ANSWER, ACCEPTS=[])
+    assert unread(alice, alice.upload()) == [("photo.png", "unsupported")]

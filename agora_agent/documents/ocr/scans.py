@@ -1,13 +1,12 @@
 """Finding the scans in what a reader gave, and putting in the text of those that have been read."""
 
 import io
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import median
 from uuid import uuid4
 
-from agora_agent.documents.blocks import CLOSE, OPEN, Block, Note, Parsed, Part, Picture
+from agora_agent.documents.blocks import Block, Note, Parsed, Part, Picture
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.detect import sniff
 from agora_agent.documents.figures import MAX_FIGURES
@@ -17,10 +16,7 @@ from agora_agent.documents.refusals import page_list
 from agora_agent.documents.values import Region, Scan
 from agora_agent.documents.workers.faults import raise_if_machine_fault
 
-# A slide or a document with fewer words than this may have its text in its pictures.
-_FEW_WORDS = 15
 _SMALLEST_SIDE = 400
-_ASIDE = re.compile(f"{OPEN}[^{CLOSE}]*{CLOSE}")
 
 
 def fill_in(parsed: Parsed, recognized: Mapping[str, Recognition], folder: Path) -> dict[str, Scan]:
@@ -54,19 +50,10 @@ def _scans(parts: list[Part], folder: Path) -> Iterator[tuple[Part, Scan, bool]]
         pending += [(each, False) for each in reversed(inner)]
         if part.scan:
             yield part, part.scan, is_own
-        elif part.pictures and not inner and _has_few_words(part):
+        elif part.pictures and not (inner or part.look or part.has_words()):
             for picture in part.pictures[: max(0, MAX_FIGURES - pictures)]:
                 pictures += 1
                 yield from ((part, scan, False) for scan in _scans_in(picture, folder))
-
-
-def _has_few_words(part: Part) -> bool:
-    words = 0
-    for _, block in part.walk():
-        words += len(_ASIDE.sub("", getattr(block, "text", "x " * _FEW_WORDS)).split())
-        if words >= _FEW_WORDS:
-            return False
-    return True
 
 
 def _scans_in(picture: Picture, folder: Path) -> list[Scan]:

@@ -28,7 +28,7 @@ class Notice:
     tools: tuple[str, ...] = ()
     # The pages of which the model has nothing.
     pages: tuple[int, ...] = ()
-    # A page or an inner file could not be read at all.
+    # A page, an inner file or a recording's sound could not be read at all.
     is_unread: bool = False
 
 
@@ -59,6 +59,7 @@ NOT_HEARD = Notice(
     "unsupported",
     "This model cannot hear it, and there is no transcriber for it.",
     "You have not heard its sound.",
+    is_unread=True,
 )
 FIRST_FRAME = Notice(
     "incomplete",

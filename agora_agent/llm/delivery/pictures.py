@@ -33,9 +33,8 @@ def pictures_in(file: FileFacts) -> list[MediaPart]:
     for index, figure in enumerate(contents.figures):
         place = f"{unit} {figure.number}, " if figure.number else ""
         caption = f": {' '.join(figure.label.split())[:80]}" if figure.label else ""
-        figures.append(
-            MediaPart(figure.number, index, name=f"{file.name}, {place}picture {index + 1}{caption}")
-        )
+        name = f"{file.name}, {place}picture {index + 1}{caption}"
+        figures.append(MediaPart(figure.number, index, name=name, is_scan=figure.is_scan))
     return pages + figures
 
 
@@ -65,8 +64,8 @@ def pictures_of(file: FileFacts, view: MediaPart) -> list[MediaPart]:
 
 def missed(file: FileFacts, pictures: Sequence[MediaPart], cause: Notice | None) -> list[Notice]:
     unit, told = file.contents.unit if file.contents else "page", []
-    if scans := [picture.page for picture in pictures if picture.is_scan and picture.page]:
+    if scans := [picture.page for picture in pictures if picture.is_scanned_page and picture.page]:
         told.append(notices.scans_missed(unit, scans, cause))
-    if others := [picture.page for picture in pictures if not picture.is_scan]:
+    if others := [picture.page for picture in pictures if not picture.is_scanned_page]:
         told.append(notices.pictures_missed(unit, others))
     return told

@@ -1,5 +1,6 @@
 """Load, plan and render, for each request of one turn. It blocks, so call it on a thread. Slow to import."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -15,8 +16,8 @@ from agora_agent.llm.delivery.fallbacks import Fallbacks
 from agora_agent.llm.delivery.library import ThreadLibrary
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.messages import question_in, references_in
-from agora_agent.llm.delivery.notices import Notice
-from agora_agent.llm.delivery.plan import FilePlan, kind_of
+from agora_agent.llm.delivery.pictures import pictures_in
+from agora_agent.llm.delivery.plan import ITSELF, FilePlan, MediaPart, kind_of
 from agora_agent.llm.delivery.planner import Limits, Prompt, RequestPlan, plan_request
 from agora_agent.llm.delivery.render import RenderedFile, RenderedRequest, Renderer
 from agora_agent.llm.delivery.sources import SOURCES
@@ -28,7 +29,6 @@ from agora_agent.llm.targets import ChatModel
 # A model that is shown two files longer than this still misses changes between them.
 _TOKENS_TO_COMPARE = 2000
 _LINES_TO_COUNT = 200
-_FEW_TOKENS = 30
 
 
 class Delivery:
@@ -54,6 +54,7 @@ class Delivery:
         self.searches: list[str] | None = None
         # Whether the answer that is being asked for is text, and has its citations checked.
         self.cites = False
+        self._allow_partial = job.allow_partial
         self._model, self._renderer = model, Renderer(self.files)
         questions = [entry for entry in job.entries if entry.role == "user"]
         self._just_attached = {file.id for entry in questions[-1:] for file in entry.files}
@@ -63,10 +64,8 @@ class Delivery:
         )
         self._told = {_gist(notice) for notice in told if notice["mediaId"] not in self._just_attached}
         self._last: Sequence[RenderedFile] = ()
-        # The media id and page of each picture in an answered request.
-        self._shown: set[tuple[str, int | None]] = set()
-        # The same for the pictures inside documents, by their index.
-        self._figures_shown: set[tuple[str, int | None]] = set()
+        # By media id, the media parts of the requests that were answered.
+        self._shown: defaultdict[str, set[MediaPart]] = defaultdict(set)
         # The files that tool results quote: in the last request, and in any that was answered.
         self._quoted: set[str] = set()
         self._read: set[str] = set()
@@ -110,7 +109,15 @@ class Delivery:
             self.cache.set("everyone", "tools", True)
         known = self.calls_tools
         tools = {} if known is False else {own: name for name, own in self.tool_names.items()}
-        limits = Limits(self.files.target, self.files.costs, room, tools, bool(known), self.tool_tokens)
+        limits = Limits(
+            self.files.target,
+            self.files.costs,
+            room,
+            tools,
+            bool(known),
+            self.tool_tokens,
+            self._allow_partial,
+        )
         unsearched = self.library.unsearched(known) if self.library else ()
         return plan_request(prompts, [file for key, file in by_id.items() if key not in unsearched], limits)
 
@@ -145,50 +152,33 @@ class Delivery:
 
     def require_read(self, *, is_final: bool) -> None:
         """Raises if the model lacks a file or pages of it. Until it `is_final`, a tool may yet give them."""
-        offered = self.tool_names.values() if self.offers_tools else ()
-
-        def is_unread(plan: FilePlan, notice: Notice) -> bool:
-            media_id, tools = plan.file.media.id, set(notice.tools).intersection(offered)
-            if tools and not is_final:
-                return False
-            # A table's overview covers all its rows.
-            if "query_table" in tools and self.calls_tools:
-                return False
-            if notice in (plan.file.text_failure, notices.NOT_HEARD):
-                return True
-            if notice.pages:
-                return any((media_id, page) not in self._shown for page in notice.pages)
-            if notice.code == "incomplete" and self._lacks_a_picture_of_text(plan):
-                return True
-            if notice.code == "truncated" or plan.form == "placeholder":
-                # A model that calls the tools chooses what it reads.
-                is_viewed = "view_file" in tools and any(media_id == each for each, _ in self._shown)
-                return not (is_viewed or media_id in self._read)
-            return notice.is_unread
-
+        tools = set(self.tool_names.values() if self.offers_tools and not is_final else ())
         attached = (file.plan for file in self._last if not file.plan.is_excerpt)
-        if unread := [plan for plan in attached if any(is_unread(plan, each) for each in plan.notices)]:
+        if unread := [plan for plan in attached if self._is_unread(plan, tools)]:
             listed = " ".join(f"{plan.file.name}: {plan.reason}" for plan in unread)
             details = {"notices": [plan.as_notice() for plan in unread]}
             raise AgentError(
                 "attachment_unread", f"The model did not get all of the files. {listed}", details=details
             )
 
-    def _lacks_a_picture_of_text(self, plan: FilePlan) -> bool:
-        """As of a Word file that is a pasted scan, or a scan or photo inside an e-mail or a zip."""
-        contents, media_id = plan.file.contents, plan.file.media.id
-        if not (contents and contents.figures):
-            return False
-        shown = {part.figure for part in plan.media} | {
-            n for key, n in self._figures_shown if key == media_id
-        }
-        if contents.tokens < _FEW_TOKENS:
-            return not shown - {None}
-        for inner in (each for each in contents.sections if each.kind == "attachment"):
-            own = {n for n, figure in enumerate(contents.figures) if inner.start <= figure.start < inner.end}
-            if inner.tokens < _FEW_TOKENS * len(own) and not own <= shown:
+    def _is_unread(self, plan: FilePlan, tools: set[str]) -> bool:
+        """`tools` are those that the model may still call."""
+        file, seen = plan.file, self._shown[plan.file.media.id]
+        if any(each.is_unread or each == file.text_failure for each in plan.notices):
+            return True
+        if "view_file" not in tools:
+            # A provider reads the pages of a file that goes as itself, and not the files inside it.
+            scans = {
+                p for p in pictures_in(file) if p.is_scan and not (p.is_scanned_page and ITSELF in plan.media)
+            }
+            if scans - seen - set(plan.media):
                 return True
-        return False
+        if plan.form not in ("overview", "placeholder") or any(
+            tools & set(each.tools) for each in plan.notices
+        ):
+            return False
+        # A model that calls the tools chooses what it reads.
+        return not (seen - set(plan.media) or file.media.id in self._read)
 
     def told(self, notice: Mapping[str, Any]) -> None:
         self._told.add(_gist(notice))
@@ -207,9 +197,8 @@ class Delivery:
 
     def succeeded(self) -> None:
         self._fallbacks.passed(self._last)
-        parts = [(file.id, part) for file in self._last for part in file.plan.media]
-        self._shown.update((media_id, part.page) for media_id, part in parts)
-        self._figures_shown.update((media_id, part.figure) for media_id, part in parts)
+        for file in self._last:
+            self._shown[file.id].update(file.plan.media)
         self._read |= self._quoted
 
     def _needs_tools(self, plan: RequestPlan) -> bool:

@@ -39,6 +39,10 @@ class MediaPart:
     is_scan: bool = field(default=False, compare=False)
     by_url: bool = field(default=False, compare=False)
 
+    @property
+    def is_scanned_page(self) -> bool:
+        return self.is_scan and self.figure is None
+
 
 ITSELF = MediaPart()
 

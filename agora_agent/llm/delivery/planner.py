@@ -46,6 +46,8 @@ class Limits:
     calls_tools: bool = False
     # What they cost, if they are offered.
     tool_tokens: int = 0
+    # Whether a long table that would fit goes as its overview, for the model to query.
+    prefers_queries: bool = True
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,8 @@ class _Planner:
 
     def _is_better_queried(self, file: FileFacts) -> bool:
         is_table = file.contents is not None and file.contents.is_table
-        return is_table and self._limits.calls_tools and file.tokens > _MOST_TABLE_TOKENS
+        is_possible = self._limits.calls_tools and self._limits.prefers_queries
+        return is_table and is_possible and file.tokens > _MOST_TABLE_TOKENS
 
     def _file(self, file: FileFacts, fits: bool, allowance: int, unused: int) -> FilePlan:
         if cause := _bar_to(file):
@@ -271,7 +274,7 @@ class _Planner:
         told = missed(file, wanted[len(media) :], why_no_more)
         if not media and is_only_pictures(file.contents):
             return FilePlan(file, notices=told)
-        if scans := [part.page for part in media if part.is_scan and part.page]:
+        if scans := [part.page for part in media if part.is_scanned_page and part.page]:
             told.insert(0, notices.scans_shown(file.contents.unit, scans))
         if cause:
             told.insert(0, notices.as_text(cause, is_pdf=file.media.content_type == PDF))
