@@ -3,25 +3,29 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import IO, Any
+from uuid import UUID
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import F, Prefetch, Q
 
-from agora_agent._internal.batches import pages_of
+from agora_agent._internal.batches import in_batches, pages_of
 from agora_agent.attachments import list_attachments
-from agora_agent.attachments.access import find_file
+from agora_agent.attachments.access import usable_files
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings
 from agora_agent.documents import clean_name, extension_for
-from agora_agent.errors import AgentError, AttachmentInventoryError
+from agora_agent.errors import AgentError, AttachmentInventoryError, not_found
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
 from agora_agent.models.threads import with_unlinked
 from agora_agent.stores.base import storage_failures
 from agora_agent.values import Actor
 
-_MESSAGES_AT_ONCE = 50
+_ROWS_AT_ONCE = 50
 _BLOCK_BYTES = 256 * 1024
 _MAX_NAME_BYTES = 150
 _NOT_ON_WINDOWS = re.compile(r'[<>:"/\\|?*]')
@@ -29,14 +33,13 @@ _NOT_ON_WINDOWS = re.compile(r'[<>:"/\\|?*]')
 
 def export(actor: Actor, file: IO[bytes]) -> None:
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        threads = Thread.objects.filter(owner_id=actor.id)
-        rows = (
-            row for ids in pages_of(threads) for row in threads.filter(pk__in=ids).defer("summary", "context")
-        )
-        listed_threads = [_write_thread(archive, thread, number) for number, thread in enumerate(rows, 1)]
+        listed_threads = [
+            _write_thread(archive, thread, messages, number)
+            for number, (thread, messages) in enumerate(_threads_of(actor), 1)
+        ]
         listed_files = [
-            _write_file(archive, actor, media_id, name, number)
-            for number, (media_id, name) in enumerate(_files_of(actor).items(), 1)
+            {"mediaId": media_id, "name": name} | _write_file(archive, file, name, number)
+            for number, (media_id, name, file) in enumerate(_files_of(actor), 1)
         ]
         index = {"actor": actor.id, "threads": listed_threads, "files": listed_files}
         archive.writestr("index.json", _as_json(index))
@@ -54,31 +57,43 @@ def _safe_name(number: int, name: str) -> str:
     return f"{number:04}-{stem.encode()[:_MAX_NAME_BYTES].decode(errors='ignore')}{extension}"
 
 
-def _write_thread(archive: ZipFile, thread: Thread, number: int) -> dict[str, Any]:
+def _write_thread(
+    archive: ZipFile, thread: Thread, messages: Iterable[Message], number: int
+) -> dict[str, Any]:
     path = f"threads/{_safe_name(number, f'{thread.title}.json')}"
     with archive.open(path, "w", force_zip64=True) as entry:
         entry.write(b"[")
-        for index, message in enumerate(_messages_of(thread)):
+        for index, message in enumerate(messages):
             entry.write((b",\n" if index else b"\n") + _as_json(_message_json(message)))
         entry.write(b"\n]\n")
     return {"id": thread.id, "title": thread.title, "createdAt": thread.created_at, "path": path}
 
 
-def _messages_of(thread: Thread) -> Iterator[Message]:
+def _threads_of(actor: Actor) -> Iterator[tuple[Thread, Iterable[Message]]]:
+    threads = Thread.objects.filter(owner_id=actor.id)
+    for ids in pages_of(threads):
+        unwritten = threads.defer("summary", "context").in_bulk(ids)
+        for thread_id, messages in groupby(_messages_of(list(unwritten)), attrgetter("thread_id")):
+            yield unwritten.pop(thread_id), messages
+        yield from ((empty, ()) for empty in unwritten.values())
+
+
+def _messages_of(thread_ids: list[UUID]) -> Iterator[Message]:
     """No cursor stays open while a slow reader takes the zip."""
-    rows = thread.messages.order_by(
+    in_order = Message.objects.filter(thread__in=thread_ids).order_by(
+        "thread_id",
         F("position").asc(nulls_last=True),
         F("queue_position").asc(nulls_last=True),
         "hidden_with",
         "hidden_position",
     )
-    ids = list(rows.values_list("pk", flat=True))
-    whole = rows.defer("html", "steps").prefetch_related(
+    whole = Message.objects.defer("html", "steps").prefetch_related(
         Prefetch("links", MessageMedia.objects.select_related("media").order_by("position")),
         Prefetch("calls", ToolCall.objects.order_by("position")),
     )
-    for start in range(0, len(ids), _MESSAGES_AT_ONCE):
-        yield from whole.filter(pk__in=ids[start : start + _MESSAGES_AT_ONCE])
+    for ids in in_batches(list(in_order.values_list("pk", flat=True)), _ROWS_AT_ONCE):
+        found = whole.in_bulk(ids)
+        yield from (found[pk] for pk in ids if pk in found)
 
 
 def _message_json(message: Message) -> dict[str, Any]:
@@ -106,8 +121,16 @@ def _message_json(message: Message) -> dict[str, Any]:
     return always | {name: value for name, value in optional.items() if value}
 
 
-def _files_of(actor: Actor) -> dict[str, str]:
-    """Names by id: the actor's uploads, and other files that their messages carry."""
+def _files_of(actor: Actor) -> Iterator[tuple[str, str, Attachment | None]]:
+    """Each id and name, with the file if the actor may still use it."""
+    names = _file_names(actor)
+    for ids in in_batches(names, _ROWS_AT_ONCE):
+        usable = usable_files(actor, ids)
+        yield from ((media_id, names[media_id], usable.get(media_id)) for media_id in ids)
+
+
+def _file_names(actor: Actor) -> dict[str, str]:
+    """By id: the actor's uploads, and other files that their messages carry."""
     if agent_settings().attachments is None:
         return {}
     carried = MessageMedia.objects.filter(message__thread__owner_id=actor.id).values("media")
@@ -120,22 +143,22 @@ def _files_of(actor: Actor) -> dict[str, str]:
         return names
 
 
-def _write_file(archive: ZipFile, actor: Actor, media_id: str, name: str, number: int) -> dict[str, Any]:
-    listed = {"mediaId": media_id, "name": name}
+def _write_file(archive: ZipFile, file: Attachment | None, name: str, number: int) -> dict[str, Any]:
+    if file is None:
+        return {"missing": not_found("file").message}
     try:
-        usable = find_file(actor, media_id)
-        opened = usable.open(usable.media.copy_for("original"))
+        opened = file.open(file.media.copy_for("original"))
     except AgentError as error:
         # A failing storage must not pass for a whole export.
         if error.code not in ("not_found", "inventory_unavailable"):
             raise
-        return listed | {"missing": error.message}
-    extension = "" if "." in name else extension_for(usable.media.content_type)
+        return {"missing": error.message}
+    extension = "" if "." in name else extension_for(file.media.content_type)
     path = f"files/{_safe_name(number, name + extension)}"
     with opened, archive.open(path, "w", force_zip64=True) as entry:
         while block := _read(opened):
             entry.write(block)
-    return listed | {"createdAt": usable.media.created_at, "path": path}
+    return {"createdAt": file.media.created_at, "path": path}
 
 
 def _read(file: IO[bytes]) -> bytes:

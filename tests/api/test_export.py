@@ -10,7 +10,7 @@ import pytest
 
 from agora_agent.actors import export_actor
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, Thread
+from agora_agent.models import Media, Message, Thread
 from agora_agent.stores import MediaStore, MemoryStore
 from tests.support import drawn
 from tests.support.stores import break_storage
@@ -110,3 +110,17 @@ def test_a_download_that_breaks_off_is_an_error_too(host, alice):
     alice.upload(b"Text", "a.txt")
     with pytest.raises(AgentError, match="storage"):
         exported(alice)
+
+
+def test_many_threads_are_read_together_and_each_keeps_its_own_messages(alice, django_assert_max_num_queries):
+    threads = Thread.objects.bulk_create(Thread(owner_id=alice.actor.id, title=str(n)) for n in range(40))
+    said = {thread.title: [f"{thread.title}.{n}" for n in range(int(thread.title) % 4)] for thread in threads}
+    Message.objects.bulk_create(
+        Message(thread=thread, role="user", position=position, content=text)
+        for thread in threads
+        for position, text in enumerate(said[thread.title], 1)
+    )
+    with django_assert_max_num_queries(15):
+        archive, index = exported(alice)
+    written = {each["title"]: json.loads(archive.read(each["path"])) for each in index["threads"]}
+    assert {title: [each["content"] for each in found] for title, found in written.items()} == said
