@@ -23,7 +23,7 @@ class AgoraAgentConfig(AppConfig):
     def ready(self) -> None:
         from agora_agent.attachments import background, field_files, transcripts
         from agora_agent.checks import check_settings
-        from agora_agent.llm.catalog import recording_types
+        from agora_agent.llm.providers.catalog import recording_types
         from agora_agent.stores import current
 
         checks.register(check_settings)

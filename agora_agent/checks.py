@@ -9,7 +9,7 @@ from django.core.files.storage import storages
 
 from agora_agent.actors import actors_are_users
 from agora_agent.conf import AgentSettings, AttachmentSettings, SettingError, agent_settings
-from agora_agent.llm.sdks import is_importable, missing_extra
+from agora_agent.llm.providers.catalog import is_importable, missing_extra
 from agora_agent.stores import MediaStore
 from agora_agent.stores.backends import backend_for, is_s3
 from agora_agent.stores.current import get_store, store_can

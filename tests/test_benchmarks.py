@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from agora_agent.llm import loop
+from agora_agent.llm import concurrency
 from benchmarks import photo
 from benchmarks.__main__ import main
 from benchmarks.results import Comparison, Figure, WorkNotDone, in_turn
@@ -52,7 +52,7 @@ def test_a_burst_of_model_calls_starts_one_in_each_pass_of_the_loop():
     passes = 0
 
     async def call():
-        await loop.take_turn()
+        await concurrency.take_turn()
         return passes
 
     async def burst():
@@ -63,4 +63,4 @@ def test_a_burst_of_model_calls_starts_one_in_each_pass_of_the_loop():
             await asyncio.sleep(0)
         return calls.result()
 
-    assert len(set(loop.submit(burst()).result())) == 50
+    assert len(set(concurrency.submit(burst()).result())) == 50

@@ -10,7 +10,7 @@ from agora_agent.api.identity import is_known_by_cookie
 from agora_agent.api.operations import operation
 from agora_agent.api.viewset import AgentViewSet
 from agora_agent.conf import agent_settings, offered_models
-from agora_agent.llm.catalog import catalog
+from agora_agent.llm.providers.catalog import catalog
 from agora_agent.schemas.responses import AttachmentConfig, Catalog, Config, Identity
 from agora_agent.stores.current import upload_limits
 from agora_agent.values import Actor

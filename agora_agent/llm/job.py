@@ -9,9 +9,9 @@ from typing import Any, Literal
 from uuid import UUID
 
 from agora_agent.conf import agent_settings
-from agora_agent.llm.capability_cache import StoredFacts
+from agora_agent.llm.concurrency import Stop
 from agora_agent.llm.events import RunEvent
-from agora_agent.llm.loop import Stop
+from agora_agent.llm.providers.capability_cache import StoredFacts
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Media
 from agora_agent.values import MAX_ID_CHARS, Actor, is_id

@@ -9,9 +9,9 @@ from django.db.models.functions import Cast
 
 from agora_agent.attachments.renditions import prefetch_rows
 from agora_agent.llm import job
-from agora_agent.llm.capability_cache import stored_facts
 from agora_agent.llm.events import Cited, RunEvent, RunStarted, Titled
 from agora_agent.llm.job import Entry, Job
+from agora_agent.llm.providers.capability_cache import stored_facts
 from agora_agent.llm.replay import replay
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Message, Run, Thread, ToolCall

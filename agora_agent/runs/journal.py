@@ -13,8 +13,8 @@ from django.db.models import F, QuerySet
 
 from agora_agent._internal.database import through_outage, write_transaction
 from agora_agent.llm import job
+from agora_agent.llm.concurrency import Stopped
 from agora_agent.llm.events import ApprovalRequired, RunEvent
-from agora_agent.llm.loop import Stopped
 from agora_agent.models import Media, Message, MessageMedia, Run, Thread, ToolCall, Usage
 from agora_agent.runs import ledger
 from agora_agent.runs.answers import new_answer

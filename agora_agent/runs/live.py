@@ -7,8 +7,8 @@ from uuid import UUID
 from agora_agent._internal.process import PerProcess
 from agora_agent._internal.workarounds import UvicornHold, before_exit
 from agora_agent.execution.periodic import PeriodicTask
+from agora_agent.llm.concurrency import Stop
 from agora_agent.llm.events import RunEvent
-from agora_agent.llm.loop import Stop
 from agora_agent.models import Run
 from agora_agent.runs.event_log import frame_log
 from agora_agent.runs.frames import Frame, FrameBuffer

@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 
 from agora_agent.conf import agent_settings
 from agora_agent.execution.executors import THREADS, fulfil, local_executor
-from agora_agent.llm import loop
-from agora_agent.llm.entrypoint import answer
+from agora_agent.llm import concurrency
+from agora_agent.llm.answer import answer
 from agora_agent.llm.job import Job, Journal, Outcome
 from agora_agent.runs.origin import Origin, senders_trace
 
@@ -49,7 +49,7 @@ class Supervisor(Executor):
         """Returns within seconds of `job.stop`, and by `TURN_TIMEOUT` at the latest."""
         if not local_executor().supports_background:
             job = replace(job, executor=self)
-        future = loop.submit(_answer(job, journal, origin))
+        future = concurrency.submit(_answer(job, journal, origin))
         future.add_done_callback(lambda _: self._wake())
         job.stop.on_set(self._wake)
         try:

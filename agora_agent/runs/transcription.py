@@ -14,7 +14,7 @@ from agora_agent.attachments.transcripts import ClipTooLarge, Speech
 from agora_agent.conf import transcriber_settings
 from agora_agent.errors import AgentError
 from agora_agent.llm.job import ModelCall, Payer
-from agora_agent.llm.transcription import TranscriptionClient
+from agora_agent.llm.providers.transcription import TranscriptionClient
 from agora_agent.runs import ledger
 from agora_agent.values import Actor
 

@@ -15,7 +15,7 @@ from agora_agent import chat
 from agora_agent.actors import forget_actor
 from agora_agent.attachments import field_files, prepare_files, stage_attachment, sweep_attachments
 from agora_agent.errors import AgentError
-from agora_agent.llm.delivery import library
+from agora_agent.llm.delivery import host_files
 from agora_agent.models import Media, Rendition
 from agora_agent.stores import MemoryStore
 from agora_agent.testing import ScriptedCall
@@ -176,7 +176,7 @@ def test_prepare_files_reports_progress_and_failures(host, alice, shelf, extract
 
 
 def test_a_turn_names_what_is_not_ready_and_does_not_wait(host, alice, shelf, extractions, monkeypatch):
-    monkeypatch.setattr(library, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(host_files, "WAIT_SECONDS", 0)
     extractions.may_end.clear()
     for number in range(12):
         shelf(f"{number}.txt", b"The fee is 750")
@@ -191,7 +191,7 @@ def test_a_turn_names_what_is_not_ready_and_does_not_wait(host, alice, shelf, ex
 
 
 def test_over_many_prepared_files_in_a_bucket_a_plain_turn_asks_it_nothing(host, alice, shelf, monkeypatch):
-    monkeypatch.setattr(library, "_MAX_LISTED", 5)
+    monkeypatch.setattr(host_files, "_MAX_LISTED", 5)
     with buckets.S3() as s3:
         host.bucket(s3.options)
         policies = [shelf(f"{number}.txt", b"Rule %d" % number) for number in range(12)]

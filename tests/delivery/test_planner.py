@@ -5,12 +5,11 @@ from dataclasses import replace
 import pytest
 
 from agora_agent.documents import PDF, Contents, Section
-from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery import notices
-from agora_agent.llm.delivery.plan import ITSELF, FileFacts, MediaPart, Payload, Restriction
-from agora_agent.llm.delivery.planner import Limits, Prompt, may_go_as_itself, plan_request
-from agora_agent.llm.profiles import PROFILES
-from agora_agent.llm.targets import Target
+from agora_agent.llm.delivery.plan import ITSELF, FileFacts, Limits, MediaPart, Payload, Prompt, Restriction
+from agora_agent.llm.delivery.planner import may_go_as_itself, plan_request
+from agora_agent.llm.providers.costs import Costs
+from agora_agent.llm.providers.limits import PROFILES, Target
 from agora_agent.models import Media, Rendition
 
 TOOLS = {name: name for name in ("read_file", "search_files", "query_table", "view_file")}

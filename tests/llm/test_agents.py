@@ -403,7 +403,7 @@ def test_a_run_never_starts_pydantic_ais_check_for_updates():
         "import django; django.setup()\n"
         "from pydantic_ai._display import banner_pending\n"
         "before = banner_pending()\n"
-        "import agora_agent.llm.runner\n"
+        "import agora_agent.llm.agent.runner\n"
         "print(before, banner_pending())"
     )
     hidden = ("CI", "PYTEST_VERSION", "PYDANTIC_AI_NO_BANNER")

@@ -109,7 +109,7 @@ django.setup()
 call_command("migrate", verbosity=0, skip_checks=False)
 import agora_agent.urls, agora_agent.chat, agora_agent.tasks
 from agora_agent.llm import openai_content, pydantic_ai_content
-from agora_agent.llm.catalog import catalog
+from agora_agent.llm.providers.catalog import catalog
 print(len(catalog(agora_agent.Actor("1"))["providers"]), {"pydantic_ai", "openai"} & set(sys.modules))
 """
 

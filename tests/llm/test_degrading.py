@@ -7,7 +7,7 @@ import pytest
 
 from agora_agent.conf.model import model as parse_model
 from agora_agent.content import default_token_counter
-from agora_agent.llm.clients import Client
+from agora_agent.llm.providers.clients import Client
 from agora_agent.models import Rendition
 from tests.llm.helpers import codes, opened, pictures_in, upload_pictures, widen
 from tests.support import drawn
@@ -239,7 +239,7 @@ def test_a_request_is_bounded_where_the_provider_would_take_more(use, provider, 
 def test_azure_gets_at_most_fifty_images(host, provider, alice):
     host.agent(MODEL=provider.model(NAME="azure:gpt-4o"))
     from agora_agent.conf import model_settings
-    from agora_agent.llm.targets import chat_model
+    from agora_agent.llm.providers.chat_model import chat_model
 
     assert chat_model(model_settings(alice.actor)).target.profile.max_images == 50
 

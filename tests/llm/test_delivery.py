@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agora_agent.chat import drain
-from agora_agent.llm.delivery import load, payloads
+from agora_agent.llm.delivery import load, media
 from agora_agent.stores.backends.s3 import S3Backend
 from tests.llm.helpers import codes, opened, upload_pictures
 from tests.support import drawn
@@ -122,7 +122,7 @@ def test_auto_passes_only_https_urls_on_hosts_that_look_public(host, idle_provid
 
 
 def test_a_storage_that_cannot_sign_goes_inline_and_says_so_once(use, provider, alice, caplog):
-    payloads.say_once_that_storage_cannot_sign.cache_clear()
+    media.say_once_that_storage_cannot_sign.cache_clear()
     use(DELIVERY="url")
     for _ in range(2):
         alice.send("Look", alice.upload())

@@ -7,7 +7,7 @@ from django.db.backends.signals import connection_created
 from pydantic_ai import Agent, RunContext
 from pydantic_ai.capabilities import ProcessHistory
 
-from agora_agent.llm import history
+from agora_agent.llm.agent import history
 from tests.support.processes import wait_until
 from tests.support.provider import Call
 

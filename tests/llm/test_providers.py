@@ -8,8 +8,9 @@ from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from agora_agent.conf.model import model as parse_model
-from agora_agent.llm import clients, loop, providers
-from agora_agent.llm.targets import chat_model
+from agora_agent.llm import concurrency
+from agora_agent.llm.providers import clients, endpoints
+from agora_agent.llm.providers.chat_model import chat_model
 from agora_agent.models import Trace
 from tests.support import drawn
 from tests.support.client import refusal
@@ -93,7 +94,7 @@ def test_openai_is_told_to_keep_no_copy(use, provider, alice):
 )
 def test_chat_completions_are_not_stored_either_and_only_openai_is_told(host, url, store):
     model = built(NAME="openai-chat:gpt-5", BASE_URL=url, API_KEY="key").model
-    assert providers.default_settings(model).get("openai_store") is store
+    assert endpoints.default_settings(model).get("openai_store") is store
 
 
 def test_a_host_can_have_openai_keep_requests(host, use, provider, alice):
@@ -103,7 +104,7 @@ def test_a_host_can_have_openai_keep_requests(host, use, provider, alice):
     own = OpenAIResponsesModel("gpt-5", provider=server, settings={"openai_store": True})
     host.agent(MODEL={"FACTORY": lambda: own})
     alice.send()
-    loop.submit(server.client.close()).result()
+    concurrency.submit(server.client.close()).result()
     assert [request.body["store"] for request in provider.requests] == [True, True]
 
 

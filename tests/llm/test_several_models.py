@@ -10,7 +10,7 @@ from pydantic_ai.models.fallback import FallbackModel
 
 from agora_agent.chat import ask
 from agora_agent.conf.model import model as parse_model
-from agora_agent.llm.targets import chat_model
+from agora_agent.llm.providers.chat_model import chat_model
 from agora_agent.models import Usage
 from agora_agent.testing import ScriptedModel
 from tests.llm.helpers import answer_in

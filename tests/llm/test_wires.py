@@ -7,7 +7,7 @@ import math
 import pytest
 
 from agora_agent.conf import model_settings
-from agora_agent.llm.targets import chat_model
+from agora_agent.llm.providers.chat_model import chat_model
 from agora_agent.models import CapabilityFact
 from tests.support import drawn
 from tests.support.processes import wait_until

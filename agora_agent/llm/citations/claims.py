@@ -9,7 +9,7 @@ from unicodedata import normalize
 from pydantic_ai import messages as pai
 
 from agora_agent.llm.delivery.load import ThreadFiles
-from agora_agent.llm.history import storable
+from agora_agent.llm.messages import storable
 from agora_agent.markup.citations import Mark
 
 _MAX_PLACE_CHARS, _MAX_NAME_CHARS = 80, 270

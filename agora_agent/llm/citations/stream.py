@@ -6,12 +6,13 @@ from pydantic_ai import messages as pai
 
 from agora_agent._internal.logs import logger
 from agora_agent.llm import events
+from agora_agent.llm.agent.draft import Draft
 from agora_agent.llm.citations.checker import Checker
 from agora_agent.llm.citations.claims import Claim, provider_claims, written_claims
-from agora_agent.llm.delivery.pipeline import Delivery
-from agora_agent.llm.history import Draft, storable
+from agora_agent.llm.concurrency import off_loop
+from agora_agent.llm.delivery.delivery import Delivery
 from agora_agent.llm.job import Job, Journal
-from agora_agent.llm.thread_pool import off_loop
+from agora_agent.llm.messages import storable
 from agora_agent.markup.citations import marks_in
 from agora_agent.schemas.responses import Citation
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from agora_agent.content import MediaKind
-from agora_agent.llm.profiles import Profile
+from agora_agent.llm.providers.limits import Profile
 
 # For text, JSON and headers around the files.
 _REQUEST_OVERHEAD = 0.08

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from urllib.parse import urlsplit
 
-from agora_agent.llm.capability_cache import CapabilityCache
 from agora_agent.llm.delivery.plan import Restriction
 from agora_agent.llm.delivery.render import RenderedFile
+from agora_agent.llm.providers.capability_cache import CapabilityCache
 
 # Text that is shorter than this is not what overflows a window.
 _LONG_TEXT_TOKENS = 3000

@@ -16,15 +16,15 @@ from agora_agent.documents import Document, recordings
 from agora_agent.documents.fitting import BYTES_PER_TOKEN
 from agora_agent.documents.overview import TABLE_TOKENS, table_facts
 from agora_agent.errors import AgentError
-from agora_agent.llm.costs import Costs
+from agora_agent.llm.concurrency import Stop
 from agora_agent.llm.delivery import notices
-from agora_agent.llm.delivery.fetching import download
+from agora_agent.llm.delivery.downloads import download
+from agora_agent.llm.delivery.media import payloads_of
 from agora_agent.llm.delivery.notices import Notice
-from agora_agent.llm.delivery.payloads import payloads_of
 from agora_agent.llm.delivery.plan import ITSELF, FileFacts, FilePlan, MediaPart, Payload
 from agora_agent.llm.delivery.planner import may_go_as_itself
-from agora_agent.llm.loop import Stop
-from agora_agent.llm.targets import Target
+from agora_agent.llm.providers.costs import Costs
+from agora_agent.llm.providers.limits import Target
 from agora_agent.models import Media
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.values import Actor

@@ -1,6 +1,6 @@
 """What the planner is told of a file, and what it decides."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,15 +8,12 @@ from agora_agent.content import MediaKind
 from agora_agent.documents import Contents, Region
 from agora_agent.documents.recordings import Recording
 from agora_agent.llm.delivery.notices import Notice
+from agora_agent.llm.providers.costs import Costs
+from agora_agent.llm.providers.limits import Target, kind_of
 from agora_agent.models import Media, Rendition
 
 # "attachments" are those of a PDF, with its form data and comments: all that is not printed on its pages.
 Text = Literal["", "whole", "overview", "passages", "attachments"]
-
-
-def kind_of(content_type: str) -> MediaKind:
-    kinds: dict[str, MediaKind] = {"image": "image", "audio": "audio", "video": "video"}
-    return "file" if content_type == "image/svg+xml" else kinds.get(content_type.partition("/")[0], "file")
 
 
 def label_for(name: str, content_type: str) -> str:
@@ -149,3 +146,68 @@ class FilePlan:
             "code": self.notices[0].code,
             "sentAs": {"placeholder": "placeholder", "url": "file", "inline": "file"}.get(self.form, "text"),
         }
+
+
+def tokens_of(plans: Sequence[FilePlan]) -> int:
+    return sum(plan.tokens for plan in plans)
+
+
+@dataclass(frozen=True)
+class Limits:
+    target: Target
+    costs: Costs
+    # The most tokens that a question may take, with all the files of its turn.
+    room: int
+    # The name under which each file tool is offered.
+    tools: Mapping[str, str] = field(default_factory=dict)
+    # False for a model that is not known to call them. It gets passages.
+    calls_tools: bool = False
+    # What they cost, if they are offered.
+    tool_tokens: int = 0
+    # Whether a long table that would fit goes as its overview, for the model to query.
+    prefers_queries: bool = True
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """One message."""
+
+    # Each with the view that a tool gave of it, or None for the file as attached.
+    files: Sequence[tuple[FileFacts, MediaPart | None]] = ()
+    # Of all but its files.
+    tokens: int = 0
+    # None unless it is the person's.
+    question: str | None = None
+
+
+@dataclass(frozen=True)
+class RequestPlan:
+    limits: Limits
+    prompts: Sequence[Prompt]
+    thread_files: Sequence[FileFacts]
+    # For each prompt.
+    files: list[list[FilePlan]]
+    # The index of the newest question. What was picked for that question follows it.
+    asked: int | None = None
+    named_pages: Sequence[FilePlan] = ()
+    searched: Sequence[FileFacts] = ()
+    nearly_whole: Sequence[FileFacts] = ()
+    passage_tokens: int = 0
+    # Those that count against the budget.
+    tool_tokens: int = 0
+
+    @property
+    def questions(self) -> list[str]:
+        """The newest, and the one before."""
+        return [each.question for each in reversed(self.prompts) if each.question is not None][:2]
+
+    @property
+    def attached(self) -> list[FilePlan]:
+        return [plan for plans in self.files for plan in plans if not plan.is_excerpt]
+
+    @property
+    def costs(self) -> list[int]:
+        costs = [own.tokens + tokens_of(plans) for own, plans in zip(self.prompts, self.files, strict=True)]
+        if self.asked is not None:
+            costs[self.asked] += tokens_of(self.named_pages) + self.passage_tokens + self.tool_tokens
+        return costs

@@ -2,28 +2,39 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from agora_agent.documents import PDF, is_text
 from agora_agent.documents.fitting import delimited
 from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, extent
 from agora_agent.documents.passages import named_pages
-from agora_agent.llm.costs import Costs
 from agora_agent.llm.delivery import notices
 from agora_agent.llm.delivery.capacity import Capacity
 from agora_agent.llm.delivery.notices import Notice
 from agora_agent.llm.delivery.pictures import frames_of, is_only_pictures, missed, pictures_in, pictures_of
-from agora_agent.llm.delivery.plan import ITSELF, FileFacts, FilePlan, MediaPart, Payload, label_for
-from agora_agent.llm.targets import Target
+from agora_agent.llm.delivery.plan import (
+    ITSELF,
+    FileFacts,
+    FilePlan,
+    Limits,
+    MediaPart,
+    Payload,
+    Prompt,
+    RequestPlan,
+    label_for,
+    tokens_of,
+)
+from agora_agent.llm.providers.limits import Target
 
 # For a file's tags or label, and the note under it.
 _FRAME_TOKENS = 100
+# A model that can query a table needs no more of it than this.
+_MOST_TABLE_TOKENS = 8000
+_MAX_NAMED_PICTURES = 3
 # When a message's files do not all fit, the rest is left for what the model reads of them.
 _WHOLE_SHARE, _OVERVIEW_SHARE = 0.35, 0.3
 _LEAST_OVERVIEW, _MOST_OVERVIEW = 80, TEXT_TOKENS + TABLE_TOKENS
-# A model that can query a table needs no more of it than this.
-_MOST_TABLE_TOKENS = 8000
 # A document gets a picture for each so many tokens of budget, whether or not pictures are counted.
 _BUDGET_FOR_A_PICTURE, _LEAST_PICTURES = 2000, 10
 _LABEL_TOKENS, _PAGE_PICTURE_TOKENS = 25, 1000
@@ -31,68 +42,6 @@ _LABEL_TOKENS, _PAGE_PICTURE_TOKENS = 25, 1000
 _PASSAGE_TOKENS, _PASSAGE_SHARE = 5000, 0.35
 # Files of at most so many times the room nearly fit. They get this share of it, whether or not it matches.
 _NEARLY_FITS, _NEARLY_WHOLE_SHARE = 1.5, 0.8
-_MAX_NAMED_PICTURES = 3
-
-
-@dataclass(frozen=True)
-class Limits:
-    target: Target
-    costs: Costs
-    # The most tokens that a question may take, with all the files of its turn.
-    room: int
-    # The name under which each file tool is offered.
-    tools: Mapping[str, str] = field(default_factory=dict)
-    # False for a model that is not known to call them. It gets passages.
-    calls_tools: bool = False
-    # What they cost, if they are offered.
-    tool_tokens: int = 0
-    # Whether a long table that would fit goes as its overview, for the model to query.
-    prefers_queries: bool = True
-
-
-@dataclass(frozen=True)
-class Prompt:
-    """One message."""
-
-    # Each with the view that a tool gave of it, or None for the file as attached.
-    files: Sequence[tuple[FileFacts, MediaPart | None]] = ()
-    # Of all but its files.
-    tokens: int = 0
-    # None unless it is the person's.
-    question: str | None = None
-
-
-@dataclass(frozen=True)
-class RequestPlan:
-    limits: Limits
-    prompts: Sequence[Prompt]
-    thread_files: Sequence[FileFacts]
-    # For each prompt.
-    files: list[list[FilePlan]]
-    # The index of the newest question. What was picked for that question follows it.
-    asked: int | None = None
-    named_pages: Sequence[FilePlan] = ()
-    searched: Sequence[FileFacts] = ()
-    nearly_whole: Sequence[FileFacts] = ()
-    passage_tokens: int = 0
-    # Those that count against the budget.
-    tool_tokens: int = 0
-
-    @property
-    def questions(self) -> list[str]:
-        """The newest, and the one before."""
-        return [each.question for each in reversed(self.prompts) if each.question is not None][:2]
-
-    @property
-    def attached(self) -> list[FilePlan]:
-        return [plan for plans in self.files for plan in plans if not plan.is_excerpt]
-
-    @property
-    def costs(self) -> list[int]:
-        costs = [own.tokens + _tokens(plans) for own, plans in zip(self.prompts, self.files, strict=True)]
-        if self.asked is not None:
-            costs[self.asked] += _tokens(self.named_pages) + self.passage_tokens + self.tool_tokens
-        return costs
 
 
 def plan_request(prompts: Sequence[Prompt], thread_files: Sequence[FileFacts], limits: Limits) -> RequestPlan:
@@ -104,7 +53,7 @@ def plan_request(prompts: Sequence[Prompt], thread_files: Sequence[FileFacts], l
     planner, files = _Planner(replace(limits, room=room)), []
     for prompt in reversed(prompts):
         files.append(planner.message(prompt, spare) if prompt.files else [])
-        spare = spare - _tokens(files[-1]) if prompt.question is None else room
+        spare = spare - tokens_of(files[-1]) if prompt.question is None else room
     asked = max((index for index, each in enumerate(prompts) if each.question is not None), default=None)
     plan = RequestPlan(limits, prompts, thread_files, files[::-1], asked, tool_tokens=tool_tokens)
     if limits.calls_tools or asked is None or not thread_files:
@@ -403,7 +352,3 @@ def _allowances(sizes: Sequence[int], room: int) -> list[int]:
         share = max(0, int(room * _OVERVIEW_SHARE)) // len(large)
         allowances[index] = min(sizes[index], share, _MOST_OVERVIEW)
     return allowances
-
-
-def _tokens(plans: Sequence[FilePlan]) -> int:
-    return sum(plan.tokens for plan in plans)

@@ -1,24 +1,36 @@
 """Carries a plan out: reads the texts and bytes that it names."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+from pydantic_ai import messages as pai
 
 from agora_agent.documents.excerpts import Span
 from agora_agent.documents.fitting import cut_to_tokens, delimited
 from agora_agent.documents.overview import overview
 from agora_agent.documents.passages import Selection, passages_for
 from agora_agent.llm.delivery.capacity import Capacity
-from agora_agent.llm.delivery.collection import FileCollection
 from agora_agent.llm.delivery.load import ThreadFile, ThreadFiles
-from agora_agent.llm.delivery.plan import ITSELF, FilePlan, MediaPart, Payload, kind_of, label_for
-from agora_agent.llm.delivery.planner import RequestPlan, plan_request
+from agora_agent.llm.delivery.plan import ITSELF, FilePlan, MediaPart, Payload, RequestPlan, label_for
+from agora_agent.llm.delivery.planner import plan_request
+from agora_agent.llm.delivery.search import FileCollection
 from agora_agent.llm.delivery.sources import source_of
+from agora_agent.llm.messages import _with_items, media_id_of
+from agora_agent.llm.providers.limits import kind_of
 from agora_agent.models import Rendition
 from agora_agent.schemas.responses import Source
 
 _PASSAGES = "Parts of a file that best match this message. They are not the whole file."
 # For the line that says how many passages match a search.
 _COUNT_TOKENS = 40
+
+_URL_PARTS: dict[str, Any] = {
+    "image": pai.ImageUrl,
+    "audio": pai.AudioUrl,
+    "video": pai.VideoUrl,
+    "file": pai.DocumentUrl,
+}
 
 
 @dataclass(frozen=True)
@@ -200,3 +212,37 @@ def _source(file: ThreadFile, plan: FilePlan, media: Sequence[RenderedPart], spa
     pages = file.document.contents.pages if unseen else ()
     seen = (page.number for page in pages if page.number not in unseen)
     return source_of(file, "text" if plan.text else "picture", pages=seen)
+
+
+def content_of(files: Iterable[RenderedFile]) -> list[pai.UserContent]:
+    return [part if isinstance(part, str) else _media(part) for file in files for part in file.labelled]
+
+
+def with_files(request: pai.ModelRequest, files: Sequence[RenderedFile]) -> pai.ModelRequest:
+    """Each in the place of its reference. A reference to none of the thread's files stays a label."""
+    if all(
+        not isinstance(part, pai.UserPromptPart) or isinstance(part.content, str) for part in request.parts
+    ):
+        return request
+    waiting = list(files)
+
+    def filled(item: pai.UserContent) -> list[pai.UserContent]:
+        if not (isinstance(item, pai.TextContent) and (media_id := media_id_of(item))):
+            return [item]
+        return content_of([waiting.pop(0)]) if waiting and waiting[0].id == media_id else [item.content]
+
+    parts = [
+        _with_items(part, [new for item in part.content for new in filled(item)])
+        if isinstance(part, pai.UserPromptPart) and not isinstance(part.content, str)
+        else part
+        for part in request.parts
+    ]
+    return replace(request, parts=parts)
+
+
+def _media(part: RenderedPart) -> pai.UserContent:
+    if part.url:
+        return cast(
+            pai.UserContent, _URL_PARTS[kind_of(part.content_type)](part.url, media_type=part.content_type)
+        )
+    return pai.BinaryContent(part.data, media_type=part.content_type)

@@ -1,21 +1,22 @@
-"""Files outside any thread: for a host's own model calls, and to show a person. Slow to import."""
+"""Files outside any thread: for a host's own model calls, and to show a person."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings, model_settings, offered_models
-from agora_agent.llm.capability_cache import CapabilityCache
+from agora_agent.llm.agent.compaction import room_in
 from agora_agent.llm.citations.instruction import instruction_for
-from agora_agent.llm.compaction import room_in
+from agora_agent.llm.concurrency import Stop
+from agora_agent.llm.delivery.delivery import calls_tools
 from agora_agent.llm.delivery.load import ThreadFiles
-from agora_agent.llm.delivery.pipeline import calls_tools
-from agora_agent.llm.delivery.planner import Limits, Prompt, plan_request
+from agora_agent.llm.delivery.plan import Limits, Prompt
+from agora_agent.llm.delivery.planner import plan_request
 from agora_agent.llm.delivery.render import RenderedFile, Renderer
 from agora_agent.llm.file_tools.toolset import tokens_of_tools, tools_for
-from agora_agent.llm.loop import Stop
-from agora_agent.llm.profiles import PROFILES
-from agora_agent.llm.targets import ChatModel, Target, chat_model, token_budget
+from agora_agent.llm.providers.capability_cache import CapabilityCache
+from agora_agent.llm.providers.chat_model import ChatModel, chat_model, token_budget
+from agora_agent.llm.providers.limits import PROFILES, Target
 from agora_agent.values import Actor
 
 

@@ -4,7 +4,7 @@ from pydantic_ai.messages import ToolReturn
 
 from agora_agent.documents.fitting import cut_to_tokens, delimited
 from agora_agent.documents.passages import MAX_SEARCHES, Selection
-from agora_agent.llm.delivery.collection import FileCollection
+from agora_agent.llm.delivery.search import FileCollection
 from agora_agent.llm.delivery.sources import SOURCES, source_of
 from agora_agent.llm.file_tools.context import ToolContext
 from agora_agent.llm.job import DISPLAY

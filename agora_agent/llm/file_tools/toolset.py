@@ -9,16 +9,16 @@ from typing import Any
 from pydantic_ai import RunContext, Tool
 from pydantic_ai.toolsets import FunctionToolset, ToolsetTool, WrapperToolset
 
-from agora_agent.llm.costs import Costs
-from agora_agent.llm.delivery.pipeline import Delivery
+from agora_agent.llm.concurrency import off_loop
+from agora_agent.llm.delivery.delivery import Delivery
 from agora_agent.llm.file_tools.compare_files import compare_files
 from agora_agent.llm.file_tools.context import ToolContext
 from agora_agent.llm.file_tools.query_table import query_table
 from agora_agent.llm.file_tools.read_file import read_file
 from agora_agent.llm.file_tools.search_files import search_files
 from agora_agent.llm.file_tools.view_file import view_file
-from agora_agent.llm.targets import Target
-from agora_agent.llm.thread_pool import off_loop
+from agora_agent.llm.providers.costs import Costs
+from agora_agent.llm.providers.limits import Target
 
 # Each takes a `ToolContext`, and then the model's arguments.
 TOOLS: list[Callable[..., Any]] = [read_file, search_files, query_table, compare_files, view_file]

@@ -5,12 +5,12 @@ from agora_agent.documents import Region
 from agora_agent.documents.excerpts import pages_named
 from agora_agent.documents.recordings import clock, seconds_in
 from agora_agent.llm.delivery.load import ThreadFile
-from agora_agent.llm.delivery.messages import reference
+from agora_agent.llm.delivery.media import payloads_of
 from agora_agent.llm.delivery.notices import numbered
-from agora_agent.llm.delivery.payloads import payloads_of
 from agora_agent.llm.delivery.pictures import pictures_of
 from agora_agent.llm.delivery.plan import MediaPart
 from agora_agent.llm.file_tools.context import ToolContext, document_of
+from agora_agent.llm.messages import reference
 
 _MAX_PAGES = 10
 

@@ -1,0 +1,176 @@
+"""A thread's stored messages as pydantic-ai's."""
+
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+from uuid import UUID
+
+from pydantic_ai import messages as pai
+from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart
+
+from agora_agent._internal.process import PerProcess
+from agora_agent.execution.periodic import PeriodicTask
+from agora_agent.llm.job import INTERRUPTED, CallRecord, Entry
+from agora_agent.llm.messages import (
+    calls_in,
+    reference,
+    results_in,
+)
+from agora_agent.llm.providers.errors import is_refusal
+
+_REJECTED = "The user rejected this call, so it did not run."
+RECENT_MESSAGES = 50
+_CACHED_CHARS = 8000
+# An erasure cannot reach another process's memory, so nothing stays there for long.
+CACHED_SECONDS = 600
+_PLAIN_PARTS = (pai.UserPromptPart, pai.TextPart, pai.ThinkingPart, pai.ToolCallPart, pai.ToolReturnPart)
+
+_STALE = re.compile(r"bound to a different conversation|invalid .?signature.? in .?thinking", re.IGNORECASE)
+
+
+def messages_of(entry: Entry, *, resuming: bool = False) -> list[pai.ModelMessage]:
+    """Every call has a result, but for the approved ones of an answer that is `resuming`."""
+    if entry.role == "user":
+        items: list[pai.UserContent] = [entry.text] if entry.text else []
+        items += map(reference, entry.files)
+        return [pai.ModelRequest([pai.UserPromptPart(items if entry.files else entry.text)])]
+    steps = entry.steps() or {"messages": [], "chars": 0}
+    messages = pai.ModelMessagesTypeAdapter.validate_python(steps["messages"])
+    rows = iter(entry.calls)
+    for index, message in enumerate(messages):
+        for part in calls_in([message]):
+            row, request = next(rows, None), messages[index + 1]
+            answered = any(result.tool_call_id == part.tool_call_id for result in results_in([request]))
+            if not answered and not (resuming and row and row.state == "approved"):
+                add_result(message, request, _unfinished(part, row))
+    # What was streamed after the last step: the answer proper, whole or cut.
+    if (rest := entry.text[steps["chars"] :]).strip():
+        messages.append(pai.ModelResponse([pai.TextPart(rest.lstrip() if messages else rest)]))
+    return messages
+
+
+def add_result(response: pai.ModelMessage, request: pai.ModelMessage, *parts: pai.ModelRequestPart) -> None:
+    """Results go first and in the order of their calls, which some providers match them by."""
+    order = {part.tool_call_id: index for index, part in enumerate(calls_in([response]))}
+    assert isinstance(request, pai.ModelRequest)
+    request.parts = sorted(
+        [*request.parts, *parts],
+        key=lambda part: (
+            order.get(part.tool_call_id, 0) if isinstance(part, pai.ToolReturnPart) else math.inf
+        ),
+    )
+
+
+def _unfinished(call: pai.ToolCallPart, row: CallRecord | None) -> pai.ToolReturnPart:
+    result = pai.ToolReturnPart(call.tool_name, INTERRUPTED, call.tool_call_id, outcome="interrupted")
+    if row is None or row.state != "rejected":
+        return result
+    return replace(
+        result, content=f"{_REJECTED} Reason: {row.error}" if row.error else _REJECTED, outcome="denied"
+    )
+
+
+class History:
+    """All that comes before the answer in progress.
+
+    pydantic-ai scans what it is given dozens of times in each step. So with `recent_only`, `messages` has the
+    end of a long thread and `older` the rest, up to any part that pydantic-ai keeps its own state in.
+    """
+
+    def __init__(self, entries: Sequence[Entry], *, recent_only: bool) -> None:
+        messages: list[pai.ModelMessage] = []
+        # Where a summary may end: for each user's message, the position before it. The key is its
+        # timestamp, which outlives pydantic-ai's merging of messages and a host's history processors.
+        self.boundaries: dict[datetime, int] = {}
+        now, call_ids, older, is_plain = datetime.now(UTC), set[str](), 0, recent_only
+        for index, entry in enumerate(entries):
+            is_old = is_plain and index < len(entries) - RECENT_MESSAGES
+            own = _messages_of_old(entry) if is_old else messages_of(entry)
+            if isinstance(prompt := own and own[0].parts[0], pai.UserPromptPart):
+                prompt.timestamp = now - timedelta(microseconds=len(entries) - index)
+                self.boundaries[prompt.timestamp] = entries[index - 1].position if index else 0
+                if is_old and messages and isinstance(messages[-1], pai.ModelResponse):
+                    older = len(messages)
+            is_plain = is_old and all(type(part) in _PLAIN_PARTS for message in own for part in message.parts)
+            messages += (message for message in _with_unique_ids(own, call_ids) if message.parts)
+        self.older, self.messages = messages[:older], messages[older:]
+        if any(type(first) is type(second) for first, second in pairwise(self.older)):
+            self.older = pai.repair_messages(self.older)
+
+
+def _messages_of_old(entry: Entry) -> list[pai.ModelMessage]:
+    if entry.steps_json and not entry.calls and len(entry.steps_json) + len(entry.text) <= _CACHED_CHARS:
+        messages = _cached_messages(entry.text, entry.steps_json)
+        _cache_expiry().wake()
+        return messages
+    return messages_of(entry)
+
+
+@lru_cache(maxsize=2048)
+def _cached_messages(text: str, steps_json: str) -> list[pai.ModelMessage]:
+    """Only small answers are ever replayed by the thousand. Turns share these, so nothing may change them."""
+    return messages_of(Entry(UUID(int=0), 0, "assistant", text, steps_json=steps_json))
+
+
+def _expire_cache() -> None:
+    time.sleep(CACHED_SECONDS)
+    _cached_messages.cache_clear()
+
+
+_cache_expiry = PerProcess(
+    lambda: PeriodicTask(
+        "agora-history", _expire_cache, lambda: bool(_cached_messages.cache_info().currsize), lambda: 0
+    )
+)
+
+
+def _with_unique_ids(messages: list[pai.ModelMessage], taken: set[str]) -> list[pai.ModelMessage]:
+    """Some servers number each answer's calls from 0, and Claude refuses a history that repeats an id."""
+    renamed: dict[str, str] = {}
+
+    def unique(part: Any) -> Any:
+        if isinstance(part, pai.ToolCallPart):
+            own = part.tool_call_id
+            renamed[own] = f"{own}_{len(taken)}" if own in taken else own
+            taken.add(renamed[own])
+        elif not isinstance(part, pai.ToolReturnPart):
+            return part
+        call_id = renamed.get(part.tool_call_id, part.tool_call_id)
+        return part if call_id == part.tool_call_id else replace(part, tool_call_id=call_id)
+
+    changed: Iterator[tuple[Any, list[Any]]] = (
+        (message, list(map(unique, message.parts))) for message in messages
+    )
+    return [
+        message if parts == message.parts else replace(message, parts=parts) for message, parts in changed
+    ]
+
+
+def stale_until(error: Exception, sent: Sequence[ModelMessage]) -> float | None:
+    """If the request was refused for its thinking, the time of its last response that had any."""
+    errors = error.exceptions if isinstance(error, ExceptionGroup) else [error]
+    if not (is_refusal(error) and any(_STALE.search(str(each)) for each in errors)):
+        return None
+    thinking = (message for message in sent if isinstance(message, ModelResponse) and _thinks(message))
+    return max((response.timestamp.timestamp() for response in thinking), default=None)
+
+
+def without_thinking(messages: list[ModelMessage], until: float) -> list[ModelMessage]:
+    if not until:
+        return messages
+    return [
+        replace(message, parts=[part for part in message.parts if not isinstance(part, ThinkingPart)])
+        if isinstance(message, ModelResponse) and _thinks(message) and message.timestamp.timestamp() <= until
+        else message
+        for message in messages
+    ]
+
+
+def _thinks(response: ModelResponse) -> bool:
+    return any(isinstance(part, ThinkingPart) for part in response.parts)
