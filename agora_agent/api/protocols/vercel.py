@@ -143,9 +143,6 @@ def _run_to_resume(thread: Thread) -> Run | None:
 def _asked(chat: UIChat, options: TurnOptions) -> Post | list[Decision]:
     messages, picked = chat.messages or [chat.message], chat.message_id
     regenerates = chat.trigger == "regenerate-message"
-    # In an old thread, a Regenerate that broke off left two answers, and the client removes one.
-    while regenerates and len(messages) > 1 and messages[-1].get("role") == "assistant":
-        messages.pop()
     role = messages[-1].get("role")
     if role == "assistant" and not regenerates:
         parts = UIMessage.parse(messages[-1]).parts
