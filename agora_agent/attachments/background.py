@@ -6,7 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, TypeVar
 
 from django.core.handlers.asgi import ASGIHandler
 from django.core.handlers.wsgi import WSGIHandler
@@ -16,6 +16,8 @@ from agora_agent._internal.logs import logger
 from agora_agent._internal.process import PerProcess
 from agora_agent.execution.executors import local_executor
 from agora_agent.stores.deadlines import Deadline
+
+T = TypeVar("T")
 
 _AHEAD_AT_ONCE = 2
 # For one actor. Past this, a file waits for its first use.
@@ -52,11 +54,11 @@ def in_web_request() -> bool:
     return getattr(_request, "is_a_servers", False) and local_executor().supports_background
 
 
-def run_now(job: Callable[[], None]) -> Future[None]:
+def run_now(job: Callable[[], T]) -> Future[T]:
     """For work that someone is waiting for. It never queues behind work done ahead."""
     jobs = _jobs()
 
-    def finished(future: Future[None]) -> None:
+    def finished(future: Future[T]) -> None:
         with jobs.changed:
             jobs.running -= 1
             jobs.changed.notify_all()

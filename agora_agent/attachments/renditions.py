@@ -1,9 +1,12 @@
 """The rows of one file's renditions, and the wait for those that are being made."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
+from contextlib import closing, suppress
 from functools import cached_property
+from typing import Any
 
 from django.db.models import BooleanField, ExpressionWrapper
 
@@ -11,16 +14,20 @@ from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import release_connections
 from agora_agent.attachments.background import in_web_request, run_now, wait_for_news
 from agora_agent.attachments.extraction import has_text
-from agora_agent.attachments.rendition_builder import Recipe, attempt, is_open_to_anyone, reopen
+from agora_agent.attachments.rendition_builder import Attempt, Recipe, is_open_to_anyone, reopen
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import CeleryExecutor, local_executor, task_executor
 from agora_agent.models import Media, Rendition
 from agora_agent.models.renditions import COPY_KINDS
+from agora_agent.stores.backends import open_object
+from agora_agent.stores.base import storage_failures
 from agora_agent.stores.deadlines import POLL_SECONDS, Deadline, current_deadline
 
 PREPARE_TASK = "agora_agent.tasks.prepare_file"
 _WAIT_SECONDS = 300
 _SECONDS_BETWEEN_LOOKS = 0.3
+
+_Outcome = Future[list[Rendition] | None]
 
 
 def prefetch_rows(files: Sequence[Media]) -> None:
@@ -51,9 +58,7 @@ def load_rows(sets: Sequence["RenditionSet"]) -> None:
     known = {each.media.id: vars(each.media).pop("prefetched_rows", None) for each in sets}
     rows = _rows_of(media_id for media_id, own in known.items() if own is None)
     for each in sets:
-        own = known[each.media.id] or rows[each.media.id]
-        each.rows = {(row.kind, row.name, row.version): row for row in own}
-        each.media.copies = [row for row in own if row.kind in COPY_KINDS and row.key]
+        each.take(known[each.media.id] or rows[each.media.id])
 
 
 class RenditionSet:
@@ -62,7 +67,7 @@ class RenditionSet:
         self.deadline = Deadline(_WAIT_SECONDS, hung=current_deadline().hung)
         # Whether Celery reads the text, where that is the runner.
         self._on_celery = in_web_request()
-        self._started: dict[tuple[str, str], Future[None]] = {}
+        self._started: dict[tuple[str, str], _Outcome] = {}
         self._recipes: dict[tuple[str, str, str], Recipe] = {}
         self._is_sent = False
 
@@ -71,12 +76,30 @@ class RenditionSet:
         load_rows([self])
         return self.rows
 
+    def take(self, rows: Sequence[Rendition]) -> None:
+        self.rows = {(row.kind, row.name, row.version): row for row in rows}
+        self.media.copies = [row for row in rows if row.kind in COPY_KINDS and row.key]
+
     def get(self, kind: str, name: str = "", version: str = "") -> Rendition | None:
         return self.rows.get((kind, name, version))
+
+    def read_json(self, kind: str, name: str = "", version: str = "") -> Any:
+        """None where there is no such rendition, or its bytes are lost."""
+        if row := self.get(kind, name, version):
+            with storage_failures(), suppress(FileNotFoundError), closing(open_object(row)) as file:
+                return json.load(file)
+        return None
 
     def start(self, recipe: Recipe, names: Sequence[str]) -> None:
         if local_executor().supports_background and (to_make := self._to_make_here(recipe, names)):
             self._started[recipe.kind, recipe.version] = self._begin(recipe, to_make)
+
+    def offer(self, recipe: Recipe, name: str) -> None:
+        """Makes it on this thread, unless another has or is at it."""
+        if to_make := self._to_make(recipe, [name]):
+            attempt = Attempt(self.media, recipe, to_make)
+            if attempt.claim():
+                attempt.run()
 
     def get_or_make(self, recipe: Recipe, names: Sequence[str]) -> list[Rendition]:
         """A recorded failure is raised again with no work."""
@@ -109,7 +132,7 @@ class RenditionSet:
         self.get_or_make(recipe, [name])
         return self.get(lost.kind, lost.name, recipe.version)
 
-    def _to_make_here(self, recipe: Recipe, names: Sequence[str]) -> list[str]:
+    def _to_make_here(self, recipe: Recipe, names: Sequence[str]) -> dict[str, Rendition | None]:
         to_make = self._to_make(recipe, names)
         # The task could not ask a host's store for this actor, and it leaves a photo unread.
         is_for_task = self.media.storage and recipe.kind == "text" and has_text(self.media)
@@ -119,24 +142,31 @@ class RenditionSet:
                 if not self._is_sent:
                     executor.enqueue(PREPARE_TASK, self.media.id)
                 self._is_sent = True
-                return []
+                return {}
         return to_make
 
-    def _to_make(self, recipe: Recipe, names: Sequence[str]) -> list[str]:
+    def _to_make(self, recipe: Recipe, names: Sequence[str]) -> dict[str, Rendition | None]:
         rows = {name: self.get(recipe.kind, name, recipe.version) for name in names}
-        return [name for name, row in rows.items() if row is None or getattr(row, "is_open", False)]
+        return {name: row for name, row in rows.items() if row is None or getattr(row, "is_open", False)}
 
-    def _begin(self, recipe: Recipe, names: list[str]) -> Future[None]:
-        def make() -> None:
+    def _begin(self, recipe: Recipe, wanted: dict[str, Rendition | None]) -> _Outcome:
+        attempt = Attempt(self.media, recipe, wanted)
+        # Here, where a connection is open already. The maker then needs none until it has something to store.
+        is_ours = attempt.claim()
+        release_connections()
+
+        def make() -> list[Rendition] | None:
             # It outlasts the caller's deadline, but knows which storages have hung.
             with Deadline(hung=self.deadline.hung).applied():
-                attempt(self.media, recipe, names)
+                return attempt.run() if is_ours else None
 
         return run_now(make)
 
-    def _wait_for(self, future: Future[None]) -> None:
+    def _wait_for(self, outcome: _Outcome) -> None:
         release_connections()
-        while not wait([future], POLL_SECONDS).done:
+        while not wait([outcome], POLL_SECONDS).done:
             self.deadline.check()
-        future.result()
-        load_rows([self])
+        if (rows := outcome.result()) and _are_ready(rows):
+            self.take(rows)
+        else:
+            load_rows([self])

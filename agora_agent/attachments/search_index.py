@@ -30,7 +30,8 @@ class StoredIndex(NamedTuple):
 
 def stored_indexes(media_ids: Iterable[str]) -> dict[str, list[StoredIndex]]:
     """A file has several where OCR has added to its text. The fullest has the highest `text_id`."""
-    rows = IndexShard.objects.filter(number=PASSAGES_SHARD, version=INDEX_VERSION)
+    # Not of a partial text that a fuller one has overtaken.
+    rows = IndexShard.objects.filter(number=PASSAGES_SHARD, version=INDEX_VERSION, text__retry_at=None)
     found = defaultdict(list)
     for ids in in_batches(media_ids):
         for media_id, scans, text_id, data in rows.filter(text__media__in=ids).values_list(

@@ -122,8 +122,10 @@ class _Sweep:
                 self._count([], failed=len(failed))
 
     def remove_stray_renditions(self) -> None:
-        """Those whose file went while their maker was dying, or was inside a transaction of the host's."""
-        for ids in pages_of(Rendition.objects.filter(~Exists(Media.objects.filter(pk=OuterRef("media_id"))))):
+        """Expired partial texts, and those whose file went while their maker was dying or uncommitted."""
+        has_no_file = ~Exists(Media.objects.filter(pk=OuterRef("media_id")))
+        is_expired = Q(state=Rendition.State.READY, retry_at__lt=Now())
+        for ids in pages_of(Rendition.objects.filter(has_no_file | is_expired)):
             self._count([], failed=len(erase_renditions(Rendition.objects.filter(pk__in=ids))))
 
     def remove_stale(self) -> None:

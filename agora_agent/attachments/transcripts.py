@@ -3,28 +3,23 @@
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import wait
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from agora_agent import documents
-from agora_agent._internal.database import release_connections
-from agora_agent.attachments.rendition_builder import Recipe, attempt
-from agora_agent.attachments.renditions import load_rows
+from agora_agent.attachments.extraction import outputs_of
+from agora_agent.attachments.partial_texts import work_in_steps
+from agora_agent.attachments.rendition_builder import Recipe
+from agora_agent.attachments.stored_file import StoredFile
 from agora_agent.documents import recordings
 from agora_agent.documents.blocks import Block, Note, aside
 from agora_agent.documents.recordings import BYTES_PER_SECOND, clock
-from agora_agent.errors import AgentError, not_found
+from agora_agent.errors import AgentError
 from agora_agent.execution.executors import local_executor
-from agora_agent.models import Media, Rendition
-from agora_agent.stores.backends import open_object
-from agora_agent.stores.base import storage_failures
-from agora_agent.stores.writing import Content
+from agora_agent.stores.writing import Content, Outputs
 from agora_agent.values import Actor
-
-if TYPE_CHECKING:
-    from agora_agent.attachments.attachment import Attachment
 
 # Seconds from the start, the speaker or "", and the words.
 Speech = list[tuple[float, str, str]]
@@ -52,29 +47,44 @@ class Transcriber(Protocol):
 open_transcriber: Callable[[Actor | None], AbstractContextManager[Transcriber]] | None = None
 
 
-def transcript_of(file: "Attachment", path: Path, folder: Path) -> documents.Extraction:
-    """At the cost of `file.listener`."""
-    recording = file.copy().recording() if recordings.can_decode() else None
+def transcript_of(file: StoredFile, listener: Actor | None, path: Path, folder: Path) -> documents.Extraction:
+    """At the cost of `listener`."""
+    recording = file.recording() if recordings.can_decode() else None
     if recording and not recording.sound_tracks:
-        return documents.extraction_of(documents.Parsed([documents.Part([Note("It has no sound")])]), folder)
-    omissions, sound = [], folder / "sound"
+        return _written([Note("It has no sound")], [], folder)
     assert open_transcriber
-    with open_transcriber(file.listener) as transcriber:
+    with open_transcriber(listener) as transcriber:
         if recording is None:
             # The provider decodes it, up to its limit on size. Voice notes take about 8 kB a second.
             speech = transcriber.transcribe(path.read_bytes(), file.content_type, path.stat().st_size / 8000)
-        else:
-            decode = partial(documents.in_worker, owner=file.owner, seconds=_DECODING_SECONDS)
-            if not decode(recordings.write_sound, path, file.content_type, sound):
-                omissions.append("Parts of the sound are damaged, and were not transcribed.")
-            if recording.sound_tracks > 1:
-                omissions.append(f"Only the first of {recording.sound_tracks} sound tracks was transcribed.")
-            speech = _Clips(file, sound, transcriber).speech()
-    length = f" of {clock(recording.seconds)}" if recording else ""
-    blocks: list[Block] = [Note(f"Automatic transcript{length}" if speech else "No speech was heard")]
+            return _written(_blocks(speech, "Automatic transcript"), [], folder)
+        omissions, clips = [], _Clips(file, folder / "sound", transcriber)
+        decode = partial(documents.in_worker, owner=file.owner, seconds=_DECODING_SECONDS)
+        if not decode(recordings.write_sound, path, file.content_type, folder / "sound"):
+            omissions.append("Parts of the sound are damaged, and were not transcribed.")
+        if recording.sound_tracks > 1:
+            omissions.append(f"Only the first of {recording.sound_tracks} sound tracks was transcribed.")
+        title = f"Automatic transcript of {clock(recording.seconds)}"
+
+        def so_far(seconds: int, folder: Path) -> Outputs:
+            rest = f"Not transcribed yet: from {clock(seconds)} on"
+            blocks = [*_blocks(clips.speech, title), Note(rest)]
+            made = _written(blocks, [f"{rest}. Ask again in a few minutes.", *omissions], folder)
+            return outputs_of(file.media, made, path)
+
+        work_in_steps(file, file.version, clips.transcribe(), so_far)
+    return _written(_blocks(clips.speech, title), omissions, folder)
+
+
+def _blocks(speech: Speech, title: str) -> list[Block]:
+    blocks: list[Block] = [Note(title if speech else "No speech was heard")]
     for seconds, speaker, words in speech:
         label = aside(f"{clock(seconds)}{speaker and ', speaker '}{speaker}")
         blocks.append(documents.Paragraph(f"{label} {' '.join(words.split())}", seconds=seconds))
+    return blocks
+
+
+def _written(blocks: list[Block], omissions: list[str], folder: Path) -> documents.Extraction:
     parsed = documents.Parsed([documents.Part([*blocks])], list(map(documents.Omission, omissions)))
     return documents.extraction_of(parsed, folder)
 
@@ -82,26 +92,20 @@ def transcript_of(file: "Attachment", path: Path, folder: Path) -> documents.Ext
 class _Clips:
     """A clip goes by its offsets in the decoded sound."""
 
-    def __init__(self, file: "Attachment", sound: Path, transcriber: Transcriber) -> None:
-        self._file, self._sound, self._transcriber = file.copy(), sound, transcriber
-        self._deadline = file.renditions.deadline
+    def __init__(self, file: StoredFile, sound: Path, transcriber: Transcriber) -> None:
+        self._renditions, self._sound, self._transcriber = file.renditions, sound, transcriber
+        self.speech = Speech()
 
-    def speech(self) -> Speech:
-        clips, speech, executor = list(self._cut()), Speech(), local_executor()
-        load_rows([self._file.renditions])
+    def transcribe(self) -> Iterator[int]:
+        """Adds to `speech`. Before each batch of clips, it yields the seconds that are done."""
+        clips, executor = list(self._cut()), local_executor()
         at_once = _AT_ONCE if executor.supports_background else 1
         for first in range(0, len(clips), at_once):
-            # Work that runs on its caller's thread has to stop when that caller does.
-            if not executor.supports_background:
-                self._deadline.check()
-            if not Media.objects.ready().filter(pk=self._file.media.pk).exists():
-                raise not_found("file")
-            release_connections()
             batch = clips[first : first + at_once]
+            yield batch[0][0] // BYTES_PER_SECOND
             futures = [executor.submit(partial(self._heard, *clip), "agora-transcriber") for clip in batch]
             wait(futures)
-            speech += [each for future in futures for each in future.result()]
-        return speech
+            self.speech += [each for future in futures for each in future.result()]
 
     def _cut(self) -> Iterator[tuple[int, int]]:
         start, size, most = 0, self._sound.stat().st_size, self._transcriber.clip_seconds * BYTES_PER_SECOND
@@ -113,10 +117,9 @@ class _Clips:
         yield start, size
 
     def _heard(self, start: int, end: int) -> Speech:
-        name, file = f"{start}-{end}", self._file
-        if (row := file.renditions.get("speech", name)) and row.state == Rendition.State.READY:
-            with storage_failures(), suppress(FileNotFoundError), closing(open_object(row)) as kept:
-                return [(at, speaker, words) for at, speaker, words in json.load(kept)]
+        name = f"{start}-{end}"
+        if (kept := self._renditions.read_json("speech", name)) is not None:
+            return [(at, speaker, words) for at, speaker, words in kept]
         try:
             clip = recordings.as_wav(self._sound, start, end)
             heard = self._transcriber.transcribe(clip, "audio/wav", (end - start) / BYTES_PER_SECOND)
@@ -127,5 +130,5 @@ class _Clips:
             return self._heard(start, middle) + self._heard(middle, end)
         speech = [(round(start / BYTES_PER_SECOND + at, 2), speaker, words) for at, speaker, words in heard]
         stored = {("speech", name): Content(json.dumps(speech).encode(), "application/json")}
-        attempt(file.media, Recipe("speech", "", lambda *_: stored), [name])
+        self._renditions.offer(Recipe("speech", "", lambda *_: stored), name)
         return speech

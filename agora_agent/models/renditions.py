@@ -35,7 +35,7 @@ class Rendition(AppModel):
 
     # Whoever is making it.
     lease = models.CharField(max_length=32, blank=True)
-    # By the database's clock. Past it, anyone may try again.
+    # By the database's clock. Past it, anyone may try again, or the sweep takes a row that is ready.
     retry_at = models.DateTimeField(null=True, blank=True)
     attempts = models.IntegerField(default=0)
     error_code = models.CharField(max_length=32, blank=True)

@@ -194,6 +194,7 @@ def _keep_copies(row: Media, upload: Upload) -> None:
         return
     copies = copies_of(upload.checked, upload.original, of_host=True)
     with suppress(AgentError), writing(row, rendition_storage(row), copies) as written, written.recording():
+        Rendition.objects.bulk_create(written.rows.values())
         if not _ready_row(row.id):
             raise upload_gone()
 

@@ -14,13 +14,13 @@ from agora_agent._internal.database import write_transaction
 from agora_agent._internal.names import name_pattern
 from agora_agent.conf import attachment_settings
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, MessageMedia
+from agora_agent.models import Media, MessageMedia, Rendition
 from agora_agent.models.media import database_time
 from agora_agent.stores.backends import open_object
 from agora_agent.stores.base import AttachmentStore, Page, Upload
 from agora_agent.stores.links import Links
 from agora_agent.stores.rows import described_by, erase_bytes, upload_gone, uploading_row
-from agora_agent.stores.writing import Content, copies_of, key_for, refuse_if_published, writing
+from agora_agent.stores.writing import FILE, Content, copies_of, key_for, refuse_if_published, writing
 from agora_agent.values import Actor, MessageAttachment, StagedAttachment, is_id
 
 # Each usable row, with the URL that a host's store gave for it.
@@ -149,8 +149,8 @@ def _fill(row: Media, upload: Upload) -> MessageAttachment:
     alias = row.storage or attachment_settings().storage
     refuse_if_published(alias)
     copies = copies_of(upload.checked, upload.original)
-    with writing(row, alias, copies, file=Content(upload.file, upload.content_type)) as written:
-        fields = described_by(upload) | {"storage": alias, "key": written.file_key}
+    with writing(row, alias, {FILE: Content(upload.file, upload.content_type)} | copies) as written:
+        fields = described_by(upload) | {"storage": alias, "key": written.rows.pop(FILE).key}
         fields |= {"state": Media.State.READY, "expires_at": None, "created_at": timezone.now()}
         fields = {name: value for name, value in fields.items() if value != getattr(row, name)}
         ready = shallow_copy(row)
@@ -161,5 +161,6 @@ def _fill(row: Media, upload: Upload) -> MessageAttachment:
         with written.recording() if copies or not row.key else nullcontext():
             if not Media.objects.filter(pk=row.pk, state=Media.State.UPLOADING).update(**fields):
                 raise upload_gone()
+            Rendition.objects.bulk_create(written.rows.values())
     vars(row).update(fields)
     return attachment

@@ -16,7 +16,7 @@ from agora_agent.stores.rows import StoredObject, erase_objects, new_key
 PIECE_TYPE = "application/octet-stream"
 
 
-def new_piece(media: Media, *, key: str = "", storage: str = "", **fields: Any) -> UploadPiece:
+def new_piece(media: Media, key: str = "", storage: str = "", **fields: Any) -> UploadPiece:
     """An unsaved row. Save it before writing under its key."""
     return UploadPiece(
         media_id=media.id,

@@ -38,6 +38,8 @@ class Content:
 
 # By the kind and name of their renditions.
 Outputs = dict[tuple[str, str], Content]
+# Among them, the upload itself.
+FILE = ("file", "")
 
 
 def copies_of(
@@ -79,21 +81,18 @@ def rendition_storage(media: Media) -> str:
 @dataclass
 class Written:
     pieces: list[UploadPiece]
-    renditions: list[Rendition]
-    file_key: str
+    # Unsaved, and by the same keys as the outputs.
+    rows: dict[tuple[str, str], Rendition]
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        """The transaction that gives the objects their rows. Raise `AgentError` to remove them instead."""
+        """The transaction in which to save the objects' rows. Raise `AgentError` to remove them instead."""
         ids = [piece.pk for piece in self.pieces if piece.pk]
-        pieces = UploadPiece.objects.filter(pk__in=ids)
         with write_transaction():
-            # It locks them. The sweep clears the mark before it takes a piece, so only one of the two has it.
-            if pieces.filter(awaited=True).update(awaited=True) < len(ids):
+            # The sweep clears the mark before it takes a piece, so only one of the two has it.
+            if ids and UploadPiece.objects.filter(pk__in=ids, awaited=True).delete()[0] < len(ids):
                 raise AgentError("storage_unavailable", "Storing the file took too long. Try again.")
             yield
-            Rendition.objects.bulk_create(self.renditions)
-            pieces.delete()
 
 
 def key_for(media: Media, content_type: str) -> str:
@@ -101,35 +100,32 @@ def key_for(media: Media, content_type: str) -> str:
 
 
 @contextmanager
-def writing(
-    media: Media, alias: str, outputs: Outputs, *, version: str = "", file: Content | None = None
-) -> Iterator[Written]:
+def writing(media: Media, alias: str, outputs: Outputs, *, version: str = "") -> Iterator[Written]:
     """Whatever is not recorded is removed: at once on a refusal, and by the sweep after a crash."""
-    contents = ({("file", ""): file} if file else {}) | outputs
     common = {"media_id": media.id, "version": version}
-    rows = [
-        Rendition(**common, kind=kind, name=name, content_type=each.content_type, facts=each.facts)
-        for (kind, name), each in contents.items()
-    ]
-    to_save = [
-        (row, each.data) for row, each in zip(rows, contents.values(), strict=True) if each.data is not None
-    ]
-    waiting: dict[str, Any] = {
-        "storage": alias,
-        "writable_until": timezone.now() + WRITE_TIME,
-        "awaited": True,
+    rows = {
+        (kind, name): Rendition(
+            **common, kind=kind, name=name, content_type=each.content_type, facts=each.facts
+        )
+        for (kind, name), each in outputs.items()
     }
-    pieces = [new_piece(media, key=key_for(media, row.content_type), **waiting) for row, _ in to_save]
-    # The file needs no piece where its own row names its key already.
-    if is_named := bool(file and media.key):
-        pieces[0].key = media.key
-    UploadPiece.objects.bulk_create(pieces[is_named:])
+    until = timezone.now() + WRITE_TIME
+    pieces = {
+        which: new_piece(media, key_for(media, each.content_type), alias, writable_until=until, awaited=True)
+        for which, each in outputs.items()
+        if each.data is not None
+    }
+    # The file's piece need not be saved where its own row names its key already.
+    if media.key and FILE in pieces:
+        pieces[FILE].key = media.key
+    if unnamed := [piece for piece in pieces.values() if piece.key != media.key]:
+        UploadPiece.objects.bulk_create(unnamed)
     try:
-        for piece, (row, data) in zip(pieces, to_save, strict=True):
-            _save(piece, row, data)
-        yield Written(pieces, rows[1:], rows[0].key) if file else Written(pieces, rows, "")
+        for which, piece in pieces.items():
+            _save(piece, rows[which], outputs[which].data)
+        yield Written(list(pieces.values()), rows)
     except AgentError:
-        _remove(pieces, may_land_later=backend_for(alias) in current_deadline().hung)
+        _remove(list(pieces.values()), may_land_later=backend_for(alias) in current_deadline().hung)
         raise
 
 
@@ -138,7 +134,7 @@ def _stored_type(content_type: str) -> str:
     return PIECE_TYPE if can_run_scripts(content_type) else content_type
 
 
-def _save(piece: UploadPiece, row: Rendition, content: Path | bytes | IO[bytes]) -> None:
+def _save(piece: UploadPiece, row: Rendition, content: Any) -> None:
     with storage_failures(), ExitStack() as stack:
         if isinstance(content, bytes):
             content = BytesIO(content)

@@ -8,6 +8,7 @@ from importlib import import_module
 import pytest
 from django.apps import apps
 from django.db import connections
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 from PIL import Image
 
@@ -77,6 +78,13 @@ def test_stored_text_costs_one_query_for_any_number_of_files(alice, django_asser
         assert [each.text(5) for each in usable] == ["0", "1", "2"]
 
 
+def test_an_upload_and_its_first_read_take_eleven_statements(db, settings, tmp_path):
+    settings.MEDIA_ROOT, actor = tmp_path, Actor("tester")
+    with CaptureQueriesContext(connections["default"]) as queries:
+        attachment_text(actor, stage_attachment(actor, b"item,cost\r\ntea,4\r\n", name="a.csv").media_id)
+    assert len([query for query in queries if "SAVEPOINT" not in query["sql"]]) == 11
+
+
 def test_a_file_that_is_its_own_text_is_stored_once(host, alice):
     assert attachment_text(alice.actor, alice.upload("Zażółć\n".encode(), "a.txt")) == "Zażółć\n"
     assert len(host.stored_files()) == 1
@@ -125,6 +133,16 @@ def test_the_work_of_a_dead_process_is_taken_over_but_not_for_ever(alice, extrac
     left_by_a_dead_process(often, attempts=3)
     assert "Revenue rose" in attachment_text(alice.actor, once)
     assert (code_of(attachment_text, alice.actor, often), extractions.count) == ("runner_unavailable", 1)
+
+
+def test_a_lost_copy_that_cannot_be_made_again_never_lets_the_photos_metadata_out(host, alice):
+    media_id = alice.upload(drawn.jpeg(gps=True), "a.jpg")
+    (host.folder / Rendition.objects.get(kind="model").key).unlink()
+    failing, photo = break_storage(host, "save"), of(alice, media_id)
+    assert code_of(photo.read, photo.picture()) == "storage_unavailable"
+    failing.clear()
+    photo = of(alice, media_id)
+    assert not Image.open(io.BytesIO(photo.read(photo.picture()))).getexif()
 
 
 def test_a_long_extraction_keeps_its_lease(alice, extractions, reading_ahead, monkeypatch):

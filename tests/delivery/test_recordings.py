@@ -3,6 +3,7 @@
 import io
 import re
 import socket
+import threading
 from functools import cache
 from pathlib import Path
 
@@ -13,10 +14,18 @@ from pydantic_ai.transcription import SpeechTimestamp, TestTranscriptionModel, T
 
 import example_project
 from agora_agent import Actor, documents
-from agora_agent.attachments import attachment_text, prepare_files, stage_attachment
+from agora_agent.attachments import (
+    attachment_text,
+    partial_texts,
+    prepare_files,
+    stage_attachment,
+    transcripts,
+)
+from agora_agent.attachments.access import find_file
 from agora_agent.chat import ask, usage_of
 from agora_agent.documents import recordings
 from agora_agent.errors import AgentError
+from agora_agent.llm.delivery import load
 from agora_agent.models import Usage
 from agora_agent.testing import ScriptedCall
 from tests.delivery.helpers import PICTURES, Calling, inside
@@ -242,6 +251,64 @@ def test_a_failing_transcriber_breaks_no_turn_and_no_clip_is_paid_for_twice(host
     alice.send("And now?", thread=turn.thread_id)
     assert "I say bridge" in model.requests[-1].text
     assert sum(map(len, heard.files)) < 61 * recordings.BYTES_PER_SECOND
+
+
+def test_a_turn_that_cannot_wait_gets_what_is_transcribed_and_is_told_the_rest(
+    host, alice, provider, monkeypatch
+):
+    host.agent(TRANSCRIBER=provider.transcriber("gpt-transcribe"))
+    monkeypatch.setattr(partial_texts, "FIRST_SECONDS", 0)
+    monkeypatch.setattr(transcripts, "_AT_ONCE", 1)
+    as_wav, is_held, go_on = recordings.as_wav, threading.Event(), threading.Event()
+
+    def second_clip_waits(sound, start, end):
+        if start:
+            is_held.set()
+            assert go_on.wait(60)
+        return as_wav(sound, start, end)
+
+    monkeypatch.setattr(recordings, "as_wav", second_clip_waits)
+    file = find_file(alice.actor, alice.upload(recording("wav", {1: "apple", 40: "bridge"}, 45), "a.wav"))
+    model = host.script("Done.", "Done.", ACCEPTS=[])
+    monkeypatch.setattr(load, "_SHARE_FOR_OCR", 0)
+    file.transcribe_for(alice.actor)
+    file.start()
+    try:
+        assert is_held.wait(60)
+        turn = alice.send("Listen", file.media.id)
+    finally:
+        go_on.set()
+    assert ("apple" in model.requests[-1].text, "bridge" in model.requests[-1].text) == (True, False)
+    assert "Not transcribed yet: from 0:29 on. Ask again" in reasons(turn)
+    assert "bridge" in attachment_text(alice.actor, file.media.id)
+    alice.send("And now?", thread=turn.thread_id)
+    assert ("bridge" in model.requests[-1].text, "Not transcribed" in model.requests[-1].text) == (
+        True,
+        False,
+    )
+    assert len(provider.transcriptions.files) == 2
+
+
+def test_a_transcriber_that_fails_half_way_gives_a_turn_its_half_and_a_script_an_error(host, alice, provider):
+    host.agent(TRANSCRIBER=provider.transcriber("gpt-transcribe"))
+    model, provider.transcriptions.fails_after = host.script("Done.", ACCEPTS=[]), 4
+    media_id = alice.upload(recording("flac", {1: "apple", 130: "bridge"}, 140), "a.flac")
+    assert "Not transcribed yet: from 1:5" in reasons(alice.send("Listen", media_id))
+    assert "I say apple" in model.requests[-1].text
+    with pytest.raises(AgentError, match="could not be transcribed"):
+        attachment_text(alice.actor, media_id)
+
+
+def test_a_shared_recording_is_paid_for_once_and_never_by_someone_with_no_transcriber(
+    host, alice, bob, provider
+):
+    host.agent(TRANSCRIBER=lambda actor: provider.transcriber() if actor == alice.actor else None)
+    media_id = alice.upload(note(), "a.wav")
+    assert refusal(bob.get(f"attachments/{media_id}/content?variant=text")) == (404, "not_found")
+    host.attachments(CAN_ACCESS=lambda record, actor, allowed: True)
+    assert (attachment_text(bob.actor, media_id), provider.transcriptions.files) == ("", [])
+    assert attachment_text(alice.actor, media_id) == attachment_text(bob.actor, media_id) != ""
+    assert Usage.objects.get().actor_id == alice.actor.id
 
 
 def test_a_transcriber_that_cannot_be_built_breaks_no_turn(host, alice):

@@ -1,5 +1,7 @@
 """Scans reach every model: read once, in the background, and never waited for past a turn's deadline."""
 
+import random
+import re
 import threading
 from datetime import timedelta
 
@@ -8,8 +10,15 @@ from django.db import transaction
 from django.utils import timezone
 
 from agora_agent import Actor
-from agora_agent.attachments import attachment_text, ocr, stage_attachment
+from agora_agent.attachments import (
+    attachment_text,
+    partial_texts,
+    prepare_files,
+    stage_attachment,
+    sweep_attachments,
+)
 from agora_agent.attachments.access import find_file
+from agora_agent.attachments.search_index import index_of, stored_indexes
 from agora_agent.chat import drain
 from agora_agent.llm.delivery import load
 from agora_agent.models import Rendition
@@ -88,8 +97,8 @@ def test_ocr_can_be_turned_off(host, alice, tesseract):
 
 
 def test_a_long_scan_holds_up_nobody_and_a_turn_says_what_is_not_read_yet(host, alice, bob, monkeypatch):
-    monkeypatch.setattr(ocr, "FIRST_PROGRESS_SECONDS", 0)
-    monkeypatch.setattr(ocr, "PROGRESS_GROWTH", 0)
+    monkeypatch.setattr(partial_texts, "FIRST_SECONDS", 0)
+    monkeypatch.setattr(partial_texts, "GROWTH", 0)
     engine = Engine(host, stops_at=3)
     model = host.script(lambda request: "Done.", ACCEPTS=[])
     media_id = alice.upload(drawn.scanned_pdf(5), "a.pdf")
@@ -120,6 +129,44 @@ def test_a_failing_ocr_service_breaks_no_turn_and_is_asked_again(host, alice):
     Rendition.objects.filter(state="failed").update(retry_at=timezone.now() - timedelta(minutes=1))
     alice.send("Again", thread=turn.thread_id)
     assert "Word2" in model.requests[-1].text
+
+
+def test_partial_texts_outlast_the_turn_that_reads_one_and_are_then_swept(host, alice, monkeypatch):
+    monkeypatch.setattr(partial_texts, "FIRST_SECONDS", 0)
+    monkeypatch.setattr(partial_texts, "GROWTH", 0)
+    engine, media_id = Engine(host, stops_at=3), alice.upload(drawn.scanned_pdf(4), "a.pdf")
+    early = find_file(alice.actor, media_id)
+    early.ocr_deadline = Deadline(cancelled=lambda: engine.count == 3)
+    try:
+        with early.document() as document:
+            index_of(early, document, [])
+    finally:
+        engine.go_on.set()
+    assert prepare_files([media_id]).ready == 1
+    whole = find_file(alice.actor, media_id).text_rendition()
+    assert max(stored_indexes([media_id])[media_id]).text_id == whole.pk
+
+    long_ago = timezone.now() - timedelta(days=7)
+    sweep_attachments(older_than=long_ago)
+    assert ("Word2" in early.text(), "Word3" in early.text()) == (True, False)
+    Rendition.objects.filter(retry_at__isnull=False).update(retry_at=long_ago)
+    sweep_attachments(older_than=long_ago)
+    assert not Rendition.objects.filter(version__contains="/")
+    assert len(host.stored_files()) == 1 + Rendition.objects.exclude(key="").count()
+    assert ("Word4" in attachment_text(alice.actor, media_id), engine.count) == (True, 4)
+
+
+def test_pages_that_always_fail_do_not_keep_out_those_after_them(host, alice, monkeypatch):
+    def recognize(scan, *args):
+        if scan.page <= 3:
+            raise ConnectionError("The service chokes on this page.")
+        return {"text": f"Word{scan.page}"}
+
+    Engine(host)
+    monkeypatch.setattr("agora_agent.documents.ocr.recognize", recognize)
+    monkeypatch.setattr("agora_agent.attachments.ocr.random", random.Random(1))
+    text = attachment_text(alice.actor, alice.upload(drawn.scanned_pdf(6), "a.pdf"))
+    assert re.findall(r"Word\d", text) == ["Word4", "Word5", "Word6"]
 
 
 def test_a_lost_text_is_made_again(host, alice):
