@@ -10,8 +10,9 @@ from agora_agent.attachments.library import Library
 from agora_agent.chat.threads import find_thread
 from agora_agent.conf import agent_settings
 from agora_agent.documents import PDF, Document, Excerpt, is_raster
+from agora_agent.documents.contents import Span
 from agora_agent.documents.places import Place, place_at, span_of
-from agora_agent.documents.quotes import QuoteFinder, Span, Unchecked
+from agora_agent.documents.quotes import QuoteFinder, Unchecked
 from agora_agent.errors import AgentError, not_found
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Media

@@ -71,7 +71,9 @@ def _gaps(document: Document) -> list[str]:
 
 def _describe(change: Change, a: Document, b: Document) -> str:
     before, after = change.before, change.after
-    old, new = (side.place(at.start, at.line).replace("from ", "") for side, at in ((a, before), (b, after)))
+    old, new = (
+        side.place(at.start, at.line).replace("from line", "line") for side, at in ((a, before), (b, after))
+    )
     same = sum(takewhile(bool, map(eq, before.text, after.text))) if change.kind == "changed" else 0
     lines = [f"{change.kind.capitalize()} (a: {old}; b: {new})"]
     for side, text in (("a", before.text), ("b", after.text * (change.kind != "moved"))):

@@ -13,6 +13,8 @@ EXTRACTOR_VERSION = 2
 # `Contents.line_marks` has an entry for each this many bytes.
 LINE_MARK_BYTES = 64 * 1024
 
+# A start and an end.
+Span = tuple[int, int]
 SectionKind = Literal["page", "slide", "sheet", "slice", "attachment"]
 # Why a page has to be seen: its content is a picture ("scan"), or its text misses a part of it ("figure").
 Look = Literal["scan", "figure"]
@@ -71,7 +73,10 @@ class Section:
 
     @property
     def place(self) -> str:
-        """Such as "slide 3" or "page 5, printed iii"."""
+        """Such as "slide 3", "page 5, printed iii" or "attachment 2: a.pdf"."""
+        if self.kind == "attachment":
+            name = self.name.replace("[", "(").replace("]", ")")
+            return f"attachment {self.number}: {name}" if self.number else f"attachment: {name}"
         return f"{self.kind} {self.number}{self.printed and ', printed '}{self.printed}"
 
 

@@ -4,7 +4,7 @@ import sys
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager, ExitStack
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal, Protocol, Self
 
@@ -29,7 +29,7 @@ from agora_agent.errors import AgentError
 StoredKind = Literal["source", "text", "table", "figure"]
 
 _MAX_HITS = 30
-_KEPT_READS = 64
+_KEPT_BLOCKS = 32
 
 
 class Store(Protocol):
@@ -67,7 +67,8 @@ class Document:
         self.store = store
         # What must be let go on closing.
         self.resources = ExitStack()
-        self._reads: dict[tuple[int, int], bytes] = {}
+        # Each step of a turn reads the same parts again.
+        self._block = lru_cache(_KEPT_BLOCKS)(store.read_text)
 
     def __enter__(self) -> Self:
         return self
@@ -185,9 +186,14 @@ class Document:
                     return boxes
         return boxes_of(quote, self.store.recognized().get(str(page), {}))
 
+    def bytes_between(self, start: int, end: int) -> bytes:
+        size, end = LINE_MARK_BYTES, min(end, self.contents.size)
+        blocks = range(start - start % size, end, size)
+        return b"".join(self._block(at, at + size)[max(0, start - at) : end - at] for at in blocks)
+
     def text_between(self, start: int, end: int) -> str:
         """A character that is cut at either edge is dropped."""
-        return self._bytes(start, end).decode(errors="ignore")
+        return self.bytes_between(start, end).decode(errors="ignore")
 
     def place(self, offset: int, line: int | None = None) -> str:
         """Such as "page 3", "sheet 2, from line 40" or "2:15". Give the offset's `line` if it is known."""
@@ -196,34 +202,22 @@ class Document:
         section = self.contents.section_at(offset)
         if section and section.number and section.kind in ("page", "slide"):
             return section.place
-        within = f"{section.place}, " if section and section.number else ""
-        return f"{within}from line {line or self.line_at(offset)}"
+        return f"{section.place + ', ' if section else ''}from line {line or self.line_at(offset)}"
 
     def line_at(self, offset: int) -> int:
         mark = min(offset // LINE_MARK_BYTES, len(self.contents.line_marks) - 1)
-        following = self._after_mark(mark)
-        return self.contents.line_marks[mark] + following.count(b"\n", 0, offset - mark * LINE_MARK_BYTES)
+        return self.contents.line_marks[mark] + self.bytes_between(mark * LINE_MARK_BYTES, offset).count(
+            b"\n"
+        )
 
     def line_start(self, line: int) -> int:
         """A line past the last starts at the text's end."""
         if line <= 1 or line > self.contents.lines:
             return 0 if line <= 1 else self.contents.size
         mark = bisect_left(self.contents.line_marks, line) - 1
-        following = self._after_mark(mark)
+        following = self.bytes_between(mark * LINE_MARK_BYTES, (mark + 1) * LINE_MARK_BYTES)
         rest = following.split(b"\n", line - self.contents.line_marks[mark])[-1]
         return mark * LINE_MARK_BYTES + len(following) - len(rest)
-
-    def _after_mark(self, mark: int) -> bytes:
-        return self._bytes(mark * LINE_MARK_BYTES, (mark + 1) * LINE_MARK_BYTES)
-
-    def _bytes(self, start: int, end: int) -> bytes:
-        """The latest reads are kept, since each step of a turn asks for the same ones."""
-        span = start, min(end, self.contents.size)
-        if span not in self._reads:
-            if len(self._reads) == _KEPT_READS:
-                del self._reads[next(iter(self._reads))]
-            self._reads[span] = self.store.read_text(*span) if span[0] < span[1] else b""
-        return self._reads[span]
 
     @property
     def _breaks(self) -> list[int]:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from agora_agent.documents.contents import Section
+from agora_agent.documents.contents import Span as Span
 from agora_agent.documents.fitting import BYTES_PER_TOKEN, Count, cut_to_tokens
+from agora_agent.documents.markdown import UNSHOWN
 from agora_agent.documents.refusals import page_list
 from agora_agent.errors import AgentError
 
@@ -16,12 +18,9 @@ if TYPE_CHECKING:
 # "7+4000-9" is from 4,000 bytes into line 7, since one line can be longer than a result.
 _RANGE = re.compile(r"(\d{1,12})(?:\+(\d{1,12}))?(?:([-–])(\d{0,12}))?")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
-_MAX_HEADER_BYTES, _SENTENCE_BYTES = 1000, 160
+_MAX_HEADER_BYTES, _SENTENCE_BYTES, _MARK_BYTES = 1000, 160, 32 * 1024
 # Or that of a paragraph, or of a table's row.
 _SENTENCE_END = re.compile(r"[.!?]\s|[|\n]\n|。")
-
-# A start and an end, in bytes.
-Span = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,21 @@ class Excerpt:
     around: Span | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return f"[{self.place}]\n{self.header}{self.text.strip()}"
+        """Under a label, which also says what the text before it would have told."""
+        before, text = (
+            self.document.text_between(max(0, self.start - _MARK_BYTES), self.start),
+            self.text.strip(),
+        )
+        label, section = self.place, self.document.contents.section_at(self.start)
+        if section and section.is_ocr:
+            label += ", by OCR"
+        if mark := UNSHOWN.search(before):
+            label += f", starting in {mark[1]} text"
+        if section and section.start == self.start and section.kind in ("page", "slide") and not section.name:
+            text = text.partition("\n")[2]  # The page's own label would say the same.
+        elif text.startswith("[") and before.rpartition("\n")[2].strip():
+            text = f"… {text}"  # At the start of a line, it could pass for a label.
+        return f"[{label}]\n{self.header}{text}"
 
     @property
     def place(self) -> str:
@@ -63,8 +76,11 @@ class Excerpt:
         return "".join(f"{part.rstrip()}\n" for part in (columns[:_MAX_HEADER_BYTES], rows) if part)
 
     def in_whole_sentences(self) -> "Excerpt":
-        """A passage may start or end in the middle of one."""
-        first, last = self.around or (self.start, self.end)
+        """A search's hit may start or end in the middle of one."""
+        if not self.around:
+            return self
+        section = self.document.contents.section_at(self.start)
+        first, last = (section.start, section.end) if section else (0, self.document.contents.size)
         before = self.document.text_between(max(first, self.start - _SENTENCE_BYTES), self.start)
         after = self.document.text_between(self.end, min(last, self.end + _SENTENCE_BYTES))
         # With no sentence's end in reach, whole lines will do.

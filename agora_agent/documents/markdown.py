@@ -26,12 +26,30 @@ _PIECE_CHARS, _PIECE_ROWS = 1024 * 1024, 5000
 # These lists are stored with the file's facts, and longer ones help nobody.
 _MAX_HEADINGS = _MAX_TABLES = 2000
 # How the labels of places start, and then the marks that readers put into a text.
-_PLACES = r"(?:page|slide|sheet|slice|attachment|(?:from\s+)?line)\s+\d|attachment:|its start\b"
+_PLACES = r"(?:(?:on\s+)?page|slide|sheet|slice|attachment|(?:from\s+)?line)\s+\d|attachment:|its start\b"
+_COLOURS = "(?:red|orange|yellow|green|blue|purple|pink|white)"
+_COLOURED = rf"highlighted [a-z]+(?:, [a-z]+ text)?|{_COLOURS} text"
+_NO_TEXT = "no text on this page|this (?:page|slide|sheet) is "
 _MARKS = (
-    r"(?:comment|deleted|inserted|moved here|moved away)(?: by | on \"|: )|(?:hidden text|not filled in): "
-    r"|(?:highlighted [a-z]+(?:, [a-z]+ text)?|(?:red|orange|yellow|green|blue|purple|pink|white) text): "
+    r"(?:comment|deleted|inserted|moved here|moved away)(?: by | on \"|: )"
+    rf"|(?:hidden text|not filled in|{_COLOURED}): "
     r"|(?:header|footer|text box(?:es)?|formula|chart(?: \([\w, ]*\))?): "
-    r"|picture \d|no text on this page|this (?:page|slide|sheet) is "
+    rf"|picture \d|{_NO_TEXT}"
+)
+# In a finished text: the app's own words, and then what interrupts a sentence but may hold the file's.
+LABELS = re.compile(
+    r"\[(?<!\\\[)(?:(?:page|slide|sheet|slice) \d[^:\]\n]*|attachment(?: \d+)?:"
+    rf"|(?:{_NO_TEXT})[^\]\n]*|{_COLOURS} (?:row|cell)\]|(?:hidden text|{_COLOURED}): "
+    r"|(?:inserted|moved here)(?: by [^:\]\n]*)?: )",
+    re.IGNORECASE,
+)
+ASIDES = re.compile(
+    r"\[(?<!\\\[)(?:(?:comment|deleted|moved away)(?: by | on \"|: )[^\[\]]*|Picture \d[^\[\]]*|\^\w+"
+    r"|\d+(?::\d\d){1,2}(?:, speaker [^\]\n]{1,40})?)\]"
+)
+# A mark that has not ended, around text which the file does not show.
+UNSHOWN = re.compile(
+    r"\[(?<!\\\[)(hidden|deleted)(?: text| by [^:\]\n]*)?: (?:[^\\\[\]]|\\.?|\[[^\[\]]*\])*+\Z"
 )
 _PLACE, _PLACE_OR_MARK = (
     re.compile(rf"\[(?<!\\\[)(\s*(?:{words})[^\[\]\n]*)(\]?)", re.IGNORECASE)

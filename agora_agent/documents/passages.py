@@ -41,6 +41,7 @@ _QUOTES = re.compile('["“”„«»「」]')
 # The tags around a file's parts, and the least that is worth adding.
 _FRAME_TOKENS, _LEAST_TOKENS = 70, 30
 _STRETCH_BYTES = 4000
+_CUT_SHORT = ", cut short]\n"
 # Passages get this much of the room first. What is left widens the best of them to whole pages.
 _PASSAGES_SHARE, _PASSAGES_TOKENS = 0.75, 10_000
 # Sums, named pages and starts come from so many files.
@@ -111,10 +112,11 @@ class Selection:
         if whole.end < end or self.count(text) >= available:
             if joined or not may_cut:
                 return
-            label = f"[{whole.place}, cut short]\n"
-            if not (kept := cut_to_tokens(whole.text, available - self.count(label) - 1, self.count)):
+            added = self.count(_CUT_SHORT + str(Excerpt(document, start, start)))
+            if not (kept := cut_to_tokens(whole.text, available - added - 2, self.count)):
                 return
-            whole, text = Excerpt(document, start, start + len(kept.encode())), label + kept.strip()
+            whole = Excerpt(document, start, start + len(kept.encode()))
+            text = str(whole).replace("]\n", _CUT_SHORT, 1)
         self.left += available - room - self.count(text) - 1
         # It takes the place of the first that it joins.
         parts = ((whole, text) if each in joined else (each, its) for each, its in self.chosen.items())

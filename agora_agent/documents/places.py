@@ -4,9 +4,8 @@ import re
 from bisect import bisect_right
 from typing import TypedDict
 
-from agora_agent.documents.contents import Contents, Section
+from agora_agent.documents.contents import Contents, Section, Span
 from agora_agent.documents.document import Document
-from agora_agent.documents.quotes import Span
 from agora_agent.documents.recordings import seconds_in
 
 _TIME = re.compile(r"\b(?:\d{1,3}:)?\d{1,4}:\d\d\b")
@@ -44,6 +43,18 @@ def places_named(contents: Contents, words: str) -> list[Place]:
     if 0 < line <= contents.lines and (not places or contents.unit == "sheet"):
         return [(places[0] if places else Place()) | {"line": line}]
     return places
+
+
+def attachment_named(contents: Contents, words: str) -> Section | None:
+    """The file inside this one that they name: by its path, its own name or its number."""
+    named = [
+        (len(name), each)
+        for each in contents.sections
+        if each.kind == "attachment"
+        for name in (each.name, each.name.rpartition("/")[2], f"attachment {each.number}")
+        if name.casefold() in words.casefold() and re.search(rf"(?i)(?<![\w.-]){re.escape(name)}\b", words)
+    ]
+    return max(named, key=lambda each: each[0])[1] if named else None
 
 
 def span_of(document: Document, place: Place) -> Span:

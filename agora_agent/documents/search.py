@@ -63,7 +63,10 @@ class _Query:
             words = words[: _MAX_WORDS // 2] + words[-_MAX_WORDS // 2 :]
         phrases = [words_of(phrase)[:_MAX_WORDS] for phrase in _PHRASE.findall(text)[:_MAX_WORDS]]
         term = terms_for({*words, *(word for phrase in phrases for word in phrase)})
-        self.phrases = [[term[word] for word in phrase] for phrase in phrases if phrase]
+        # A script with no spaces is matched character by character, since a line may end between any two.
+        self.phrases = [
+            [w[0] if UNSPACED.match(w) else term[w] for w in phrase] for phrase in phrases if phrase
+        ]
         # The last character of a run is in the pair before it already.
         placed = [
             (place, word)

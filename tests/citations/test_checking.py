@@ -1,5 +1,10 @@
 """What counts as a citation, and whether its quote is in the file."""
 
+import io
+import zipfile
+from pathlib import Path
+from unicodedata import normalize
+
 import pytest
 
 from agora_agent.documents import Paragraph, Parsed, Part, quotes
@@ -58,6 +63,83 @@ def test_a_quote_may_differ_in_its_form_and_not_in_its_words_or_numbers(cite, al
     assert verdicts == dict.fromkeys(FOUND, True) | dict.fromkeys(NOT_FOUND, False)
 
 
+ORDERS = (Path(__file__).parent.parent / "corpus/files/orders.docx").read_bytes()
+LEASE = (Path(__file__).parent.parent / "corpus/files/lease.docx").read_bytes()
+# A file, the quotes that it holds, and those that it does not.
+KINDS = {
+    "signs.csv": (
+        b'item,count,cost\nRent,7,-500\nInk,12,"1,234"\n',
+        ["Rent | 7 | -500", "Rent,7,-500", "Ink, 12, 1,234"],
+        ["Rent,7,500", "Rent | 7 | 500", "234"],
+    ),
+    "cells.xlsx": (
+        drawn_office.excel({"Costs": [["Item", "Sum"], ["Ink", "1,234"]]}),
+        ["Ink | 1,234"],
+        ["234", "Ink | 1", "Sheet 1"],
+    ),
+    "losses.md": (
+        b"| Net income | $(1,234) | 88 |\n| Other | (52) | 9 |\n\nIt fell (4.5)% within thirty (30) days.",
+        ["Net income $(1,234)", "Net income ($1,234)", "Other -52", "Other (52) 9", "thirty 30 days"],
+        ["Net income 1,234", "Other 52", "(1,234) (88)", "It fell 4.5%"],
+    ),
+    "symbols.txt": (
+        "Pay $5 or €6 or ₹7. Keep p < 0.05 and n ≥ 9. Add .5 litres. ☐ Smoker ☑ Driver. दिन भर".encode(),
+        ["$5 or €6", "p < 0.05", "n ≥ 9", "Add .5 litres", "☑ Driver", "दिन भर"],
+        ["€5 or $6", "₩7", "p > 0.05", "n ≤ 9", "Add 5 litres", "☑ Smoker", "दान भर"],
+    ),
+    "chat.txt": (
+        b"[12:45] Bob: pay here. The fee is due.\n[Page 2]",
+        ["[12:45] Bob: pay here", "12:45", "Bob: pay here", "[Page 2]"],
+        ["[12:30] Bob: pay here", "[pay here](https://other.test)", "The fee is [Page 1 never] due"],
+    ),
+    "page.html": (
+        b'<p>The <a href="/fee">fee</a> is <b>due</b> at Smith&nbsp;&amp; Sons&#8217; desk.</p>',
+        ["The fee is due at Smith & Sons' desk", '<a href="/fee">fee</a> is <b>due</b>'],
+        ['The <a href="/tax">fee</a>'],
+    ),
+    "orders.docx": (
+        ORDERS,
+        ["Notice is two months, and the deposit is not ever returned", "the deposit is [red text: not]"],
+        ["the deposit is returned", "red text", "green cell"],
+    ),
+    "lease.docx": (
+        LEASE,
+        ["end the lease with ninety days of notice", "let to Zoe Dvorak. Either side", "Are ducks allowed?"],
+        ["end the lease with sixty days of notice", "end the lease with sixty ninety days"],
+    ),
+    "blank.pdf": (drawn.pdf(["Words", ""]), ["[Page 1] Words"], ["no text on this page", "Page 2"]),
+    "many.txt": (b"Taxes " * 50 + b"and a tax.", ["tax"], ["taxe"]),
+    "long.txt": (b" " * (64 * 1024 - 2) + b"8,415 crowns", ["8,415 crowns"], ["415 crowns"]),
+}
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_what_each_kind_of_file_holds_and_does_not(name, cite, alice):
+    data, found, absent = KINDS[name]
+    answer = cite("\n\n".join(f"[{name}: “{quote}”]" for quote in found + absent), alice.upload(data, name))
+    verdicts = {each["quote"]: each["verified"] for each in answer["citations"]}
+    assert verdicts == dict.fromkeys(found, True) | dict.fromkeys(absent, False)
+
+
+def test_a_file_inside_another_is_cited_by_its_own_name(cite, alice):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("old/a.txt", "The fee is due.\nOnly here.")
+        archive.writestr("new/b.txt", "The fee is due.")
+    media_id = alice.upload(data.getvalue(), "all.zip")
+    names = ["old/a.txt, line 1", "b.txt, line 1", "all.zip/new/b.txt", "all.zip, attachment 2", "c.txt"]
+    answer = cite(" ".join(f'[{name}: "The fee is due"]' for name in names), media_id)
+    assert [each["mediaId"] for each in answer["citations"]] == [media_id] * 4 + [""]
+    first, *others = [each["line"] for each in answer["citations"] if each["verified"]]
+    assert others == [first + 6] * 3
+
+
+def test_a_name_matches_however_its_accents_are_encoded(cite, alice):
+    media_id = alice.upload(b"The fee is due", normalize("NFD", "Résumé *1*.txt"))
+    forms = (normalize(form, "Résumé *1*.txt") for form in ("NFC", "NFD"))
+    answer = cite(" ".join(f'[{name}: "The fee is due"]' for name in forms), media_id)
+    assert [each["verified"] for each in answer["citations"]] == [True, True]
+
+
 def test_it_has_the_shape_of_the_contract_and_stays_in_the_text(cite, terms):
     written = f'[terms.pdf, page 1: "{PENALTY}"]'
     answer = cite(f"💶 It costs. {written} So.", terms)
@@ -78,6 +160,12 @@ FORMS = {
     "[terms.pdf, page 77]": [{"reason": "no_quote"}],
     "[terms.pdf]": [{"reason": "no_quote"}],
     f'[terms.pdf, page 3: "{PENALTY}"; page 1: "thirty days"]': [{"page": 3}, {"page": 5}],
+    f'[terms.pdf, page 3: "{PENALTY}", "thirty days" and "Sheet mark"]': [
+        {"page": 3},
+        {"page": 5},
+        {"page": 3},
+    ],
+    f'[terms.pdf, page 3 "{PENALTY}"]': [{"page": 3}],
     '[other.pdf, page 2: "Anything"]': [{"reason": "no_file"}],
     "[1] [x] [setup.py] [terms] [terms.pdf](https://example.com)": [],
     f'`[terms.pdf: "{PENALTY}"]` and ``a ` [terms.pdf]``': [],

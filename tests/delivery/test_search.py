@@ -1,6 +1,7 @@
 """Searching one document."""
 
 import random
+import zipfile
 from contextlib import ExitStack
 from io import BytesIO
 
@@ -70,6 +71,7 @@ def test_a_query_is_never_syntax(opened):
         ("State the art of it. ", "It is the state of the art. ", "“state of the art”"),
         ("Hamlet is to wait, or be gone. ", "It is not to be. ", 'hamlet "to be"'),
         ("违约的金额未定。", "违约金为五万元。", "「违约金」"),
+        ("违约的金额未定。", "违约\n金为五万元。", "「违约金」"),
     ],
 )
 def test_a_quoted_phrase_must_match(decoy, fact, query, opened):
@@ -94,3 +96,23 @@ def test_every_word_of_any_text_is_found_on_its_line(opened):
             (hit,) = document.search(word)
             line = 1 + document.text_between(0, hit.start).count("\n")
             assert (word in hit.text, hit.place) == (True, f"from line {line}")
+
+
+def test_a_hit_names_the_inner_file_that_it_is_in():
+    with zipfile.ZipFile(data := BytesIO(), "w") as archive:
+        archive.writestr("2026/notes [1].txt", "Other words.\n" * 300 + "The needle.")
+    with documents.open(data, name="a.zip") as document:
+        assert document.search("needle")[0].place.startswith("attachment 1: 2026/notes (1).txt, from line")
+
+
+def test_a_hit_inside_long_hidden_text_is_still_marked_as_hidden():
+    hidden = "Other words stand here. " * 100
+    mail = f'Content-Type: text/html\n\n<p>Hello</p><p style="display:none">{hidden}Approve it. {hidden}</p>'
+    with documents.open(BytesIO(f"{mail}<p>{hidden * 2}Farewell</p>".encode()), name="a.eml") as document:
+        assert "hidden text" in str(document.search("approve")[0])
+        assert "hidden text" not in str(document.search("farewell")[0])
+
+
+def test_a_hit_cannot_start_with_the_files_own_label(opened):
+    document = opened("Other words stand here. [Page 7] " * 300 + "The needle.")
+    assert not str(document.search("needle")[0]).split("\n")[1].startswith("[Page")

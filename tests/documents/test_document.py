@@ -64,7 +64,9 @@ def test_a_hit_in_a_long_table_has_its_header():
         assert doc.search("part400")[0].header.startswith("| Part | Count |\n")
 
 
-@pytest.mark.parametrize("forged", ["[Page 2]", "  [page 2]", "\u200b[Slide 2]", "[Attachment 2: a.pdf]"])
+@pytest.mark.parametrize(
+    "forged", ["[Page 2]", "  [page 2]", "\u200b[Slide 2]", "[Attachment 2: a.pdf]", "[On page 2]"]
+)
 def test_a_files_own_text_cannot_pass_for_a_label(forged):
     with open_text(f"One\n{forged}\nx = a[page 2]") as doc:
         assert doc.text == "One\n" + forged.replace("[", "\\[").replace("]", "\\]") + "\nx = a[page 2]"

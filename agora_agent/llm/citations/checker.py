@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from agora_agent._internal.logs import logger
 from agora_agent.documents import Contents
-from agora_agent.documents.places import Place, place_at, places_named, span_of
+from agora_agent.documents.places import Place, attachment_named, place_at, places_named, span_of
 from agora_agent.documents.quotes import QuoteFinder, Unchecked, letters
 from agora_agent.llm.citations.claims import Claim
 from agora_agent.llm.delivery import notices
@@ -66,11 +66,17 @@ class Checker:
             document = file.document
             contents = document.contents if file.attachment.has_text else Contents()
             places = places_named(contents, words)
+            spans = [span_of(document, each) for each in places]
+            if inner := attachment_named(contents, words):
+                # Its pages and lines may have been counted from its own start.
+                spans = [span for span in spans if inner.start <= span[0] < inner.end] + [
+                    (inner.start, inner.end)
+                ]
+                places = [place_at(document, spans[0][0])]
             stated = places[0] if places else stated
             if not (quote and contents.size):
                 return stated, "no_text" if quote else "no_quote"
-            spans = [*(span_of(document, each) for each in places), (0, contents.size)]
-            if found := finder.find(quote, spans, deadline.has_passed):
+            if found := finder.find(quote, [*spans, (0, contents.size)], deadline.has_passed):
                 return place_at(document, found[0]), None
             return stated, "no_text" if _is_unread(contents, stated) else "not_found"
         except Exception as error:

@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from pydantic_ai import messages as pai
 
+from agora_agent.documents.places import attachment_named
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.messages import storable
 from agora_agent.markup.citations import Mark
@@ -31,17 +32,20 @@ def written_claims(marks: Sequence[Mark], files: ThreadFiles) -> list[Claim]:
     """Brackets that name none of `files` are just text, unless they are plainly meant as a citation."""
     claims: list[Claim] = []
     for mark in marks:
-        source, quote = normalize("NFC", _NOT_OF_NAME.sub("", mark.source)), mark.quote
-        name, place = _split(source, files, by_stem=bool(quote))
+        source, quote = _NOT_OF_NAME.sub("", mark.source), mark.quote
+        name, place = _split(mark.source, files) or _split(source, files, by_stem=bool(quote)) or ("", "")
+        inner = ""
         if not name and (other := _FILE_NAME.match(source)):
             place = source[other.end() :]
             name = other[1] if quote or any(map(str.isdigit, place)) else ""
+            if name and (outer := _file_holding(name, files)):
+                name, inner = outer, f"{name}, "
         elif not name and claims and claims[-1].end == mark.end:
             name, place = claims[-1].name, source
         if not quote:
             place, _, quote = place.partition(": ")
         if name and len(place) <= _MAX_PLACE_CHARS:
-            claims.append(Claim(mark.start, mark.end, name, place, quote))
+            claims.append(Claim(mark.start, mark.end, name, inner + place, quote))
     return claims
 
 
@@ -64,11 +68,22 @@ def provider_claims(part: pai.TextPart, start: int, documents: Sequence[str]) ->
             yield Claim(first, last, name or "", f"page {page}", storable(" ".join(source.excerpts)).strip())
 
 
-def _split(source: str, files: ThreadFiles, *, by_stem: bool) -> tuple[str, str]:
+def _split(source: str, files: ThreadFiles, *, by_stem: bool = False) -> tuple[str, str] | None:
     """The longest name that it starts with, and the rest. A name may itself hold commas."""
     for end in reversed(list(_NAME_END.finditer(source[:_MAX_NAME_CHARS]))):
-        if file := files.named(source[: end.start()]):
+        name = source[: end.start()]
+        if (
+            file := files.named(name)
+            or files.named(normalize("NFC", name))
+            or files.named(normalize("NFD", name))
+        ):
             return file.name, source[end.end() :]
     stem, _, place = source.casefold().partition(",")
     names = (file.name for file in (files.by_id.values() if by_stem else ()))
-    return next((name for name in names if PurePosixPath(name).stem.casefold() == stem), ""), place
+    return next(((name, place) for name in names if PurePosixPath(name).stem.casefold() == stem), None)
+
+
+def _file_holding(name: str, files: ThreadFiles) -> str:
+    """The name of the newest archive or e-mail that holds a file of this name, or ""."""
+    newest_first = reversed(files.by_id.values())
+    return next((f.name for f in newest_first if f.contents and attachment_named(f.contents, name)), "")
