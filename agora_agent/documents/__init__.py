@@ -3,6 +3,7 @@
 Parsers load only in the pool's workers.
 """
 
+from agora_agent.documents import formats, readers
 from agora_agent.documents.blocks import Heading, Paragraph, Parsed, Part, Picture, TableBlock, Verbatim
 from agora_agent.documents.contents import (
     EXTRACTOR_VERSION,
@@ -21,7 +22,7 @@ from agora_agent.documents.jobs import check_file, crop, draw_pages, extract, on
 from agora_agent.documents.local import extraction_of
 from agora_agent.documents.local import open_document as open
 from agora_agent.documents.names import clean_name
-from agora_agent.documents.readers import READABLE_TYPES, can_extract
+from agora_agent.documents.readers import can_extract
 from agora_agent.documents.refusals import TooCostly, kind_of, page_list
 from agora_agent.documents.tables import QueryError, Table
 from agora_agent.documents.values import (
@@ -37,6 +38,9 @@ from agora_agent.documents.values import (
 from agora_agent.documents.workers import in_worker
 from agora_agent.values import DEFAULT_CONTENT_TYPES
 
+formats.register(readers)
+
+READABLE_TYPES = formats.readable_types()
 # No list: any encoding that the detector knows.
 DEFAULT_TEXT_ENCODINGS: tuple[str, ...] = ()
 

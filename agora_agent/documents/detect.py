@@ -31,9 +31,6 @@ _OTHER_PACKAGE = "application/x-office-package"
 _IWORK_INDEX = re.compile(
     r"([^/]+\.(?:pages|numbers|key)/)?(?:Index/Document\.iwa|(?(1)Index\.zip|index\.apxl))"
 )
-_SIGNATURES = {each.signature: each.content_type for each in formats.FORMATS if each.signature}
-_OFFICE_STREAMS = {stream: each.content_type for each in formats.FORMATS for stream in each.ole_streams}
-_ZIP_ENTRIES = {each.content_type: each.zip_entry for each in formats.FORMATS if each.zip_entry}
 _MAIL_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)+")
 _MAIL_ONLY_HEADER = re.compile(rb"^(?:received|message-id|mime-version):", re.IGNORECASE | re.MULTILINE)
 _IMAGE_BRANDS = {
@@ -200,9 +197,9 @@ def sniff(file: IO[bytes], *, name: str = "", declared: str = "", host_types: Co
 def _signed_type(file: IO[bytes], head: bytes, claims: tuple[str, str]) -> str:
     if head.startswith(b"%PDF-") and _is_pdf(head, claims):
         return formats.PDF
-    for signature, signed in _SIGNATURES.items():
-        if re.match(signature, head, re.DOTALL):
-            return signed
+    for each in formats.FORMATS:
+        if each.signature and re.match(each.signature, head, re.DOTALL):
+            return each.content_type
     if head[4:8] == b"ftyp" and head[0] == 0:
         return _iso_media_type(file, head)
     if head.startswith(b"PK\x03\x04"):
@@ -265,6 +262,7 @@ def _is_mail(head: bytes, claims: tuple[str, str]) -> bool:
 def _zip_type(file: IO[bytes], claims: tuple[str, str]) -> str:
     import zipfile
 
+    zipped = {each.content_type: each.zip_entry for each in formats.FORMATS if each.zip_entry}
     try:
         with zipfile.ZipFile(file) as archive:
             entries = archive.namelist()
@@ -272,12 +270,12 @@ def _zip_type(file: IO[bytes], claims: tuple[str, str]) -> str:
                 with archive.open("mimetype") as entry:
                     named = entry.read(100).decode("ascii").strip().removesuffix("-template")
                 other = _OTHER_PACKAGE if "opendocument" in named else formats.ZIP
-                return named if named in _ZIP_ENTRIES else other
+                return named if named in zipped else other
     except MemoryError:
         raise
     except Exception:  # Its reader will say that it is damaged.
-        return _claimed(claims, _ZIP_ENTRIES) or formats.ZIP
-    found = [kind for kind, start in _ZIP_ENTRIES.items() if any(e.startswith(start) for e in entries)]
+        return _claimed(claims, zipped) or formats.ZIP
+    found = [kind for kind, start in zipped.items() if any(e.startswith(start) for e in entries)]
     if "[Content_Types].xml" in entries:
         return found[0] if found else _OTHER_PACKAGE
     # Any archive may hold an entry of such a name, so the file must also claim the type.
@@ -299,17 +297,19 @@ def _iwork_type(entries: list[str]) -> str:
 def _compound_type(file: IO[bytes], claims: tuple[str, str]) -> str:
     import olefile
 
+    streams = {stream: each.content_type for each in formats.FORMATS for stream in each.ole_streams}
+    claimed = _claimed(claims, streams.values()) or _OTHER_COMPOUND_FILE
     try:
         with olefile.OleFileIO(file) as compound:
             is_encrypted = compound.exists("EncryptedPackage")
-            found = [found for stream, found in _OFFICE_STREAMS.items() if compound.exists(stream)]
+            found = [kind for stream, kind in streams.items() if compound.exists(stream)]
     except MemoryError:
         raise
     except Exception:  # Its reader will say that it is damaged.
-        return _claimed(claims, _OFFICE_STREAMS.values()) or _OTHER_COMPOUND_FILE
+        return claimed
     if is_encrypted:
-        raise locked(_claimed(claims, _ZIP_ENTRIES))
-    return found[0] if found else _claimed(claims, _OFFICE_STREAMS.values()) or _OTHER_COMPOUND_FILE
+        raise locked(next((claim for claim in claims if formats.format_of(claim).zip_entry), ""))
+    return found[0] if found else claimed
 
 
 def _claimed(claims: tuple[str, str], among: Collection[str]) -> str:

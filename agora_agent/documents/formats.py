@@ -1,14 +1,14 @@
-"""Every format that the app knows: its names, and how it is recognised.
+"""Every format that the app knows: its names, how it is recognised, and which module reads it.
 
-A format that has a reader is declared in that module of `readers`. The rest are listed here. The names
-are our own because `mimetypes` answers differently from machine to machine.
+The well-known ones are listed here, since `mimetypes` answers differently from machine to machine. A new
+module in `readers` needs no entry: it declares its own `FORMATS`.
 """
 
+import pkgutil
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
+from importlib import import_module
+from types import ModuleType
 
 JPEG = "image/jpeg"
 PNG = "image/png"
@@ -64,21 +64,11 @@ class Format:
     signature: bytes = b""
     ole_streams: tuple[str, ...] = ()
     zip_entry: str = ""
-    # The module of `readers` that declares it.
+    # Its module in `readers`. Text and images need none.
     reader: str = ""
 
 
-def _declared_by_readers() -> Iterator[Format]:
-    """Evaluates each reader's `FORMATS` list alone, since importing a reader would load its parser."""
-    folder = Path(__file__).with_name("readers")
-    for path in sorted([*folder.glob("[a-z]*.py"), *folder.glob("*/__init__.py")]):
-        if found := re.search(r"\nFORMATS = (\[.*?\])\n", path.read_text("utf-8"), re.DOTALL):
-            reader = path.relative_to(folder).parts[0].removesuffix(".py")
-            yield from (replace(each, reader=reader) for each in eval(found[1]))
-
-
-FORMATS = (
-    *_declared_by_readers(),
+FORMATS = [
     Format(JPEG, "jpg jpeg jpe jfif mpo", "image/jpg image/pjpeg image/mpo", kind="JPEG image"),
     Format(PNG, "png apng", "image/x-png image/apng"),
     Format(GIF, "gif"),
@@ -89,13 +79,37 @@ FORMATS = (
     Format(BMP, "bmp", "image/x-bmp image/x-ms-bmp"),
     Format(TIFF, "tiff tif", "image/tif image/x-tiff"),
     Format(SVG, "svg"),
+    Format(PDF, "pdf", "application/x-pdf application/acrobat", kind="PDF", reader="pdf"),
+    Format(PLAIN, "txt text log", "text/x-log", kind="text file", reader="delimited"),
+    Format(
+        CSV,
+        "csv",
+        "application/csv application/x-csv text/x-csv text/comma-separated-values",
+        reader="delimited",
+    ),
+    Format(TSV, "tsv", "text/tsv", reader="delimited"),
+    Format(MARKDOWN, "md markdown", "text/x-markdown", kind="Markdown file", reader="markdown"),
+    Format("text/html", "html htm", reader="html"),
     Format("text/css", "css"),
     Format("text/calendar", "ics"),
     Format("text/javascript", "js mjs", "application/javascript application/x-javascript"),
     Format("text/x-python", "py", "text/x-python-script", kind="Python file"),
     Format(SCRIPT, "sh", "application/x-sh application/x-shellscript text/x-sh", kind="shell script"),
+    Format("application/json", "json", "text/json", reader="records"),
+    Format("application/x-ndjson", "jsonl ndjson", "application/jsonl", reader="records"),
+    Format("application/x-ipynb+json", "ipynb", kind="Jupyter notebook", reader="notebook"),
+    Format("application/xml", "xml", "text/xml", reader="spreadsheetml"),
     Format("application/xhtml+xml", "xhtml"),
     Format("application/yaml", "yaml yml", "application/x-yaml text/yaml text/x-yaml"),
+    Format(
+        "application/vnd.apache.parquet",
+        "parquet",
+        "application/x-parquet application/parquet",
+        kind="Parquet file",
+        reader="parquet",
+        save_as=CSV,
+        signature=b"PAR1\x15",
+    ),
     Format("application/toml", "toml"),
     Format("application/sql", "sql"),
     Format("audio/mpeg", "mp3", "audio/mp3 audio/x-mp3 audio/x-mpeg"),
@@ -117,13 +131,48 @@ FORMATS = (
     Format("video/3gpp", "3gp"),
     Format("video/x-ms-wmv", "wmv"),
     Format("video/x-flv", "flv"),
+    Format(DOC, "doc", kind="Word document", reader="doc", save_as=PDF, ole_streams=("WordDocument",)),
+    Format(
+        XLS,
+        "xls",
+        "application/excel application/x-excel application/msexcel",
+        kind="Excel workbook",
+        reader="xls",
+        save_as=CSV,
+        ole_streams=("Workbook", "Book"),
+    ),
+    Format(
+        PPT,
+        "ppt",
+        kind="PowerPoint presentation",
+        reader="ppt",
+        save_as=PDF,
+        ole_streams=("PowerPoint Document",),
+    ),
+    Format(DOCX, "docx", kind="Word document", reader="docx", save_as=PDF, zip_entry="word/document"),
+    Format(XLSX, "xlsx", kind="Excel workbook", reader="xlsx", save_as=CSV, zip_entry="xl/workbook.xml"),
+    Format(
+        PPTX, "pptx", kind="PowerPoint presentation", reader="pptx", save_as=PDF, zip_entry="ppt/presentation"
+    ),
     Format(XLSB, "xlsb", kind="binary Excel workbook", save_as=XLSX, zip_entry="xl/workbook.bin"),
     Format(PAGES, "pages", "application/x-iwork-pages-sffpages", kind="Pages document", save_as=DOCX),
     Format(
         NUMBERS, "numbers", "application/x-iwork-numbers-sffnumbers", kind="Numbers spreadsheet", save_as=XLSX
     ),
     Format(KEYNOTE, "key", "application/x-iwork-keynote-sffkey", kind="Keynote presentation", save_as=PPTX),
+    Format(ODT, "odt", kind="OpenDocument file", reader="odt", save_as=PDF, zip_entry="mimetype"),
+    Format(ODS, "ods", kind="OpenDocument file", reader="ods", save_as=CSV, zip_entry="mimetype"),
+    Format(ODP, "odp", kind="OpenDocument file", reader="odp", save_as=PDF, zip_entry="mimetype"),
+    Format(RTF, "rtf", "text/rtf", reader="rtf", save_as=PDF, signature=rb"\{\\rtf"),
     Format("application/postscript", "ps eps", signature=b"%!PS"),
+    Format(EPUB, "epub", kind="EPUB book", reader="epub", zip_entry="mimetype"),
+    Format(EML, "eml", kind="e-mail", reader="eml"),
+    Format(
+        MSG, "msg", "application/x-msg", kind="e-mail", reader="msg", ole_streams=("__properties_version1.0",)
+    ),
+    Format(
+        ZIP, "zip", "application/x-zip application/x-zip-compressed", kind="zip archive", reader="archive"
+    ),
     Format("application/gzip", "gz tgz", "application/x-gzip"),
     Format("application/x-tar", "tar"),
     Format("application/x-7z-compressed", "7z"),
@@ -135,15 +184,35 @@ FORMATS = (
         "application/x-msdos-program application/x-dosexec",
         kind="program",
     ),
-)
-_BY_TYPE = {each.content_type: each for each in FORMATS}
-_BY_EXTENSION = {extension: each.content_type for each in FORMATS for extension in each.extensions.split()}
-_BY_ALIAS = {alias: each.content_type for each in FORMATS for alias in each.aliases.split()}
+]
+_BY_TYPE: dict[str, Format] = {}
+_BY_EXTENSION: dict[str, str] = {}
+_BY_ALIAS: dict[str, str] = {}
+# The modules of `readers` that serve the others.
+_SHARED_MODULES = {"office", "symbols", "text"}
 _TEXT_APPLICATION_SUBTYPES = {"json", "x-ndjson", "xml", "yaml", "toml", "sql"}
 _WELL_FORMED = re.compile(r"[a-z0-9][a-z0-9!#$&^_.+-]{0,126}/[a-z0-9][a-z0-9!#$&^_.+-]{0,126}")
 
 
-@lru_cache(maxsize=512)
+def register(readers: ModuleType) -> None:
+    """Called once. Only the readers that the list does not name are imported, to ask for their formats."""
+    listed = {each.reader for each in FORMATS} | _SHARED_MODULES
+    for module in pkgutil.iter_modules(readers.__path__):
+        if module.name not in listed:
+            declared = getattr(import_module(f"{readers.__name__}.{module.name}"), "FORMATS", ())
+            FORMATS.extend(replace(each, reader=module.name) for each in declared)
+    for each in FORMATS:
+        _BY_TYPE[each.content_type] = each
+        _BY_EXTENSION.update(dict.fromkeys(each.extensions.split(), each.content_type))
+        _BY_ALIAS.update(dict.fromkeys(each.aliases.split(), each.content_type))
+
+
+def readable_types() -> tuple[str, ...]:
+    """Those that a model gets as text or as pages. It takes the other images as they are."""
+    readable = (name for name, each in _BY_TYPE.items() if each.reader or is_text(name))
+    return tuple(sorted({*readable, BMP, TIFF}))
+
+
 def normalize_type(declared: str) -> str:
     """`normalize_type("Image/JPG; q=1") == "image/jpeg"`. Anything that is no type gives `""`."""
     name = declared.partition(";")[0].strip().lower()

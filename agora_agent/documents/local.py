@@ -14,10 +14,9 @@ from agora_agent.documents.blocks import Parsed, Part
 from agora_agent.documents.contents import Contents, Extraction
 from agora_agent.documents.document import Document, StoredKind
 from agora_agent.documents.extraction import written
-from agora_agent.documents.formats import RASTER_TYPES
+from agora_agent.documents.formats import RASTER_TYPES, readable_types
 from agora_agent.documents.names import clean_name
 from agora_agent.documents.ocr import Engine, Recognition, is_available, recognize
-from agora_agent.documents.readers import READABLE_TYPES
 from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.values import Made
 from agora_agent.documents.workers.scratch import scratch_folder
@@ -78,7 +77,7 @@ class _LocalStore:
             declared_type="",
             allowed=RASTER_TYPES,
             convertible=(),
-            readable=READABLE_TYPES,
+            readable=readable_types(),
             language=language,
         )
         self.content_type, self._encoding = checked.content_type, checked.facts.text_encoding

@@ -3,7 +3,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from importlib import import_module
 from pathlib import Path
 
 import agora_agent
@@ -33,7 +32,7 @@ assert "application/x-ledger" in documents.DEFAULT_ACCEPTED_TYPES
 for name in sys.argv[1:]:
     with documents.open(name) as document:
         print(document.text.strip())
-assert not {"agora_agent.documents.readers.ledger", "lxml", "pypdfium2"} & set(sys.modules)
+assert not {"agora_agent.documents.readers.docx", "lxml", "pypdfium2"} & set(sys.modules)
 """
 
 
@@ -61,13 +60,6 @@ def test_one_new_module_makes_a_format_accepted_detected_and_read(tmp_path):
         "Read as text/x-journal",
     ], done.stderr
     assert done.returncode == 0, done.stderr
-
-
-def test_the_formats_found_without_importing_are_those_that_the_readers_declare():
-    for name in {each.reader for each in formats.FORMATS} - {""}:
-        declared = import_module(f"agora_agent.documents.readers.{name}").FORMATS
-        found = [each for each in formats.FORMATS if each.reader == name]
-        assert [each.content_type for each in found] == [each.content_type for each in declared]
 
 
 def test_no_type_or_extension_is_declared_twice():

@@ -7,17 +7,11 @@ from dataclasses import replace
 from agora_agent.documents import readers
 from agora_agent.documents.blocks import Block, Parsed, Source, TableBlock, Verbatim
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.formats import CSV, PLAIN, TSV, Format
+from agora_agent.documents.formats import CSV, TSV
 from agora_agent.documents.readers import text
 from agora_agent.documents.tables.delimited import delimited_grid, is_table
 from agora_agent.documents.tables.storing import not_queried
 from agora_agent.errors import AgentError
-
-FORMATS = [
-    Format(PLAIN, "txt text log", "text/x-log", kind="text file"),
-    Format(CSV, "csv", "application/csv application/x-csv text/x-csv text/comma-separated-values"),
-    Format(TSV, "tsv", "text/tsv"),
-]
 
 _HEAD_BYTES = 2000
 _MARKUP = re.compile(

@@ -13,12 +13,9 @@ from agora_agent.documents import formats
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Source
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import InnerFile
-from agora_agent.documents.formats import EML, Format
 from agora_agent.documents.readers.office import mail
 from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.documents.readers.text import decode_bytes
-
-FORMATS = [Format(EML, "eml", kind="e-mail")]
 
 _SIGNATURES = {"application/pkcs7-signature", "application/x-pkcs7-signature", "application/pgp-signature"}
 # Encrypted, or signed with the message inside the signature.

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterator
 
 from agora_agent.documents.blocks import Block, Heading, Parsed, Source, TableBlock, Verbatim
-from agora_agent.documents.formats import MARKDOWN, Format
-
-FORMATS = [Format(MARKDOWN, "md markdown", "text/x-markdown", kind="Markdown file")]
 
 _STRUCTURE = re.compile(
     r"^(?:(?P<marks>#{1,6})[ \t]+(?P<title>\S.*)\n?"

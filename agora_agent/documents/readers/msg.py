@@ -12,15 +12,12 @@ from compressed_rtf import decompress
 
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Part, Source
 from agora_agent.documents.embedded import MAX_DEPTH, TOO_DEEP, InnerFile, not_read
-from agora_agent.documents.formats import MSG, Format
 from agora_agent.documents.readers import eml
 from agora_agent.documents.readers.office import mail
 from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.documents.readers.rtf import read_rtf
 from agora_agent.documents.readers.text import decode_bytes
 from agora_agent.errors import AgentError
-
-FORMATS = [Format(MSG, "msg", "application/x-msg", kind="e-mail", ole_streams=("__properties_version1.0",))]
 
 _CLASS, _SUBJECT, _SENT, _RECEIVED, _RECIPIENT_KIND = 0x001A, 0x0037, 0x0039, 0x0E06, 0x0C15
 _SENDER, _SENDER_SMTP, _SENDER_ADDRESS = 0x0C1A, 0x5D01, 0x0C1F

@@ -8,13 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from agora_agent.documents.blocks import Block, Note, Parsed, Part, Picture, Source, Verbatim, fence_for
-from agora_agent.documents.formats import Format, is_raster
+from agora_agent.documents.formats import is_raster
 from agora_agent.documents.readers import text
 from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office.asides import left_out
 from agora_agent.documents.readers.office.web import INLINE_PICTURE, html_blocks, inline_pictures
-
-FORMATS = [Format("application/x-ipynb+json", "ipynb", kind="Jupyter notebook")]
 
 # A terminal's colours, and the lines that a progress bar wrote over.
 _UNSEEN = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|^.*\r(?=.)", re.MULTILINE)

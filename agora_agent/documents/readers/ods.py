@@ -4,7 +4,6 @@ import re
 from bisect import bisect, insort
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.formats import CSV, ODS, Format
 from agora_agent.documents.readers.office import asides, odf
 from agora_agent.documents.readers.office.number_formats import signed, time_value
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
@@ -14,8 +13,6 @@ from agora_agent.documents.tables.facts import shown
 from agora_agent.documents.tables.grid import EXACT, STRUCK, column_letters
 from agora_agent.documents.tables.marks import colour_of
 from agora_agent.documents.tables.numbers import currency_in
-
-FORMATS = [Format(ODS, "ods", kind="OpenDocument file", save_as=CSV, zip_entry="mimetype")]
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"

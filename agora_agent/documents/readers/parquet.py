@@ -1,22 +1,10 @@
 """Parquet. Its text is its rows as a table."""
 
 from agora_agent.documents.blocks import Parsed, Part, Source, TableBlock
-from agora_agent.documents.formats import CSV, Format
 from agora_agent.documents.readers.records import add_records
 from agora_agent.documents.refusals import too_much_text
 from agora_agent.documents.tables.database import connect
 from agora_agent.documents.tables.grid import BATCH_ROWS, Cells, Grid, check_size
-
-FORMATS = [
-    Format(
-        "application/vnd.apache.parquet",
-        "parquet",
-        "application/x-parquet application/parquet",
-        kind="Parquet file",
-        save_as=CSV,
-        signature=b"PAR1\x15",
-    )
-]
 
 
 def check(source: Source) -> None:

@@ -8,16 +8,10 @@ from typing import Any
 
 from agora_agent.documents.blocks import Block, Parsed, Source, TableBlock, Verbatim
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.formats import Format
 from agora_agent.documents.readers import text
 from agora_agent.documents.tables.grid import BATCH_ROWS, EXACT, Cells, Grid, check_size
 from agora_agent.documents.tables.storing import not_queried
 from agora_agent.errors import AgentError
-
-FORMATS = [
-    Format("application/json", "json", "text/json"),
-    Format("application/x-ndjson", "jsonl ndjson", "application/jsonl"),
-]
 
 _MAX_LISTS = 20
 _MAX_DEPTH = 4

@@ -3,14 +3,11 @@
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.formats import Format
 from agora_agent.documents.readers import text
 from agora_agent.documents.readers.office.package import Element, attribute, name_of
 from agora_agent.documents.readers.office.workbook import Cell, Displayed, Sheet, Style, Workbook
 from agora_agent.documents.tables.grid import column_letters
 from agora_agent.documents.tables.marks import colour_of
-
-FORMATS = [Format("application/xml", "xml", "text/xml")]
 
 _NAMESPACE = b"urn:schemas-microsoft-com:office:spreadsheet"
 

@@ -11,7 +11,6 @@ import xlrd
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.formats import CSV, XLS, Format
 from agora_agent.documents.readers.office.number_formats import (
     BUILT_IN,
     DAYS_FROM_1900_TO_1904,
@@ -23,17 +22,6 @@ from agora_agent.documents.readers.office.workbook import Cell, Sheet, Style, Wo
 from agora_agent.documents.refusals import locked
 from agora_agent.documents.tables.grid import column_letters
 from agora_agent.documents.tables.marks import colour_of
-
-FORMATS = [
-    Format(
-        XLS,
-        "xls",
-        "application/excel application/x-excel application/msexcel",
-        kind="Excel workbook",
-        save_as=CSV,
-        ole_streams=("Workbook", "Book"),
-    )
-]
 
 _LOCALE_DATES = (14, 22)
 _START, _END, _SHEET_ENTRY, _DRAWING, _OBJECT, _TEXT, _MORE, _RULES = (

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.formats import CSV, XLSX, Format
 from agora_agent.documents.readers.office import asides, ooxml
 from agora_agent.documents.readers.office.number_formats import DAYS_FROM_1900_TO_1904, is_date
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
@@ -20,8 +19,6 @@ from agora_agent.documents.readers.office.xlsx_cells import SheetXml, Token, att
 from agora_agent.documents.readers.office.xlsx_styles import TRUE, Styles
 from agora_agent.documents.readers.symbols import in_unicode
 from agora_agent.documents.tables.grid import STRUCK, column_letters
-
-FORMATS = [Format(XLSX, "xlsx", kind="Excel workbook", save_as=CSV, zip_entry="xl/workbook.xml")]
 
 _DIGITS = "0123456789"
 _LAST_COLUMN = 16_384
