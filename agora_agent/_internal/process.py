@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -25,3 +25,33 @@ class PerProcess(Generic[T]):
             if self._value is None:
                 self._value = self._create()
             return self._value
+
+
+class ExpiringCache(Generic[T]):
+    """Forgets everything `seconds` after its first entry, and whenever its sizes would pass `capacity`."""
+
+    def __init__(self, capacity: int, seconds: float) -> None:
+        self._capacity, self._seconds = capacity, seconds
+        self._values: dict[Hashable, T] = {}
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> T | None:
+        return self._values.get(key)
+
+    def put(self, key: Hashable, value: T, size: int) -> None:
+        if size > self._capacity:
+            return
+        with self._lock:
+            if not self._values:
+                timer = threading.Timer(self._seconds, self._clear)
+                timer.daemon = True
+                timer.start()
+            if self._size + size > self._capacity:
+                self._values, self._size = {}, 0
+            self._values[key] = value
+            self._size += size
+
+    def _clear(self) -> None:
+        with self._lock:
+            self._values, self._size = {}, 0

@@ -1,28 +1,25 @@
 """Builds the API's shapes from rows. Each `url` starts blank, and `add_urls` signs many at once."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar, cast
-from uuid import UUID
 
 from django.db.models import QuerySet
 
 from agora_agent._internal.times import iso
 from agora_agent.attachments.access import carried_files
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
-from agora_agent.models.threads import with_unlinked
-from agora_agent.runs.transcript import queued
+from agora_agent.models import Media, Message, Thread, ToolCall
+from agora_agent.runs.transcript import queued, with_files
 from agora_agent.schemas import responses
 from agora_agent.values import Actor
 
 Shape = TypeVar("Shape", bound=Mapping[str, object])
 
 MESSAGE_COLUMNS = (
-    *("id", "position", "role", "content", "created_at", "status", "finish_reason", "notices", "sources"),
+    *("role", "content", "created_at", "status", "finish_reason", "notices", "sources"),
     *("input_tokens", "output_tokens", "model_name", "client_id", "output", "call_count"),
-    *("version_index", "version_count", "unlinked_files", "citations"),
+    *("version_index", "version_count", "citations"),
 )
 
 
@@ -73,8 +70,8 @@ def message_json(
         message["toolCalls"] = [_call_json(call, html) for call in calls]
     if row.version_count > 1:
         message["versions"] = {"index": row.version_index, "count": row.version_count}
-    if files or row.unlinked_files:
-        message["attachments"] = [file_json(file) for file in with_unlinked(files, row.unlinked_files)]
+    if files:
+        message["attachments"] = [file_json(file) for file in files]
     return message
 
 
@@ -109,21 +106,19 @@ def queue_of(thread: Thread, origin: str) -> responses.Queue:
 
 
 def queue_items(actor: Actor, messages: QuerySet[Message], origin: str) -> list[responses.QueuedMessage]:
-    rows = list(messages)
-    files: dict[UUID, list[responses.MessageAttachment]] = defaultdict(list)
-    for link in MessageMedia.objects.filter(message__in=rows).select_related("media").order_by("position"):
-        files[link.message_id].append(file_json(link.media))
-    add_urls(actor, [file for some in files.values() for file in some], origin)
-    return [_queue_item(row, files[row.id]) for row in rows]
+    rows = with_files(messages, "content", "created_at", "updated_at", "model_key", "held", "client_id")
+    items = [_queue_item(row, files) for row, files in rows]
+    add_urls(actor, [file for item in items for file in item.get("attachments", ())], origin)
+    return items
 
 
-def _queue_item(row: Message, files: list[responses.MessageAttachment]) -> responses.QueuedMessage:
+def _queue_item(row: Any, files: Sequence[Media]) -> responses.QueuedMessage:
     item: responses.QueuedMessage = {
         "id": str(row.id),
         "content": row.content,
         "createdAt": iso(row.created_at),
         "updatedAt": iso(row.updated_at),
-        "attachments": files,
+        "attachments": [file_json(file) for file in files],
         "model": row.model_key,
         "held": row.held,
         "clientMessageId": row.client_id,
@@ -143,12 +138,10 @@ def add_urls(
     """
     if not files:
         return
-    named = Media.objects.filter(state=Media.State.READY)
-    usable = carried_files(
-        actor,
-        named.filter(pk__in={entry["mediaId"] for entry in files}) if rows is None else rows,
-        in_own_thread=rows is not None,
-    )
+    in_own_thread = rows is not None
+    if rows is None:
+        rows = Media.objects.filter(state=Media.State.READY, pk__in={entry["mediaId"] for entry in files})
+    usable = carried_files(actor, rows, in_own_thread=in_own_thread)
     for entry in files:
         if file := usable.get(entry["mediaId"]):
             # Logged already. One file's link must not make its whole thread unreadable.

@@ -17,7 +17,7 @@ MAX_CLIENT_ID_CHARS = 100
 
 
 class Thread(AppModel):
-    """Every change to a thread, its messages or its queue begins by writing this row."""
+    """Every change to a thread, its messages or its queue locks this row first, and raises its version."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     owner_id = models.CharField(max_length=MAX_ID_CHARS)

@@ -102,8 +102,9 @@ def keep_late_answer(run: Run, outcome: Outcome, frames: Sequence[Frame]) -> Non
     """
     with write_transaction():
         thread = lock(Thread.objects.filter(pk=run.thread_id, active_run_id=None))
-        last = shown_messages(thread).last() if thread else None
-        if last is None or (last.pk, last.status, last.call_count) != (run.draft_id, Run.Outcome.FAILED, 0):
+        if thread is None or (last := shown_messages(thread).last()) is None:
+            return
+        if (last.pk, last.status, last.call_count) != (run.draft_id, Run.Outcome.FAILED, 0):
             return
         if outcome.text == last.content or not outcome.text.startswith(last.content):
             return
@@ -114,6 +115,7 @@ def keep_late_answer(run: Run, outcome: Outcome, frames: Sequence[Frame]) -> Non
             last.status, last.error, last.model_name = "", "", outcome.model[:255]
             ran.update(outcome=outcome.status, error_code="", error_message="")
         last.save(force_update=True)
+        thread.save(force_update=True)
 
 
 def _as_it_stands(outcome: Outcome, stop: str) -> str:

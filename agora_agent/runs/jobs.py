@@ -14,15 +14,19 @@ from agora_agent.llm.job import Entry, Job
 from agora_agent.llm.providers.capability_cache import stored_facts
 from agora_agent.llm.replay import replay
 from agora_agent.llm.turn import Turn
-from agora_agent.models import Message, Run, Thread, ToolCall
+from agora_agent.models import Media, Message, Run, Thread, ToolCall
 from agora_agent.models.threads import with_unlinked
 from agora_agent.runs.origin import Origin, user_of
-from agora_agent.runs.transcript import calls_of, files_by_position, shown_messages
+from agora_agent.runs.transcript import calls_of, shown_messages, with_files
 from agora_agent.runs.versions import most_calls
 from agora_agent.values import Actor
 
 # A shorter thread fits every model, and so seldom asks the capability cache.
 _SHORT_CHARS = 3000
+_ENTRY_COLUMNS = (
+    *("position", "role", "content", "steps_json", "model_key"),
+    *("notices", "citations", "call_count", "status"),
+)
 _CALL_FIELDS = [field.name for field in fields(job.CallRecord) if field.name != "id"]
 
 
@@ -40,29 +44,25 @@ def entries_of(
 
     A turn can do without `all_calls`, since the steps of a finished answer hold each result.
     """
-    span = (after + 1, last or thread.last_position)
-    columns = ("id", "position", "role", "content", Cast("steps", TextField()), "model_key", "notices")
-    messages = shown_messages(thread).filter(position__range=span)
-    rows = list(messages.values_list(*columns, "citations", "unlinked_files", "call_count", "status"))
-    files = files_by_position(thread.id, *span)
-    with_calls = [
-        pk for pk, at, *_, count, status in rows if count and (all_calls or status or at == rows[-1][1])
-    ]
-    calls = calls_of(with_calls)
+    messages = shown_messages(thread).filter(position__range=(after + 1, last or thread.last_position))
+    rows = with_files(messages.annotate(steps_json=Cast("steps", TextField())), *_ENTRY_COLUMNS)
+    calls = calls_of(
+        [row.id for row, _ in rows if row.call_count and (all_calls or row.status or row is rows[-1][0])]
+    )
     return [
         Entry(
-            pk,
-            at,
-            role,
-            text,
-            with_unlinked(files.get(at, ()), lost),
-            steps,
-            _calls(calls.get(pk, ())),
-            key,
-            notices or (),
-            citations or (),
+            id=row.id,
+            position=row.position,
+            role=row.role,
+            text=row.content,
+            files=files,
+            steps_json=row.steps_json,
+            calls=_calls(calls.get(row.id, ())),
+            model_key=row.model_key,
+            notices=row.notices or (),
+            citations=row.citations or (),
         )
-        for pk, at, role, text, steps, key, notices, citations, lost, *_ in rows
+        for row, files in rows
     ]
 
 
@@ -88,8 +88,10 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
     turn = Turn(
         Actor(thread.owner_id), user_of(origin), str(thread.id), thread.context or {}, origin.get("page", {})
     )
-    summarized = files_by_position(thread.id, 1, through) if through else {}
-    summarized_files = [file for attached in summarized.values() for file in attached]
+    summarized_files: list[Media] = []
+    if through:
+        covered = Media.objects.filter(links__message__thread=thread, links__message__position__lte=through)
+        summarized_files += covered.order_by("links__message__position", "links__position")
     # The first request would otherwise open a connection for each of these two.
     files = [file for entry in entries for file in entry.files]
     prefetch_rows(files)

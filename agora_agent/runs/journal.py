@@ -19,7 +19,6 @@ from agora_agent.models import Media, Message, MessageMedia, Run, Thread, ToolCa
 from agora_agent.runs import ledger
 from agora_agent.runs.answers import new_answer
 from agora_agent.runs.live import LiveRun
-from agora_agent.runs.transcript import lock
 
 T = TypeVar("T")
 
@@ -91,12 +90,17 @@ class RunJournal(UsageJournal):
     async def save_summary(self, text: str, through: int) -> None:
         await self._write(partial(self._leased.update, summary=text, summary_through=through))
 
+    def _lock_thread(self) -> None:
+        if not self._leased.update(version=F("version") + 1):
+            raise Stopped
+
     def _save(self, text: str, steps: job.Steps, calls: Sequence[job.CallRecord]) -> None:
         with write_transaction():
+            self._lock_thread()
             run = Run.objects.filter(pk=self._run.id)
             # A cancel from another process is in the row a moment before this one hears of it.
             wanted = run.filter(stop="") if any(call.state == "running" for call in calls) else run
-            if lock(self._leased) is None or not wanted.update(saved_text=text):
+            if not wanted.update(saved_text=text):
                 raise Stopped
             saved = Message.objects.filter(pk=self._run.draft_id).only("call_count").first()
             answer = saved or new_answer(self._run)
@@ -112,8 +116,7 @@ class RunJournal(UsageJournal):
 
     def _attach(self, media_id: str) -> None:
         with write_transaction():
-            if lock(self._leased) is None:
-                raise Stopped
+            self._lock_thread()
             # As in a send: a deleter now waits for this link, or has already won.
             if not Media.objects.filter(pk=media_id, state=Media.State.READY).update(state=F("state")):
                 raise FileNotFoundError("The file was deleted before it could be attached.")

@@ -11,14 +11,13 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from agora_agent._internal.batches import in_batches
-from agora_agent._internal.database import database_alias, write_transaction
+from agora_agent._internal.database import write_transaction
 from agora_agent.attachments.access import hold_against_deletion
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Message, MessageMedia, Thread, ToolCall
+from agora_agent.models.threads import with_unlinked
 from agora_agent.values import Actor
-
-_THREAD_FIELDS = [field.attname for field in Thread._meta.concrete_fields]
 
 
 def parse_id(value: str | UUID, what: str) -> UUID:
@@ -33,31 +32,30 @@ def own_threads(actor: Actor, thread_id: str | UUID) -> QuerySet[Thread]:
 
 
 def lock(threads: QuerySet[Thread]) -> Thread | None:
-    """A write takes the row's lock, on SQLite too, until the transaction ends."""
-    return threads.get() if threads.update(version=F("version") + 1) else None
+    """Holds the row until the transaction ends. The caller saves it, which also stores its next version."""
+    if connections[threads.db].features.has_select_for_no_key_update:
+        threads = threads.select_for_update(no_key=True)
+    else:
+        # SQLite locks only for a write.
+        threads.update(version=F("version"))
+    for thread in threads:
+        thread.version += 1
+        return thread
+    return None
 
 
 @contextmanager
 def locked_thread(actor: Actor, thread_id: str | UUID) -> Iterator[Thread]:
     """The actor's thread, which nobody else can change meanwhile. Changes to it are saved at the end."""
     with write_transaction():
-        thread = _lock_own(actor, thread_id)
+        thread = lock(own_threads(actor, thread_id))
         if thread is None:
             raise not_found("thread")
-        before = {name: getattr(thread, name) for name in _THREAD_FIELDS}
+        before = vars(thread).copy()
         yield thread
         if thread.pk:
-            thread.save(update_fields=[name for name in before if getattr(thread, name) is not before[name]])
-
-
-def _lock_own(actor: Actor, thread_id: str | UUID) -> Thread | None:
-    """As `lock`, in one statement where the database can: every send waits for it before its first word."""
-    connection = connections[database_alias()]
-    if connection.vendor != "postgresql":
-        return lock(own_threads(actor, thread_id))
-    sql = f"UPDATE {Thread._meta.db_table} SET version = version + 1 WHERE id = %s AND owner_id = %s"
-    values = [parse_id(thread_id, "thread"), actor.id]
-    return next(iter(Thread.objects.raw(f"{sql} RETURNING *", values, using=connection.alias)), None)
+            changed = [name for name, value in before.items() if getattr(thread, name) is not value]
+            thread.save(update_fields=["version", *changed])
 
 
 def require_idle(thread: Thread) -> None:
@@ -84,13 +82,8 @@ def last_answer(thread: Thread) -> Message | None:
 
 
 def position_of(thread: Thread, message_id: str | UUID) -> int:
-    position = (
-        shown_messages(thread)
-        .filter(pk=parse_id(message_id, "message"))
-        .values_list("position", flat=True)
-        .first()
-    )
-    if position is None:
+    shown = shown_messages(thread).filter(pk=parse_id(message_id, "message"))
+    if (position := shown.values_list("position", flat=True).first()) is None:
         raise not_found("message")
     return position
 
@@ -115,26 +108,24 @@ def discard_summary_of(thread: Thread, position: int) -> None:
         thread.summary, thread.summary_through = "", 0
 
 
-def files_by_position(
-    thread_id: UUID, first: int, last: int, columns: Sequence[str] = ("*",)
-) -> dict[int, list[Media]]:
-    """Of the messages at those positions, in one query, in the order they were attached."""
-    # The ORM takes longer to build this join than the database to run it, on every read and turn.
-    selected = ", ".join(f"media.{column}" for column in columns)
-    sql = f"""
-        SELECT {selected}, message.position FROM {Media._meta.db_table} media
-        JOIN {MessageMedia._meta.db_table} link ON link.media_id = media.id
-        JOIN {Message._meta.db_table} message ON message.id = link.message_id
-        WHERE message.thread_id = %s AND message.position BETWEEN %s AND %s
-        ORDER BY message.position, link.position
-    """
-    alias = database_alias()
-    values = [Thread._meta.pk.get_db_prep_value(thread_id, connections[alias]), first, last]
-    files: dict[int, list[Media]] = defaultdict(list)
-    row: Any
-    for row in Media.objects.raw(sql, values, using=alias):
-        files[row.position].append(row)
-    return files
+def with_files(messages: QuerySet[Message], *columns: str) -> list[tuple[Any, Sequence[Media]]]:
+    """Each message as a named tuple of its `id` and `columns`, with its files in order."""
+    joined = messages.values_list(
+        "id", *columns, "unlinked_files", "links__position", "links__media", named=True
+    )
+    rows: dict[UUID, Any] = {}
+    links: list[tuple[int, UUID, str]] = []
+    for row in joined:
+        rows[row.id] = row
+        if row.links__media:
+            links.append((row.links__position, row.id, row.links__media))
+    media = Media.objects.in_bulk({media_id for *_, media_id in links})
+    files: dict[UUID, list[Media]] = defaultdict(list)
+    for _, message_id, media_id in sorted(links):
+        # Its message may have been deleted just now, and then the file.
+        if media_id in media:
+            files[message_id].append(media[media_id])
+    return [(row, with_unlinked(files.get(pk, ()), row.unlinked_files)) for pk, row in rows.items()]
 
 
 def calls_of(message_ids: Sequence[UUID]) -> dict[UUID, list[ToolCall]]:

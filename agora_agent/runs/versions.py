@@ -4,7 +4,6 @@ The versions of one message share a `version_group`. A hidden version is a branc
 followed it, each with the first one's id as its `hidden_with`. A branch holds no file against the sweep.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from uuid import UUID
@@ -15,9 +14,9 @@ from agora_agent._internal.batches import in_batches
 from agora_agent.attachments.access import hold_against_deletion
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, Message, MessageMedia, Thread
-from agora_agent.models.threads import unlinked, with_unlinked
-from agora_agent.runs.transcript import discard_summary_of, shown_messages
+from agora_agent.models import Message, MessageMedia, Thread
+from agora_agent.models.threads import unlinked
+from agora_agent.runs.transcript import discard_summary_of, shown_messages, with_files
 
 MAX_VERSIONS = 30
 
@@ -25,11 +24,9 @@ MAX_VERSIONS = 30
 def versions_of(message: Message) -> QuerySet[Message]:
     """In order, and with the message itself."""
     rows = Message.objects.filter(thread=message.thread_id).order_by("version_index")
-    return (
-        rows.filter(version_group=message.version_group)
-        if message.version_group
-        else rows.filter(pk=message.pk)
-    )
+    if message.version_group is None:
+        return rows.filter(pk=message.pk)
+    return rows.filter(version_group=message.version_group)
 
 
 def replace_with(thread: Thread, old: Message, new: Message) -> None:
@@ -58,14 +55,10 @@ def _least_worth(versions: Sequence[Message]) -> Message:
 def hide_from(thread: Thread, first: Message) -> None:
     assert first.position is not None
     branch = shown_messages(thread).filter(position__gte=first.position)
-    links = MessageMedia.objects.filter(message__in=branch)
-    files: dict[UUID, list[Media]] = defaultdict(list)
-    for link in links.select_related("media").order_by("position"):
-        files[link.message_id].append(link.media)
-    for message in branch.filter(pk__in=links.values("message")).only("unlinked_files", "thread"):
-        message.unlinked_files = unlinked(with_unlinked(files[message.pk], message.unlinked_files))
-        message.save(update_fields=["unlinked_files"])
-    links.delete()
+    for message, files in with_files(branch):
+        if files:
+            Message.objects.filter(pk=message.id).update(unlinked_files=unlinked(files))
+    MessageMedia.objects.filter(message__in=branch).delete()
     branch.update(hidden_with=first.pk, hidden_position=F("position"), position=None)
     discard_summary_of(thread, first.position)
 

@@ -5,11 +5,13 @@ from django.db import connection
 from django.db.models.signals import post_init
 from django.test.utils import CaptureQueriesContext
 
+from agora_agent._internal.process import ExpiringCache
 from agora_agent.chat import forks, get_thread, reading
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Message, MessageMedia, Thread
 from tests.support import drawn
 from tests.support.client import body_of, refusal
+from tests.support.processes import wait_until
 
 
 @pytest.fixture
@@ -49,6 +51,8 @@ def test_pages_go_back_from_the_newest_and_make_up_the_whole(alice, long_thread)
 
 def test_a_page_loads_only_its_own_files(alice, long_thread):
     loaded = []
+    first = Message.objects.get(thread=long_thread, position=1)
+    MessageMedia.objects.create(message=first, media_id=alice.upload(), position=1)
 
     def note(instance, **kwargs):
         loaded.append(instance)
@@ -58,7 +62,37 @@ def test_a_page_loads_only_its_own_files(alice, long_thread):
         alice.thread(f"{long_thread}?limit=4")
     finally:
         post_init.disconnect(note, sender=Media)
-    assert len(loaded) == 2
+    assert len(loaded) == 1
+
+
+def test_a_reread_takes_one_query_and_checks_access_afresh(host, alice, bob, long_thread):
+    def first_url():
+        return alice.messages(long_thread)[0]["attachments"][0]["url"]
+
+    allowed = [True]
+    host.attachments(CAN_ACCESS=lambda record, actor, is_allowed: allowed[-1])
+    assert first_url()
+    allowed.append(False)
+    with CaptureQueriesContext(connection) as queries:
+        assert first_url() == ""
+    assert sum("agora_agent_" in query["sql"] for query in queries) == 1
+    allowed.append(True)
+    assert first_url()
+    assert refusal(bob.get(f"threads/{long_thread}")) == (404, "not_found")
+    alice.delete(f"threads/{long_thread}/from/{alice.messages(long_thread)[2]['id']}")
+    assert alice.contents(long_thread) == ["1", "2"]
+    alice.delete(f"threads/{long_thread}")
+    assert refusal(alice.get(f"threads/{long_thread}")) == (404, "not_found")
+
+
+def test_what_is_remembered_is_bounded_and_expires():
+    cache = ExpiringCache(capacity=10, seconds=600)
+    for key, size in (("old", 6), ("new", 6), ("huge", 11)):
+        cache.put(key, key, size)
+    assert [cache.get(key) for key in ("old", "new", "huge")] == [None, "new", None]
+    brief = ExpiringCache(capacity=10, seconds=0.01)
+    brief.put("key", "value", 1)
+    wait_until(lambda: brief.get("key") is None)
 
 
 def test_an_answer_is_rendered_once(host, alice, long_thread, monkeypatch):
