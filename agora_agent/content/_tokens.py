@@ -1,6 +1,13 @@
-"""The count of tokens that the budget goes by."""
+"""Token counts that need no tokenizer."""
 
-from ._messages import default_token_counter
+
+def default_token_counter(text: str) -> int:
+    """Estimate tokens as `ceil(ascii / 4 + other / 1.5)`, counting characters."""
+    if not isinstance(text, str):
+        return 0
+    ascii_chars = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
+    twelfths = 3 * ascii_chars + 8 * (len(text) - ascii_chars)
+    return (twelfths + 11) // 12
 
 
 def _class_of(char: str) -> str:

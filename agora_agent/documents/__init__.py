@@ -4,19 +4,11 @@ Parsers load only in the pool's workers.
 """
 
 from agora_agent.documents import formats, readers
-from agora_agent.documents.blocks import Heading, Paragraph, Parsed, Part, Picture, TableBlock, Verbatim
-from agora_agent.documents.contents import (
-    EXTRACTOR_VERSION,
-    Contents,
-    Extraction,
-    Figure,
-    Omission,
-    Section,
-    Warning,
-)
+from agora_agent.documents.blocks import Heading, Paragraph, Parsed, Part, Picture, TableBlock
+from agora_agent.documents.contents import EXTRACTOR_VERSION, Contents, Extraction, Omission, Section, Warning
 from agora_agent.documents.detect import is_detectable, refuse_declared
-from agora_agent.documents.document import Document, Store
-from agora_agent.documents.excerpts import Excerpt, ReadResult
+from agora_agent.documents.document import Document
+from agora_agent.documents.excerpts import Excerpt
 from agora_agent.documents.formats import PDF, extension_for, is_raster, is_text, normalize_type
 from agora_agent.documents.jobs import check_file, crop, draw_pages, extract, on_disk, prepare_image
 from agora_agent.documents.local import extraction_of
@@ -25,25 +17,13 @@ from agora_agent.documents.names import clean_name
 from agora_agent.documents.readers import can_extract
 from agora_agent.documents.refusals import TooCostly, kind_of, page_list
 from agora_agent.documents.tables import QueryError, Table
-from agora_agent.documents.values import (
-    MODEL_MAX_BYTES,
-    MODEL_MAX_SIDE,
-    Checked,
-    Copy,
-    Drawn,
-    Facts,
-    Made,
-    Region,
-)
+from agora_agent.documents.values import Checked, Copy, Drawn, Facts, Region
 from agora_agent.documents.workers import in_worker
 from agora_agent.values import DEFAULT_CONTENT_TYPES
 
 formats.register(readers)
 
 READABLE_TYPES = formats.readable_types()
-# No list: any encoding that the detector knows.
-DEFAULT_TEXT_ENCODINGS: tuple[str, ...] = ()
-
 CONVERTED_TYPES = ("image/heic", "image/heif", "image/avif")
 # All that an upload may be while the host has no allow-list.
 DEFAULT_ACCEPTED_TYPES = tuple(sorted({*DEFAULT_CONTENT_TYPES, *CONVERTED_TYPES, *READABLE_TYPES}))
@@ -51,10 +31,7 @@ DEFAULT_ACCEPTED_TYPES = tuple(sorted({*DEFAULT_CONTENT_TYPES, *CONVERTED_TYPES,
 __all__ = [
     "CONVERTED_TYPES",
     "DEFAULT_ACCEPTED_TYPES",
-    "DEFAULT_TEXT_ENCODINGS",
     "EXTRACTOR_VERSION",
-    "MODEL_MAX_BYTES",
-    "MODEL_MAX_SIDE",
     "PDF",
     "READABLE_TYPES",
     "Checked",
@@ -65,23 +42,18 @@ __all__ = [
     "Excerpt",
     "Extraction",
     "Facts",
-    "Figure",
     "Heading",
-    "Made",
     "Omission",
     "Paragraph",
     "Parsed",
     "Part",
     "Picture",
     "QueryError",
-    "ReadResult",
     "Region",
     "Section",
-    "Store",
     "Table",
     "TableBlock",
     "TooCostly",
-    "Verbatim",
     "Warning",
     "can_extract",
     "check_file",

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from agora_agent import documents
+from agora_agent.documents.formats import extension_for, type_by_extension
 from agora_agent.documents.overview import outline_of
 from agora_agent.documents.tables import QueryError
 from agora_agent.errors import AgentError
@@ -38,7 +39,9 @@ def _parser() -> ArgumentParser:
         added.add_argument("--language", default="", help="such as pl, to help guess a text's encoding")
         return added
 
-    command("text", "Print the text as Markdown.").add_argument("pages", nargs="?", help="such as 3-5")
+    command("text", "Print the text as Markdown.").add_argument(
+        "part", nargs="?", help="pages or lines, such as 3-5"
+    )
     command("outline", "Print the headings, each with its place.")
     command("search", "Print the passages that best match some words.").add_argument("words", nargs="+")
     command("query", "Run a SELECT over the tables.").add_argument("sql")
@@ -51,7 +54,7 @@ def _parser() -> ArgumentParser:
 def _output(document: documents.Document, asked: Namespace) -> str:
     match asked.command:
         case "text":
-            return document.read(pages=asked.pages)
+            return document.read(asked.part) if document.contents.pages else document.read(lines=asked.part)
         case "outline":
             return outline_of(document.contents, sys.maxsize, len) or document.overview()
         case "search":
@@ -59,11 +62,11 @@ def _output(document: documents.Document, asked: Namespace) -> str:
         case "query":
             return document.query(asked.sql).as_text(max_chars=sys.maxsize)
     drawn = document.render(asked.page)
-    path = asked.output or Path(
-        f"{asked.file.stem}-{asked.page}{documents.extension_for(drawn.content_type)}"
-    )
+    path = asked.output or Path(f"{asked.file.stem}-{asked.page}{extension_for(drawn.content_type)}")
+    wanted = type_by_extension(path.name) or drawn.content_type
+    picture = documents.prepare_image(drawn.data, accepts=[wanted]) if wanted != drawn.content_type else None
     with path.open("wb" if asked.output else "xb") as file:
-        file.write(drawn.data)
+        file.write((picture or drawn).data)
     return str(path)
 
 

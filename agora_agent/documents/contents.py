@@ -1,12 +1,15 @@
 """What is stored about a file's text: its size, its parts and where each lies. Offsets count bytes."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from agora_agent.documents.values import Made, Scan
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 # Raised when the same file would be read differently, so that stored text is made again.
 EXTRACTOR_VERSION = 2
@@ -72,12 +75,17 @@ class Section:
         return self.look == "scan" and not self.is_ocr
 
     @property
+    def has_plain_label(self) -> bool:
+        """Whether its first line, such as `[Page 3]`, holds no word of the file's."""
+        return self.kind in ("page", "slide") and not self.name
+
+    @property
     def place(self) -> str:
         """Such as "slide 3", "page 5, printed iii" or "attachment 2: a.pdf"."""
+        counted = f"{self.kind} {self.number}" if self.number else self.kind
         if self.kind == "attachment":
-            name = self.name.replace("[", "(").replace("]", ")")
-            return f"attachment {self.number}: {name}" if self.number else f"attachment: {name}"
-        return f"{self.kind} {self.number}{self.printed and ', printed '}{self.printed}"
+            return f"{counted}: {self.name.replace('[', '(').replace(']', ')')}"
+        return f"{counted}{self.printed and ', printed '}{self.printed}"
 
 
 @dataclass(frozen=True)
@@ -175,18 +183,18 @@ class Contents:
         return self.times[max(0, at - 1)][1] if self.times else None
 
     def as_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(_adapter().dump_python(self))
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Contents":
-        return _validator()(stored)
+        return _adapter().validate_python(stored)
 
 
 @cache
-def _validator() -> Callable[[object], Contents]:
+def _adapter() -> "TypeAdapter[Contents]":
     from pydantic import TypeAdapter  # A worker has no need of it.
 
-    return TypeAdapter(Contents).validate_python
+    return TypeAdapter(Contents)
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import IO
 
 from agora_agent.documents import formats, readers, recordings
@@ -13,7 +12,7 @@ from agora_agent.documents.refusals import locked, not_accepted
 from agora_agent.documents.values import Checked, Facts
 
 _HEAD_BYTES = 8192
-_MAX_BOXES = 64
+_MAX_BOXES, _MAX_MOVIE_BYTES = 64, 64 * 1024 * 1024
 # With no control bytes, and none of the first bytes of JPEG, PNG or ELF, a signature is chance: "BMI,age".
 _READS_AS_TEXT = re.compile(rb"(?![\xff\x89\x7f])[^\x00\x02-\x08\x0e-\x19]*")
 _PDF_HEADER = re.compile(rb"%PDF-\d")
@@ -39,6 +38,7 @@ _IMAGE_BRANDS = {
     "image/heif": {b"mif1", b"msf1"},
     "image/x-canon-cr3": {b"crx "},
 }
+_TRACK_KIND = re.compile(rb"hdlr\0{4}(?:\0{4}|mhlr)(soun|vide)")
 _MATROSKA_CODEC = re.compile(rb"\x86[\x80-\xff]([AV])_")
 # Types that clients cannot tell apart without reading the file.
 _LOOKALIKES = (
@@ -323,7 +323,7 @@ def _iso_media_type(file: IO[bytes], head: bytes) -> str:
     for image_type, image_brands in _IMAGE_BRANDS.items():
         if brands & image_brands:
             return image_type
-    tracks = set(_track_kinds(file, 0, file.seek(0, os.SEEK_END), (b"moov", b"trak", b"mdia", b"hdlr")))
+    tracks = set(_TRACK_KIND.findall(_movie_box(file)))
     major = head[8:12]
     if major in (b"M4A ", b"M4B ") or (b"soun" in tracks and b"vide" not in tracks):
         return "audio/mp4"
@@ -332,26 +332,15 @@ def _iso_media_type(file: IO[bytes], head: bytes) -> str:
     return "video/3gpp" if major.startswith(b"3g") else "video/mp4"
 
 
-def _track_kinds(file: IO[bytes], start: int, end: int, path: tuple[bytes, ...]) -> Iterator[bytes]:
-    if not path:
-        file.seek(start + 8)
-        yield file.read(4)
-        return
-    for kind, inner_start, inner_end in islice(_boxes(file, start, end), _MAX_BOXES):
-        if kind == path[0]:
-            yield from _track_kinds(file, inner_start, inner_end, path[1:])
-            if kind != b"trak":  # The only box on the path that repeats.
-                return
-
-
-def _boxes(file: IO[bytes], start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
-    while start + 8 <= end:
-        file.seek(start)
-        header = file.read(16)
-        size, header_size = int.from_bytes(header[:4]) or end - start, 8
+def _movie_box(file: IO[bytes]) -> bytes:
+    """It describes the tracks, and may come after their data."""
+    start, end = 0, file.seek(0, os.SEEK_END)
+    for _ in range(_MAX_BOXES):
+        file.seek(min(start, end))
+        size, kind = int.from_bytes(file.read(4)), file.read(4)
         if size == 1:
-            size, header_size = int.from_bytes(header[8:]), 16
-        if size < header_size:
-            return
-        yield header[4:8], start + header_size, min(start + size, end)
-        start += size
+            size = int.from_bytes(file.read(8))
+        if kind == b"moov":
+            return file.read(min(size or end, _MAX_MOVIE_BYTES))
+        start += size or end
+    return b""

@@ -10,7 +10,6 @@ from typing import Literal, Protocol, Self
 
 from agora_agent.content._tokens import estimate_tokens
 from agora_agent.documents import jobs, queries
-from agora_agent.documents.boxes import boxes_of
 from agora_agent.documents.contents import LINE_MARK_BYTES, Contents, Section, Warning, warnings_of
 from agora_agent.documents.excerpts import Excerpt, ReadResult, read_lines, read_pages
 from agora_agent.documents.fitting import Count
@@ -154,7 +153,7 @@ class Document:
     def make_shards(self) -> dict[int, bytes]:
         """A whole index, for the caller to keep."""
         with self.store.local("text") as text:
-            return in_worker(shards_of, text, self._breaks, owner=self.store.owner)
+            return in_worker(shards_of, text, self.contents, owner=self.store.owner)
 
     def query(self, sql: str) -> QueryResult:
         """Runs one read-only SELECT over its tables, or its `lines`. Raises `QueryError` for bad SQL."""
@@ -180,6 +179,8 @@ class Document:
 
     def boxes(self, quote: str, page: int = 1) -> list[Region]:
         """Where a quote stands on the picture that `render` gives, line by line. Empty if it is not there."""
+        from agora_agent.documents.boxes import boxes_of
+
         if self.content_type == PDF:
             with self.store.local("source") as path:
                 if boxes := boxes_of(quote, jobs.words_on(path, page, owner=self.store.owner)):
@@ -219,13 +220,9 @@ class Document:
         rest = following.split(b"\n", line - self.contents.line_marks[mark])[-1]
         return mark * LINE_MARK_BYTES + len(following) - len(rest)
 
-    @property
-    def _breaks(self) -> list[int]:
-        return [section.start for section in self.contents.sections]
-
     @cached_property
     def _index(self) -> Path:
         def build(text: Path, index: Path) -> None:
-            in_worker(write_index, text, index, self._breaks, owner=self.store.owner)
+            in_worker(write_index, text, index, self.contents, owner=self.store.owner)
 
         return self.resources.enter_context(self.store.index(str(INDEX_VERSION), build))

@@ -44,7 +44,7 @@ class Excerpt:
             label += ", by OCR"
         if mark := UNSHOWN.search(before):
             label += f", starting in {mark[1]} text"
-        if section and section.start == self.start and section.kind in ("page", "slide") and not section.name:
+        if section and section.start == self.start and section.has_plain_label:
             text = text.partition("\n")[2]  # The page's own label would say the same.
         elif text.startswith("[") and before.rpartition("\n")[2].strip():
             text = f"… {text}"  # At the start of a line, it could pass for a label.

@@ -14,7 +14,6 @@ from agora_agent.documents.formats import MARKDOWN
 from agora_agent.documents.markdown import write_markdown
 from agora_agent.documents.ocr import Recognition
 from agora_agent.documents.ocr.scans import fill_in
-from agora_agent.documents.tables.storing import store_tables
 from agora_agent.documents.values import Made
 
 _MAX_OMISSIONS = 100
@@ -29,6 +28,8 @@ def extract(source: Source, recognized: Mapping[str, Recognition]) -> Extraction
 
 
 def written(parsed: Parsed, folder: Path) -> Extraction:
+    from agora_agent.documents.tables.storing import store_tables  # Slow, and Django starts without it.
+
     path, figures = folder / f"{uuid4().hex}.md", Figures(folder)
     # First, since it adds what a sheet's colours say to the text.
     tables = store_tables(parsed, archive := path.with_suffix(".zip"))

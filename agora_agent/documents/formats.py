@@ -215,6 +215,8 @@ def readable_types() -> tuple[str, ...]:
 
 def normalize_type(declared: str) -> str:
     """`normalize_type("Image/JPG; q=1") == "image/jpeg"`. Anything that is no type gives `""`."""
+    if declared in _BY_TYPE:
+        return declared
     name = declared.partition(";")[0].strip().lower()
     return _BY_ALIAS.get(name, name) if _WELL_FORMED.fullmatch(name) else ""
 

@@ -9,15 +9,18 @@ import sqlite3
 import unicodedata
 import zlib
 from array import array
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 
+from agora_agent.documents.contents import Contents
+
 # Raised when the same text would be indexed differently.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 PASSAGES_SHARD = 0
 # Words that start with the same so many letters are in one shard.
 PREFIX_LETTERS = 5
@@ -38,9 +41,6 @@ UNSPACED = re.compile(
 # Accents, and the vowel marks of Hebrew and Arabic, which writers often leave out.
 _MARKS = re.compile(r"[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u0640\u064b-\u065f\u0670]")
 _ARABIC_ARTICLE = re.compile(r"\b[وبف]?ال(?=\w{3})")
-# Ours, not the file's: every page would match "page".
-_LABEL = re.compile(r"^\[(?:Page|Slide) \d+(?:, [^\]\n]*)?\]")
-_HEADING = re.compile(r"(?m)^(#{1,6} .*)")
 
 
 class _Separators(dict[int, int]):
@@ -79,17 +79,21 @@ def shard_of(term: str) -> int:
     return 1 + zlib.crc32(start.encode()) % _TERM_SHARDS
 
 
-def shards_of(text: Path, breaks: Sequence[int]) -> dict[int, bytes]:
-    """No passage crosses one of `breaks`, which are the offsets of pages and the like."""
+def shards_of(text: Path, contents: Contents) -> dict[int, bytes]:
+    """No passage crosses the start of a page or the like."""
     data, passages, position = text.read_bytes(), array("H"), 0
     positions: dict[str, array[int]] = defaultdict(partial(array, "I"))
-    for section in pairwise([0, *sorted(set(breaks) - {0, len(data)}), len(data)]):
+    headings = {heading.start for heading in contents.headings}
+    # These are not indexed, or every page would match "page".
+    labels = {section.start for section in contents.sections if section.has_plain_label}
+    edges = sorted(edge for start in headings | labels for edge in (start, data.find(b"\n", start) + 1))
+    for section in pairwise([0, *(each.start for each in contents.sections if each.start), len(data)]):
         for page in _cut(data, *section, _PAGE_BYTES):
             for start, end in _cut(data, *page, _PASSAGE_BYTES):
-                first = position
-                for piece in _HEADING.split(_LABEL.sub("", data[start:end].decode(errors="ignore"))):
-                    words = words_of(piece)
-                    if _HEADING.match(piece):
+                first, inside = position, edges[bisect_right(edges, start) : bisect_left(edges, end)]
+                for at, stop in pairwise([start, *inside, end]):
+                    words = [] if at in labels else words_of(data[at:stop].decode(errors="ignore"))
+                    if at in headings:
                         positions[IN_HEADING].extend(range(position, position + len(words)))
                     for word in words:
                         positions[word].append(position)
@@ -128,11 +132,11 @@ def _edge(data: bytes, offset: int, reach: int) -> int:
     return offset
 
 
-def write_index(text: Path, index: Path, breaks: Sequence[int]) -> None:
+def write_index(text: Path, index: Path, contents: Contents) -> None:
     with closing(sqlite3.connect(index)) as database:
         database.execute("PRAGMA synchronous = OFF")
         database.execute("CREATE TABLE shards (number INTEGER PRIMARY KEY, data BLOB)")
-        database.executemany("INSERT INTO shards VALUES (?, ?)", shards_of(text, breaks).items())
+        database.executemany("INSERT INTO shards VALUES (?, ?)", shards_of(text, contents).items())
         database.commit()
 
 

@@ -134,7 +134,7 @@ def prepare_image(
 
 
 def _source(path: Path, content_type: str, folder: Path, name: str = "", language: str = "") -> Source:
-    return Source(path.resolve(), formats.normalize_type(content_type), folder.resolve(), name, language)
+    return Source(path.absolute(), formats.normalize_type(content_type), folder.absolute(), name, language)
 
 
 def _on_pages(function: str, path: Path, kind: str, *arguments: object, count: int = 1, owner: str) -> Any:

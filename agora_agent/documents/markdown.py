@@ -61,11 +61,11 @@ _LINE_START = re.compile(r"(?:\A|[\n\v\f\x85\u2028\u2029])[\s\u200b-\u200f\u2060
 
 def write_markdown(parts: Sequence[Part], path: Path) -> tuple[Contents, list[int]]:
     """Gives what is known from the text alone, and where each of `parts` starts."""
-    with path.open("wb") as file:
+    with path.open("w+b") as file:
         writer = _Writer(file)
         starts = [writer.add_part(part) for part in parts]
         tokens = writer.flush()
-    with path.open("rb") as file:
+        file.seek(0)
         line_ends = [piece.count(b"\n") for piece in iter(partial(file.read, LINE_MARK_BYTES), b"")]
     contents = Contents(
         size=writer.size,

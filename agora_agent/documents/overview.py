@@ -95,4 +95,4 @@ def outline_of(contents: Contents, limit: int, count: Count) -> str:
 
 def _place(contents: Contents, offset: int, line: int) -> str:
     section = contents.section_at(offset)
-    return section.place if section and section.number else f"line {line}"
+    return section.place if section and section.number and section.kind != "attachment" else f"line {line}"

@@ -8,10 +8,10 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from agora_agent.markup import formulas, literals, rules, tables
+from agora_agent.markup import maths, rules
 from agora_agent.markup.budget import MAX_CHARS, MAX_NESTING, Budget, CountedTokens, TooCostly
 from agora_agent.markup.code import highlighted
-from agora_agent.markup.mathml import typeset
+from agora_agent.markup.maths import typeset
 
 _OTHER_SCHEME = re.compile(r"(?!(?:https?|mailto|tel):)[^/?#]*:", re.IGNORECASE)
 _OUTWARD = {"target": "_blank", "rel": "noopener noreferrer nofollow"}
@@ -49,8 +49,8 @@ def _parser() -> MarkdownIt:
     parser.linkify.set({"fuzzy_link": False})  # type: ignore[union-attr]
     parser.core.ruler.before("block", "count_tokens", _count_tokens)
     parser.inline.ruler.before("text", "count_steps", _count_steps)
-    for additions in (formulas, literals, rules, tables):
-        additions.add_to(parser)
+    maths.add_to(parser)
+    rules.add_to(parser)
     for name, rule in {
         "link_open": _link_open,
         "image": _image,

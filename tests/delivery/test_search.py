@@ -86,6 +86,12 @@ def test_a_heading_outweighs_a_mention(opened):
     assert "## Balance" in opened(text, "a.md").search("balance sheet")[0].text
 
 
+def test_a_comment_in_code_is_no_heading(opened):
+    filler = "x = 1\n" * 2000
+    text = f"{filler}# balance\n{filler}balance = balance + 1\n{filler}"
+    assert "balance + 1" in opened(text, "a.py").search("balance")[0].text
+
+
 def test_every_word_of_any_text_is_found_on_its_line(opened):
     for seed in range(5):
         chance = random.Random(seed)

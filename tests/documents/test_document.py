@@ -105,6 +105,8 @@ def test_the_commands(terms, tmp_path, capsys, monkeypatch):
     (tmp_path / "a.md").write_text("# One\n\n## Two\n")
     for arguments, expected in [
         (["text", "terms.pdf", "3"], "[Page 3]\nClosing words\n"),
+        (["text", "t.csv", "2"], "roof,1000\n"),
+        (["render", "terms.pdf", "-o", "one.png"], "one.png\n"),
         (["outline", "a.md"], "# One (line 1)\n## Two (line 3)\n"),
         (["search", "terms.pdf", "penalty"], "[page 2]\n"),
         (["query", "t.csv", "select sum(cost) from data"], "1250"),
@@ -113,6 +115,7 @@ def test_the_commands(terms, tmp_path, capsys, monkeypatch):
         assert main(arguments) == 0
         assert expected in capsys.readouterr().out
     assert opened((tmp_path / "terms-2.jpg").read_bytes()).format == "JPEG"
+    assert opened((tmp_path / "one.png").read_bytes()).format == "PNG"
     for arguments in (["text", "missing.pdf"], ["query", "t.csv", "select nope"], ["render", "a.md"]):
         assert main(arguments) == 1
         assert capsys.readouterr().err.startswith("Error: ")
