@@ -82,14 +82,19 @@ FULL_PAGE = b"q 612 0 0 792 0 0 cm BI /W 1/H 1/BPC 8/CS/G ID \xff EI Q "
     ("drawing", "look"),
     [
         (FULL_PAGE, "scan"),
-        (FULL_PAGE + b"3 Tr ", "figure"),
+        (
+            FULL_PAGE.replace(b"W 1/H 1/BPC 8/CS/G ID \xff", b"W 160/H 1/BPC 1/CS/G ID " + b"U" * 20)
+            + b"3 Tr ",
+            "figure",
+        ),
         (FULL_PAGE.replace(b"612 0 0 792", b"200 0 0 150"), "figure"),
         (FULL_PAGE.replace(b"612 0 0 792", b"20 0 0 20"), None),
         (b"50 50 m 150 200 l 250 90 l S ", "figure"),
         (b"50 50 40 90 re f 100 50 40 60 re f 150 50 40 20 re f ", "figure"),
+        (b"50 50 40 90 re f 100 50 40 60 re f ", "figure"),
         (b"50 50 m 550 50 l S 50 60 500 300 re S ", None),
     ],
-    ids=["scan", "scan with OCR", "photo", "logo", "line chart", "bar chart", "rules"],
+    ids=["scan", "scan with OCR", "photo", "logo", "line chart", "bar chart", "two bars", "rules"],
 )
 def test_each_page_says_whether_it_has_to_be_seen(drawing, look):
     data = drawn.pdf_of([at(50, 700, "Cover"), drawing + at(50, 700, "Words")])

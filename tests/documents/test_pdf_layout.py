@@ -1,10 +1,13 @@
 """A PDF's text says what a reader of the page sees."""
 
+import io
 import random
 import re
 
 import pytest
 
+from agora_agent import documents
+from agora_agent.documents.readers.pdf.printed import recognized_blocks
 from tests.documents.helpers import extracted, pages_of
 from tests.support import drawn
 from tests.support.drawn import text_at as at
@@ -180,20 +183,49 @@ def notes_of(data):
     return [line for line in extracted(data).text.splitlines()[1:] if line.startswith("[")]
 
 
-def test_arabic_reads_in_its_own_order():
-    sentence = "يجب دفع الفاتورة خلال 45 يوما"
-    codes = {letter: 65 + index for index, letter in enumerate(sorted(set(sentence) - set(" 45")))}
-    pairs = " ".join(f"<{code:02x}> <{ord(letter):04x}>" for letter, code in codes.items())
-    letters = f"1 begincodespacerange <00> <ff> endcodespacerange {len(codes) + 3} beginbfchar {pairs} "
-    letters += "<20> <0020> <34> <0034> <35> <0035> endbfchar"
-    as_drawn = "".join(chr(codes.get(each, ord(each))) for each in sentence[::-1].replace("54", "45"))
-    data = page_with(
-        content=at(50, 700, as_drawn) + at(300, 30, "7"),
-        font=b"/ToUnicode 6 0 R",
-        extra=[stream(letters.encode())],
-    )
-    assert sentence in extracted(data).text
-    assert "7" in extracted(data).text.splitlines()
+def right_to_left(*placed):
+    """Each text is given as it stands on the page, from the left."""
+    letters = sorted({letter for *_, text in placed for letter in text if not letter.isascii()})
+    codes = {ord(letter): 0xC0 + index for index, letter in enumerate(letters)}
+    pairs = " ".join(f"<{code:02x}> <{letter:04x}>" for letter, code in codes.items())
+    unicode = f"1 begincodespacerange <00> <ff> endcodespacerange {len(codes)} beginbfchar {pairs} endbfchar"
+    content = written((x, y, text.translate(codes)) for x, y, text in placed)
+    return page_with(content=content, font=b"/ToUnicode 6 0 R", extra=[stream(unicode.encode())])
+
+
+@pytest.mark.parametrize(
+    ("shown", "read"),
+    [
+        (["يوما"[::-1], "45", "يجب دفع الفاتورة خلال"[::-1]], "يجب دفع الفاتورة خلال 45 يوما"),
+        ([".1,250.50", "المبلغ هو"[::-1]], "المبلغ هو 1,250.50."),
+        (["%15", "7-4", "المواد"[::-1]], "المواد 4-7 15%"),
+        (["15%", "4-7", "סעיף"[::-1]], "סעיף 4-7 15%"),
+        (["(" + "כולל מס"[::-1] + ")", "Acme Ltd", "החוזה עם"[::-1]], "החוזה עם Acme Ltd (כולל מס)"),
+        (["They say", "שלום עולם"[::-1], "to all of us."], "They say שלום עולם to all of us."),
+    ],
+)
+def test_arabic_and_hebrew_read_in_their_own_order(shown, read):
+    data = right_to_left((50, 700, " ".join(shown)), (300, 30, "7"))
+    assert extracted(data).text.splitlines()[1:] == [read, "", "7"]
+    with documents.open(io.BytesIO(data), name="a.pdf") as document:
+        assert len(document.boxes(read)) == 1
+
+
+def test_a_hebrew_table_starts_at_its_right():
+    rows = [["פריט", "מחיר כולל"], ["עט כחול", "12.50"], ["מחברת", "40.00"]]
+    placed = [
+        (x, 700 - 18 * number, text if text.isascii() else text[::-1])
+        for number, row in enumerate(rows)
+        for x, text in zip((300, 100), row, strict=True)
+    ]
+    lines = extracted(right_to_left(*placed)).text.splitlines()[1:]
+    assert [line for line in lines if "---" not in line] == [f"| {one} | {other} |" for one, other in rows]
+
+
+def test_hebrew_that_ocr_found_keeps_its_order():
+    words = ["לפי", "סעיף", "12.", "תודה"]
+    line = [(word, (0.8 - 0.1 * at, 0.1, 0.89 - 0.1 * at, 0.12)) for at, word in enumerate(words)]
+    assert [block.text for block in recognized_blocks([line], 0.7)] == [" ".join(words)]
 
 
 def test_a_form_reads_as_it_looks():

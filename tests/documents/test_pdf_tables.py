@@ -148,6 +148,24 @@ def test_a_charts_labels_are_no_table_and_the_page_is_shown():
     assert "South; 30; 9" in result.text
 
 
+@pytest.mark.parametrize(
+    "drawing",
+    [
+        b".2 .3 .6 rg 150 682 108 10 re 150 668 60 10 re f ",
+        b".9 g 150 682 108 10 re 150 668 60 10 re f ",
+        b"150 682 108 10 re 150 668 60 10 re S ",
+        b"150 675 m 165 690 l 180 680 l S ",
+        b"q 100 0 0 20 150 672 cm BI /W 1/H 1/BPC 8/CS/G ID \x80 EI Q ",
+    ],
+    ids=["two bars", "pale bars", "outlined bars", "a small line", "an image"],
+)
+def test_a_table_with_a_drawing_in_it_is_doubted_and_shown(drawing):
+    cells = line(700, "Port", "Now", "Then") + line(684, "North", "36", "21") + line(670, "South", "20", "9")
+    result = read(b"q ", drawing, b"Q ", cells)
+    assert (result.looks, "may be a chart's labels" in result.text) == (["figure"], True)
+    assert result.omissions == ["A table or a check box on page 1 may be misread: look at the page."]
+
+
 def test_shaded_rows_are_no_chart():
     shading = b".8 .9 1 rg " + b"".join(
         b"45 %d 300 14 re 345 %d 2 14 re 347 %d 130 14 re " % (y, y, y) for y in (696, 668, 640)

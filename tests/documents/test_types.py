@@ -241,6 +241,6 @@ def test_names_lose_folders_controls_and_length(raw, expected):
 
 
 def test_importing_loads_no_heavy_library():
-    heavy = "{'PIL', 'pypdfium2', 'chardet', 'pdf_inspector', 'olefile', 'pillow_heif', 'django'}"
+    heavy = "{'PIL', 'pypdfium2', 'chardet', 'olefile', 'pillow_heif', 'django'}"
     script = f"import sys, agora_agent.documents; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from statistics import median
 from uuid import uuid4
 
 from agora_agent.documents.blocks import Block, Note, Parsed, Part, Picture
@@ -81,13 +80,15 @@ def _blocks(recognition: Recognition, part: Part) -> list[Block]:
     """Without the words that the page has as text already, such as a stamp's."""
     if "lines" not in recognition:
         return list(markdown_blocks(text)) if (text := recognition.get("text", "").strip()) else []
+    from agora_agent.documents.readers.pdf.printed import recognized_blocks
+
     typed = [block.box for _, block in part.walk() if block.box and part.scan]
     turns = recognition["turns"]
     lines = [
         [word for word in line if not _is_in(turned_back(word[1], turns), typed)]
         for line in recognition["lines"]
     ]
-    blocks = _laid_out([line for line in lines if line], recognition["aspect"])
+    blocks = recognized_blocks([line for line in lines if line], recognition["aspect"])
     for block in blocks:
         block.box = turned_back(block.box, turns) if block.box and part.scan else None
     return blocks
@@ -96,30 +97,3 @@ def _blocks(recognition: Recognition, part: Part) -> list[Block]:
 def _is_in(word: Region, boxes: list[Region]) -> bool:
     x, y = (word[0] + word[2]) / 2, (word[1] + word[3]) / 2
     return any(left <= x <= right and top <= y <= bottom for left, top, right, bottom in boxes)
-
-
-def _laid_out(lines: list[list[tuple[str, Region]]], aspect: float) -> list[Block]:
-    """As a PDF's words are, on a page 800 points high, so that a scanned table keeps its columns."""
-    from pypdfium2 import PdfMatrix
-
-    from agora_agent.documents.readers.pdf.graphics import Drawing
-    from agora_agent.documents.readers.pdf.page import Style
-    from agora_agent.documents.readers.pdf.phrases import phrases_of
-    from agora_agent.documents.readers.pdf.printed import blocks_of
-    from agora_agent.documents.readers.pdf.words import Word
-
-    across, down = 800 * aspect, 800
-    ends = [(line[0][1], line[-1][1]) for line in lines if line[-1][1][0] - line[0][1][0] > 0.25]
-    # A sheet seldom lies straight on the glass.
-    slope = median([(last[3] - first[3]) / (last[0] - first[0]) for first, last in ends] or [0])
-    heights = [max(bottom - top for _, (_, top, _, bottom) in line) for line in lines]
-    usual, words = median(heights or [0]), list[Word]()
-    for line, tallest in zip(lines, heights, strict=True):
-        baseline = -down * median(bottom - slope * left for _, (left, _, _, bottom) in line)
-        height = 1.2 * down * (usual if 0.6 * usual < tallest < 1.6 * usual else tallest)
-        for at, (text, (left, _, right, _)) in enumerate(line):
-            words.append(
-                Word(text, " " if at else "\n", left * across, right * across, baseline, height, len(words))
-            )
-    to_picture = PdfMatrix(1 / across, 0, 0, -1 / down)
-    return blocks_of(phrases_of(words), Drawing(), to_picture, lambda _: Style(0, is_bold=False))

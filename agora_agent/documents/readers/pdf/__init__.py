@@ -1,6 +1,8 @@
 """PDFs, page by page."""
 
+import logging
 import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 
@@ -16,10 +18,10 @@ from agora_agent.documents.ocr import Recognition, turned_back
 from agora_agent.documents.readers.pdf.annotations import add_annotations
 from agora_agent.documents.readers.pdf.graphics import looks_of
 from agora_agent.documents.readers.pdf.outline import mend_hyphens, printed_numbers, with_headings
-from agora_agent.documents.readers.pdf.page import Page
+from agora_agent.documents.readers.pdf.page import Box, Page
 from agora_agent.documents.readers.pdf.printed import printed_on
-from agora_agent.documents.readers.pdf.right_to_left import put_in_order
-from agora_agent.documents.readers.pdf.words import Places, region_of, words_on
+from agora_agent.documents.readers.pdf.right_to_left import has_right_to_left
+from agora_agent.documents.readers.pdf.words import Characters, lines_as_drawn, region_of, spelled, words_on
 from agora_agent.documents.readers.pdf.xfa import form_data
 from agora_agent.documents.refusals import damaged, locked, no_such_page, page_list, too_many_pages
 from agora_agent.documents.values import Drawn, Facts, Region, Scan
@@ -34,6 +36,12 @@ _MAX_CROP_SCALE = 600 / 72
 _END_MARK_WINDOW = 2048
 # A page with more text over its picture is a slide or a magazine's, and needs no OCR.
 _MAX_STAMP_CHARS = 400
+# After this much of a job's CPU time, no more pages are drawn to look for hidden text.
+_DRAWING_SECONDS = 30
+
+
+# It warns that it cannot draw XFA forms, which `form_data` tells the person in plainer words.
+logging.getLogger("pypdfium2").setLevel(logging.ERROR)
 
 
 def check(source: Source) -> Facts:
@@ -50,9 +58,12 @@ def check(source: Source) -> Facts:
 def read(source: Source) -> Parsed:
     with _opened(source) as document:
         document.init_forms()
-        pages = [_page(document, number) for number in range(1, len(document) + 1)]
+        deadline = time.process_time() + _DRAWING_SECONDS
+        pages = [
+            _page(document, number, may_draw=time.process_time() < deadline)
+            for number in range(1, len(document) + 1)
+        ]
         mend_hyphens(pages)
-        put_in_order(document, pages)
         result = Parsed([], _omissions(pages))
         facts = with_headings(document, pages), looks_of(pages), printed_numbers(document, pages)
         result.parts = [_part(source, *each) for each in zip(pages, *facts, strict=True)]
@@ -69,7 +80,7 @@ def _part(source: Source, page: Page, blocks: list[Block], look: Look | None, pr
         blocks.append(Annotations("\n".join(page.notes)))
     elif not page.blocks:
         blocks.append(Note("this page is a picture, with no text" if look else "no text on this page"))
-    part = Part([*blocks], "page", page.number, look=look, printed=printed)
+    part = Part([*blocks], "page", page.number, look=look, printed=printed, is_ocr=page.is_by_ocr)
     if look == "scan" and (page.is_garbled or len(page.text) < _MAX_STAMP_CHARS):
         part.scan = Scan(source.path, PDF, page.number)
     for block in blocks if page.is_garbled else ():
@@ -80,10 +91,14 @@ def _part(source: Source, page: Page, blocks: list[Block], look: Look | None, pr
 def placed_words(source: Source, number: int) -> Recognition:
     """In the shape in which OCR gives a scan's."""
     with _opened(source) as document:
-        places = Places(_numbered(document, number))
-        shown = ((word.text, region_of(word.box, places.to_picture)) for word in words_on(places))
-        upright = [(text, turned_back(region, places.turns_shown)) for text, region in shown]
-        return {"lines": [upright], "turns": -places.turns_shown % 4}
+        characters = Characters(_numbered(document, number))
+        turns, placed = characters.turns_shown, []
+        for line in lines_as_drawn(words_on(characters)):
+            # Arabic and Hebrew come as single letters, in another order than they are read in.
+            for words in [line] if has_right_to_left(spelled(line)) else ([word] for word in line):
+                region = region_of(Box.around(word.box for word in words), characters.to_picture)
+                placed.append((spelled(words), turned_back(region, turns)))
+        return {"lines": [placed], "turns": -turns % 4}
 
 
 def page_picture(source: Source, number: int, side: int) -> Image:
@@ -125,27 +140,43 @@ def _has_end_mark(source: Source) -> bool:
         return b"%%EOF" in file.read()
 
 
-def _page(document: PdfDocument, number: int) -> Page:
+def _page(document: PdfDocument, number: int, *, may_draw: bool) -> Page:
     """One bad page does not lose the others."""
     try:
         with closing(document[number - 1]) as page:
-            result = printed_on(page, places := Places(page), number)
-            add_annotations(result, document, page, places.characters)
+            result = printed_on(characters := Characters(page), number, may_draw=may_draw)
+            add_annotations(result, document, page, characters.text_page)
             return result
     except PdfiumError:
         return Page(number, is_damaged=True)
 
 
 def _omissions(pages: list[Page]) -> list[Omission]:
+    damaged_pages = [page for page in pages if page.is_damaged]
+    by_message = {
+        "The PDF is damaged on {}.": damaged_pages,
+        "The text of {} may be misread, because of how its letters are stored.": [
+            page for page in pages if page.is_garbled
+        ],
+        "Some text on {} is hidden: a person who looks at the page cannot see it.": [
+            page for page in pages if page.has_hidden_text
+        ],
+        "There was no time to check that all the text on {} can be seen.": [
+            page for page in pages if page.may_have_hidden_text
+        ],
+        "The text of the scan on {} came with the file, and may differ from what the scan shows.": [
+            page for page in pages if page.ocr_share
+        ],
+        "A table or a check box on {} may be misread: look at the page.": [
+            page for page in pages if page.is_doubtful
+        ],
+    }
     omissions = []
-    if broken := tuple(page.number for page in pages if page.is_damaged):
-        omissions.append(Omission(f"The PDF is damaged on {page_list(broken)}.", broken, is_unread=True))
-    if garbled := tuple(page.number for page in pages if page.is_garbled):
-        message = f"The text of {page_list(garbled)} may be misread, because of how its letters are stored."
-        omissions.append(Omission(message, garbled))
-    if hiding := tuple(page.number for page in pages if page.has_hidden_text):
-        message = f"Some text on {page_list(hiding)} is hidden: a person who looks at the page cannot see it."
-        omissions.append(Omission(message, hiding))
+    for message, found in by_message.items():
+        if numbers := tuple(page.number for page in found):
+            omissions.append(
+                Omission(message.format(page_list(numbers)), numbers, is_unread=found is damaged_pages)
+            )
     return omissions
 
 

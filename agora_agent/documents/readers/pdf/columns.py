@@ -15,7 +15,6 @@ from agora_agent.documents.readers.pdf.rows import (
     Table,
     count_header_lines,
     extend,
-    is_amount,
     is_close,
     joined,
     text_of,
@@ -147,7 +146,7 @@ def _add_headings(columns: list[_Column], head: list[Line], values: list[Line]) 
         at = bisect(columns, heading.left, key=lambda column: column.left)
         bare = [column for column in columns[max(1, at - 1) : at + 1] if not any(map(column.meets, headings))]
         if bare:
-            has_numbers = any(is_amount(cell) and bare[-1].meets(cell) for line in values for cell in line)
+            has_numbers = any(cell.is_amount and bare[-1].meets(cell) for line in values for cell in line)
             bare[-1 if has_numbers else 0].widen(heading)
         else:
             columns.insert(at, _Column(heading.left, heading.right))

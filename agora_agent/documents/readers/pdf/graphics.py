@@ -4,19 +4,16 @@ import ctypes
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
+from itertools import chain, pairwise, product
 from typing import Any, NamedTuple
 
 from pypdfium2 import PdfMatrix, PdfPage, raw
 
 from agora_agent.documents.contents import Look
-from agora_agent.documents.readers.pdf.page import Box, Page, Rule
+from agora_agent.documents.readers.pdf.page import Box, Colour, Page, Point, Rule
 from agora_agent.documents.readers.symbols import has_unread
-
-Colour = tuple[int, int, int]
-Point = tuple[float, float]
 
 # Shares of the page.
 _WHOLE_PAGE, SCAN, _FIGURE, _CURVE = 0.7, 0.5, 0.02, 0.01
@@ -27,29 +24,42 @@ _PLOT_POINTS = 40
 _STATIONERY_PAGES = 3
 _MAX_NESTING = 15
 _MAX_SEGMENTS = 2000
-_UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 # Of 255 levels.
 _FAINTEST, _PALE = 16, 200
+# PDFium writes its answers into these. Making them anew would take longer than the calls.
+_LEFT, _BOTTOM, _RIGHT, _TOP = (ctypes.c_float() for _ in range(4))
+_RED, _GREEN, _BLUE, _ALPHA = (ctypes.c_uint() for _ in range(4))
 
 
 class Painted(NamedTuple):
-    """A run of text, a shape or an image."""
+    """A shape or an image."""
 
     kind: int
-    handle: Any
     box: Box
-    # What fills it. An image, an outline and invisible text have none.
+    # How many runs of text were drawn before it.
+    order: int
+    # What fills a shape.
     colour: Colour | None = None
-    is_curve: bool = False
     is_outlined: bool = False
-    # Of a curve.
-    points: int = 0
+    # The pieces of a path of which much slants or bends. Any other shape is a rectangle.
+    curves: Sequence[Sequence[Point]] = ()
+
+    @property
+    def is_curve(self) -> bool:
+        return bool(self.curves)
+
+    @property
+    def is_picture(self) -> bool:
+        return self.kind in (raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_SHADING)
 
 
 @dataclass
 class Drawing:
-    # In the order of painting, without the rules.
-    objects: list[Painted] = field(default_factory=list)
+    # Each run of text's place in the order of drawing, by its address.
+    runs: dict[bytes, int] = field(default_factory=dict)
+    # What can cover text or stand behind it, in that order.
+    layers: list[Painted] = field(default_factory=list)
+    # Without rules and backgrounds.
     shapes: list[Painted] = field(default_factory=list)
     level: list[Rule] = field(default_factory=list)
     upright: list[Rule] = field(default_factory=list)
@@ -62,50 +72,54 @@ class Drawing:
         if self.large_curves or (beside_tables and any(is_red(shape.colour) for shape in self.shapes)):
             return True
         if len(self.shapes) < _CHART_SHAPES:
-            return False
-        colours = {shape.colour for shape in self.shapes if shape.colour and 0 < min(shape.colour) < _PALE}
-        return not beside_tables or len(colours) > 1 or _are_bars(self.shapes)
+            return _count_bars(self.shapes, on_one_base=True) > 1
+        strong = _strongly_coloured(self.shapes)
+        colours = {shape.colour for shape in strong if shape.colour and min(shape.colour)}
+        return not beside_tables or len(colours) > 1 or _count_bars(strong) >= _CHART_SHAPES
 
     def has_chart_in(self, box: Box) -> bool:
+        inside = [shape for shape in _strongly_coloured(self.shapes) if box.holds_centre_of(shape.box)]
+        return any(map(box.holds_centre_of, self.large_curves)) or _count_bars(inside) >= _CHART_SHAPES
+
+    def has_figure_in(self, box: Box) -> bool:
+        """Whether more is drawn there than a table needs, which is rules and shading."""
         inside = [shape for shape in self.shapes if box.holds_centre_of(shape.box)]
-        return any(map(box.holds_centre_of, self.large_curves)) or _are_bars(inside)
+        images = (each.box for each in self.layers if each.kind == raw.FPDF_PAGEOBJ_IMAGE)
+        return (
+            any(shape.is_curve for shape in inside)
+            or any(box.holds_centre_of(image) and image.width < box.width for image in images)
+            or _count_bars(inside, on_one_base=True) > 1
+        )
 
     def add_rule(self, box: Box) -> None:
-        if box.height <= _RULE_POINTS and box.width > box.height:
-            self.level.append(Rule((box.bottom + box.top) / 2, box.left, box.right))
-        elif box.width <= _RULE_POINTS:
-            self.upright.append(Rule((box.left + box.right) / 2, box.bottom, box.top))
+        left, bottom, right, top = box
+        if top - bottom <= _RULE_POINTS and right - left > top - bottom:
+            self.level.append(Rule((bottom + top) / 2, left, right))
+        elif right - left <= _RULE_POINTS:
+            self.upright.append(Rule((left + right) / 2, bottom, top))
 
 
 def drawing_of(page: PdfPage, to_upright: PdfMatrix) -> Drawing:
     width, height = page.get_size()
     area, drawing = max(width * height, 1e-6), Drawing()
     slivers: list[tuple[Box, Colour | None]] = []
-    left, bottom, right, top = (ctypes.c_float() for _ in range(4))
-    for kind, item, placing in _objects(page.raw, None if to_upright == PdfMatrix() else to_upright, 0):
-        if not raw.FPDFPageObj_GetBounds(item, left, bottom, right, top):
-            continue
-        box = Box(left.value, bottom.value, right.value, top.value)
-        box = Box(*placing.on_rect(*box)) if placing else box
-        if kind == raw.FPDF_PAGEOBJ_TEXT:
-            is_painted = raw.FPDFTextObj_GetTextRenderMode(item) not in _UNPAINTED
-            drawing.objects.append(Painted(kind, item, box, _fill_colour(item) if is_painted else None))
-        elif box.height <= _RULE_POINTS and raw.FPDFPath_CountSegments(item) <= 5:
+    for kind, item, placing in _objects(page.raw, None if to_upright == PdfMatrix() else to_upright, drawing):
+        box = Box(*placing.on_rect(*bounds_of(item))) if placing else bounds_of(item)
+        if box.height <= _RULE_POINTS and raw.FPDFPath_CountSegments(item) <= 5:
             drawing.add_rule(box)
         elif box.width <= _RULE_POINTS:
-            slivers.append((box, _fill_colour(item) if _draw_mode(item) == (True, False) else None))
+            slivers.append((box, colour_of(item) if _draw_mode(item) == (True, False) else None))
         elif kind == raw.FPDF_PAGEOBJ_IMAGE:
             digest = _digest(item)
             drawing.images[digest] = drawing.images.get(digest, 0) + box.width * box.height / area
-            drawing.objects.append(Painted(kind, item, box))
+            drawing.layers.append(Painted(kind, box, len(drawing.runs)))
         else:
-            for shape in _shapes(Painted(kind, item, box), placing, drawing):
-                drawing.objects.append(shape)
+            for shape in _shapes(kind, item, box, placing, drawing):
+                if shape.colour or shape.is_picture:
+                    drawing.layers.append(shape)
                 if (share := shape.box.width * shape.box.height / area) < SCAN:
                     drawing.shapes.append(shape)
-                    if shape.is_curve and (
-                        share > _CURVE or (shape.is_outlined and box.width > _PLOT_POINTS)
-                    ):
+                    if shape.curves and (share > _CURVE or (shape.is_outlined and box.width > _PLOT_POINTS)):
                         drawing.large_curves.append(box)
     # A narrow piece of a row's shading is no rule.
     shades = {shape.colour for shape in drawing.shapes if shape.colour and max(shape.colour) > _PALE}
@@ -113,6 +127,24 @@ def drawing_of(page: PdfPage, to_upright: PdfMatrix) -> Drawing:
         if colour not in shades:
             drawing.add_rule(box)
     return drawing
+
+
+def bounds_of(item: Any) -> Box:
+    raw.FPDFPageObj_GetBounds(item, _LEFT, _BOTTOM, _RIGHT, _TOP)
+    return Box(_LEFT.value, _BOTTOM.value, _RIGHT.value, _TOP.value)
+
+
+def point_of(segment: Any) -> Point:
+    raw.FPDFPathSegment_GetPoint(segment, _LEFT, _BOTTOM)
+    return _LEFT.value, _BOTTOM.value
+
+
+def colour_of(item: Any, *, of_outline: bool = False) -> Colour | None:
+    """None if it is transparent."""
+    get = raw.FPDFPageObj_GetStrokeColor if of_outline else raw.FPDFPageObj_GetFillColor
+    if not get(item, _RED, _GREEN, _BLUE, _ALPHA):
+        return 0, 0, 0
+    return (_RED.value, _GREEN.value, _BLUE.value) if _ALPHA.value >= _FAINTEST else None
 
 
 def is_red(colour: Colour | None) -> bool:
@@ -135,58 +167,64 @@ def _look(page: Page, stationery: set[bytes]) -> Look | None:
     if page.is_garbled or (not page.blocks and (page.images or page.has_shapes)):
         return "scan"
     # Whatever was typed on it since. A figure leaves room for a running head and a caption.
-    if pictured > (SCAN if len(page.text) < _STAMP_CHARS else _WHOLE_PAGE) and not page.has_ocr_layer:
+    if pictured > (SCAN if len(page.text) < _STAMP_CHARS else _WHOLE_PAGE) and not page.is_by_ocr:
         return "scan"
     return "figure" if pictured > _FIGURE or page.needs_picture or has_unread(page.text) else None
 
 
-def _are_bars(shapes: list[Painted]) -> bool:
+def _strongly_coloured(shapes: list[Painted]) -> list[Painted]:
+    return [shape for shape in shapes if shape.colour and min(shape.colour) < _PALE]
+
+
+def _count_bars(shapes: list[Painted], *, on_one_base: bool = False) -> int:
     """Bars are equally thick and end where they like. Shaded cells end where those in other rows do."""
-    filled: set[Any] = {
-        (each.colour, *map(round, each.box)) for each in shapes if each.colour and min(each.colour) < _PALE
-    }
-    for boxes in (
-        filled,
-        {(colour, bottom, left, top, right) for colour, left, bottom, right, top in filled},
-    ):
+    shown = (each for each in shapes if each.is_outlined or min(each.colour or [255]) < 255)
+    level: set[Any] = {(each.colour or (), *map(round, each.box)) for each in shown}
+    upright = {(colour, bottom, left, top, right) for colour, left, bottom, right, top in level}
+    count = 0
+    for boxes in (level, upright):
         # By colour and row, with pieces that touch put together.
-        runs: dict[tuple[Any, ...], list[tuple[int, int]]] = defaultdict(list)
+        rows: dict[tuple[Any, ...], list[tuple[int, int]]] = defaultdict(list)
         for colour, left, bottom, right, top in sorted(boxes):
-            run = runs[colour, bottom, top]
-            run.append((run.pop()[0], right) if run and left <= run[-1][1] + _RULE_POINTS else (left, right))
-        extents = Counter(chain.from_iterable(runs.values()))
-        odd = {
-            (bottom, top) for (_, bottom, top), run in runs.items() if any(extents[each] == 1 for each in run)
-        }
-        alike = Counter(top - bottom + rounding for bottom, top in odd for rounding in (0, 1))
-        if max(alike.values(), default=0) >= _CHART_SHAPES and 3 * len(extents) > extents.total():
-            return True
-    return False
+            row = rows[colour, bottom, top]
+            start, end = row.pop() if row and left <= row[-1][1] + _RULE_POINTS else (left, right)
+            row.append((start, max(end, right)))
+        extents = Counter(chain.from_iterable(rows.values()))
+        # By thickness and base. Rounding can make two equal thicknesses differ by a point.
+        tips = defaultdict(set)
+        for (_, bottom, top), row in rows.items() if 3 * len(extents) > extents.total() else ():
+            for extent, thickness in product(row, (top - bottom, top - bottom + 1)):
+                for base, tip in (extent, extent[::-1]) if extents[extent] == 1 else ():
+                    tips[thickness, tip > base, on_one_base and base].add((bottom, tip))
+        for bars in tips.values():
+            rows_with_one, ends = zip(*bars, strict=True)
+            if max(ends) - min(ends) > _THICKEST_RULE:
+                count = max(count, len({*rows_with_one}))
+    return count
 
 
-def _objects(holder: Any, placing: PdfMatrix | None, depth: int) -> Iterator[tuple[int, Any, Any]]:
-    """Each object's kind and handle, and what takes its bounds to the upright page, if anything must."""
+def _objects(holder: Any, placing: Any, drawing: Drawing, depth: int = 0) -> Iterator[tuple[int, Any, Any]]:
+    """Each object's kind and handle, and what takes its bounds to the upright page, if anything must.
+
+    Runs of text are only counted in `drawing`. Some files have one for each letter.
+    """
     count, get = raw.FPDFPage_CountObjects, raw.FPDFPage_GetObject
     if depth:
         count, get = raw.FPDFFormObj_CountObjects, raw.FPDFFormObj_GetObject
     for index in range(count(holder)):
         item = get(holder, index)
         kind = raw.FPDFPageObj_GetType(item)
-        if kind != raw.FPDF_PAGEOBJ_FORM:
+        if kind == raw.FPDF_PAGEOBJ_TEXT:
+            drawing.runs[bytes(item)] = len(drawing.runs)
+        elif kind != raw.FPDF_PAGEOBJ_FORM:
             yield kind, item, placing
         elif depth < _MAX_NESTING:
-            yield from _objects(item, _matrix(item, placing), depth + 1)
+            yield from _objects(item, _matrix(item, placing), drawing, depth + 1)
 
 
 def _matrix(item: Any, placing: PdfMatrix | None) -> PdfMatrix:
     raw.FPDFPageObj_GetMatrix(item, matrix := raw.FS_MATRIX())
     return PdfMatrix.from_raw(matrix).multiply(placing) if placing else PdfMatrix.from_raw(matrix)
-
-
-def _fill_colour(item: Any) -> Colour | None:
-    red, green, blue, alpha = ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint(255)
-    raw.FPDFPageObj_GetFillColor(item, red, green, blue, alpha)
-    return (red.value, green.value, blue.value) if alpha.value >= _FAINTEST else None
 
 
 def _digest(image: Any) -> bytes:
@@ -201,17 +239,14 @@ def _draw_mode(path: Any) -> tuple[bool, bool]:
     return bool(fill.value), bool(stroke.value)
 
 
-def _shapes(path: Painted, placing: PdfMatrix | None, drawing: Drawing) -> list[Painted]:
+def _shapes(kind: int, item: Any, box: Box, placing: PdfMatrix | None, drawing: Drawing) -> list[Painted]:
     """Adds its rules to `drawing`. A path is one curve if much of it slants, or else a box for each piece."""
-    is_filled, is_outlined = _draw_mode(path.handle)
-    colour = _fill_colour(path.handle) if is_filled else None
-    path = Painted(path.kind, path.handle, path.box, colour, is_outlined=is_outlined)
-    if not is_outlined and raw.FPDFPath_CountSegments(path.handle) <= 5:  # Nearly always a rectangle.
+    is_filled, is_outlined = _draw_mode(item)
+    path = Painted(kind, box, len(drawing.runs), colour_of(item) if is_filled else None, is_outlined)
+    if path.is_picture or (not is_outlined and raw.FPDFPath_CountSegments(item) == 5):  # A rectangle.
         return [path]
-    pieces = _subpaths(path.handle, _matrix(path.handle, placing))
-    is_ruled = is_outlined and (
-        sum(map(len, pieces)) > 2 or min(path.box.width, path.box.height) < _THICKEST_RULE
-    )
+    pieces = _subpaths(item, _matrix(item, placing))
+    is_ruled = is_outlined and (sum(map(len, pieces)) > 2 or min(box.width, box.height) < _THICKEST_RULE)
     slanting = straight = 0.0
     for (x, y), (next_x, next_y) in chain.from_iterable(map(pairwise, pieces)):
         across, down = abs(next_x - x), abs(next_y - y)
@@ -222,20 +257,18 @@ def _shapes(path: Painted, placing: PdfMatrix | None, drawing: Drawing) -> list[
         if is_ruled and across + down > _RULE_POINTS:
             drawing.add_rule(Box(min(x, next_x), min(y, next_y), max(x, next_x), max(y, next_y)))
     if slanting > straight / 4:
-        return [path._replace(is_curve=True, points=sum(map(len, pieces)))]
-    boxes = [Box.around(Box(x, y, x, y) for x, y in points) for points in pieces]
-    for box in () if is_outlined else boxes:
-        drawing.add_rule(box)
-    return [path._replace(box=box) for box in boxes if min(box.width, box.height) > _RULE_POINTS]
+        return [path._replace(curves=pieces)]
+    boxes = [*map(Box.around_points, pieces)]
+    for each in () if is_outlined else boxes:
+        drawing.add_rule(each)
+    return [path._replace(box=each) for each in boxes if min(each.width, each.height) > _RULE_POINTS]
 
 
 def _subpaths(path: Any, matrix: PdfMatrix) -> list[list[Point]]:
-    x, y = ctypes.c_float(), ctypes.c_float()
     subpaths: list[list[Point]] = []
     for index in range(min(raw.FPDFPath_CountSegments(path), _MAX_SEGMENTS)):
         segment = raw.FPDFPath_GetPathSegment(path, index)
-        raw.FPDFPathSegment_GetPoint(segment, x, y)
         if not subpaths or raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_MOVETO:
             subpaths.append([])
-        subpaths[-1].append(matrix.on_point(x.value, y.value))
+        subpaths[-1].append(matrix.on_point(*point_of(segment)))
     return subpaths

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from agora_agent.documents.readers.pdf.page import Rule
 from agora_agent.documents.readers.pdf.phrases import Phrase
-from agora_agent.documents.readers.pdf.rows import Cells, Table, is_amount, joined, lines_of, text_of
+from agora_agent.documents.readers.pdf.rows import Cells, Table, joined, lines_of, text_of
 
 # In points. Rules this near each other are one, as in a double line.
 _NEAR = 3
@@ -128,7 +128,7 @@ def _table(grid: _Grid, phrases: list[Phrase]) -> Table | None:
     for text, number in zip(texts[: min(len(rows) - 2, _MAX_HEADER_ROWS - 1)], numbers, strict=False):
         below = rows[header_rows]
         wide = [spans[number, at] for at in bands[number] if len(below.keys() & spans[number, at]) > 1]
-        if not wide or any(is_amount(cell[0]) for cell in below.values()):
+        if not wide or any(cell[0].is_amount for cell in below.values()):
             break
         header_rows += 1
         for span in wide:
@@ -142,7 +142,7 @@ def _holds_columns(cell: list[Phrase]) -> bool:
     """Whether an amount stands apart from the words before it, so that not every column is ruled."""
     lines = ([piece for phrase in line for piece in phrase.split(phrase.cuts)] for line in lines_of(cell))
     return any(
-        is_amount(later) and (is_amount(earlier) or later.left - earlier.right > 2 * later.height)
+        later.is_amount and (earlier.is_amount or later.left - earlier.right > 2 * later.height)
         for line in lines
         for earlier, later in pairwise(line)
         if any(map(str.isalnum, earlier.text))
@@ -158,6 +158,6 @@ def _rows_in(band: Cells, ends: Sequence[float]) -> list[Cells]:
     ]
     first = min(band)
     whole = [
-        line for line in lines if first in line and any(is_amount(line[at][0]) for at in line if at > first)
+        line for line in lines if first in line and any(line[at][0].is_amount for at in line if at > first)
     ]
     return joined(lines, ends, ()) if len(whole) > 1 else [band]

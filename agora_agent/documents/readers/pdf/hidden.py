@@ -1,162 +1,232 @@
-"""Words that a reader of the page cannot see: painted over, invisible, tiny, or the colour of the paper.
+"""Words that a reader of the page cannot see.
 
-Colours and bounds only raise suspicion, since clipping and blending change what they mean. A page with
-suspects is drawn with and without them, and a word is hidden if that changes nothing where it stands.
+A word is seen if drawing it changes the page's picture. One that is not, but stands on the ink of a picture,
+is that picture's OCR layer. Any other is hidden. Drawing is slow, so only words in doubt are tested.
 """
 
+import ctypes
 import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from statistics import median
 from typing import Any
 
 from PIL import Image, ImageChops
-from pypdfium2 import PdfPage, raw
+from pypdfium2 import raw
 
 from agora_agent.documents.readers.pdf.annotations import drawn_boxes
-from agora_agent.documents.readers.pdf.graphics import SCAN, Colour, Drawing, Painted
-from agora_agent.documents.readers.pdf.page import Box
-from agora_agent.documents.readers.pdf.words import Places, Word, address_of, region_of
+from agora_agent.documents.readers.pdf.graphics import SCAN, Drawing, Painted, bounds_of, point_of
+from agora_agent.documents.readers.pdf.page import Box, Colour
+from agora_agent.documents.readers.pdf.words import Characters, Run, Word, lines_as_drawn, region_of, words_on
 
 _PAPER = (255, 255, 255)
 # Of 255 levels.
-_LEAST_CONTRAST = 16
-_SAMPLED_WORDS = 20
+_LEAST_CONTRAST, _INK = 16, 32
 # In points.
-_BAND, _TINY = 16, 1.5
+_TINY = 1.5
 _PICTURE_SIDE = 800
-# More shapes than this in one band are a map or a drawing.
-_MAX_LAYERS = 100
+_MAX_CLIP_POINTS = 50
+_MarkName, _OPTIONAL = ctypes.c_ushort * 3, "OC\0".encode("utf-16-le")
 
 
-def hidden_among(
-    words: list[Word], drawing: Drawing, page: PdfPage, places: Places
-) -> tuple[list[Word], bool]:
-    """Also says whether the page has an OCR layer: unseen words that stand on a scan of themselves."""
-    paper, *drawn_on = (
-        Box(*places.to_upright.on_rect(*box)) for box in [page.get_bbox(), *drawn_boxes(page)]
-    )
-    suspects = _suspects([*drawing.objects, *(Painted(0, None, box) for box in drawn_on)], paper)
-    if not suspects:
-        return [], False
-    doubted = [(word, run) for word in words if (run := suspects.get(places.run_of(word)))]
-    is_like_ocr = sum(drawing.images.values()) > SCAN and len(doubted) > 0.8 * len(words)
-    # Drawing a scan is slow, and most OCR programs write invisible text.
-    if is_like_ocr and not any(run.colour for _, run in doubted):
-        return [], True
-    if not any(map(str.isalnum, "".join(word.text for word, _ in doubted))):
-        return [], False
-    picture = _picture(page)
-    if is_like_ocr:
-        sample = doubted[:: 1 + len(doubted) // _SAMPLED_WORDS]
-        if 2 * sum(_contrast(picture, word, places) > 2 * _LEAST_CONTRAST for word, _ in sample) >= len(
-            sample
-        ):
-            return [], True
-    for run in suspects.values():
-        raw.FPDFPageObj_SetIsActive(run.handle, False)
-    change = ImageChops.difference(picture, _picture(page))
-    for run in suspects.values():
-        raw.FPDFPageObj_SetIsActive(run.handle, True)
-    images = [each.box for each in drawing.objects if each.kind == raw.FPDF_PAGEOBJ_IMAGE]
-    hidden, has_ocr_layer = list[Word](), False
-    for word, run in doubted:
-        # A dot or an underscore is too faint to tell by, so it goes with the word before it.
-        if not any(map(str.isalnum, word.text)):
-            if hidden and word.index - hidden[-1].index <= len(hidden[-1].text) + 1:
-                hidden.append(word)
-            continue
-        if word.height > _TINY and _contrast(change, word, places) >= _LEAST_CONTRAST:
-            continue
-        is_on_an_image = any(image.holds_centre_of(word.box) for image in images)
-        if not run.colour and is_on_an_image and _contrast(picture, word, places) > 4 * _LEAST_CONTRAST:
-            has_ocr_layer = True
-        else:
+@dataclass
+class Unseen:
+    hidden: list[Word]
+    ocr_layer: list[Word]
+    # False if there were words in doubt, and no time to draw the page.
+    is_certain: bool = True
+
+
+def unseen_among(words: list[Word], drawing: Drawing, characters: Characters, *, may_draw: bool) -> Unseen:
+    notes = [Painted(0, characters.upright(box), len(drawing.runs)) for box in drawn_boxes(characters.page)]
+    layers, is_scan = _top_layers(words, drawing.layers + notes), sum(drawing.images.values()) > SCAN
+    hidden, invisible, under_scan = list[Word](), list[Word](), list[Word]()
+    # Each kind is tested apart, or a word that is seen would vouch for one that lies under it.
+    doubted: dict[str, list[Word]] = defaultdict(list)
+    run, is_masked = None, False
+    for word in words:
+        layer, colour = layers.get(word.index), word.run.colour
+        if word.run is not run:
+            run, is_masked = word.run, _is_masked(word.run)
+        if not word.is_in(characters.paper) or _is_tiny(word, characters):
             hidden.append(word)
-    return hidden, has_ocr_layer
+        elif not colour:
+            invisible.append(word)
+        elif is_masked or (layer and layer.order > drawing.runs.get(word.run.address, 0)):
+            doubted["covered"].append(word)
+            under_scan += [word] if is_scan and layer and layer.is_picture else []
+        elif _may_blend_in(colour, layer):
+            doubted["dark" if sum(colour) < sum(_PAPER) / 2 else "light"].append(word)
+    tested = [*invisible, *chain.from_iterable(doubted.values())]
+    if not (invisible or any(map(_is_worded, tested))):
+        return Unseen(hidden, [])
+    if not may_draw:
+        return Unseen(hidden, invisible + under_scan, is_certain=False)
+    strip = _Strip(characters, Box.around(word.box for word in tested))
+    pictured = {index for index, layer in layers.items() if layer.is_picture}
+    unseen: list[Word] = []
+    for kind, group in doubted.items():
+        change = ImageChops.difference(strip.whole, strip.drawn(group))
+        units = _units(group, set() if kind == "covered" else pictured)
+        unseen += strip.blank(units, change, _LEAST_CONTRAST)
+    ocr_layer = invisible + _except(under_scan, _except(under_scan, unseen))
+    if ocr_layer:
+        lines = lines_as_drawn(ocr_layer)
+        ocr_layer = _except(ocr_layer, strip.blank(lines, strip.drawn(_except(words, invisible)), _INK))
+    return Unseen(hidden + _except(invisible + unseen, ocr_layer), [*filter(_is_worded, ocr_layer)])
 
 
-def take_out(hidden: list[Word], words: list[Word], places: Places) -> set[int | None]:
-    """Readies the page to be read again, and gives the runs of text that are hidden only in part.
+def without(hidden: list[Word], words: list[Word], characters: Characters) -> tuple[list[Word], Characters]:
+    """PDFium drops a letter that is drawn on the same letter: "7,150" over "9,400" would read as "715".
 
-    PDFium drops a letter that is drawn on the same letter: "7,150" over "9,400" would read as "715".
+    So the page is read again, with the hidden runs switched off, or moved a little if they are seen in part.
     """
-    indexes = {word.index for word in hidden}
-    seen = {places.run_of(word) for word in words if word.index not in indexes}
-    runs = {places.run_of(word): word for word in hidden}
-    for address, word in runs.items():
-        run = raw.FPDFText_GetTextObject(places.characters, word.index)
+    if not any(word.is_in(characters.paper) for word in hidden):
+        return _dropping(words, lambda word: not word.is_in(characters.paper)), characters
+    seen, shift = _runs(_except(words, hidden), characters), 0.08 * median(word.height for word in hidden)
+    for address, run in _runs(hidden, characters).items():
         if address in seen:
-            raw.FPDFPageObj_Transform(run, 1, 0, 0, 1, 0.08 * word.height, 0)
+            raw.FPDFPageObj_Transform(run.handle, 1, 0, 0, 1, shift, 0)
         else:
-            raw.FPDFPageObj_SetIsActive(run, False)
-    return seen & runs.keys()
+            raw.FPDFPageObj_SetIsActive(run.handle, False)
+    boxes = defaultdict(list)
+    for word in hidden:
+        boxes[word.run.address, word.text].append(word.box)
+    again = Characters(characters.page, characters.turns)
+    return _dropping(
+        words_on(again), lambda word: any(map(word.is_in, boxes[word.run.address, word.text]))
+    ), again
 
 
-def without(hidden: list[Word], runs: set[int | None], words: list[Word], places: Places) -> list[Word]:
-    """The words that were read again, less those of `runs` that stand where hidden ones did."""
-    by_line = defaultdict(list)
-    for word in hidden if runs else ():
-        by_line[round(word.baseline), word.text].append(word.box)
+def _dropping(words: list[Word], is_dropped: Callable[[Word], bool]) -> list[Word]:
+    """A line break or a space before a dropped word goes to the next."""
     kept, before = [], ""
     for word in words:
-        boxes = by_line.get((round(word.baseline), word.text), ())
-        if any(box.holds_centre_of(word.box) for box in boxes) and places.run_of(word) in runs:
-            before = before if before == "\n" else word.before or " "
-        else:
-            word.before, before = word.before if word.before == "\n" else before or word.before, ""
+        before = "\n" if "\n" in (before, word.before) else before or word.before
+        if not is_dropped(word):
+            word.before, before = before, ""
             kept.append(word)
     return kept
 
 
-def _suspects(objects: list[Painted], paper: Box) -> dict[int | None, Painted]:
-    suspects = []
-    runs: dict[float, list[Painted]] = defaultdict(list)
-    layers: dict[float, list[Painted]] = defaultdict(list)
-    for each in objects:
-        left, bottom, right, top = each.box
-        if each.kind == raw.FPDF_PAGEOBJ_TEXT:
-            band = (bottom + top) / 2 // _BAND
-            runs[band].append(each)
-            is_tiny = 0 < top - bottom < _TINY and right - left > 10 * _TINY
-            is_outside = left < paper.left or bottom < paper.bottom or right > paper.right or top > paper.top
-            if is_tiny or is_outside or _blends_in(each, layers[band]):
-                suspects.append(each)
-        elif each.colour or each.kind != raw.FPDF_PAGEOBJ_PATH:
-            lowest, highest = max(bottom, paper.bottom) // _BAND, min(top, paper.top) // _BAND
-            for band in range(int(lowest), int(min(highest, lowest + _PICTURE_SIDE)) + 1):
-                if len(layers[band]) < _MAX_LAYERS:
-                    layers[band].append(each)
-                    suspects += (run for run in runs[band] if _covers(each.box, run.box))
-    return {address_of(run.handle): run for run in suspects}
+def _except(words: list[Word], others: list[Word]) -> list[Word]:
+    indexes = {word.index for word in others}
+    return [word for word in words if word.index not in indexes]
 
 
-def _blends_in(run: Painted, layers: list[Painted]) -> bool:
-    behind: Colour | None = _PAPER
+def _top_layers(words: list[Word], layers: list[Painted]) -> dict[int, Painted]:
+    """By a word's index, the last shape or image that was painted where it stands."""
+    found: dict[int, Painted] = {}
+    waiting = sorted(words if layers else (), key=_middle)
     for layer in reversed(layers):
-        if layer.box.holds_centre_of(run.box):
-            behind = layer.colour
-            break
-    return not run.colour or bool(behind and math.dist(run.colour, behind) < 2 * _LEAST_CONTRAST)
+        start = bisect_left(waiting, layer.box.bottom, key=_middle)
+        band = slice(start, bisect_right(waiting, layer.box.top, start, key=_middle))
+        found |= {word.index: layer for word in waiting[band] if word.is_in(layer.box)}
+        waiting[band] = [word for word in waiting[band] if word.index not in found]
+    return found
 
 
-def _covers(shape: Box, run: Box) -> bool:
-    shared = min(shape.right, run.right) - max(shape.left, run.left)
-    return shape.bottom < run.bottom + run.height / 3 and shape.top > run.top - run.height / 3 and shared > 2
+def _middle(word: Word) -> float:
+    return word.baseline + 0.3 * word.height
 
 
-def _picture(page: PdfPage) -> Image.Image:
-    scale = _PICTURE_SIDE / max(*page.get_size(), 1)
-    with closing(page.render(scale=scale, may_draw_forms=False)) as bitmap:
-        picture: Image.Image = bitmap.to_pil().convert("RGB")
+def _may_blend_in(colour: Colour, layer: Painted | None) -> bool:
+    """An image may have any colour, and a curve does not fill its box."""
+    if (not layer or layer.is_curve) and math.dist(colour, _PAPER) < 2 * _LEAST_CONTRAST:
+        return True
+    return bool(layer and (not layer.colour or math.dist(colour, layer.colour) < 2 * _LEAST_CONTRAST))
+
+
+def _is_tiny(word: Word, characters: Characters) -> bool:
+    """Some fonts misstate their height, so the letters have the last word."""
+    return word.height < _TINY and 0 < max(characters.ink(index).height for index in word.indexes) < _TINY
+
+
+def _is_masked(run: Run) -> bool:
+    """Whether a clipping path cuts it, or it is optional content, which may be switched off."""
+    clip = raw.FPDFPageObj_GetClipPath(run.handle)
+    for path in range(raw.FPDFClipPath_CountPaths(clip)):
+        count = min(raw.FPDFClipPath_CountPathSegments(clip, path), _MAX_CLIP_POINTS)
+        points = [point_of(raw.FPDFClipPath_GetPathSegment(clip, path, at)) for at in range(count)]
+        shown, (left, bottom, right, top) = Box.around_points(points or [(0, 0)]), bounds_of(run.handle)
+        if not (
+            shown.left - 2 < left < right < shown.right + 2 and shown.bottom < (bottom + top) / 2 < shown.top
+        ):
+            return True
+    for at in range(raw.FPDFPageObj_CountMarks(run.handle)):
+        name, mark = _MarkName(), raw.FPDFPageObj_GetMark(run.handle, at)
+        raw.FPDFPageObjMark_GetName(mark, name, len(_OPTIONAL), ctypes.c_ulong())
+        if bytes(name) == _OPTIONAL:
+            return True
+    return False
+
+
+def _is_worded(word: Word) -> bool:
+    return any(map(str.isalnum, word.text))
+
+
+def _runs(words: list[Word], characters: Characters) -> dict[bytes, Run]:
+    return {run.address: run for word in words for run in map(characters.run, word.indexes)}
+
+
+def _units(words: list[Word], pictured: set[int]) -> list[list[Word]]:
+    """The words that are judged together. A dot is too faint to tell by, so it goes with the word before it.
+
+    On a picture a line goes as one, since one of its words may meet a patch of its own colour.
+    """
+    units: list[list[Word]] = []
+    for line in lines_as_drawn(words):
+        for word in line:
+            if word is line[0] or (_is_worded(word) and word.index not in pictured):
+                units.append([])
+            units[-1].append(word)
+    return units
+
+
+class _Strip:
+    """Draws only the rows of a page's picture that a box takes up."""
+
+    def __init__(self, characters: Characters, box: Box) -> None:
+        self._characters, self._size = characters, characters.page.get_size()
+        _, self._top, _, self._bottom = region_of(box, characters.to_picture)
+        self._scale = _PICTURE_SIDE / max(*self._size, 1)
+        # With a margin, so that no strip is too thin to draw.
+        self._top, self._bottom = max(0, self._top - 0.02), min(1, self._bottom + 0.02)
+
+    @cached_property
+    def whole(self) -> Image.Image:
+        return self.drawn([])
+
+    def drawn(self, left_out: list[Word]) -> Image.Image:
+        margins = (0, (1 - self._bottom) * self._size[1], 0, self._top * self._size[1])
+        runs = _runs(left_out, self._characters).values()
+        for run in runs:
+            raw.FPDFPageObj_SetIsActive(run.handle, False)
+        with closing(self._characters.page.render(self._scale, crop=margins, may_draw_forms=False)) as bitmap:
+            picture: Image.Image = bitmap.to_pil().convert("RGB")
+        for run in runs:
+            raw.FPDFPageObj_SetIsActive(run.handle, True)
         return picture
 
+    def blank(self, units: list[list[Word]], picture: Image.Image, least: int) -> list[Word]:
+        """The words of those units of which most have less contrast than that."""
+        found = []
+        for unit in units:
+            is_blank = [self._contrast(picture, word) < least for word in [*filter(_is_worded, unit)] or unit]
+            found += unit if 2 * sum(is_blank) > len(is_blank) else []
+        return found
 
-def _contrast(picture: Image.Image, word: Word, places: Places) -> int:
-    """Between the darkest and the lightest point where the word stands."""
-    box = Box(word.left, word.baseline - 0.1 * word.height, word.right, word.baseline + 0.7 * word.height)
-    left, top, right, bottom = (
-        share * side for share, side in zip(region_of(box, places.to_picture), picture.size * 2, strict=True)
-    )
-    area = picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom)))
-    ranges: Any = area.getextrema() if area.width and area.height else []
-    return max((lightest - darkest for darkest, lightest in ranges), default=0)
+    def _contrast(self, picture: Image.Image, word: Word) -> int:
+        """Between the darkest and the lightest point where the word stands."""
+        box = Box(word.left, word.baseline - 0.1 * word.height, word.right, word.baseline + 0.7 * word.height)
+        left, top, right, bottom = region_of(box, self._characters.to_picture)
+        across, down = picture.width, picture.height / (self._bottom - self._top)
+        top, bottom = max(0, (top - self._top) * down), min(picture.height, (bottom - self._top) * down)
+        area = picture.crop((int(left * across), int(top), math.ceil(right * across), math.ceil(bottom)))
+        ranges: Any = area.getextrema() if area.width and area.height else []
+        return max((lightest - darkest for darkest, lightest in ranges), default=0)

@@ -2,16 +2,16 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import groupby
 from statistics import median
 
-from pypdfium2 import raw
+from agora_agent.documents.readers.pdf.graphics import Drawing, Painted, is_red
+from agora_agent.documents.readers.pdf.page import Box, Colour, Point, Rule
+from agora_agent.documents.readers.pdf.words import Characters, Word
 
-from agora_agent.documents.readers.pdf.graphics import Colour, Drawing, Painted, is_red
-from agora_agent.documents.readers.pdf.page import Box, Rule
-from agora_agent.documents.readers.pdf.words import Places, Word, address_of
-
-MARK = "~~"
+MARK, UNSURE = "~~", "⍰"
 # Above the baseline, in heights of the font.
 _LOWEST, _HIGHEST = 0.12, 0.42
 # A line that is mostly not over words is a chart's or a table's.
@@ -31,7 +31,7 @@ def highlighted(words: list[Word], drawing: Drawing) -> list[Word]:
     found: dict[Colour | None, list[Word]] = defaultdict(list)
     shades = set()
     for stroke in strokes[:_MAX_MARKS]:
-        if stroke.colour in shades or not (under := [w for w in words if stroke.box.holds_centre_of(w.box)]):
+        if stroke.colour in shades or not (under := [w for w in words if w.is_in(stroke.box)]):
             continue
         text, height = Box.around(word.box for word in under), max(word.height for word in under)
         found[stroke.colour] += under
@@ -42,63 +42,122 @@ def highlighted(words: list[Word], drawing: Drawing) -> list[Word]:
     return [word for colour in markers for word in found[colour]]
 
 
-def in_red(words: list[Word], drawing: Drawing, places: Places) -> list[Word]:
+def in_red(words: list[Word]) -> list[Word]:
     """Red titles, and a page that is mostly red, are a house style."""
-    runs = {
-        address_of(each.handle)
-        for each in drawing.objects
-        if each.kind == raw.FPDF_PAGEOBJ_TEXT and is_red(each.colour)
-    }
-    if not (runs and words):
+    if not (reds := {*filter(is_red, {word.run.colour for word in words})}):
         return []
     usual = median(word.height for word in words)
-    red = [word for word in words if word.height < 1.1 * usual and places.run_of(word) in runs]
+    red = [word for word in words if word.height < 1.1 * usual and word.run.colour in reds]
     return red if 2 * len(red) < len(words) else []
 
 
-def add_check_boxes(words: list[Word], drawing: Drawing) -> None:
-    """Puts a "☐" or "☒" among the words for each drawn box. A legend's squares are coloured, with no tick."""
+@dataclass
+class _Frame:
+    """A square or a circle of a letter's size, beside a word: a check box, an icon or a legend's key."""
+
+    box: Box
+    is_round: bool
+    label: Word
+    # What is in it: its own shapes, letters, and the points of what is drawn besides the frame.
+    layers: list[Painted]
+    typed: list[Word]
+    drawn: list[Point]
+
+    @property
+    def is_hollow(self) -> bool:
+        frames = [each for each in self.layers if each.box.width > 0.7 * self.box.width]
+        fills = [each.colour for each in frames if each.colour and _is_frame(_outlines(each)[0], each.box)]
+        return any(each.is_outlined for each in frames) and all(min(fill) >= 240 for fill in fills)
+
+    def sign(self, empty_widths: list[float]) -> str:
+        """A tick or a cross makes a check box, and so does any mark if the page has an empty box like it."""
+        if not (self.typed or self.drawn):
+            return "☐" if self.is_hollow else ""
+        has_twin = any(abs(width - self.box.width) < 1 for width in empty_widths)
+        if has_twin or (self.is_hollow if self.typed else _is_tick(self.drawn)):
+            return "☒"
+        if self.is_hollow and not self.is_round:
+            return "☒" if _is_cross(self.drawn) else UNSURE
+        return ""
+
+
+def add_check_boxes(words: list[Word], drawing: Drawing) -> set[str]:
+    """Puts a "☐" or "☒" among the words for each drawn box, which leaves `drawing`. Gives the signs."""
+    frames = [*_frames(words, drawing)]
+    empty_widths = [frame.box.width for frame in frames if frame.sign([]) == "☐"]
+    signs = [(frame, sign) for frame in frames if (sign := frame.sign(empty_widths))]
+    for frame, sign in signs:
+        box, label = frame.box, frame.label
+        word = Word(sign, " ", box.left, box.right, label.baseline, label.height, label.index)
+        is_first = box.left < label.left
+        if is_first:
+            word.before = "\n" if any(each.before == "\n" for each in frame.typed) else label.before
+            label.before = " "
+        words.insert(words.index(label) + (not is_first), word)
+        words[:] = [each for each in words if each not in frame.typed]
+        drawing.shapes = [shape for shape in drawing.shapes if shape not in frame.layers]
+    return {sign for _, sign in signs}
+
+
+def _frames(words: list[Word], drawing: Drawing) -> Iterator[_Frame]:
     small = [each for each in drawing.shapes if max(each.box.width, each.box.height) < _LARGEST_BOX]
     done: list[Box] = []
     for shape in small if len(small) < _MAX_MARKS else ():
-        square = shape.box
-        is_square = square.width > _SMALLEST_BOX and abs(square.width - square.height) < 1
-        if not is_square or _is_tick(shape) or any(map(square.holds_centre_of, done)):
+        box = Box.around_points(_outlines(shape)[0])
+        is_square = box.width > _SMALLEST_BOX and abs(box.width - box.height) < 1
+        if not (is_square and _is_frame(_outlines(shape)[0], box)) or any(map(box.holds_centre_of, done)):
             continue
-        level = [word for word in words if square.is_level_with(word.box)]
-        inside = [word for word in level if square.holds_centre_of(word.box)]
-        labels = [word for word in level if word not in inside and word.text[0].isalpha()]
-        layers = [each for each in small if square.holds_centre_of(each.box)]
-        # An icon has more in it, and a chart's marker has no label.
-        if not labels or len(layers) > 3 or any(word.text not in _TICKS for word in inside):
+        level = [word for word in words if abs(word.baseline - box.bottom) < _LARGEST_BOX]
+        level = [word for word in level if box.is_level_with(word.box)]
+        typed = [word for word in level if word.is_in(box)]
+        labels = [word for word in level if word.text[0].isalpha() and not word.is_in(box)]
+        if not labels or any(word.text not in _TICKS for word in typed):
             continue
-        near = min(labels, key=lambda word: max(word.left - square.right, square.left - word.right))
-        dark = [each for each in layers if min(each.colour or [255]) < 240]
-        is_ticked = (
-            inside or any(map(_is_tick, layers)) or any(each.box.width < 0.7 * square.width for each in dark)
-        )
-        is_apart = shape.is_curve and not 0 < near.left - square.right < near.height
-        if is_apart or square.width > 1.3 * near.height:
+        label = min(labels, key=lambda word: max(word.left - box.right, box.left - word.right))
+        # A chart's round marker may have a label anywhere near it.
+        is_apart = shape.is_curve and not 0 < label.left - box.right < label.height
+        if is_apart or box.width > 1.3 * label.height:
             continue
-        if not (is_ticked or (shape.is_outlined and not dark)):
-            continue
-        done.append(square)
-        sign = Word(
-            "☒" if is_ticked else "☐", " ", square.left, square.right, near.baseline, near.height, near.index
-        )
-        is_first = square.left < near.left
-        if is_first:
-            sign.before, near.before = "\n" if any(w.before == "\n" for w in inside) else near.before, " "
-        words.insert(words.index(near) + (not is_first), sign)
-        for word in inside:
-            words.remove(word)
+        done.append(box)
+        layers = [each for each in small if box.holds_centre_of(each.box)]
+        marks = [line for each in layers for line in _outlines(each) if not _is_frame(line, box)]
+        marks += [[(rule.start, rule.at), (rule.end, rule.at)] for rule in drawing.level]
+        marks += [[(rule.at, rule.start), (rule.at, rule.end)] for rule in drawing.upright]
+        inside = [line for line in marks if box.middle().holds_centre_of(Box.around_points(line))]
+        yield _Frame(box, shape.is_curve, label, layers, typed, [point for line in inside for point in line])
 
 
-def _is_tick(shape: Painted) -> bool:
-    return 0 < shape.points < 9
+def _outlines(shape: Painted) -> Sequence[Sequence[Point]]:
+    left, bottom, right, top = shape.box
+    return shape.curves or [[(left, bottom), (right, bottom), (right, top), (left, top)]]
 
 
-def strike_out(words: list[Word], rules: list[Rule], places: Places) -> None:
+def _is_frame(line: Sequence[Point], box: Box) -> bool:
+    return len(line) > 3 and all(max(abs(x), abs(y)) > 0.3 for x, y in _from_centre(line, box))
+
+
+def _is_tick(points: list[Point]) -> bool:
+    """A short stroke down, and a longer one up to the right."""
+    points = _from_centre(points, Box.around_points(points))
+    (_, start_y), (end_x, _) = min(points), max(points, key=lambda point: point[::-1])
+    turn_x, _ = min(points, key=lambda point: point[1])
+    is_open = not any((x < -0.1 and y > 0.35) or (x > 0.25 and y < -0.1) for x, y in points)
+    return is_open and -0.35 < start_y < 0.35 and -0.4 < turn_x < 0.05 and end_x > 0.25
+
+
+def _is_cross(points: list[Point]) -> bool:
+    points = _from_centre(points, Box.around_points(points))
+    corners = {(x > 0, y > 0) for x, y in points if min(abs(x), abs(y)) > 0.3}
+    return len(corners) == 4 and all(abs(abs(x) - abs(y)) < 0.25 for x, y in points)
+
+
+def _from_centre(points: Sequence[Point], box: Box) -> list[Point]:
+    """In widths and heights of the box."""
+    width, height = max(box.width, 1e-6), max(box.height, 1e-6)
+    return [((x - box.left) / width - 0.5, (y - box.bottom) / height - 0.5) for x, y in points]
+
+
+def strike_out(words: list[Word], rules: list[Rule], characters: Characters) -> None:
     """Struck words, such as the deletions of a printed redline, are not current text."""
     if not words or not rules:
         return
@@ -109,13 +168,13 @@ def strike_out(words: list[Word], rules: list[Rule], places: Places) -> None:
         near = range(bisect_left(baselines, rule.at - reach), bisect_left(baselines, rule.at))
         crossed = {at: width for at in near if (width := _crossing(rule, ordered[at])) > 0}
         # A font for formulas claims several lines' height, so the letters themselves have the last word.
-        if not any(_touches_ink(rule, ordered[at], places) for at in crossed):
+        if not any(_touches_ink(rule, ordered[at], characters) for at in crossed):
             continue
         if sum(crossed.values()) >= _MIN_WORDED_SHARE * (rule.end - rule.start):
             for at in crossed:
                 struck[at].append(rule)
     for at, through in struck.items():
-        ordered[at].text = _marked(ordered[at], through, places)
+        ordered[at].text = _marked(ordered[at], through, characters)
 
 
 def _crossing(rule: Rule, word: Word) -> float:
@@ -123,17 +182,15 @@ def _crossing(rule: Rule, word: Word) -> float:
     return min(rule.end, word.right) - max(rule.start, word.left) if is_level else 0
 
 
-def _touches_ink(rule: Rule, word: Word, places: Places) -> bool:
-    boxes = map(places.characters.get_charbox, range(word.index, word.index + len(word.text)))
-    upright = (Box(*places.to_upright.on_rect(*box)) for box in boxes)
-    return any(box.bottom < rule.at < box.top for box in upright)
+def _touches_ink(rule: Rule, word: Word, characters: Characters) -> bool:
+    return any(box.bottom < rule.at < box.top for box in map(characters.ink, word.indexes))
 
 
-def _marked(word: Word, rules: list[Rule], places: Places) -> str:
+def _marked(word: Word, rules: list[Rule], characters: Characters) -> str:
     """Letter by letter, since the new number often touches the old."""
 
     def is_struck(letter: tuple[int, str]) -> bool:
-        left, right, _, _ = places.box(letter[0])
+        left, _, right, _ = characters.box(letter[0])
         return any(rule.start <= (left + right) / 2 <= rule.end for rule in rules)
 
     runs = groupby(enumerate(word.text, word.index), is_struck)

@@ -8,6 +8,9 @@ from pypdfium2 import PdfAttachment
 
 from agora_agent.documents.blocks import Block, Paragraph, TableBlock
 
+Colour = tuple[int, int, int]
+Point = tuple[float, float]
+
 
 class Box(NamedTuple):
     left: float
@@ -19,6 +22,15 @@ class Box(NamedTuple):
     def around(cls, boxes: Iterable["Box"]) -> "Box":
         lefts, bottoms, rights, tops = zip(*boxes, strict=True)
         return cls(min(lefts), min(bottoms), max(rights), max(tops))
+
+    @classmethod
+    def around_points(cls, points: Iterable[Point]) -> "Box":
+        xs, ys = zip(*points, strict=True)
+        return cls(min(xs), min(ys), max(xs), max(ys))
+
+    @classmethod
+    def of_text(cls, left: float, right: float, baseline: float, height: float) -> "Box":
+        return cls(left, baseline - 0.2 * height, right, baseline + 0.8 * height)
 
     @property
     def width(self) -> float:
@@ -77,11 +89,18 @@ class Page:
     has_shapes: bool = False
     # Whether it has a chart, a form, a stamp or a doubtful table.
     needs_picture: bool = False
-    # Whether text lies unseen over a scan, as OCR leaves it.
-    has_ocr_layer: bool = False
+    # The share of its words that lie unseen on a scan, as OCR leaves them.
+    ocr_share: float = 0
     has_hidden_text: bool = False
+    may_have_hidden_text: bool = False
+    # Whether a table may be a chart or have other columns, or a check box may be an icon.
+    is_doubtful: bool = False
     is_garbled: bool = False
     is_damaged: bool = False
+
+    @property
+    def is_by_ocr(self) -> bool:
+        return self.ocr_share > 0.5
 
     @property
     def text(self) -> str:

@@ -1,21 +1,24 @@
 """Words joined into phrases, with raised and lowered digits kept apart from the number beside them."""
 
+import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 
 from agora_agent.documents.readers.pdf.page import Box
-from agora_agent.documents.readers.pdf.words import Word
+from agora_agent.documents.readers.pdf.words import Word, spelled
 
 _PLAIN = "0123456789+-−()"
-RAISED, LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾", "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎"
-_TABLES = {"^": str.maketrans(_PLAIN, RAISED), "_": str.maketrans(_PLAIN, LOWERED)}
+_TABLES = {"^": str.maketrans(_PLAIN, "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁽⁾"), "_": str.maketrans(_PLAIN, "₀₁₂₃₄₅₆₇₈₉₊₋₋₍₎")}
+_AMOUNT = re.compile(r"[^\w]*\d[^A-Za-z]*(?:[kKmMbBx]|bn|\([a-z]\))?|[$€£¥]?\s*[-–—]+\s*%?|(?i:n/?[am])")
+_YEAR = re.compile(r"(?:19|20)\d\d(?:\s?[-–/]\s?\d{2,4})?[*⁰¹²³⁴-⁹⁽⁾ ]*")
 _ORDINAL_ENDINGS = {"st", "nd", "rd", "th", "er", "re", "e", "o", "a", "®", "™"}
 # In heights of the font.
 _TOUCHING, _WIDE_SPACE, _COLUMN_GAP = 0.15, 0.4, 1.5
 _MIN_RISE, _MIN_DROP, _MAX_SHIFT = 0.15, 0.08, 0.7
 
 
-@dataclass(slots=True)
+@dataclass
 class Phrase:
     """Words that follow each other on a line with no wide gap: a line of prose, or of a table's cell."""
 
@@ -29,9 +32,13 @@ class Phrase:
     # The words that follow more than a space. That is a tight table, or only a justified line.
     cuts: list[int] = field(default_factory=list)
 
-    @property
+    @cached_property
     def text(self) -> str:
-        return self.words[0].text + "".join(word.before + word.text for word in self.words[1:])
+        return spelled(self.words)
+
+    @cached_property
+    def is_amount(self) -> bool:
+        return bool(_AMOUNT.fullmatch(self.text)) and not _YEAR.fullmatch(self.text)
 
     @property
     def width(self) -> float:
@@ -39,9 +46,7 @@ class Phrase:
 
     @property
     def box(self) -> Box:
-        return Box(
-            self.left, self.baseline - 0.2 * self.height, self.right, self.baseline + 0.8 * self.height
-        )
+        return Box.of_text(self.left, self.right, self.baseline, self.height)
 
     def split(self, cuts: list[int]) -> list["Phrase"]:
         if not cuts:

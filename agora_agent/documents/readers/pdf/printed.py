@@ -6,65 +6,93 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import median
 
-from pypdfium2 import PdfMatrix, PdfPage
+from pypdfium2 import PdfMatrix
 
 from agora_agent.documents.blocks import Block, Note, Paragraph, TableBlock, aside
 from agora_agent.documents.readers.pdf.graphics import Drawing, drawing_of
-from agora_agent.documents.readers.pdf.hidden import hidden_among, take_out, without
-from agora_agent.documents.readers.pdf.marks import MARK, add_check_boxes, highlighted, in_red, strike_out
+from agora_agent.documents.readers.pdf.hidden import unseen_among, without
+from agora_agent.documents.readers.pdf.marks import (
+    MARK,
+    UNSURE,
+    add_check_boxes,
+    highlighted,
+    in_red,
+    strike_out,
+)
 from agora_agent.documents.readers.pdf.page import Box, Lines, Page, Style
 from agora_agent.documents.readers.pdf.phrases import Phrase, phrases_of
+from agora_agent.documents.readers.pdf.right_to_left import reads_from_the_right, reordered
 from agora_agent.documents.readers.pdf.rows import Line, Table, lines_of
 from agora_agent.documents.readers.pdf.tables import tables_among
 from agora_agent.documents.readers.pdf.words import (
     LINE_END_HYPHEN,
-    Places,
+    Characters,
     Word,
-    is_garbled,
     region_of,
+    spelled,
     tidy,
     words_on,
 )
+from agora_agent.documents.values import Region
 
 _CHART = "labels of a chart, row by row: only the page's picture shows what each belongs to"
 _DOUBTFUL = "the columns of this table are uncertain: check a value against the page's picture"
+_DRAWN_IN = "something is drawn among these cells, which may be a chart's labels: see the page's picture"
 # How much further apart than the page's usual lines two paragraphs are.
 _PARAGRAPH_STEP = 1.3
 _MARGIN_LINES = 3
 _TICK = re.compile(r"-?[$€£¥]?\d[\d.,]{0,15} ?%?")
 
 
-def printed_on(pdf_page: PdfPage, places: Places, number: int) -> Page:
-    words, drawing = words_on(places), drawing_of(pdf_page, places.to_upright)
-    page = Page(number, images=drawing.images, has_shapes=bool(drawing.shapes))
-    page.is_garbled = is_garbled(places.characters)
-    hidden, page.has_ocr_layer = hidden_among(words, drawing, pdf_page, places)
-    if hidden:
-        page.has_hidden_text = True
-        page.notes += [aside(f"hidden text: {_unbracketed(text)}") for text in _runs(words, hidden)]
-        runs, places = take_out(hidden, words, places), Places(pdf_page, places.turns)
-        words = without(hidden, runs, words_on(places), places)
-    for mark, marked in (
-        ("Highlighted", highlighted(words, drawing)),
-        ("In red", in_red(words, drawing, places)),
-    ):
-        page.notes += [f'{aside(mark)} "{text}"' for text in _runs(words, marked)]
-    strike_out(words, drawing.level, places)
-    add_check_boxes(words, drawing)
-    phrases = phrases_of(words)
-    page.blocks = blocks_of(phrases, drawing, places.to_picture, places.style)
-    lines = lines_of(phrases)
-    page.margins = [
-        tidy(each.text) for line in lines[: -_MARGIN_LINES - 1 : -1] + lines[:_MARGIN_LINES] for each in line
-    ]
-    is_drawn = drawing.needs_picture(
-        beside_tables=any(isinstance(block, TableBlock) for block in page.blocks)
+def printed_on(characters: Characters, number: int, *, may_draw: bool) -> Page:
+    words, drawing = words_on(characters), drawing_of(characters.page, characters.to_upright)
+    page = Page(
+        number, images=drawing.images, has_shapes=bool(drawing.shapes), is_garbled=characters.are_garbled
     )
-    page.needs_picture = is_drawn or any(isinstance(block, Note) for block in page.blocks)
+    unseen = unseen_among(words, drawing, characters, may_draw=may_draw)
+    page.notes += [aside(f"hidden text: {_unbracketed(text)}") for text in _stretches(words, unseen.hidden)]
+    page.has_hidden_text, page.may_have_hidden_text = bool(page.notes), not unseen.is_certain
+    if unseen.hidden:
+        words, characters = without(unseen.hidden, words, characters)
+    page.ocr_share = len(unseen.ocr_layer) / max(1, len(words))
+    for mark, marked in (("Highlighted", highlighted(words, drawing)), ("In red", in_red(words))):
+        page.notes += [f'{aside(mark)} "{text}"' for text in _stretches(words, marked)]
+    strike_out(words, drawing.level, characters)
+    if UNSURE in (signs := add_check_boxes(words, drawing)):
+        page.notes.append(aside(f"{UNSURE} is a ticked box or an icon: see the page's picture"))
+    phrases = phrases_of(words)
+    page.blocks = _blocks(phrases, drawing, characters.to_picture, characters.style)
+    lines = lines_of(phrases)
+    margins = lines[: -_MARGIN_LINES - 1 : -1] + lines[:_MARGIN_LINES]
+    page.margins = [tidy(phrase.text) for line in margins for phrase in line]
+    notes = {block.text for block in page.blocks if isinstance(block, Note)}
+    page.is_doubtful = bool(notes - {_CHART}) or UNSURE in signs
+    has_tables = any(isinstance(block, TableBlock) for block in page.blocks)
+    page.needs_picture = bool(signs or notes) or drawing.needs_picture(beside_tables=has_tables)
     return page
 
 
-def blocks_of(
+def recognized_blocks(lines: list[list[tuple[str, Region]]], aspect: float) -> list[Block]:
+    """The words that OCR found, set on a page 800 points high, so that a scanned table keeps its columns."""
+    across, down = 800 * aspect, 800
+    ends = [(line[0][1], line[-1][1]) for line in lines if abs(line[-1][1][0] - line[0][1][0]) > 0.25]
+    # A sheet seldom lies straight on the glass.
+    slope = median([(last[3] - first[3]) / (last[0] - first[0]) for first, last in ends] or [0])
+    heights = [max(bottom - top for _, (_, top, _, bottom) in line) for line in lines]
+    usual, words = median(heights or [0]), list[Word]()
+    for line, tallest in zip(lines, heights, strict=True):
+        texts, regions = zip(*line, strict=True)
+        baseline = -down * median(bottom - slope * left for left, _, _, bottom in regions)
+        height = 1.2 * down * (usual if 0.6 * usual < tallest < 1.6 * usual else tallest)
+        as_shown = zip(reordered("\t".join(texts)).split("\t"), sorted(regions), strict=True)
+        for at, (text, (left, _, right, _)) in enumerate(as_shown):
+            before = " " if at else "\n"
+            words.append(Word(text, before, left * across, right * across, baseline, height, len(words)))
+    to_picture = PdfMatrix(1 / across, 0, 0, -1 / down)
+    return _blocks(phrases_of(words), Drawing(), to_picture, lambda _: Style(0, is_bold=False))
+
+
+def _blocks(
     phrases: list[Phrase], drawing: Drawing, to_picture: PdfMatrix, style_of: Callable[[Word], Style]
 ) -> list[Block]:
     """Each table stands where its first cell was drawn."""
@@ -88,7 +116,10 @@ def _table_blocks(table: Table, drawing: Drawing, to_picture: PdfMatrix) -> list
     if _has_axis(table) or (not table.is_ruled and drawing.has_chart_in(box)):
         lines = ("; ".join(phrase.text for phrase in line) for line in lines_of(table.phrases))
         return [Note(_CHART), Paragraph(_finished("\n".join(lines)), box=region)]
-    block = TableBlock([[*map(_finished, row)] for row in table.rows], table.header_rows, box=region)
+    step = -1 if reads_from_the_right("".join(map("".join, table.rows))) else 1
+    block = TableBlock([[*map(_finished, row[::step])] for row in table.rows], table.header_rows, box=region)
+    if drawing.has_figure_in(box):
+        return [Note(_DRAWN_IN), block]
     return [Note(_DOUBTFUL), block] if table.is_doubtful else [block]
 
 
@@ -123,7 +154,7 @@ def _paragraphs(
         else:
             paragraphs.append((style, line))
     for style, members in paragraphs:
-        if text := _finished("".join(phrase.words[0].before + phrase.text for phrase in members)):
+        if text := _finished(spelled(word for phrase in members for word in phrase.words)):
             yield Lines(text, style, box=region_of(Box.around(each.box for each in members), to_picture))
 
 
@@ -131,17 +162,12 @@ def _finished(text: str) -> str:
     return tidy(text, hyphen=LINE_END_HYPHEN).replace(f"{MARK} {MARK}", " ")
 
 
-def _runs(words: list[Word], chosen: list[Word]) -> Iterable[str]:
-    """The text of each stretch of chosen words, once."""
+def _stretches(words: list[Word], chosen: list[Word]) -> Iterable[str]:
+    """The text of each stretch of chosen words, once. Signs alone are there for the layout's sake."""
     indexes = {word.index for word in chosen}
-    runs = (
-        run
-        for is_chosen, run in groupby(words if chosen else (), lambda word: word.index in indexes)
-        if is_chosen
-    )
-    return dict.fromkeys(
-        " ".join(tidy("".join(word.before + word.text for word in run)).split()) for run in runs
-    )
+    groups = groupby(words if chosen else (), lambda word: word.index in indexes)
+    texts = (" ".join(tidy(spelled(group)).split()) for is_chosen, group in groups if is_chosen)
+    return dict.fromkeys(text for text in texts if any(map(str.isalnum, text)))
 
 
 def _unbracketed(text: str) -> str:

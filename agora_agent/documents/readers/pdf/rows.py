@@ -16,8 +16,6 @@ Cells = dict[int, list[Phrase]]
 # In heights of the font.
 MAX_LINE_STEP, SAME_LINE = 1.6, 0.7
 _MAX_HEADER_LINES = 10
-_AMOUNT = re.compile(r"[^\w]*\d[^A-Za-z]*(?:[kKmMbBx]|bn|\([a-z]\))?|[$€£¥]?\s*[-–—]+\s*%?|(?i:n/?[am])")
-_YEAR = re.compile(r"(?:19|20)\d\d(?:\s?[-–/]\s?\d{2,4})?[*⁰¹²³⁴-⁹⁽⁾ ]*")
 
 
 @dataclass
@@ -30,13 +28,8 @@ class Table:
     is_ruled: bool = False
 
 
-def is_amount(phrase: Phrase) -> bool:
-    text = phrase.text
-    return bool(_AMOUNT.fullmatch(text)) and not _YEAR.fullmatch(text)
-
-
 def has_amounts(line: Line) -> bool:
-    return any(map(is_amount, line[1:] or line))
+    return any(phrase.is_amount for phrase in line[1:] or line)
 
 
 def lines_of(phrases: Iterable[Phrase]) -> list[Line]:
@@ -107,13 +100,13 @@ def is_close(row: Cells, line: Cells, rules: Sequence[Rule]) -> bool:
 
 
 def _continues(row: Cells, line: Cells, ends: Sequence[float]) -> bool:
-    has_values = any(is_amount(cell[0]) for column, cell in row.items() if column)
-    if has_values and any(is_amount(cell[0]) for column, cell in line.items() if column):
+    has_values = any(cell[0].is_amount for column, cell in row.items() if column)
+    if has_values and any(cell[0].is_amount for column, cell in line.items() if column):
         return False
     shared = [column for column in line if column in row]
     if not shared:
         return len(row) == 1 and min(row) < min(line)
-    if any(is_amount(row[column][-1]) or is_amount(line[column][0]) for column in shared):
+    if any(row[column][-1].is_amount or line[column][0].is_amount for column in shared):
         return False
     first = shared[0]
     above, below = row[first][-1], line[first][0]

@@ -12,7 +12,7 @@ from agora_agent.documents.readers.pdf.columns import table_of
 from agora_agent.documents.readers.pdf.grids import merged, ruled_tables
 from agora_agent.documents.readers.pdf.page import Rule
 from agora_agent.documents.readers.pdf.phrases import Phrase
-from agora_agent.documents.readers.pdf.rows import SAME_LINE, Line, Table, has_amounts, is_amount, lines_of
+from agora_agent.documents.readers.pdf.rows import SAME_LINE, Line, Table, has_amounts, lines_of
 
 # In heights of the font.
 _MAX_ROW_STEP, _BLANK_LINE = 4, 2
@@ -22,6 +22,7 @@ _PROSE_LINES, _PROSE_CHARS = 8, 25
 _BULLET = re.compile(r"[•◦▪‣●○■◆❖➢★→⇨✓☐☒\ue000-\uf8ff]|\d{1,2}[.)]")
 _NOTE_MARK = re.compile(r"\(\w\)|[*†‡•]+")
 _CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩]")
+_SIGN = re.compile(r"[$€£¥₹₩]|^[)%]")
 _CLOSING = {")", "%", ")%", "%)"}
 
 
@@ -59,7 +60,7 @@ def _is_prose(run: list[Phrase]) -> bool:
     widths = sorted(phrase.width for phrase in run)
     is_full = median(widths) > 0.85 * widths[len(widths) * 9 // 10 - 1]
     is_worded = 4 * sum(
-        bool(phrase.cuts) and is_amount(phrase.split(phrase.cuts)[-1]) for phrase in run
+        bool(phrase.cuts) and phrase.split(phrase.cuts)[-1].is_amount for phrase in run
     ) < len(run)
     return is_full and is_worded and median(len(phrase.text) for phrase in run) >= _PROSE_CHARS
 
@@ -99,20 +100,22 @@ def _gaps(line: Line) -> list[tuple[float, float]]:
 
 def _with_signs(line: Line) -> Line:
     """Accountants set "$" at a cell's left edge, nearer to the amount before it than to its own."""
+    if not any(_SIGN.search(phrase.text) for phrase in line):
+        return line
     signs_lead = not _CURRENCY.fullmatch(line[-1].words[-1].text)
     cells: Line = []
     for phrase in line:
         signs = [
             at
-            for at, word in enumerate(phrase.words if signs_lead else ())
+            for at, word in enumerate(phrase.words if signs_lead and _SIGN.search(phrase.text) else ())
             if at and _CURRENCY.fullmatch(word.text)
-            if at == len(phrase.words) - 1 or is_amount(phrase.split([at])[0])
+            if at == len(phrase.words) - 1 or phrase.split([at])[0].is_amount
         ]
         for piece in phrase.split(signs):
             last = cells[-1] if cells else None
-            leads = last and signs_lead and _CURRENCY.fullmatch(last.text) and is_amount(piece)
+            leads = last and signs_lead and _CURRENCY.fullmatch(last.text) and piece.is_amount
             trails = piece.text in _CLOSING or (not signs_lead and _CURRENCY.fullmatch(piece.text))
-            if last and (leads or (trails and is_amount(last))):
+            if last and (leads or (trails and last.is_amount)):
                 words = [*last.words, replace(piece.words[0], before=""), *piece.words[1:]]
                 cells[-1] = replace(last, words=words, right=piece.right, cuts=[])
             else:

@@ -3,16 +3,19 @@
 import ctypes
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from operator import attrgetter, is_
 from statistics import mode
-from typing import Any
+from typing import Any, NamedTuple
 
 from pypdfium2 import PdfMatrix, PdfPage, PdfTextPage, raw
 
-from agora_agent.documents.readers.pdf.page import Box, Style
+from agora_agent.documents.readers.pdf.graphics import colour_of
+from agora_agent.documents.readers.pdf.page import Box, Colour, Style
+from agora_agent.documents.readers.pdf.right_to_left import has_right_to_left, reordered
 from agora_agent.documents.readers.symbols import PRIVATE, in_unicode
 from agora_agent.documents.values import Region
 
@@ -27,78 +30,167 @@ _TURNS = [PdfMatrix(*each) for each in [(1, 0, 0, 1), (0, 1, -1, 0), (-1, 0, 0, 
 _SHOWN = [(1, 0, 0, -1, 0, 1), (0, 1, 1, 0, 0, 0), (-1, 0, 0, 1, 1, 0), (0, -1, -1, 0, 1, 1)]
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _INNER_DIGIT = re.compile(r".[0-9].")
+_UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 # In points.
 _SAME_BASELINE = 0.3
 _SAMPLED_CHARACTERS = 15
 
 
+class Run(NamedTuple):
+    """One of PDFium's text objects: characters that are drawn together. It may be a line, or a letter."""
+
+    address: bytes
+    handle: Any
+    # None if it is invisible.
+    colour: Colour | None
+
+
+_NO_RUN = Run(b"", None, None)
+
+
 @dataclass(slots=True)
 class Word:
-    """Letters on one baseline. The page is turned so that most of its text is upright."""
+    """Letters of one colour on one baseline. The page is turned so that most of its text is upright."""
 
     text: str
-    # What PDFium put between this word and the last: nothing, a space or a line feed.
+    # What stands between this word and the last: nothing, a space or a line feed.
     before: str
     left: float
     right: float
     baseline: float
     # Of its font.
     height: float
-    # Of its first character.
+    # Both are of its first character.
     index: int
+    run: Run = _NO_RUN
 
     @property
     def box(self) -> Box:
-        return Box(
-            self.left, self.baseline - 0.2 * self.height, self.right, self.baseline + 0.8 * self.height
+        return Box.of_text(self.left, self.right, self.baseline, self.height)
+
+    @property
+    def indexes(self) -> range:
+        return range(self.index, self.index + len(self.text))
+
+    def is_in(self, box: Box) -> bool:
+        """Whether its centre is."""
+        left, bottom, right, top = box
+        return (
+            bottom <= self.baseline + 0.3 * self.height <= top
+            and left <= (self.left + self.right) / 2 <= right
         )
 
 
-def words_on(places: "Places") -> list[Word]:
+class Characters:
+    """Where and how each character is drawn, with the page turned so that most of them are upright."""
+
+    def __init__(self, page: PdfPage, turns: int | None = None) -> None:
+        self.page, self.text_page = page, page.get_textpage()  # It is closed with its page.
+        self._raw = self.text_page.raw
+        self._x, self._y, self._box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
+        self._runs: dict[bytes, Run] = {}
+        text = _text_by_index(self.text_page).replace("\ufffe", LINE_END_HYPHEN)
+        self.text = PRIVATE.sub(lambda found: in_unicode(found[0], self._font(found.start())), text)
+        self._sample = range(0, len(text), max(1, len(text) // _SAMPLED_CHARACTERS))
+        angles = [raw.FPDFText_GetCharAngle(self._raw, index) for index in self._sample]
+        usual = mode([round(angle / (math.pi / 2)) % 4 for angle in angles if angle >= 0] or [0])
+        self.turns = usual if turns is None else turns
+        self.to_upright = _TURNS[self.turns]
+        self.paper = paper = self.upright(page.get_bbox())
+        rotation = page.get_rotation() // 90
+        # How far the text is turned, clockwise, in the page's picture.
+        self.turns_shown = (self.turns + rotation) % 4
+        self.to_picture = (
+            PdfMatrix()
+            .translate(-paper.left, -paper.bottom)
+            .scale(1 / max(paper.width, 1e-6), 1 / max(paper.height, 1e-6))
+            .multiply(PdfMatrix(*_SHOWN[self.turns_shown]))
+        )
+
+    @property
+    def are_garbled(self) -> bool:
+        """Whether most are in fonts that do not say which letters they draw."""
+        sample = [index for index in self._sample if raw.FPDFText_IsGenerated(self._raw, index) != 1]
+        return 2 * sum(raw.FPDFText_HasUnicodeMapError(self._raw, index) == 1 for index in sample) > len(
+            sample
+        )
+
+    def upright(self, box: Iterable[float]) -> Box:
+        return Box(*self.to_upright.on_rect(*box))
+
+    def size(self, index: int) -> float:
+        raw.FPDFText_GetMatrix(self._raw, index, matrix := raw.FS_MATRIX())
+        return float(abs(raw.FPDFText_GetFontSize(self._raw, index)) * math.hypot(matrix.c, matrix.d))
+
+    def box(self, index: int) -> tuple[float, float, float, float]:
+        """As wide as its advance, and as tall as its font. It is no `Box`, since those are slow to make."""
+        raw.FPDFText_GetLooseCharBox(self._raw, index, box := self._box)
+        edges = box.left, box.bottom, box.right, box.top
+        return self.upright(edges) if self.turns else edges
+
+    def ink(self, index: int) -> Box:
+        return self.upright(self.text_page.get_charbox(index))
+
+    def baseline(self, index: int) -> float:
+        raw.FPDFText_GetCharOrigin(self._raw, index, self._x, self._y)
+        return self.to_upright.on_point(self._x.value, self._y.value)[1] if self.turns else self._y.value
+
+    def run(self, index: int) -> Run:
+        handle = raw.FPDFText_GetTextObject(self._raw, index)
+        if (address := bytes(handle)) not in self._runs:
+            mode = raw.FPDFTextObj_GetTextRenderMode(handle)
+            colour = colour_of(handle, of_outline=mode == raw.FPDF_TEXTRENDERMODE_STROKE)
+            self._runs[address] = Run(address, handle, None if mode in _UNPAINTED else colour)
+        return self._runs[address]
+
+    def style(self, word: Word) -> Style:
+        return Style(round(self.size(word.index), 1), bool(_BOLD.search(self._font(word.index))))
+
+    def _font(self, index: int) -> str:
+        name = ctypes.create_string_buffer(128)
+        raw.FPDFText_GetFontInfo(self._raw, index, name, len(name), None)
+        return name.value.decode("latin-1")
+
+
+def words_on(characters: Characters) -> list[Word]:
     words = []
-    letters = _with_symbols(_text_by_index(places.characters), places).replace("\ufffe", LINE_END_HYPHEN)
-    for found in _WORD.finditer(letters):
+    for found in _WORD.finditer(characters.text):
         space, text = found.groups()
         before = "\n" if "\n" in space else space and " "
         start, end = found.span(2)
-        first, last = places.box(start), places.box(end - 1)
-        if first[2] == last[2] and not _INNER_DIGIT.search(text):
-            words.append(Word(text, before, first[0], last[1], places.baseline(start), first[3], start))
-            continue
-        for at, stop, baseline in places.level_runs(start, end):
-            (left, _, _, height), right = places.box(at), places.box(stop - 1)[1]
-            words.append(Word(text[at - start : stop - start], before, left, right, baseline, height, at))
-            before = ""
+        (left, bottom, _, top), (_, last_bottom, right, _) = characters.box(start), characters.box(end - 1)
+        run, last_run = characters.run(start), characters.run(end - 1)
+        word = Word(text, before, left, right, characters.baseline(start), top - bottom, start, run)
+        # Asking about each letter is slow, so the two ends speak for the rest, except as in "H₂O".
+        is_uniform = run is last_run or (run.colour == last_run.colour and not _INNER_DIGIT.search(text))
+        if is_uniform and bottom == last_bottom:
+            words.append(word)
+        else:
+            words += _pieces(word, characters)
     # Where a font does not say how tall its lines are, as from LibreOffice, PDFium gives a letter's height.
-    if any(
-        word.height < 0.85 * places.size(word.index)
-        for word in words[:: 1 + len(words) // _SAMPLED_CHARACTERS]
-    ):
+    sample = words[:: 1 + len(words) // _SAMPLED_CHARACTERS]
+    if any(word.height < 0.85 * characters.size(word.index) for word in sample):
         for word in words:
-            word.height = max(word.height, 1.1 * places.size(word.index))
-    return [
-        word
-        for _, line in groupby(words, lambda word: round(word.baseline))
-        for word in _from_the_left([*line])
-    ]
+            word.height = max(word.height, 1.1 * characters.size(word.index))
+    if has_right_to_left(characters.text):
+        words = [word for line in lines_as_drawn(words) for word in _as_shown(line, characters)]
+    lines = groupby(words, lambda word: round(word.baseline))
+    return [word for _, line in lines for word in _from_the_left([*line])]
 
 
-def _from_the_left(line: list[Word]) -> list[Word]:
-    """A line may be drawn one font at a time: "☒ ☐", and then "Yes No"."""
-    ordered = sorted(line, key=attrgetter("left"))
-    if all(map(is_, line, ordered)) or any(one.right > other.left + 1 for one, other in pairwise(ordered)):
-        return line
-    first = line[0].before
-    for one, other in pairwise(ordered):
-        other.before = " " if other.left - one.right > 0.1 * other.height else ""
-    ordered[0].before = first
-    return ordered
+def lines_as_drawn(words: list[Word]) -> list[list[Word]]:
+    lines: list[list[Word]] = []
+    for word in words:
+        if lines and abs(word.baseline - lines[-1][-1].baseline) < max(word.height, lines[-1][-1].height) / 2:
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    return lines
 
 
-def is_garbled(characters: PdfTextPage) -> bool:
-    """Whether most characters are in fonts that do not say which letters they draw."""
-    sample = [index for index in _sample(characters) if raw.FPDFText_IsGenerated(characters, index) != 1]
-    return 2 * sum(raw.FPDFText_HasUnicodeMapError(characters, index) == 1 for index in sample) > len(sample)
+def spelled(words: Iterable[Word]) -> str:
+    """In reading order."""
+    return reordered("".join([word.before + word.text for word in words]).lstrip())
 
 
 def tidy(text: str, *, hyphen: str = "-") -> str:
@@ -113,81 +205,71 @@ def region_of(box: Box, to_picture: PdfMatrix) -> Region:
     return left, top, right, bottom
 
 
-def address_of(handle: Any) -> int | None:
-    return ctypes.addressof(handle.contents) if handle else None
+def _pieces(word: Word, characters: Characters) -> Iterator[Word]:
+    """Cut where the baseline or the colour changes."""
+    start, level, colour = word.index, word.baseline, word.run.colour
+    for index in word.indexes[1:]:
+        baseline, run = characters.baseline(index), characters.run(index)
+        if abs(baseline - level) > _SAME_BASELINE or run.colour != colour:
+            yield _piece(word, start, index, characters)
+            start, level, colour = index, baseline, run.colour
+    yield _piece(word, start, word.indexes.stop, characters)
 
 
-def _text_by_index(characters: PdfTextPage) -> str:
+def _piece(word: Word, start: int, end: int, characters: Characters) -> Word:
+    (left, bottom, _, top), right = characters.box(start), characters.box(end - 1)[2]
+    text, before = characters.text[start:end], word.before if start == word.index else ""
+    return Word(
+        text, before, left, right, characters.baseline(start), top - bottom, start, characters.run(start)
+    )
+
+
+def _from_the_left(line: list[Word]) -> list[Word]:
+    """A line may be drawn one font at a time: "☒ ☐", and then "Yes No"."""
+    ordered = sorted(line, key=attrgetter("left"))
+    if all(map(is_, line, ordered)) or any(one.right > other.left + 1 for one, other in pairwise(ordered)):
+        return line
+    first = line[0].before
+    for one, other in pairwise(ordered):
+        other.before = " " if other.left - one.right > 0.1 * other.height else ""
+    ordered[0].before = first
+    return ordered
+
+
+def _as_shown(line: list[Word], characters: Characters) -> list[Word]:
+    """A line with Arabic or Hebrew becomes its letters, from the left. PDFium gives them in any order."""
+    if not any(has_right_to_left(word.text) for word in line):
+        return line
+    letters = [
+        replace(_piece(word, at, at + 1, characters), height=word.height)
+        for word in line
+        for at in word.indexes
+    ]
+    # A vowel mark stands over its letter, and has to come to its left.
+    letters.sort(
+        key=lambda each: (each.left + each.right) / 2 if unicodedata.combining(each.text) else each.right
+    )
+    letters[0].before = "\n"
+    for last, letter in pairwise(letters):
+        between = characters.text[min(last.index, letter.index) : max(last.index, letter.index) + 1]
+        is_apart = letter.left - last.right > 0.15 * characters.size(letter.index)
+        # Joined letters can leave gaps between their boxes.
+        letter.before = " " if is_apart and not between.isalpha() else ""
+        letter.left = min(
+            max(letter.left, last.right), letter.right
+        )  # The letters of a ligature share a box.
+    for mark, letter in reversed([*pairwise(letters)]):
+        if unicodedata.combining(mark.text):
+            mark.baseline, mark.height = letter.baseline, letter.height
+    return letters
+
+
+def _text_by_index(text_page: PdfTextPage) -> str:
     """One character for each of PDFium's. Its own string leaves some out, and counts others twice."""
-    count = max(0, characters.count_chars())
+    count = max(0, text_page.count_chars())
     units = (ctypes.c_ushort * (2 * count + 1))()
-    written = raw.FPDFText_GetText(characters, 0, count, units) - 1
+    written = raw.FPDFText_GetText(text_page, 0, count, units) - 1
     text = bytes(units)[: 2 * max(0, written)].decode("utf-16-le", "surrogatepass")
     if written == count == len(text) and not _SURROGATE.search(text):
         return text
-    return "".join(chr(min(raw.FPDFText_GetUnicode(characters, index), 0x10FFFF)) for index in range(count))
-
-
-def _with_symbols(text: str, places: "Places") -> str:
-    return PRIVATE.sub(lambda found: in_unicode(found[0], places.font(found.start())), text)
-
-
-def _sample(characters: PdfTextPage) -> range:
-    count = characters.count_chars()
-    return range(0, count, max(1, count // _SAMPLED_CHARACTERS))
-
-
-class Places:
-    """Where and how each character is drawn, with the page turned so that most of them are upright."""
-
-    def __init__(self, page: PdfPage, turns: int | None = None) -> None:
-        characters = page.get_textpage()  # It is closed with its page.
-        self.characters, self._page = characters, characters.raw
-        self._x, self._y, self._box = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
-        angles = [raw.FPDFText_GetCharAngle(characters, index) for index in _sample(characters)]
-        usual = mode([round(angle / (math.pi / 2)) % 4 for angle in angles if angle >= 0] or [0])
-        self.turns = usual if turns is None else turns
-        self.to_upright = _TURNS[self.turns]
-        left, bottom, right, top = page.get_bbox()
-        scaled = _TURNS[-self.turns].translate(-left, -bottom)
-        scaled = scaled.scale(1 / max(right - left, 1e-6), 1 / max(top - bottom, 1e-6))
-        # How far the text is turned, clockwise, in the page's picture.
-        self.turns_shown = (self.turns + page.get_rotation() // 90) % 4
-        self.to_picture = scaled.multiply(PdfMatrix(*_SHOWN[page.get_rotation() // 90]))
-
-    def size(self, index: int) -> float:
-        raw.FPDFText_GetMatrix(self._page, index, matrix := raw.FS_MATRIX())
-        return float(abs(raw.FPDFText_GetFontSize(self._page, index)) * math.hypot(matrix.c, matrix.d))
-
-    def box(self, index: int) -> tuple[float, float, float, float]:
-        """Left, right, bottom and height."""
-        box = self._box
-        raw.FPDFText_GetLooseCharBox(self._page, index, box)
-        if not self.turns:
-            return box.left, box.right, box.bottom, box.top - box.bottom
-        left, bottom, right, top = self.to_upright.on_rect(box.left, box.bottom, box.right, box.top)
-        return left, right, bottom, top - bottom
-
-    def baseline(self, index: int) -> float:
-        raw.FPDFText_GetCharOrigin(self._page, index, self._x, self._y)
-        return self.to_upright.on_point(self._x.value, self._y.value)[1] if self.turns else self._y.value
-
-    def run_of(self, word: Word) -> int | None:
-        """The address of the object that draws it."""
-        return address_of(raw.FPDFText_GetTextObject(self._page, word.index))
-
-    def font(self, index: int) -> str:
-        name = ctypes.create_string_buffer(128)
-        raw.FPDFText_GetFontInfo(self._page, index, name, len(name), None)
-        return name.value.decode("latin-1")
-
-    def style(self, word: Word) -> Style:
-        return Style(round(self.size(word.index), 1), bool(_BOLD.search(self.font(word.index))))
-
-    def level_runs(self, start: int, end: int) -> Iterator[tuple[int, int, float]]:
-        level = self.baseline(start)
-        for index in range(start + 1, end):
-            if abs((baseline := self.baseline(index)) - level) > _SAME_BASELINE:
-                yield start, index, level
-                start, level = index, baseline
-        yield start, end, level
+    return "".join(chr(min(raw.FPDFText_GetUnicode(text_page, index), 0x10FFFF)) for index in range(count))
