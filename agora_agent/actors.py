@@ -2,8 +2,7 @@
 
 from typing import IO, Any
 
-from agora_agent._internal.reports import ErasureReport, KeptFile
-from agora_agent.values import Actor
+from agora_agent.values import Actor, ErasureReport, KeptFile
 
 __all__ = ["ErasureReport", "KeptFile", "export_actor", "forget_actor", "session_actor", "user_actor"]
 

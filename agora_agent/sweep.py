@@ -12,7 +12,7 @@ from agora_agent.attachments import SweepReport, sweep_attachments
 from agora_agent.chat.erasure import erase, forecast
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AttachmentInventoryError
-from agora_agent.runs.leases import sweep_runs
+from agora_agent.runs.remote import sweep_runs
 from agora_agent.values import Actor
 from agora_agent.visitors.sessions import ended_visitors
 

@@ -9,7 +9,7 @@ from agora_agent.attachments.preparation import prepare_here
 from agora_agent.attachments.renditions import PREPARE_TASK
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import CeleryExecutor
-from agora_agent.runs.launch import RUN_TURN_TASK, run_delivered
+from agora_agent.runs.runner import RUN_TURN_TASK, run_delivered
 from agora_agent.sweep import report_json, run_sweep
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 from uuid import UUID
 
 DEFAULT_CONTENT_TYPES = (
@@ -17,6 +17,14 @@ DEFAULT_CONTENT_TYPES = (
 )
 ANONYMOUS_PREFIX = "anon:"
 MAX_ID_CHARS = 255
+KeptBecause = Literal[
+    "in_another_thread",
+    "used_by_host",
+    "taken_by_host",
+    "use_unknown",
+    "storage_failed",
+    "store_cannot_delete",
+]
 
 
 def is_storable(text: str) -> bool:
@@ -92,3 +100,19 @@ class MediaRecord:
     size_bytes: int
     created_at: datetime
     key: str
+
+
+@dataclass(frozen=True, slots=True)
+class KeptFile:
+    media_id: str
+    reason: KeptBecause
+
+
+@dataclass(frozen=True, slots=True)
+class ErasureReport:
+    """`threads`, `files` and `bytes` count what was erased."""
+
+    threads: int = 0
+    files: int = 0
+    bytes: int = 0
+    kept: tuple[KeptFile, ...] = ()

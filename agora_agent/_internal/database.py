@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 from django.apps import apps
 from django.db import InterfaceError, OperationalError, connections, models, router, transaction
 
-from agora_agent._internal.process import PerProcess
-from agora_agent._internal.slots import Slots
+from agora_agent._internal.process import PerProcess, Slots
 
 T = TypeVar("T")
 

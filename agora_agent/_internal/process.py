@@ -2,10 +2,14 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
+# A holder may be stuck in the host's code, such as a store that hangs. It must not stall everyone else.
+HELD_AT_MOST_SECONDS = 5.0
 
 
 class PerProcess(Generic[T]):
@@ -55,3 +59,30 @@ class ExpiringCache(Generic[T]):
     def _clear(self) -> None:
         with self._lock:
             self._values, self._size = {}, 0
+
+
+class Slots:
+    """Lets a few threads at a time use the database. It is a semaphore whose slots also expire."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._free_at: dict[object, float] = {}
+        self._freed = threading.Condition()
+        # Only the first in line keeps the time.
+        self._line = threading.Lock()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        holder = object()
+        with self._line, self._freed:
+            while len(self._free_at) >= self._count:
+                oldest, free_at = next(iter(self._free_at.items()))
+                if not self._freed.wait(free_at - time.monotonic()):
+                    self._free_at.pop(oldest, None)
+            self._free_at[holder] = time.monotonic() + HELD_AT_MOST_SECONDS
+        try:
+            yield
+        finally:
+            with self._freed:
+                self._free_at.pop(holder, None)
+                self._freed.notify()

@@ -17,14 +17,13 @@ from agora_agent.api.protocols.streaming import StreamingViewSet
 from agora_agent.api.refusals import refusal_response
 from agora_agent.chat.approvals import decide
 from agora_agent.chat.reading import read_answer
-from agora_agent.chat.send import send
-from agora_agent.chat.send_types import Queued, Send, Started
+from agora_agent.chat.send import Queued, Send, Started, send
 from agora_agent.chat.shapes import queue_of
 from agora_agent.chat.threads import cancel_run, get_run
 from agora_agent.errors import AgentError
 from agora_agent.models import Run
 from agora_agent.runs.frames import Ending, FrameBuffer
-from agora_agent.runs.subscriptions import frames_of
+from agora_agent.runs.remote import frames_of
 from agora_agent.schemas import requests, responses
 from agora_agent.schemas.frames import Frame
 from agora_agent.schemas.parsing import whole_number

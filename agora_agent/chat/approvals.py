@@ -5,11 +5,11 @@ from uuid import UUID
 
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, Run, Thread, ToolCall
-from agora_agent.runs.create import open_run, pause_queue
-from agora_agent.runs.launch import Launcher
+from agora_agent.runs.jobs import origin_of
 from agora_agent.runs.ledger import require_quota
-from agora_agent.runs.origin import origin_of
-from agora_agent.runs.transcript import locked_thread, parse_id, queued, require_idle
+from agora_agent.runs.lifecycle import open_run, pause_queue
+from agora_agent.runs.messages import locked_thread, parse_id, queued, require_idle
+from agora_agent.runs.runner import Launcher
 from agora_agent.values import Actor, is_storable
 
 MAX_REASON_CHARS = 2000

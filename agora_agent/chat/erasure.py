@@ -6,7 +6,6 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from agora_agent._internal.database import after_commit
 from agora_agent._internal.logs import logger
-from agora_agent._internal.reports import ErasureReport, KeptBecause, KeptFile
 from agora_agent.attachments.erasure import erase_files_of, note_erasure
 from agora_agent.attachments.references import held_by_host, perhaps_in_host_tables
 from agora_agent.chat.threads import delete_thread
@@ -14,7 +13,7 @@ from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError, AttachmentInventoryError
 from agora_agent.models import ActorLock, Media, MessageMedia, Thread, Usage, Visitor
 from agora_agent.stores.current import store_can
-from agora_agent.values import Actor
+from agora_agent.values import Actor, ErasureReport, KeptBecause, KeptFile
 
 
 def erase(actor: Actor) -> ErasureReport:

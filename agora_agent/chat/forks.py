@@ -13,7 +13,7 @@ from agora_agent.chat.threads import drop_if_owner_erased
 from agora_agent.errors import AgentError
 from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
 from agora_agent.models.threads import MAX_TITLE_CHARS
-from agora_agent.runs.transcript import locked_thread, position_of, shown_messages
+from agora_agent.runs.messages import locked_thread, position_of, shown_messages
 from agora_agent.values import Actor
 
 # One small request copies a whole thread, so forks are limited by what they copy.

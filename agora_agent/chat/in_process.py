@@ -13,8 +13,7 @@ from agora_agent._internal.database import release_connections, require_no_trans
 from agora_agent.attachments import background
 from agora_agent.attachments.library import require_field_files
 from agora_agent.chat.reading import read_answer
-from agora_agent.chat.send import send
-from agora_agent.chat.send_types import Send, Started
+from agora_agent.chat.send import Send, Started, send
 from agora_agent.chat.validation import check_message
 from agora_agent.conf import model_settings
 from agora_agent.errors import AgentError
@@ -23,11 +22,11 @@ from agora_agent.llm.job import Entry, Job
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Run
 from agora_agent.runs.frames import Ending, FrameBuffer
+from agora_agent.runs.jobs import origin_of
 from agora_agent.runs.journal import UsageJournal
-from agora_agent.runs.launch import require_real_threads
 from agora_agent.runs.ledger import require_quota
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.origin import origin_of
+from agora_agent.runs.runner import require_real_threads
 from agora_agent.runs.supervisor import Supervisor
 from agora_agent.schemas import responses
 from agora_agent.values import Actor, id_list

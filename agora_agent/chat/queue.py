@@ -9,16 +9,15 @@ from django.db.models.functions import Length
 from django.utils import timezone
 
 from agora_agent.attachments.attachment import Attachment
-from agora_agent.chat.send_types import Queued
 from agora_agent.chat.threads import find_thread
 from agora_agent.chat.validation import check_files, check_text, require_content
 from agora_agent.conf import agent_settings, model_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
-from agora_agent.runs import launch
-from agora_agent.runs.create import open_run_for_head, pause_queue
 from agora_agent.runs.ledger import require_quota
-from agora_agent.runs.transcript import attach, locked_thread, parse_id, queued
+from agora_agent.runs.lifecycle import open_run_for_head, pause_queue
+from agora_agent.runs.messages import attach, locked_thread, parse_id, queued
+from agora_agent.runs.runner import Launcher, start
 from agora_agent.schemas.requests import QueueEdit
 from agora_agent.values import Actor
 
@@ -27,8 +26,8 @@ MAX_QUEUED = 50
 MAX_QUEUED_LONGEST = 5
 
 
-def enqueue(thread: Thread, message: Message, files: Sequence[Attachment], *, first: bool) -> Queued:
-    """Under the thread's lock."""
+def enqueue(thread: Thread, message: Message, files: Sequence[Attachment], *, first: bool) -> int:
+    """Under the thread's lock. Returns how many wait before it. To be `first`, it interrupts the turn."""
     places = [place or 0 for place in queued(thread).values_list("queue_position", flat=True)]
     if len(places) >= MAX_QUEUED:
         raise _full(f"This thread has {MAX_QUEUED} messages waiting.")
@@ -38,8 +37,7 @@ def enqueue(thread: Thread, message: Message, files: Sequence[Attachment], *, fi
     attach(message, files)
     if first:
         Run.objects.filter(thread=thread, ended_at=None).update(stop=Run.Stop.INTERRUPT)
-        return Queued(thread, message.id, 0, thread.active_run_id)
-    return Queued(thread, message.id, len(places), None)
+    return 0 if first else len(places)
 
 
 def clear_queue(actor: Actor, thread_id: str) -> Thread:
@@ -53,7 +51,7 @@ def resume_queue(actor: Actor, thread_id: str) -> tuple[Thread, UUID | None]:
     """Lifts the pause and every hold. Also returns the head's run, if that started."""
     if queued(find_thread(actor, thread_id)).exists():
         require_quota(actor)
-    with launch.Launcher() as launcher:
+    with Launcher() as launcher:
         with locked_thread(actor, thread_id) as thread:
             queued(thread).update(held=False)
             if run := _unpause(thread):
@@ -113,7 +111,7 @@ def _go_on_after_edit(actor: Actor, thread: Thread) -> tuple[Thread, UUID | None
         elif _waits_for_edit(thread):
             run = _unpause(thread)
     if run:
-        launch.start(run)
+        start(run.id)
     return thread, run.id if run else None
 
 

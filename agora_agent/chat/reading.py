@@ -25,7 +25,7 @@ from agora_agent.chat.threads import find_thread, thread_changed
 from agora_agent.errors import AgentError
 from agora_agent.markup import MARKUP_VERSION, to_html
 from agora_agent.models import Media, Message, Thread
-from agora_agent.runs.transcript import calls_of, position_of, shown_messages, with_files
+from agora_agent.runs.messages import calls_of, position_of, shown_messages, with_files
 from agora_agent.schemas import responses
 from agora_agent.values import Actor, MessageAttachment
 

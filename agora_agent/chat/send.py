@@ -1,8 +1,10 @@
 """A send: check it, store it under the thread's lock, then start or queue it."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 from uuid import UUID
 
 from django.db import IntegrityError
@@ -12,7 +14,6 @@ from agora_agent._internal.logs import logger
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.chat.approvals import reject_waiting
 from agora_agent.chat.queue import enqueue
-from agora_agent.chat.send_types import Queued, Send, Started
 from agora_agent.chat.threads import drop_if_owner_erased, lock_or_make, require_last_message
 from agora_agent.chat.validation import check_message, check_page_context
 from agora_agent.conf import model_settings
@@ -22,15 +23,11 @@ from agora_agent.llm.job import RUN_FAILED, Entry
 from agora_agent.llm.replay import replay
 from agora_agent.models import Message, Receipt, Run, Thread
 from agora_agent.models.threads import MAX_CLIENT_ID_CHARS
-from agora_agent.runs.create import answer_id_for, open_run
 from agora_agent.runs.frames import Ending, FrameBuffer
-from agora_agent.runs.jobs import entries_of
-from agora_agent.runs.launch import Launcher
-from agora_agent.runs.leases import act_on_stop, end_lost_runs
+from agora_agent.runs.jobs import entries_of, origin_of
 from agora_agent.runs.ledger import require_quota
-from agora_agent.runs.origin import origin_of
-from agora_agent.runs.subscriptions import frames_of
-from agora_agent.runs.transcript import (
+from agora_agent.runs.lifecycle import answer_id_for, open_run
+from agora_agent.runs.messages import (
     append,
     attach,
     discard_summary_of,
@@ -42,11 +39,63 @@ from agora_agent.runs.transcript import (
     require_idle,
     shown_messages,
 )
+from agora_agent.runs.remote import act_on_stop, end_lost_runs, frames_of
+from agora_agent.runs.runner import Launcher
 from agora_agent.runs.versions import replace_with
 from agora_agent.values import Actor, is_id
 
 _TITLE_CHARS = 60
 _CUT = (Run.Outcome.TRUNCATED, Run.Outcome.CANCELLED, Run.Outcome.FAILED)
+
+
+@dataclass(frozen=True)
+class Send:
+    text: str = ""
+    thread_id: str | UUID | None = None
+    media_ids: Sequence[str] = ()
+    model_key: str = ""
+    # On a busy thread, "now" is refused.
+    mode: Literal["auto", "queue", "interrupt", "now"] = "auto"
+    regenerate: bool = False
+    # Goes on with an answer that was cut.
+    continues: bool = False
+    replace_from: str | None = None
+    # In place of `thread_id`: the actor's thread of that key, which is made if need be.
+    thread_key: str = ""
+    # A second send with the same one is answered as the first was.
+    client_message_id: str | None = None
+    # What the client calls the message, if not that.
+    label: str = ""
+    last_message_id: str | None = None
+    page_context: Mapping[str, Any] | None = None
+    user: Any = None
+    # By `time.monotonic`, before the sender was authenticated.
+    began: float = field(default_factory=time.monotonic)
+    # Runs in this process whatever `RUNNER` says.
+    in_process: bool = False
+
+    @property
+    def has_message(self) -> bool:
+        return not (self.regenerate or self.continues)
+
+    @property
+    def rewrites(self) -> bool:
+        return not self.has_message or self.replace_from is not None
+
+
+@dataclass(frozen=True)
+class Started:
+    thread: Thread
+    run_id: UUID
+    frames: FrameBuffer
+
+
+@dataclass(frozen=True)
+class Queued:
+    thread: Thread
+    message_id: UUID
+    position: int
+    interrupting: UUID | None
 
 
 def send(actor: Actor, request: Send) -> Started | Queued:
@@ -75,31 +124,37 @@ def _send(actor: Actor, request: Send) -> Started | Queued:
         client_id=(request.label or request.client_message_id or "")[:MAX_CLIENT_ID_CHARS],
         origin=origin_of(request.user, request.page_context),
     )
+    interrupts, run = request.mode == "interrupt", None
     with Launcher(in_process=request.in_process) as launcher:
-        with _locked(actor, request, files) as thread:
+        with _locked(actor, request) as thread:
             if request.rewrites:
                 require_last_message(thread, request.last_message_id)
             if request.rewrites or request.mode == "now":
                 require_idle(thread)
             if thread.active_run_id:
-                place, run = enqueue(thread, message, files, first=request.mode == "interrupt"), None
+                place = enqueue(thread, message, files, first=interrupts)
             else:
                 launcher.require()
                 run = _open(thread, request, message, files, claimed=launcher.is_here)
-            _keep_receipt(thread, request, message.id, run.draft_id if run else answer_id_for(message.id))
+            if request.client_message_id:
+                # Raises IntegrityError for a repeat.
+                Receipt.objects.create(
+                    owner_id=actor.id,
+                    client_id=request.client_message_id,
+                    thread=thread,
+                    run_id=message.id,
+                    answer_id=run.draft_id if run else answer_id_for(message.id),
+                )
         if run:
             if request.thread_id is None:
                 drop_if_owner_erased(thread, since=request.began)
             # A thread's first message is all its history, which so need not be read back.
             only = Entry(message.id, 1, message.role, message.content, [file.media for file in files])
-            return Started(
-                thread,
-                run.id,
-                launcher.start(run, [only] if message.position == 1 else None) or frames_of(run.id),
-            )
-    if place.interrupting:
-        act_on_stop(Run(id=place.interrupting, thread=thread))
-    return place
+            frames = launcher.start(run, [only] if message.position == 1 else None)
+            return Started(thread, run.id, frames or frames_of(run.id))
+    if interrupts:
+        act_on_stop(Run(id=thread.active_run_id, thread=thread))
+    return Queued(thread, message.id, place, thread.active_run_id if interrupts else None)
 
 
 def _check(actor: Actor, request: Send) -> list[Attachment]:
@@ -116,20 +171,20 @@ def _check(actor: Actor, request: Send) -> list[Attachment]:
 
 
 @contextmanager
-def _locked(actor: Actor, request: Send, files: Sequence[Attachment]) -> Iterator[Thread]:
+def _locked(actor: Actor, request: Send) -> Iterator[Thread]:
     if request.thread_id is None:
         with write_transaction():
             key = request.thread_key
             thread = lock_or_make(actor, key) if key else Thread(owner_id=actor.id)
             if thread.active_run_id is None:
-                yield _titled(thread, request.text, files)
+                yield thread
                 # Foreign keys are checked at the commit, so a new thread is written once, last.
                 thread.save()
                 return
     else:
         with locked_thread(actor, request.thread_id) as thread:
             if thread.active_run_id is None:
-                yield _titled(thread, request.text, files)
+                yield thread
                 return
     # Only a busy thread has a lease that may have expired. Ending its run commits, so the lock is let go.
     end_lost_runs(thread_id=thread.id)
@@ -137,18 +192,15 @@ def _locked(actor: Actor, request: Send, files: Sequence[Attachment]) -> Iterato
         yield thread
 
 
-def _titled(thread: Thread, text: str, files: Sequence[Attachment]) -> Thread:
-    if not thread.title:
-        title = " ".join(text.split(maxsplit=_TITLE_CHARS)[:_TITLE_CHARS]) or (
-            files[0].media.name if files else ""
-        )
-        thread.title = title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1].rstrip()}…"
-    return thread
+def _title(text: str, files: Sequence[Attachment]) -> str:
+    title = " ".join(text.split(maxsplit=_TITLE_CHARS)[:_TITLE_CHARS]) or files[0].media.name
+    return title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1].rstrip()}…"
 
 
 def _open(thread: Thread, request: Send, message: Message, files: Sequence[Attachment], claimed: bool) -> Run:
     fields: dict[str, Any] = {"run_id": message.id, "model_key": request.model_key, "claimed": claimed}
     if request.has_message:
+        thread.title = thread.title or _title(request.text, files)
         reject_waiting(thread)
         if request.replace_from is not None:
             replaced = shown_messages(thread).get(position=position_of(thread, request.replace_from))
@@ -170,18 +222,6 @@ def _open(thread: Thread, request: Send, message: Message, files: Sequence[Attac
     if last is None or last.status not in _CUT:
         raise AgentError("invalid_request", "This thread does not end in an answer that was cut short.")
     return open_run(thread, kind=Run.Kind.CONTINUE, draft_id=last.id, **fields)
-
-
-def _keep_receipt(thread: Thread, request: Send, run_id: UUID, answer_id: UUID) -> None:
-    """Raises IntegrityError for a repeat."""
-    if request.client_message_id:
-        Receipt.objects.create(
-            owner_id=thread.owner_id,
-            client_id=request.client_message_id,
-            thread=thread,
-            run_id=run_id,
-            answer_id=answer_id,
-        )
 
 
 def _answer_to_repeat(actor: Actor, request: Send) -> Started | Queued | None:

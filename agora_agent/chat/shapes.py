@@ -10,7 +10,7 @@ from agora_agent._internal.times import iso
 from agora_agent.attachments.access import carried_files
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Message, Thread, ToolCall
-from agora_agent.runs.transcript import queued, with_files
+from agora_agent.runs.messages import queued, with_files
 from agora_agent.schemas import responses
 from agora_agent.values import Actor
 

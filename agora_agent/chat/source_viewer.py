@@ -16,7 +16,7 @@ from agora_agent.documents.quotes import QuoteFinder, Unchecked
 from agora_agent.errors import AgentError, not_found
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Media
-from agora_agent.runs.transcript import last_question
+from agora_agent.runs.messages import last_question
 from agora_agent.schemas.responses import Passage
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.values import Actor, is_id

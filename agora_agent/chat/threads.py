@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +12,6 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from agora_agent._internal.database import icontains, write_transaction
-from agora_agent._internal.logs import logger
 from agora_agent.attachments.access import usable_files
 from agora_agent.attachments.erasure import refuse_if_erased
 from agora_agent.chat.approvals import abandon_approvals
@@ -21,11 +20,9 @@ from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
 from agora_agent.models.threads import MAX_TITLE_CHARS
 from agora_agent.runs import versions
-from agora_agent.runs.event_log import KEPT_AFTER_END, frame_log
-from agora_agent.runs.leases import act_on_stop, end_lost_runs
+from agora_agent.runs.frame_log import KEPT_AFTER_END, expire_frames
 from agora_agent.runs.live import live_runs
-from agora_agent.runs.subscriptions import frames_of
-from agora_agent.runs.transcript import (
+from agora_agent.runs.messages import (
     discard_summary_of,
     lock,
     locked_thread,
@@ -35,6 +32,7 @@ from agora_agent.runs.transcript import (
     require_idle,
     shown_messages,
 )
+from agora_agent.runs.remote import act_on_stop, end_lost_runs, frames_of
 from agora_agent.runs.versions import delete_with_versions
 from agora_agent.values import MAX_ID_CHARS, Actor, is_id, is_storable
 
@@ -149,14 +147,7 @@ def delete_thread(actor: Actor, thread_id: str | UUID) -> None:
         thread.delete()
     if thread.active_run_id and (live := live_runs().get(thread.active_run_id)):
         live.stop.set()
-    _clear_frames(run_ids)
-
-
-def _clear_frames(run_ids: list[UUID]) -> None:
-    try:
-        frame_log().keep_for(run_ids, timedelta(0))
-    except Exception as error:
-        logger.warning("The frames of deleted answers are left to expire: %s", error)
+    expire_frames(run_ids)
 
 
 def drop_if_owner_erased(thread: Thread, *, since: float) -> None:
@@ -183,7 +174,7 @@ def truncate_thread(actor: Actor, thread_id: str, message_id: str, last_message_
         runs = Run.objects.filter(thread=thread, answer_id__isnull=False)
         run_ids = list(runs.exclude(answer_id__in=thread.messages.values("pk")).values_list("pk", flat=True))
         runs.filter(pk__in=run_ids).delete()
-    _clear_frames(run_ids)
+    expire_frames(run_ids)
 
 
 def get_run(actor: Actor, run_id: str) -> Run:

@@ -21,6 +21,7 @@ class Migration(migrations.Migration):
         migrations.AddField("message", "version_group", models.UUIDField(blank=True, null=True)),
         migrations.AddField("message", "version_index", models.IntegerField(default=0)),
         migrations.AddField("run", "error_details", models.JSONField(blank=True, null=True)),
+        migrations.AddField("run", "sources", models.JSONField(blank=True, null=True)),
         migrations.AddField("toolcall", "after", models.JSONField(blank=True, null=True)),
         migrations.AddField("toolcall", "copy_of", models.UUIDField(blank=True, null=True)),
         migrations.AddField("toolcall", "display", VerbatimJSONField(blank=True, null=True)),

@@ -43,6 +43,8 @@ class Run(AppModel):
     draft_id = models.UUIDField(default=uuid.uuid4)
     # The answer's text as of its last saved step.
     saved_text = models.TextField(blank=True)
+    # What the model has been given of each file, in case the run's process dies.
+    sources = models.JSONField(null=True, blank=True)
     stop = models.CharField(max_length=16, choices=Stop, blank=True)
     # When a history was last given without its answer, which the next request for a stream is then owed.
     left_out_at = models.DateTimeField(null=True, blank=True)

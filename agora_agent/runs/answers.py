@@ -1,16 +1,17 @@
-"""Stores what a run wrote as its thread's answer. Called under the thread's lock."""
+"""Stores what a run wrote as its thread's answer."""
 
 from collections.abc import Sequence
 from uuid import uuid4
 
 from django.utils import timezone
 
+from agora_agent._internal.database import write_transaction
 from agora_agent.llm.events import FileDegraded, StepFinished
 from agora_agent.llm.job import Outcome, rewound
 from agora_agent.markup import MARKUP_VERSION
 from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
-from agora_agent.runs.frames import Frame, citations_of, text_of
-from agora_agent.runs.transcript import append, last_answer, last_question
+from agora_agent.runs.frames import Frame, citations_of, dump, text_of
+from agora_agent.runs.messages import append, last_answer, last_question, lock, shown_messages
 from agora_agent.runs.versions import most_calls, replace_with
 
 _WHOLE = (Run.Outcome.COMPLETED, Run.Outcome.AWAITING_APPROVAL)
@@ -23,7 +24,7 @@ def new_answer(run: Run) -> Message:
 def store_answer(
     thread: Thread, run: Run, outcome: Outcome, frames: Sequence[Frame], html: str
 ) -> Message | None:
-    """None if the run left nothing to keep. `html` is that of `outcome.text`."""
+    """Under the thread's lock. None if the run left nothing to keep. `html` is that of `outcome.text`."""
     saved = Message.objects.filter(pk=run.draft_id).first()
     answer = saved or new_answer(run)
     replaced = last_answer(thread) if run.kind == Run.Kind.REGENERATE else None
@@ -45,7 +46,7 @@ def store_answer(
     if wrote or run.outcome in _WHOLE or not answer.status:
         _note_ending(answer, run, outcome)
     _add_notices_and_usage(answer, frames)
-    answer.sources = list(outcome.sources) or answer.sources
+    answer.sources = list(outcome.sources) or run.sources or answer.sources
     answer.citations = citations_of(frames) or answer.citations
     answer.updated_at = timezone.now()
     if source and kept:
@@ -60,6 +61,30 @@ def store_answer(
     if run.kind == Run.Kind.REGENERATE:
         _mark_question(thread, "")
     return answer
+
+
+def keep_late_answer(run: Run, outcome: Outcome, frames: Sequence[Frame]) -> None:
+    """For a process that was taken for lost, as when it alone was cut off from the database.
+
+    Its reader has seen more than the fragment that was stored, which grows if nothing has followed it.
+    """
+    with write_transaction():
+        thread = lock(Thread.objects.filter(pk=run.thread_id, active_run_id=None))
+        if thread is None or (last := shown_messages(thread).last()) is None:
+            return
+        if (last.pk, last.status, last.call_count) != (run.draft_id, Run.Outcome.FAILED, 0):
+            return
+        if outcome.text == last.content or not outcome.text.startswith(last.content):
+            return
+        last.content, last.citations, last.html_version = outcome.text, citations_of(frames), 0
+        last.sources = list(outcome.sources) or last.sources
+        ran = Run.objects.filter(pk=run.id)
+        ran.update(closing_frames=dump(frames), last_frame_id=len(frames))
+        if outcome.status == "completed":
+            last.status, last.error, last.model_name = "", "", outcome.model[:255]
+            ran.update(outcome=outcome.status, error_code="", error_message="")
+        last.save(force_update=True)
+        thread.save(force_update=True)
 
 
 def _note_ending(answer: Message, run: Run, outcome: Outcome) -> None:

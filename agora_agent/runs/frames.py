@@ -73,7 +73,7 @@ class FrameBuffer:
     def __init__(self) -> None:
         self.ending: Ending | None = None
         self._frames: list[Frame] = []
-        self._lock = threading.Lock()
+        self._lock, self._ended = threading.Lock(), threading.Event()
         self._listeners: list[Callable[[], None]] = []
 
     @property
@@ -88,6 +88,8 @@ class FrameBuffer:
                     self._frames.append(frame)
             self.ending = self.ending or ending
             listeners = list(self._listeners)
+        if ending:
+            self._ended.set()
         for listener in listeners:
             listener()
 
@@ -107,8 +109,5 @@ class FrameBuffer:
                 self._listeners.remove(on_change)
 
     def wait_for_ending(self, timeout: float | None = None) -> Ending | None:
-        ended = threading.Event()
-        with self.listening(lambda: ended.set() if self.ending else None):
-            if self.ending is None:
-                ended.wait(timeout)
+        self._ended.wait(timeout)
         return self.ending

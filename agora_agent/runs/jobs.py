@@ -1,13 +1,17 @@
 """What a turn needs from the database, read once at its start. None of the host's code runs here."""
 
 import json
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any, TypedDict
 
+from django.contrib.auth import get_user_model
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from agora_agent.attachments.renditions import prefetch_rows
+from agora_agent.conf import agent_settings
 from agora_agent.llm import job
 from agora_agent.llm.events import Cited, RunEvent, RunStarted, Titled
 from agora_agent.llm.job import Entry, Job
@@ -16,8 +20,7 @@ from agora_agent.llm.replay import replay
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Media, Message, Run, Thread, ToolCall
 from agora_agent.models.threads import with_unlinked
-from agora_agent.runs.origin import Origin, user_of
-from agora_agent.runs.transcript import calls_of, shown_messages, with_files
+from agora_agent.runs.messages import calls_of, shown_messages, with_files
 from agora_agent.runs.versions import most_calls
 from agora_agent.values import Actor
 
@@ -28,6 +31,37 @@ _ENTRY_COLUMNS = (
     *("notices", "citations", "call_count", "status"),
 )
 _CALL_FIELDS = [field.name for field in fields(job.CallRecord) if field.name != "id"]
+
+
+class Origin(TypedDict, total=False):
+    """Where a turn was sent from. It is stored, since the turn may run later and in another process."""
+
+    user: str
+    page: Mapping[str, Any]
+    # OpenTelemetry's headers for the sender's span.
+    trace: dict[str, str]
+
+
+def origin_of(user: Any = None, page_context: Mapping[str, Any] | None = None) -> Origin:
+    origin = Origin()
+    if user is not None and isinstance(user, get_user_model()):
+        origin["user"] = str(user.pk)
+    if page_context:
+        origin["page"] = page_context
+    if "opentelemetry.trace" in sys.modules:
+        from opentelemetry import propagate
+
+        # Even when empty, so that it stands in for the trace of an earlier origin.
+        propagate.inject(origin.setdefault("trace", {}))
+    return origin
+
+
+def _user_of(origin: Origin) -> Any:
+    settings = agent_settings()
+    # Only the host's code could ask for it.
+    if "user" not in origin or not (settings.agent_as_written or settings.deps or settings.files):
+        return None
+    return get_user_model()._default_manager.filter(pk=origin["user"]).first()
 
 
 @dataclass(frozen=True)
@@ -86,7 +120,7 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
 
     origin: Origin = run.origin or Origin()
     turn = Turn(
-        Actor(thread.owner_id), user_of(origin), str(thread.id), thread.context or {}, origin.get("page", {})
+        Actor(thread.owner_id), _user_of(origin), str(thread.id), thread.context or {}, origin.get("page", {})
     )
     summarized_files: list[Media] = []
     if through:

@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 from uuid import UUID
 
 from django.db.models import F, QuerySet
@@ -23,6 +23,7 @@ from agora_agent.runs.live import LiveRun
 T = TypeVar("T")
 
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.1, 2
+_SOURCES_AFTER_SECONDS = 0.1
 
 
 class UsageJournal(job.Journal):
@@ -80,6 +81,16 @@ class RunJournal(UsageJournal):
         # A call cannot be decided until its run has ended, so `end_run` asks for approvals.
         if not isinstance(event, ApprovalRequired):
             self._live.emit(event)
+
+    def note_sources(self, sources: Sequence[Mapping[str, Any]]) -> None:
+        def save() -> None:
+            if self._live.buffer.ending is None:
+                running = Run.objects.filter(pk=self._run.id, ended_at=None)
+                self._writer.submit(through_outage, partial(running.update, sources=sources))
+
+        if sources:
+            # Not at once, since the first word is on its way, and a brief turn stores them with its answer.
+            asyncio.get_running_loop().call_later(_SOURCES_AFTER_SECONDS, save)
 
     async def save(self, text: str, steps: job.Steps, calls: Sequence[job.CallRecord]) -> None:
         await self._write(partial(self._save, text, steps, calls))

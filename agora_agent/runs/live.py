@@ -10,7 +10,7 @@ from agora_agent.execution.periodic import PeriodicTask
 from agora_agent.llm.concurrency import Stop
 from agora_agent.llm.events import RunEvent
 from agora_agent.models import Run
-from agora_agent.runs.event_log import frame_log
+from agora_agent.runs.frame_log import frame_log
 from agora_agent.runs.frames import Frame, FrameBuffer
 
 

@@ -18,7 +18,7 @@ from agora_agent.execution.executors import THREADS, fulfil, local_executor
 from agora_agent.llm import concurrency
 from agora_agent.llm.answer import answer
 from agora_agent.llm.job import Job, Journal, Outcome
-from agora_agent.runs.origin import Origin, senders_trace
+from agora_agent.runs.jobs import Origin
 
 T = TypeVar("T")
 
@@ -81,5 +81,13 @@ class Supervisor(Executor):
 
 
 async def _answer(job: Job, journal: Journal, origin: Origin) -> Outcome:
-    with senders_trace(origin):
+    """In the sender's trace, if there is one."""
+    if not origin.get("trace"):
         return await answer(job, journal)
+    from opentelemetry import context, propagate
+
+    token = context.attach(propagate.extract(origin["trace"]))
+    try:
+        return await answer(job, journal)
+    finally:
+        context.detach(token)

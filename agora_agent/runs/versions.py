@@ -16,7 +16,7 @@ from agora_agent.attachments.attachment import Attachment
 from agora_agent.errors import AgentError
 from agora_agent.models import Message, MessageMedia, Thread
 from agora_agent.models.threads import unlinked
-from agora_agent.runs.transcript import discard_summary_of, shown_messages, with_files
+from agora_agent.runs.messages import discard_summary_of, shown_messages, with_files
 
 MAX_VERSIONS = 30
 

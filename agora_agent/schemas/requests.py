@@ -67,7 +67,7 @@ class Send(RequestShape):
     # Without an example, a page such as Swagger UI fills in every field, and some exclude others.
     model_config = {"json_schema_extra": {"example": {"message": "Hello"}}}
 
-    # The names are those of `chat.values.Send`.
+    # The names are those of `chat.send.Send`.
     text: str = Field("", alias="message")
     media_ids: MediaIds = Field([], alias="attachments")
     thread_id: Id | None = Field(None, description="Without it, a thread is started.")

@@ -11,19 +11,19 @@ from django.db.backends.utils import CursorWrapper
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agora_agent._internal import green, slots
+from agora_agent._internal import green, process
 from agora_agent.chat import ask, drain
 from agora_agent.errors import AgentError
 from agora_agent.models import Run, Thread
-from agora_agent.runs import finish, leases
-from agora_agent.runs.event_log import RedisLog
+from agora_agent.runs import lifecycle, remote
+from agora_agent.runs.frame_log import RedisLog
 from tests.support.client import Turn, refusal
 from tests.support.processes import wait_until
 
 
 @pytest.fixture
 def quick_verdict(monkeypatch):
-    monkeypatch.setattr(leases, "_EXTENSION", timedelta(seconds=0.01))
+    monkeypatch.setattr(remote, "_EXTENSION", timedelta(seconds=0.01))
 
 
 def run_elsewhere(person, lease_left):
@@ -102,11 +102,11 @@ def test_a_process_that_was_taken_for_lost_still_stores_what_it_showed(
     host, alice, provider, monkeypatch, since
 ):
     def end_after_a_verdict(run, outcome, frames, **options):
-        monkeypatch.setattr("agora_agent.runs.runner.end_run", finish.end_run)
-        finish.end_run(run, finish.failure("Lost."), frames[:4], logged_id=None)
+        monkeypatch.setattr("agora_agent.runs.runner.end_run", lifecycle.end_run)
+        lifecycle.end_run(run, lifecycle.failure("Lost."), frames[:4], logged_id=None)
         if since == "another turn":
             alice.twin().send("[[say=Next]]", thread=str(run.thread_id))
-        return finish.end_run(run, outcome, frames, **options)
+        return lifecycle.end_run(run, outcome, frames, **options)
 
     host.agent(MODEL=provider.model())
     monkeypatch.setattr("agora_agent.runs.runner.end_run", end_after_a_verdict)
@@ -146,7 +146,7 @@ class TestATurnThatIsStuck:
 
 
 def test_readers_who_are_stuck_in_the_hosts_code_stall_nobody_elses_turn(host, gate, alice, bob, monkeypatch):
-    monkeypatch.setattr(slots, "HELD_AT_MOST_SECONDS", 0.2)
+    monkeypatch.setattr(process, "HELD_AT_MOST_SECONDS", 0.2)
     turn = alice.start("wait")
     alice.try_send("Later", alice.upload(), thread=turn.thread_id)
     alice.post(f"chat/{turn.run_id}/cancel")

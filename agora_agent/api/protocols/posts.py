@@ -22,8 +22,7 @@ from agora_agent.attachments.access import carried_files
 from agora_agent.attachments.intake import take_in
 from agora_agent.attachments.removal import delete_if_surely_unused
 from agora_agent.chat.approvals import decide
-from agora_agent.chat.send import send
-from agora_agent.chat.send_types import Send, Started
+from agora_agent.chat.send import Send, Started, send
 from agora_agent.chat.threads import cancel_run, thread_changed, thread_of_key
 from agora_agent.chat.validation import (
     MAX_PAGE_CONTEXT_BYTES,
@@ -34,8 +33,8 @@ from agora_agent.chat.validation import (
 from agora_agent.documents import clean_name
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media, Message, Thread, ToolCall
-from agora_agent.runs.subscriptions import frames_of
-from agora_agent.runs.transcript import last_question, parse_id, shown_messages
+from agora_agent.runs.messages import last_question, parse_id, shown_messages
+from agora_agent.runs.remote import frames_of
 from agora_agent.schemas.parsing import invalid
 from agora_agent.schemas.responses import StreamMeta
 from agora_agent.values import Actor

@@ -16,9 +16,8 @@ from django.http.response import HttpResponseBase
 from agora_agent._internal import green
 from agora_agent._internal.database import borrowed_connection, release_connections
 from agora_agent._internal.logs import logger
-from agora_agent._internal.process import PerProcess
+from agora_agent._internal.process import PerProcess, Slots
 from agora_agent._internal.routing import Mount, mounted
-from agora_agent._internal.slots import Slots
 from agora_agent.api.viewset import AgentViewSet
 from agora_agent.chat.shapes import add_urls
 from agora_agent.llm.events import FileAttached

@@ -13,7 +13,7 @@ from agora_agent.llm import events
 from agora_agent.llm.replay import replay
 from agora_agent.models import Message, Run, Thread
 from agora_agent.runs.jobs import entries_of
-from agora_agent.runs.transcript import shown_messages
+from agora_agent.runs.messages import shown_messages
 from agora_agent.schemas.responses import MessageAttachment
 from agora_agent.values import Actor
 

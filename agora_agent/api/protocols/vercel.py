@@ -16,12 +16,12 @@ from agora_agent.api.protocols.posts import Post, PostedFile, TranslatedViewSet,
 from agora_agent.api.protocols.translation import Chunks, TranslatingEncoder, input_of
 from agora_agent.api.protocols.ui_messages import events_so_far, file_part, source_part, ui_messages
 from agora_agent.api.rates import count_request
-from agora_agent.chat.send_types import Started
+from agora_agent.chat.send import Started
 from agora_agent.chat.threads import thread_of_key
 from agora_agent.llm.events import RunEvent, ToolCalled, ToolFailed, ToolReturned
 from agora_agent.models import Run, Thread
 from agora_agent.runs.frames import Ending
-from agora_agent.runs.subscriptions import frames_of
+from agora_agent.runs.remote import frames_of
 from agora_agent.schemas.responses import MessageAttachment
 from agora_agent.values import Actor
 

@@ -140,6 +140,13 @@ def surviving_frames(run_id: UUID) -> list[Frame]:
     return buffer.after(0)[0]
 
 
+def expire_frames(run_ids: Sequence[UUID], *, after: timedelta = timedelta(0)) -> None:
+    try:
+        frame_log().keep_for(run_ids, after)
+    except Exception as error:
+        logger.warning("Some frames are left to expire, or for the sweep: %s", error)
+
+
 def sweep_if_due() -> None:
     """Turns clear up after one another, so that a site needs no scheduled job for it."""
     global _last_swept
