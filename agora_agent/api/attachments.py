@@ -17,9 +17,8 @@ from agora_agent.api.bodies import UnreadBodyParser, UploadParser
 from agora_agent.api.downloads import file_by_link, serve
 from agora_agent.api.operations import JSON, Header, Reply, operation
 from agora_agent.api.viewset import AgentViewSet
-from agora_agent.attachments.access import find_file
+from agora_agent.attachments.access import find_file, list_page
 from agora_agent.attachments.intake import take_in
-from agora_agent.attachments.inventory import list_page
 from agora_agent.attachments.removal import delete_own_attachment
 from agora_agent.chat.shapes import absolute, omit_empty
 from agora_agent.conf import agent_settings

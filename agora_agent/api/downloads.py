@@ -19,13 +19,12 @@ from django.utils.cache import get_conditional_response
 from agora_agent._internal.database import release_connections
 from agora_agent.api.refusals import refusal_response
 from agora_agent.attachments.attachment import Attachment
-from agora_agent.attachments.changes import version_in_store
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
 from agora_agent.models.media import Stored, Variant
 from agora_agent.schemas.requests import ContentQuery
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.current import store_can
+from agora_agent.stores.current import store_adapter, store_can
 from agora_agent.stores.deadlines import Deadline
 from agora_agent.stores.links import link_is_valid, served_headers
 
@@ -73,7 +72,7 @@ def _stored(file: Attachment, variant: Variant) -> Stored:
 def _serve_stored(request: HttpRequest, file: Attachment, stored: Stored, download: bool) -> HttpResponseBase:
     media = file.media
     # The bytes under a key never change. A host may replace those in its own store.
-    version = stored.key or version_in_store(media) or secrets.token_hex()
+    version = stored.key or store_adapter().version_of(media.id) or secrets.token_hex()
     digest = hashlib.sha256(f"{media.id} {version}".encode()).hexdigest()
     etag = f'"{digest[:32]}"'
     response: HttpResponseBase | None = get_conditional_response(request, etag=etag)

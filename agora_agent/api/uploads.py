@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from agora_agent._internal.routing import path_to
 from agora_agent.api.attachments import CHECKING_REFUSALS, OPENING_REFUSALS, ReceivingViewSet
 from agora_agent.api.operations import operation
-from agora_agent.attachments.resumable import complete_upload, drop_upload, open_upload
+from agora_agent.attachments.resumable.lifecycle import complete_upload, drop_upload, open_upload
 from agora_agent.conf import agent_settings, attachment_settings
 from agora_agent.errors import AgentError
 from agora_agent.schemas.requests import NewUpload

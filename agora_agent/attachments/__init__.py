@@ -1,12 +1,16 @@
 """Staging, resolving, listing and sweeping files from Python."""
 
-from agora_agent.attachments.access import attachment_text, open_attachment, resolve_attachments
+from agora_agent.attachments.access import (
+    attachment_text,
+    list_attachments,
+    open_attachment,
+    resolve_attachments,
+)
 from agora_agent.attachments.intake import stage_attachment
-from agora_agent.attachments.inventory import collectable_attachments, list_attachments
 from agora_agent.attachments.preparation import PrepareReport, prepare_files
 from agora_agent.attachments.references import referenced_media_ids
 from agora_agent.attachments.removal import delete_attachment
-from agora_agent.attachments.sweep import SweepReport, sweep_attachments
+from agora_agent.attachments.sweep import SweepReport, collectable_attachments, sweep_attachments
 from agora_agent.stores.rows import actors_with_uploads
 
 __all__ = [

@@ -10,10 +10,11 @@ from agora_agent.attachments.attachment import Attachment
 from agora_agent.conf import agent_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Media
-from agora_agent.stores.current import store_adapter
+from agora_agent.stores.base import Page
+from agora_agent.stores.current import require, store_adapter
 from agora_agent.stores.links import Links
 from agora_agent.stores.media_store import Found
-from agora_agent.values import Actor, MessageAttachment, id_list, is_id
+from agora_agent.values import Actor, MessageAttachment, StagedAttachment, id_list, is_id
 
 
 def attachment_forbidden(media_ids: Iterable[str] = ()) -> AgentError:
@@ -98,6 +99,16 @@ def attachment_text(actor: Actor, media_id: str) -> str:
     file = find_file(actor, media_id)
     file.transcribe_for(actor)
     return file.text() if file.has_text else ""
+
+
+def list_attachments(actor: Actor, *, limit: int | None = 50) -> list[StagedAttachment]:
+    """The actor's finished uploads, sent or not, newest first."""
+    return list_page(actor, Page(limit))
+
+
+def list_page(actor: Actor, page: Page) -> list[StagedAttachment]:
+    require("list")
+    return list(store_adapter().list_page(actor, page))
 
 
 def _look_up(actor: Actor, media_ids: list[str]) -> dict[str, Attachment]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from agora_agent import documents
 from agora_agent.attachments import extraction, ocr, partial_texts, transcripts
@@ -15,7 +16,9 @@ from agora_agent.documents.formats import RECORDING_TYPES, TIFF
 from agora_agent.documents.ocr import Recognition
 from agora_agent.errors import AgentError
 from agora_agent.models import Rendition
+from agora_agent.models.media import Stored
 from agora_agent.models.renditions import COPY_KINDS
+from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import store_can
 from agora_agent.stores.deadlines import Deadline, StillWorking
 from agora_agent.stores.writing import Content, Outputs
@@ -207,6 +210,22 @@ class Attachment(StoredFile):
             text if kind == "text" else self.renditions.rows[kind, name, self._text_version]
         )
 
+    def open(self, stored: Stored | None = None) -> IO[bytes]:
+        """A rendition whose bytes are gone is made again."""
+        try:
+            return super().open(stored)
+        except AgentError as error:
+            is_lost = error.code == "not_found" and stored and stored.key != self.media.key
+            if not (is_lost and isinstance(stored, Rendition) and stored.kind != "original"):
+                raise
+        beside = self._picture_recipe() if stored.kind in COPY_KINDS else self.text_recipe()
+        beside = ocr.recipe_for(self) if stored.version.startswith(ocr.version_of(self)) else beside
+        with storage_failures():
+            made = self.renditions.make_again(stored, beside)
+        # In place, for whoever else holds it.
+        vars(stored).update(vars(made if made and made.key else self._itself(made)))
+        return super().open(stored)
+
     @property
     def _text_version(self) -> str:
         return self._settled or self.version
@@ -248,8 +267,3 @@ class Attachment(StoredFile):
                 raise
         text = ocr.fullest_text(self)
         return text.version if text else self.version
-
-    def _make_again(self, lost: Rendition) -> Rendition | None:
-        beside = self._picture_recipe() if lost.kind in COPY_KINDS else self.text_recipe()
-        beside = ocr.recipe_for(self) if lost.version.startswith(ocr.version_of(self)) else beside
-        return self.renditions.make_again(lost, beside)

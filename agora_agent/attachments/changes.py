@@ -11,11 +11,10 @@ from agora_agent.documents.formats import RECORDING_TYPES
 from agora_agent.documents.workers.scratch import scratch_folder
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Rendition
-from agora_agent.stores.adapter import StoreAdapter
 from agora_agent.stores.backends.base import digest_of
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import store_adapter
-from agora_agent.stores.pieces import discard, erase_pieces
+from agora_agent.stores.rows import discard, erase_pieces
 
 
 def notice_change(media: Media, open_file: Callable[[], IO[bytes]]) -> bool:
@@ -23,7 +22,7 @@ def notice_change(media: Media, open_file: Callable[[], IO[bytes]]) -> bool:
     if media.origin:
         return _notice_in_field(media, open_file)
     with storage_failures():
-        version = version_in_store(media)
+        version = store_adapter().version_of(media.id)
         if version is None and media.recheck:
             try:
                 with closing(open_file()) as file:
@@ -32,12 +31,6 @@ def notice_change(media: Media, open_file: Callable[[], IO[bytes]]) -> bool:
                 if error.code != "inventory_unavailable":
                     raise
     return version is not None and record_version(media, version)
-
-
-def version_in_store(media: Media) -> str | None:
-    store = store_adapter()
-    with storage_failures():
-        return store.version_of(media.id) if isinstance(store, StoreAdapter) else None
 
 
 def _notice_in_field(media: Media, open_file: Callable[[], IO[bytes]]) -> bool:

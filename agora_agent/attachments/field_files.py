@@ -26,7 +26,7 @@ from agora_agent.documents.formats import type_by_extension
 from agora_agent.models import Media, Rendition
 from agora_agent.stores.backends import Backend, backend_of
 from agora_agent.stores.base import storage_failures
-from agora_agent.stores.pieces import discard, erase_pieces
+from agora_agent.stores.rows import discard, erase_pieces
 
 # By label. A model that a host's test defines is in no registry.
 _fields: dict[str, Any] = {}

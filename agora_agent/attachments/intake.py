@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from io import BytesIO, TextIOBase
@@ -72,8 +72,11 @@ def stage_attachment(
         return take_in(actor, file, name=name, declared_type=declared_type, began=began)
 
 
-def empty_file() -> AgentError:
-    return AgentError("invalid_request", "The file is empty. Choose one that has content.")
+def check_size(size: int, max_bytes: int) -> None:
+    if size == 0:
+        raise AgentError("invalid_request", "The file is empty. Choose one that has content.")
+    if size > max_bytes:
+        raise too_large(max_bytes)
 
 
 def too_large(max_bytes: int) -> AgentError:
@@ -91,7 +94,7 @@ def take_in(
 ) -> MessageAttachment:
     """Checks and stores a seekable file. `began` is `time.monotonic()` at the start of its request."""
     language = language_hint(language)
-    with _checked(actor, file, name, declared_type, language) as upload, _deadline_for(upload):
+    with _checked(actor, file, name, declared_type, language) as upload:
         row = store_adapter().reservation_for(upload)
         row.language = language
         if (quota := attachment_settings().quota_bytes(actor)) is None:
@@ -114,7 +117,7 @@ def take_in(
 
 def take_in_reserved(actor: Actor, file: IO[bytes], row: Media, declared_type: str) -> MessageAttachment:
     """The same, for an upload that was opened earlier."""
-    with _checked(actor, file, row.name, declared_type, row.language) as upload, _deadline_for(upload):
+    with _checked(actor, file, row.name, declared_type, row.language) as upload:
         quota = attachment_settings().quota_bytes(actor)
         if quota is not None and upload.size > row.size_bytes:
             # Conversion made it larger than the size that was counted when it was opened.
@@ -124,22 +127,12 @@ def take_in_reserved(actor: Actor, file: IO[bytes], row: Media, declared_type: s
         return _store(upload, row)
 
 
-def _deadline_for(upload: Upload) -> AbstractContextManager[None]:
-    """For all of its copies together, and for tidying up after a failure."""
-    size = upload.size * (2 if upload.original else 1)
-    return Deadline(seconds_for(size), hung=current_deadline().hung).applied()
-
-
 @contextmanager
 def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, language: str) -> Iterator[Upload]:
     settings, limits = attachment_settings(), upload_limits(actor)
     with disk_failures():
         file.seek(0, os.SEEK_END)
-    size = file.tell()
-    if size == 0:
-        raise empty_file()
-    if size > limits.max_bytes:
-        raise too_large(limits.max_bytes)
+    check_size(size := file.tell(), limits.max_bytes)
     name = clean_name(name)
     file.seek(0)
     with ExitStack() as stack:
@@ -162,11 +155,12 @@ def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, langu
         upload = Upload(actor, name, checked.original_type, size, file, checked=checked)
         _validate(upload)
         if made := checked.converted:
-            with made.path.open("rb") as converted:
-                yield replace(
-                    upload, content_type=made.content_type, size=made.size, file=converted, original=file
-                )
-        else:
+            converted = stack.enter_context(made.path.open("rb"))
+            upload = replace(
+                upload, content_type=made.content_type, size=made.size, file=converted, original=file
+            )
+        # For all of its copies together, and for tidying up after a failure.
+        with Deadline(seconds_for(upload.size * (2 if made else 1)), hung=current_deadline().hung).applied():
             yield upload
 
 

@@ -17,7 +17,7 @@ from agora_agent.models import Media, Rendition, UploadPiece
 from agora_agent.signals import attachment_deleted
 from agora_agent.stores.current import require, store_adapter
 from agora_agent.stores.deadlines import current_deadline
-from agora_agent.stores.pieces import erase_each
+from agora_agent.stores.rows import erase_pieces
 from agora_agent.values import Actor, is_id
 
 
@@ -67,7 +67,7 @@ def purge(rows: Sequence[Media]) -> list[Media]:
     """Removes claimed rows with their bytes, and returns those that went. The next sweep takes the rest."""
     with current_deadline().applied():
         # In this order: a rendition that is being recorded moves from the first to the second.
-        failed = erase_each(UploadPiece.objects.filter(media_id__in=[row.id for row in rows]))
+        failed = erase_pieces(UploadPiece.objects.filter(media_id__in=[row.id for row in rows]))
         failed |= store_adapter().erase_rows(rows)
     gone = _delete_rows([row for row in rows if row.id not in failed])
     if attachment_deleted.has_listeners(Media):

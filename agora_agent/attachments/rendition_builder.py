@@ -22,7 +22,7 @@ from agora_agent.execution.leases import Lease
 from agora_agent.models import Media, Rendition
 from agora_agent.models.renditions import COPY_KINDS
 from agora_agent.stores.base import disk_failures
-from agora_agent.stores.pieces import discard, erase_pieces
+from agora_agent.stores.rows import discard, erase_pieces
 from agora_agent.stores.writing import Outputs, rendition_storage, writing
 
 _MAKING, _READY = Rendition.State.MAKING, Rendition.State.READY

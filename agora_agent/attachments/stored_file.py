@@ -111,25 +111,18 @@ class StoredFile:
 
     def open(self, stored: Stored | None = None) -> IO[bytes]:
         """The file, or that rendition. Raises `inventory_unavailable` when only a URL leads to the bytes."""
-        with storage_failures():
-            with suppress(FileNotFoundError):
-                return self._open(stored)
-            if isinstance(stored, Rendition) and stored.key != self.media.key and stored.kind != "original":
-                made = self._make_again(stored)
-                # In place, for whoever else holds it.
-                vars(stored).update(vars(made if made and made.key else self._itself(made)))
-                with suppress(FileNotFoundError):
-                    return self._open(stored)
+        with storage_failures(), suppress(FileNotFoundError):
+            if stored and stored.key != self.media.key:
+                return open_object(stored)
+            if self.media.origin:
+                return open_original(self.media)
+            return store_adapter().open_row(self.media) or BytesIO(self._downloaded)
         raise AgentError("not_found", "The file is no longer in storage.")
 
     def read(self, rendition: Rendition, start: int = 0, end: int | None = None) -> bytes:
         with self.renditions.deadline.applied(), storage_failures(), ExitStack() as stack:
-            if _is_cached(rendition):
-                file: IO[bytes] = stack.enter_context(
-                    stack.enter_context(self._on_disk(rendition)).open("rb")
-                )
-            else:
-                file = stack.enter_context(closing(self.open(rendition)))
+            path = stack.enter_context(self._on_disk(rendition)) if _is_cached(rendition) else None
+            file = stack.enter_context(closing(path.open("rb") if path else self.open(rendition)))
             if start:
                 file.seek(start)
             return file.read() if end is None else file.read(max(0, end - start))
@@ -140,10 +133,6 @@ class StoredFile:
             with self.renditions.deadline.applied():
                 path = stack.enter_context(self._on_disk(rendition))
             yield path
-
-    def _make_again(self, lost: Rendition) -> Rendition | None:
-        """The successor of a rendition whose bytes are gone."""
-        raise FileNotFoundError
 
     def _itself(self, row: Rendition | None = None) -> Rendition:
         """The file, in the place of a rendition that needed no bytes of its own."""
@@ -157,13 +146,6 @@ class StoredFile:
             size_bytes=media.size_bytes,
             facts=row.facts if row else {},
         )
-
-    def _open(self, stored: Stored | None) -> IO[bytes]:
-        if stored and stored.key != self.media.key:
-            return open_object(stored)
-        if self.media.origin:
-            return open_original(self.media)
-        return store_adapter().open_row(self.media) or BytesIO(self._downloaded)
 
     @cached_property
     def _downloaded(self) -> bytes:

@@ -12,21 +12,21 @@ from django.utils import timezone
 from agora_agent._internal.batches import in_batches, pages_of
 from agora_agent._internal.database import require_no_transaction
 from agora_agent.attachments.field_files import named_by_host, remove_vanished
-from agora_agent.attachments.inventory import as_cutoff
 from agora_agent.attachments.references import chosen_since, perhaps_in_host_tables, referenced_media_ids
 from agora_agent.attachments.removal import claim, purge
 from agora_agent.conf import attachment_settings
 from agora_agent.documents.workers.scratch import remove_abandoned
 from agora_agent.errors import AgentError
 from agora_agent.models import Erasure, Media, Rendition, ResumableUpload, UploadPiece
+from agora_agent.models.media import database_time
 from agora_agent.stores import MediaStore, get_store
+from agora_agent.stores.adapter import staged_before
 from agora_agent.stores.backends import Backend, backend_for
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import require, store_adapter
 from agora_agent.stores.deadlines import current_deadline
-from agora_agent.stores.pieces import erase_pieces, erase_renditions
-from agora_agent.stores.rows import stem_of
-from agora_agent.values import Actor
+from agora_agent.stores.rows import erase_pieces, erase_renditions, stem_of
+from agora_agent.values import Actor, StagedAttachment
 
 # Longer than any request.
 _ERASURES_KEPT = timedelta(days=1)
@@ -62,7 +62,7 @@ def sweep_attachments(
     """
     if orphans and (actor or not isinstance(get_store(), MediaStore)):
         raise AgentError("invalid_request", "Orphans belong to no actor, and only MediaStore can find them.")
-    sweep = _Sweep(as_cutoff(older_than), actor, SweepReport(dry_run=dry_run), on_progress)
+    sweep = _Sweep(_as_cutoff(older_than), actor, SweepReport(dry_run=dry_run), on_progress)
     if not dry_run:
         # Bytes do not come back with a rollback.
         require_no_transaction("sweep_attachments")
@@ -83,6 +83,28 @@ def sweep_attachments(
         if orphans:
             sweep.remove_orphans()
     return sweep.report
+
+
+def collectable_attachments(
+    actor: Actor, *, older_than: datetime, limit: int | None = None
+) -> list[StagedAttachment]:
+    """The actor's files created before `older_than` that nothing references. It deletes nothing.
+
+        collectable_attachments(actor, older_than=timezone.now() - timedelta(days=7))
+
+    Raises `AttachmentInventoryError` when it cannot tell.
+    """
+    require("list")
+    old = staged_before(get_store(), actor, _as_cutoff(older_than))
+    ids = [staged.media_id for staged in old]
+    held = referenced_media_ids(ids) | perhaps_in_host_tables(ids) | chosen_since(ids, _as_cutoff(older_than))
+    return [staged for staged in old if staged.media_id not in held][:limit]
+
+
+def _as_cutoff(older_than: datetime) -> datetime:
+    if not isinstance(older_than, datetime):
+        raise TypeError("older_than is a moment, such as timezone.now() - timedelta(days=7).")
+    return database_time(older_than)
 
 
 def any_age() -> datetime:

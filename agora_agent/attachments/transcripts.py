@@ -56,7 +56,10 @@ def transcript_of(file: StoredFile, listener: Actor | None, path: Path, folder: 
     with open_transcriber(listener) as transcriber:
         if recording is None:
             # The provider decodes it, up to its limit on size. Voice notes take about 8 kB a second.
-            speech = transcriber.transcribe(path.read_bytes(), file.content_type, path.stat().st_size / 8000)
+            seconds = path.stat().st_size / 8000
+            speech = _once(
+                file, "", lambda: transcriber.transcribe(path.read_bytes(), file.content_type, seconds)
+            )
             return _written(_blocks(speech, "Automatic transcript"), [], folder)
         omissions, clips = [], _Clips(file, folder / "sound", transcriber)
         decode = partial(documents.in_worker, owner=file.owner, seconds=_DECODING_SECONDS)
@@ -93,7 +96,7 @@ class _Clips:
     """A clip goes by its offsets in the decoded sound."""
 
     def __init__(self, file: StoredFile, sound: Path, transcriber: Transcriber) -> None:
-        self._renditions, self._sound, self._transcriber = file.renditions, sound, transcriber
+        self._file, self._sound, self._transcriber = file, sound, transcriber
         self.speech = Speech()
 
     def transcribe(self) -> Iterator[int]:
@@ -117,18 +120,24 @@ class _Clips:
         yield start, size
 
     def _heard(self, start: int, end: int) -> Speech:
-        name = f"{start}-{end}"
-        if (kept := self._renditions.read_json("speech", name)) is not None:
-            return [(at, speaker, words) for at, speaker, words in kept]
-        try:
-            clip = recordings.as_wav(self._sound, start, end)
+        def transcribe() -> Speech:
+            clip, offset = recordings.as_wav(self._sound, start, end), start / BYTES_PER_SECOND
             heard = self._transcriber.transcribe(clip, "audio/wav", (end - start) / BYTES_PER_SECOND)
+            return [(round(offset + at, 2), speaker, words) for at, speaker, words in heard]
+
+        try:
+            return _once(self._file, f"{start}-{end}", transcribe)
         except ClipTooLarge:
             if end - start < _SHORTEST_TO_HALVE:
                 raise
-            middle = recordings.pause_near(self._sound, (start + end) // 4 * 2)
-            return self._heard(start, middle) + self._heard(middle, end)
-        speech = [(round(start / BYTES_PER_SECOND + at, 2), speaker, words) for at, speaker, words in heard]
-        stored = {("speech", name): Content(json.dumps(speech).encode(), "application/json")}
-        self._renditions.offer(Recipe("speech", "", lambda *_: stored), name)
-        return speech
+        middle = recordings.pause_near(self._sound, (start + end) // 4 * 2)
+        return self._heard(start, middle) + self._heard(middle, end)
+
+
+def _once(file: StoredFile, name: str, transcribe: Callable[[], Speech]) -> Speech:
+    if (kept := file.renditions.read_json("speech", name)) is not None:
+        return [(at, speaker, words) for at, speaker, words in kept]
+    speech = transcribe()
+    stored = {("speech", name): Content(json.dumps(speech).encode(), "application/json")}
+    file.renditions.offer(Recipe("speech", "", lambda *_: stored), name)
+    return speech

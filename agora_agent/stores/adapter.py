@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from io import BytesIO
-from typing import IO, Any
+from typing import IO
 
 from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import write_transaction
@@ -19,11 +20,11 @@ from agora_agent.stores.backends import open_object
 from agora_agent.stores.backends.base import digest_of
 from agora_agent.stores.base import AttachmentStore, Page, Upload, methods_beyond, storage_failures
 from agora_agent.stores.media_store import Found
-from agora_agent.stores.pieces import erase_renditions
 from agora_agent.stores.rows import (
     actors_with_uploads,
     described_by,
     erase_bytes,
+    erase_renditions,
     new_row,
     upload_gone,
     uploading_row,
@@ -42,7 +43,8 @@ class StoreAdapter:
     def version_of(self, media_id: str) -> str | None:
         if "version" not in self._methods:
             return None
-        return digest_of(BytesIO(f"version {self.store.version(media_id)}".encode()))
+        with storage_failures():
+            return digest_of(BytesIO(f"version {self.store.version(media_id)}".encode()))
 
     def stage(self, upload: Upload) -> MessageAttachment:
         reserved = upload.reserved
@@ -58,7 +60,7 @@ class StoreAdapter:
         row = new_row(
             upload.actor, id=attachment.media_id, language=reserved.language, **described_by(upload)
         )
-        with suppress(AgentError), storage_failures():
+        with suppress(AgentError):
             row.source_version = self.version_of(row.id) or digest
         with write_transaction():
             is_wanted = Media.objects.filter(pk=reserved.pk, state=Media.State.UPLOADING).update(size_bytes=0)
@@ -78,8 +80,10 @@ class StoreAdapter:
         found: Found = {}
         for media_id in media_ids:
             if resolved := self._resolve(actor, media_id):
-                # None while the file is being deleted.
-                row = _ready_row(media_id) or _adopt(actor, media_id, resolved)
+                if (row := _ready_row(media_id)) is None:
+                    _adopt(actor, [replace(resolved, media_id=media_id)])
+                    # Still none while the file is being deleted.
+                    row = _ready_row(media_id)
                 if row and row.may_be_used_by(actor, True):
                     found[row], row.recheck = resolved.url, True
         return found
@@ -113,19 +117,16 @@ class StoreAdapter:
                 self._forget_vanished(owner, cutoff, {file.media_id for file in listed})
             for files in in_batches(listed):
                 if not dry_run:
-                    _adopt_listed(owner, files)
+                    _adopt(owner, files)
                 yield {file.media_id: file.size_bytes for file in files}
 
     def is_uploader(self, actor: Actor, media_id: str) -> bool:
         if (row := _ready_row(media_id)) and not row.adopted:
             return row.owner_id == actor.id
         # Only the store knows who uploaded a file that did not come through this app.
-        own = (
-            [f for f in self.list_page(actor, Page()) if f.media_id == media_id]
-            if "list" in self._methods
-            else []
-        )
-        _adopt_listed(actor, own)
+        listed = self.list_page(actor, Page()) if "list" in self._methods else []
+        own = [file for file in listed if file.media_id == media_id]
+        _adopt(actor, own)
         return bool(own)
 
     def open_row(self, media: Media) -> IO[bytes] | None:
@@ -203,22 +204,14 @@ def _ready_row(media_id: str) -> Media | None:
     return Media.objects.ready().filter(pk=media_id).first()
 
 
-def _adopt(actor: Actor, media_id: str, resolved: MessageAttachment) -> Media | None:
-    Media.objects.bulk_create([_adopted_row(actor, media_id, resolved)], ignore_conflicts=True)
-    return _ready_row(media_id)
-
-
-def _adopt_listed(actor: Actor, files: Sequence[StagedAttachment]) -> None:
-    """A file can only be claimed for deletion through a row."""
-    rows = [
-        _adopted_row(actor, f.media_id, f, size_bytes=f.size_bytes, created_at=database_time(f.created_at))
-        for f in files
-    ]
+def _adopt(actor: Actor, files: Iterable[MessageAttachment | StagedAttachment]) -> None:
+    """Gives a row to files that did not come through this app. Only so can they be held or claimed."""
+    rows = []
+    for file in files:
+        name, content_type = clean_name(file.name), normalize_type(file.content_type)
+        rows.append(
+            row := new_row(actor, id=file.media_id, name=name, content_type=content_type, adopted=True)
+        )
+        if isinstance(file, StagedAttachment):
+            row.size_bytes, row.created_at = file.size_bytes, database_time(file.created_at)
     Media.objects.bulk_create(rows, ignore_conflicts=True)
-
-
-def _adopted_row(
-    actor: Actor, media_id: str, file: MessageAttachment | StagedAttachment, **fields: Any
-) -> Media:
-    name, content_type = clean_name(file.name), normalize_type(file.content_type)
-    return new_row(actor, id=media_id, name=name, content_type=content_type, adopted=True, **fields)

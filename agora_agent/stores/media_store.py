@@ -100,6 +100,10 @@ class MediaStore(AttachmentStore):
     def is_uploader(self, actor: Actor, media_id: str) -> bool:
         return Media.objects.ready().filter(pk=media_id, owner_id=actor.id, adopted=False).exists()
 
+    def version_of(self, media_id: str) -> str | None:
+        """The bytes under a key never change."""
+        return None
+
     def open_row(self, media: Media) -> IO[bytes] | None:
         return open_object(media)
 

@@ -1,4 +1,4 @@
-"""New `Media` rows, their storage keys, and their removal."""
+"""New `Media` and `UploadPiece` rows, their storage keys, and the removal of their objects."""
 
 import re
 import secrets
@@ -6,17 +6,19 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.core.files.storage import InvalidStorageError
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from agora_agent._internal.batches import pages_of
+from agora_agent._internal.batches import in_batches, pages_of
+from agora_agent._internal.database import write_transaction
 from agora_agent._internal.logs import logger
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import extension_for
 from agora_agent.errors import AgentError
-from agora_agent.models import Media, Rendition
+from agora_agent.models import Media, Rendition, UploadPiece
 from agora_agent.stores.backends import backend_for
 from agora_agent.stores.base import Upload
 from agora_agent.stores.cache import forget
@@ -26,6 +28,8 @@ from agora_agent.values import Actor
 WRITE_TIME = timedelta(hours=1)
 _OUR_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _STEM = re.compile(rf"/({_OUR_ID.pattern})_([0-9a-f]{{16}})[^/]*$")
+# Nothing has checked these bytes yet, so no browser may take them for a page.
+PIECE_TYPE = "application/octet-stream"
 
 
 def new_row(actor: Actor, **fields: Any) -> Media:
@@ -70,37 +74,74 @@ def stem_of(key: str) -> tuple[str, str] | None:
     return (found[1], found[2]) if found else None
 
 
-class StoredObject(NamedTuple):
-    storage: str
-    key: str
-    media_id: str
-    # A process may have died while writing it.
-    perhaps_half_written: bool
+def new_piece(media: Media, key: str = "", storage: str = "", **fields: Any) -> UploadPiece:
+    """An unsaved row. Save it before writing under its key."""
+    return UploadPiece(
+        media_id=media.id,
+        collection=media.collection,
+        owner_type=media.owner_type,
+        storage=storage or media.storage,
+        key=key or new_key(media, PIECE_TYPE),
+        **fields,
+    )
+
+
+def discard(renditions: QuerySet[Rendition]) -> list[UploadPiece]:
+    """Call in a transaction. The rows go, and their objects become pieces for the caller or the sweep."""
+    # The lock makes whoever is storing a text's index finish first.
+    renditions.update(attempts=0)
+    # One that was claimed since must not get its key between the next two statements.
+    locked = Rendition.objects.filter(
+        pk__in=list(renditions.select_for_update().values_list("pk", flat=True))
+    )
+    pieces = UploadPiece.objects.bulk_create(_as_pieces(locked))
+    locked.delete()
+    return pieces
+
+
+def erase_renditions(renditions: QuerySet[Rendition]) -> set[str]:
+    """Returns the media ids with bytes left, which the sweep removes."""
+    with write_transaction():
+        pieces = discard(renditions)
+    return erase_pieces(pieces)
 
 
 def erase_bytes(rows: Sequence[Media]) -> set[str]:
     """Removes each row's file and renditions. Returns the ids of the rows that still have bytes."""
-    files = [StoredObject(row.storage, row.key, row.id, bool(row.expires_at)) for row in rows if row.key]
-    renditions = Rendition.objects.filter(media__in=[row.id for row in rows]).exclude(key="")
-    made = [StoredObject(*each, False) for each in renditions.values_list("storage", "key", "media_id")]
-    return erase_objects(files + made)
+    files = [new_piece(row, row.key, offset=None if row.expires_at else 0) for row in rows if row.key]
+    made = Rendition.objects.filter(media__in=[row.id for row in rows])
+    return erase_pieces(files + _as_pieces(made))
 
 
-def erase_objects(stored: Iterable[StoredObject]) -> set[str]:
-    """Returns the media ids of those that may still be there."""
-    by_storage: dict[str, dict[str, StoredObject]] = defaultdict(dict)
-    for entry in stored:
-        by_storage[entry.storage][entry.key] = entry
-    failed: set[str] = set()
-    for alias, entries in by_storage.items():
-        try:
-            backend = backend_for(alias)
-        except InvalidStorageError:
-            logger.error("Files are in the storage %r, which is no longer in STORAGES. Put it back.", alias)
-            left = set(entries)
-        else:
-            left = backend.abort_writes([key for key, entry in entries.items() if entry.perhaps_half_written])
-            left |= backend.delete(list(entries))
-        forget(entries)
-        failed.update(entries[key].media_id for key in left)
+def erase_pieces(pieces: Iterable[UploadPiece]) -> set[str]:
+    """Removes the objects, then the rows that no write can follow. Returns the media ids with bytes left."""
+    by_storage, now = defaultdict(list), timezone.now()
+    for piece in pieces:
+        by_storage[piece.storage].append(piece)
+    failed = {media_id for alias, own in by_storage.items() for media_id in _erase_objects(alias, own)}
+    erased = (piece for own in by_storage.values() for piece in own if piece.media_id not in failed)
+    for ids in in_batches(piece.pk for piece in erased if piece.pk and (piece.writable_until or now) <= now):
+        UploadPiece.objects.filter(pk__in=ids).delete()
     return failed
+
+
+def _as_pieces(renditions: QuerySet[Rendition]) -> list[UploadPiece]:
+    settings = attachment_settings()
+    common = {"collection": settings.collection, "owner_type": settings.owner_type, "offset": 0}
+    stored = renditions.exclude(key="").values("media_id", "storage", "key")
+    return [UploadPiece(**common, **each) for each in stored]
+
+
+def _erase_objects(alias: str, pieces: Sequence[UploadPiece]) -> set[str]:
+    owners = {piece.key: piece.media_id for piece in pieces}
+    try:
+        backend = backend_for(alias)
+    except InvalidStorageError:
+        logger.error("Files are in the storage %r, which is no longer in STORAGES. Put it back.", alias)
+        left = set(owners)
+    else:
+        # A process may have died while writing one that has no offset.
+        left = backend.abort_writes([piece.key for piece in pieces if piece.offset is None])
+        left |= backend.delete(list(owners))
+    forget(owners)
+    return {owners[key] for key in left}

@@ -19,8 +19,7 @@ from agora_agent.stores.backends import IN_DATABASE, backend_for
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.deadlines import current_deadline
 from agora_agent.stores.links import can_run_scripts
-from agora_agent.stores.pieces import PIECE_TYPE, erase_pieces, new_piece
-from agora_agent.stores.rows import WRITE_TIME, new_key
+from agora_agent.stores.rows import PIECE_TYPE, WRITE_TIME, erase_pieces, new_key, new_piece
 
 FIX_FOR_EXPOSURE = (
     'Add a private storage to STORAGES, and name it in "STORAGE". Keep the old alias for its files.'

@@ -321,6 +321,8 @@ def test_without_the_extra_the_file_goes_to_the_transcriber_as_it_is(host, alice
     monkeypatch.setattr(recordings, "can_decode", lambda: False)
     model = host.script("Done.", ACCEPTS=PICTURES)
     turn = alice.send("Watch", alice.upload(film(), "a.mp4"))
+    monkeypatch.setattr(documents, "EXTRACTOR_VERSION", 999)
+    alice.send("Again", thread=turn.thread_id)
     assert (heard.files, "undecoded" in model.requests[-1].text) == ([film()], True)
     assert reasons(turn) == f"{TRANSCRIBED} The video's picture is not shown."
 

@@ -9,7 +9,7 @@ from django.db import connections
 from django.utils import timezone
 
 from agora_agent.attachments import attachment_text
-from agora_agent.attachments.resumable import completion
+from agora_agent.attachments.resumable import lifecycle
 from agora_agent.execution import leases
 from agora_agent.models import Media, ResumableUpload, UploadPiece
 from agora_agent.signals import attachment_staged
@@ -46,7 +46,7 @@ def test_simultaneous_completes_check_the_file_once(tus, host, storage):
 
 def test_complete_does_not_wait_for_ever_on_another(tus, monkeypatch):
     media_id = tus.filled(b"hello")
-    monkeypatch.setattr(completion, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(lifecycle, "_WAIT_SECONDS", 0)
     ResumableUpload.objects.update(completing_until=timezone.now() + timedelta(hours=1))
 
     response = tus.complete(media_id)

@@ -14,14 +14,8 @@ from agora_agent.api.bodies import UnreadBodyParser
 from agora_agent.api.operations import Header, Reply, operation
 from agora_agent.api.tus.body import announced_length, body_blocks
 from agora_agent.api.uploads import require_resumable, tus_location
-from agora_agent.attachments.resumable import (
-    Chunk,
-    drop_upload,
-    find_upload,
-    offset_of,
-    open_upload,
-    receive_chunk,
-)
+from agora_agent.attachments.resumable.lifecycle import drop_upload, find_upload, open_upload
+from agora_agent.attachments.resumable.receiving import Chunk, offset_of, receive_chunk
 from agora_agent.errors import AgentError
 from agora_agent.models import ResumableUpload
 from agora_agent.schemas.field_types import Count

@@ -1,18 +1,16 @@
 """Where the bytes of an unfinished upload wait. The protocol's rules live above this."""
 
 import os
-import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from io import BytesIO, FileIO
 from itertools import chain
-from tempfile import SpooledTemporaryFile, TemporaryFile
-from typing import IO, TYPE_CHECKING
+from tempfile import SpooledTemporaryFile
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from django.core.files import locks
 from django.db.models import QuerySet
@@ -20,12 +18,13 @@ from django.utils import timezone
 
 from agora_agent._internal.database import release_connections, write_transaction
 from agora_agent.conf import attachment_settings
+from agora_agent.documents.workers.scratch import scratch_folder
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, ResumableUpload, UploadPiece
 from agora_agent.stores.backends import backend_for
 from agora_agent.stores.backends.local import FinishedFile, LocalBackend
-from agora_agent.stores.pieces import PIECE_TYPE, erase_pieces, new_piece
-from agora_agent.stores.rows import WRITE_TIME, upload_gone
+from agora_agent.stores.base import storage_failures
+from agora_agent.stores.rows import PIECE_TYPE, WRITE_TIME, erase_pieces, new_piece, upload_gone
 
 if TYPE_CHECKING:
     from agora_agent.stores.backends.s3 import S3Backend
@@ -46,38 +45,26 @@ def offset_mismatch() -> AgentError:
     )
 
 
-def incomplete(upload: ResumableUpload, received: int) -> AgentError:
+def _incomplete(upload: ResumableUpload, received: int) -> AgentError:
     return AgentError(
         "upload_incomplete", f"{received:,} of {upload.size_bytes:,} bytes have arrived. Send the rest first."
     )
 
 
-def bytes_lost() -> AgentError:
+def _bytes_lost() -> AgentError:
     return AgentError("gone", "The storage no longer has this upload's bytes. Upload the file again.")
 
 
-def placed_keys(media_id: str) -> "QuerySet[UploadPiece, str]":
+def _placed_keys(media_id: str) -> "QuerySet[UploadPiece, str]":
     placed = UploadPiece.objects.filter(media_id=media_id, offset__isnull=False)
     return placed.order_by("offset").values_list("key", flat=True)
 
 
-class Received(ABC):
-    """The bytes of one upload. Each object has an `UploadPiece` row first, by which it is removed."""
+class Chunks(ABC):
+    """Bytes that come through this app, in order. Each object has an `UploadPiece` row first."""
 
     def __init__(self, upload: ResumableUpload) -> None:
-        self.upload = upload
-        self.backend = backend_for(upload.media.storage)
-
-    @abstractmethod
-    def whole(self) -> IO[bytes]:
-        """The file, seekable, in a form that no client can change. Raises `upload_incomplete`."""
-
-
-class Chunks(Received):
-    """Bytes that come through this app, in order."""
-
-    def begin(self) -> None:
-        """Called once, when the upload's rows are committed."""
+        self.upload, self.backend = upload, backend_for(upload.media.storage)
 
     @abstractmethod
     def offset(self) -> int:
@@ -94,21 +81,20 @@ class Chunks(Received):
 class AppendedFile(Chunks):
     """On a local disk: one file that only grows. Its length is the offset, so a crash loses nothing."""
 
-    def begin(self) -> None:
+    def create(self) -> None:
         piece = new_piece(self.upload.media, offset=0)
         piece.save()
-        key = self.backend.save(piece.key, BytesIO(), PIECE_TYPE)
-        if key != piece.key:
+        if (key := self.backend.save(piece.key, BytesIO(), PIECE_TYPE)) != piece.key:
             piece.key = key
             piece.save()
 
     def offset(self) -> int:
         # Opened, because NFS answers a bare `stat` from its cache.
-        with self._open("r") as file:
+        with self.open("r") as file:
             return file.seek(0, os.SEEK_END)
 
     def append(self, offset: int, blocks: Iterable[bytes]) -> Iterator[int]:
-        with self._open("r+") as file:
+        with self.open("r+") as file:
             for block in blocks:
                 # Locked for one block only, so a dead connection never keeps out the client that resumes.
                 with _locked(file):
@@ -122,24 +108,19 @@ class AppendedFile(Chunks):
             if not os.fstat(file.fileno()).st_nlink:
                 raise upload_gone()
 
-    def whole(self) -> IO[bytes]:
-        if (received := self.offset()) < self.upload.size_bytes:
-            raise incomplete(self.upload, received)
-        return FinishedFile(self._open("r"))
-
-    def _open(self, mode: str) -> FileIO:
+    def open(self, mode: str) -> FileIO:
         try:
             return FileIO(self.backend.storage.path(_key_of(self.upload.pk)), mode)
         except FileNotFoundError:
-            raise bytes_lost() from None
+            raise _bytes_lost() from None
 
 
 @lru_cache(maxsize=1024)
 def _key_of(media_id: str) -> str:
     """It never changes, and every chunk needs it."""
-    for key in placed_keys(media_id):
+    for key in _placed_keys(media_id):
         return key
-    raise bytes_lost()
+    raise _bytes_lost()
 
 
 @contextmanager
@@ -167,24 +148,6 @@ class SeparateObjects(Chunks):
             offset += size
             yield offset
 
-    def whole(self) -> IO[bytes]:
-        if self.offset() < self.upload.size_bytes:
-            raise incomplete(self.upload, self.offset())
-        keys = list(placed_keys(self.upload.pk))
-        release_connections()
-        with ExitStack() as on_failure:
-            file = on_failure.enter_context(TemporaryFile())
-            for key in keys:
-                try:
-                    with closing(self.backend.open(key)) as piece:
-                        shutil.copyfileobj(piece, file, _MIB)
-                except FileNotFoundError:
-                    raise bytes_lost() from None
-            if file.tell() != self.upload.size_bytes:
-                raise bytes_lost()
-            on_failure.pop_all()
-        return file
-
     def _keep(self, step: IO[bytes], offset: int, size: int) -> None:
         piece = new_piece(self.upload.media, writable_until=timezone.now() + WRITE_TIME)
         piece.save()
@@ -211,50 +174,57 @@ def _fill(step: IO[bytes], blocks: Iterator[bytes]) -> int:
     return step.tell()
 
 
-@dataclass(frozen=True)
-class SignedPut:
+class SignedPut(NamedTuple):
     url: str
     headers: dict[str, str]
 
 
-class DirectObject(Received):
+def invite_put(upload: ResumableUpload) -> SignedPut:
     """On S3: one object that the client puts there itself, and can put again until its URL expires."""
+    settings = attachment_settings()
+    expires_in = min(settings.url_expires_in, settings.upload_expires_in, _LONGEST_SIGNATURE_SECONDS)
+    # S3 checks the signature when a PUT starts, however late it ends.
+    last_write = timezone.now() + timedelta(seconds=expires_in + settings.upload_expires_in)
+    piece = new_piece(upload.media, offset=0, writable_until=last_write)
+    piece.save()
+    sign = cast("S3Backend", backend_for(piece.storage)).signed_put
+    return SignedPut(*sign(piece.key, size=upload.size_bytes, content_type=PIECE_TYPE, expires_in=expires_in))
 
-    backend: "S3Backend"
 
-    def invite(self) -> SignedPut:
-        settings = attachment_settings()
-        expires_in = min(settings.url_expires_in, settings.upload_expires_in, _LONGEST_SIGNATURE_SECONDS)
-        # S3 checks the signature when a PUT starts, however late it ends.
-        last_write = timezone.now() + timedelta(seconds=expires_in + settings.upload_expires_in)
-        piece = new_piece(self.upload.media, offset=0, writable_until=last_write)
-        piece.save()
-        return SignedPut(
-            *self.backend.signed_put(
-                piece.key, size=self.upload.size_bytes, content_type=PIECE_TYPE, expires_in=expires_in
-            )
-        )
+@contextmanager
+def whole_file(upload: ResumableUpload) -> Iterator[IO[bytes]]:
+    """In a form that no client can change between its check and its storing. Raises `upload_incomplete`."""
+    is_direct = upload.method == ResumableUpload.Method.DIRECT
+    with ExitStack() as stack:
+        with storage_failures():
+            if not is_direct and (received := chunks_of(upload).offset()) < upload.size_bytes:
+                raise _incomplete(upload, received)
+            file: IO[bytes]
+            if upload.method == ResumableUpload.Method.APPEND:
+                file = stack.enter_context(FinishedFile(AppendedFile(upload).open("r")))
+            else:
+                # Under a name, so that a worker can read it in place.
+                file = stack.enter_context((stack.enter_context(scratch_folder()) / "upload").open("w+b"))
+                _download(upload, file, is_direct)
+        yield file
 
-    def whole(self) -> IO[bytes]:
-        """A private copy. That is what gets checked and stored, so a later PUT changes nothing."""
-        key, size = placed_keys(self.upload.pk).first(), self.upload.size_bytes
-        if key is None:
-            raise bytes_lost()
-        release_connections()
+
+def _download(upload: ResumableUpload, file: IO[bytes], is_direct: bool) -> None:
+    backend, size = backend_for(upload.media.storage), upload.size_bytes
+    keys = list(_placed_keys(upload.pk))
+    release_connections()
+    for key in keys:
         try:
-            source = self.backend.open_as_put(key)
+            with closing(
+                cast("S3Backend", backend).open_as_put(key) if is_direct else backend.open(key)
+            ) as piece:
+                while file.tell() <= size and (block := piece.read(_MIB)):
+                    file.write(block)
         except FileNotFoundError:
-            raise incomplete(self.upload, 0) from None
-        with closing(source), ExitStack() as on_failure:
-            file = on_failure.enter_context(TemporaryFile())
-            while file.tell() <= size and (block := source.read(_MIB)):
-                file.write(block)
-            if file.tell() != size:
-                raise AgentError(
-                    "size_mismatch", f"The file is not of the {size:,} bytes declared. Upload it again."
-                )
-            on_failure.pop_all()
-        return file
+            raise (_incomplete(upload, 0) if is_direct else _bytes_lost()) from None
+    if file.tell() != size:
+        mismatch = f"The file is not of the {size:,} bytes declared. Upload it again."
+        raise AgentError("size_mismatch", mismatch) if is_direct and keys else _bytes_lost()
 
 
 def method_for(alias: str) -> ResumableUpload.Method:
@@ -266,7 +236,3 @@ def method_for(alias: str) -> ResumableUpload.Method:
 
 def chunks_of(upload: ResumableUpload) -> Chunks:
     return AppendedFile(upload) if upload.method == ResumableUpload.Method.APPEND else SeparateObjects(upload)
-
-
-def received_by(upload: ResumableUpload) -> Received:
-    return DirectObject(upload) if upload.method == ResumableUpload.Method.DIRECT else chunks_of(upload)

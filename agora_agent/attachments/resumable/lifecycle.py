@@ -1,25 +1,49 @@
-"""Opening an upload, finding it again, keeping it alive and dropping it."""
+"""Opening an upload, finding it again, keeping it alive, and completing or dropping it."""
 
+import time
 from datetime import datetime, timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
+from agora_agent._internal.database import release_connections
+from agora_agent.attachments.access import find_file
 from agora_agent.attachments.erasure import refuse_if_erased
-from agora_agent.attachments.intake import empty_file, language_hint, too_large
+from agora_agent.attachments.intake import check_size, language_hint, take_in_reserved
 from agora_agent.attachments.quota import one_at_a_time, refuse_past_quota
 from agora_agent.attachments.removal import delete_own_attachment, discard_unfinished
-from agora_agent.attachments.resumable.chunks import DirectObject, SignedPut, chunks_of, method_for
+from agora_agent.attachments.resumable.chunks import (
+    AppendedFile,
+    SignedPut,
+    invite_put,
+    method_for,
+    whole_file,
+)
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import clean_name, normalize_type, refuse_declared
 from agora_agent.errors import AgentError, not_found
-from agora_agent.models import Media, ResumableUpload
+from agora_agent.execution.leases import Lease
+from agora_agent.models import Media, ResumableUpload, UploadPiece
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.current import upload_limits
-from agora_agent.stores.rows import upload_gone, uploading_row
+from agora_agent.stores.deadlines import Deadline
+from agora_agent.stores.rows import erase_pieces, upload_gone, uploading_row
 from agora_agent.stores.writing import refuse_if_published
-from agora_agent.values import Actor, is_id
+from agora_agent.values import Actor, MessageAttachment, is_id
 
 MAX_OPEN_UPLOADS = 100
+_LEASE = Lease(ResumableUpload, "completing_until", condition=Q(completing_until__isnull=False))
+_WAIT_SECONDS = 25
+_POLL_SECONDS = 0.2
+# Trying again could not help with these. After any other refusal the bytes are still there.
+_FILE_IS_REFUSED = {
+    "too_large",
+    "unsupported_type",
+    "unreadable_file",
+    "password_protected",
+    "size_mismatch",
+    "rejected",
+}
 
 
 def open_upload(
@@ -36,10 +60,7 @@ def open_upload(
     """Reserves the id and the quota. With `direct`, also answers where the client puts the bytes."""
     settings, limits = attachment_settings(), upload_limits(actor)
     name, declared_type = clean_name(name), normalize_type(declared_type)
-    if size == 0:
-        raise empty_file()
-    if size > limits.max_bytes:
-        raise too_large(limits.max_bytes)
+    check_size(size, limits.max_bytes)
     refuse_declared(
         name, declared_type, allowed=limits.allowed, convertible=limits.convertible, readable=limits.readable
     )
@@ -63,8 +84,9 @@ def open_upload(
         refuse_if_erased(actor, since=began)
         with storage_failures():
             if direct:
-                return upload, DirectObject(upload).invite()
-            chunks_of(upload).begin()
+                return upload, invite_put(upload)
+            if method == ResumableUpload.Method.APPEND:
+                AppendedFile(upload).create()
             return upload, None
     except AgentError:
         discard_unfinished([media.id])
@@ -103,16 +125,11 @@ def _next_expiry() -> datetime:
 def _own(actor: Actor, media_id: str) -> ResumableUpload:
     settings = attachment_settings()
     ours = (actor.id, settings.collection, settings.owner_type)
+    found = ResumableUpload.objects.select_related("media").filter(pk=media_id) if is_id(media_id) else ()
     # Every chunk asks, and comparing here is cheaper than compiling the conditions.
-    for upload in (
-        ResumableUpload.objects.select_related("media").filter(pk=media_id) if is_id(media_id) else ()
-    ):
-        media = upload.media
-        if (
-            media.owner_id,
-            media.collection,
-            media.owner_type,
-        ) == ours and media.state != Media.State.DELETING:
+    for upload in found:
+        row = upload.media
+        if (row.owner_id, row.collection, row.owner_type) == ours and row.state != Media.State.DELETING:
             return upload
     raise not_found("upload")
 
@@ -128,3 +145,55 @@ def _refuse_too_many(actor: Actor) -> None:
             f"You have {MAX_OPEN_UPLOADS} unfinished uploads. Complete or drop one first.",
             retry_after=60,
         )
+
+
+def complete_upload(actor: Actor, media_id: str) -> MessageAttachment:
+    """The bytes go through intake once, however often and from wherever this is asked."""
+    give_up_at = time.monotonic() + _WAIT_SECONDS
+    while not (upload := find_upload(actor, media_id)).is_complete:
+        row = ResumableUpload.objects.filter(pk=media_id)
+        unfinished = Media.objects.filter(pk=media_id, state=Media.State.UPLOADING)
+        if row.filter(Q(completing_until=None) | _LEASE.expired, media__in=unfinished).update(
+            **_LEASE.fresh()
+        ):
+            try:
+                # The sweep leaves the upload alone meanwhile, however long a large file's check takes.
+                with _LEASE.held(media_id), Deadline().applied():
+                    return _take_in(actor, upload)
+            finally:
+                if not upload.is_complete:
+                    row.update(completing_until=None)
+        if time.monotonic() > give_up_at:
+            raise _still_being_checked()
+        release_connections()
+        time.sleep(_POLL_SECONDS)
+    return find_file(actor, media_id).as_attachment()
+
+
+def _still_being_checked() -> AgentError:
+    return AgentError(
+        "storage_unavailable", "The file is still being checked. Nothing was lost; ask again.", retry_after=5
+    )
+
+
+def _take_in(actor: Actor, upload: ResumableUpload) -> MessageAttachment:
+    media = upload.media
+    pieces = UploadPiece.objects.filter(media_id=media.id)
+    of_earlier_attempts = list(pieces.filter(awaited=True).values_list("pk", flat=True))
+    try:
+        with whole_file(upload) as file:
+            attachment = take_in_reserved(actor, file, media, upload.declared_type)
+    except AgentError as refusal:
+        if refusal.code in _FILE_IS_REFUSED:
+            discard_unfinished([media.id])
+        elif refusal.code == "gone" and find_upload(actor, upload.pk).is_complete:
+            # This attempt stalled past its lease, and another went on in its place.
+            raise _still_being_checked() from None
+        raise
+    if attachment.media_id == media.id:
+        # Not all of them: the file is in use now, so its text may be on its way to the storage.
+        erase_pieces(pieces.filter(Q(awaited=False) | Q(pk__in=of_earlier_attempts)))
+    else:
+        # A host's subclass of the store gave the file an id of its own.
+        discard_unfinished([media.id])
+    return attachment

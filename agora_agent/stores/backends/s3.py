@@ -1,11 +1,13 @@
-"""S3 and its lookalikes, through django-storages."""
+"""S3 and its lookalikes, through copies of the host's `S3Storage`. Its own instance is left as it is."""
 
 import copy
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from io import BufferedIOBase
 from typing import IO, Any, cast
+from urllib.parse import urlsplit
 
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
@@ -13,8 +15,8 @@ from storages.backends.s3 import S3Storage
 
 from agora_agent._internal.logs import logger
 from agora_agent._internal.workarounds import s3_object_key
-from agora_agent.stores.backends.base import SPOOL_BYTES, CloudBackend, Listed, adjusted
-from agora_agent.stores.backends.s3_storage import link_options, shared_by_threads
+from agora_agent.conf import attachment_settings
+from agora_agent.stores.backends.base import SPOOL_BYTES, CloudBackend, Listed, adjusted, would_publish
 from agora_agent.stores.base import methods_beyond
 from agora_agent.stores.deadlines import StorageTimeout
 
@@ -32,6 +34,7 @@ _QUICK_TO_FAIL = Config(
     retries={"mode": "standard", "total_max_attempts": 3},
     max_pool_connections=32,
 )
+_GROUPS = "acs.amazonaws.com/groups/global/"
 
 
 def _status_of(error: Exception) -> int | None:
@@ -87,14 +90,14 @@ class S3Backend(CloudBackend):
             querystring_auth=True,
             custom_domain=storage.custom_domain if storage.cloudfront_signer else None,
         )
-        self.storage = shared_by_threads(ours)
+        self.storage = _shared_by_threads(ours)
         # The bucket is asked directly only where that bypasses no host's code.
         self._hosts_methods = methods_beyond(S3Storage, storage)
         # Not under a lock: requests must not queue behind a bucket that hangs.
-        options = cache(lambda: self.call(partial(link_options, self.storage)))
-        self._signer = cache(lambda: shared_by_threads(ours, **options()) if options() else self.storage)
+        options = cache(lambda: self.call(partial(_link_options, self.storage)))
+        self._signer = cache(lambda: _shared_by_threads(ours, **options()) if options() else self.storage)
         self._unsigned = cache(
-            lambda: shared_by_threads(
+            lambda: _shared_by_threads(
                 storage, querystring_auth=False, **({} if storage.custom_domain else options())
             )
         )
@@ -223,3 +226,65 @@ class S3Backend(CloudBackend):
                 if not entry["Key"].endswith("/"):
                     key = f"{folder}/{entry['Key'].removeprefix(prefix)}"
                     yield Listed(key, entry["Size"], entry["LastModified"])
+
+
+def _once(build: Callable[[], Any]) -> Callable[[], Any]:
+    """A burst of first requests waits for one to be built."""
+    remembered, lock = cache(build), threading.Lock()
+
+    def built() -> Any:
+        with lock:
+            return remembered()
+
+    return built
+
+
+class _PrivateObjects:
+    default_acl: str | None
+
+    def get_object_parameters(self, name: str) -> dict[str, Any]:
+        parameters: dict[str, Any] = super().get_object_parameters(name)  # type: ignore[misc]
+        if would_publish(parameters.get("ACL", self.default_acl)):
+            parameters = parameters | {"ACL": "private"}
+        to_all = [name for name, value in parameters.items() if name.startswith("Grant") and _GROUPS in value]
+        if to_all and attachment_settings().visibility == "private":
+            parameters = {name: value for name, value in parameters.items() if name not in to_all}
+        return parameters
+
+
+def _shared_by_threads(storage: Any, **options: Any) -> Any:
+    """One boto3 session. S3Storage makes one per thread, at 200 ms, and ASGI has a thread per request."""
+    builder = adjusted(storage, **options)
+    signed, unsigned = _once(lambda: builder.connection), _once(lambda: builder.unsigned_connection)
+
+    class OneSession:
+        connection = property(lambda self: signed())
+        unsigned_connection = property(lambda self: unsigned())
+
+    return adjusted(builder, OneSession, _PrivateObjects)
+
+
+def _link_options(storage: Any) -> dict[str, Any]:
+    """What links need to reach Amazon's buckets: unlike boto3, a browser cannot sign again."""
+    if storage.endpoint_url:
+        return {}
+    client = storage.connection.meta.client
+    options = {"region_name": storage.region_name or _region_of(client, storage.bucket_name)}
+    is_amazon = ".amazonaws." in (urlsplit(client.meta.endpoint_url).hostname or "")
+    s3 = storage.client_config.s3 or {}
+    if is_amazon and s3.get("addressing_style") in (None, "auto"):
+        # Otherwise boto3 presigns for the global host, which regions opened since 2019 refuse.
+        regional = Config(s3=s3 | {"addressing_style": "virtual"})
+        options["client_config"] = storage.client_config.merge(regional)
+    return options
+
+
+def _region_of(client: Any, bucket: str) -> str:
+    try:
+        answer = client.head_bucket(Bucket=bucket)
+    except ClientError as error:
+        # A refusal names the region too.
+        answer = error.response
+        if answer["ResponseMetadata"]["HTTPStatusCode"] >= 500:
+            raise
+    return str(answer["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region", client.meta.region_name))
