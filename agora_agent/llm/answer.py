@@ -10,7 +10,7 @@ from django.conf import settings as django_settings
 from agora_agent._internal.logs import logger
 from agora_agent._internal.redaction import describe
 from agora_agent.errors import AgentError
-from agora_agent.llm.concurrency import Stopped, off_loop, take_turn
+from agora_agent.llm.concurrency import Stopped, take_turn
 from agora_agent.llm.job import RUN_FAILED, Job, Journal, Outcome
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ async def answer(job: Job, journal: Journal) -> Outcome:
     async def work() -> Outcome:
         nonlocal run
         await take_turn()
-        run = await off_loop(job.executor, _set_up, job, journal)
+        run = await job.off_loop(_set_up, job, journal)
         return await run.execute()
 
     task = asyncio.create_task(work())

@@ -1,21 +1,22 @@
 """What a run is given, what it writes down as it goes, and how it ends."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from uuid import UUID
 
 from agora_agent.conf import agent_settings
-from agora_agent.llm.concurrency import Stop
+from agora_agent.llm.concurrency import Stop, off_loop
 from agora_agent.llm.events import RunEvent
 from agora_agent.llm.providers.capability_cache import StoredFacts
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Media
 from agora_agent.values import MAX_ID_CHARS, Actor, is_id
 
+T = TypeVar("T")
 CallState = Literal["running", "awaiting_approval", "approved", "rejected", "done", "failed"]
 Status = Literal["completed", "truncated", "awaiting_approval", "cancelled", "failed"]
 # An answer's model messages, as JSON that only this layer reads.
@@ -85,6 +86,9 @@ class Job:
     # Runs all that blocks, tools too, where other threads could not see the caller's data.
     executor: Executor | None = None
 
+    async def off_loop(self, function: Callable[..., T], *args: Any) -> T:
+        return await off_loop(self.executor, function, *args)
+
 
 @dataclass(frozen=True)
 class Payer:
@@ -146,6 +150,9 @@ class Journal:
 
     def emit(self, event: RunEvent) -> None:
         """Gives the event to the run's readers."""
+
+    def note_sources(self, sources: Sequence[Mapping[str, Any]]) -> None:
+        """What `Outcome.sources` would be now, for a run that never reaches its outcome."""
 
     async def save(self, text: str, steps: Steps, calls: Sequence[CallRecord]) -> None:
         """Commits the answer so far with the calls that are new or changed, or raises `Stopped`.

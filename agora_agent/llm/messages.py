@@ -30,38 +30,32 @@ def items_of(prompt: pai.UserPromptPart) -> Sequence[pai.UserContent]:
     return [prompt.content] if isinstance(prompt.content, str) else prompt.content
 
 
-def references_in(message: pai.ModelMessage) -> Iterator[tuple[str, MediaPart | None]]:
+def references_in(parts: Iterable[object]) -> Iterator[tuple[str, MediaPart | None]]:
     """Each media id, with its view."""
-    for prompt in message.parts:
-        for item in items_of(prompt) if isinstance(prompt, pai.UserPromptPart) else ():
-            if media_id := media_id_of(item):
-                view = cast(pai.TextContent, item).metadata.get("view")
-                yield (
-                    media_id,
-                    view and MediaPart(**view | {"region": view["region"] and tuple(view["region"])}),
-                )
+    for item in (item for part in parts if isinstance(part, pai.UserPromptPart) for item in items_of(part)):
+        if media_id := media_id_of(item):
+            view = cast(pai.TextContent, item).metadata.get("view")
+            yield media_id, view and MediaPart(**view | {"region": view["region"] and tuple(view["region"])})
 
 
 def question_in(message: pai.ModelMessage) -> str | None:
     """The person's words. The files that a tool gave are no question."""
     if not (prompts := [part for part in message.parts if isinstance(part, pai.UserPromptPart)]):
         return None
-    text = " ".join(item for item in items_of(prompts[-1]) if isinstance(item, str))
-    return text if text or not any(isinstance(part, pai.ToolReturnPart) for part in message.parts) else None
+    text = text_of(prompts[-1])
+    return text if text or not any(results_in([message])) else None
 
 
-def texts_in(message: pai.ModelMessage) -> Iterator[str]:
-    """All that costs tokens, but for the files."""
-    for part in message.parts:
-        if isinstance(part, pai.UserPromptPart):
-            items = (getattr(item, "content", item) for item in items_of(part) if not media_id_of(item))
-            yield from (item for item in items if isinstance(item, str) and item)
-        elif isinstance(part, pai.BaseToolCallPart):
-            yield f"{part.tool_name} {part.args_as_json_str()}"
-        elif isinstance(part, pai.BaseToolReturnPart):
-            yield part.model_response_str()
-        elif (content := getattr(part, "content", None)) and not isinstance(part, pai.FilePart):
-            yield str(content)
+def text_of(part: pai.ModelRequestPart | pai.ModelResponsePart) -> str:
+    """All of it but its files."""
+    if isinstance(part, pai.UserPromptPart):
+        items = (getattr(item, "content", item) for item in items_of(part) if not media_id_of(item))
+        return "\n".join(item for item in items if isinstance(item, str) and item)
+    if isinstance(part, pai.BaseToolCallPart):
+        return f"{part.tool_name}({part.args if isinstance(part.args, str) else part.args_as_json_str()})"
+    if isinstance(part, pai.BaseToolReturnPart):
+        return part.model_response_str()
+    return "" if isinstance(part, pai.FilePart) else str(getattr(part, "content", None) or "")
 
 
 def append_merged(messages: list[pai.ModelMessage], request: pai.ModelRequest) -> None:
@@ -73,14 +67,14 @@ def append_merged(messages: list[pai.ModelMessage], request: pai.ModelRequest) -
         if not isinstance(part, pai.UserPromptPart):
             parts.append(part)
         elif parts and isinstance(last := parts[-1], pai.UserPromptPart):
-            parts[-1] = _with_items(last, [*items_of(last), *items_of(part)])
+            parts[-1] = with_items(last, [*items_of(last), *items_of(part)])
         elif part.content:
             parts.append(part)
     is_changed = follows_one or len(parts) != len(request.parts)
     messages.append(replace(request, parts=parts) if is_changed else request)
 
 
-def _with_items(prompt: pai.UserPromptPart, items: Sequence[pai.UserContent]) -> pai.UserPromptPart:
+def with_items(prompt: pai.UserPromptPart, items: Sequence[pai.UserContent]) -> pai.UserPromptPart:
     # Anthropic refuses a blank text block, and text-only servers may refuse content that is a list.
     kept = [item for item in items if not isinstance(item, str) or item.strip()]
     texts = [item for item in kept if isinstance(item, str)]
@@ -106,18 +100,14 @@ def results_in(messages: Iterable[pai.ModelMessage]) -> Iterator[pai.ToolReturnP
     return (part for message in messages for part in message.parts if isinstance(part, pai.ToolReturnPart))
 
 
-def call_as_text(part: pai.ToolCallPart) -> str:
-    return f"{part.tool_name}({part.args if isinstance(part.args, str) else part.args_as_json_str()})"
-
-
 def without_tool_parts(messages: Sequence[pai.ModelMessage]) -> list[pai.ModelMessage]:
     """Calls and results as text. A model with no tools may refuse a history in which another used them."""
 
     def as_text(part: Any) -> Any:
         if isinstance(part, pai.ToolCallPart):
-            return pai.TextPart(f"(Called {call_as_text(part)})")
+            return pai.TextPart(f"(Called {text_of(part)})")
         if isinstance(part, pai.ToolReturnPart):
-            return pai.UserPromptPart(f"(Result of {part.tool_name}: {part.model_response_str()})")
+            return pai.UserPromptPart(f"(Result of {part.tool_name}: {text_of(part)})")
         return part
 
     if not any(calls_in(messages)):

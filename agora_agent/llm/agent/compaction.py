@@ -19,7 +19,7 @@ from agora_agent.llm.delivery.plan import RequestPlan
 from agora_agent.llm.file_tools.context import ToolContext
 from agora_agent.llm.file_tools.read_file import read_file
 from agora_agent.llm.file_tools.search_files import search_files
-from agora_agent.llm.messages import texts_in
+from agora_agent.llm.messages import text_of
 from agora_agent.llm.providers.chat_model import WINDOW_SHARE
 from agora_agent.llm.providers.costs import Costs
 from agora_agent.llm.providers.errors import is_overflow, stated_window
@@ -34,8 +34,9 @@ _TOLERATED_SHARE = 0.1
 
 # Their results say which parts they hold, which a cut would make untrue. They only read, so they run again.
 _RUN_AGAIN: dict[str, Callable[..., Any]] = {"read_file": read_file, "search_files": search_files}
+_LEAST_TOKENS, _LEAST_TO_RUN_AGAIN = 50, 250
 _CUT = "(The rest of this result is left out, for lack of room.)"
-_LEFT_OUT = "(This result is left out, for lack of room. Call again if you need it.)"
+_RESULT_LEFT_OUT = "(This result is left out, for lack of room. Call again if you need it.)"
 _FILE_TAG = re.compile(r"^<(file-[0-9a-f]+) ", re.MULTILINE)
 
 
@@ -94,7 +95,7 @@ class Window:
             plan = self._delivery.plan(kept, list(map(self._tokens_of, kept)), room)
         total, saved = overhead + summary.cost_of(opening) + sum(plan.costs), 0
         if total > self._budget:
-            kept, saved = with_results_cut(kept, total - self._budget, self._delivery)
+            kept, saved = _with_results_cut(kept, total - self._budget, self._delivery)
         return Fitted(opening, kept, plan, total - saved)
 
     async def summarize(self, overflow: Overflow) -> None:
@@ -128,7 +129,10 @@ class Window:
 
     def _tokens_of(self, message: pai.ModelMessage) -> int:
         if id(message) not in self._counted:
-            self._counted[id(message)] = message, self._costs.of_message(texts_in(message))
+            self._counted[id(message)] = (
+                message,
+                self._costs.of_message(filter(None, map(text_of, message.parts))),
+            )
         return self._counted[id(message)][1]
 
     def _split(self, messages: Sequence[pai.ModelMessage]) -> tuple[list[pai.ModelMessage], list[Exchange]]:
@@ -162,10 +166,7 @@ def _sliced(message: pai.ModelMessage, start: int, end: int) -> list[pai.ModelMe
     return [replace(message, parts=message.parts[start:end])]
 
 
-_LEAST_TOKENS, _LEAST_TO_RUN_AGAIN = 50, 250
-
-
-def with_results_cut(
+def _with_results_cut(
     messages: Sequence[pai.ModelMessage], excess: int, delivery: Delivery
 ) -> tuple[list[pai.ModelMessage], int]:
     """Blocks. Also gives the tokens saved."""
@@ -198,7 +199,7 @@ def _within(
         closing = [f"</{tag}>" for tag in _FILE_TAG.findall(text)[::-1] if f"</{tag}>" not in text]
         return replace(result, content="\n".join([text, *closing, _CUT]))
     if limit < _LEAST_TO_RUN_AGAIN:
-        return replace(result, content=_LEFT_OUT, metadata=None)
+        return replace(result, content=_RESULT_LEFT_OUT, metadata=None)
     if delivery.library:
         delivery.library.check_grants()
     try:

@@ -12,17 +12,12 @@ from typing import Any
 from uuid import UUID
 
 from pydantic_ai import messages as pai
-from pydantic_ai.messages import ModelMessage, ModelResponse, ThinkingPart
 
 from agora_agent._internal.process import PerProcess
 from agora_agent.execution.periodic import PeriodicTask
 from agora_agent.llm.job import INTERRUPTED, CallRecord, Entry
-from agora_agent.llm.messages import (
-    calls_in,
-    reference,
-    results_in,
-)
-from agora_agent.llm.providers.errors import is_refusal
+from agora_agent.llm.messages import calls_in, reference, results_in
+from agora_agent.llm.providers.errors import errors_in, is_refusal
 
 _REJECTED = "The user rejected this call, so it did not run."
 RECENT_MESSAGES = 50
@@ -30,7 +25,6 @@ _CACHED_CHARS = 8000
 # An erasure cannot reach another process's memory, so nothing stays there for long.
 CACHED_SECONDS = 600
 _PLAIN_PARTS = (pai.UserPromptPart, pai.TextPart, pai.ThinkingPart, pai.ToolCallPart, pai.ToolReturnPart)
-
 _STALE = re.compile(r"bound to a different conversation|invalid .?signature.? in .?thinking", re.IGNORECASE)
 
 
@@ -79,8 +73,8 @@ def _unfinished(call: pai.ToolCallPart, row: CallRecord | None) -> pai.ToolRetur
 class History:
     """All that comes before the answer in progress.
 
-    pydantic-ai scans what it is given dozens of times in each step. So with `recent_only`, `messages` has the
-    end of a long thread and `older` the rest, up to any part that pydantic-ai keeps its own state in.
+    pydantic-ai scans what it is given dozens of times in each step. So with `recent_only`, `messages` has
+    only the end of a long thread. The rest stays here, up to any part that holds pydantic-ai's own state.
     """
 
     def __init__(self, entries: Sequence[Entry], *, recent_only: bool) -> None:
@@ -98,10 +92,20 @@ class History:
                 if is_old and messages and isinstance(messages[-1], pai.ModelResponse):
                     older = len(messages)
             is_plain = is_old and all(type(part) in _PLAIN_PARTS for message in own for part in message.parts)
-            messages += (message for message in _with_unique_ids(own, call_ids) if message.parts)
-        self.older, self.messages = messages[:older], messages[older:]
-        if any(type(first) is type(second) for first, second in pairwise(self.older)):
-            self.older = pai.repair_messages(self.older)
+            own = _with_unique_ids(own, call_ids) if entry.steps_json else own
+            messages += (message for message in own if message.parts)
+        self._older, self.messages = messages[:older], messages[older:]
+        if any(type(first) is type(second) for first, second in pairwise(self._older)):
+            self._older = pai.repair_messages(self._older)
+
+    def completed(
+        self, held: list[pai.ModelMessage]
+    ) -> tuple[list[pai.SystemPromptPart], list[pai.ModelMessage]]:
+        """From the messages that the agent holds: their system prompt, and all others with the older ones."""
+        first: Any = held[0]
+        if system := [part for part in first.parts if isinstance(part, pai.SystemPromptPart)]:
+            first = replace(first, parts=[part for part in first.parts if part not in system])
+        return system, [*self._older, first, *held[1:]]
 
 
 def _messages_of_old(entry: Entry) -> list[pai.ModelMessage]:
@@ -152,25 +156,27 @@ def _with_unique_ids(messages: list[pai.ModelMessage], taken: set[str]) -> list[
     ]
 
 
-def stale_until(error: Exception, sent: Sequence[ModelMessage]) -> float | None:
-    """If the request was refused for its thinking, the time of its last response that had any."""
-    errors = error.exceptions if isinstance(error, ExceptionGroup) else [error]
-    if not (is_refusal(error) and any(_STALE.search(str(each)) for each in errors)):
+def stale_until(error: Exception, sent: Sequence[pai.ModelMessage]) -> float | None:
+    """If the request was refused for its thinking, the time of its last response that had any.
+
+    Claude binds each block to the system prompt, the tools and the messages before it, and refuses the
+    request once any has changed. Such blocks are then left out, of later turns too.
+    """
+    if not (is_refusal(error) and any(_STALE.search(str(each)) for each in errors_in(error))):
         return None
-    thinking = (message for message in sent if isinstance(message, ModelResponse) and _thinks(message))
-    return max((response.timestamp.timestamp() for response in thinking), default=None)
+    return max(filter(None, map(_thought_at, sent)), default=None)
 
 
-def without_thinking(messages: list[ModelMessage], until: float) -> list[ModelMessage]:
-    if not until:
-        return messages
+def without_thinking(messages: list[Any], until: float) -> list[pai.ModelMessage]:
     return [
-        replace(message, parts=[part for part in message.parts if not isinstance(part, ThinkingPart)])
-        if isinstance(message, ModelResponse) and _thinks(message) and message.timestamp.timestamp() <= until
+        replace(message, parts=[part for part in message.parts if not isinstance(part, pai.ThinkingPart)])
+        if until and 0 < _thought_at(message) <= until
         else message
         for message in messages
     ]
 
 
-def _thinks(response: ModelResponse) -> bool:
-    return any(isinstance(part, ThinkingPart) for part in response.parts)
+def _thought_at(message: Any) -> float:
+    """Zero for a message with no thinking."""
+    has_thinking = any(isinstance(part, pai.ThinkingPart) for part in message.parts)
+    return float(message.timestamp.timestamp()) if has_thinking else 0

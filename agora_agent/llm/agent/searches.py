@@ -6,10 +6,10 @@ from agora_agent._internal.logs import logger
 from agora_agent.documents.fitting import cut_to_tokens, delimited, end_within_tokens
 from agora_agent.documents.overview import outline_of
 from agora_agent.documents.passages import MAX_SEARCHES
-from agora_agent.llm.agent.metering import Meter, ask
+from agora_agent.llm.agent.metering import Meter
 from agora_agent.llm.concurrency import Stopped
 from agora_agent.llm.delivery.plan import RequestPlan
-from agora_agent.llm.providers.chat_model import ChatModel
+from agora_agent.llm.job import Job
 
 _WRITE_SEARCHES = (
     "The user's files will be searched by keyword. Write up to three searches "
@@ -26,7 +26,7 @@ _MAX_SEARCH_CHARS = 300
 _PART_TOKENS, _MAX_LISTED, _MAX_OUTLINES = 600, 20, 3
 
 
-def search_prompt(plan: RequestPlan) -> str:
+def _prompt(plan: RequestPlan) -> str:
     """A file's headings show its language and its terms."""
     count, limit = plan.limits.costs.of_text, min(_PART_TOKENS, plan.limits.room // 4)
     files = [
@@ -43,10 +43,10 @@ def search_prompt(plan: RequestPlan) -> str:
     return "\n\n".join([*parts, _LAST_WORDS])
 
 
-async def write_searches(model: ChatModel, meter: Meter, prompt: str) -> list[str]:
-    """For a model that calls no tools. The question is searched as well, so a failure costs little."""
+async def write_searches(job: Job, meter: Meter, plan: RequestPlan) -> list[str]:
+    """The question is searched as well, so a failure costs little."""
     try:
-        reply = await ask(model, meter, "search", _WRITE_SEARCHES, prompt)
+        reply = await meter.ask("search", _WRITE_SEARCHES, await job.off_loop(_prompt, plan))
     except Stopped:
         raise
     except Exception as error:

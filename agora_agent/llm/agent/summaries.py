@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pydantic_ai import messages as pai
 
 from agora_agent.documents.fitting import cut_to_tokens
-from agora_agent.llm.agent.metering import Meter, ask
-from agora_agent.llm.concurrency import off_loop
+from agora_agent.llm.agent.metering import Meter
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.job import Job, Journal
-from agora_agent.llm.messages import call_as_text, items_of, media_id_of
-from agora_agent.llm.providers.chat_model import ChatModel
+from agora_agent.llm.messages import references_in, text_of
 from agora_agent.llm.providers.costs import Costs
 
 _INSTRUCTIONS = (
@@ -35,10 +33,8 @@ class Exchange:
 
 
 class Summary:
-    def __init__(
-        self, job: Job, journal: Journal, model: ChatModel, files: ThreadFiles, meter: Meter
-    ) -> None:
-        self._job, self._journal, self._model, self._meter = job, journal, model, meter
+    def __init__(self, job: Job, journal: Journal, files: ThreadFiles, meter: Meter) -> None:
+        self._job, self._journal, self._meter = job, journal, meter
         self._files, self._costs = files.by_id, files.costs
         self.text = job.summary
         # The last position that this run has added to it.
@@ -64,21 +60,13 @@ class Summary:
     async def extend(self, exchanges: Sequence[Exchange], end: int, budget: int) -> None:
         """`end` is their last position. Each call stays inside the window, and is stored before the next."""
         instructions = _INSTRUCTIONS.format(words=max(20, _text_tokens(budget) // 2))
-
-        def split() -> list[tuple[int | None, str]]:
-            return list(
-                self._chunks(
-                    exchanges, end, budget - self.cost_of(instructions) - summary_reserve(budget, self._costs)
-                )
-            )
-
-        text = self.text
-        for through, transcript in await off_loop(self._job.executor, split):
-            so_far = await off_loop(self._job.executor, self._fitted, budget, text)
+        text, chunks = self.text, self._chunks(exchanges, end, budget, instructions)
+        for through, transcript in await self._job.off_loop(lambda: list(chunks)):
+            so_far = await self._job.off_loop(self._fitted, budget, text)
             prompt = f"{_HEADING}\n{so_far}\n\nIt went on:\n{transcript}" if so_far else transcript
-            if not (written := await ask(self._model, self._meter, "summary", instructions, prompt)):
+            if not (written := await self._meter.ask("summary", instructions, prompt)):
                 raise ValueError("The model wrote an empty summary.")
-            text = await off_loop(self._job.executor, self._fitted, budget, written)
+            text = await self._job.off_loop(self._fitted, budget, written)
             if through is not None:
                 await self._journal.save_summary(text, through)
                 self.text, self.through = text, through
@@ -90,8 +78,11 @@ class Summary:
             return text
         return cut_to_tokens(text, limit - self._costs.of_prose(_CUT) - 1, self._costs.of_prose) + _CUT
 
-    def _chunks(self, exchanges: Sequence[Exchange], end: int, room: int) -> Iterator[tuple[int | None, str]]:
+    def _chunks(
+        self, exchanges: Sequence[Exchange], end: int, budget: int, instructions: str
+    ) -> Iterator[tuple[int | None, str]]:
         """Each with the last position that it completes, or None where it ends inside an exchange."""
+        room = budget - self.cost_of(instructions) - summary_reserve(budget, self._costs)
         lines: list[str] = []
         used, through = 0, None
         for exchange, last in zip(exchanges, [*(later.after for later in exchanges[1:]), end], strict=True):
@@ -109,16 +100,15 @@ class Summary:
     def _lines(self, exchange: Exchange) -> Iterator[str]:
         for part in (part for message in exchange.messages for part in message.parts):
             if isinstance(part, pai.UserPromptPart):
-                items = [(media_id_of(item), item) for item in items_of(part)]
-                files = [self._files[media_id].label for media_id, _ in items if media_id]
                 # Files first, so that cutting a very long message does not lose them.
-                yield " ".join(["user:", *files, *(item for _, item in items if isinstance(item, str))])
+                files = (self._files.get(media_id) for media_id, _ in references_in([part]))
+                yield " ".join(["user:", *(file.label for file in files if file), text_of(part)]).rstrip()
             elif isinstance(part, pai.TextPart):
                 yield f"assistant: {part.content}"
             elif isinstance(part, pai.ToolCallPart):
-                yield f"assistant called: {call_as_text(part)}"
+                yield f"assistant called: {text_of(part)}"
             elif isinstance(part, pai.ToolReturnPart):
-                result = cut_to_tokens(part.model_response_str(), _RESULT_TOKENS, self._costs.of_prose)
+                result = cut_to_tokens(text_of(part), _RESULT_TOKENS, self._costs.of_prose)
                 yield f"{part.tool_name} gave: {result}"
 
     def _file_list(self, budget: int) -> str:

@@ -1,11 +1,12 @@
 """A run's tool calls: each is written down before it runs, and never runs again."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from typing import Any
 from uuid import uuid4
 
 from django.conf import settings as django_settings
+from pydantic_ai import exceptions
 from pydantic_ai import messages as pai
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
@@ -13,12 +14,15 @@ from pydantic_core import to_jsonable_python
 
 from agora_agent._internal.logs import logger
 from agora_agent._internal.redaction import describe
+from agora_agent._internal.workarounds import is_tool_timeout
 from agora_agent.errors import AgentError
 from agora_agent.llm import events
 from agora_agent.llm.agent.draft import Draft
-from agora_agent.llm.concurrency import off_loop
-from agora_agent.llm.job import DISPLAY, INTERRUPTED, CallRecord, Entry, Job, Journal
+from agora_agent.llm.agent.tool_results import ToolResults
+from agora_agent.llm.concurrency import Stopped
+from agora_agent.llm.job import DISPLAY, INTERRUPTED, CallRecord, Job, Journal
 from agora_agent.llm.messages import calls_in, results_in, storable
+from agora_agent.llm.turn import current_call
 from agora_agent.markup import count_blocks
 
 MAX_RAISED = 3
@@ -28,12 +32,29 @@ _NOT_RUN = "The call did not run."
 _TRY_AGAIN = "The tool did not take this call, and asked the model to try again."
 _EXTERNAL = "This tool runs outside the application, so it cannot be used here."
 _RAN_BEFORE = "This tool has already run for this answer, and cannot run again. Answer from what it gave."
+# How a tool steers the run, as opposed to how it fails.
+_SIGNALS = (
+    exceptions.ApprovalRequired,
+    exceptions.CallDeferred,
+    exceptions.ModelRetry,
+    exceptions.RunCancelled,
+    exceptions.SkipToolExecution,
+    exceptions.ToolFailed,
+    exceptions.ToolFailedError,
+    exceptions.ToolRetriesExceeded,
+    exceptions.ToolRetryError,
+    Stopped,
+)
+
+
+class ApprovalsWait(Exception):
+    """Ends the run. Unlike `DeferredToolRequests` as an output type, it asks nothing of the host's agent."""
 
 
 class Calls:
-    def __init__(self, job: Job, journal: Journal, draft: Draft, entry: Entry | None) -> None:
-        self._job, self._journal, self._draft = job, journal, draft
-        earlier = list(zip(calls_in(draft.messages), entry.calls if entry else (), strict=False))
+    def __init__(self, job: Job, journal: Journal, draft: Draft, results: ToolResults) -> None:
+        self._job, self._journal, self._draft, self._results = job, journal, draft, results
+        earlier = list(zip(calls_in(draft.messages), job.entries[-1].calls, strict=False))
         # Those of the current step, by the provider's id.
         self._open = {part.tool_call_id: row for part, row in earlier if row.state == "approved"}
         # Those that the model is still writing, by their place in its response.
@@ -82,31 +103,53 @@ class Calls:
 
     async def begin(self, calls: Iterable[tuple[pai.ToolCallPart, bool]]) -> None:
         """Each with whether it needs approval."""
-        calls = list(calls)
-        after = await self._written() if calls else None
+        after = None
+        if text := self._draft.text:
+            after = {"characters": len(text), "blocks": await self._job.off_loop(count_blocks, text)}
         announced, self._open, called = list(self._announced), {}, []
         for number, (part, needs_approval) in enumerate(calls):
             index = announced[number] if number < len(announced) else -1 - number
             started = self.announce(index, part.tool_name, needs_approval)
             del self._announced[index]
-            row = CallRecord(started.id, storable(part.tool_name), input_of(part), "running", after=after)
+            row = CallRecord(started.id, storable(part.tool_name), _input_of(part), "running", after=after)
             self._open[part.tool_call_id] = row
             called.append(row)
             self._journal.emit(events.ToolCalled(row.id, row.name, row.input, needs_approval, after))
         self.withdraw()
         await self.save(*called)
 
-    async def _written(self) -> dict[str, int] | None:
-        if not (text := self._draft.text):
-            return None
-        return {"characters": len(text), "blocks": await off_loop(self._job.executor, count_blocks, text)}
+    async def execute(
+        self, part: pai.ToolCallPart, run: Callable[[], Awaitable[Any]], *, only_reads: bool
+    ) -> Any:
+        self._job.stop.check()
+        if part.tool_call_id not in self._open:
+            # Made by another tool, as in a code sandbox. The outer call is the one on record.
+            return await run()
+        if not only_reads and (finished := self._repeat_of(part)):
+            return finished.output
+        token = current_call.set(part.tool_call_id)
+        try:
+            return await self._results.taken_in(part, await run())
+        except _SIGNALS as signal:
+            if not is_tool_timeout(signal):
+                raise
+            logger.error("The tool %r passed its timeout in run %s.", part.tool_name, self._job.run_id)
+            failure = INTERRUPTED
+        except Exception as error:
+            logger.exception("The tool %r failed in run %s: %s", part.tool_name, self._job.run_id, error)
+            # The model is not told why, since it would tell the person.
+            failure = _FAILED
+            if django_settings.DEBUG:
+                self._errors[part.tool_call_id] = describe(error)
+        finally:
+            current_call.reset(token)
+            self._results.take_made(part.tool_call_id)
+        self._raised.append((part.tool_name, _input_of(part)))
+        raise ToolFailed(failure)
 
-    def is_open(self, part: pai.ToolCallPart) -> bool:
-        return part.tool_call_id in self._open
-
-    def repeat_of(self, part: pai.ToolCallPart) -> CallRecord | None:
+    def _repeat_of(self, part: pai.ToolCallPart) -> CallRecord | None:
         """The finished call that answers this one. Raises `ToolFailed` for one that must not run."""
-        call = (part.tool_name, input_of(part))
+        call = (part.tool_name, _input_of(part))
         if call in self._raised:
             raise ToolFailed(f"{_FAILED} The same call cannot be made again.")
         same = next((row for row in self._ran if (row.name, row.input) == call), None)
@@ -115,19 +158,6 @@ class Calls:
         if same or part.tool_name in self._closed:
             raise ToolFailed(_RAN_BEFORE)
         return None
-
-    def raised(self, part: pai.ToolCallPart, error: Exception) -> ToolFailed:
-        """The model is not told why, since it would tell the person."""
-        logger.exception("The tool %r failed in run %s: %s", part.tool_name, self._job.run_id, error)
-        self._raised.append((part.tool_name, input_of(part)))
-        if django_settings.DEBUG:
-            self._errors[part.tool_call_id] = describe(error)
-        return ToolFailed(_FAILED)
-
-    def timed_out(self, part: pai.ToolCallPart) -> ToolFailed:
-        logger.error("The tool %r passed its timeout in run %s.", part.tool_name, self._job.run_id)
-        self._raised.append((part.tool_name, input_of(part)))
-        return ToolFailed(INTERRUPTED)
 
     def check_failures(self) -> None:
         if len(self._raised) >= MAX_RAISED:
@@ -152,20 +182,20 @@ class Calls:
         await self.save(row)
         self._journal.emit(event)
 
-    async def decide(self, requests: DeferredToolRequests) -> DeferredToolResults | None:
-        """Results for the calls that pydantic-ai did not run, or None once some wait for the person."""
+    async def decide(self, requests: DeferredToolRequests) -> DeferredToolResults:
+        """Results for the calls that pydantic-ai did not run, or `ApprovalsWait` if some need the person."""
         settled: dict[str, Any] = {part.tool_call_id: ToolFailed(_EXTERNAL) for part in requests.calls}
         for part in requests.approvals:
             try:
                 # One that must not run again is not put to the person again.
-                if finished := self.repeat_of(part):
+                if finished := self._repeat_of(part):
                     settled[part.tool_call_id] = pai.ToolReturn(finished.output)
             except ToolFailed as refusal:
                 settled[part.tool_call_id] = refusal
         ids = [part.tool_call_id for part in requests.approvals if part.tool_call_id not in settled]
         if not ids:
             approvals = [part.tool_call_id for part in requests.approvals]
-            # Approving such a call only has `repeat_of` answer it.
+            # Approving such a call only has `_repeat_of` answer it.
             return requests.build_results(
                 calls={key: value for key, value in settled.items() if key not in approvals}, approve_all=True
             )
@@ -182,7 +212,7 @@ class Calls:
         await self.save(*rows)
         for row in rows:
             self._journal.emit(events.ApprovalRequired(row.id))
-        return None
+        raise ApprovalsWait
 
     async def settle(self, messages: Iterable[pai.ModelMessage]) -> None:
         """Ends a step, taking the results that came with no event of their own."""
@@ -194,11 +224,11 @@ class Calls:
         return self._open[call_id]
 
     async def save(self, *rows: CallRecord) -> None:
-        steps = await off_loop(self._job.executor, self._draft.steps)
+        steps = await self._job.off_loop(self._draft.steps)
         await self._journal.save(self._draft.text, steps, rows)
 
 
-def input_of(part: pai.ToolCallPart) -> Any:
+def _input_of(part: pai.ToolCallPart) -> Any:
     return storable(part.args_as_dict())
 
 

@@ -17,7 +17,6 @@ from pydantic_core import to_jsonable_python
 from agora_agent._internal.logs import logger
 from agora_agent.attachments.intake import stage_attachment
 from agora_agent.errors import AgentError
-from agora_agent.llm.concurrency import off_loop
 from agora_agent.llm.delivery.delivery import Delivery
 from agora_agent.llm.delivery.downloads import download
 from agora_agent.llm.events import FileAttached
@@ -58,15 +57,15 @@ class ToolResults:
             return value
 
         # On a thread, since a queryset or a model's `__str__` may query.
-        value, metadata = await off_loop(
-            self._job.executor, lambda: (_plain(without_files(whole.return_value)), _plain(whole.metadata))
+        value, metadata = await self._job.off_loop(
+            lambda: (_plain(without_files(whole.return_value)), _plain(whole.metadata))
         )
         given = [whole.content] if isinstance(whole.content, str) else whole.content or []
         content = [storable(item) for item in given if not isinstance(item, _File)]
         found += [(item, _name_of(item, call.tool_name)) for item in given if isinstance(item, _File)]
         for file, name in found:
             try:
-                made = await off_loop(self._job.executor, _read, file, name)
+                made = await self._job.off_loop(_read, file, name)
             except (OSError, ValueError) as error:
                 logger.warning("A file from the tool %r could not be fetched: %s", call.tool_name, error)
                 content.append(storable(f"The file {name!r} could not be fetched."))
@@ -89,7 +88,7 @@ class ToolResults:
     async def attach(self, file: MadeFile) -> pai.UserContent:
         """A reference to the file, or why it was refused. The tool did its work either way."""
         try:
-            media = await off_loop(self._job.executor, self._stage, file)
+            media = await self._job.off_loop(self._stage, file)
         except AgentError as refusal:
             return str(storable(f"The file {file.name!r} could not be attached. {refusal.message}"))
         await self._journal.attach(media.id)

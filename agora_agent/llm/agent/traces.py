@@ -1,18 +1,57 @@
 """A request and its response as a trace shows them."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from pydantic_ai import messages as pai
 
+from agora_agent.conf import agent_settings
 from agora_agent.content import message_section
 from agora_agent.llm.delivery.render import RenderedFile
-from agora_agent.llm.messages import call_as_text, items_of, media_id_of, storable
+from agora_agent.llm.job import Job, ModelCall
+from agora_agent.llm.messages import references_in, storable, text_of
 from agora_agent.llm.user_content import media_part, text_part
+from agora_agent.tracing.sinks import emit, without_payloads
+
+if TYPE_CHECKING:
+    from agora_agent.llm.agent.metering import Request
+
+_ROLES = {
+    "system-prompt": "system",
+    "user-prompt": "user",
+    "text": "assistant",
+    "tool-call": "assistant",
+    "tool-return": "tool",
+}
 
 
-def written_by(response: pai.ModelResponse) -> str:
-    return "".join([response.thinking or "", response.text or "", *map(call_as_text, response.tool_calls)])
+def trace(job: Job, request: "Request", call: ModelCall) -> None:
+    """Blocks, and runs the host's sinks."""
+    if (tracing := agent_settings().tracing) is None:
+        return
+    event = {
+        "model": call.model,
+        "actorId": job.turn.actor.id,
+        "threadId": job.turn.thread_id,
+        "runId": job.run_id,
+        "messageId": job.answer_id or None,
+        "purpose": call.purpose,
+        "outcome": call.outcome,
+        **request.facts,
+        "files": list(map(delivery_of, request.files)),
+    }
+    if call.outcome in ("completed", "truncated"):
+        event["usage"] = {"inputTokens": call.input_tokens, "outputTokens": call.output_tokens}
+    response = request.response or pai.ModelResponse([])
+    if response.tool_calls:
+        event["toolCalls"] = [
+            storable({"name": part.tool_name} | ({"input": part.args_as_dict()} if tracing.log_data else {}))
+            for part in response.tool_calls
+        ]
+    if tracing.log_data:
+        event |= {"output": storable(response.text or ""), **_content_of(request)}
+    # With no borrowed connection: a few slow sinks would hold them all, and stall every turn.
+    emit(event if tracing.payloads else without_payloads(event), tracing)
 
 
 def delivery_of(file: RenderedFile) -> dict[str, Any]:
@@ -21,12 +60,10 @@ def delivery_of(file: RenderedFile) -> dict[str, Any]:
     return delivery | ({"reason": plan.reason} if plan.notices else {})
 
 
-def content_of(
-    instructions: str, stored: Sequence[pai.ModelMessage], files: Sequence[RenderedFile]
-) -> dict[str, Any]:
+def _content_of(request: "Request") -> dict[str, Any]:
     """An event's `sections` and `files`. Built from references, so that each file's parts are known."""
     sections, placed = [], []
-    for index, (role, words, own) in enumerate(_sections(instructions, stored, list(files))):
+    for index, (role, words, own) in enumerate(_sections(request)):
         text = storable(words) if words.strip() else ""
         content = [text_part(text)] if text else []
         for file in own:
@@ -44,25 +81,15 @@ def content_of(
     return {"sections": sections, "files": placed}
 
 
-def _sections(
-    instructions: str, messages: Sequence[pai.ModelMessage], files: list[RenderedFile]
-) -> Iterator[tuple[str, str, list[RenderedFile]]]:
-    """Each one's role, text and files. `files` are in the order of their references."""
-    if instructions:
+def _sections(request: "Request") -> Iterator[tuple[str, str, list[RenderedFile]]]:
+    """Each one's role, text and files."""
+    if instructions := pai.InstructionPart.join(request.parameters.instruction_parts or []):
         yield "system", instructions, []
-    for part in (part for message in messages for part in message.parts):
-        if isinstance(part, pai.UserPromptPart):
-            items = items_of(part)
-            own = [files.pop(0) for media_id in map(media_id_of, items) if files and files[0].id == media_id]
-            yield "user", "\n".join(item for item in items if isinstance(item, str)), own
-        elif isinstance(part, pai.SystemPromptPart):
-            yield "system", part.content, []
-        elif isinstance(part, pai.TextPart):
-            yield "assistant", part.content, []
-        elif isinstance(part, pai.ToolCallPart):
-            yield "assistant", call_as_text(part), []
-        elif isinstance(part, pai.ToolReturnPart):
-            yield "tool", part.model_response_str(), []
+    files = list(request.files)
+    for part in (part for message in request.traced for part in message.parts):
+        if role := _ROLES.get(part.part_kind):
+            own = [files.pop(0) for key, _ in references_in([part]) if files and files[0].id == key]
+            yield role, text_of(part), own
     # Passages that were picked for the question have no reference of their own.
     if files:
         yield "user", "", files

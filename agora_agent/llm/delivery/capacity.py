@@ -1,13 +1,18 @@
-"""What one request can still carry."""
+"""What one request can still carry, and each file's share of its tokens."""
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from agora_agent.content import MediaKind
+from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS
 from agora_agent.llm.providers.limits import Profile
 
 # For text, JSON and headers around the files.
 _REQUEST_OVERHEAD = 0.08
+# When a message's files do not all fit, the rest is left for what the model reads of them.
+_WHOLE_SHARE, _OVERVIEW_SHARE = 0.35, 0.3
+MOST_OVERVIEW = TEXT_TOKENS + TABLE_TOKENS
 
 
 class Capacity:
@@ -45,3 +50,20 @@ class Capacity:
             self._left[name] -= amount
         self._urls[kind] += by_url
         return True
+
+
+def share_out(sizes: Sequence[int], room: int) -> list[int]:
+    """Each file's tokens: its size if all fit, else the small ones whole and an overview for the others."""
+    if sum(sizes) <= room:
+        return list(sizes)
+    allowances, large = list(sizes), []
+    left = max(0, int(room * _WHOLE_SHARE), room * 2 // 3 - MOST_OVERVIEW)
+    for index in sorted(range(len(sizes)), key=sizes.__getitem__):
+        if sizes[index] <= left:
+            left -= sizes[index]
+        else:
+            large.append(index)
+    for index in large:
+        share = max(0, int(room * _OVERVIEW_SHARE)) // len(large)
+        allowances[index] = min(sizes[index], share, MOST_OVERVIEW)
+    return allowances

@@ -1,11 +1,11 @@
 """What the planner is told of a file, and what it decides."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from agora_agent.content import MediaKind
-from agora_agent.documents import Contents, Region
+from agora_agent.documents import PDF, Contents, Region
 from agora_agent.documents.recordings import Recording
 from agora_agent.llm.delivery.notices import Notice
 from agora_agent.llm.providers.costs import Costs
@@ -14,6 +14,9 @@ from agora_agent.models import Media, Rendition
 
 # "attachments" are those of a PDF, with its form data and comments: all that is not printed on its pages.
 Text = Literal["", "whole", "overview", "passages", "attachments"]
+# A model that is shown two files longer than this still misses changes between them.
+_TOKENS_TO_COMPARE = 2000
+_LINES_TO_COUNT = 200
 
 
 def label_for(name: str, content_type: str) -> str:
@@ -102,6 +105,11 @@ class FileFacts:
     def may_have_text(self) -> bool:
         """OCR reads the photo of a `FileField`, and one that the model cannot see."""
         return self.kind != "image" or bool(self.contents or self.media.origin or (self.media.pages or 0) > 1)
+
+    @property
+    def is_countable(self) -> bool:
+        """A model miscounts rows and lines, even those that it sees."""
+        return bool(self.contents and (self.contents.tables or self.contents.lines > _LINES_TO_COUNT))
 
     @property
     def label(self) -> str:
@@ -211,3 +219,15 @@ class RequestPlan:
         if self.asked is not None:
             costs[self.asked] += tokens_of(self.named_pages) + self.passage_tokens + self.tool_tokens
         return costs
+
+    def needs_tools(self, files: Iterable[FileFacts]) -> bool:
+        """Whether the file tools could add to what the request holds of any of these."""
+        offered = self.limits.tools.keys()
+        whole = {p.file for p in self.attached if all(offered.isdisjoint(each.tools) for each in p.notices)}
+        # Even where a PDF goes whole, small print or a chart may need a closer look.
+        if "view_file" in offered:
+            whole = {file for file in whole if file.media.content_type != PDF}
+        long = sum(bool(file.contents and file.contents.tokens > _TOKENS_TO_COMPARE) for file in whole)
+        return long > 1 or any(
+            not file.failure and (file not in whole or file.is_countable) for file in files
+        )

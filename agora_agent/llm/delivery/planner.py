@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from agora_agent.documents import PDF, is_text
 from agora_agent.documents.fitting import delimited
-from agora_agent.documents.overview import TABLE_TOKENS, TEXT_TOKENS, extent
+from agora_agent.documents.overview import TEXT_TOKENS, extent
 from agora_agent.documents.passages import named_pages
 from agora_agent.llm.delivery import notices
-from agora_agent.llm.delivery.capacity import Capacity
+from agora_agent.llm.delivery.capacity import MOST_OVERVIEW, Capacity, share_out
 from agora_agent.llm.delivery.notices import Notice
 from agora_agent.llm.delivery.pictures import frames_of, is_only_pictures, missed, pictures_in, pictures_of
 from agora_agent.llm.delivery.plan import (
@@ -32,9 +32,7 @@ _FRAME_TOKENS = 100
 # A model that can query a table needs no more of it than this.
 _MOST_TABLE_TOKENS = 8000
 _MAX_NAMED_PICTURES = 3
-# When a message's files do not all fit, the rest is left for what the model reads of them.
-_WHOLE_SHARE, _OVERVIEW_SHARE = 0.35, 0.3
-_LEAST_OVERVIEW, _MOST_OVERVIEW = 80, TEXT_TOKENS + TABLE_TOKENS
+_LEAST_OVERVIEW = 80
 # A document gets a picture for each so many tokens of budget, whether or not pictures are counted.
 _BUDGET_FOR_A_PICTURE, _LEAST_PICTURES = 2000, 10
 _LABEL_TOKENS, _PAGE_PICTURE_TOKENS = 25, 1000
@@ -95,9 +93,9 @@ class _Planner:
             each - prompt.tokens - _FRAME_TOKENS * len(files) for each in (self._limits.room, spare)
         )
         sizes = list(map(self._size, files))
-        allowances = _allowances(sizes, room)
+        allowances = share_out(sizes, room)
         if sum(allowances) > spare:
-            allowances = _allowances(sizes, spare)
+            allowances = share_out(sizes, spare)
         unused = max(0, spare - sum(allowances)) // max(1, len(files))
         newest_first = reversed(list(zip(files, sizes, allowances, strict=True)))
         attached = [
@@ -122,7 +120,7 @@ class _Planner:
         if _bar_to(file):
             return 0
         if self._is_better_queried(file):
-            return _MOST_OVERVIEW
+            return MOST_OVERVIEW
         return self._costs.of_media(file.media) if file.kind == "image" and not file.contents else file.tokens
 
     def _is_better_queried(self, file: FileFacts) -> bool:
@@ -321,7 +319,7 @@ def _native(file: FileFacts, media: Sequence[MediaPart]) -> FilePlan:
 
 def _may_need_tools(files: Sequence[FileFacts], room: int) -> bool:
     return sum(file.tokens + _FRAME_TOKENS for file in files) > room or any(
-        file.contents is None or file.contents.tables or file.media.content_type == PDF
+        file.contents is None or file.is_countable or file.media.content_type == PDF
         for file in files
         if file.kind != "image"
     )
@@ -335,20 +333,3 @@ def _is_searchable(file: FileFacts) -> bool:
     """A file whose message is not in the request has not been loaded, so it is taken to have text."""
     has_no_text = is_only_pictures(file.contents) if file.contents else not file.may_have_text
     return not (has_no_text or file.text_failure or _bar_to(file))
-
-
-def _allowances(sizes: Sequence[int], room: int) -> list[int]:
-    """Each file's tokens: its size if all fit, else the small ones whole and an overview for the others."""
-    if sum(sizes) <= room:
-        return list(sizes)
-    allowances, large = list(sizes), []
-    left = max(0, int(room * _WHOLE_SHARE), room * 2 // 3 - _MOST_OVERVIEW)
-    for index in sorted(range(len(sizes)), key=sizes.__getitem__):
-        if sizes[index] <= left:
-            left -= sizes[index]
-        else:
-            large.append(index)
-    for index in large:
-        share = max(0, int(room * _OVERVIEW_SHARE)) // len(large)
-        allowances[index] = min(sizes[index], share, _MOST_OVERVIEW)
-    return allowances

@@ -16,7 +16,7 @@ from agora_agent.llm.delivery.plan import ITSELF, FilePlan, MediaPart, Payload, 
 from agora_agent.llm.delivery.planner import plan_request
 from agora_agent.llm.delivery.search import FileCollection
 from agora_agent.llm.delivery.sources import source_of
-from agora_agent.llm.messages import _with_items, media_id_of
+from agora_agent.llm.messages import media_id_of, with_items
 from agora_agent.llm.providers.limits import kind_of
 from agora_agent.models import Rendition
 from agora_agent.schemas.responses import Source
@@ -232,7 +232,7 @@ def with_files(request: pai.ModelRequest, files: Sequence[RenderedFile]) -> pai.
         return content_of([waiting.pop(0)]) if waiting and waiting[0].id == media_id else [item.content]
 
     parts = [
-        _with_items(part, [new for item in part.content for new in filled(item)])
+        with_items(part, [new for item in part.content for new in filled(item)])
         if isinstance(part, pai.UserPromptPart) and not isinstance(part.content, str)
         else part
         for part in request.parts

@@ -8,7 +8,6 @@ from agora_agent.conf import agent_settings, model_settings, offered_models
 from agora_agent.llm.agent.compaction import room_in
 from agora_agent.llm.citations.instruction import instruction_for
 from agora_agent.llm.concurrency import Stop
-from agora_agent.llm.delivery.delivery import calls_tools
 from agora_agent.llm.delivery.load import ThreadFiles
 from agora_agent.llm.delivery.plan import Limits, Prompt
 from agora_agent.llm.delivery.planner import plan_request
@@ -48,7 +47,7 @@ def preview(actor: Actor, attachment: Attachment, key: str) -> RenderedFile:
     overhead = costs.of_message([str(settings.system_prompt(actor) or ""), instruction_for(files)])
     limits = Limits(target, costs, room_in(target.budget, overhead, costs))
     if model and settings.file_tools:
-        known = calls_tools(model, CapabilityCache(model.identity, actor.id))
+        known = model.calls_tools(CapabilityCache(model.identity, actor.id))
         tools = {} if known is False else {tool.__name__: tool.__name__ for tool in tools_for(target)}
         limits = replace(
             limits, tools=tools, calls_tools=bool(known), tool_tokens=tokens_of_tools(target, costs)

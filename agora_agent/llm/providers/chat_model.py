@@ -11,6 +11,7 @@ from pydantic_ai.models import Model
 
 from agora_agent.conf import agent_settings
 from agora_agent.conf.model import ModelSettings
+from agora_agent.llm.providers.capability_cache import CapabilityCache
 from agora_agent.llm.providers.clients import Hold, client_for
 from agora_agent.llm.providers.endpoints import is_compatible_server, is_custom_server
 from agora_agent.llm.providers.limits import (
@@ -35,11 +36,12 @@ class ChatModel:
     settings: ModelSettings
     target: Target
     wire: str
+    # Whether it speaks a provider's format from another's server.
+    is_third_party: bool
     # Keeps `model` open. None for the model of a host's agent.
     client: Hold | None = None
 
-    @property
-    def calls_tools(self) -> bool | None:
+    def calls_tools(self, cache: CapabilityCache) -> bool | None:
         """None where only trying can tell: a server may refuse tools, or ignore them."""
         if self.settings.tools is not None:
             return self.settings.tools
@@ -47,12 +49,11 @@ class ChatModel:
         if self.settings.name == "test":
             return False
         # Bedrock serves models of both kinds.
-        is_known = self.wire not in ("ollama", "other", "bedrock") or (
-            self.wire == "bedrock" and "claude" in self.name
-        )
-        if is_known and not (is_custom_server(self.settings) or is_compatible_server(self.model, self.wire)):
-            return bool(self.model.profile.get("supports_tools", True))
-        return None
+        is_mixed = self.wire in ("ollama", "other") or (self.wire == "bedrock" and "claude" not in self.name)
+        if is_mixed or self.is_third_party:
+            learned: bool | None = cache.get("everyone", "tools") or cache.get("actor", "tools")
+            return learned
+        return bool(self.model.profile.get("supports_tools", True))
 
     @property
     def name(self) -> str:
@@ -81,9 +82,10 @@ def chat_model(settings: ModelSettings, model: Model | str | None = None) -> Cha
         raise ImproperlyConfigured('The "AGENT" has no model. Give it one, or set "MODEL".')
     wire = wire_format(model)
     profile = profile_for(wire, model.model_name)
+    is_third_party = is_custom_server(settings) or is_compatible_server(model, wire)
     if settings.accepts is not None:
         profile = replace(profile, accepts=frozenset(settings.accepts))
-    elif is_custom_server(settings) or is_compatible_server(model, wire):
+    elif is_third_party:
         profile = replace(profile, accepts=CUSTOM_SERVER_TYPES)
     else:
         taken = (each for each in profile.accepts if all(_takes(one, each) for one in members(model)))
@@ -94,7 +96,7 @@ def chat_model(settings: ModelSettings, model: Model | str | None = None) -> Cha
     budget = settings.max_context_tokens or token_budget(_window_of(model, wire))
     fills_window = not settings.max_context_tokens and budget < token_budget()
     target = Target(profile, budget, settings.delivery, settings.allow_private_downloads, fills_window)
-    return ChatModel(model, settings, target, wire, client)
+    return ChatModel(model, settings, target, wire, is_third_party, client)
 
 
 def _takes(model: Model, content_type: str) -> bool:

@@ -3,7 +3,6 @@
 import re
 
 from pydantic_ai import exceptions
-from pydantic_ai.exceptions import ModelAPIError, ModelContextWindowExceededError
 
 from agora_agent.llm.concurrency import Stopped
 from agora_agent.llm.providers.chat_model import ChatModel
@@ -32,11 +31,19 @@ _WINDOW = re.compile(
 )
 
 
+def errors_in(error: BaseException) -> list[BaseException]:
+    """A chain of fallback models raises a group, with an error for each model."""
+    if isinstance(error, ExceptionGroup):
+        return [each for inner in error.exceptions for each in errors_in(inner)]
+    return [error]
+
+
 def is_refusal(error: BaseException) -> bool:
     """Whether the request may have failed for what it holds, so that a different one could pass."""
-    if isinstance(error, ExceptionGroup):
-        # From a chain of fallback models, each of which failed.
-        return any(map(is_refusal, error.exceptions))
+    return any(map(_is_refusal, errors_in(error)))
+
+
+def _is_refusal(error: BaseException) -> bool:
     if isinstance(error, exceptions.ModelHTTPError) and error.status_code in (404, 500):
         return bool(_SPEAKS_OF_INPUT.search(str(error.body)))
     if isinstance(error, _NEVER_A_FILES_FAULT):
@@ -58,12 +65,10 @@ def words_of(body: object) -> str:
 
 def could_not_send(error: BaseException, has_urls: bool) -> bool:
     """Whether the model's class may have failed on a file: on its type, or on downloading it."""
-    if isinstance(error, ExceptionGroup):
-        return any(could_not_send(each, has_urls) for each in error.exceptions)
-    if isinstance(error, exceptions.AgentRunError | TimeoutError | Stopped):
-        return False
     # A failed download has no class of its own. `UserError` and `NotImplementedError` are runtime errors.
-    return has_urls or isinstance(error, RuntimeError | ValueError)
+    suspects = Exception if has_urls else RuntimeError | ValueError
+    others = exceptions.AgentRunError | TimeoutError | Stopped
+    return any(isinstance(each, suspects) and not isinstance(each, others) for each in errors_in(error))
 
 
 def hint_for(error: exceptions.ModelAPIError, chat_model: ChatModel) -> str:
@@ -83,11 +88,10 @@ def hint_for(error: exceptions.ModelAPIError, chat_model: ChatModel) -> str:
 
 
 def is_overflow(error: BaseException) -> bool:
-    if isinstance(error, ExceptionGroup):
-        # From a chain of fallback models, each of which failed.
-        return any(map(is_overflow, error.exceptions))
-    return isinstance(error, ModelContextWindowExceededError) or (
-        isinstance(error, ModelAPIError) and bool(_OVERFLOW.search(str(error)))
+    return any(
+        isinstance(each, exceptions.ModelContextWindowExceededError) or _OVERFLOW.search(str(each))
+        for each in errors_in(error)
+        if isinstance(each, exceptions.ModelAPIError)
     )
 
 
