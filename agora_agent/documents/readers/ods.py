@@ -8,11 +8,20 @@ from agora_agent.documents.readers.office import asides, odf
 from agora_agent.documents.readers.office.number_formats import signed, time_value
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
-from agora_agent.documents.readers.office.workbook import BOXES, Cell, Displayed, Style, Workbook, adds_rows
+from agora_agent.documents.readers.office.workbook import (
+    BOXES,
+    PLAIN,
+    Cell,
+    Displayed,
+    Style,
+    Workbook,
+    adds_rows,
+    cell_name,
+)
 from agora_agent.documents.tables.facts import shown
-from agora_agent.documents.tables.grid import EXACT, STRUCK, column_letters
+from agora_agent.documents.tables.grid import EXACT, STRUCK
 from agora_agent.documents.tables.marks import colour_of
-from agora_agent.documents.tables.numbers import currency_in
+from agora_agent.documents.tables.numbers import currency_in, is_code
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -49,7 +58,7 @@ class _Reader:
         self._package, self._workbook = package, workbook
         # Each style's properties, with those that it inherits.
         self._properties: dict[str | None, dict[str, str]] = {}
-        self._styles: dict[str | None, Style | None] = {}
+        self._styles: dict[str | None, Style] = {}
         # Whether each check box is checked, and its label.
         self._boxes: dict[str, tuple[bool, str]] = {}
         self._begin_sheet()
@@ -81,13 +90,11 @@ class _Reader:
                 if level := sum(1 for _ in element.iterancestors(_TABLE + "table-row-group")):
                     sheet.stated.levels[self._row] = level
                 self._place_boxes(rows, self._size(element, "row-height"))
-                cells, styles = self._read_row(element)
-                self._workbook.check(len(rows) * len(cells))
-                for row in rows if cells else rows[: bool(sheet.boxes)]:
-                    styled = {
-                        at: sheet.styled(cells.get(at, ""), style, row, at) for at, style in styles.items()
-                    }
-                    sheet.add_row(row, {at: styled.get(at, cell) for at, cell in cells.items()})
+                cells = self._read_row(element)
+                filled = sum(bool(cell) for cell, _ in cells.values())
+                self._workbook.check(len(rows) * filled)
+                for row in rows if filled else rows[: bool(sheet.boxes)]:
+                    sheet.add_row(row, cells)
                     sheet.hidden_rows += [row] * is_hidden
                 self._row = rows.stop
             case "table-column":
@@ -129,14 +136,17 @@ class _Reader:
         is_struck = own.get("text-line-through-style", "none") != "none"
         indent = round(_points(own.get("margin-left", "")) / 10)
         colour = colour_of(own.get("background-color", ""), text)
-        self._styles[own.get("name")] = Style.of(own.get("font-name", ""), colour, is_struck, indent)
+        rule = own.get("border-top", own.get("border", "none"))
+        emphasis = (own.get("font-weight") == "bold") + (rule != "none") + ("double" in rule)
+        self._styles[own.get("name")] = Style.of(
+            own.get("font-name", ""), colour, is_struck, indent, emphasis
+        )
 
-    def _read_row(self, row: Element) -> tuple[dict[int, Cell], dict[int, Style]]:
-        cells, styles, column = dict[int, Cell](), dict[int, Style](), 0
+    def _read_row(self, row: Element) -> dict[int, tuple[Cell, Style]]:
+        cells, column = {}, 0
         for element in row:
             stop = min(column + int(element.get(_TABLE + "number-columns-repeated", 1)), _LAST_COLUMN)
             if cell := self._read_cell(element, column):
-                cells |= dict.fromkeys(range(column, stop), cell)
                 height, width = (
                     int(element.get(f"{_TABLE}number-{way}-spanned", 1)) for way in ("rows", "columns")
                 )
@@ -144,13 +154,13 @@ class _Reader:
                     self._sheet.stated.merged[self._row, column] = self._row + height - 1, column + width - 1
             name = element.get(_TABLE + "style-name") or row.get(_TABLE + "default-cell-style-name")
             for at in range(column, stop if cell else min(stop, _COLOURED_RUN)):
-                if style := self._styles.get(name or next(iter(self._column_styles[at : at + 1]), None)):
-                    styles[at] = style
+                own = name or next(iter(self._column_styles[at : at + 1]), None)
+                cells[at] = cell, self._styles.get(own, PLAIN)
             column = stop
-        return cells, styles
+        return cells
 
     def _read_cell(self, cell: Element, column: int) -> Cell:
-        lines, place = [], f"{column_letters(column)}{self._row}"
+        lines, place = [], cell_name(self._row, column)
         for child in cell:
             if child.tag == TEXT + "p":
                 self._read_spans(child, place)
@@ -164,11 +174,12 @@ class _Reader:
             self._sheet.add_formula(
                 self._row, column, adds_rows(re.sub(r"^\w*:?=|[\[\].]", "", formula), column)
             )
-            self._sheet.links += [
-                f"{place} {link}" for link in re.findall(r'=HYPERLINK\("([^"]+)"[;)]', formula)
-            ]
+            for address in re.findall(r'=HYPERLINK\("([^"]+)"[;)]', formula):
+                self._sheet.add_link(place, address)
         # LibreOffice saves an error as a text, or as the number 0.
         if kind in ("float", "percentage", "currency") and not text.startswith(("#", "Err:")):
+            if text.startswith("0") and is_code(text):  # A format can give a postcode its leading zeros.
+                return text
             number = float(cell.get(_OFFICE + "value", 0))
             unit = (
                 "%"
@@ -193,8 +204,8 @@ class _Reader:
     def _read_spans(self, paragraph: Element, place: str) -> None:
         for each in paragraph.iter(TEXT + "a", TEXT + "span"):
             if address := attribute(each, "href"):
-                self._sheet.links.append(f"{place} {address}")
-            elif STRUCK in (self._styles.get(attribute(each, "style-name")) or Style()).marks and each.text:
+                self._sheet.add_link(place, address)
+            elif STRUCK in self._styles.get(attribute(each, "style-name"), PLAIN).marks and each.text:
                 each.text = each.text.join(asides.STRUCK)
 
     def _read_shape(self, shape: Element, column: int | None) -> None:

@@ -5,8 +5,14 @@ from lxml import etree
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers import text
 from agora_agent.documents.readers.office.package import Element, attribute, name_of
-from agora_agent.documents.readers.office.workbook import Cell, Displayed, Sheet, Style, Workbook
-from agora_agent.documents.tables.grid import column_letters
+from agora_agent.documents.readers.office.workbook import (
+    PLAIN,
+    Cell,
+    Sheet,
+    Style,
+    Workbook,
+    cell_name,
+)
 from agora_agent.documents.tables.marks import colour_of
 
 _NAMESPACE = b"urn:schemas-microsoft-com:office:spreadsheet"
@@ -25,15 +31,12 @@ def _is_workbook(source: Source) -> bool:
 def read(source: Source) -> Parsed:
     if not _is_workbook(source):
         return text.read(source)
-    workbook, styles = Workbook(source), dict[str, Style | None]()
+    workbook, styles = Workbook(source), dict[str, Style]()
     sheet, number, tags = workbook.add_sheet(""), 0, ("{*}Style", "{*}Row", "{*}Worksheet")
     try:
         for _, element in etree.iterparse(source.path, tag=tags, resolve_entities=False):
             if name_of(element) == "Style":
-                font, fill = element.find("{*}Font"), element.find("{*}Interior")
-                colour = colour_of(attribute(fill, "Color"), attribute(font, "Color"))
-                is_struck = attribute(font, "StrikeThrough") == "1"
-                styles[attribute(element, "ID")] = Style.of(attribute(font, "FontName"), colour, is_struck)
+                styles[attribute(element, "ID")] = _style(element)
             elif name_of(element) == "Row":
                 number = int(attribute(element, "Index") or number + 1)
                 _read_row(element, number, sheet, styles)
@@ -47,31 +50,38 @@ def read(source: Source) -> Parsed:
     return workbook.parsed()
 
 
-def _read_row(row: Element, number: int, sheet: Sheet, styles: dict[str, Style | None]) -> None:
-    cells: dict[int, Cell] = {}
-    column = 0
+def _style(style: Element) -> Style:
+    font, fill = style.find("{*}Font"), style.find("{*}Interior")
+    colour = colour_of(attribute(fill, "Color"), attribute(font, "Color"))
+    is_ruled = any(attribute(border, "Position") == "Top" for border in style.iter("{*}Border"))
+    is_struck, is_bold = attribute(font, "StrikeThrough") == "1", attribute(font, "Bold") == "1"
+    return Style.of(attribute(font, "FontName"), colour, is_struck, emphasis=is_bold + is_ruled)
+
+
+def _cell(data: Element | None) -> Cell:
+    if data is None or not (words := "".join(map(str, data.itertext()))).strip():
+        return ""
+    match attribute(data, "Type"):
+        case "Number":
+            return float(words), ""
+        case "Boolean":
+            return "TRUE" if words == "1" else "FALSE"
+        case "DateTime":
+            return words.removesuffix(".000").removesuffix("T00:00:00").removeprefix("1899-12-31T")
+    return words
+
+
+def _read_row(row: Element, number: int, sheet: Sheet, styles: dict[str, Style]) -> None:
+    cells, column = {}, 0
     for element in row.iterfind("{*}Cell"):
         column = int(attribute(element, "Index") or column + 1) - 1
-        data, place = element.find("{*}Data"), f"{column_letters(column)}{number}"
-        words, kind = "" if data is None else "".join(map(str, data.itertext())), attribute(data, "Type")
-        cell: Cell = words if words.strip() else ""
-        if cell and kind == "Number":
-            cell = float(words)
-        elif cell and kind == "Boolean":
-            cell = "TRUE" if words == "1" else "FALSE"
-        elif cell and kind == "DateTime":
-            cell = Displayed(
-                moment := words.removesuffix(".000").removesuffix("T00:00:00").removeprefix("1899-12-31T"),
-                moment,
-            )
-        if style := styles.get(attribute(element, "StyleID") or attribute(row, "StyleID")):
-            cell = sheet.styled(cell, style, number, column)
-        if cell != "":
-            cells[column] = cell
+        style = styles.get(attribute(element, "StyleID") or attribute(row, "StyleID"), PLAIN)
+        cells[column], place = (_cell(element.find("{*}Data")), style), cell_name(number, column)
         down, across = (int(attribute(element, name) or 0) for name in ("MergeDown", "MergeAcross"))
         if down or across:
             sheet.stated.merged[number, column] = number + down, column + across
-        sheet.links += [f"{place} {address}" for address in [attribute(element, "HRef")] if address]
+        if address := attribute(element, "HRef"):
+            sheet.add_link(place, address)
         for comment in element.iterfind("{*}Comment"):
             sheet.add_comment(place, "".join(map(str, comment.itertext())), attribute(comment, "Author"))
         column += across + 1

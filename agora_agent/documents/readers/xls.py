@@ -11,29 +11,16 @@ import xlrd
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.readers.office.number_formats import (
-    BUILT_IN,
-    DAYS_FROM_1900_TO_1904,
-    GENERAL,
-    is_date,
-    with_quoted_currency,
-)
-from agora_agent.documents.readers.office.workbook import Cell, Sheet, Style, Workbook
+from agora_agent.documents.readers.office.number_formats import BUILT_IN, GENERAL
+from agora_agent.documents.readers.office.workbook import PLAIN, Cell, Sheet, Style, Workbook, cell_name
 from agora_agent.documents.refusals import locked
-from agora_agent.documents.tables.grid import column_letters
 from agora_agent.documents.tables.marks import colour_of
 
 _LOCALE_DATES = (14, 22)
-_START, _END, _SHEET_ENTRY, _DRAWING, _OBJECT, _TEXT, _MORE, _RULES = (
-    0x809,
-    0x0A,
-    0x85,
-    0xEC,
-    0x5D,
-    0x1B6,
-    0x3C,
-    0x1B0,
-)
+_BOLD = 700
+# The kinds of record.
+_START, _END, _SHEET_ENTRY, _RULES = 0x809, 0x0A, 0x85, 0x1B0
+_DRAWING, _OBJECT, _TEXT, _MORE = 0xEC, 0x5D, 0x1B6, 0x3C
 # Where a shape lies, and then a check box or an option button with its state.
 _ANCHOR = re.compile(rb"\x10\xf0\x12\x00\x00\x00..(.{16})", re.DOTALL)
 _BOX = re.compile(rb"\x15\x00\x12\x00[\x0b\x0c]\x00.{16}\x0a\x00\x0c\x00(.)", re.DOTALL)
@@ -54,13 +41,14 @@ def check(source: Source) -> None:
 def read(source: Source) -> Parsed:
     workbook, records = Workbook(source), _sheet_records(source)
     with _opened(source) as book:
+        workbook.is_1904 = bool(book.datemode)
         codes = [_code(book, style.format_key) for style in book.xf_list]
         styles = [_style(book, style) for style in book.xf_list]
         for index in range(book.nsheets):
             page = book.sheet_by_index(index)
             sheet = workbook.add_sheet(page.name, is_hidden=bool(page.visibility))
             _read_records(next(records, iter(())), sheet)
-            _read_sheet(page, sheet, codes, styles, is_1904=bool(book.datemode))
+            _read_sheet(page, sheet, codes, styles)
             book.unload_sheet(index)
     document = workbook.parsed()
     if _DRAWINGS.search(source.path.read_bytes()):
@@ -126,16 +114,16 @@ def _read_records(records: Iterator[tuple[int, bytes]], sheet: Sheet) -> None:
             labels[len(boxes)] = _text(data)
         elif kind == _RULES and len(data) >= 12:
             top, bottom, left, right = struct.unpack_from("<4H", data, 4)
-            sheet.rules.append(f"{column_letters(left)}{top + 1}:{column_letters(right)}{bottom + 1}")
+            sheet.rules.append(f"{cell_name(top + 1, left)}:{cell_name(bottom + 1, right)}")
         previous = kind
     sheet.add_margins(margins)
     for number, (row, column, is_checked) in enumerate(boxes, 1):
         sheet.add_box(row, column, is_checked, labels.get(number, ""))
 
 
-def _style(book: xlrd.Book, style: xlrd.formatting.XF) -> Style | None:
+def _style(book: xlrd.Book, style: xlrd.formatting.XF) -> Style:
     if style.font_index >= len(book.font_list):
-        return None
+        return PLAIN
     font, fill = book.font_list[style.font_index], style.background
     # Underlined colour is a link's.
     indexes = (
@@ -143,38 +131,32 @@ def _style(book: xlrd.Book, style: xlrd.formatting.XF) -> Style | None:
         None if font.underline_type else font.colour_index,
     )
     colour = colour_of(*(bytes(book.colour_map.get(index) or ()).hex() for index in indexes))
-    return Style.of(font.name, colour, bool(font.struck_out), style.alignment.indent_level)
+    emphasis = (font.weight >= _BOLD) + min(2, style.border.top_line_style)
+    return Style.of(font.name, colour, bool(font.struck_out), style.alignment.indent_level, emphasis)
 
 
 def _code(book: xlrd.Book, key: int) -> str:
     own = book.format_map[key].format_str if key in book.format_map and key not in _LOCALE_DATES else None
-    code = own or BUILT_IN.get(key, GENERAL)
-    return "" if code.lower() in ("general", "@") else with_quoted_currency(code)
+    return own or BUILT_IN.get(key, GENERAL)
 
 
-def _read_sheet(
-    page: xlrd.sheet.Sheet, sheet: Sheet, codes: list[str], styles: list[Style | None], *, is_1904: bool
-) -> None:
+def _cell(cell: xlrd.sheet.Cell, code: str) -> Cell:
+    if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
+        return float(cell.value), code
+    if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+        return "TRUE" if cell.value else "FALSE"
+    if cell.ctype == xlrd.XL_CELL_ERROR:
+        return str(xlrd.error_text_from_code.get(int(cell.value), "#ERROR"))
+    return text if (text := str(cell.value)).strip() else ""
+
+
+def _read_sheet(page: xlrd.sheet.Sheet, sheet: Sheet, codes: list[str], styles: list[Style]) -> None:
     sheet.stated.levels = {
         row + 1: info.outline_level for row, info in page.rowinfo_map.items() if info.outline_level
     }
     for row in range(page.nrows):
-        cells: dict[int, Cell] = {}
-        for column, (kind, value) in enumerate(zip(page.row_types(row), page.row_values(row), strict=True)):
-            if kind in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
-                code = codes[page.cell_xf_index(row, column)]
-                shift = DAYS_FROM_1900_TO_1904 if is_1904 and is_date(code) else 0
-                cells[column] = (float(value) + shift, code) if code else float(value)
-            elif kind == xlrd.XL_CELL_BOOLEAN:
-                cells[column] = "TRUE" if value else "FALSE"
-            elif kind == xlrd.XL_CELL_ERROR:
-                cells[column] = xlrd.error_text_from_code.get(int(value), "#ERROR")
-            elif str(value).strip():
-                cells[column] = str(value)
-            style = None if kind == xlrd.XL_CELL_EMPTY else styles[page.cell_xf_index(row, column)]
-            if style and (cell := sheet.styled(cells.get(column, ""), style, row + 1, column)) != "":
-                cells[column] = cell
-        sheet.add_row(row + 1, cells)
+        cells = ((at, cell, cell.xf_index or 0) for at, cell in enumerate(page.row(row)) if cell.ctype)
+        sheet.add_row(row + 1, {at: (_cell(cell, codes[style]), styles[style]) for at, cell, style in cells})
     sheet.hidden_rows = [row + 1 for row, info in page.rowinfo_map.items() if info.hidden]
     sheet.hidden_columns = {column for column, info in page.colinfo_map.items() if info.hidden}
     sheet.stated.merged = {
@@ -183,7 +165,6 @@ def _read_sheet(
     for link in page.hyperlink_list:
         if address := link.url_or_path:
             address = address.decode("latin-1") if isinstance(address, bytes) else address
-            fragment = f"#{link.textmark}" if link.textmark else ""
-            sheet.links.append(f"{column_letters(link.fcolx)}{link.frowx + 1} {address}{fragment}")
+            sheet.add_link(cell_name(link.frowx + 1, link.fcolx), address, link.textmark or "")
     for (row, column), note in sorted(page.cell_note_map.items()):
-        sheet.add_comment(f"{column_letters(column)}{row + 1}", note.text, note.author)
+        sheet.add_comment(cell_name(row + 1, column), note.text, note.author)

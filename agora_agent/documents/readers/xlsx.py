@@ -4,7 +4,7 @@ The fast libraries drop formats, errors and formulas, and openpyxl needs two pas
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -12,13 +12,21 @@ from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, ooxml
-from agora_agent.documents.readers.office.number_formats import DAYS_FROM_1900_TO_1904, is_date
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
-from agora_agent.documents.readers.office.workbook import Cell, Sheet, Style, Workbook, adds_rows
+from agora_agent.documents.readers.office.workbook import (
+    PLAIN,
+    Cell,
+    Sheet,
+    Spelt,
+    Style,
+    Workbook,
+    adds_rows,
+    cell_name,
+)
 from agora_agent.documents.readers.office.xlsx_cells import SheetXml, Token, attributes, formula_in
 from agora_agent.documents.readers.office.xlsx_styles import TRUE, Styles
 from agora_agent.documents.readers.symbols import in_unicode
-from agora_agent.documents.tables.grid import STRUCK, column_letters
+from agora_agent.documents.tables.grid import STRUCK, Mark, column_letters
 
 _DIGITS = "0123456789"
 _LAST_COLUMN = 16_384
@@ -37,6 +45,9 @@ def read(source: Source) -> Parsed:
     with opened(source) as package:
         main, workbook = package.main_part(), Workbook(source)
         reader, links, parts = _Reader(package, main), package.links(main), []
+        workbook.is_1904 = any(
+            each.get("date1904") in TRUE for each in package.xml(main).iter("{*}workbookPr")
+        )
         for entry in package.xml(main).iterfind("{*}sheets/{*}sheet"):
             sheet = workbook.add_sheet(
                 entry.get("name", ""), is_hidden=entry.get("state", "visible") != "visible"
@@ -125,8 +136,8 @@ class _Kind(NamedTuple):
     """What a cell's attributes say."""
 
     type: str
-    read: Callable[[str], Cell]
-    style: Style | None
+    code: str
+    style: Style
     picture: str
 
 
@@ -135,11 +146,10 @@ class _Reader:
         self._package, self._styles = package, Styles(package, main)
         self._kind = cache(self._read_kind)
         # The colours of texts that have one on only some of their words.
-        self._run_colours: dict[Cell, Style] = {}
+        self._run_colours: dict[Cell, tuple[Mark, ...]] = {}
         shared = package.linked(main, "sharedStrings")
         self._strings = [self._string(item) for part in shared for item in package.stream(part, "si")]
         self._pictures = _pictures_in_cells(package, main)
-        self._is_1904 = any(each.get("date1904") in TRUE for each in package.xml(main).iter("{*}workbookPr"))
         # A program that cannot calculate saves 0 for each formula, and asks Excel to work them out.
         settings = package.xml(main).iter("{*}calcPr")
         self._no_result = "0" if any(each.get("fullCalcOnLoad") in TRUE for each in settings) else ""
@@ -154,7 +164,7 @@ class _Reader:
             return _unescaped(item[0].text or "")
         text, colours = item.findtext("{*}t", ""), set[str]()
         for run in item.iterfind("{*}r"):
-            style = self._styles.style(run.find("{*}rPr")) or Style()
+            style = self._styles.style(run.find("{*}rPr"))
             words = in_unicode(run.findtext("{*}t", ""), style.symbol_font)
             words = words.join(asides.STRUCK) if STRUCK in style.marks and words.strip() else words
             is_raised = run.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None
@@ -163,7 +173,7 @@ class _Reader:
             )
             colours |= {*style.marks} - {STRUCK}
         if colours:
-            self._run_colours[_unescaped(text)] = Style(marks=tuple(sorted(colours)))
+            self._run_colours[_unescaped(text)] = tuple(sorted(colours))
         return _unescaped(text)
 
     def read(self, part: str, sheet: Sheet) -> None:
@@ -183,8 +193,7 @@ class _Reader:
             sheet.add_margins((name_of(each)[-6:], each.text or "") for each in margins)
         for each in root.iterfind("*/{*}hyperlink"):
             if link := self._package.links(part).get(link_id(each)):
-                fragment = each.get("location", "")
-                sheet.links.append(f"{each.get('ref')} {link.address}{fragment and '#'}{fragment}")
+                sheet.add_link(each.get("ref", ""), link.address, each.get("location", ""))
         self._read_rules(root, sheet)
         self._read_ranges(part, sheet)
         self._read_comments(part, sheet)
@@ -195,26 +204,41 @@ class _Reader:
         number, usual = 0, dict[str, str]()
         for piece in xml.pieces():
             if found := xml.columns_like(piece, usual):
-                columns = zip(map(_column, usual), map(self._kind, usual.values()), found[1:], strict=True)
-                cells = {at: [kind.read(v) if v else "" for v in values] for at, kind, values in columns}
-                sheet.add_columns(map(int, found[0]), cells)
-                number = int(found[0][-1])
+                numbers, kinds = [*map(int, found[0])], [*map(self._kind, usual.values())]
+                columns = zip(map(_column, usual), kinds, found[1:], strict=True)
+                sheet.add_columns(numbers, {at: self._spelt(kind, each, sheet) for at, kind, each in columns})
+                if emphasis := sum(kind.style.emphasis for kind in kinds):
+                    sheet.stated.emphasis.update(dict.fromkeys(numbers, emphasis))
+                number = numbers[-1]
                 continue
             number = self._read_cells(tokens := xml.tokens(piece), number, xml, sheet)
             usual = {
                 letters: own for _, letters, own, _, value, _ in tokens[-_SHAPE_CELLS:] if letters and value
             }
             usual = {letters: usual[letters] for letters in sorted(usual, key=_column)}
-            if (
-                sheet.boxes
-                or self._run_colours
-                or any(self._kind(own).style or self._kind(own).picture for own in usual.values())
-            ):
+            kinds = [*map(self._kind, usual.values())]
+            is_marked = any(kind.picture or kind.style._replace(emphasis=0) != PLAIN for kind in kinds)
+            if is_marked or sheet.boxes or self._run_colours:
                 usual = {}
+
+    def _spelt(self, kind: _Kind, values: Sequence[str], sheet: Sheet) -> Spelt:
+        """A column whose cells are all of one kind, or empty."""
+        if kind.type != "n":
+            return (texts := [value and self._text(kind.type, value) for value in values]), texts
+        spelt = sheet.spelt(kind.code, [*map(float, filter(None, values))])
+        if all(values):
+            return spelt
+        looks, numbers = map(iter, spelt)
+        return [value and next(looks) for value in values], [value and next(numbers) for value in values]
+
+    def _text(self, kind: str, value: str) -> str:
+        if kind == "s":
+            return self._strings[int(value)]
+        return str(value in TRUE).upper() if kind == "b" else _unescaped(value)
 
     def _read_cells(self, tokens: list[Token], number: int, xml: SheetXml, sheet: Sheet) -> int:
         """Gives the number of the last row."""
-        cells, column = dict[int, Cell](), -1
+        cells, column = dict[int, tuple[Cell, Style]](), -1
         for row, letters, own, formula, value, inner in tokens:
             if row:
                 sheet.add_row(number, cells)
@@ -237,28 +261,18 @@ class _Reader:
                 cell = self._formula(formula, number, column, sheet, is_unsaved)
             if kind.picture:
                 cell = self._package.picture(kind.picture, "", sheet.pictures)
-            cell = cell or (kind.read(value) if value else "")
-            if style := kind.style or (self._run_colours.get(cell) if self._run_colours else None):
-                cell = sheet.styled(cell, style, number, column)
-            if cell != "":
-                cells[column] = cell
+            if value and not cell:
+                cell = (float(value), kind.code) if kind.type == "n" else self._text(kind.type, value)
+            colours = self._run_colours and not kind.style.marks and self._run_colours.get(cell)
+            cells[column] = cell, kind.style._replace(marks=colours) if colours else kind.style
         sheet.add_row(number, cells)
         return number
 
     def _read_kind(self, xml: str) -> _Kind:
         found = attributes(xml)
-        kind, code = found.get("t", "n"), self._styles.codes.get(found.get("s", "0"))
-        shift = DAYS_FROM_1900_TO_1904 if self._is_1904 and code and is_date(code) else 0
-        strings = self._strings
-        readers: dict[str, Callable[[str], Cell]] = {
-            "s": lambda value: strings[int(value)],
-            "n": (lambda value: (float(value) + shift, code)) if code else float,
-            "b": lambda value: "TRUE" if value in TRUE else "FALSE",
-        }
+        kind, style = found.get("t", "n"), found.get("s", "0")
         picture = self._pictures.get(found.get("vm"), "") if kind == "e" else ""
-        return _Kind(
-            kind, readers.get(kind, _unescaped), self._styles.styles.get(found.get("s", "0")), picture
-        )
+        return _Kind(kind, self._styles.codes.get(style, ""), self._styles.styles.get(style, PLAIN), picture)
 
     def _start_row(self, xml: str, previous: int, sheet: Sheet) -> int:
         number = int(found[1]) if (found := _ROW_NUMBER.search(xml)) else previous + 1
@@ -277,7 +291,7 @@ class _Reader:
         if text:
             self._shared_formulas[shared] = text, row, column, adds_rows(text, column)
             if link := _LINK.match(text):
-                sheet.links.append(f"{column_letters(column)}{row} {link[1]}")
+                sheet.add_link(cell_name(row, column), link[1])
         text, first_row, first_column, adds = self._shared_formulas.get(shared, ("?", row, column, None))
         sheet.add_formula(row, column, adds)
         if not is_unsaved:

@@ -1,76 +1,99 @@
-"""A file's tables on disk: a zip of their columns as text, so that a query unpacks only those that it reads.
+"""A file's tables on disk. Each column is compressed apart, so that a query unpacks only those that it reads.
 
-The members of table 0 are `0/counted`, `0/rows`, `0/typed 0`, `0/values 0` and so on, in batches.
+After the columns comes an index in JSON, and then the index's size. A zip would cost more than all else
+that is done for a small table.
 """
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+import zlib
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice
-from zipfile import ZipFile
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
 
-from agora_agent.documents.tables.building import Built
-from agora_agent.documents.tables.facts import Table
+from agora_agent.documents.tables.facts import ROW, Table
 from agora_agent.documents.tables.grid import SEPARATOR
 
-COUNTED, ROWS = "counted", "rows"
+if TYPE_CHECKING:
+    from agora_agent.documents.tables.building import Built
+
+# In place of a column's name: "0" for each row that is skipped. A batch's flags stop at its last such row.
+COUNTED = ""
 _BATCH_ROWS = 50_000
 _BATCH = re.compile(rf"(?:[^\x1f]*+\x1f){{1,{_BATCH_ROWS}}}+")
 _MAX_ROWS_APART = 2000
+_SIZE_BYTES = 8
+# An offset in the file, and a length.
+Extent = tuple[int, int]
 
 
-def write_table(archive: ZipFile, index: int, built: Built) -> None:
-    body, grid = built.body, built.body.grid
+def write_table(file: IO[bytes], built: "Built") -> dict[str, Any]:
+    """Gives the table's entry in the index."""
+    body, typed, span = built.body, built.body.grid.typed, built.body.layout.span
 
-    def write(member: str, packed: str) -> None:
-        for number, batch in enumerate(_BATCH.finditer(packed + SEPARATOR)):
-            archive.writestr(f"{index}/{member}/{number}", batch[0][:-1].encode(errors="replace"))
+    def write(data: str | bytes | bytearray) -> Extent:
+        encoded = data.encode(errors="replace") if isinstance(data, str) else data
+        return file.tell(), file.write(zlib.compress(encoded, 1))
 
-    # A batch's flags stop at its last skipped row.
-    for number, start in enumerate(range(0, body.size, _BATCH_ROWS)):
-        flags = body.counted[start : start + _BATCH_ROWS].rstrip(b"\1")
-        archive.writestr(f"{index}/{COUNTED}/{number}", SEPARATOR.join(map(str, flags)))
-        rows = body.row_numbers[start : start + _BATCH_ROWS]
-        archive.writestr(f"{index}/{ROWS}/{number}", SEPARATOR.join(map(str, rows)))
-    for at in range(grid.typed.width):
-        write(f"typed {at}", grid.typed.packed(at, body.layout.span))
-    for at, reading in enumerate(built.readings):
-        if not reading.is_as_typed:
-            write(f"values {at}", reading.packed)
-    outside = chain(
-        sorted(body.layout.skipped), range(body.start), range(body.layout.span.stop, len(grid.typed))
-    )
-    apart = "\n".join(cell[:200] for at in islice(outside, _MAX_ROWS_APART) for cell in grid.typed[at][:20])
-    archive.writestr(f"{index}/apart", apart.casefold().encode(errors="replace"))
+    as_typed = {name: write(typed.packed(at, span)) for at, name in enumerate(body.names)}
+    outside = chain(sorted(body.layout.skipped), range(span.start), range(span.stop, len(typed)))
+    apart = "\n".join(cell[:200] for at in islice(outside, _MAX_ROWS_APART) for cell in typed[at][:20])
+    return {
+        "typed": as_typed,
+        "values": {
+            name: as_typed[name] if column.is_as_typed else write(column.packed)
+            for name, column in built.columns.items()
+        },
+        "row_numbers": write(array("I", body.row_numbers).tobytes()),
+        "counted": write(body.counted),
+        "apart": write(apart.casefold()),
+    }
 
 
-def write_facts(archive: ZipFile, tables: Sequence[Table], typed_names: Sequence[Sequence[str]]) -> None:
-    archive.writestr("facts", json.dumps([[*map(Table.to_json, tables)], typed_names]))
+def write_index(file: IO[bytes], tables: Sequence[Table], entries: Sequence[dict[str, Any]]) -> None:
+    size = file.write(json.dumps([*zip(map(Table.to_json, tables), entries, strict=True)]).encode())
+    file.write(size.to_bytes(_SIZE_BYTES))
 
 
-class Archive:
-    def __init__(self, archive: ZipFile) -> None:
-        self._archive = archive
-        stored, self.typed_names = json.loads(archive.read("facts"))
-        self.tables = [*map(Table.from_json, stored)]
+def read_tables(path: Path) -> list["StoredTable"]:
+    with path.open("rb") as file:
+        end = file.seek(-_SIZE_BYTES, 2)
+        file.seek(end - (size := int.from_bytes(file.read())))
+        index = json.loads(file.read(size))
+    return [StoredTable(path, Table.from_json(facts), **entry) for facts, entry in index]
 
-    @cached_property
-    def _members(self) -> set[str]:
-        return set(self._archive.namelist())
 
-    def member_of(self, index: int, column: int) -> str:
-        """A column that needed no change is stored once."""
-        if f"{index}/values {column}/0" in self._members:
-            return f"values {column}"
-        return f"typed {(self.tables[index].columns[column].position or 1) - 1}"
+@dataclass(eq=False)
+class StoredTable:
+    path: Path
+    facts: Table
+    # By each column's name.
+    typed: Mapping[str, Extent]
+    values: Mapping[str, Extent]
+    row_numbers: Extent
+    counted: Extent
+    # The cells of the rows that are not in the table, in lower case.
+    apart: Extent
 
-    def batches(self, index: int, members: Sequence[str]) -> Iterator[list[str]]:
-        number = 0
-        while f"{index}/{COUNTED}/{number}" in self._members:
-            yield [self._archive.read(f"{index}/{member}/{number}").decode() for member in members]
-            number += 1
+    def read(self, extent: Extent) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(extent[0])
+            return zlib.decompress(file.read(extent[1]))
 
-    def apart(self, index: int) -> str:
-        """The cells of the rows that are not in the table, in lower case."""
-        return self._archive.read(f"{index}/apart").decode()
+    def batches(self, names: Sequence[str], *, as_typed: bool = False) -> Iterator[Sequence[str]]:
+        """The same rows of each of these columns, packed. `ROW` and `COUNTED` are columns too."""
+
+        def column(name: str) -> Iterator[str]:
+            if name in (ROW, COUNTED):
+                numbers = array("I", self.read(self.row_numbers)) if name == ROW else self.read(self.counted)
+                for start in range(0, len(numbers), _BATCH_ROWS):
+                    batch = numbers[start : start + _BATCH_ROWS]
+                    yield SEPARATOR.join(map(str, batch.rstrip(b"\1") if isinstance(batch, bytes) else batch))
+            else:
+                packed = self.read((self.typed if as_typed else self.values)[name]).decode() + SEPARATOR
+                yield from (batch[0][:-1] for batch in _BATCH.finditer(packed))
+
+        return zip(*map(column, names), strict=True)

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
-from zipfile import ZipFile
 
-from agora_agent.documents.tables.archive import COUNTED, Archive
+from agora_agent.documents.tables.archive import COUNTED, StoredTable, read_tables
 from agora_agent.documents.tables.columns import tidy_text
 from agora_agent.documents.tables.dates import MONTHS
-from agora_agent.documents.tables.facts import DATA, NUMERIC, Table, identifier
+from agora_agent.documents.tables.facts import DATA, NUMERIC, identifier, literal
 from agora_agent.documents.tables.grid import SEPARATOR
 from agora_agent.documents.tables.querying import query
 from agora_agent.documents.tables.results import QueryError, QueryFile
@@ -28,10 +27,7 @@ _PERIOD = re.compile(r"(?:\b([^\W\d]{3,10})\.? )?\b((?:19|20)\d\d)\b(-\d\d\b)?")
 def sums_for(path: Path, question: str) -> list[str]:
     """Each is a query with its result, so that the model sees which rows were added up."""
     question = tidy_text(question[-_MAX_QUESTION_CHARS:])
-    with ZipFile(path) as file:
-        archive = Archive(file)
-        tables = enumerate(archive.tables)
-        queries = [sql for at, table in tables for sql in _query(table, _categories(archive, at), question)]
+    queries = [sql for stored in read_tables(path) for sql in _query(stored, question)]
     found = []
     for sql in queries[:_MAX_TABLES]:
         with suppress(QueryError):
@@ -41,30 +37,26 @@ def sums_for(path: Path, question: str) -> list[str]:
     return found
 
 
-def _categories(archive: Archive, index: int) -> dict[str, list[str]]:
-    table, found = archive.tables[index], {}
-    for at, column in enumerate(table.columns):
-        values: set[str] = set()
-        for batch in (
-            archive.batches(index, [archive.member_of(index, at), COUNTED]) if column.type == "text" else ()
-        ):
-            cells, counted = (packed.split(SEPARATOR) for packed in batch)
-            values.update(cell for cell, flag in zip_longest(cells, counted) if flag != "0")
-            if len(values) > _MAX_CATEGORIES:
-                break
-        if 0 < len(values) <= min(_MAX_CATEGORIES, table.rows // 2):
-            found[column.name] = sorted(values - {""})
-    return found
+def _categories(stored: StoredTable, name: str) -> list[str]:
+    values: set[str] = set()
+    for cells, counted in stored.batches([name, COUNTED]):
+        flagged = zip_longest(cells.split(SEPARATOR), counted.split(SEPARATOR))
+        values.update(cell for cell, flag in flagged if flag != "0")
+        if len(values) > min(_MAX_CATEGORIES, stored.facts.rows // 2):
+            return []
+    return sorted(values - {""})
 
 
-def _query(table: Table, categories: dict[str, list[str]], question: str) -> Iterator[str]:
+def _query(stored: StoredTable, question: str) -> Iterator[str]:
+    table = stored.facts
     # What to group by, with the values to keep.
     groups: dict[str, list[str]] = {}
-    for name, values in categories.items():
+    for name in (column.name for column in table.columns if column.type == "text"):
+        values = _categories(stored, name)
         named = [value for value in values if _mentions(question, value)]
         # "York" is not meant where only "New York" is said.
         named = [value for value in named if _mentions(_without_longer(question, value, named), value)]
-        if named or (len(values) <= _MAX_GROUPS and _mentions(question, name)):
+        if named or (0 < len(values) <= _MAX_GROUPS and _mentions(question, name)):
             groups[identifier(name)] = named[:_MAX_VALUES]
     dated = next((column.name for column in table.columns if column.type.startswith("date")), None)
     if dated and (periods := [*_periods(question)][:_MAX_VALUES]):
@@ -77,7 +69,7 @@ def _query(table: Table, categories: dict[str, list[str]], question: str) -> Ite
     summed = [column.name for column in table.columns if column.type in NUMERIC]
     summed.sort(key=lambda name: not _mentions(question, name))
     shown = [*groups, "count(*)", *(f"sum({identifier(name)})" for name in summed[:_MAX_SUMS])]
-    kept = [f"{key} IN ({', '.join(map(_literal, values))})" for key, values in groups.items() if values]
+    kept = [f"{key} IN ({', '.join(map(literal, values))})" for key, values in groups.items() if values]
     where = f" WHERE {' AND '.join(kept)}" if kept else ""
     yield f"SELECT {', '.join(shown)} FROM {identifier(table.name)}{where} GROUP BY ALL ORDER BY ALL"
 
@@ -102,7 +94,3 @@ def _periods(question: str) -> Iterator[str]:
     """Years and months, as ISO dates start."""
     for name, year, month in _PERIOD.findall(question.lower()):
         yield f"{year}-{MONTHS[name]:02}" if name in MONTHS else year + month
-
-
-def _literal(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"

@@ -24,10 +24,10 @@ _STAND_INS = (-999, -999.9, -9999, -99999)
 
 @dataclass
 class Built:
-    """A table that has no name yet, with a reading for each of its columns."""
+    """A table that has no name yet."""
 
     table: Table
-    readings: list[ColumnValues]
+    columns: dict[str, ColumnValues]
     body: Body
     # What its colours say, for the sheet's text.
     colours: list[str]
@@ -85,7 +85,7 @@ def _build(grid: Grid, layout: Layout, inherited: list[Check] | None = None) -> 
             notes.append(f"Formatting sets some rows apart. They are counted: see the column {name}.")
     columns = tuple(_facts(name, reading, body, found) for name, reading in readings.items())
     table = Table("", body.counted.count(1), columns, tuple(notes), tuple(found))
-    yield Built(table, [*readings.values()], body, [*colour_notes(body, marks)])
+    yield Built(table, readings, body, [*colour_notes(body, marks)])
 
 
 def _build_breakdowns(body: Body, cuts: list[int], is_chance: bool) -> Iterator[Built]:

@@ -8,6 +8,7 @@ from itertools import compress
 
 from agora_agent.documents.blocks import one_line
 from agora_agent.documents.tables.body import Body
+from agora_agent.documents.tables.clues import SMALL
 from agora_agent.documents.tables.columns import ColumnValues, is_figure
 from agora_agent.documents.tables.dates import MONTHS
 from agora_agent.documents.tables.facts import Check, identifier, shown
@@ -16,7 +17,7 @@ from agora_agent.documents.tables.labels import Label, labels_among
 from agora_agent.documents.tables.layout import MAX_TABLES
 from agora_agent.documents.tables.numbers import is_currency
 from agora_agent.documents.tables.sums import digits, precision
-from agora_agent.documents.tables.totals import DERIVED, NO_SUM, SMALL, Totals
+from agora_agent.documents.tables.totals import DERIVED, NO_SUM, Totals
 
 _MAX_CATEGORIES = 300
 # A longer table is not searched for a category that totals the others, unless a word says so.
@@ -119,8 +120,7 @@ def _counted_again(totals: Totals) -> list[int]:
     """The largest row, where the others add up to a multiple of it: a country, its regions and towns."""
     if not totals.sums.measures or any(map(totals.covers_all, totals.spans)):
         return []
-    lead = totals.sums.measures[0]
-    at, count = lead.values.index(max(lead.values)), totals.sums.counted.count(1)
+    at, count = totals.sums.largest_row, totals.sums.counted.count(1)
     # Two runs of rows that each add up to it are twice the evidence. The row itself is a third.
     wholes = [each.values[at] for each in totals.sums.measures]
     has_runs = count <= SMALL and len(totals.sums.runs_of(wholes)) > 2

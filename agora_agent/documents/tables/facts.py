@@ -12,6 +12,7 @@ NUMERIC = ("integer", "number", "duration")
 # The name of a CSV's table, and of another file's first.
 DATA = "data"
 AS_TYPED = "_as_typed"
+COLUMNS_TABLE = "_columns"
 ROW = "_row"
 CHECK = "Check: "
 # A document's table of fewer rows is only named, and no more of them than this.
@@ -95,6 +96,10 @@ def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def shown(value: object) -> str:

@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -110,6 +111,8 @@ class Stated:
     formulas: dict[int, dict[int, bool]] = field(default_factory=dict)
     # Each row's indent and outline level, where it has any.
     levels: dict[int, int] = field(default_factory=dict)
+    # How many of each row's cells are bold or ruled.
+    emphasis: Counter[int] = field(default_factory=Counter)
     # The rows that have each mark, by column.
     marks: dict[Mark, dict[int, list[int]]] = field(default_factory=dict)
 

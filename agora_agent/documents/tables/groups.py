@@ -49,7 +49,7 @@ def find_headings(body: Body) -> dict[int, dict[int, str]]:
             or (len(shared - body.measures.keys()) > 2 and body.counted.find(1) in rows)
             or at in body.gaps
             or _LIKE_A_HEADING.fullmatch(row[max(row)]) is not None
-            or body.labels.get(at - 1) in (Label.TOTAL, Label.MENTION)
+            or body.labels.get(at - 1) in (Label.TOTAL, Label.MENTION, Label.TITLE)
             or body.level(at + 1) > body.level(at)
         )
 

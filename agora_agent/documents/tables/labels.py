@@ -21,7 +21,12 @@ _DERIVED = (
     r"|(?:net|gross|operating)(?: \w+)? (?:income|profit|loss|margin|earnings|result|cash flow)|ebit(?:da)?"
     r"|net (?:sales|revenue)|.* (?:excluding|excl(?=\.))|eu[- ]?[12]\d|european union|euro area|oecd"
 )
-_DIFFERENCE = r"(?:% |net |percent(?:age)? )?change|difference|variance|surplus|deficit|balance|profit|saldo"
+_RESULT = r"(?:%|net|percent(?:age)?) change|surplus|deficit|profit|saldo"
+# What a report's total is of. A title, such as "Total Recall", has another word.
+_TOTALLED = (
+    r"\w+s|amount|cost|income|revenue|expenditure|expense|spend\w*|budget|value|price|due|paid|pay\w*|tax"
+    r"|cash|debt|equity|capital|balance|net|gross|population|staff|number|count|area|volume|all|year|other"
+)
 _STATISTIC = r"average|avg|mean|median|minimum|maximum|count|durchschnitt|mittelwert|moyenne|promedio|平均"
 _PART = (
     r"(?:of wh(?:ich|om)|o/w|thereof|davon|darunter|dont|di cui|de l[oa]s cuales|waarvan"
@@ -36,12 +41,16 @@ _STEMS = ("tota", "sum", "gesamt", "ergebnis", "計", "计")
 class Label(Enum):
     # Nothing but "Total".
     TOTAL = auto()
-    # "North total", and also "Total War".
+    # "North total"
     MENTION = auto()
+    # "Total Recall", unless the arithmetic says otherwise.
+    TITLE = auto()
     # "All ages"
     ALL = auto()
     # "Net profit", which is no sum.
     DERIVED = auto()
+    # "Change", which may be a topic too.
+    DIFFERENCE = auto()
     STATISTIC = auto()
     # Max and Min are people too.
     EXTREME = auto()
@@ -49,16 +58,19 @@ class Label(Enum):
     PART = auto()
 
 
+SUM_WORDS = (Label.TOTAL, Label.MENTION, Label.TITLE, Label.ALL)
 _PATTERNS = {
     Label.TOTAL: rf"\W*(?:{_TOTAL})(?: \(.*\)|: .*)?\W*",
     Label.PART: rf"\W*(?:{_PART}|в том числе|из них|うち|其中).*",
-    Label.DERIVED: rf"\W*(?:{_DERIVED})\b.*|.*\b(?:ytd|to date)\W*|(?:{_DIFFERENCE})\W*",
+    Label.DERIVED: rf"\W*(?:{_DERIVED})\b.*|.*\b(?:ytd|to date)\W*|(?:{_RESULT})\W*",
+    Label.DIFFERENCE: r"(?:change|difference|variance|balance)\W*",
+    Label.TITLE: rf"(?-i:(?:Total|Sum)(?: (?!(?i:{_TOTALLED})\b)(?:[A-Z][a-z]+|\d\d?))+)",
     Label.MENTION: rf".*\b(?:{_TOTAL})\b.*|.*(?:[計计]|汇总)",
     Label.ALL: rf"(?:{_ALL})\W*",
     Label.STATISTIC: rf"\W*(?:{_STATISTIC})\W*",
     Label.EXTREME: r"(?:min|max)\W*",
 }
-_LABEL = re.compile("|".join(f"(?P<{label.name}>{pattern})" for label, pattern in _PATTERNS.items()))
+_LABEL = re.compile("(?i)" + "|".join(f"(?P<{label.name}>{pattern})" for label, pattern in _PATTERNS.items()))
 _WORD = re.compile(rf"(?i)\W*\b(?:{_TOTAL})\b(?: for| of)?\W*")
 
 
@@ -69,7 +81,7 @@ def may_hold_totals(text: str) -> bool:
 def labels_among(cells: Collection[str]) -> dict[str, Label]:
     if len(cells) > _MANY:
         cells = [*filter(may_hold_totals, cells)] if may_hold_totals("\n".join(cells)) else []
-    matches = ((cell, _LABEL.fullmatch(cell.strip().lower())) for cell in cells if len(cell) <= _LONGEST)
+    matches = ((cell, _LABEL.fullmatch(cell.strip())) for cell in cells if len(cell) <= _LONGEST)
     return {cell: Label[str(found.lastgroup)] for cell, found in matches if found}
 
 

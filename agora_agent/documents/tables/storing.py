@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZipFile
 
 from agora_agent.documents.blocks import Block, Heading, Note, Parsed, Part, TableBlock
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.tables.archive import write_facts, write_table
+from agora_agent.documents.tables.archive import write_index, write_table
 from agora_agent.documents.tables.body import unique
 from agora_agent.documents.tables.building import build_tables
 from agora_agent.documents.tables.columns import is_figure
-from agora_agent.documents.tables.facts import AS_TYPED, DATA, Table
+from agora_agent.documents.tables.facts import AS_TYPED, COLUMNS_TABLE, DATA, Table
 from agora_agent.documents.tables.grid import Grid, check_size
 from agora_agent.errors import AgentError
 
@@ -21,7 +20,6 @@ from agora_agent.errors import AgentError
 MAX_BLOCKS = 300
 _RUNNING_HEADERS = 3
 _YEAR = re.compile(r"(?:19|20)\d\d")
-COLUMNS_TABLE = "_columns"
 
 
 @dataclass(eq=False)
@@ -49,6 +47,8 @@ class _Found:
         grid: Grid = self.block.grid or Grid.of(self.rows)
         check_size(len(grid.values), grid.values.width)
         grid.stated.marks |= self.block.marks
+        for number, row in enumerate(self.block.styled or (), 1):
+            grid.stated.emphasis[number] = sum(cell.startswith("**") for cell in row)
         grid.notes += [f"This is the table {self.place}."] * (self.last_page != self.path[-1].number)
         return grid
 
@@ -70,12 +70,12 @@ def store_tables(parsed: Parsed, path: Path) -> list[Table]:
     # A sheet keeps its name, even if another's second table would have taken it.
     names = [_name(each.name or unnamed, taken) if each.block.grid else "" for each in found]
     tables: list[Table] = []
-    typed_names, main = [], []
-    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+    entries, main = [], []
+    with path.open("wb") as archive:
         for each, name in zip(found, names, strict=True):
             try:
                 for built in build_tables(each.grid()):
-                    write_table(archive, len(tables), built)
+                    entries.append(write_table(archive, built))
                     table = replace(
                         built.table, name=name or _name(each.name or unnamed, taken), place=each.place
                     )
@@ -83,7 +83,6 @@ def store_tables(parsed: Parsed, path: Path) -> list[Table]:
                     if is_like_data and not built.body.grid.is_hidden:
                         main.append(len(tables))
                     tables.append(table)
-                    typed_names.append(built.body.names)
                     name, at = "", _index(each.block, each.path[-1])
                     each.path[-1].blocks[at:at] = map(Note, built.colours if each.block.grid else ())
             except AgentError as error:
@@ -92,7 +91,7 @@ def store_tables(parsed: Parsed, path: Path) -> list[Table]:
             # A table that is itself named "data" keeps its name.
             first = next((at for at, t in enumerate(tables) if t.name.lower() == DATA), min(main, default=0))
             tables[first] = replace(tables[first], is_data=True)
-        write_facts(archive, tables, typed_names)
+        write_index(archive, tables, entries)
     return tables
 
 

@@ -74,6 +74,37 @@ class Sums:
     def filled(self, at: int) -> int:
         return sum(bool(measure.stated[at]) for measure in self.measures)
 
+    @cached_property
+    def largest_row(self) -> int:
+        """Once the totals are taken out."""
+        return self.measures[0].values.index(max(self.measures[0].values))
+
+    def is_largest(self, at: int) -> bool:
+        return any(abs(each.stated[at]) >= each.largest > 0 for each in self.measures)
+
+    def could_total(self, at: int, span: range) -> bool:
+        """Whether a row is of the size of these rows' total, in most of its columns."""
+        found = []
+        for each in self.measures:
+            stated, parts = abs(each.stated[at]), [*filter(None, each.values[span.start : span.stop])]
+            if stated and len(parts) > 1:
+                total, largest = abs(sum(parts)), max(map(abs, parts))
+                found.append(stated > max(largest, total * 0.6) or math.isclose(stated, total, rel_tol=0.2))
+        return sum(found) * 2 > len(found)
+
+    def is_difference(self, at: int) -> bool:
+        """Whether the rows just above give a row: the first less the rest or the last, or their change."""
+        for each in self.measures:
+            stated, above = abs(each.stated[at]), [*filter(None, each.values[max(0, at - 50) : at])]
+            pairs = [(above[0], above[-1]), above[-2:]] if len(above) > 1 else []
+            pairs += [(sum(above[:n]), sum(above[n:])) for n in range(1, len(above))]
+            for first, second in pairs:
+                change = abs(first - second)
+                shares = (change / abs(first) * unit for unit in (1, 100) if first)
+                if each.agrees(stated, change, 2) or any(abs(n - stated) < stated / 50 for n in shares):
+                    return True
+        return False
+
     def totals(self, span: range) -> list[float]:
         if len(span) < len(self.counted) - 100 or len(span) < 1000:
             return [sum(each.values[span.start : span.stop]) for each in self.measures]

@@ -144,6 +144,7 @@ def test_no_row_of_a_long_table_is_taken_for_a_total_by_chance(csv):
     table = csv("product,qty\n" + "".join(f"{name},{qty}\n" for name, qty in rows))
 
     assert table.rows("SELECT count(*), sum(qty) FROM data") == [[3000, sum(qty for _, qty in rows)]]
+    assert table.tables[0].checks == ()
 
 
 def test_a_row_between_totals_is_pointed_out(csv):

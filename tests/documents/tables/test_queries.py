@@ -138,12 +138,39 @@ def test_only_the_columns_that_were_read_are_remarked_on(csv):
         ("name = 'иванов'", ["ИВАНОВ"]),
         ("name IN ('παππας')", ["ΠΑΠΠΑΣ", "Παππας"]),
         ("name LIKE 'ΠΑΠΠΑΣ%'", ["ΠΑΠΠΑΣ", "Παππας"]),
+        ("name = 'straße'", ["Straße", "STRASSE"]),
+        ("lower(name) IN ('strasse', 'x')", ["Straße", "STRASSE"]),
+        ("name ILIKE '%' || 'AẞE'", ["Straße", "STRASSE"]),
+        ("name IN (SELECT upper(name) FROM data WHERE n = 8)", ["Straße", "STRASSE"]),
+        ("name = 'DİYARBAKIR' AND n = '10'", ["Diyarbakır"]),
+        ("contains(name, 'bakir')", ["Diyarbakır"]),
+        ("name = 'abc 12'", ["ＡＢＣ　１２"]),
+        ("name LIKE 'ｍｕｌ%' OR name LIKE '％'", ["Muller"]),
+        ("name = 'ガス'", ["ｶﾞｽ"]),
     ],
 )
 def test_text_matches_in_any_case(csv, condition, found):
-    table = csv("name,n\nMüller,1\nMÜLLER GmbH,2\nMuller,9\nИВАНОВ,4\nΠΑΠΠΑΣ,5\nΠαππας,6\n")
+    table = csv(
+        "name,n\nMüller,1\nMÜLLER GmbH,2\nMuller,9\nИВАНОВ,4\nΠΑΠΠΑΣ,5\nΠαππας,6\n"
+        "Straße,7\nSTRASSE,8\nDiyarbakır,10\nＡＢＣ　１２,11\nｶﾞｽ,12\n"
+    )
 
     assert table.rows(f"SELECT name FROM data WHERE {condition}") == [[name] for name in found]
+
+
+def test_matching_in_any_case_changes_no_cell_and_no_name(csv):
+    table = csv("street,day,n\nStraße,2024-03-04,1\nSTRASSE,2024-03-05,2\nWeg,2024-03-04,4\n")
+
+    joined = table.rows(
+        "SELECT a.street, length(a.street), sum(b.n) AS total FROM data a JOIN data b ON a.street = b.street "
+        "WHERE a.day = '2024-03-04' GROUP BY ALL HAVING total = 3 AND count(*) <> 1"
+    )
+    result = table.ask("SELECT count(*) FILTER (street <> 'strasse') FROM data")
+
+    assert joined == [["Straße", 6, 3]]
+    assert result.rows == ((1,),)
+    assert "fold" not in result.columns[0]
+    assert table.rows("SELECT * FROM (PIVOT data ON n IN (1) USING count(*) GROUP BY street) LIMIT 0") == []
 
 
 def test_one_query_joins_files(csv):

@@ -1,9 +1,12 @@
 """A report gives the true figure or a `Check:` note, and a plain list gives the figure and no note."""
 
+import io
 import random
 
 import pytest
+import xlwt
 
+from tests.documents.tables.test_formats import mail
 from tests.support import drawn_office as drawn
 
 
@@ -35,6 +38,13 @@ def lines(text):
         ("Name,Remark,n / Ann,,1 / Bob,ill, / Cy,,20 / Dee,,300 / Eve,,4000", 4321),
         ("Game,n / Doom,41 / Total War,97 / Myst,13 / Sum 41 Live,8 / All Stars,12", 171),
         ("Game,Maker,n / Doom,id,41 / Myst,Cyan,13 / Total War,Sega,97", 151),
+        ("Film,n / Total Recall,261 / Heat,187 / Alien,104", 552),
+        ("Film,n / Alien,104 / Heat,187 / Total Recall,261", 552),
+        ("Film,n / Alien,104 / Total Recall,261 / Heat,187 / Total,552", 552),
+        ("Topic,n / Growth,12 / Change,31 / Trust,20 / Balance,5", 68),
+        ("Topic,n / Balance,40 / Trust,17 / Growth,12 / Change,9", 78),
+        ("Name,n / Ann,40 / Bob,31 / Cy,77 /  / Jumla,148", 148),
+        ("Name,n / Ann,40 / Bob,31 / Cy,77 /  / Dee,9", 157),
         ("Item,n / a,10 / b,20 / c,30", 60),
         ("Step,n / a,1 / b,1 / c,2 / d,3 / e,5 / f,8 / g,13", 33),
         ("Name,n / Ann, / Bob,4 / Cy,9 / Dee, / Eve,7 / Flo,12", 32),
@@ -67,6 +77,17 @@ def test_the_true_figure_comes_with_no_warning(csv, text, total):
         ("No,Trade,n / 1,Farms,500 / 1.1,Crops,310 / 1.2,Cows,120 / 2,Mines,260 / 2.1,Coal,95", "Crops"),
         ("Trade,n / Retail,410 / Retail excluding fuel,350 / Mining,120 / Farming,75", "excluding"),
         ("Area,n / EU-27,4470 / Euro area,3420 / Belgium,115 / Bulgaria,69 / Czechia,107", "EU-27"),
+        ("Group,n / Total population,990 / Young,400 / Old,450", "Total population"),
+        ("Shop,n / Mill,400 / Dock,450 / Total Sales,990", "Total Sales"),
+        ("Item,n / Invoice,500 / Deposit,120 / Credit,30 / Balance,350", 'row 5 "Balance'),
+        ("Term,n / Spring,400 / Summer,470 / Autumn,450 / Change,50", 'row 5 "Change'),
+        ("Term,n / Spring,400 / Summer,470 / Change,17.5", 'row 4 "Change'),
+        ("Day,What,n / 2024-01-01,Balance,900 / 2024-01-02,Tea,-4 / 2024-01-03,Ink,-9", "Balance"),
+        ("Name,n / Ann,40 / Bob,31 / Cy,77 / ,49", 'row 5 "49"'),
+        ("Name,n / ,260 / Ann,40 / Bob,31 / Cy,77", 'row 2 "260"'),
+        ("Name,n / Ann,40 / Bob,31 / ,95 / Cy,770 / Dee,900 / Eve,12", 'row 4 "95"'),
+        ("Name,n / Ann,40 / Bob,31 / Cy,77 /  / Jumla,190", 'row 6 "Jumla'),
+        ("n / 40 / 31 / 77 /  / 190", 'row 6 "190"'),
         ("Item,n / Sales,900 / Less returns,40 / Net sales,860", "Net sales"),
         ("Line,n / Sales,90 / Rent,30 / Net profit,60", 'row 4 "Net profit'),
         ("Sex,Age,n / All,0-9,31 / All,10-19,25 / F,0-9,12 / F,10-19,14 / M,0-9,19 / M,10-19,11", "total"),
@@ -182,6 +203,37 @@ def test_what_a_workbook_states_settles_what_words_cannot(csv):
         ([["Shop", "Quay"], [], [], ["a", 10], ["b", 20]], table),
     ):
         assert csv(drawn.excel({"S": rows}, finish), "book.xlsx").column("n") == [10, 20]
+
+
+def workbook_with(look, last):
+    def finish(book, sheet):
+        sheet.write_row("A5", ["Jumla", last], book.add_format(look))
+
+    return drawn.excel({"S": [["Name", "n"], ["Ann", 40], ["Bob", 31], ["Cy", 77]]}, finish)
+
+
+@pytest.mark.parametrize(
+    ("look", "last", "is_in_doubt"),
+    [({"bold": True}, 190, True), ({"top": 1}, 190, True), ({"bold": True}, 52, False), ({}, 190, False)],
+)
+def test_a_row_that_is_set_apart_and_of_the_size_of_a_total_is_in_doubt(csv, look, last, is_in_doubt):
+    checks = csv(workbook_with(look, last), "book.xlsx").checks("SELECT sum(n) FROM data")
+
+    assert ('row 5 "Jumla' in checks) == is_in_doubt
+
+
+def test_a_bold_row_is_in_doubt_in_any_format(csv):
+    rows = [["Name", "n"], ["Ann", 40], ["Bob", 31], ["Cy", 77], ["Jumla", 190]]
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("S")
+    for number, row in enumerate(rows):
+        for column, cell in enumerate(row):
+            sheet.write(number, column, cell, xlwt.easyxf("font: bold on" * (number == 4)))
+    book.save(old := io.BytesIO())
+    page = "<table>" + "".join(f"<tr><td>{name}<td>{n}" for name, n in rows).replace("190", "<b>190</b>")
+
+    for content, name in ((old.getvalue(), "book.xls"), (mail(f"{page}</table>"), "a.eml")):
+        assert 'row 5 "Jumla' in csv(content, name).checks("SELECT sum(n) FROM data")
 
 
 def test_a_row_that_a_formula_subtracts_says_that_the_rows_do_not_add_up(csv):

@@ -30,22 +30,26 @@ _FIELDS = {
 }
 _CALENDAR = re.compile(r"%y|\.year|\.month|\.day|\{[12]")
 _ELAPSED = re.compile(r"(?i)\[[hms]+\]")
+# A long sheet has each day many times.
+_KEPT_DATES = 8192
 _LAST_SERIAL = 2_958_465
 _DAY_AND_MONTH = re.compile(r"(?i)(?:\[[^\]]*\])?(?:(d)d?\W+mm?|mm?\W+dd?)\W+y")
 
 
+@lru_cache(maxsize=_KEPT_DATES)
 def iso_date(serial: float) -> str | None:
     moment = _moment(serial)
     return moment.isoformat(" ").removesuffix(" 00:00:00") if moment else None
 
 
-def date_as_shown(serial: float, code: str) -> str | None:
-    """With English names. None for a code that needs more, such as a Japanese era."""
+@lru_cache(maxsize=_KEPT_DATES)
+def date_as_shown(serial: float, code: str) -> str:
+    """With English names. Empty for a code that needs more, such as a Japanese era."""
     template = _template(code)
     is_time_of_day = 0 <= serial < 1 and not _CALENDAR.search(template or "")
     moment = _moment(serial + 1 if is_time_of_day else serial)
     if not moment or not template:
-        return None
+        return ""
     names = _MONTHS[moment.month - 1], _DAYS[moment.weekday()]
     return template.format(moment, *names, moment.hour % 12 or 12, "PM" if moment.hour > 11 else "AM").strip()
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import repeat
 from xml.sax.saxutils import quoteattr
 
 import anydoc
@@ -11,10 +12,7 @@ from agora_agent.documents.readers.office.asides import zipped
 from agora_agent.documents.readers.office.date_formats import date_as_shown, iso_date
 from agora_agent.documents.tables.facts import shown
 from agora_agent.documents.tables.grid import EXACT
-from agora_agent.documents.tables.numbers import CURRENCY
-
-# A number and its format's code.
-Formatted = tuple[float, str]
+from agora_agent.documents.tables.numbers import CURRENCY, is_code
 
 GENERAL = "General"
 # The formats that a workbook does not spell out. Those that follow the reader's locale are given in ISO form.
@@ -28,7 +26,7 @@ BUILT_IN = {
     **dict.fromkeys((7, 8, 39, 40, 43, 44), "#,##0.00;(#,##0.00)"),
     **dict(enumerate(("mm:ss", "[h]:mm:ss", "mm:ss.0", "##0.0E+0"), 45)),
 }
-DAYS_FROM_1900_TO_1904 = 1462
+_DAYS_FROM_1900_TO_1904 = 1462
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^\]]*\]|general|am/pm', re.IGNORECASE)
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _SIGNED = re.compile(r"[-−–(<▼△▲]|[CD][Rr]\b")
@@ -39,12 +37,22 @@ _MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
 _RELATIONSHIPS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
 
-def with_quoted_currency(code: str) -> str:
-    """Excel takes `£0.00` and `0 zł` as they are. anydoc would drop the sign, and the H of CHF is no hour."""
-    return _CURRENCY.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], code)
+def spelt(code: str, numbers: Sequence[float], *, is_1904: bool) -> tuple[list[str], list[str]]:
+    """How numbers look in a format, and what a query should find in them."""
+    if code.lower() in ("general", "@", ""):
+        return (texts := [f"{number + 0.0:.15g}" for number in numbers]), [EXACT + text for text in texts]
+    # Excel takes `£0.00` and `0 zł` as they are. anydoc would drop the sign, and the H of CHF is no hour.
+    code = _CURRENCY.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], code)
+    if is_1904 and is_date(code):
+        numbers = [number + _DAYS_FROM_1900_TO_1904 for number in numbers]
+    pairs = zip(texts := shown_as(code, numbers), _values_of(code, numbers), strict=True)
+    # A format can give a postcode its leading zeros.
+    return texts, [
+        text if not value or (text[0] == "0" and is_code(text)) else value for text, value in pairs
+    ]
 
 
-def values_of(code: str, numbers: Sequence[float]) -> Sequence[str | None]:
+def _values_of(code: str, numbers: Sequence[float]) -> Sequence[str | None]:
     """As a grid spells them. Only the format says that they are dates, durations, or of which unit."""
     if is_date(code):
         return [*map(iso_date, numbers)]
@@ -78,18 +86,21 @@ def is_time(code: str) -> bool:
 
 def shown_as(code: str, numbers: Sequence[float]) -> list[str]:
     if is_date(code) or is_time(code):
-        texts = [date_as_shown(number, code) for number in numbers]
+        texts = [*map(date_as_shown, numbers, repeat(code))]
     elif fixed := _fixed(code):
         signs, scale = fixed
         # Python rounds a half to the even digit, and a spreadsheet rounds it up.
         texts = [
-            signs[n < 0](abs(n)) if 1 <= abs(n) < 1e9 and not 0.49 < n * scale % 1 < 0.51 else None
+            signs[n < 0](abs(n)) if 1 <= abs(n) < 1e9 and not 0.49 < n * scale % 1 < 0.51 else ""
             for n in numbers
         ]
     else:
-        return _by_anydoc(code, numbers)
-    others = iter(_by_anydoc(code, [number for number, text in zip(numbers, texts, strict=True) if not text]))
-    return [text or next(others) for text in texts]
+        texts = [""] * len(numbers)
+    others = (
+        [*{number for number, text in zip(numbers, texts, strict=True) if not text}] if "" in texts else []
+    )
+    by_anydoc = dict(zip(others, _by_anydoc(code, others), strict=True))
+    return [*map(by_anydoc.get, numbers, texts)] if others else texts
 
 
 @lru_cache(maxsize=1024)

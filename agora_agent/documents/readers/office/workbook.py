@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import add
@@ -12,12 +12,10 @@ from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, P
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import asides
 from agora_agent.documents.readers.office.date_formats import order_of
-from agora_agent.documents.readers.office.number_formats import Formatted, shown_as, values_of
+from agora_agent.documents.readers.office.number_formats import spelt
 from agora_agent.documents.readers.symbols import in_unicode, is_symbolic
 from agora_agent.documents.refusals import page_list, too_much_text
-from agora_agent.documents.tables.facts import shown
 from agora_agent.documents.tables.grid import (
-    EXACT,
     STRUCK,
     Cells,
     Grid,
@@ -26,13 +24,11 @@ from agora_agent.documents.tables.grid import (
     column_letters,
     gaps_in,
 )
-from agora_agent.documents.tables.numbers import is_code
 from agora_agent.errors import AgentError
 
 MAX_CELLS = 12_000_000
 BOXES = {True: "☑", False: "☐"}
 _BATCH_CELLS = 15_000
-_KEPT_LOOKS = 50_000
 _MAX_NAMED = 20
 _PRINT_CODES = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[A-Z]|(&))')
 _RANGE = r"[A-Z]{1,3}\d+(?::[A-Z]{1,3}\d+)?"
@@ -48,7 +44,10 @@ class Displayed:
     text: str
 
 
-Cell = str | float | Formatted | Displayed
+# Perhaps a number with its format's code.
+Cell = str | tuple[float, str] | Displayed
+# How the cells of a column look, and what a query should find in them.
+Spelt = tuple[list[str], list[str]]
 
 
 class Style(NamedTuple):
@@ -57,12 +56,16 @@ class Style(NamedTuple):
     symbol_font: str = ""
     marks: tuple[Mark, ...] = ()
     indent: int = 0
+    # 1 for bold type, and 1 for a rule above it, or 2 for a heavy one.
+    emphasis: int = 0
 
     @classmethod
-    def of(cls, font: str, colour: str, is_struck: bool, indent: int = 0) -> "Style | None":
+    def of(cls, font: str, colour: str, is_struck: bool, indent: int = 0, emphasis: int = 0) -> "Style":
         marks = (colour,) * bool(colour) + (STRUCK,) * is_struck
-        style = cls(font if is_symbolic(font) else "", marks, indent)
-        return style if any(style) else None
+        return cls(font if is_symbolic(font) else "", marks, indent, emphasis)
+
+
+PLAIN = Style()
 
 
 class Workbook:
@@ -70,6 +73,8 @@ class Workbook:
 
     def __init__(self, source: Source) -> None:
         self.sheets: list[Sheet] = []
+        # Whether its dates count from 1904.
+        self.is_1904 = False
         self._source = source
         self._cells, self._room = 0, source.max_text_chars
 
@@ -128,16 +133,18 @@ class Sheet:
         self._grid = Grid(Cells(), Cells(), stated=self.stated)
         self._rows: list[dict[int, Cell]] = []
         self._waiting = self._counted = 0
-        self._texts: dict[Any, str] = {}
-        self._values: dict[Any, str] = {}
         self._codes: set[str] = set()
 
-    def add_row(self, number: int, cells: dict[int, Cell]) -> None:
-        """`cells` leaves out the empty ones."""
+    def add_row(self, number: int, styled: Mapping[int, tuple[Cell, Style]]) -> None:
+        """By their columns. An empty cell can have a style too."""
+        cells = {}
+        for column, (cell, style) in styled.items():
+            if kept := cell if style == PLAIN else self._styled(cell, style, number, column):
+                cells[column] = kept
         while self.boxes and (row := min(self.boxes)) <= number:
             boxes = self.boxes.pop(row)
             if row < number:
-                self.add_row(row, {**boxes})
+                self.add_row(row, {at: (box, PLAIN) for at, box in boxes.items()})
             else:
                 cells = cells | {at: _with_box(box, cells.get(at)) for at, box in boxes.items()}
         if cells:
@@ -147,10 +154,12 @@ class Sheet:
             if self._waiting > _BATCH_CELLS:
                 self._pack()
 
-    def styled(self, cell: Cell, style: Style, row: int, column: int) -> Cell:
+    def _styled(self, cell: Cell, style: Style, row: int, column: int) -> Cell:
         for mark in style.marks:
             if cell != "" or (mark != STRUCK and not mark.endswith("text")):
                 self.stated.marks.setdefault(mark, {}).setdefault(column, []).append(row)
+        if style.emphasis:
+            self.stated.emphasis[row] += style.emphasis
         if style.indent and isinstance(cell, str) and cell:
             self.stated.levels.setdefault(row, style.indent)
         return in_unicode(cell, style.symbol_font) if style.symbol_font and isinstance(cell, str) else cell
@@ -169,6 +178,9 @@ class Sheet:
         self.after += asides.margins(
             (label, _PRINT_CODES.sub(lambda code: code[1] or " ", text)) for label, text in found
         )
+
+    def add_link(self, place: str, address: str, fragment: str = "") -> None:
+        self.links.append(f"{place} {address}{fragment and '#'}{fragment}")
 
     def add_comment(self, place: str, text: str, author: str) -> None:
         self.after.append(f"{place}: {asides.comment(text, author)}")
@@ -211,59 +223,50 @@ class Sheet:
                 f"{page_list({row for row, _ in struck}, 'row')}."
             )
         elif struck:
-            where = ", ".join(f"{column_letters(column)}{row}" for row, column in struck)
+            where = ", ".join(cell_name(row, column) for row, column in struck)
             yield f"Struck through in the sheet, but included here: {where}."
         if self.rules:
             rules = "; ".join(rule[:150] for rule in self.rules[:5]) + "; and more" * (len(self.rules) > 5)
             yield f"Colours that follow from a rule are not given for each cell: {rules}."
 
-    def add_columns(self, numbers: Iterable[int], columns: dict[int, list[Cell]]) -> None:
+    def add_columns(self, numbers: Iterable[int], columns: dict[int, Spelt]) -> None:
         """Many rows at once, where a reader has them by column."""
         self._pack()
         self._grid.numbers.extend(numbers)
         self._store(columns)
 
+    def spelt(self, code: str, numbers: Sequence[float]) -> Spelt:
+        self._codes.add(code)
+        return spelt(code, numbers, is_1904=self.workbook.is_1904)
+
     def _pack(self) -> None:
         rows, self._rows, self._waiting = self._rows, [], 0
         self.workbook.check(len(rows) * len(places := set().union(*rows)))
-        self._store({at: [row.get(at, "") for row in rows] for at in places})
+        columns = {column: ([""] * len(rows), [""] * len(rows)) for column in places}
+        by_code: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
+        for at, row in enumerate(rows):
+            for column, cell in row.items():
+                texts, values = columns[column]
+                if isinstance(cell, str):
+                    texts[at] = values[at] = cell
+                elif isinstance(cell, Displayed):
+                    texts[at], values[at] = cell.text, cell.value
+                else:
+                    by_code[cell[1]].append((column, at, cell[0]))
+        for code, cells in by_code.items():
+            found = self.spelt(code, [number for _, _, number in cells])
+            for (column, at, _), text, value in zip(cells, *found, strict=True):
+                columns[column][0][at], columns[column][1][at] = text, value
+        self._store(columns)
 
-    def _store(self, columns: dict[int, list[Cell]]) -> None:
+    def _store(self, columns: dict[int, Spelt]) -> None:
         if count := len(self._grid.numbers) - len(self._grid.typed):
-            spelt = {at: self._spelt(cells) for at, cells in columns.items()}
             self._counted += count * len(columns)
-            self.workbook.count(count * len(columns), sum(sum(map(len, each)) for each, _ in spelt.values()))
-            self._grid.typed.add_columns({at: texts for at, (texts, _) in spelt.items()}, count)
-            self._grid.values.add_columns({at: values for at, (_, values) in spelt.items()}, count)
-
-    def _spelt(self, cells: list[Any]) -> tuple[list[Any], list[Any]]:
-        """How a column's cells look, and what a query should find in them."""
-        kinds = {*map(type, cells)}
-        if kinds == {str}:
-            return cells, cells
-        if kinds == {float}:
-            return (texts := [f"{cell:.15g}" for cell in cells]), [EXACT + text for text in texts]
-        if len(self._texts) > _KEPT_LOOKS:
-            self._texts, self._values = {}, {}
-        by_code = defaultdict(list)
-        for cell in {*cells}.difference(self._texts):
-            if isinstance(cell, tuple):
-                by_code[cell[1]].append(cell)
-            elif isinstance(cell, float):
-                self._texts[cell], self._values[cell] = (text := shown(cell)), EXACT + text
-            elif isinstance(cell, Displayed):
-                self._learn([cell], [cell.text], [cell.value])
-        for code, alike in by_code.items():
-            numbers = [number for number, _ in alike]
-            self._learn(alike, shown_as(code, numbers), values_of(code, numbers))
-        self._codes.update(by_code)
-        return [*map(self._texts.get, cells, cells)], [*map(self._values.get, cells, cells)]
-
-    def _learn(self, cells: Sequence[Cell], texts: list[str], values: Sequence[str | None]) -> None:
-        for cell, text, value in zip(cells, texts, values, strict=True):
-            self._texts[cell] = text
-            # A format can give a postcode its leading zeros.
-            self._values[cell] = text if not value or (text[0] == "0" and is_code(text)) else value
+            self.workbook.count(
+                count * len(columns), sum(sum(map(len, each)) for each, _ in columns.values())
+            )
+            self._grid.typed.add_columns({at: texts for at, (texts, _) in columns.items()}, count)
+            self._grid.values.add_columns({at: values for at, (_, values) in columns.items()}, count)
 
 
 class _Numbered(Sequence[Sequence[str]]):
@@ -287,6 +290,10 @@ class _Numbered(Sequence[Sequence[str]]):
 def _with_box(box: str, cell: Cell | None) -> str:
     """A box is often linked to the cell under it, which then says the same."""
     return f"{box} {cell}" if isinstance(cell, str) and cell not in ("TRUE", "FALSE") else box
+
+
+def cell_name(row: int, column: int) -> str:
+    return f"{column_letters(column)}{row}"
 
 
 def adds_rows(formula: str, column: int) -> bool | None:

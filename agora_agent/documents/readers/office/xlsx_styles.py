@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from xlrd.formatting import default_palette
 
-from agora_agent.documents.readers.office.number_formats import BUILT_IN, GENERAL, with_quoted_currency
+from agora_agent.documents.readers.office.number_formats import BUILT_IN, GENERAL
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of
 from agora_agent.documents.readers.office.workbook import Style
 from agora_agent.documents.tables.marks import colour_of
@@ -18,9 +18,9 @@ class Styles:
     def __init__(self, package: Package, main: str) -> None:
         # By the number that a cell has for its style.
         self.codes: dict[str, str] = {}
-        self.styles: dict[str, Style | None] = {}
+        self.styles: dict[str, Style] = {}
         # What each conditional format would do.
-        self.conditional: list[Style | None] = []
+        self.conditional: list[Style] = []
         self._theme = {
             str(_THEME.index(name_of(colour))): attribute(colour[0], "lastClr") or attribute(colour[0], "val")
             for part in package.linked(main, "theme")
@@ -35,32 +35,39 @@ class Styles:
     def _read(self, root: Element) -> None:
         own = root.iterfind("{*}numFmts/{*}numFmt")
         codes = BUILT_IN | {int(each.get("numFmtId", 0)): each.get("formatCode", GENERAL) for each in own}
-        fonts, fills = (
+        fonts, fills, borders = (
             {str(n): each for n, each in enumerate(root.iterfind(path))}
-            for path in ("{*}fonts/*", "{*}fills/*")
+            for path in ("{*}fonts/*", "{*}fills/*", "{*}borders/*")
         )
         for number, each in enumerate(root.iterfind("{*}cellXfs/{*}xf")):
-            if (code := codes.get(int(each.get("numFmtId", 0)), GENERAL)) not in (GENERAL, "@", ""):
-                self.codes[str(number)] = with_quoted_currency(code)
+            self.codes[str(number)] = codes.get(int(each.get("numFmtId", 0)), GENERAL)
             fill = fills.get(each.get("fillId", ""))
             colour = (
                 None
                 if fill is None or attribute(fill.find("*"), "patternType") == "none"
                 else fill.find("*/{*}fgColor")
             )
-            indent = attribute(each.find("{*}alignment"), "indent")
-            self.styles[str(number)] = self.style(fonts.get(each.get("fontId", "")), colour, int(indent or 0))
+            style = self.style(fonts.get(each.get("fontId", "")), colour)
+            border = borders.get(each.get("borderId", ""))
+            rule = "" if border is None else attribute(border.find("{*}top"), "style")
+            self.styles[str(number)] = style._replace(
+                indent=int(attribute(each.find("{*}alignment"), "indent") or 0),
+                emphasis=style.emphasis
+                + (rule not in ("", "none"))
+                + (rule in ("medium", "thick", "double")),
+            )
         self.conditional = [
             self.style(each.find("{*}font"), each.find("{*}fill/*/{*}bgColor"))
             for each in root.iter("{*}dxf")
         ]
 
-    def style(self, font: Element | None, fill: Element | None = None, indent: int = 0) -> Style | None:
+    def style(self, font: Element | None, fill: Element | None = None) -> Style:
         values = {name_of(each): each.get("val", "1") for each in (() if font is None else font)}
         # Underlined colour is a link's.
         text = self._rgb(None if font is None or values.get("u", "none") != "none" else font.find("{*}color"))
         name = values.get("name") or values.get("rFont", "")
-        return Style.of(name, colour_of(self._rgb(fill), text), values.get("strike") in TRUE, indent)
+        is_struck, is_bold = values.get("strike") in TRUE, values.get("b") in TRUE
+        return Style.of(name, colour_of(self._rgb(fill), text), is_struck, emphasis=is_bold)
 
     def _rgb(self, colour: Element | None) -> str:
         if colour is not None:
