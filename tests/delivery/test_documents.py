@@ -12,7 +12,7 @@ from agora_agent.models import Rendition
 from tests.delivery.helpers import PICTURES, log, report
 from tests.documents.test_pdf_layout import page_with, widget
 from tests.llm.helpers import codes, opened
-from tests.support import drawn
+from tests.support import drawn, drawn_office
 from tests.support.client import refusal
 
 
@@ -178,3 +178,23 @@ def test_a_form_that_goes_as_a_file_brings_what_was_filled_in(host, alice):
     (request,) = host.model.requests
     assert "[On page 1]\n[Field] total: 4711 EUR" in request.text
     assert ("Claim" in request.text, len(request.files)) == (False, 1)
+
+
+def test_a_picture_inside_a_zip_goes_by_its_members_name(host, alice):
+    media_id = alice.upload(drawn_office.zipped({"a.txt": log(3), "shot.png": drawn.png()}), "z.zip")
+    model = host.script("Done.", ACCEPTS=[])
+    (notice,) = alice.send("Look", media_id).notices
+    assert notice["reason"] == 'Pictures are not shown for "shot.png".'
+    assert "You have not seen the pictures in attachment 2: shot.png." in model.requests[0].text
+    model = host.script("Done.", ACCEPTS=PICTURES)
+    alice.send("Look", media_id)
+    assert "[image: z.zip, attachment 2, picture 1: shot.png]" in model.requests[0].text
+
+
+def test_a_text_model_is_told_that_a_pdfs_page_may_say_more_by_a_chart_or_colour(host, alice):
+    bars = b"".join(b"0.%d 0 1 rg %d 300 40 %d re f " % (n, 60 * n, 40 * n) for n in range(1, 9))
+    model = host.script("Done.", ACCEPTS=[])
+    page = drawn.pdf_of([drawn.text_at(50, 700, "Sales rose in each of the last eight years. " * 2) + bars])
+    (notice,) = alice.send("Look", alice.upload(page, "a.pdf")).notices
+    assert "Pictures, charts or colours are not shown for page 1." in notice["reason"]
+    assert "You have not seen the pictures, charts or colours on page 1." in model.requests[0].text

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from agora_agent.documents import Omission, page_list
+from agora_agent.documents import Omission, Section, page_list
+from agora_agent.documents.tables.grid import listed
 from agora_agent.errors import AgentError
 from agora_agent.stores.deadlines import StillWorking
 
-_MAX_LIST_CHARS = 120
+_MAX_LIST_CHARS, _MAX_NAMED = 120, 5
 _USES = {
     "read_file": "for any page or line",
     "search_files": "to find words",
@@ -109,22 +110,30 @@ def scans_missed(unit: str, numbers: Sequence[int], cause: Notice | None) -> Not
         "unreadable": "they could not be drawn",
         "unavailable": "the file is no longer available",
     }.get(cause.code if cause else "")
-    listed = numbered(unit, numbers)
-    reason = f"These hold no text and are left out, as {why or 'there was no room for them'}: {listed}."
-    note = f"You have not seen {listed}: scanned, with no text."
+    pages = numbered(unit, numbers)
+    reason = f"These hold no text and are left out, as {why or 'there was no room for them'}: {pages}."
+    note = f"You have not seen {pages}: scanned, with no text."
     return Notice("scan", reason, note, () if why else _VIEW, tuple(numbers))
 
 
-def pictures_missed(unit: str, numbers: Sequence[int | None]) -> Notice:
-    """`numbers` has each picture's page."""
+def pictures_missed(unit: str, numbers: Sequence[int | None], *, are_pages: bool) -> Notice:
+    """`numbers` has each picture's page. With `are_pages`, it is the look of those pages that is missed."""
     if not all(numbers):
         reason = f"Pictures in the file that are not shown: {len(numbers):,}."
         return Notice(
             "incomplete", reason, f"Pictures in it that you have not seen: {len(numbers):,}.", _VIEW
         )
-    listed = numbered(unit, list(filter(None, numbers)))
-    note = f"You have not seen the pictures on {listed}."
-    return Notice("incomplete", f"Pictures are not shown for {listed}.", note, _VIEW)
+    pages = numbered(unit, list(filter(None, numbers)))
+    what = "pictures, charts or colours" if are_pages else "pictures"
+    note = f"You have not seen the {what} on {pages}."
+    return Notice("incomplete", f"{what.capitalize()} are not shown for {pages}.", note, _VIEW)
+
+
+def inner_pictures_missed(attachments: Sequence[Section]) -> Notice:
+    names = [f'"{each.name}"' for each in attachments]
+    # With its number, which `view_file` takes.
+    note = f"You have not seen the pictures in {listed([each.place for each in attachments], _MAX_NAMED)}."
+    return Notice("incomplete", f"Pictures are not shown for {listed(names, _MAX_NAMED)}.", note, _VIEW)
 
 
 def as_frames(count: int, *, can_view: bool) -> Notice:
@@ -155,7 +164,7 @@ def for_model(notices: Sequence[Notice], tools: Mapping[str, str]) -> str:
 
 def numbered(unit: str, numbers: Collection[int]) -> str:
     """Such as "pages 2-4, 9"."""
-    listed = page_list(numbers, unit)
-    if len(listed) <= _MAX_LIST_CHARS:
-        return listed
-    return f"{listed[:_MAX_LIST_CHARS].rpartition(',')[0]} and others, {len(set(numbers)):,} in all"
+    pages = page_list(numbers, unit)
+    if len(pages) <= _MAX_LIST_CHARS:
+        return pages
+    return f"{pages[:_MAX_LIST_CHARS].rpartition(',')[0]} and others, {len(set(numbers)):,} in all"

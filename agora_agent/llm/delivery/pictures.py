@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from agora_agent.documents import PDF, Contents
+from agora_agent.documents import PDF, Contents, Section
 from agora_agent.documents.recordings import clock
 from agora_agent.llm.delivery import notices
 from agora_agent.llm.delivery.notices import Notice
@@ -29,8 +29,9 @@ def pictures_in(file: FileFacts) -> list[MediaPart]:
         for s in sorted(contents.sections, key=lambda s: (not s.has_no_text, s.look != "scan"))
         if s.look
     ]
-    unit, figures = contents.unit, []
+    figures = []
     for index, figure in enumerate(contents.figures):
+        unit = "attachment" if _attachment_of(contents, index) else contents.unit
         place = f"{unit} {figure.number}, " if figure.number else ""
         caption = f": {' '.join(figure.label.split())[:80]}" if figure.label else ""
         name = f"{file.name}, {place}picture {index + 1}{caption}"
@@ -63,9 +64,18 @@ def pictures_of(file: FileFacts, view: MediaPart) -> list[MediaPart]:
 
 
 def missed(file: FileFacts, pictures: Sequence[MediaPart], cause: Notice | None) -> list[Notice]:
-    unit, told = file.contents.unit if file.contents else "page", []
+    contents, told = file.contents or Contents(), []
     if scans := [picture.page for picture in pictures if picture.is_scanned_page and picture.page]:
-        told.append(notices.scans_missed(unit, scans, cause))
-    if others := [picture.page for picture in pictures if not picture.is_scanned_page]:
-        told.append(notices.pictures_missed(unit, others))
+        told.append(notices.scans_missed(contents.unit, scans, cause))
+    others = {each: _attachment_of(contents, each.figure) for each in pictures if not each.is_scanned_page}
+    if own := [picture for picture, attachment in others.items() if not attachment]:
+        pages, are_pages = [picture.page for picture in own], own[0].figure is None
+        told.append(notices.pictures_missed(contents.unit, pages, are_pages=are_pages))
+    if attachments := list(dict.fromkeys(filter(None, others.values()))):
+        told.append(notices.inner_pictures_missed(attachments))
     return told
+
+
+def _attachment_of(contents: Contents, figure: int | None) -> Section | None:
+    section = None if figure is None else contents.section_at(contents.figures[figure].start)
+    return section if section and section.kind == "attachment" else None

@@ -27,7 +27,7 @@ def view_file(
 
     Args:
         file: The file's name, as it was shown.
-        page: The number of a page, slide or slice or, in a document with none, of a picture.
+        page: The number of a page, slide, slice or attachment or, in a document with none, of a picture.
         region: [left, top, right, bottom] as fractions from 0 to 1. The top half is [0, 0, 1, 0.5].
         pages: Several pages, such as "51-56".
         time: In a video, such as "2:15".
