@@ -11,7 +11,7 @@ from django.db import connections
 from django.db.models import QuerySet
 from pydantic_core import to_json
 
-from agora_agent._internal.database import DATABASE_DOWN, sqlite_wait, write_transaction
+from agora_agent._internal.database import DATABASE_DOWN, database_alias, sqlite_wait, write_transaction
 from agora_agent._internal.process import ExpiringCache, PerProcess
 from agora_agent.chat.shapes import (
     MESSAGE_COLUMNS,
@@ -88,11 +88,14 @@ def read_thread(
     actor: Actor, thread_id: str, origin: str, *, html: bool, limit: int | None, before: str | None
 ) -> responses.ThreadDetail:
     thread = find_thread(actor, thread_id)
-    # The queue first: a message that leaves it meanwhile is then read twice, rather than not at all.
-    # A queue that has nothing to wait for has been emptied.
-    waits = thread.active_run_id or thread.paused or thread.awaits_approval
-    queue: responses.Queue = queue_of(thread, origin) if waits else {"items": [], "paused": None}
-    page = _remembered_page(thread, html, limit, before)
+    if thread.active_run_id or thread.paused or thread.awaits_approval:
+        # The queue first: a message that leaves it meanwhile is then read twice, rather than not at all.
+        queue = queue_of(thread, origin)
+        page = _read_page(thread, html, limit, before)
+    else:
+        # A queue that has nothing to wait for has been emptied.
+        queue = {"items": [], "paused": None}
+        page = _remembered_page(thread, html, limit, before)
     messages = page.with_urls(thread, origin)
     if queue["items"]:
         started = {message["id"] for message in messages}
@@ -142,6 +145,14 @@ def _remembered_page(thread: Thread, html: bool, limit: int | None, before: str 
     key = (thread.id, thread.version, thread.updated_at, html, limit, before)
     if page := _pages().get(key):
         return page
+    page = _read_page(thread, html, limit, before)
+    # A transaction may yet be rolled back, and a file in a host's store may change at any time.
+    if not connections[database_alias()].in_atomic_block and all(file.storage for file in page.files):
+        _pages().put(key, page, size=len(to_json(page.messages)) + _FILE_ROW_BYTES * len(page.files))
+    return page
+
+
+def _read_page(thread: Thread, html: bool, limit: int | None, before: str | None) -> _Page:
     wanted = shown_messages(thread)
     if before is not None:
         try:
@@ -152,9 +163,6 @@ def _remembered_page(thread: Thread, html: bool, limit: int | None, before: str 
     rest = list(wanted.reverse().values_list("position", flat=True)[limit : limit + 1]) if limit else []
     page = _read(wanted.filter(position__gt=rest[0]) if rest else wanted, html)
     page.has_more = bool(rest)
-    # A transaction may yet be rolled back, and a file in a host's store may change at any time.
-    if not connections[wanted.db].in_atomic_block and all(file.storage for file in page.files):
-        _pages().put(key, page, size=len(to_json(page.messages)) + _FILE_ROW_BYTES * len(page.files))
     return page
 
 

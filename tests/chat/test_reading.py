@@ -7,6 +7,8 @@ from django.test.utils import CaptureQueriesContext
 
 from agora_agent._internal.process import ExpiringCache
 from agora_agent.chat import forks, get_thread, reading
+from agora_agent.chat.queue import resume_queue
+from agora_agent.chat.shapes import queue_of
 from agora_agent.errors import AgentError
 from agora_agent.models import Media, Message, MessageMedia, Thread
 from tests.support import drawn
@@ -83,6 +85,20 @@ def test_a_reread_takes_one_query_and_checks_access_afresh(host, alice, bob, lon
     assert alice.contents(long_thread) == ["1", "2"]
     alice.delete(f"threads/{long_thread}")
     assert refusal(alice.get(f"threads/{long_thread}")) == (404, "not_found")
+
+
+def test_a_message_that_leaves_the_queue_during_a_read_is_not_missed(gate, alice, monkeypatch):
+    def resume_first(*arguments):
+        monkeypatch.setattr(reading, "queue_of", queue_of)
+        resume_queue(alice.actor, turn.thread_id)
+        return queue_of(*arguments)
+
+    turn = alice.start("wait")
+    alice.try_send("Next", thread=turn.thread_id)
+    alice.post(f"chat/{turn.run_id}/cancel")
+    assert alice.contents(turn.thread_id) == ["wait"]
+    monkeypatch.setattr(reading, "queue_of", resume_first)
+    assert "Next" in alice.contents(turn.thread_id)
 
 
 def test_what_is_remembered_is_bounded_and_expires():
