@@ -7,6 +7,7 @@ from django.db.backends.signals import connection_created
 from pydantic_ai import Agent, RunContext
 from pydantic_ai.capabilities import ProcessHistory
 
+from agora_agent._internal.process import ExpiringCache
 from agora_agent.llm.agent import history
 from tests.support.processes import wait_until
 from tests.support.provider import Call
@@ -51,17 +52,18 @@ def test_a_history_processor_still_sees_every_message(host, alice, monkeypatch):
 
 def test_parsed_answers_leave_memory_by_themselves(use, provider, alice, monkeypatch):
     monkeypatch.setattr(history, "RECENT_MESSAGES", 1)
-    monkeypatch.setattr(history, "CACHED_SECONDS", 0.05)
-    history._cache_expiry.reset()
-    parsed, parse = [], history.messages_of
-    monkeypatch.setattr(history, "messages_of", lambda entry: parsed.append(entry.position) or parse(entry))
+    cache, keys = ExpiringCache(9, seconds=0.05), []
+    put = cache.put
+    monkeypatch.setattr(
+        cache, "put", lambda key, *args, **kwargs: keys.append(key) or put(key, *args, **kwargs)
+    )
+    monkeypatch.setattr(history, "_parsed", lambda: cache)
     use("anthropic")
     provider.thought = "Hm."
     alice.send(thread=alice.send().thread_id)
 
-    # The cache parses an answer apart from its place.
-    assert 0 in parsed
-    wait_until(lambda: not history._cached_messages.cache_info().currsize)
+    (key,) = keys
+    wait_until(lambda: cache.get(key) is None)
 
 
 def test_the_first_request_opens_no_connection_besides_the_senders(use, provider, alice):

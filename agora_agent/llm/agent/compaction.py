@@ -1,11 +1,10 @@
 """Fits a request to the model's window: summarizes the oldest exchanges, and cuts long tool results."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import accumulate
-from typing import Any
 
 from pydantic_ai import messages as pai
 from pydantic_ai.exceptions import ToolFailed
@@ -16,9 +15,7 @@ from agora_agent.llm.agent.summaries import Exchange, Summary, summary_reserve
 from agora_agent.llm.concurrency import Stopped
 from agora_agent.llm.delivery.delivery import Delivery
 from agora_agent.llm.delivery.plan import RequestPlan
-from agora_agent.llm.file_tools.context import ToolContext
-from agora_agent.llm.file_tools.read_file import read_file
-from agora_agent.llm.file_tools.search_files import search_files
+from agora_agent.llm.file_tools.toolset import call_file_tool
 from agora_agent.llm.messages import text_of
 from agora_agent.llm.providers.chat_model import WINDOW_SHARE
 from agora_agent.llm.providers.costs import Costs
@@ -33,7 +30,7 @@ _LEFT_OUT = "(Some earlier messages are left out here.)"
 _TOLERATED_SHARE = 0.1
 
 # Their results say which parts they hold, which a cut would make untrue. They only read, so they run again.
-_RUN_AGAIN: dict[str, Callable[..., Any]] = {"read_file": read_file, "search_files": search_files}
+_RUN_AGAIN = ("read_file", "search_files")
 _LEAST_TOKENS, _LEAST_TO_RUN_AGAIN = 50, 250
 _CUT = "(The rest of this result is left out, for lack of room.)"
 _RESULT_LEFT_OUT = "(This result is left out, for lack of room. Call again if you need it.)"
@@ -191,8 +188,8 @@ def _with_results_cut(
 def _within(
     limit: int, result: pai.ToolReturnPart, call: pai.ToolCallPart | None, delivery: Delivery
 ) -> pai.ToolReturnPart:
-    tool = _RUN_AGAIN.get(delivery.tool_names.get(result.tool_name, ""))
-    if not (tool and call and result.outcome == "success"):
+    may_run_again = delivery.tool_names.get(result.tool_name) in _RUN_AGAIN and result.outcome == "success"
+    if not (call and may_run_again):
         text = cut_to_tokens(
             result.model_response_str(wrap_if_error=False), limit, delivery.files.costs.of_text
         )
@@ -200,10 +197,8 @@ def _within(
         return replace(result, content="\n".join([text, *closing, _CUT]))
     if limit < _LEAST_TO_RUN_AGAIN:
         return replace(result, content=_RESULT_LEFT_OUT, metadata=None)
-    if delivery.library:
-        delivery.library.check_grants()
     try:
-        again: pai.ToolReturn = tool(ToolContext(delivery.files, limit), **call.args_as_dict())
+        again: pai.ToolReturn = call_file_tool(delivery, call.tool_name, call.args_as_dict(), limit)
     except ToolFailed as failure:
         again = pai.ToolReturn(failure.message)
     return replace(result, content=again.return_value, metadata=again.metadata)

@@ -2,30 +2,28 @@
 
 import math
 import re
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
-from uuid import UUID
 
 from pydantic_ai import messages as pai
 
-from agora_agent._internal.process import PerProcess
-from agora_agent.execution.periodic import PeriodicTask
+from agora_agent._internal.process import ExpiringCache, PerProcess
 from agora_agent.llm.job import INTERRUPTED, CallRecord, Entry
 from agora_agent.llm.messages import calls_in, reference, results_in
 from agora_agent.llm.providers.errors import errors_in, is_refusal
 
 _REJECTED = "The user rejected this call, so it did not run."
 RECENT_MESSAGES = 50
-_CACHED_CHARS = 8000
+_CACHED_ANSWERS, _CACHED_CHARS = 2048, 8000
 # An erasure cannot reach another process's memory, so nothing stays there for long.
 CACHED_SECONDS = 600
 _PLAIN_PARTS = (pai.UserPromptPart, pai.TextPart, pai.ThinkingPart, pai.ToolCallPart, pai.ToolReturnPart)
 _STALE = re.compile(r"bound to a different conversation|invalid .?signature.? in .?thinking", re.IGNORECASE)
+
+_parsed = PerProcess(lambda: ExpiringCache[list[pai.ModelMessage]](_CACHED_ANSWERS, CACHED_SECONDS))
 
 
 def messages_of(entry: Entry, *, resuming: bool = False) -> list[pai.ModelMessage]:
@@ -109,29 +107,13 @@ class History:
 
 
 def _messages_of_old(entry: Entry) -> list[pai.ModelMessage]:
-    if entry.steps_json and not entry.calls and len(entry.steps_json) + len(entry.text) <= _CACHED_CHARS:
-        messages = _cached_messages(entry.text, entry.steps_json)
-        _cache_expiry().wake()
-        return messages
-    return messages_of(entry)
-
-
-@lru_cache(maxsize=2048)
-def _cached_messages(text: str, steps_json: str) -> list[pai.ModelMessage]:
     """Only small answers are ever replayed by the thousand. Turns share these, so nothing may change them."""
-    return messages_of(Entry(UUID(int=0), 0, "assistant", text, steps_json=steps_json))
-
-
-def _expire_cache() -> None:
-    time.sleep(CACHED_SECONDS)
-    _cached_messages.cache_clear()
-
-
-_cache_expiry = PerProcess(
-    lambda: PeriodicTask(
-        "agora-history", _expire_cache, lambda: bool(_cached_messages.cache_info().currsize), lambda: 0
-    )
-)
+    key = entry.text, entry.steps_json
+    if not entry.steps_json or entry.calls or len(entry.text) + len(entry.steps_json) > _CACHED_CHARS:
+        return messages_of(entry)
+    if (messages := _parsed().get(key)) is None:
+        _parsed().put(key, messages := messages_of(entry), size=1)
+    return messages
 
 
 def _with_unique_ids(messages: list[pai.ModelMessage], taken: set[str]) -> list[pai.ModelMessage]:

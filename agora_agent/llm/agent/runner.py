@@ -61,7 +61,8 @@ class _Hooks(AbstractCapability[Any]):
     """What we add to any agent. It holds no run, so that the plain agent is put together once."""
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return WithFileTools(toolset, _current.get().delivery) if agent_settings().file_tools else toolset
+        run = _current.get()
+        return WithFileTools(toolset, run.job, run.delivery) if agent_settings().file_tools else toolset
 
     def get_wrapper_model(self, model: Model) -> Model:
         if records_content(model):
@@ -107,7 +108,7 @@ _PLAIN_AGENT: Agent[Any, Any] = Agent(name="agora", capabilities=[_Hooks()])
 class AgentRun:
     def __init__(self, job: Job, journal: Journal) -> None:
         """Blocks: it runs the host's code, and parses the history."""
-        self._job, self._journal = job, journal
+        self.job, self._journal = job, journal
         self._setup = setup = set_up(job)
         unfinished = job.entries[-1] if job.entries[-1].role == "assistant" else None
         earlier = job.entries[:-1] if unfinished else job.entries
@@ -131,7 +132,7 @@ class AgentRun:
         self._steps = 0
 
     async def execute(self) -> Outcome:
-        job = self._job
+        job = self.job
         _current.set(self)
         ids = {"actor_id": job.turn.actor.id, "thread_id": job.turn.thread_id, "run_id": job.run_id}
         span = trace.get_tracer("agora_agent").start_as_current_span(
@@ -174,12 +175,12 @@ class AgentRun:
         run = agent.iter(
             message_history=self._messages,
             deferred_tool_results=await self.calls.resume(),
-            output_type=self._job.output_type,
+            output_type=self.job.output_type,
             # Naming the agent's own would turn off a capability that selects one.
             model=None if setup.agent and not setup.model.client else setup.model.model,
             model_settings=dict(setup.model.settings.settings) or None,  # type: ignore[arg-type]
             deps=setup.deps,
-            conversation_id=self._job.turn.thread_id,
+            conversation_id=self.job.turn.thread_id,
             usage_limits=UsageLimits(request_limit=MAX_STEPS, tool_calls_limit=MAX_TOOL_CALLS),
             capabilities=added,
             infer_name=False,
@@ -296,7 +297,7 @@ class AgentRun:
             self.delivery.cites &= is_text
             self._writer.rewrite_step(text)
             await self._citations.finish_step()
-        if self._job.turn.made_files:
+        if self.job.turn.made_files:
             await self.calls.save()
             await self._results.attach_made()
         if not (self._draft.text.strip() or self._results.has_attached) and self._draft.is_only_text:

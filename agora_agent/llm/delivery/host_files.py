@@ -22,7 +22,6 @@ class ThreadLibrary:
 
     def __init__(self, job: Job, files: ThreadFiles) -> None:
         self._turn, self._files, self._lock = job.turn, files, threading.Lock()
-        self.executor = job.executor
         self._library = Library.of(job.turn)
         if unread := [file.id for file in self._own() if not file.is_prepared]:
             wait = Deadline(WAIT_SECONDS, job.stop.is_set) if len(unread) <= _MOST_TO_WAIT_FOR else None

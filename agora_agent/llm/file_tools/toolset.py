@@ -1,7 +1,7 @@
 """Adds the file tools to a host's own. Slow to import."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import cache
 from types import MethodType
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 from pydantic_ai import RunContext, Tool
 from pydantic_ai.toolsets import FunctionToolset, ToolsetTool, WrapperToolset
 
-from agora_agent.llm.concurrency import off_loop
 from agora_agent.llm.delivery.delivery import Delivery
 from agora_agent.llm.file_tools.compare_files import compare_files
 from agora_agent.llm.file_tools.context import ToolContext
@@ -17,6 +16,7 @@ from agora_agent.llm.file_tools.query_table import query_table
 from agora_agent.llm.file_tools.read_file import read_file
 from agora_agent.llm.file_tools.search_files import search_files
 from agora_agent.llm.file_tools.view_file import view_file
+from agora_agent.llm.job import Job
 from agora_agent.llm.providers.costs import Costs
 from agora_agent.llm.providers.limits import Target
 
@@ -31,26 +31,19 @@ def tools_for(target: Target) -> list[Callable[..., Any]]:
 
 
 def tokens_of_tools(target: Target, costs: Costs) -> int:
-    return costs.of_tools(_template(tool).tool_def for tool in tools_for(target))
+    return costs.of_tools(_tool(tool, tool.__name__).tool_def for tool in tools_for(target))
 
 
 @cache
-def _template(function: Callable[..., Any]) -> Tool[Any]:
-    """Reading its schema takes longer than all the rest of a turn's start, so it is done once."""
-    return Tool(MethodType(function, object()))
-
-
-def _tool(function: Callable[..., Any], name: str, context: ToolContext) -> Tool[Any]:
-    bound = MethodType(function, context)
-    return Tool(
-        bound, name=name, function_schema=replace(_template(function).function_schema, function=bound)
-    )
+def _tool(function: Callable[..., Any], name: str) -> Tool[Any]:
+    """For its schema, which takes longer to read than all the rest of a turn's start. It is never called."""
+    return Tool(MethodType(function, object()), name=name)
 
 
 @dataclass
 class WithFileTools(WrapperToolset[Any]):
+    job: Job
     delivery: Delivery
-    _own: FunctionToolset[Any] = field(default_factory=FunctionToolset)
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         hosts, files = await self.wrapped.get_tools(ctx), self.delivery.files
@@ -60,12 +53,9 @@ class WithFileTools(WrapperToolset[Any]):
         wanted = {
             "attached_" * (tool.__name__ in hosts) + tool.__name__: tool for tool in tools_for(files.target)
         }
-        if wanted.keys() != self._own.tools.keys():
-            context = ToolContext(files, min(_RESULT_TOKENS, int(files.target.budget * _RESULT_SHARE)))
-            self._own = FunctionToolset([_tool(tool, name, context) for name, tool in wanted.items()])
-            self.delivery.tool_names = {name: tool.__name__ for name, tool in wanted.items()}
-            self.delivery.tool_tokens = tokens_of_tools(files.target, files.costs)
-        return hosts | await self._own.get_tools(ctx)
+        self.delivery.tool_names = {name: tool.__name__ for name, tool in wanted.items()}
+        self.delivery.tool_tokens = self.delivery.tool_tokens or tokens_of_tools(files.target, files.costs)
+        return hosts | await FunctionToolset(list(map(_tool, wanted.values(), wanted))).get_tools(ctx)
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
@@ -73,6 +63,13 @@ class WithFileTools(WrapperToolset[Any]):
         if name not in self.delivery.tool_names:
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         self.delivery.has_called_tools = True
-        if library := self.delivery.library:
-            await off_loop(library.executor, library.check_grants)
-        return await self._own.call_tool(name, tool_args, ctx, tool)
+        limit = min(_RESULT_TOKENS, int(self.delivery.files.target.budget * _RESULT_SHARE))
+        return await self.job.off_loop(call_file_tool, self.delivery, name, tool_args, limit)
+
+
+def call_file_tool(delivery: Delivery, name: str, arguments: dict[str, Any], limit: int) -> Any:
+    """Blocks. `name` is the one that the tool is offered under, and `limit` the tokens for its result."""
+    if delivery.library:
+        delivery.library.check_grants()
+    (function,) = (tool for tool in TOOLS if tool.__name__ == delivery.tool_names[name])
+    return function(ToolContext(delivery.files, limit), **arguments)
