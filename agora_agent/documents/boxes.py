@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from agora_agent.documents.ocr import Recognition, turned_back
-from agora_agent.documents.quotes import letters
+from agora_agent.documents.quotes import letters, pieces_of
 from agora_agent.documents.values import Region
 
 Placed = tuple[str, Region]
@@ -15,7 +15,7 @@ def boxes_of(quote: str, page: Recognition) -> list[Region]:
     """One for each line of it. Only letters and digits are compared, and "..." may stand for more."""
     words = [word for line in page.get("lines", ()) for word in line]
     boxes: list[Region] = []
-    for piece in filter(None, map(letters, quote.replace("…", "...").split("..."))):
+    for piece in map(letters, pieces_of(quote)):
         # A table's cells may have been drawn in another order than they are read in.
         for _, box in _found(piece, words) or _found(piece, _by_line(words)):
             if boxes and _is_level(box, last := boxes[-1]):

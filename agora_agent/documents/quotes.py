@@ -62,6 +62,11 @@ def letters(text: str) -> str:
     return kept if kept.isascii() else _SIGNS.sub("", kept)
 
 
+def pieces_of(quote: str) -> list[str]:
+    """What stands before and after each "..."."""
+    return [piece for piece in _ELLIPSIS.split(_STYLE_TAGS.sub(" ", quote)) if letters(piece)]
+
+
 class QuoteFinder:
     """Keeps the letters of what it has read, so that many quotes cost little more than one."""
 
@@ -71,7 +76,7 @@ class QuoteFinder:
 
     def find(self, quote: str, spans: Iterable[Span], is_late: Callable[[], bool]) -> Span | None:
         """The first match, by the order of `spans`. Raises `Unchecked` if it has to give up."""
-        pieces = [piece for piece in _ELLIPSIS.split(_STYLE_TAGS.sub(" ", quote)) if letters(piece)]
+        pieces = pieces_of(quote)
         for start, end in spans if pieces else ():
             for at in range(start, end, _BLOCK_BYTES):
                 if is_late() or at - start > MAX_SCANNED_BYTES:

@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _QUOTE_MARKS = "\"'“”„‘’«»「」"
-_QUOTE_START = re.compile(rf'[:,：]\s*[{_QUOTE_MARKS}]|(?<=\d) ["“]')
+_QUOTE_START = re.compile(rf'[:,：—–]\s*\*{{0,2}}[{_QUOTE_MARKS}]|(?<=\d) ["“]')
 _BETWEEN_QUOTES = re.compile(r'["”»](?:[,;]|,? and) ["“«]')
 _NEXT_QUOTED = re.compile(rf'(?<=["”»]);\s+(?=[^"“«]{{1,300}}:\s*[{_QUOTE_MARKS}])')
 _MAY_HAVE_CODE = re.compile(r"```|~~~|    |\t")
@@ -61,7 +61,7 @@ def marks_in(text: str, *, is_whole: bool) -> tuple[list[Mark], int]:
 def _parts(body: str) -> Iterator[tuple[str, str]]:
     for each in _NEXT_QUOTED.split(body) if _QUOTE_START.search(body) else body.split("; "):
         source, *quote = _QUOTE_START.split(each, maxsplit=1)
-        whole = re.sub(rf"[{_QUOTE_MARKS}][.\s]?\Z", "", "".join(quote)).strip()
+        whole = re.sub(rf"[{_QUOTE_MARKS}]\*{{0,2}}[.\s]?\Z", "", "".join(quote)).strip()
         # Other quotation marks show that it is one quote, as of JSON.
         is_one = re.search('["“”«»]', _BETWEEN_QUOTES.sub("", whole))
         yield from (

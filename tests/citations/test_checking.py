@@ -166,6 +166,7 @@ FORMS = {
         {"page": 3},
     ],
     f'[terms.pdf, page 3 "{PENALTY}"]': [{"page": 3}],
+    f'[**terms.pdf**, page 3 — *"{PENALTY}"*]': [{"page": 3}],
     '[other.pdf, page 2: "Anything"]': [{"reason": "no_file"}],
     "[1] [x] [setup.py] [terms] [terms.pdf](https://example.com)": [],
     f'`[terms.pdf: "{PENALTY}"]` and ``a ` [terms.pdf]``': [],

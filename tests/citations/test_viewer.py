@@ -36,6 +36,7 @@ def test_a_page_has_its_text_its_picture_and_the_boxes_of_the_quote(view, terms,
     ((left, top, right, bottom),) = passage["boxes"]
     box = (left * picture.width, top * picture.height, right * picture.width, bottom * picture.height)
     assert picture.crop(box).getextrema()[0] < 100
+    assert get(page=3, quote=PENALTY.replace(" is ", "<br>is ")).json()["boxes"] == passage["boxes"]
     other = get(page=2, quote=PENALTY).json()
     assert (other["page"], other["boxes"], "match" in other) == (2, [], False)
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
-from unicodedata import normalize
 
 from pydantic_ai import messages as pai
 
@@ -71,12 +70,7 @@ def provider_claims(part: pai.TextPart, start: int, documents: Sequence[str]) ->
 def _split(source: str, files: ThreadFiles, *, by_stem: bool = False) -> tuple[str, str] | None:
     """The longest name that it starts with, and the rest. A name may itself hold commas."""
     for end in reversed(list(_NAME_END.finditer(source[:_MAX_NAME_CHARS]))):
-        name = source[: end.start()]
-        if (
-            file := files.named(name)
-            or files.named(normalize("NFC", name))
-            or files.named(normalize("NFD", name))
-        ):
+        if file := files.named(source[: end.start()]):
             return file.name, source[end.end() :]
     stem, _, place = source.casefold().partition(",")
     names = (file.name for file in (files.by_id.values() if by_stem else ()))

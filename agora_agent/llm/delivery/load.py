@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import PurePosixPath
+from unicodedata import normalize
 
 from agora_agent._internal.database import borrowed_connection, release_connections
 from agora_agent._internal.logs import logger
@@ -80,10 +81,10 @@ class ThreadFiles:
         if media.id in self.by_id:
             return
         name, suffix = media.name, PurePosixPath(media.name).suffix
-        while name.casefold() in self._by_name:
+        while _folded(name) in self._by_name:
             count = self._repeats[media.name] = self._repeats.get(media.name, 1) + 1
             name = f"{media.name.removesuffix(suffix)} ({count}){suffix}"
-        self.by_id[media.id] = self._by_name[name.casefold()] = ThreadFile(media, name)
+        self.by_id[media.id] = self._by_name[_folded(name)] = ThreadFile(media, name)
 
     def share(self, rows: Sequence[Media]) -> None:
         for row in rows:
@@ -93,10 +94,10 @@ class ThreadFiles:
     def unshare(self, media_ids: Iterable[str]) -> None:
         for media_id in media_ids:
             self.shared.remove(media_id)
-            del self._by_name[self.by_id.pop(media_id).name.casefold()]
+            del self._by_name[_folded(self.by_id.pop(media_id).name)]
 
     def named(self, name: str) -> ThreadFile | None:
-        return self._by_name.get(name.casefold())
+        return self._by_name.get(_folded(name))
 
     def load(self, media_ids: Iterable[str]) -> None:
         """Gathers the planner's facts of these, and begins a new deadline. Access is checked once a turn."""
@@ -221,3 +222,8 @@ class ThreadFiles:
             is_known = self.costs.is_estimate or contents.size > self.target.budget * BYTES_PER_TOKEN
             file.tokens = contents.tokens if is_known else self.costs.of_text(file.document.text)
             file.table_facts = table_facts(contents, TABLE_TOKENS, self.costs.of_text)
+
+
+def _folded(name: str) -> str:
+    """macOS writes an accent as a character of its own, and a model does not."""
+    return normalize("NFC", name).casefold()
