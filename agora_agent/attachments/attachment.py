@@ -72,6 +72,12 @@ class Attachment(StoredFile):
         is_photo = self.needs_ocr and documents.is_raster(self.media.content_type)
         return extraction.has_text(self.media) or (is_photo and ocr.is_available())
 
+    @property
+    def reads_scans(self) -> bool:
+        """A TIFF is a document, and any other image a photo or a screenshot."""
+        is_photo = documents.is_raster(self.media.content_type) and self.content_type != TIFF
+        return self.needs_ocr or not is_photo
+
     def start(self) -> None:
         """Begins on the text without waiting, so that several files overlap."""
         if self.media.origin:
@@ -82,20 +88,11 @@ class Attachment(StoredFile):
             if self._has_scans() and ocr.is_available():
                 self.renditions.start(ocr.recipe_for(self), [""])
 
-    def prepare(self, deadline: Deadline) -> None:
-        """Makes what its first question will need."""
-        self.renditions.deadline = deadline
-        with deadline.applied():
-            self.refresh()
-        self.transcribe_for(Actor(self.owner) if self.owner else None)
-        if self.has_text or not (self.is_recording or documents.is_raster(self.media.content_type)):
-            self.text_rendition()
-
     def contents(self) -> documents.Contents:
         facts = self.text_rendition().facts
         if self._parsed is None or self._parsed[0] is not facts:
             contents = documents.Contents.from_json(facts)
-            self._parsed = facts, ocr.with_warning(contents) if self._reads_scans else contents
+            self._parsed = facts, ocr.with_warning(contents) if self.reads_scans else contents
         return self._parsed[1]
 
     def text(self, start: int = 0, end: int | None = None) -> str:
@@ -124,7 +121,7 @@ class Attachment(StoredFile):
                 if self.is_recording:
                     read = partial(transcripts.transcript_of, self.for_maker(), self.listener, path, folder)
                 outputs = extraction.make_text(self.media, path, folder, read)
-            if outputs["text", ""].facts["unread_scans"] and self._reads_scans and ocr.is_available():
+            if outputs["text", ""].facts["unread_scans"] and self.reads_scans and ocr.is_available():
                 # At once, so that the scans of several files overlap.
                 other = self.for_maker()
                 other.renditions.start(ocr.recipe_for(other), [""])
@@ -234,15 +231,9 @@ class Attachment(StoredFile):
         text = self.renditions.get("text", "", version)
         return text is not None and text.state == Rendition.State.READY
 
-    @property
-    def _reads_scans(self) -> bool:
-        """A TIFF is a document, and any other image a photo or a screenshot."""
-        is_photo = documents.is_raster(self.media.content_type) and self.content_type != TIFF
-        return self.needs_ocr or not is_photo
-
     def _has_scans(self) -> bool:
         text = self.renditions.get("text", "", self.version)
-        return bool(text and text.facts.get("unread_scans")) and self._reads_scans
+        return bool(text and text.facts.get("unread_scans")) and self.reads_scans
 
     def _picture_recipe(self) -> Recipe:
         def make(folder: Path, names: list[str]) -> Outputs:

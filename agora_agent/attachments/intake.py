@@ -149,7 +149,7 @@ def _checked(actor: Actor, file: IO[bytes], name: str, declared_type: str, langu
                 readable=limits.readable,
                 host_types=limits.read_by_host,
                 language=language,
-                encodings=settings.text_encodings if "text_encodings" in settings.model_fields_set else None,
+                encodings=settings.text_encodings,
                 owner=actor.id,
             )
         upload = Upload(actor, name, checked.original_type, size, file, checked=checked)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 from uuid import UUID
 
 from django.db.models.fields.files import FieldFile
@@ -26,22 +26,30 @@ if TYPE_CHECKING:
     from agora_agent.llm.turn import Turn
 
 HostFile = FieldFile | Media | str | UUID | None
+Outcome = Literal["read", "awaits OCR", "failed"]
 
 
 class LibraryFile(NamedTuple):
     id: str
     name: str
-    # Whether it has been read, or has been found to be unreadable.
-    is_prepared: bool
-    is_unreadable: bool
+    # None until today's readers have tried it.
+    outcome: Outcome | None
+
+    @property
+    def is_prepared(self) -> bool:
+        return self.outcome is not None
+
+    @property
+    def is_unreadable(self) -> bool:
+        return self.outcome == "failed"
 
 
-def prepared_marks() -> tuple[str, str]:
-    """What `Media.prepared` holds once today's readers have read a file, and once they have failed to."""
+def prepared_marks() -> dict[Outcome, str]:
+    """What `Media.prepared` holds after each outcome of today's readers."""
     readers = sorted(attachment_settings().extractors) + ["speech"] * bool(agent_settings().transcriber)
     types = hashlib.sha256(" ".join(readers).encode()).hexdigest()[:8]
-    read = f"{documents.EXTRACTOR_VERSION}.{INDEX_VERSION} {types}"
-    return read, f"{read} failed"
+    version = f"{documents.EXTRACTOR_VERSION}.{INDEX_VERSION} {types}"
+    return {outcome: f"{version} {outcome}" for outcome in get_args(Outcome)}
 
 
 class Library:
@@ -122,9 +130,10 @@ def _id_of(file: Any, scope: str) -> str:
 
 
 def _known(media_ids: Iterable[str]) -> dict[str, LibraryFile]:
-    rows, marks = Media.objects.ready().values_list("pk", "name", "prepared"), prepared_marks()
+    rows = Media.objects.ready().values_list("pk", "name", "prepared")
+    outcomes = {mark: outcome for outcome, mark in prepared_marks().items()}
     return {
-        media_id: LibraryFile(media_id, name, mark in marks, mark == marks[1])
+        media_id: LibraryFile(media_id, name, outcomes.get(mark))
         for ids in in_batches(filter(is_id, media_ids))
         for media_id, name, mark in rows.filter(pk__in=ids)
     }

@@ -7,14 +7,25 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from agora_agent._internal.database import release_connections
+from agora_agent.attachments import ocr
+from agora_agent.attachments.attachment import Attachment
 from agora_agent.attachments.background import in_web_request, run_ahead, wait_for_news
-from agora_agent.attachments.library import HostFile, Library, granted_file, prepared_marks
+from agora_agent.attachments.library import (
+    HostFile,
+    Library,
+    LibraryFile,
+    Outcome,
+    granted_file,
+    prepared_marks,
+)
 from agora_agent.attachments.renditions import PREPARE_TASK
 from agora_agent.attachments.search_index import index_ahead
+from agora_agent.documents import is_raster
 from agora_agent.errors import AgentError
 from agora_agent.execution.executors import CeleryExecutor, local_executor, task_executor
 from agora_agent.models import Media
 from agora_agent.stores.deadlines import Deadline
+from agora_agent.values import Actor
 
 _AT_ONCE = 4
 # On Celery each task sends the next, so that thousands of files do not fill the queue ahead of other work.
@@ -70,23 +81,42 @@ def prepare_here(media_id: str, deadline: Deadline | None = None) -> str:
     row = Media.objects.ready().filter(pk=media_id).first()
     if row is None:
         return "It has been deleted."
-    (read, failed), failure = prepared_marks(), None
+    outcome: Outcome | None
     try:
-        file = granted_file(row)
-        # No message shows a model the photo of a `FileField`, so only its words can lead to it.
-        file.needs_ocr = bool(row.origin)
-        file.prepare(deadline or Deadline())
-        index_ahead(file)
+        outcome, failure = _prepare(granted_file(row), deadline or Deadline()), ""
     except AgentError as error:
+        is_passing = error.status >= 500 or error.code in ("quota_exceeded", "token_quota_exceeded")
+        outcome, failure = None if is_passing else "failed", error.message
         # Only a turn can download from a store that has no `open`.
-        failure = None if error.code == "inventory_unavailable" else error
-    if not failure or (
-        failure.status < 500 and failure.code not in ("quota_exceeded", "token_quota_exceeded")
-    ):
+        if error.code == "inventory_unavailable":
+            outcome, failure = "read", ""
+    if outcome:
         unchanged = Media.objects.filter(pk=media_id, source_version=row.source_version)
-        unchanged.update(prepared=failed if failure else read)
+        unchanged.update(prepared=prepared_marks()[outcome])
     release_connections()
-    return failure.message if failure else ""
+    return failure
+
+
+def _prepare(file: Attachment, deadline: Deadline) -> Outcome:
+    """Makes what its first question will need."""
+    file.renditions.deadline = deadline
+    with deadline.applied():
+        file.refresh()
+    is_image = is_raster(file.media.content_type)
+    # No message shows a model the photo of a `FileField`, so only its words can lead to it.
+    file.needs_ocr = bool(file.media.origin)
+    file.transcribe_for(Actor(file.owner) if file.owner else None)
+    if not file.has_text and (is_image or file.is_recording):
+        return "awaits OCR" if is_image and file.needs_ocr else "read"
+    contents = file.contents()
+    index_ahead(file)
+    return "awaits OCR" if contents.unread_scans and file.reads_scans else "read"
+
+
+def resume_ocr(owner: str, files: Iterable[LibraryFile]) -> None:
+    """In the background, for files that were read while OCR was missing or failing."""
+    if (media_ids := [file.id for file in files if file.outcome == "awaits OCR"]) and ocr.is_available():
+        prepare_ahead(owner, media_ids)
 
 
 def prepare_ahead(owner: str, media_ids: Sequence[str], wait: Deadline | None = None) -> None:
@@ -127,7 +157,9 @@ def _follow(media_ids: list[str], on_progress: Callable[[PrepareReport], None] |
 
 
 def _wait_for(media_ids: Sequence[str], deadline: Deadline) -> None:
-    unprepared = Media.objects.ready().filter(pk__in=media_ids).exclude(prepared__in=prepared_marks())
+    unprepared = (
+        Media.objects.ready().filter(pk__in=media_ids).exclude(prepared__in=prepared_marks().values())
+    )
     while unprepared.exists() and not deadline.has_passed():
         release_connections()
         wait_for_news(_POLL_SECONDS)

@@ -77,5 +77,5 @@ def index_of(file: Attachment, document: Document, stored: Iterable[StoredIndex]
 def index_ahead(file: Attachment) -> None:
     """A long table waits for its first search, since it is mostly summed. So does a file that fails here."""
     with suppress(AgentError), file.document() as document:
-        if file.has_text and not (document.contents.is_table and document.contents.size > MAX_TEXT_BYTES):
+        if not (document.contents.is_table and document.contents.size > MAX_TEXT_BYTES):
             index_of(file, document, stored_indexes([file.media.id])[file.media.id])

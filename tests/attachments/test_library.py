@@ -23,6 +23,7 @@ from tests.attachments.helpers import REPORT, sweep
 from tests.attachments.test_recovery import overwrite
 from tests.support import buckets, drawn
 from tests.support.client import refusal
+from tests.support.processes import wait_until
 from tests.support.stores import TwoMethodStore
 
 with isolate_apps("django.contrib.auth"):
@@ -267,3 +268,17 @@ def test_a_returned_id_is_read_again_when_its_store_replaces_the_bytes(host, ali
     assert "1000" in read(host, alice, "costs.txt")
     overwrite(media_id, b"roof 9999")
     assert "9999" in read(host, alice, "costs.txt")
+
+
+@pytest.mark.parametrize("engine", [False, lambda image: 1 / 0], ids=["missing", "failing"])
+def test_a_large_librarys_scans_are_read_once_ocr_works(host, alice, shelf, engine):
+    host.attachments(OCR=engine)
+    files = [shelf(f"{number}.txt", b"Nothing").file for number in range(10)]
+    files += [shelf("scan.pdf", drawn.scanned_pdf(1)).file, shelf("photo.png", drawn.png()).file]
+    assert prepare_files(files).ready == 12
+    host.attachments(OCR=lambda image: "Stamped")
+    Rendition.objects.filter(state="failed").update(retry_at=timezone.now() - timedelta(minutes=1))
+    alice.send("Hello")
+    wait_until(lambda: not Media.objects.filter(prepared__contains="OCR").exists())
+    (found,) = results_of(host, alice, ("search_files", {"query": "stamped"}))
+    assert ("scan.pdf" in found, "photo.png" in found) == (True, True)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 
 from agora_agent.attachments.library import Library, LibraryFile
-from agora_agent.attachments.preparation import prepare_ahead
+from agora_agent.attachments.preparation import prepare_ahead, resume_ocr
 from agora_agent.documents.fitting import cut_to_tokens, delimited
 from agora_agent.llm.delivery.load import FEW_FILES, ThreadFiles
 from agora_agent.llm.job import Job
@@ -28,6 +28,7 @@ class ThreadLibrary:
             prepare_ahead(job.turn.actor.id, unread, wait)
             self._library = Library.of(job.turn) if wait else self._library
         own = self._own()
+        resume_ocr(job.turn.actor.id, own)
         self._is_small = len(own) <= FEW_FILES
         self.include(file.id for file in own[:_MAX_LISTED])
         # For the start of the conversation, which stays the same for as long as the files do.
