@@ -10,6 +10,7 @@ import pytest
 import uvicorn
 from django.contrib import admin
 from django.contrib.auth.models import User
+from django.db.utils import ConnectionHandler
 from pydantic_ai import Agent, ModelRetry
 from pydantic_ai.capabilities import Hooks
 from pydantic_ai.exceptions import ToolRetryError
@@ -49,6 +50,14 @@ def test_uvicorn_does_not_finish_stopping_until_the_hold_is_released():
         return done
 
     assert asyncio.run(stop_server()) == set()
+
+
+def test_a_connection_can_be_copied_without_its_pool():
+    database = {"ENGINE": "django.db.backends.postgresql", "NAME": "shop", "OPTIONS": {"pool": True}}
+    pooled = ConnectionHandler({"default": {}, "pooled": database})["pooled"]
+    own = workarounds.without_pool(pooled)
+    assert (own.pool, own.alias, own.get_connection_params()["dbname"]) == (None, "pooled", "shop")
+    assert pooled.settings_dict["OPTIONS"] == {"pool": True}
 
 
 def test_a_registered_admin_is_the_instance_that_djangos_urls_call():

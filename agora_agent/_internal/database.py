@@ -11,6 +11,7 @@ from django.apps import apps
 from django.db import InterfaceError, OperationalError, connections, models, router, transaction
 
 from agora_agent._internal.process import PerProcess, Slots
+from agora_agent._internal.workarounds import without_pool
 
 T = TypeVar("T")
 
@@ -119,10 +120,9 @@ def bypass_pool() -> None:
 
     A host's pool may also be used up, and after an outage it waits up to as long again to reconnect.
     """
-    pooled = connections[database_alias()]
-    options = dict(pooled.settings_dict["OPTIONS"])
-    if options.pop("pool", None):
-        connections[pooled.alias] = type(pooled)(pooled.settings_dict | {"OPTIONS": options}, pooled.alias)
+    connection = connections[database_alias()]
+    if connection.settings_dict["OPTIONS"].get("pool"):
+        connections[connection.alias] = without_pool(connection)
 
 
 @contextmanager

@@ -43,6 +43,12 @@ def _uvicorn_tasks() -> set[Any]:
     return tasks if isinstance(tasks, set) else set()
 
 
+def without_pool(connection: Any) -> Any:
+    """Another connection to the same database. Django makes them only from the settings as written."""
+    options = {name: value for name, value in connection.settings_dict["OPTIONS"].items() if name != "pool"}
+    return type(connection)(connection.settings_dict | {"OPTIONS": options}, connection.alias)
+
+
 def add_mixins(instance: object, *mixins: type) -> None:
     """For an object that the host made, and that Django holds or will not make again."""
     instance.__class__ = type(type(instance).__name__, (*mixins, type(instance)), {})

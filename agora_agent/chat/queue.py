@@ -15,7 +15,7 @@ from agora_agent.conf import agent_settings, model_settings
 from agora_agent.errors import AgentError, not_found
 from agora_agent.models import Message, MessageMedia, Run, Thread
 from agora_agent.runs.ledger import require_quota
-from agora_agent.runs.lifecycle import open_run_for_head, pause_queue
+from agora_agent.runs.lifecycle import open_run_for_head
 from agora_agent.runs.messages import attach, locked_thread, parse_id, queued
 from agora_agent.runs.runner import Launcher, start
 from agora_agent.schemas.requests import QueueEdit
@@ -106,10 +106,8 @@ def _go_on_after_edit(actor: Actor, thread: Thread) -> tuple[Thread, UUID | None
     except AgentError as error:
         refusal = error
     with locked_thread(actor, thread.id) as thread:
-        if _waits_for_edit(thread) and refusal:
-            pause_queue(thread, refusal.code, message=refusal.message, **refusal.details)
-        elif _waits_for_edit(thread):
-            run = _unpause(thread)
+        if _waits_for_edit(thread):
+            run = _unpause(thread, refusal)
     if run:
         start(run.id)
     return thread, run.id if run else None
@@ -119,9 +117,9 @@ def _waits_for_edit(thread: Thread) -> bool:
     return (thread.paused or {}).get("reason") == "editing"
 
 
-def _unpause(thread: Thread) -> Run | None:
+def _unpause(thread: Thread, refusal: AgentError | None = None) -> Run | None:
     thread.paused = None
-    return None if thread.active_run_id or thread.awaits_approval else open_run_for_head(thread)
+    return None if thread.active_run_id or thread.awaits_approval else open_run_for_head(thread, refusal)
 
 
 def _save_if_room(thread: Thread, message: Message) -> None:

@@ -7,13 +7,15 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from agora_agent._internal.batches import in_batches
 from agora_agent._internal.database import write_transaction
 from agora_agent._internal.logs import logger
 from agora_agent.conf import agent_settings
@@ -65,8 +67,8 @@ class DatabaseLog(FrameLog):
     def read(self, cursors: Mapping[UUID, int]) -> Mapping[UUID, list[Frame]]:
         found: dict[UUID, list[Frame]] = defaultdict(list)
         wanted = [Q(run_id=run_id, last_frame_id__gt=cursor) for run_id, cursor in cursors.items()]
-        for start in range(0, len(wanted), _RUNS_PER_QUERY):
-            batches = FrameBatch.objects.filter(Q(*wanted[start : start + _RUNS_PER_QUERY], _connector=Q.OR))
+        for some in in_batches(wanted, _RUNS_PER_QUERY):
+            batches = FrameBatch.objects.filter(reduce(or_, some))
             for run_id, frames in batches.order_by("last_frame_id").values_list("run_id", "frames"):
                 found[run_id] += load(frames)
         return found

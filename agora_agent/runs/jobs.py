@@ -20,7 +20,7 @@ from agora_agent.llm.replay import replay
 from agora_agent.llm.turn import Turn
 from agora_agent.models import Media, Message, Run, Thread, ToolCall
 from agora_agent.models.threads import with_unlinked
-from agora_agent.runs.messages import calls_of, shown_messages, with_files
+from agora_agent.runs.messages import calls_of, with_files
 from agora_agent.runs.versions import most_calls
 from agora_agent.values import Actor
 
@@ -78,7 +78,8 @@ def entries_of(
 
     A turn can do without `all_calls`, since the steps of a finished answer hold each result.
     """
-    messages = shown_messages(thread).filter(position__range=(after + 1, last or thread.last_position))
+    span = (after + 1, last or thread.last_position)
+    messages = Message.objects.filter(thread=thread.pk, position__range=span).order_by("position")
     rows = with_files(messages.annotate(steps_json=Cast("steps", TextField())), *_ENTRY_COLUMNS)
     calls = calls_of(
         [row.id for row, _ in rows if row.call_count and (all_calls or row.status or row is rows[-1][0])]

@@ -44,15 +44,19 @@ def open_run(
     )
 
 
-def open_run_for_head(thread: Thread) -> Run | None:
+def open_run_for_head(thread: Thread, refusal: AgentError | None = None) -> Run | None:
+    """Pauses the queue instead if there is a `refusal`, or if its head is being edited."""
     head = queued(thread).first()
     if head is None:
         return None
-    if head.held:
+    if refusal:
+        pause_queue(thread, refusal.code, message=refusal.message, **refusal.details)
+    elif head.held:
         pause_queue(thread, "editing")
-        return None
-    append(thread, head)
-    return open_run(thread, run_id=head.id, model_key=head.model_key, origin=head.origin)
+    else:
+        append(thread, head)
+        return open_run(thread, run_id=head.id, model_key=head.model_key, origin=head.origin)
+    return None
 
 
 def pause_queue(thread: Thread, reason: str, **details: Any) -> None:
@@ -142,11 +146,10 @@ def _move_queue(thread: Thread, run: Run, refusal: AgentError | None) -> list[Ru
     if not waiting:
         thread.paused = None
         return []
-    may_go_on = run.outcome in ANSWERED and not thread.paused
-    if run.stop == Run.Stop.INTERRUPT or (may_go_on and not refusal):
+    if run.stop == Run.Stop.INTERRUPT:
         open_run_for_head(thread)
-    elif may_go_on and refusal:
-        pause_queue(thread, refusal.code, message=refusal.message, **refusal.details)
+    elif run.outcome in ANSWERED and not thread.paused:
+        open_run_for_head(thread, refusal)
     elif run.outcome == Run.Outcome.FAILED:
         reason = run.error_code if run.error_code == "token_quota_exceeded" else "run_failed"
         pause_queue(thread, reason, message=run.error_message, **run.error_details or {})

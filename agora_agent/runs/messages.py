@@ -119,7 +119,7 @@ def with_files(messages: QuerySet[Message], *columns: str) -> list[tuple[Any, Se
         rows[row.id] = row
         if row.links__media:
             links.append((row.links__position, row.id, row.links__media))
-    media = Media.objects.in_bulk({media_id for *_, media_id in links})
+    media = Media.objects.in_bulk({media_id for *_, media_id in links}) if links else {}
     files: dict[UUID, list[Media]] = defaultdict(list)
     for _, message_id, media_id in sorted(links):
         # Its message may have been deleted just now, and then the file.

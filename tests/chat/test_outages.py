@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from datetime import timedelta
+from uuid import UUID
 
 import pytest
 from django.db import OperationalError, connection
@@ -16,7 +17,9 @@ from agora_agent.chat import ask, drain
 from agora_agent.errors import AgentError
 from agora_agent.models import Run, Thread
 from agora_agent.runs import lifecycle, remote
-from agora_agent.runs.frame_log import RedisLog
+from agora_agent.runs.frame_log import RedisLog, surviving_frames
+from agora_agent.runs.frames import text_of
+from agora_agent.testing import ScriptedModel
 from tests.support.client import Turn, refusal
 from tests.support.processes import wait_until
 
@@ -120,6 +123,18 @@ def test_a_process_that_was_taken_for_lost_still_stores_what_it_showed(
         assert Turn(alice.get(f"chat/{turn.run_id}/stream")).text == turn.text
     else:
         assert (turn.kinds[-1], answer["content"], answer["status"]) == ("error", "1 2 ", "failed")
+
+
+def test_an_answer_that_lost_its_process_keeps_its_sources(host, alice):
+    host.agent(MODEL={"FACTORY": ScriptedModel("One two", delay=30)})
+    media_id = alice.upload()
+    turn = alice.start("Look", media_id)
+    turn.until("text")
+    wait_until(lambda: Run.objects.get().sources and text_of(surviving_frames(UUID(turn.run_id))))
+    run = Run.objects.get()
+    lifecycle.end_run(run, lifecycle.failure("Lost."), surviving_frames(run.id), logged_id=None)
+    answer = alice.messages(turn.thread_id)[1]
+    assert (answer["status"], [source["mediaId"] for source in answer["sources"]]) == ("failed", [media_id])
 
 
 class TestATurnThatIsStuck:
