@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from django.db.models import BooleanField, ExpressionWrapper
@@ -22,6 +24,7 @@ from agora_agent.models.renditions import COPY_KINDS
 from agora_agent.stores.backends import open_object
 from agora_agent.stores.base import storage_failures
 from agora_agent.stores.deadlines import POLL_SECONDS, Deadline, current_deadline
+from agora_agent.stores.writing import Outputs
 
 PREPARE_TASK = "agora_agent.tasks.prepare_file"
 _WAIT_SECONDS = 300
@@ -95,9 +98,18 @@ class RenditionSet:
             self._started[recipe.kind, recipe.version] = self._begin(recipe, to_make)
 
     def offer(self, recipe: Recipe, name: str) -> None:
-        """Makes it on this thread, unless another has or is at it."""
+        """Stores part of a long job's work, on this thread, unless another has or is at it."""
+
+        def make(folder: Path, names: list[str]) -> Outputs:
+            # After the claim, which any later change of the file removes.
+            if Media.objects.filter(pk=self.media.pk).exclude(source_version=self.media.source_version):
+                raise AgentError(
+                    "storage_unavailable", "The file changed while it was being read. Ask again."
+                )
+            return recipe.make(folder, names)
+
         if to_make := self._to_make(recipe, [name]):
-            attempt = Attempt(self.media, recipe, to_make)
+            attempt = Attempt(self.media, replace(recipe, make=make), to_make)
             if attempt.claim():
                 attempt.run()
 

@@ -12,7 +12,14 @@ from PIL import Image
 
 from agora_agent import documents
 from agora_agent.actors import forget_actor
-from agora_agent.attachments import attachment_text, background, delete_attachment, quota, renditions
+from agora_agent.attachments import (
+    attachment_text,
+    background,
+    delete_attachment,
+    partial_texts,
+    quota,
+    renditions,
+)
 from agora_agent.documents import in_worker, refusals
 from agora_agent.documents.workers import pool
 from agora_agent.documents.workers.process import memory_limit
@@ -117,6 +124,24 @@ def test_a_store_with_versions_is_followed_within_a_thread(host, alice):
     alice.send("And now?", thread=thread_id)
     seen = Image.open(io.BytesIO(host.model.requests[-1].files[0].data))
     assert (seen.size, dict(seen.getexif())) == ((80, 20), {})
+
+
+def test_a_scan_that_is_replaced_during_its_ocr_keeps_none_of_its_old_words(host, alice, monkeypatch):
+    monkeypatch.setattr(partial_texts, "FIRST_SECONDS", 0)
+    words = iter(["Old"])
+
+    def read(image):
+        if (word := next(words, "New")) == "Old":
+            overwrite(media_id, drawn.scanned_pdf(3))
+            of(alice, media_id).refresh()
+        return word
+
+    host.attachments(BACKEND=VersionedStore, OCR=read)
+    media_id = alice.upload(drawn.scanned_pdf(2), "a.pdf")
+    of(alice, media_id).start()
+    assert background.wait_until_idle(60)
+    text = attachment_text(alice.actor, media_id)
+    assert (text.count("New"), "Old" in text) == (3, False)
 
 
 def test_unusual_growth_counts_against_the_quota(host, alice):
