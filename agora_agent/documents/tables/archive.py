@@ -44,7 +44,7 @@ def write_table(file: IO[bytes], built: "Built") -> dict[str, Any]:
     return {
         "typed": as_typed,
         "values": {
-            name: as_typed[name] if column.is_as_typed else write(column.packed)
+            name: as_typed[name] if column.is_as_typed else write(column.packed())
             for name, column in built.columns.items()
         },
         "row_numbers": write(array("I", body.row_numbers).tobytes()),

@@ -70,7 +70,9 @@ class Body:
         cells = self.cells(column)
         reading = read_column(self.names[column], cells, self.row_numbers, habits)
         is_plain = self.grid.values is self.grid.typed and column not in self._groups
-        reading.pack(cells, partial(self.grid.typed.packed, column, self.layout.span) if is_plain else None)
+        reading.release(
+            cells, partial(self.grid.typed.packed, column, self.layout.span) if is_plain else None
+        )
         return reading
 
     def cells(self, column: int) -> list[str]:
@@ -130,10 +132,10 @@ class Body:
         """The rows that have a word for a total or the like."""
         labels: dict[int, Label] = {}
         for column, reading in self.own.items():
-            kinds: Iterable[str] = reading.kinds or ()
+            kinds: Iterable[str] = reading.kinds
             if reading.type != "text":
                 kinds = self.cells(column) if reading.notes or reading.doubts else ()
-            elif not kinds and may_hold_totals(reading.packed):
+            elif not kinds and may_hold_totals(reading.packed()):
                 kinds = reading.values
             if found := labels_among({*kinds}):
                 cells = reading.values if reading.type == "text" else self.cells(column)

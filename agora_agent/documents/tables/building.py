@@ -1,7 +1,6 @@
 """From a grid to its tables: their rows, their typed columns, and all that must be said of them."""
 
 import math
-from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -134,7 +133,7 @@ def _facts(name: str, reading: ColumnValues, body: Body, found: list[Check]) -> 
         headers = tuple(one_line(each, LONGEST_NAME) for each in body.layout.headers.get(place, ()))
         column = replace(column, position=place + 1, headers=headers * (len(headers) > 1))
     notes = reading.notes + ["Percentages are fractions: 12.5% is 0.125."] * (reading.unit == "%")
-    if not reading.units and (numbers := array("d", compress(reading.numbers, reading.filled))):
+    if not reading.units and (numbers := [*compress(reading.numbers, reading.filled)]):
         column = replace(column, least=min(numbers), greatest=max(numbers))
         is_in_doubt = any(name in check.columns or not check.columns for check in found)
         if not is_in_doubt:

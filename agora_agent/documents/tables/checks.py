@@ -150,7 +150,7 @@ def of_categories(body: Body) -> Iterator[Check]:
     """Columns that a sum must be grouped by: of currencies, or with a value that totals the others."""
     amounts = body.measure_names
     for column, reading in body.own.items():
-        kinds, name = reading.kinds or set(), body.names[column]
+        kinds, name = reading.kinds, body.names[column]
         if reading.type != "text" or not amounts or not 1 < len(kinds) < _MAX_CATEGORIES:
             continue
         if all(len(kind) <= 3 for kind in kinds) and sum(map(is_currency, kinds)) * 2 >= len(kinds):
@@ -186,8 +186,8 @@ def of_periods(body: Body) -> Iterator[Check]:
 
 
 def _totalling(column: ColumnValues, body: Body) -> str:
-    labels = labels_among(column.kinds or ())
-    if (not labels and body.size > _SEARCHED_ROWS) or len(column.kinds or ()) == column.filled.count(1):
+    labels = labels_among(column.kinds)
+    if (not labels and body.size > _SEARCHED_ROWS) or len(column.kinds) == column.filled.count(1):
         return ""
     counts = Counter(filter(None, values := column.values))
     for measure in sorted(body.measures.values(), key=lambda each: -precision(each.numbers))[:2]:

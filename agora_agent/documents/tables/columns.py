@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import lru_cache
 from itertools import compress, repeat
 from operator import mul
 from typing import Any, TypeVar
@@ -14,6 +15,7 @@ from agora_agent.documents.tables.dates import MONTHS, parse_date, parse_time
 from agora_agent.documents.tables.facts import NUMERIC, ColumnType, shown
 from agora_agent.documents.tables.grid import EXACT, SEPARATOR, listed, quoted
 from agora_agent.documents.tables.numbers import (
+    KEPT_CELLS,
     Number,
     is_code,
     is_currency,
@@ -65,21 +67,17 @@ class Habits:
 class ColumnValues:
     """A column's values as SQL spells them, with `""` for an empty cell and one that is not of the type."""
 
-    def __init__(self, kind: ColumnType, values: Sequence[str], packed: str = "") -> None:
-        # Until `pack` is called.
-        self._values, self._packed = values, packed
-        self._source: Callable[[], str] | None = None
+    def __init__(self, kind: ColumnType, values: Sequence[str], kinds: Collection[str] | None = None) -> None:
+        self._values, packed = values, SEPARATOR.join(values)
+        self.packed: Callable[[], str] = lambda: packed
+        # Whether its values are the file's own cells, which are then not held or stored twice.
+        self.is_as_typed = False
         # Its distinct values, unless it holds numbers or has too many.
-        kinds = set() if kind in NUMERIC else {*sample_of(values)}
-        self.kinds = (
-            {*values} - {""}
-            if kinds and (kind != "text" or len(kinds) < _SAMPLE * 0.9 or len(values) < _FEW)
-            else None
-        )
+        self.kinds = {*(kinds or ())} - {""}
         self.filled = bytes(map(bool, values))
         # With 0 for an empty cell.
         self.numbers = _floats(values, self.filled) if kind in NUMERIC else array("d")
-        self.scale = _scale(self.packed) if kind == "number" else None
+        self.scale = _scale(packed) if kind == "number" else None
         self.type: ColumnType = "integer" if self.scale == 0 else kind
         self.unit = ""
         # Each cell's unit or time zone, where they differ.
@@ -90,23 +88,21 @@ class ColumnValues:
         # It rests on `Habits`, which a later column may add to.
         self.is_guess = False
 
+    @classmethod
+    def mapped(cls, kind: ColumnType, cells: Sequence[str], values: Mapping[str, str]) -> "ColumnValues":
+        """From the value of each distinct cell."""
+        return cls(kind, _mapped(cells, values), None if kind in NUMERIC else values.values())
+
     @property
     def values(self) -> list[str]:
-        cells = self.packed.split(SEPARATOR)
-        return [*map(mul, cells, self.filled)] if self._source else cells
+        cells = self.packed().split(SEPARATOR)
+        return [*map(mul, cells, self.filled)] if self.is_as_typed else cells
 
-    @property
-    def packed(self) -> str:
-        return self._source() if self._source else self._packed or SEPARATOR.join(self._values)
-
-    @property
-    def is_as_typed(self) -> bool:
-        return self._source is not None
-
-    def pack(self, cells: Sequence[str], source: Callable[[], str] | None) -> None:
-        """Lets its strings go. Where they are the file's own `cells`, they are not held or stored twice."""
-        self._source = source if self._values == cells else None
-        self._values, self._packed = (), "" if self._source else self._packed or SEPARATOR.join(self._values)
+    def release(self, cells: Sequence[str], as_typed: Callable[[], str] | None) -> None:
+        """Lets its strings go. `as_typed` packs the file's own `cells`."""
+        if as_typed and self._values == cells:
+            self.packed, self.is_as_typed = as_typed, True
+        self._values = ()
 
 
 def _floats(values: Sequence[str], filled: bytes) -> "array[float]":
@@ -124,7 +120,11 @@ def _scale(packed: str) -> int | None:
 
 def is_figure(cell: str) -> bool:
     """Whether a cell is a number, a date or a time."""
-    text = cell.strip()
+    return len(text := cell.strip()) < 60 and _is_figure(text)
+
+
+@lru_cache(maxsize=KEPT_CELLS)
+def _is_figure(text: str) -> bool:
     return bool(parse_number(text) or parse_date(text) or parse_time(text))
 
 
@@ -137,8 +137,12 @@ def tidy_text(text: str) -> str:
     return (text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")).strip()
 
 
-def read_text(cells: Sequence[str]) -> ColumnValues:
-    return ColumnValues("text", list(map(str.strip if all(map(str.isascii, cells)) else tidy_text, cells)))
+def _text(cells: Sequence[str]) -> ColumnValues:
+    if len(cells) >= _FEW and len({*sample_of(cells)}) >= _SAMPLE * 0.9:
+        return ColumnValues("text", [*map(str.strip if all(map(str.isascii, cells)) else tidy_text, cells)])
+    tidied = {cell: tidy_text(cell) for cell in {*cells}}
+    is_tidy = [*tidied] == [*tidied.values()]
+    return ColumnValues("text", cells, tidied) if is_tidy else ColumnValues.mapped("text", cells, tidied)
 
 
 def read_column(name: str, cells: Sequence[str], rows: Sequence[int], habits: Habits) -> ColumnValues:
@@ -160,11 +164,9 @@ def read_column(name: str, cells: Sequence[str], rows: Sequence[int], habits: Ha
     elif mostly(parse_time):
         reading = _times(name, cells)
     elif all(text.lower() in _TRUTH for text in sample):
-        reading = ColumnValues(
-            "boolean", _mapped(cells, _parsed(cells, lambda text: _TRUTH.get(text.lower())))
-        )
+        reading = ColumnValues.mapped("boolean", cells, _parsed(cells, lambda text: _TRUTH.get(text.lower())))
     if reading is None or not _name_the_unread(name, reading, cells, rows):
-        return read_text(cells)
+        return _text(cells)
     return _as_day_numbers(name, reading)
 
 
@@ -205,12 +207,12 @@ def _plain_numbers(cells: Sequence[str], habits: Habits) -> ColumnValues | None:
         return None
     if exact := len(marked) - len(packed):
         is_all = exact == len(cells) - cells.count("")
-        return ColumnValues("number", packed[:-1].split(SEPARATOR), packed[:-1]) if is_all else None
+        return ColumnValues("number", packed[:-1].split(SEPARATOR)) if is_all else None
     if "." in packed:
         if not _SURELY_A_POINT.search(packed):
             return None
         habits.decimal_comma.add(False)
-    return ColumnValues("number", cells, packed[:-1])
+    return ColumnValues("number", cells)
 
 
 def _parsed(cells: Sequence[str], parse: Callable[[str], T | None]) -> dict[str, T]:
@@ -268,7 +270,7 @@ def _numbers(cells: Sequence[str], habits: Habits) -> ColumnValues | None:
         return None
     chosen, notes, is_guess = _choose(parsed, habits.decimal_comma, habits, "numbers")
     spelt = {cell: repr(number + 0.0).removesuffix(".0") for cell, number in chosen.items()}
-    reading = ColumnValues("number", _mapped(cells, spelt))
+    reading = ColumnValues.mapped("number", cells, spelt)
     # Where commas part the fields, a comma is seldom the decimal sign.
     (reading.doubts if is_guess and habits.separator != "," else reading.notes).extend(notes)
     reading.is_guess = is_guess
@@ -285,9 +287,9 @@ def _dates(cells: Sequence[str], habits: Habits) -> ColumnValues:
     parsed = _parsed(cells, parse_date)
     chosen, notes, is_guess = _choose(parsed, habits.day_first, habits, "dates")
     if all(iso[10:] in ("", " 00:00:00") for iso in chosen.values()):
-        reading = ColumnValues("date", _mapped(cells, {cell: iso[:10] for cell, iso in chosen.items()}))
+        reading = ColumnValues.mapped("date", cells, {cell: iso[:10] for cell, iso in chosen.items()})
     else:
-        reading = ColumnValues("datetime", _mapped(cells, chosen))
+        reading = ColumnValues.mapped("datetime", cells, chosen)
         if len(zones := {found.zone for found in parsed.values()}) > 1:
             reading.units = _mapped(cells, {cell: found.zone for cell, found in parsed.items()})
         elif zone := zones.pop():
@@ -308,9 +310,9 @@ def _times(name: str, cells: Sequence[str]) -> ColumnValues:
     are_minutes = _NAMES_MINUTES.search(name) and all(cell.count(":") == 1 for cell in parsed)
     if True not in kinds and (False in kinds or not (are_minutes or _NAMES_A_DURATION.search(name))):
         clocks = {cell: str(timedelta(seconds=time.seconds)).zfill(8) for cell, time in parsed.items()}
-        return ColumnValues("time", _mapped(cells, clocks))
+        return ColumnValues.mapped("time", cells, clocks)
     hours = {cell: repr(time.seconds / (216_000 if are_minutes else 3600)) for cell, time in parsed.items()}
-    reading, example = ColumnValues("duration", _mapped(cells, hours)), next(iter(hours))
+    reading, example = ColumnValues.mapped("duration", cells, hours), next(iter(hours))
     reading.unit = "hours"
     reading.notes.append(
         f"A duration is a number of hours: {quoted([example])} is {float(hours[example]):g}."
@@ -330,7 +332,7 @@ def _as_day_numbers(name: str, reading: ColumnValues) -> ColumnValues:
             days[cell] = str(found.day_first)
         else:
             return reading
-    dates = ColumnValues("date", _mapped(reading.values, days))
+    dates = ColumnValues.mapped("date", reading.values, days)
     note = f"Numbers were read as dates, since the column is named so: {min(days)} as {days[min(days)]}."
     dates.notes, dates.doubts = [*reading.notes, note], reading.doubts
     return dates

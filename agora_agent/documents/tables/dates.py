@@ -49,7 +49,8 @@ _SPELLINGS = [
 ]
 # As C writes one, with the year after the time.
 _CTIME = re.compile(r"(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: \w{3,4})?) (\d{4})")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
+_DIGITS = re.compile(r"\d\D+\d")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?")
 _TIME = re.compile(r"(?i)(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?|h)?")
 _SPAN = re.compile(r"(?i)(?=.*\d.*[a-z].*\d)(?:(\d+) ?h[a-z]* ?)?(?:(\d+) ?m[a-z]* ?)?(?:(\d+) ?s[a-z]*)?")
 # As POSIX reads a year of two digits.
@@ -86,11 +87,11 @@ def parse_time(text: str) -> Time | None:
 
 
 def parse_date(text: str) -> Date | None:
-    if not 6 <= len(text) < 60:
+    if not 6 <= len(text) < 60 or not _DIGITS.search(text):
         return None
     if _ISO.fullmatch(text):  # Programs write these by the hundred thousand.
         with suppress(ValueError):
-            iso = datetime.fromisoformat(text).isoformat(" ")
+            iso = datetime.fromisoformat(text).isoformat(" ")[: len(text)]
             return Date(iso, iso, False)
     text = plain_characters(text).lower()
     if ctime := _CTIME.fullmatch(text):

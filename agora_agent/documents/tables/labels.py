@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from enum import Enum, auto
+from functools import lru_cache
 
 _TOTAL = (
     r"(?:(?:grand|sub|sous|net)[- ]?)?tota(?:l|ls|le|les|al|ux|lt)|total (?:général|general|geral)"
@@ -64,13 +65,13 @@ _PATTERNS = {
     Label.PART: rf"\W*(?:{_PART}|в том числе|из них|うち|其中).*",
     Label.DERIVED: rf"\W*(?:{_DERIVED})\b.*|.*\b(?:ytd|to date)\W*|(?:{_RESULT})\W*",
     Label.DIFFERENCE: r"(?:change|difference|variance|balance)\W*",
-    Label.TITLE: rf"(?-i:(?:Total|Sum)(?: (?!(?i:{_TOTALLED})\b)(?:[A-Z][a-z]+|\d\d?))+)",
     Label.MENTION: rf".*\b(?:{_TOTAL})\b.*|.*(?:[計计]|汇总)",
     Label.ALL: rf"(?:{_ALL})\W*",
     Label.STATISTIC: rf"\W*(?:{_STATISTIC})\W*",
     Label.EXTREME: r"(?:min|max)\W*",
 }
-_LABEL = re.compile("(?i)" + "|".join(f"(?P<{label.name}>{pattern})" for label, pattern in _PATTERNS.items()))
+_LABEL = re.compile("|".join(f"(?P<{label.name}>{pattern})" for label, pattern in _PATTERNS.items()))
+_TITLE = re.compile(rf"(?:Total|Sum)(?: (?!(?i:{_TOTALLED})\b)(?:[A-Z][a-z]+|\d\d?))+")
 _WORD = re.compile(rf"(?i)\W*\b(?:{_TOTAL})\b(?: for| of)?\W*")
 
 
@@ -81,8 +82,14 @@ def may_hold_totals(text: str) -> bool:
 def labels_among(cells: Collection[str]) -> dict[str, Label]:
     if len(cells) > _MANY:
         cells = [*filter(may_hold_totals, cells)] if may_hold_totals("\n".join(cells)) else []
-    matches = ((cell, _LABEL.fullmatch(cell.strip())) for cell in cells if len(cell) <= _LONGEST)
-    return {cell: Label[str(found.lastgroup)] for cell, found in matches if found}
+    return {cell: label for cell in cells if len(cell) <= _LONGEST and (label := _label(cell.strip()))}
+
+
+@lru_cache(maxsize=1024)
+def _label(text: str) -> Label | None:
+    found = _LABEL.fullmatch(text.lower())
+    label = found and Label[str(found.lastgroup)]
+    return Label.TITLE if label is Label.MENTION and _TITLE.fullmatch(text) else label
 
 
 def group_named_in(label: str) -> str:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from agora_agent.documents.tables.columns import is_figure, sample_of, tidy_text
 from agora_agent.documents.tables.dates import parse_date, parse_time
-from agora_agent.documents.tables.grid import Grid
+from agora_agent.documents.tables.grid import SEPARATOR, Grid
 from agora_agent.documents.tables.labels import Label, labels_among
 from agora_agent.documents.tables.numbers import is_known_unit, is_missing
 
@@ -77,7 +77,10 @@ class _Finder:
             if len(rows) > 2 and not self._is_details(rows) and stop < self.start + len(self.head):
                 return rows
         rest = range(self.start, len(self.grid.values))
-        return [*self.head.values(), *(_filled(self.grid.values[at]) for at in sample_of(rest[_HEAD:]))]
+        return [
+            *self.head.values(),
+            *(_filled(self.grid.values[at]) for at in sample_of(rest[_HEAD:_SEARCHED_ROWS])),
+        ]
 
     def _is_details(self, rows: list[dict[int, str]]) -> bool:
         """Pairs of a name and a value, as above a bank statement's table."""
@@ -225,9 +228,9 @@ class _Finder:
     def _skip_repeats(self, header: int, own: range, layout: Layout, *, may_end: bool) -> int:
         """The header again is a page's, or another table's. Gives where the first such table starts."""
         rows, probe = self.grid.values, max(self.head[header])
-        cells, top = rows.column(probe), [self.head[at] for at in range(self.start, own.stop)]
-        is_repeated = cells.count(name := cells[header]) > 1
-        repeats = [at for at in range(own.stop, len(rows)) if cells[at] == name] if is_repeated else []
+        packed, top = rows.packed(probe), [self.head[at] for at in range(self.start, own.stop)]
+        cells = packed.split(SEPARATOR) if packed.count(name := rows[header][probe]) > 1 else []
+        repeats = [at for at in range(own.stop, len(cells)) if cells[at] == name]
         repeats = [at for at in repeats if _filled(rows[at]) == self.head[header]]
         for at, following in pairwise([*repeats, len(rows)]):
             start = at - (header - own.start)

@@ -5,6 +5,8 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
+# Finding a small table's layout asks about each cell several times.
+KEPT_CELLS = 2048
 # Any sum of such numbers is still a float.
 _LARGEST = 1e200
 _MISSING = re.compile(
@@ -80,8 +82,7 @@ def parse_number(text: str) -> Number | None:
     return _parsed(text) if len(text) < 50 else None
 
 
-# Finding a small table's layout asks about each cell several times.
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=KEPT_CELLS)
 def _parsed(text: str) -> Number | None:
     cell = _CELL.fullmatch(plain_characters(text))
     if cell is None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
+from operator import add, sub
 from typing import NamedTuple
 
 from agora_agent.documents.tables.columns import ColumnValues, sample_of
@@ -112,6 +113,13 @@ class Sums:
             each.total - sum(each.values[: span.start] + each.values[span.stop :]) for each in self.measures
         ]
 
+    def _is_near(self, at: int, totals: Sequence[float]) -> bool:
+        """In any column. This rules out most runs at little cost."""
+        for measure, total in zip(self.measures, totals, strict=True):
+            if abs(measure.stated[at] - total) < abs(total) / 100:
+                return True
+        return False
+
     def match(self, at: int, span: range, totals: Sequence[float], parts: int) -> Match:
         hits = 0
         # Columns in proportion, such as hours and pay, agree together. So they count once.
@@ -141,7 +149,7 @@ class Sums:
         lead, by_lead = self.measures[0], {0: place}
         for stop in sorted({*edges, *rows, *(at + 1 for at in rows)}, reverse=up):
             passed = range(min(place, stop), max(place, stop))
-            running = [before + more for before, more in zip(running, self.totals(passed), strict=True)]
+            running = [*map(add, running, self.totals(passed))]
             count += self.counted.count(1, passed.start, passed.stop)
             place, at = stop, stop - up
             marks[place] = running, count
@@ -151,16 +159,14 @@ class Sums:
                 rest = (running[0] - lead.stated[at]) / lead.rounding
                 near = (by_lead.get(round(rest) + off) for off in (0, 1, -1, 2, -2))
                 starts = {likely[0], *likely[-_RECENT_STARTS:], *near}
-                matches = (
+                matches = [
                     self.match(
-                        at,
-                        range(min(start, place), max(start, place)),
-                        [now - then for now, then in zip(running, marks[start][0], strict=True)],
-                        count - marks[start][1],
+                        at, range(min(start, place), max(start, place)), totals, count - marks[start][1]
                     )
-                    for start in starts
-                    if start in marks and count > marks[start][1]
-                )
+                    for start in starts & marks.keys()
+                    if count > marks[start][1]
+                    and self._is_near(at, totals := [*map(sub, running, marks[start][0])])
+                ]
                 best = max(matches, key=lambda each: (each.hits, -len(each.span)), default=None)
                 if best and best.hits and accept(at, best):
                     found[at] = best
