@@ -108,7 +108,8 @@ def _longest(tables: list[TableSpan]) -> list[TableSpan]:
 
 
 def _tidy(text: str) -> str:
-    return text.replace("\x00", "").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\x00", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _escaped(text: str, *, is_verbatim: bool = False) -> str:
