@@ -13,7 +13,11 @@ from django.contrib.auth.models import User
 from django.db.utils import ConnectionHandler
 from pydantic_ai import Agent, ModelRetry
 from pydantic_ai.capabilities import Hooks
+from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import ToolRetryError
+from pydantic_ai.messages import ModelRequest, UserPromptPart
+from pydantic_ai.models import Model
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.test import TestModel
 from storages.backends.s3 import S3Storage
 from uvicorn.lifespan.off import LifespanOff
@@ -103,3 +107,19 @@ def test_more_than_forty_blocking_calls_run_at_once():
 
 def test_an_s3_key_has_the_storages_location():
     assert workarounds.s3_object_key(S3Storage(location="chat"), "a/b.png") == "chat/a/b.png"
+
+
+def test_a_model_that_cannot_stream_is_told_from_one_that_refuses_a_file():
+    async def is_told(model):
+        with pytest.raises((NotImplementedError, AssertionError)) as raised:
+            async with model_request_stream(model, [ModelRequest([UserPromptPart("Hi")])]):
+                pass
+        return workarounds.cannot_stream(raised.value)
+
+    class Whole(Model):
+        model_name = system = "whole"
+        request = None
+
+    assert asyncio.run(is_told(FunctionModel(lambda messages, info: None)))
+    assert asyncio.run(is_told(Whole()))
+    assert not workarounds.cannot_stream(NotImplementedError("VideoUrl is not supported"))

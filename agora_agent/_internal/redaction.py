@@ -25,15 +25,19 @@ def describe(error: BaseException) -> str:
     return " ".join(map(redact, [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", ())]))
 
 
-def scrub(error: BaseException) -> None:
+def scrub(error: BaseException, secret: str = "") -> None:
     """Providers repeat a signed URL or a file's bytes in their errors, and spans record errors whole."""
+
+    def cleaned(value: object) -> str:
+        return redact(str(value).replace(secret, "…") if secret else str(value))
+
+    error.__cause__, error.__context__ = None, None
     if isinstance(error, BaseExceptionGroup):
         for each in error.exceptions:
-            scrub(each)
+            scrub(each, secret)
         return
-    error.args = (redact(str(error)),)
+    error.args = (cleaned(error),)
     for name in ("message", "body"):
         if (value := getattr(error, name, None)) is not None:
             with suppress(AttributeError):
-                setattr(error, name, redact(str(value)))
-    error.__cause__, error.__context__ = None, None
+                setattr(error, name, cleaned(value))

@@ -63,6 +63,12 @@ def is_tool_timeout(error: BaseException | None) -> bool:
     return error is not None
 
 
+def cannot_stream(error: BaseException) -> bool:
+    """A pydantic-ai model has no flag for it. Errors of these classes may also be about a file's type."""
+    is_about_streams = "stream" in str(error).lower() or not str(error)
+    return isinstance(error, NotImplementedError | AssertionError) and is_about_streams
+
+
 def allow_blocking_streams(count: int) -> None:
     """On the running loop. pydantic-ai reads each Bedrock stream on one of anyio's 40 default threads."""
     from anyio.to_thread import current_default_thread_limiter

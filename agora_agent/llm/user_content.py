@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from agora_agent.attachments.access import take_for_host
 from agora_agent.llm.providers.limits import PROFILES, kind_of
 from agora_agent.values import Actor
 
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import UserContent
 
 _CHAT = PROFILES["openai-chat"]
-_CHAT_TYPES = _CHAT.accepts | {"audio/mpeg", "audio/wav"}
+_CHAT_WITH_AUDIO = replace(_CHAT, accepts=_CHAT.accepts | {"audio/mpeg", "audio/wav"})
 
 
 def openai_content(
@@ -26,16 +25,9 @@ def openai_content(
     Files are prepared for `model` (a key of `MODELS`), else for `MODEL`, else for OpenAI's own limits.
     Store the ids and call this again on each turn: its URLs expire.
     """
-    from agora_agent.llm.delivery.standalone import render_message, target_for
+    from agora_agent.llm.delivery.standalone import render_message
 
-    target = target_for(actor, model)
-    profile = target.profile
-    on_this_wire = replace(
-        profile, accepts=profile.accepts & _CHAT_TYPES, url_types=profile.url_types & _CHAT.url_types
-    )
-    files = render_message(
-        actor, text, take_for_host(actor, media_ids), replace(target, profile=on_this_wire)
-    )
+    files = render_message(actor, text, media_ids, model, _CHAT_WITH_AUDIO)
     parts = [*_said(text), *(part for file in files for part in file.labelled)]
     return [
         text_part(p) if isinstance(p, str) else media_part(p.name, p.content_type, p.url, p.data)
@@ -48,10 +40,9 @@ def pydantic_ai_content(
 ) -> list["UserContent"]:
     """The same as a pydantic-ai prompt: `agent.run_sync(pydantic_ai_content(actor, text, media_ids))`."""
     from agora_agent.llm.delivery.render import content_of
-    from agora_agent.llm.delivery.standalone import render_message, target_for
+    from agora_agent.llm.delivery.standalone import render_message
 
-    files = render_message(actor, text, take_for_host(actor, media_ids), target_for(actor, model))
-    return [*_said(text), *content_of(files)]
+    return [*_said(text), *content_of(render_message(actor, text, media_ids, model))]
 
 
 def text_part(text: str) -> dict[str, Any]:

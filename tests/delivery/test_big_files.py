@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import pytest
 
+from agora_agent.llm.delivery import delivery, render
+from agora_agent.llm.delivery.planner import plan_request
 from tests.delivery.helpers import PICTURES, inside, log, orders, report, tokens, total_of
 from tests.llm.helpers import codes
 from tests.support import drawn
@@ -236,3 +238,17 @@ def test_a_long_table_is_left_to_a_model_that_can_query_it(rows, has_tools, is_w
     text = model.requests[-1].text
     assert (f"\n{rows // 2},Town" in text, codes(turn) == {}) == (is_whole, is_whole)
     assert (total_of(rows) in text, "Call query_table" in text) == (True, not is_whole)
+
+
+@pytest.mark.parametrize("tools", [True, False], ids=["with tools", "with searches of its own"])
+def test_a_request_is_planned_once(tools, host, alice, monkeypatch):
+    plans = []
+    for module in (delivery, render):
+        monkeypatch.setattr(
+            module, "plan_request", lambda *facts: plans.append(facts) or plan_request(*facts)
+        )
+    model = host.script("cache", TOOLS=tools, MAX_CONTEXT_TOKENS=6000, ACCEPTS=["image/png"])
+    alice.send(
+        "Which requests?", alice.upload(log(2000), "a.log"), alice.upload(drawn.scanned_pdf(), "a.pdf")
+    )
+    assert (len(plans), len(model.requests)) == (1, 1 if tools else 2)

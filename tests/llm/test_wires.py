@@ -5,9 +5,13 @@ import json
 import math
 
 import pytest
+from anthropic import AsyncAnthropicVertex
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from agora_agent.conf import model_settings
 from agora_agent.llm.providers.chat_model import chat_model
+from agora_agent.llm.providers.wire_formats import wire_format
 from agora_agent.models import CapabilityFact
 from tests.support import drawn
 from tests.support.processes import wait_until
@@ -145,3 +149,9 @@ def test_new_settings_close_the_old_client_but_not_under_a_turn(use, provider, a
     provider.release()
     assert turn.text == "This is the answer."
     wait_until(lambda: gc.collect() >= 0 and client.is_closed(), what="the client to close")
+
+
+def test_claude_on_another_cloud_is_told_by_its_clients_class():
+    client = AsyncAnthropicVertex(region="us-east5", project_id="shop", access_token="token")
+    model = AnthropicModel("claude-sonnet-4-6", provider=AnthropicProvider(anthropic_client=client))
+    assert wire_format(model) == "anthropic-cloud"

@@ -273,7 +273,8 @@ class Requests:
 
     def _uncounted(self, rendered: RenderedRequest) -> int:
         """What the provider may charge for the file tools and media, beyond what the budget counts."""
-        tokens = self._delivery.tool_tokens - rendered.plan.tool_tokens if self._delivery.offers_tools else 0
+        offered = self._delivery.tool_definitions if self._delivery.offers_tools else ()
+        tokens = max(0, self._costs.of_tools(offered) - rendered.plan.tool_tokens)
         if self._costs.counts_media:
             return tokens
         priced = replace(self._costs, counts_media=True)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from pydantic_ai import ToolDefinition
 from pydantic_ai import messages as pai
 
 from agora_agent._internal.logs import logger
@@ -42,9 +43,9 @@ class Delivery:
         )
         self.library = ThreadLibrary(job, self.files) if agent_settings().files and turn.thread_id else None
         self._renderer = Renderer(self.files)
-        # The toolset fills these in: each file tool's own name by the one offered, and their cost.
+        # The toolset fills these in: each file tool's own name by the one offered, and their definitions.
         self.tool_names: dict[str, str] = {}
-        self.tool_tokens = 0
+        self.tool_definitions: Sequence[ToolDefinition] = ()
         # Whether the last request offered them, and whether the model has called one in this turn.
         self.offers_tools = self.has_called_tools = False
         # Those that a model with no tools wrote for this turn's question. None until it has been asked.
@@ -108,7 +109,15 @@ class Delivery:
             file.restriction = self._fallbacks.restriction(file.media.id)
         tools = {} if known is False else {own: name for name, own in self.tool_names.items()}
         target, costs = self.files.target, self.files.costs
-        limits = Limits(target, costs, room, tools, bool(known), self.tool_tokens, self._job.allow_partial)
+        limits = Limits(
+            target,
+            costs,
+            room,
+            tools,
+            bool(known),
+            self.tool_definitions,
+            prefers_queries=self._job.allow_partial,
+        )
         unsearched = self.library.unsearched(known) if self.library else ()
         return plan_request(prompts, [file for key, file in by_id.items() if key not in unsearched], limits)
 

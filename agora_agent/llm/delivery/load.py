@@ -94,7 +94,9 @@ class ThreadFiles:
     def unshare(self, media_ids: Iterable[str]) -> None:
         for media_id in media_ids:
             self.shared.remove(media_id)
-            del self._by_name[_folded(self.by_id.pop(media_id).name)]
+            file = self._by_name.pop(_folded(self.by_id.pop(media_id).name))
+            # For a plan that holds it still.
+            file.failure = notices.UNAVAILABLE
 
     def named(self, name: str) -> ThreadFile | None:
         return self._by_name.get(_folded(name))

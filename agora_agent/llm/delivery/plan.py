@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from agora_agent.content import MediaKind
 from agora_agent.documents import PDF, Contents, Region
@@ -11,6 +11,9 @@ from agora_agent.llm.delivery.notices import Notice
 from agora_agent.llm.providers.costs import Costs
 from agora_agent.llm.providers.limits import Target, kind_of
 from agora_agent.models import Media, Rendition
+
+if TYPE_CHECKING:
+    from pydantic_ai.tools import ToolDefinition
 
 # "attachments" are those of a PDF, with its form data and comments: all that is not printed on its pages.
 Text = Literal["", "whole", "overview", "passages", "attachments"]
@@ -170,8 +173,7 @@ class Limits:
     tools: Mapping[str, str] = field(default_factory=dict)
     # False for a model that is not known to call them. It gets passages.
     calls_tools: bool = False
-    # What they cost, if they are offered.
-    tool_tokens: int = 0
+    tool_definitions: Sequence["ToolDefinition"] = ()
     # Whether a long table that would fit goes as its overview, for the model to query.
     prefers_queries: bool = True
 

@@ -46,7 +46,7 @@ def plan_request(prompts: Sequence[Prompt], thread_files: Sequence[FileFacts], l
     """Both are oldest first. The newest have the first claim, and no file can make this fail."""
     # The file tools come and go with the files, so they count only where the window leaves them no margin.
     counts_tools = limits.tools and limits.target.fills_window and _may_need_tools(thread_files, limits.room)
-    tool_tokens = limits.tool_tokens if counts_tools else 0
+    tool_tokens = limits.costs.of_tools(limits.tool_definitions) if counts_tools else 0
     room = spare = limits.room - tool_tokens
     planner, files = _Planner(replace(limits, room=room)), []
     for prompt in reversed(prompts):

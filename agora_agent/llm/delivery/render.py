@@ -126,7 +126,7 @@ class Renderer:
         return all(capacity.take(kind_of(p.content_type), p.rendition.size_bytes, bool(p.url)) for p in parts)
 
     def _file(self, plan: FilePlan) -> RenderedFile:
-        file = self._files.by_id[plan.file.media.id]
+        file = cast(ThreadFile, plan.file)
         parts: list[str | RenderedPart] = []
         source = source_of(file, "placeholder")
         if not file.failure and plan.form != "placeholder":
@@ -169,7 +169,7 @@ class Renderer:
         if not plan.passage_tokens:
             return
         shown = {each.file for each in plan.attached if each.text == "overview"}
-        wanted = [self._files.by_id[file.media.id] for file in plan.searched]
+        wanted = [cast(ThreadFile, file) for file in plan.searched if not file.failure]
         with FileCollection(self._files, wanted, self._loaded) as collection:
             files = collection.opened
             bodies = passages_for(

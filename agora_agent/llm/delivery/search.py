@@ -15,10 +15,9 @@ from agora_agent.llm.delivery.notices import Notice
 
 if TYPE_CHECKING:
     from agora_agent.documents.search import Ranking
+_MAX_HITS, _MAX_QUOTED_CHARS = 100, 60
 # Each may cost a request to the bucket.
 _MAX_OPENED_FOR_HITS = 20
-
-_MAX_HITS, _MAX_QUOTED_CHARS = 100, 60
 
 
 class FileCollection(ExitStack):

@@ -6,7 +6,7 @@ from functools import cache
 from types import MethodType
 from typing import Any
 
-from pydantic_ai import RunContext, Tool
+from pydantic_ai import RunContext, Tool, ToolDefinition
 from pydantic_ai.toolsets import FunctionToolset, ToolsetTool, WrapperToolset
 
 from agora_agent.llm.delivery.delivery import Delivery
@@ -17,7 +17,6 @@ from agora_agent.llm.file_tools.read_file import read_file
 from agora_agent.llm.file_tools.search_files import search_files
 from agora_agent.llm.file_tools.view_file import view_file
 from agora_agent.llm.job import Job
-from agora_agent.llm.providers.costs import Costs
 from agora_agent.llm.providers.limits import Target
 
 # Each takes a `ToolContext`, and then the model's arguments.
@@ -30,8 +29,8 @@ def tools_for(target: Target) -> list[Callable[..., Any]]:
     return [tool for tool in TOOLS if tool is not view_file or target.profile.sees_images]
 
 
-def tokens_of_tools(target: Target, costs: Costs) -> int:
-    return costs.of_tools(_tool(tool, tool.__name__).tool_def for tool in tools_for(target))
+def definitions_for(target: Target) -> list[ToolDefinition]:
+    return [_tool(tool, tool.__name__).tool_def for tool in tools_for(target)]
 
 
 @cache
@@ -54,8 +53,9 @@ class WithFileTools(WrapperToolset[Any]):
             "attached_" * (tool.__name__ in hosts) + tool.__name__: tool for tool in tools_for(files.target)
         }
         self.delivery.tool_names = {name: tool.__name__ for name, tool in wanted.items()}
-        self.delivery.tool_tokens = self.delivery.tool_tokens or tokens_of_tools(files.target, files.costs)
-        return hosts | await FunctionToolset(list(map(_tool, wanted.values(), wanted))).get_tools(ctx)
+        ours = await FunctionToolset(list(map(_tool, wanted.values(), wanted))).get_tools(ctx)
+        self.delivery.tool_definitions = [tool.tool_def for tool in ours.values()]
+        return hosts | ours
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]

@@ -4,7 +4,7 @@ import asyncio
 import random
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import Any, cast
 
 from pydantic_ai import RunContext, exceptions
@@ -12,7 +12,8 @@ from pydantic_ai.messages import ModelMessage
 from pydantic_ai.models import CompletedStreamedResponse, Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.settings import ModelSettings
 
-from agora_agent._internal.workarounds import allow_blocking_streams
+from agora_agent._internal.redaction import scrub
+from agora_agent._internal.workarounds import allow_blocking_streams, cannot_stream
 from agora_agent.llm.providers.endpoints import default_settings
 from agora_agent.llm.providers.wire_formats import members, wire_format
 
@@ -21,15 +22,14 @@ _BLOCKING_STREAMS = 1000
 _LEAST_KEY_CHARS = 8
 # While a model thinks unseen, these send only pings, which their SDKs drop.
 _PINGING_WIRES = ("anthropic", "anthropic-cloud", "openai-chat")
-_LONGEST_RETRY_SECONDS = 60
+# Google's SDK makes no retries unless told to, and then ignores how long it is asked to wait.
+_WIRES_WITHOUT_RETRIES, _RETRIES, _LONGEST_RETRY_SECONDS = ("gemini", "vertex"), 2, 60
 _PASSING_FAULTS = (
     exceptions.ModelConnectionError,
     exceptions.ModelRateLimitError,
     exceptions.ModelServerError,
     exceptions.ModelUnavailableError,
 )
-# Google's SDK makes no retries unless it is told to. The others make two.
-_WIRES_WITHOUT_RETRIES, _RETRIES = ("gemini", "vertex"), 2
 
 
 class IdleTimeout:
@@ -107,9 +107,8 @@ async def open_stream(
                 ),
                 _RETRIES if wire_format(model) in _WIRES_WITHOUT_RETRIES else 0,
             )
-        except (NotImplementedError, AssertionError) as error:
-            # The assertion is `FunctionModel`'s. Other words are about something else, such as a file's type.
-            if "stream" not in (str(error) or "stream").lower():
+        except Exception as error:
+            if not cannot_stream(error):
                 raise
             whole = await model.request(messages, merged, parameters)
             stream = CompletedStreamedResponse(whole, model_request_parameters=parameters, replay_events=True)
@@ -135,22 +134,10 @@ def _keys_hidden(model: Model, configured: str | None) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        # With its causes: the SDK's own error says the same, and one about a malformed header quotes it.
+        said = "".join(traceback.format_exception(error)) + str(getattr(error, "body", ""))
         for each in members(model):
             key = getattr(getattr(each, "client", None), "api_key", None) or configured
-            if isinstance(key, str) and len(key.strip()) >= _LEAST_KEY_CHARS:
-                _hide(key.strip(), error)
+            if isinstance(key, str) and len(key := key.strip()) >= _LEAST_KEY_CHARS and key in said:
+                scrub(error, key)
         raise
-
-
-def _hide(key: str, error: BaseException) -> None:
-    for each in getattr(error, "exceptions", ()):
-        _hide(key, each)
-    if key in str(error):
-        error.args = (str(error).replace(key, "…"),)
-    for name in ("message", "body"):
-        if key in (text := str(getattr(error, name, ""))):
-            with suppress(AttributeError):
-                setattr(error, name, text.replace(key, "…"))
-    if key in "".join(traceback.format_exception(error)):
-        # The SDK's own error says the same, and one about a malformed header quotes it.
-        error.__cause__, error.__context__ = None, None
