@@ -6,6 +6,7 @@ from email.message import EmailMessage
 import docx
 import pypdfium2 as pdfium
 import pytest
+from PIL import Image
 from pydantic import BaseModel
 from pydantic_ai.exceptions import ModelHTTPError
 
@@ -224,3 +225,13 @@ def test_a_photo_in_which_ocr_finds_no_words(host, alice):
     host.attachments(OCR=lambda image: "")
     host.script(ANSWER, ACCEPTS=[])
     assert unread(alice, alice.upload()) == [("photo.png", "unsupported")]
+
+
+def test_the_pages_of_a_fax_that_are_not_shown_go_as_their_text(host, alice):
+    host.attachments(OCR=lambda image: "Total: 12")
+    first, *rest = (Image.new("L", (600, 800), 250 - n) for n in range(3))
+    fax = drawn.saved(first, "TIFF", save_all=True, append_images=rest)
+    model = host.script(ANSWER, ACCEPTS=PICTURES, TOOLS=False, LIMITS={"MAX_IMAGES": 1})
+    assert read(alice, alice.upload(fax, "fax.tiff")) == Invoice(total=12)
+    (request,) = model.requests
+    assert (request.text.count("Total: 12"), len(request.files)) == (3, 1)

@@ -67,6 +67,7 @@ CASES = {
     ),
     "a photo for a text-only model": ([[photo()]], TEXT_ONLY, ["placeholder 0 unsupported"]),
     "a photo with words in it": ([[photo(tokens=9)]], TEXT_ONLY, ["text 0 unsupported"]),
+    "a photo with a text of the host's": ([[photo(tokens=9)]], {}, ["text 1"]),
     "a refused photo": ([[photo(restriction=Restriction(pictures=0))]], {}, ["placeholder 0 refused"]),
     "a file that is gone": ([[pdf(failure=notices.UNAVAILABLE)]], {}, ["placeholder 0 unavailable"]),
     "too many photos": (

@@ -132,68 +132,79 @@ class _Planner:
         if cause := _bar_to(file):
             return FilePlan(file, notices=[cause])
         fits = fits and file.restriction.whole and not self._is_better_queried(file)
-        itself = [replace(ITSELF, name=file.name)]
         if file.kind in ("audio", "video"):
-            return self._recording(file, itself[0], fits, allowance, unused)
-        if file.kind != "image":
-            media, cause = self._document(file, itself[0], allowance + unused) if fits else ([], None)
-            if media:
-                return _native(file, media)
-        elif slices := pictures_in(file):
+            return self._recording(file, fits, allowance, unused)
+        if file.kind == "image":
+            return self._image(file, fits, allowance, unused)
+        media, cause = self._document(file, allowance + unused) if fits else ([], None)
+        if media:
+            return _native(file, media)
+        if file.contents is None:
+            return FilePlan(file, notices=[file.text_failure or cause or notices.UNSUPPORTED])
+        # Text is what a person expects a model to get of any document but a PDF.
+        is_expected = file.media.content_type != PDF and cause == notices.UNSUPPORTED
+        return self._text(file, None if is_expected else cause, fits, allowance, unused)
+
+    def _image(self, file: FileFacts, fits: bool, allowance: int, unused: int) -> FilePlan:
+        """As itself, or as its pages or slices. What OCR has read of it goes as a scanned document does."""
+        slices = pictures_in(file)
+        if not all(each.is_scan for each in slices):
+            cause = None if self._profile.sees_images else notices.UNSUPPORTED
+            return self._text(file, cause, fits, allowance, unused)
+        if slices:
             media, cause = self._pictures(file, slices, allowance + unused)
             told = missed(file, slices[len(media) :], cause)
-            if media or (file.contents and is_only_pictures(file.contents)):
-                return FilePlan(file, media=media, notices=told if media or not cause else [cause])
-        else:
-            media, cause = self._pictures(file, itself, math.inf if fits or file.contents else 0)
+            return FilePlan(file, media=media, notices=told if media or not cause else [cause])
+        room = math.inf if fits or file.contents else 0
+        media, cause = self._pictures(file, [replace(ITSELF, name=file.name)], room)
         payload = file.payloads.get(ITSELF)
-        is_animated = (
-            ITSELF in media and isinstance(payload, Payload) and payload.rendition.facts.get("animated")
-        )
+        is_animated = media and isinstance(payload, Payload) and payload.rendition.facts.get("animated")
         doubts = [notices.FIRST_FRAME] if is_animated else []
         if file.contents is None:
-            cause = file.text_failure or cause or (None if media else notices.UNSUPPORTED)
+            cause = file.text_failure or cause
             return FilePlan(file, media=media, notices=[cause] if cause else doubts)
-        # Text is what a person expects a model to get of any document but a PDF.
-        if file.kind == "file" and file.media.content_type != PDF and cause == notices.UNSUPPORTED:
-            cause = None
+        # A host's extractor has given it a text.
+        plan = self._text(file, cause, fits, allowance, unused)
+        return replace(plan, media=media, notices=[*plan.notices, *doubts])
+
+    def _text(
+        self, file: FileFacts, cause: Notice | None, fits: bool, allowance: int, unused: int
+    ) -> FilePlan:
+        """`cause` is why the file does not go as itself."""
+        assert file.contents
         plan = self._whole_text(file, cause, unused) if fits else self._overview(file, allowance)
-        doubts += map(notices.omitted, file.contents.omissions)
+        doubts = list(map(notices.omitted, file.contents.omissions))
         if plan.text and (encoding := file.contents.guessed_encoding):
             doubts.append(notices.guessed_encoding(encoding))
-        return replace(plan, media=[*media, *plan.media], notices=[*plan.notices, *doubts])
+        return replace(plan, notices=[*plan.notices, *doubts])
 
-    def _recording(
-        self, file: FileFacts, itself: MediaPart, fits: bool, allowance: int, unused: int
-    ) -> FilePlan:
+    def _recording(self, file: FileFacts, fits: bool, allowance: int, unused: int) -> FilePlan:
         """As itself, or as a transcript and frames."""
-        media, cause = self._document(file, itself, allowance + unused)
+        media, cause = self._document(file, allowance + unused)
         is_silent = file.recording is not None and not file.recording.sound_tracks
         has_sound = not is_silent and (file.recording or file.contents or file.text_failure)
         if media and (self._profile.hears or not has_sound):
             return FilePlan(file, media=media)
         cause = None if cause == notices.UNSUPPORTED else cause
         if file.contents:
-            plan = self._whole_text(file, None, unused) if fits else self._overview(file, allowance)
-            told = [] if is_silent else [*(plan.notices or [notices.as_transcript(cause)])]
-            told += map(notices.omitted, file.contents.omissions)
+            plan = self._text(file, None, fits, allowance, unused)
+            told = [notices.as_transcript(cause)] if plan.text == "whole" and not is_silent else []
+            told += plan.notices
         else:
-            plan = FilePlan(file)
-            told = list(
-                filter(None, [cause, file.text_failure or (None if is_silent else notices.NOT_HEARD)])
-            )
+            plan, unheard = FilePlan(file), file.text_failure or (None if is_silent else notices.NOT_HEARD)
+            told = list(filter(None, [cause, unheard]))
         if file.kind == "video" and not media:
             frames = frames_of(file)
             media = sorted(self._pictures(file, frames, unused)[0], key=lambda frame: frame.seconds or 0)
             told.append(notices.as_frames(len(media), can_view=bool(frames)))
         return replace(plan, media=media, notices=told)
 
-    def _document(self, file: FileFacts, part: MediaPart, room: int) -> tuple[list[MediaPart], Notice | None]:
+    def _document(self, file: FileFacts, room: int) -> tuple[list[MediaPart], Notice | None]:
         """A document, audio or video as itself, or why not."""
-        payload, pages = file.payloads.get(part), file.media.pages or 0
+        payload, pages = file.payloads.get(ITSELF), file.media.pages or 0
         if not isinstance(payload, Payload):
             return [], payload or notices.UNSUPPORTED
-        part, size = self._routed(file, part), payload.rendition.size_bytes
+        part, size = self._routed(file, replace(ITSELF, name=file.name)), payload.rendition.size_bytes
         # The provider draws each page, whether or not the host counts that.
         least = pages * min(self._profile.pdf_page_tokens, _PAGE_PICTURE_TOKENS) + file.tokens
         is_plain = is_text(file.media.content_type)
