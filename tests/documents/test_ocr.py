@@ -37,7 +37,10 @@ def test_a_scan_is_read_whichever_way_up_it_lies(tesseract, angle):
         assert_boxes_hold(read, "7340 VISITORS")
 
 
-def test_a_crooked_scan_of_a_table_keeps_its_columns(tesseract):
+@pytest.mark.parametrize(
+    "angle", [1, pytest.param(4, marks=pytest.mark.slow), pytest.param(-4, marks=pytest.mark.slow)]
+)
+def test_a_crooked_scan_of_a_table_keeps_its_columns(tesseract, angle):
     rows = [
         ("Details", "Paid out", "Paid in"),
         ("Harbour dues", "250.00", ""),
@@ -50,8 +53,9 @@ def test_a_crooked_scan_of_a_table_keeps_its_columns(tesseract):
         for x, text in zip((40, 200, 300), row, strict=True)
     )
     page = scans.page(at(40, 260, "This is the statement of your account for the month") + table)
-    with document(scans.pdf(page.rotate(1, Image.Resampling.BICUBIC, fillcolor=255))) as read:
+    with document(scans.pdf(page.rotate(angle, Image.Resampling.BICUBIC, fillcolor=255))) as read:
         assert "| Harbour dues | 250.00 |  |\n| Ferry tickets |  | 980.00 |" in read.text
+        assert_boxes_hold(read, "980.00")
 
 
 def test_a_photo_under_a_shadow_is_read(tesseract):

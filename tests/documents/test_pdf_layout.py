@@ -257,6 +257,17 @@ def test_a_form_reads_as_it_looks():
     assert extracted(data).looks == ["figure"]
 
 
+def test_each_check_box_of_a_line_takes_the_words_on_the_same_side():
+    boxes = b"".join(b"%d 698 10 10 re S " % x for x in (52, 114))
+    data = page_with(
+        button(50, 700, b"c1", b"Yes", True),
+        button(112, 700, b"c2", b"Yes", False),
+        content=boxes + at(68, 700, "Parking") + at(132, 700, "Pets"),
+    )
+    assert notes_of(data) == ["[Field] Parking: ticked", "[Field] Pets: not ticked"]
+    assert "☐" not in extracted(data).text
+
+
 def test_comments_follow_the_pages_text():
     over_the_days = b"/Rect[148 696 194 712]/QuadPoints[148 712 194 712 148 696 194 696]"
     data = page_with(

@@ -243,6 +243,59 @@ def test_red_words_are_named_but_not_a_red_title():
     assert notes_of(drawn.pdf_of([at(50, 700, PROSE) + red])) == ['[In red] "Not on Sundays"']
 
 
+def test_signal_colours_are_named_unless_they_are_on_many_pages():
+    green = at(50, 700, PROSE) + b"0 .6 0 rg " + at(50, 686, "Low risk")
+    shaded = b"1 1 0 rg 45 660 500 18 re f 0 g " + at(50, 664, "Due in May")
+    assert notes_of(drawn.pdf_of([green + shaded])) == ['[In green] "Low risk"', '[On yellow] "Due in May"']
+    assert 'Low risk"' not in extracted(drawn.pdf_of([green] * 4)).text
+
+
+def test_a_highlight_is_given_beside_shading_of_its_colour():
+    fills = b"1 1 0 rg 149 697 44 14 re f 45 660 500 18 re f 0 g "
+    content = (
+        fills + at(50, 700, "Due within") + at(150, 700, "30 days") + at(50, 664, "Note") + at(50, 600, PROSE)
+    )
+    assert notes_of(drawn.pdf_of([content])) == ['[Highlighted] "30 days"', '[On yellow] "Note"']
+
+
+def test_a_line_typed_letter_by_letter_over_another_is_not_mixed_with_it():
+    def letters(text):
+        return b"BT /F1 12 Tf 50 700 Td " + b"".join(b"(%c) Tj " % letter for letter in text) + b"ET "
+
+    content = letters(b"PAID old price 900") + b"1 g 45 695 200 18 re f 0 g " + letters(b"New sum 752")
+    assert lines_of(content) == ["New sum 752", "", "[hidden text: PAID old price 900]"]
+
+
+def test_text_in_a_nearly_transparent_group_is_hidden():
+    group = stream(SECRET).replace(b"<<", b"<</Subtype/Form/BBox[0 0 612 792]/Group<</S/Transparency>>", 1)
+    data = page_with(content=SEEN + b"/Faint gs /Group Do", extra=[group])
+    resources = b"/Resources<</XObject<</Group 6 0 R>>/ExtGState<</Faint<</ca 0.01>>>>"
+    assert notes_of(data.replace(b"/Resources<<", resources)) == ["[hidden text: Approve it]"]
+
+
+def test_labels_that_count_up_by_chance_are_no_page_numbers():
+    pages = [at(50, 700, "Sales") + at(*label) for label in [(300, 200, "9"), (120, 90, "10")]]
+    assert [section.printed for section in extracted(drawn.pdf_of(pages)).contents.sections] == ["", ""]
+
+
+def test_a_word_that_a_browser_broke_is_whole():
+    data = page_with(
+        content=at(50, 700, "the distri~") + at(50, 686, "bution"),
+        font=b"/ToUnicode 6 0 R",
+        extra=[
+            stream(b"1 begincodespacerange <00> <ff> endcodespacerange 1 beginbfchar <7e> <2010> endbfchar")
+        ],
+    )
+    assert extracted(data).text == "[Page 1]\nthe distribution"
+
+
+def test_a_large_picture_among_text_is_named():
+    receipt = INKED_IMAGE.replace(b"612 0 0 792 0 0", b"400 0 0 200 50 300")
+    assert notes_of(drawn.pdf_of([at(50, 700, PROSE) + receipt])) == [
+        "[any words in this page's picture are not in its text]"
+    ]
+
+
 def test_a_file_that_is_pinned_to_a_page_is_read():
     pin = b"/Subtype/FileAttachment/Rect[9 9 20 20]/FS<</Type/Filespec/F(terms.txt)/EF<</F 7 0 R>>>>"
     assert "[Attachment: terms.txt]\n```\nNet 30" in extracted(page_with(pin, extra=[stream(b"Net 30")])).text

@@ -1,7 +1,10 @@
 """Tables as real PDFs set them."""
 
+import io
+
 import pytest
 
+from agora_agent import documents
 from tests.documents.helpers import extracted
 from tests.support import drawn
 from tests.support.drawn import text_at as at
@@ -164,6 +167,59 @@ def test_a_table_with_a_drawing_in_it_is_doubted_and_shown(drawing):
     result = read(b"q ", drawing, b"Q ", cells)
     assert (result.looks, "may be a chart's labels" in result.text) == (["figure"], True)
     assert result.omissions == ["A table or a check box on page 1 may be misread: look at the page."]
+
+
+def test_labels_over_the_ends_of_bars_are_no_table():
+    bars = list(enumerate([36, 30, 33, 36, 30, 27]))
+    result = read(
+        b".2 .3 .6 rg "
+        + b"".join(b"%d 400 40 %d re f " % (100 + 60 * n, 5 * size) for n, size in bars)
+        + b"0 g ",
+        *(at(110 + 60 * n, 404 + 5 * size, str(size)) for n, size in bars),
+    )
+    assert ("|" in result.text, "[labels of a chart" in result.text) == (False, True)
+
+
+ORDERS = [
+    ("Id", "Item", "Sum"),
+    ("1", "tea", "100"),
+    ("2", "milk", "200"),
+    ("3", "rice", "300"),
+    ("4", "salt", "400"),
+]
+
+
+def orders(rows=ORDERS):
+    return b"0 g " + b"".join(line(700 - 18 * n, *row) for n, row in enumerate(rows))
+
+
+def test_a_red_row_and_a_green_cell_are_marked_and_can_be_queried():
+    data = drawn.pdf_of([b"1 .6 .6 rg 45 659 420 18 re f .6 1 .6 rg 425 641 40 18 re f " + orders()])
+    with documents.open(io.BytesIO(data), name="a.pdf") as document:
+        assert "| [red row] 2 | milk | 200 |\n| 3 | rice | [green cell] 300 |" in document.text
+        assert not document.warnings
+        assert "800" in str(
+            document.query("select sum(\"Sum\") from data where _colour is distinct from 'red'")
+        )
+
+
+def test_a_coloured_header_and_a_coloured_column_are_not_news():
+    assert "[" not in read(b".6 1 .6 rg 45 695 420 18 re f 425 623 40 72 re f ", orders()).text[1:]
+
+
+def test_empty_status_cells_give_their_colours():
+    fills = b"1 0 0 rg 425 677 60 18 re f 0 .7 .3 rg 425 659 60 18 re f "
+    assert rows_of(fills, orders([("Project", "Cost", "Status"), ("Apollo", "1"), ("Gemini", "2")]))[1:] == [
+        ["Apollo", "1", "■ red"],
+        ["Gemini", "2", "■ green"],
+    ]
+
+
+def test_a_struck_row_of_a_ruled_table_stays_one_row():
+    grid = b"".join(b"48 %d m 452 %d l " % (713 - 18 * n, 713 - 18 * n) for n in range(6))
+    grid += b"".join(b"%d 713 m %d 623 l " % (x, x) for x in (48, 300, 428, 452)) + b"S "
+    strokes = b"50 631 7 .6 re 330 631 19 .6 re 430 631 20 .6 re f "
+    assert rows_of(grid, orders(), strokes)[-1] == ["~~4~~", "~~salt~~", "~~400~~"]
 
 
 def test_shaded_rows_are_no_chart():

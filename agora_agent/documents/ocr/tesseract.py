@@ -1,12 +1,14 @@
 """Running the Tesseract program on one picture."""
 
+import cmath
 import io
+import math
 import os
 import re
 import subprocess
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 from PIL import Image
@@ -20,6 +22,8 @@ _SECONDS = 180
 _NOISE, _SURE = 35, 70
 # A screenshot's letters are too small to read as they are.
 _SMALL_SIDE = 1600
+# In degrees. Tesseract breaks the words of lines that slant more.
+_MAX_SKEW = 2
 # Django's language codes, and Tesseract's.
 _CODES = """af afr ar ara az aze be bel bg bul bn ben bs bos ca cat cs ces cy cym da dan de deu el ell es spa
 et est eu eus fa fas fi fin fr fra ga gle gl glg he heb hi hin hr hrv hu hun hy hye id ind is isl it ita
@@ -36,7 +40,7 @@ class _Word(NamedTuple):
 
 
 def read(picture: Image.Image, languages: Sequence[str]) -> Recognition:
-    """A picture that reads badly is tried again: turned upright, and then allowing for uneven light."""
+    """A picture that reads badly is tried again: upright, allowing for uneven light, and straightened."""
     picture = picture.convert("L")
     if max(picture.size) < _SMALL_SIDE:
         picture = picture.resize((2 * picture.width, 2 * picture.height), Image.Resampling.BICUBIC)
@@ -50,7 +54,15 @@ def read(picture: Image.Image, languages: Sequence[str]) -> Recognition:
         else:
             turns = 0
     if _is_shaded(picture):
-        lines = max(lines, _lines(picture, [*options, "-c", "thresholding_method=2"]), key=_sure_letters)
+        even = [*options, "-c", "thresholding_method=2"]
+        lines, options = max(
+            (lines, options), (_lines(picture, even), even), key=lambda each: _sure_letters(each[0])
+        )
+    if abs(skew := _skew(lines, picture)) > _MAX_SKEW:
+        straight = _lines(picture.rotate(skew, Image.Resampling.BICUBIC, fillcolor=255), options)
+        # Turning cuts off the corners.
+        if _sure_letters(straight) > 0.95 * _sure_letters(lines):
+            lines = [[_skewed(word, skew, picture) for word in line] for line in straight]
     kept = [[(word.text, word.region) for word in line] for line in lines if _confidence([line]) > _NOISE]
     aspect = picture.width / picture.height
     return {"lines": kept, "turns": turns, "aspect": aspect, "is_unsure": _confidence(lines) < _SURE}
@@ -92,6 +104,24 @@ def _run_upwards(lines: list[list[_Word]], picture: Image.Image) -> bool:
         (bottom - top) * picture.height > (right - x) * picture.width for x, top, right, bottom in boxes
     )
     return 2 * tall > len(boxes)
+
+
+def _skew(lines: list[list[_Word]], picture: Image.Image) -> float:
+    """In degrees, clockwise."""
+    ends = [(line[0].region, line[-1].region) for line in lines]
+    runs = [(last[0] - first[0], last[3] - first[3]) for first, last in ends]
+    slopes = [down * picture.height / (across * picture.width) for across, down in runs if abs(across) > 0.15]
+    return math.degrees(math.atan(median(slopes or [0])))
+
+
+def _skewed(word: _Word, skew: float, picture: Image.Image) -> _Word:
+    """Where it stood before its picture was straightened."""
+    left, top, right, bottom = word.region
+    centre = complex((left + right - 1) / 2 * picture.width, (top + bottom - 1) / 2 * picture.height)
+    move = centre * cmath.rect(1, math.radians(skew)) - centre
+    x, y = move.real / picture.width, move.imag / picture.height
+    left, top, right, bottom = (round(edge, 4) for edge in (left + x, top + y, right + x, bottom + y))
+    return word._replace(region=(left, top, right, bottom))
 
 
 def _is_shaded(picture: Image.Image) -> bool:

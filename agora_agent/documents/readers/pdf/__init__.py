@@ -16,6 +16,8 @@ from agora_agent.documents.formats import JPEG, PDF, Format
 from agora_agent.documents.images.encoding import encoded
 from agora_agent.documents.ocr import Recognition, turned_back
 from agora_agent.documents.readers.pdf.annotations import add_annotations
+from agora_agent.documents.readers.pdf.colours import note_colours
+from agora_agent.documents.readers.pdf.forms import fields_on
 from agora_agent.documents.readers.pdf.graphics import looks_of
 from agora_agent.documents.readers.pdf.outline import mend_hyphens, printed_numbers, with_headings
 from agora_agent.documents.readers.pdf.page import Box, Page
@@ -36,6 +38,8 @@ _MAX_CROP_SCALE = 600 / 72
 _END_MARK_WINDOW = 2048
 # A page with more text over its picture is a slide or a magazine's, and needs no OCR.
 _MAX_STAMP_CHARS = 400
+# A share of the page. A receipt or a screenshot takes more.
+_LARGE_PICTURE = 0.08
 # After this much of a job's CPU time, no more pages are drawn to look for hidden text.
 _DRAWING_SECONDS = 30
 
@@ -64,6 +68,7 @@ def read(source: Source) -> Parsed:
             for number in range(1, len(document) + 1)
         ]
         mend_hyphens(pages)
+        note_colours(pages)
         result = Parsed([], _omissions(pages))
         facts = with_headings(document, pages), looks_of(pages), printed_numbers(document, pages)
         result.parts = [_part(source, *each) for each in zip(pages, *facts, strict=True)]
@@ -74,6 +79,8 @@ def read(source: Source) -> Parsed:
 
 
 def _part(source: Source, page: Page, blocks: list[Block], look: Look | None, printed: str) -> Part:
+    if look == "figure" and not page.is_by_ocr and max(page.images.values(), default=0) > _LARGE_PICTURE:
+        blocks.append(Note("any words in this page's picture are not in its text"))
     if page.is_damaged:
         blocks.append(Note("this page is damaged"))
     elif page.notes:
@@ -145,7 +152,8 @@ def _page(document: PdfDocument, number: int, *, may_draw: bool) -> Page:
     try:
         with closing(document[number - 1]) as page:
             result = printed_on(characters := Characters(page), number, may_draw=may_draw)
-            add_annotations(result, document, page, characters.text_page)
+            result.notes += fields_on(characters)
+            add_annotations(result, document, characters)
             return result
     except PdfiumError:
         return Page(number, is_damaged=True)

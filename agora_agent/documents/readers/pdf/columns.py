@@ -17,7 +17,6 @@ from agora_agent.documents.readers.pdf.rows import (
     extend,
     is_close,
     joined,
-    text_of,
 )
 
 _PROSE_CHARS = 25
@@ -76,8 +75,8 @@ def table_of(block: list[Line], above: list[Line], rules: Sequence[Rule]) -> Tab
     header = _header(head, columns, rules)
     ends = [column.left for column in columns[1:]] + [columns[-1].right]
     rows = header + joined([_cells(line, columns) for line in body], ends, rules)
-    texts = [[text_of(row.get(number, ())) for number in range(len(columns))] for row in rows]
-    return Table([phrase for line in head + body for phrase in line], texts, len(header), is_doubtful)
+    cells = [[row.get(number, []) for number in range(len(columns))] for row in rows]
+    return Table([phrase for line in head + body for phrase in line], cells, len(header), is_doubtful)
 
 
 def _columns(lines: list[Line], gutters: Sequence[float] = ()) -> tuple[list[_Column], int]:

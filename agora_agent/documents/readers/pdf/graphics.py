@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, pairwise, product
+from itertools import chain, islice, pairwise, product
 from typing import Any, NamedTuple
 
 from pypdfium2 import PdfMatrix, PdfPage, raw
@@ -20,15 +20,16 @@ _WHOLE_PAGE, SCAN, _FIGURE, _CURVE = 0.7, 0.5, 0.02, 0.01
 _STAMP_CHARS = 80
 _RULE_POINTS, _THICKEST_RULE = 3, 8
 _CHART_SHAPES = 3
-_PLOT_POINTS = 40
+_PLOT_POINTS, _LABEL_GAP = 40, 6
 _STATIONERY_PAGES = 3
 _MAX_NESTING = 15
-_MAX_SEGMENTS = 2000
+_MAX_SEGMENTS, _MAX_CLIP_POINTS = 2000, 50
 # Of 255 levels.
 _FAINTEST, _PALE = 16, 200
 # PDFium writes its answers into these. Making them anew would take longer than the calls.
 _LEFT, _BOTTOM, _RIGHT, _TOP = (ctypes.c_float() for _ in range(4))
 _RED, _GREEN, _BLUE, _ALPHA = (ctypes.c_uint() for _ in range(4))
+_MarkName, _OPTIONAL = ctypes.c_ushort * 3, "OC\0".encode("utf-16-le")
 
 
 class Painted(NamedTuple):
@@ -57,6 +58,8 @@ class Painted(NamedTuple):
 class Drawing:
     # Each run of text's place in the order of drawing, by its address.
     runs: dict[bytes, int] = field(default_factory=dict)
+    # The runs in a group that is clipped, optional or transparent.
+    masked: set[bytes] = field(default_factory=set)
     # What can cover text or stand behind it, in that order.
     layers: list[Painted] = field(default_factory=list)
     # Without rules and backgrounds.
@@ -68,28 +71,45 @@ class Drawing:
     large_curves: list[Box] = field(default_factory=list)
 
     def needs_picture(self, *, beside_tables: bool) -> bool:
-        """A table's shading is made of shapes too, but is pale, or of one colour. Red rows mean something."""
-        if self.large_curves or (beside_tables and any(is_red(shape.colour) for shape in self.shapes)):
+        """A table's shading is made of shapes too, but is pale, or of one colour."""
+        if self.large_curves:
             return True
         if len(self.shapes) < _CHART_SHAPES:
-            return _count_bars(self.shapes, on_one_base=True) > 1
+            return count_bars(self.shapes, on_one_base=True) > 1
         strong = _strongly_coloured(self.shapes)
         colours = {shape.colour for shape in strong if shape.colour and min(shape.colour)}
-        return not beside_tables or len(colours) > 1 or _count_bars(strong) >= _CHART_SHAPES
+        return not beside_tables or len(colours) > 1 or count_bars(strong) >= _CHART_SHAPES
 
-    def has_chart_in(self, box: Box) -> bool:
-        inside = [shape for shape in _strongly_coloured(self.shapes) if box.holds_centre_of(shape.box)]
-        return any(map(box.holds_centre_of, self.large_curves)) or _count_bars(inside) >= _CHART_SHAPES
+    def has_chart_in(self, box: Box, *, is_sparse: bool) -> bool:
+        """Two bars are enough where the labels leave most cells of a table empty."""
+        bars = _strongly_coloured(self._touching(box))
+        return (
+            any(map(box.holds_centre_of, self.large_curves))
+            or count_bars(bars) >= _CHART_SHAPES
+            or (is_sparse and count_bars(bars, on_one_base=True) > 1)
+        )
 
     def has_figure_in(self, box: Box) -> bool:
         """Whether more is drawn there than a table needs, which is rules and shading."""
-        inside = [shape for shape in self.shapes if box.holds_centre_of(shape.box)]
+        shapes = self._touching(box)
         images = (each.box for each in self.layers if each.kind == raw.FPDF_PAGEOBJ_IMAGE)
         return (
-            any(shape.is_curve for shape in inside)
+            any(shape.is_curve and box.holds_centre_of(shape.box) for shape in shapes)
             or any(box.holds_centre_of(image) and image.width < box.width for image in images)
-            or _count_bars(inside, on_one_base=True) > 1
+            or count_bars(shapes, on_one_base=True) > 1
         )
+
+    def _touching(self, box: Box) -> list[Painted]:
+        """A bar's label stands just past its end."""
+        left, bottom, right, top = box.grown(_LABEL_GAP)
+        return [
+            shape
+            for shape in self.shapes
+            if shape.box.left < right
+            and shape.box.right > left
+            and shape.box.bottom < top
+            and shape.box.top > bottom
+        ]
 
     def add_rule(self, box: Box) -> None:
         left, bottom, right, top = box
@@ -104,7 +124,7 @@ def drawing_of(page: PdfPage, to_upright: PdfMatrix) -> Drawing:
     area, drawing = max(width * height, 1e-6), Drawing()
     slivers: list[tuple[Box, Colour | None]] = []
     for kind, item, placing in _objects(page.raw, None if to_upright == PdfMatrix() else to_upright, drawing):
-        box = Box(*placing.on_rect(*bounds_of(item))) if placing else bounds_of(item)
+        box = Box(*placing.on_rect(*_bounds_of(item))) if placing else _bounds_of(item)
         if box.height <= _RULE_POINTS and raw.FPDFPath_CountSegments(item) <= 5:
             drawing.add_rule(box)
         elif box.width <= _RULE_POINTS:
@@ -129,12 +149,12 @@ def drawing_of(page: PdfPage, to_upright: PdfMatrix) -> Drawing:
     return drawing
 
 
-def bounds_of(item: Any) -> Box:
+def _bounds_of(item: Any) -> Box:
     raw.FPDFPageObj_GetBounds(item, _LEFT, _BOTTOM, _RIGHT, _TOP)
     return Box(_LEFT.value, _BOTTOM.value, _RIGHT.value, _TOP.value)
 
 
-def point_of(segment: Any) -> Point:
+def _point_of(segment: Any) -> Point:
     raw.FPDFPathSegment_GetPoint(segment, _LEFT, _BOTTOM)
     return _LEFT.value, _BOTTOM.value
 
@@ -147,8 +167,23 @@ def colour_of(item: Any, *, of_outline: bool = False) -> Colour | None:
     return (_RED.value, _GREEN.value, _BLUE.value) if _ALPHA.value >= _FAINTEST else None
 
 
-def is_red(colour: Colour | None) -> bool:
-    return bool(colour and colour[0] - max(colour[1:]) > 40 + 2 * abs(colour[1] - colour[2]))
+def is_masked(item: Any) -> bool:
+    """Whether a clipping path cuts it, or it is optional content, which may be switched off."""
+    clip = raw.FPDFPageObj_GetClipPath(item)
+    for path in range(raw.FPDFClipPath_CountPaths(clip)):
+        count = min(raw.FPDFClipPath_CountPathSegments(clip, path), _MAX_CLIP_POINTS)
+        points = [_point_of(raw.FPDFClipPath_GetPathSegment(clip, path, at)) for at in range(count)]
+        shown, (left, bottom, right, top) = Box.around_points(points or [(0, 0)]), _bounds_of(item)
+        if not (
+            shown.left - 2 < left < right < shown.right + 2 and shown.bottom < (bottom + top) / 2 < shown.top
+        ):
+            return True
+    for at in range(raw.FPDFPageObj_CountMarks(item)):
+        name, mark = _MarkName(), raw.FPDFPageObj_GetMark(item, at)
+        raw.FPDFPageObjMark_GetName(mark, name, len(_OPTIONAL), ctypes.c_ulong())
+        if bytes(name) == _OPTIONAL:
+            return True
+    return False
 
 
 def looks_of(pages: list[Page]) -> list[Look | None]:
@@ -176,7 +211,7 @@ def _strongly_coloured(shapes: list[Painted]) -> list[Painted]:
     return [shape for shape in shapes if shape.colour and min(shape.colour) < _PALE]
 
 
-def _count_bars(shapes: list[Painted], *, on_one_base: bool = False) -> int:
+def count_bars(shapes: list[Painted], *, on_one_base: bool = False) -> int:
     """Bars are equally thick and end where they like. Shaded cells end where those in other rows do."""
     shown = (each for each in shapes if each.is_outlined or min(each.colour or [255]) < 255)
     level: set[Any] = {(each.colour or (), *map(round, each.box)) for each in shown}
@@ -194,12 +229,16 @@ def _count_bars(shapes: list[Painted], *, on_one_base: bool = False) -> int:
         tips = defaultdict(set)
         for (_, bottom, top), row in rows.items() if 3 * len(extents) > extents.total() else ():
             for extent, thickness in product(row, (top - bottom, top - bottom + 1)):
-                for base, tip in (extent, extent[::-1]) if extents[extent] == 1 else ():
+                for base, tip in (
+                    (extent, extent[::-1]) if extents[extent] == 1 or (on_one_base and len(row) == 1) else ()
+                ):
                     tips[thickness, tip > base, on_one_base and base].add((bottom, tip))
-        for bars in tips.values():
-            rows_with_one, ends = zip(*bars, strict=True)
-            if max(ends) - min(ends) > _THICKEST_RULE:
-                count = max(count, len({*rows_with_one}))
+        for (thickness, *_), bars in tips.items():
+            places, ends = map(set, zip(*bars, strict=True))
+            # Two rows of cells that touch can differ by chance.
+            are_cells = boxes is level and len(places) == 2 and max(places) - min(places) <= thickness + 1
+            if max(ends) - min(ends) > _THICKEST_RULE and not are_cells:
+                count = max(count, len(places))
     return count
 
 
@@ -219,7 +258,10 @@ def _objects(holder: Any, placing: Any, drawing: Drawing, depth: int = 0) -> Ite
         elif kind != raw.FPDF_PAGEOBJ_FORM:
             yield kind, item, placing
         elif depth < _MAX_NESTING:
+            earlier = len(drawing.runs)
             yield from _objects(item, _matrix(item, placing), drawing, depth + 1)
+            if is_masked(item) or not colour_of(item):
+                drawing.masked.update(islice(reversed(drawing.runs), len(drawing.runs) - earlier))
 
 
 def _matrix(item: Any, placing: PdfMatrix | None) -> PdfMatrix:
@@ -257,7 +299,7 @@ def _shapes(kind: int, item: Any, box: Box, placing: PdfMatrix | None, drawing: 
         if is_ruled and across + down > _RULE_POINTS:
             drawing.add_rule(Box(min(x, next_x), min(y, next_y), max(x, next_x), max(y, next_y)))
     if slanting > straight / 4:
-        return [path._replace(curves=pieces)]
+        return [path._replace(curves=tuple(map(tuple, pieces)))]
     boxes = [*map(Box.around_points, pieces)]
     for each in () if is_outlined else boxes:
         drawing.add_rule(each)
@@ -270,5 +312,5 @@ def _subpaths(path: Any, matrix: PdfMatrix) -> list[list[Point]]:
         segment = raw.FPDFPath_GetPathSegment(path, index)
         if not subpaths or raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_MOVETO:
             subpaths.append([])
-        subpaths[-1].append(matrix.on_point(*point_of(segment)))
+        subpaths[-1].append(matrix.on_point(*_point_of(segment)))
     return subpaths

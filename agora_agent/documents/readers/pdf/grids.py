@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 from agora_agent.documents.readers.pdf.page import Rule
 from agora_agent.documents.readers.pdf.phrases import Phrase
-from agora_agent.documents.readers.pdf.rows import Cells, Table, joined, lines_of, text_of
+from agora_agent.documents.readers.pdf.rows import Cells, Table, joined, lines_of
 
 # In points. Rules this near each other are one, as in a double line.
 _NEAR = 3
@@ -122,10 +122,10 @@ def _table(grid: _Grid, phrases: list[Phrase]) -> Table | None:
         columns
     ):
         return None
-    texts = [[text_of(row.get(column, ())) for column in columns] for row in rows]
+    table = [[row.get(column, []) for column in columns] for row in rows]
     # A heading over several columns has a row of narrower ones under it.
     header_rows = 1
-    for text, number in zip(texts[: min(len(rows) - 2, _MAX_HEADER_ROWS - 1)], numbers, strict=False):
+    for header, number in zip(table[: min(len(rows) - 2, _MAX_HEADER_ROWS - 1)], numbers, strict=False):
         below = rows[header_rows]
         wide = [spans[number, at] for at in bands[number] if len(below.keys() & spans[number, at]) > 1]
         if not wide or any(cell[0].is_amount for cell in below.values()):
@@ -134,8 +134,8 @@ def _table(grid: _Grid, phrases: list[Phrase]) -> Table | None:
         for span in wide:
             for column in below.keys() & span:
                 at = columns.index(column)
-                text[at] = text[at] or text[columns.index(span.start)]
-    return Table([phrase for cell in cells for phrase in cell], texts, header_rows, is_ruled=True)
+                header[at] = header[at] or header[columns.index(span.start)]
+    return Table([phrase for cell in cells for phrase in cell], table, header_rows, is_ruled=True)
 
 
 def _holds_columns(cell: list[Phrase]) -> bool:

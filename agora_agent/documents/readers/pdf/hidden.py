@@ -4,25 +4,32 @@ A word is seen if drawing it changes the page's picture. One that is not, but st
 is that picture's OCR layer. Any other is hidden. Drawing is slow, so only words in doubt are tested.
 """
 
-import ctypes
 import math
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, groupby, pairwise
 from statistics import median
 from typing import Any
 
 from PIL import Image, ImageChops
 from pypdfium2 import raw
 
-from agora_agent.documents.readers.pdf.annotations import drawn_boxes
-from agora_agent.documents.readers.pdf.graphics import SCAN, Drawing, Painted, bounds_of, point_of
+from agora_agent.documents.readers.pdf.annotations import COVERING, boxes_of
+from agora_agent.documents.readers.pdf.graphics import SCAN, Drawing, Painted, is_masked
 from agora_agent.documents.readers.pdf.page import Box, Colour
-from agora_agent.documents.readers.pdf.words import Characters, Run, Word, lines_as_drawn, region_of, words_on
+from agora_agent.documents.readers.pdf.words import (
+    Characters,
+    Run,
+    Word,
+    letters_of,
+    lines_as_drawn,
+    region_of,
+    top_layers,
+    words_on,
+)
 
 _PAPER = (255, 255, 255)
 # Of 255 levels.
@@ -30,8 +37,6 @@ _LEAST_CONTRAST, _INK = 16, 32
 # In points.
 _TINY = 1.5
 _PICTURE_SIDE = 800
-_MAX_CLIP_POINTS = 50
-_MarkName, _OPTIONAL = ctypes.c_ushort * 3, "OC\0".encode("utf-16-le")
 
 
 @dataclass
@@ -43,21 +48,24 @@ class Unseen:
 
 
 def unseen_among(words: list[Word], drawing: Drawing, characters: Characters, *, may_draw: bool) -> Unseen:
-    notes = [Painted(0, characters.upright(box), len(drawing.runs)) for box in drawn_boxes(characters.page)]
-    layers, is_scan = _top_layers(words, drawing.layers + notes), sum(drawing.images.values()) > SCAN
+    """Corrects `words` where a covered line and the one on top of it have been mixed."""
+    notes = [Painted(0, box, len(drawing.runs)) for box in boxes_of(COVERING, characters)]
+    layers, is_scan = top_layers(words, drawing.layers + notes), sum(drawing.images.values()) > SCAN
+    if layers and _untangle(words, layers, drawing, characters):
+        layers = top_layers(words, drawing.layers + notes)
     hidden, invisible, under_scan = list[Word](), list[Word](), list[Word]()
     # Each kind is tested apart, or a word that is seen would vouch for one that lies under it.
     doubted: dict[str, list[Word]] = defaultdict(list)
-    run, is_masked = None, False
+    run, is_cut_off = None, False
     for word in words:
         layer, colour = layers.get(word.index), word.run.colour
         if word.run is not run:
-            run, is_masked = word.run, _is_masked(word.run)
+            run, is_cut_off = word.run, word.run.address in drawing.masked or is_masked(word.run.handle)
         if not word.is_in(characters.paper) or _is_tiny(word, characters):
             hidden.append(word)
         elif not colour:
             invisible.append(word)
-        elif is_masked or (layer and layer.order > drawing.runs.get(word.run.address, 0)):
+        elif is_cut_off or (layer and layer.order > drawing.runs.get(word.run.address, 0)):
             doubted["covered"].append(word)
             under_scan += [word] if is_scan and layer and layer.is_picture else []
         elif _may_blend_in(colour, layer):
@@ -78,7 +86,13 @@ def unseen_among(words: list[Word], drawing: Drawing, characters: Characters, *,
     if ocr_layer:
         lines = lines_as_drawn(ocr_layer)
         ocr_layer = _except(ocr_layer, strip.blank(lines, strip.drawn(_except(words, invisible)), _INK))
-    return Unseen(hidden + _except(invisible + unseen, ocr_layer), [*filter(_is_worded, ocr_layer)])
+    # Letters that are drawn as shapes, or filled with a gradient, also come with invisible text.
+    on_images = [
+        word
+        for word in ocr_layer
+        if word.index in layers and layers[word.index].kind == raw.FPDF_PAGEOBJ_IMAGE
+    ]
+    return Unseen(hidden + _except(invisible + unseen, ocr_layer), [*filter(_is_worded, on_images)])
 
 
 def without(hidden: list[Word], words: list[Word], characters: Characters) -> tuple[list[Word], Characters]:
@@ -103,6 +117,45 @@ def without(hidden: list[Word], words: list[Word], characters: Characters) -> tu
     ), again
 
 
+def _untangle(
+    words: list[Word], layers: dict[int, Painted], drawing: Drawing, characters: Characters
+) -> bool:
+    """PDFium sorts a line's runs from the left. Where each is a letter, it shuffles two lines into one."""
+
+    def is_under(index: int, layer: Painted) -> bool:
+        return drawing.runs.get(characters.run(index).address, 0) < layer.order
+
+    def is_mixed(word: Word, layer: Painted) -> bool:
+        is_one_run = characters.run(word.indexes[-1]) is word.run
+        return not is_one_run and len({is_under(index, layer) for index in word.indexes}) > 1
+
+    if not (
+        covers := {
+            layers[word.index]
+            for word in words
+            if word.index in layers and is_mixed(word, layers[word.index])
+        }
+    ):
+        return False
+    untangled: list[Word] = []
+    for layer, group in groupby(words, lambda word: layers.get(word.index)):
+        if not layer or layer not in covers:
+            untangled += group
+            continue
+        letters = letters_of(group, characters)
+        first = letters[0].before
+        letters.sort(key=lambda letter: not is_under(letter.index, layer))
+        for last, letter in pairwise(letters):
+            is_touching = abs(letter.left - last.right) < 0.1 * letter.height
+            letter.before = (
+                "\n" if abs(letter.baseline - last.baseline) > letter.height / 2 else " " * (not is_touching)
+            )
+        letters[0].before = first
+        untangled += letters
+    words[:] = untangled
+    return True
+
+
 def _dropping(words: list[Word], is_dropped: Callable[[Word], bool]) -> list[Word]:
     """A line break or a space before a dropped word goes to the next."""
     kept, before = [], ""
@@ -119,22 +172,6 @@ def _except(words: list[Word], others: list[Word]) -> list[Word]:
     return [word for word in words if word.index not in indexes]
 
 
-def _top_layers(words: list[Word], layers: list[Painted]) -> dict[int, Painted]:
-    """By a word's index, the last shape or image that was painted where it stands."""
-    found: dict[int, Painted] = {}
-    waiting = sorted(words if layers else (), key=_middle)
-    for layer in reversed(layers):
-        start = bisect_left(waiting, layer.box.bottom, key=_middle)
-        band = slice(start, bisect_right(waiting, layer.box.top, start, key=_middle))
-        found |= {word.index: layer for word in waiting[band] if word.is_in(layer.box)}
-        waiting[band] = [word for word in waiting[band] if word.index not in found]
-    return found
-
-
-def _middle(word: Word) -> float:
-    return word.baseline + 0.3 * word.height
-
-
 def _may_blend_in(colour: Colour, layer: Painted | None) -> bool:
     """An image may have any colour, and a curve does not fill its box."""
     if (not layer or layer.is_curve) and math.dist(colour, _PAPER) < 2 * _LEAST_CONTRAST:
@@ -145,25 +182,6 @@ def _may_blend_in(colour: Colour, layer: Painted | None) -> bool:
 def _is_tiny(word: Word, characters: Characters) -> bool:
     """Some fonts misstate their height, so the letters have the last word."""
     return word.height < _TINY and 0 < max(characters.ink(index).height for index in word.indexes) < _TINY
-
-
-def _is_masked(run: Run) -> bool:
-    """Whether a clipping path cuts it, or it is optional content, which may be switched off."""
-    clip = raw.FPDFPageObj_GetClipPath(run.handle)
-    for path in range(raw.FPDFClipPath_CountPaths(clip)):
-        count = min(raw.FPDFClipPath_CountPathSegments(clip, path), _MAX_CLIP_POINTS)
-        points = [point_of(raw.FPDFClipPath_GetPathSegment(clip, path, at)) for at in range(count)]
-        shown, (left, bottom, right, top) = Box.around_points(points or [(0, 0)]), bounds_of(run.handle)
-        if not (
-            shown.left - 2 < left < right < shown.right + 2 and shown.bottom < (bottom + top) / 2 < shown.top
-        ):
-            return True
-    for at in range(raw.FPDFPageObj_CountMarks(run.handle)):
-        name, mark = _MarkName(), raw.FPDFPageObj_GetMark(run.handle, at)
-        raw.FPDFPageObjMark_GetName(mark, name, len(_OPTIONAL), ctypes.c_ulong())
-        if bytes(name) == _OPTIONAL:
-            return True
-    return False
 
 
 def _is_worded(word: Word) -> bool:

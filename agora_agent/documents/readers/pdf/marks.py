@@ -1,14 +1,13 @@
-"""What is drawn over, behind and beside words: strike-through, highlights and check boxes."""
+"""What is drawn over and beside words: strike-through and check boxes."""
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from statistics import median
+from itertools import groupby, pairwise
 
-from agora_agent.documents.readers.pdf.graphics import Drawing, Painted, is_red
-from agora_agent.documents.readers.pdf.page import Box, Colour, Point, Rule
+from agora_agent.documents.readers.pdf.graphics import Drawing, Painted
+from agora_agent.documents.readers.pdf.page import Box, Point, Rule
 from agora_agent.documents.readers.pdf.words import Characters, Word
 
 MARK, UNSURE = "~~", "⍰"
@@ -21,34 +20,6 @@ _SMALLEST_BOX, _LARGEST_BOX = 6, 25
 _TICKS = set("xX×✓✔✕✖✗✘√")
 # A page with more is a chart or a drawing.
 _MAX_MARKS = 300
-
-
-def highlighted(words: list[Word], drawing: Drawing) -> list[Word]:
-    """A marker's stroke is bright and hugs its words, unlike a shaded cell or a bar. It leaves `drawing`."""
-    strokes = [
-        each for each in drawing.shapes if each.colour and max(each.colour) > 240 and min(each.colour) < 170
-    ]
-    found: dict[Colour | None, list[Word]] = defaultdict(list)
-    shades = set()
-    for stroke in strokes[:_MAX_MARKS]:
-        if stroke.colour in shades or not (under := [w for w in words if w.is_in(stroke.box)]):
-            continue
-        text, height = Box.around(word.box for word in under), max(word.height for word in under)
-        found[stroke.colour] += under
-        if stroke.is_curve or stroke.box.height > 1.7 * height or stroke.box.width > text.width + height:
-            shades.add(stroke.colour)
-    markers = found.keys() - shades
-    drawing.shapes = [shape for shape in drawing.shapes if shape.colour not in markers]
-    return [word for colour in markers for word in found[colour]]
-
-
-def in_red(words: list[Word]) -> list[Word]:
-    """Red titles, and a page that is mostly red, are a house style."""
-    if not (reds := {*filter(is_red, {word.run.colour for word in words})}):
-        return []
-    usual = median(word.height for word in words)
-    red = [word for word in words if word.height < 1.1 * usual and word.run.colour in reds]
-    return red if 2 * len(red) < len(words) else []
 
 
 @dataclass
@@ -81,19 +52,16 @@ class _Frame:
         return ""
 
 
-def add_check_boxes(words: list[Word], drawing: Drawing) -> set[str]:
+def add_check_boxes(words: list[Word], drawing: Drawing, fields: list[Box]) -> set[str]:
     """Puts a "☐" or "☒" among the words for each drawn box, which leaves `drawing`. Gives the signs."""
-    frames = [*_frames(words, drawing)]
+    # What a field's box looks like says nothing of its value.
+    frames = [each for each in _frames(words, drawing) if not any(map(each.box.holds_centre_of, fields))]
     empty_widths = [frame.box.width for frame in frames if frame.sign([]) == "☐"]
     signs = [(frame, sign) for frame in frames if (sign := frame.sign(empty_widths))]
     for frame, sign in signs:
-        box, label = frame.box, frame.label
-        word = Word(sign, " ", box.left, box.right, label.baseline, label.height, label.index)
-        is_first = box.left < label.left
-        if is_first:
-            word.before = "\n" if any(each.before == "\n" for each in frame.typed) else label.before
-            label.before = " "
-        words.insert(words.index(label) + (not is_first), word)
+        if any(word.before == "\n" for word in frame.typed) and frame.box.left < frame.label.left:
+            frame.label.before = "\n"
+        frame.label.add_beside(sign, frame.box.left, frame.box.right, words)
         words[:] = [each for each in words if each not in frame.typed]
         drawing.shapes = [shape for shape in drawing.shapes if shape not in frame.layers]
     return {sign for _, sign in signs}
@@ -120,10 +88,14 @@ def _frames(words: list[Word], drawing: Drawing) -> Iterator[_Frame]:
             continue
         done.append(box)
         layers = [each for each in small if box.holds_centre_of(each.box)]
-        marks = [line for each in layers for line in _outlines(each) if not _is_frame(line, box)]
+        marks = [line for each in layers for line in _outlines(each)]
         marks += [[(rule.start, rule.at), (rule.end, rule.at)] for rule in drawing.level]
         marks += [[(rule.at, rule.start), (rule.at, rule.end)] for rule in drawing.upright]
-        inside = [line for line in marks if box.middle().holds_centre_of(Box.around_points(line))]
+        inside = [
+            line
+            for line in marks
+            if box.holds_centre_of(Box.around_points(line)) and not _is_frame(line, box)
+        ]
         yield _Frame(box, shape.is_curve, label, layers, typed, [point for line in inside for point in line])
 
 
@@ -133,7 +105,9 @@ def _outlines(shape: Painted) -> Sequence[Sequence[Point]]:
 
 
 def _is_frame(line: Sequence[Point], box: Box) -> bool:
-    return len(line) > 3 and all(max(abs(x), abs(y)) > 0.3 for x, y in _from_centre(line, box))
+    """Whether it keeps to the box's edges."""
+    middles = [((x + next_x) / 2, (y + next_y) / 2) for (x, y), (next_x, next_y) in pairwise(line)]
+    return all(max(abs(x), abs(y)) > 0.3 for x, y in _from_centre([*line, *middles], box))
 
 
 def _is_tick(points: list[Point]) -> bool:
@@ -164,13 +138,14 @@ def strike_out(words: list[Word], rules: list[Rule], characters: Characters) -> 
     ordered = sorted(words, key=lambda word: word.baseline)
     baselines, reach = [word.baseline for word in ordered], _HIGHEST * max(word.height for word in words)
     struck: dict[int, list[Rule]] = defaultdict(list)
-    for rule in rules:
+    for rule in [*rules]:
         near = range(bisect_left(baselines, rule.at - reach), bisect_left(baselines, rule.at))
         crossed = {at: width for at in near if (width := _crossing(rule, ordered[at])) > 0}
         # A font for formulas claims several lines' height, so the letters themselves have the last word.
         if not any(_touches_ink(rule, ordered[at], characters) for at in crossed):
             continue
         if sum(crossed.values()) >= _MIN_WORDED_SHARE * (rule.end - rule.start):
+            rules.remove(rule)  # Or it could cut a table's row in two.
             for at in crossed:
                 struck[at].append(rule)
     for at, through in struck.items():

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pypdfium2 import PdfDocument
 
 from agora_agent.documents.blocks import Block, Heading, Paragraph, TableBlock
-from agora_agent.documents.readers.pdf.page import Lines, Page, Style
+from agora_agent.documents.readers.pdf.page import Box, Lines, Page, Style
 from agora_agent.documents.readers.pdf.words import LINE_END_HYPHEN, tidy
 
 # How much larger than the usual text a heading of level 1 and of level 2 is.
@@ -21,7 +21,9 @@ _TITLE = re.compile(r"(?![(\[$•*])(?=.*[^\W\d_]{2}).*[^,;]")
 _NUMBERED = re.compile(r"(?:\w+ )?\d+[A-Z]?\b")
 _DIVISION = re.compile(r"(?i:part|chapter|item|article|appendix|annex) [\dIVX]+[A-Z]?\b")
 _SENTENCE = re.compile(r"(?!\w+ [\dIVX]+[A-Z]?\.|\d).*[^\W\d_A-Z]{3}\.|.{60,}:")
-_BROKEN_WORD = re.compile(rf"(\w*){LINE_END_HYPHEN}\s*(\w*)")
+# A browser breaks a word with one of the last two, and leaves a compound's own hyphen as it is.
+_BREAK = re.compile(rf"{LINE_END_HYPHEN}|[\u2010\xad]\n")
+_BROKEN_WORD = re.compile(rf"(?<!\w)(\w*)({_BREAK.pattern})\s*(?=(\w*))")
 _ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50}
 _NUMERAL = r"(?:([A-Z]{1,3}|\d{1,2}) ?[-–] ?)?(\d{1,4}|(?=[ivxl])(?:xl|l?x{0,3})(?:ix|iv|v?i{0,3}))"
 _FOLIOS = [
@@ -39,10 +41,10 @@ _NEIGHBOURS = (-2, -1, 1, 2)
 def mend_hyphens(pages: list[Page]) -> None:
     """A hyphen at a line's end may belong to the word, as in "long-term". The rest of the text decides."""
     text = "\n".join(page.text for page in pages).lower()
-    if LINE_END_HYPHEN not in text:
+    if not _BREAK.search(text):
         return
-    known = set(re.findall(r"\w+", _BROKEN_WORD.sub(" ", text)))
-    compounds = set(re.findall(r"(?<!\w)(?=(\w+-\w+))", text))
+    known = set(re.findall(r"\w+", re.sub(rf"{_BROKEN_WORD.pattern}\w*", " ", text)))
+    compounds = set(re.findall(r"(?<!\w)(?=(\w+-\w+))", text.replace("\u2010", "-")))
 
     def evidence(start: str, end: str) -> int:
         """Above 0 for a compound, and below for one word."""
@@ -50,15 +52,17 @@ def mend_hyphens(pages: list[Page]) -> None:
             return 1
         return -1 if start + end in known else int(start in known and end in known)
 
-    usual = sum(evidence(*halves) for halves in _BROKEN_WORD.findall(text))
+    usual = sum(evidence(start, end) for start, _, end in _BROKEN_WORD.findall(text))
 
     def mended(found: re.Match[str]) -> str:
-        start, end = found.groups()
-        is_one_word = (evidence(start.lower(), end.lower()) or usual) < 0
-        return start + end if is_one_word and start[-1:].isalpha() and end.islower() else f"{start}-{end}"
+        start, hyphen, end = found.groups()
+        is_one_word = (
+            evidence(start.lower(), end.lower()) or (usual if hyphen == LINE_END_HYPHEN else -1)
+        ) < 0
+        return start if is_one_word and start[-1:].isalpha() and end.islower() else f"{start}-"
 
     def whole(text: str) -> str:
-        return _BROKEN_WORD.sub(mended, text) if LINE_END_HYPHEN in text else text
+        return _BROKEN_WORD.sub(mended, text) if _BREAK.search(text) else text
 
     for block in (block for page in pages for block in page.blocks):
         if isinstance(block, Paragraph):
@@ -105,28 +109,47 @@ def with_headings(document: PdfDocument, pages: list[Page]) -> Iterator[list[Blo
 def printed_numbers(document: PdfDocument, pages: list[Page]) -> list[str]:
     """By what stands in the margins, and failing that by the labels that the file gives its pages."""
     found = [_folios(page) for page in pages]
-    support = Counter(count for folios in found for count in folios)
-    chosen: dict[int, tuple[str, bool, int]] = {}
-    for at, folios in enumerate(found):
-        near = [found[at + step] for step in _NEIGHBOURS if 0 <= at + step < len(found)]
-        counts = [count for count in folios if any(count in others for others in near)]
-        # Two years in a row are likelier than page 2,000.
-        if counts := [count for count in counts if support[count] > 3 or count[2] < 1000]:
-            chosen[at] = max(counts, key=support.__getitem__)
-    return [
-        found[at][chosen[at]] if at in chosen else tidy(document.get_page_label(at))
-        for at in range(len(pages))
+    near = [
+        [found[at + step] for step in _NEIGHBOURS if 0 <= at + step < len(found)] for at in range(len(found))
     ]
+    sure = [
+        {
+            count
+            for count in folios
+            for other in others
+            if count in other and _are_aligned(folios[count][1], other[count][1])
+        }
+        for folios, others in zip(found, near, strict=True)
+    ]
+    support = Counter(count for counts in sure for count in counts)
+    numbers = []
+    for at, folios in enumerate(found):
+        # Two years in a row are likelier than page 2,000.
+        counts = [count for count in folios if count in sure[at] and count[2] < 1000]
+        counts += [
+            count for count in folios if support[count] > 3 and any(count in other for other in near[at])
+        ]
+        best = max(counts, key=support.__getitem__, default=None)
+        numbers.append(folios[best][0] if best else tidy(document.get_page_label(at)))
+    return numbers
 
 
-def _folios(page: Page) -> dict[tuple[str, bool, int], str]:
-    """Each number in the margins, by its prefix, its kind of numerals and its distance from the page's."""
+def _are_aligned(one: Box, other: Box) -> bool:
+    """A chart's labels can count up from page to page by chance, but they do not keep their place."""
+    return abs(one.bottom - other.bottom) < 2 or (one.left < other.right and other.left < one.right)
+
+
+def _folios(page: Page) -> dict[tuple[str, bool, int], tuple[str, Box]]:
+    """Each number in the margins and its box, by its prefix, numerals and offset from the page's."""
     folios = {}
-    for text in page.margins:
+    for text, box in page.margins:
         if found := next(filter(None, (pattern.search(text) for pattern in _FOLIOS)), None):
             prefix, numeral = found.groups("")
             value = int(numeral) if numeral.isdigit() else _from_roman(numeral)
-            folios[prefix, numeral.isdigit(), value - page.number] = f"{prefix}{prefix and '-'}{numeral}"
+            folios[prefix, numeral.isdigit(), value - page.number] = (
+                f"{prefix}{prefix and '-'}{numeral}",
+                box,
+            )
     return folios
 
 

@@ -44,6 +44,9 @@ class Box(NamedTuple):
         x, y = (other.left + other.right) / 2, (other.bottom + other.top) / 2
         return self.left <= x <= self.right and self.bottom <= y <= self.top
 
+    def grown(self, by: float) -> "Box":
+        return Box(self.left - by, self.bottom - by, self.right + by, self.top + by)
+
     def middle(self) -> "Box":
         """Without the edges, which the neighbouring letters and lines touch."""
         inset = self.height / 4
@@ -82,8 +85,10 @@ class Page:
     notes: list[str] = field(default_factory=list)
     # The files that are pinned to it.
     pinned: list[PdfAttachment] = field(default_factory=list)
-    # The lines at its top and bottom, where its number may be.
-    margins: list[str] = field(default_factory=list)
+    # Its coloured words, by labels such as "In red".
+    coloured: dict[str, list[str]] = field(default_factory=dict)
+    # The phrases at its top and bottom, where its number may be.
+    margins: list[tuple[str, Box]] = field(default_factory=list)
     # The share of the page that each image covers, by a digest of its bytes.
     images: dict[bytes, float] = field(default_factory=dict)
     has_shapes: bool = False

@@ -6,23 +6,26 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import median
 
-from pypdfium2 import PdfMatrix
+from pypdfium2 import PdfMatrix, raw
 
 from agora_agent.documents.blocks import Block, Note, Paragraph, TableBlock, aside
-from agora_agent.documents.readers.pdf.graphics import Drawing, drawing_of
-from agora_agent.documents.readers.pdf.hidden import unseen_among, without
-from agora_agent.documents.readers.pdf.marks import (
-    MARK,
-    UNSURE,
-    add_check_boxes,
+from agora_agent.documents.readers.pdf.annotations import boxes_of
+from agora_agent.documents.readers.pdf.colours import (
+    HIGHLIGHTED,
+    add_status_lights,
+    coloured,
+    filled_cells,
+    fills_behind,
     highlighted,
-    in_red,
-    strike_out,
+    signal_of,
 )
+from agora_agent.documents.readers.pdf.graphics import Drawing, Painted, drawing_of
+from agora_agent.documents.readers.pdf.hidden import unseen_among, without
+from agora_agent.documents.readers.pdf.marks import MARK, UNSURE, add_check_boxes, strike_out
 from agora_agent.documents.readers.pdf.page import Box, Lines, Page, Style
 from agora_agent.documents.readers.pdf.phrases import Phrase, phrases_of
 from agora_agent.documents.readers.pdf.right_to_left import reads_from_the_right, reordered
-from agora_agent.documents.readers.pdf.rows import Line, Table, lines_of
+from agora_agent.documents.readers.pdf.rows import Line, Table, lines_of, text_of
 from agora_agent.documents.readers.pdf.tables import tables_among
 from agora_agent.documents.readers.pdf.words import (
     LINE_END_HYPHEN,
@@ -55,16 +58,26 @@ def printed_on(characters: Characters, number: int, *, may_draw: bool) -> Page:
     if unseen.hidden:
         words, characters = without(unseen.hidden, words, characters)
     page.ocr_share = len(unseen.ocr_layer) / max(1, len(words))
-    for mark, marked in (("Highlighted", highlighted(words, drawing)), ("In red", in_red(words))):
-        page.notes += [f'{aside(mark)} "{text}"' for text in _stretches(words, marked)]
+    fills = fills_behind(words, drawing)
+    marked = {HIGHLIGHTED: highlighted(words, fills, drawing)}
+    add_status_lights(words, drawing)
     strike_out(words, drawing.level, characters)
-    if UNSURE in (signs := add_check_boxes(words, drawing)):
+    fields = boxes_of([raw.FPDF_ANNOT_WIDGET], characters)
+    if UNSURE in (signs := add_check_boxes(words, drawing, fields)):
         page.notes.append(aside(f"{UNSURE} is a ticked box or an icon: see the page's picture"))
     phrases = phrases_of(words)
-    page.blocks = _blocks(phrases, drawing, characters.to_picture, characters.style)
+    tables = tables_among(phrases, drawing.level, drawing.upright)
+    page.blocks = _blocks(phrases, tables, drawing, fills, characters.to_picture, characters.style)
+    # A table's cells carry their own fills.
+    for word in (word for table in tables if fills for phrase in table.phrases for word in phrase.words):
+        if word.index in fills and signal_of(fills[word.index].colour):
+            del fills[word.index]
+    marked[HIGHLIGHTED] = [word for word in marked[HIGHLIGHTED] if fills.pop(word.index, None)]
+    marked |= coloured(words, fills)
+    page.coloured = {label: [*_stretches(words, chosen)] for label, chosen in marked.items() if chosen}
     lines = lines_of(phrases)
     margins = lines[: -_MARGIN_LINES - 1 : -1] + lines[:_MARGIN_LINES]
-    page.margins = [tidy(phrase.text) for line in margins for phrase in line]
+    page.margins = [(tidy(phrase.text), phrase.box) for line in margins for phrase in line]
     notes = {block.text for block in page.blocks if isinstance(block, Note)}
     page.is_doubtful = bool(notes - {_CHART}) or UNSURE in signs
     has_tables = any(isinstance(block, TableBlock) for block in page.blocks)
@@ -85,47 +98,63 @@ def recognized_blocks(lines: list[list[tuple[str, Region]]], aspect: float) -> l
         baseline = -down * median(bottom - slope * left for left, _, _, bottom in regions)
         height = 1.2 * down * (usual if 0.6 * usual < tallest < 1.6 * usual else tallest)
         as_shown = zip(reordered("\t".join(texts)).split("\t"), sorted(regions), strict=True)
+        drift = -slope / aspect * baseline
         for at, (text, (left, _, right, _)) in enumerate(as_shown):
-            before = " " if at else "\n"
-            words.append(Word(text, before, left * across, right * across, baseline, height, len(words)))
+            edges = left * across + drift, right * across + drift
+            words.append(Word(text, " " if at else "\n", *edges, baseline, height, len(words)))
     to_picture = PdfMatrix(1 / across, 0, 0, -1 / down)
-    return _blocks(phrases_of(words), Drawing(), to_picture, lambda _: Style(0, is_bold=False))
+    phrases = phrases_of(words)
+    return _blocks(
+        phrases, tables_among(phrases, [], []), Drawing(), {}, to_picture, lambda _: Style(0, is_bold=False)
+    )
 
 
 def _blocks(
-    phrases: list[Phrase], drawing: Drawing, to_picture: PdfMatrix, style_of: Callable[[Word], Style]
+    phrases: list[Phrase],
+    tables: list[Table],
+    drawing: Drawing,
+    fills: dict[int, Painted],
+    to_picture: PdfMatrix,
+    style_of: Callable[[Word], Style],
 ) -> list[Block]:
     """Each table stands where its first cell was drawn."""
-    tables = tables_among(phrases, drawing.level, drawing.upright)
     starts = {min(phrase.order for phrase in table.phrases): table for table in tables}
-    taken = {word.index for table in tables for phrase in table.phrases for word in phrase.words}
+    taken = {word for table in tables for phrase in table.phrases for word in phrase.words}
     blocks: list[Block] = []
     loose: list[Phrase] = []
     for phrase in phrases:
         if table := starts.get(phrase.order):
-            blocks += [*_paragraphs(loose, to_picture, style_of), *_table_blocks(table, drawing, to_picture)]
+            blocks += [
+                *_paragraphs(loose, to_picture, style_of),
+                *_table_blocks(table, drawing, fills, to_picture),
+            ]
             loose = []
-        if words := [word for word in phrase.words if word.index not in taken]:
+        if words := [word for word in phrase.words if word not in taken]:
             loose.append(phrase if len(words) == len(phrase.words) else replace(phrase, words=words))
     return [*blocks, *_paragraphs(loose, to_picture, style_of)]
 
 
-def _table_blocks(table: Table, drawing: Drawing, to_picture: PdfMatrix) -> list[Block]:
+def _table_blocks(
+    table: Table, drawing: Drawing, fills: dict[int, Painted], to_picture: PdfMatrix
+) -> list[Block]:
     box = Box.around(phrase.box for phrase in table.phrases)
     region = region_of(box, to_picture)
-    if _has_axis(table) or (not table.is_ruled and drawing.has_chart_in(box)):
+    if reads_from_the_right("".join(phrase.text for phrase in table.phrases)):
+        table.rows = [row[::-1] for row in table.rows]
+    rows = [[_finished(text_of(cell)) if cell else "" for cell in row] for row in table.rows]
+    is_sparse = 2 * sum(bool(cell) for row in rows for cell in row) < len(rows) * len(rows[0])
+    if _has_axis(rows) or (not table.is_ruled and drawing.has_chart_in(box, is_sparse=is_sparse)):
         lines = ("; ".join(phrase.text for phrase in line) for line in lines_of(table.phrases))
         return [Note(_CHART), Paragraph(_finished("\n".join(lines)), box=region)]
-    step = -1 if reads_from_the_right("".join(map("".join, table.rows))) else 1
-    block = TableBlock([[*map(_finished, row[::step])] for row in table.rows], table.header_rows, box=region)
+    block = TableBlock(rows, table.header_rows, box=region, marks=filled_cells(table, fills))
     if drawing.has_figure_in(box):
         return [Note(_DRAWN_IN), block]
     return [Note(_DOUBTFUL), block] if table.is_doubtful else [block]
 
 
-def _has_axis(table: Table) -> bool:
+def _has_axis(rows: list[list[str]]) -> bool:
     """Its first column is a scale that falls in even steps, with nothing beside some of its numbers."""
-    rows = [row for row in table.rows if row[0]]
+    rows = [row for row in rows if row[0]]
     if len(rows) < 3 or all(any(row[1:]) for row in rows) or not all(_TICK.fullmatch(row[0]) for row in rows):
         return False
     ticks = [int(re.sub(r"[^-\d]", "", row[0])) for row in rows]

@@ -21,7 +21,7 @@ _MAX_HEADER_LINES = 10
 @dataclass
 class Table:
     phrases: list[Phrase]
-    rows: list[list[str]]
+    rows: list[list[list[Phrase]]]
     header_rows: int
     # Whether a value may be under the wrong heading.
     is_doubtful: bool = False
@@ -54,8 +54,9 @@ def text_of(cell: Sequence[Phrase]) -> str:
         if top is None or top - phrase.baseline > phrase.words[-1].height / 2:
             top = phrase.baseline
         pieces.append((-top, phrase.left, phrase.text))
+    text = " ".join(text for *_, text in sorted(pieces))
     return re.sub(
-        rf"(?<=\w[-{LINE_END_HYPHEN}]) (?!and |or )", "", " ".join(text for *_, text in sorted(pieces))
+        rf"(?<=\w[-{LINE_END_HYPHEN}]) (?!and |or )", "", re.sub(r"(?<=\w[\u2010\xad]) ", "\n", text)
     )
 
 

@@ -4,6 +4,7 @@ import ctypes
 import math
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 
 from pypdfium2 import PdfMatrix, PdfPage, PdfTextPage, raw
 
-from agora_agent.documents.readers.pdf.graphics import colour_of
+from agora_agent.documents.readers.pdf.graphics import Painted, colour_of
 from agora_agent.documents.readers.pdf.page import Box, Colour, Style
 from agora_agent.documents.readers.pdf.right_to_left import has_right_to_left, reordered
 from agora_agent.documents.readers.symbols import PRIVATE, in_unicode
@@ -48,7 +49,7 @@ class Run(NamedTuple):
 _NO_RUN = Run(b"", None, None)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Word:
     """Letters of one colour on one baseline. The page is turned so that most of its text is upright."""
 
@@ -71,6 +72,13 @@ class Word:
     @property
     def indexes(self) -> range:
         return range(self.index, self.index + len(self.text))
+
+    def add_beside(self, text: str, left: float, right: float, words: list["Word"]) -> None:
+        """Adds a word for something that is drawn on this word's line."""
+        word = Word(text, " ", left, right, self.baseline, self.height, self.index)
+        if is_first := left < self.left:
+            word.before, self.before = self.before, " "
+        words.insert(words.index(self) + (not is_first), word)
 
     def is_in(self, box: Box) -> bool:
         """Whether its centre is."""
@@ -188,6 +196,22 @@ def lines_as_drawn(words: list[Word]) -> list[list[Word]]:
     return lines
 
 
+def top_layers(words: list[Word], layers: list[Painted]) -> dict[int, Painted]:
+    """By a word's index, the last shape or image that was painted where it stands."""
+    found: dict[int, Painted] = {}
+    waiting = sorted(words if layers else (), key=_middle)
+    for layer in reversed(layers):
+        start = bisect_left(waiting, layer.box.bottom, key=_middle)
+        band = slice(start, bisect_right(waiting, layer.box.top, start, key=_middle))
+        found |= {word.index: layer for word in waiting[band] if word.is_in(layer.box)}
+        waiting[band] = [word for word in waiting[band] if word.index not in found]
+    return found
+
+
+def _middle(word: Word) -> float:
+    return word.baseline + 0.3 * word.height
+
+
 def spelled(words: Iterable[Word]) -> str:
     """In reading order."""
     return reordered("".join([word.before + word.text for word in words]).lstrip())
@@ -216,6 +240,14 @@ def _pieces(word: Word, characters: Characters) -> Iterator[Word]:
     yield _piece(word, start, word.indexes.stop, characters)
 
 
+def letters_of(words: Iterable[Word], characters: Characters) -> list[Word]:
+    return [
+        replace(_piece(word, at, at + 1, characters), height=word.height)
+        for word in words
+        for at in word.indexes
+    ]
+
+
 def _piece(word: Word, start: int, end: int, characters: Characters) -> Word:
     (left, bottom, _, top), right = characters.box(start), characters.box(end - 1)[2]
     text, before = characters.text[start:end], word.before if start == word.index else ""
@@ -240,11 +272,7 @@ def _as_shown(line: list[Word], characters: Characters) -> list[Word]:
     """A line with Arabic or Hebrew becomes its letters, from the left. PDFium gives them in any order."""
     if not any(has_right_to_left(word.text) for word in line):
         return line
-    letters = [
-        replace(_piece(word, at, at + 1, characters), height=word.height)
-        for word in line
-        for at in word.indexes
-    ]
+    letters = letters_of(line, characters)
     # A vowel mark stands over its letter, and has to come to its left.
     letters.sort(
         key=lambda each: (each.left + each.right) / 2 if unicodedata.combining(each.text) else each.right

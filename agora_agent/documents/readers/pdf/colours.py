@@ -1,0 +1,160 @@
+"""What colours say: highlights, coloured words, and the cells and rows that a fill sets apart.
+
+Red, orange, yellow and green are signals. The others are more often a house style.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import lru_cache
+from statistics import median
+
+from agora_agent.documents.blocks import TableBlock, aside
+from agora_agent.documents.readers.pdf.graphics import Drawing, Painted, count_bars
+from agora_agent.documents.readers.pdf.page import Box, Colour, Page
+from agora_agent.documents.readers.pdf.rows import Table
+from agora_agent.documents.readers.pdf.words import Word, top_layers
+from agora_agent.documents.tables import marks
+
+HIGHLIGHTED = "Highlighted"
+_ALWAYS_NEWS = (HIGHLIGHTED, "In red")
+_MAX_STRETCHES = 6
+_TOTAL = re.compile(r"(?i)(?:sub-?|grand )?total")
+_SIGNALS = ("red", "orange", "yellow", "green")
+# A page with more coloured shapes is a chart or a drawing.
+_MAX_SHAPES = 300
+
+
+@lru_cache(maxsize=256)
+def signal_of(colour: Colour | None) -> str:
+    name = marks.colour_of(bytes(colour).hex(), "") if colour else ""
+    return name if name in _SIGNALS else ""
+
+
+def fills_behind(words: list[Word], drawing: Drawing) -> dict[int, Painted]:
+    """By a word's index, the rectangle that it stands on, if that has a signal's or a marker's colour."""
+    shapes = [shape for shape in drawing.shapes if shape.colour]
+    if not (
+        telling := {
+            each for each in {shape.colour for shape in shapes} if signal_of(each) or _is_bright(each)
+        }
+    ):
+        return {}
+    layers = top_layers(words, shapes).items()
+    return {index: shape for index, shape in layers if shape.colour in telling and not shape.is_curve}
+
+
+def highlighted(words: list[Word], fills: dict[int, Painted], drawing: Drawing) -> list[Word]:
+    """A marker's stroke is bright and hugs its words, unlike a shaded cell or a bar. It leaves `drawing`."""
+    by_stroke = defaultdict(list)
+    for word in words:
+        if (fill := fills.get(word.index)) and _is_bright(fill.colour):
+            by_stroke[fill].append(word)
+    hugging, votes = set(), Counter[Colour | None]()
+    for stroke, under in by_stroke.items():
+        text, height = Box.around(word.box for word in under), max(word.height for word in under)
+        if stroke.box.height < 1.7 * height and stroke.box.width < text.width + height:
+            hugging.add(stroke)
+        votes[stroke.colour] += 1 if stroke in hugging else -1
+    strokes = [stroke for stroke in hugging if votes[stroke.colour] >= 0]
+    drawing.shapes = [shape for shape in drawing.shapes if shape.is_curve or shape not in strokes]
+    return [word for stroke in strokes for word in by_stroke[stroke]]
+
+
+def coloured(words: list[Word], fills: dict[int, Painted]) -> dict[str, list[Word]]:
+    """By labels such as "In red" and "On yellow". Titles, and most of a page, are in a house style."""
+    found = defaultdict(list)
+    inks = {colour for colour in {word.run.colour for word in words} if signal_of(colour)}
+    usual = median(word.height for word in words) if words and (inks or fills) else 0
+    for word in (word for word in words if word.height < 1.1 * usual) if usual else ():
+        if word.run.colour in inks:
+            found[f"In {signal_of(word.run.colour)}"].append(word)
+        elif word.index in fills and (signal := signal_of(fills[word.index].colour)):
+            found[f"On {signal}"].append(word)
+    return {label: chosen for label, chosen in found.items() if 2 * len(chosen) < len(words)}
+
+
+def note_colours(pages: list[Page]) -> None:
+    """A colour that is on many pages, or all over one, is a house style too. Whole rows keep theirs."""
+    tables = [[each for each in page.blocks if isinstance(each, TableBlock) and each.marks] for page in pages]
+    spread = Counter(label for page in pages for label in page.coloured)
+    spread.update(signal for own in tables for signal in {signal for table in own for signal in table.marks})
+
+    def is_usual(label: str) -> bool:
+        return spread[label] > max(3, len(pages) / 20)
+
+    for page, own in zip(pages, tables, strict=True):
+        for label, texts in page.coloured.items():
+            if label in _ALWAYS_NEWS or not (is_usual(label) or len(texts) > _MAX_STRETCHES):
+                page.notes += [f'{aside(label)} "{text}"' for text in texts]
+        for table in own:
+            _style(table, is_usual)
+
+
+def add_status_lights(words: list[Word], drawing: Drawing) -> None:
+    """Puts a word such as "■ red" in the place of each empty cell or dot, if they come in several colours."""
+    shapes = [shape for shape in drawing.shapes if signal_of(shape.colour)]
+    if (
+        len({signal_of(shape.colour) for shape in shapes}) < 2
+        or len(shapes) > _MAX_SHAPES
+        or count_bars(shapes) > 2
+    ):
+        return
+    lights: list[tuple[Painted, Word]] = []
+    for shape in shapes:
+        level = [word for word in words if shape.box.bottom < word.baseline + word.height / 3 < shape.box.top]
+        alike = [
+            each.box for each in shapes if each.colour == shape.colour and each.box.is_level_with(shape.box)
+        ]
+        is_empty = not any(word.is_in(box) for word in level for box in alike)
+        is_dot = abs(shape.box.width - shape.box.height) < 1 and len(shape.curves) == 1
+        is_repeat = any(other.box.holds_centre_of(shape.box) for other, _ in lights)
+        if level and is_empty and not is_repeat and (is_dot or not shape.is_curve):
+            label = min(level, key=lambda word: max(word.left - shape.box.right, shape.box.left - word.right))
+            lights += [(shape, label)] if label.height / 2 < shape.box.height < 4 * label.height else []
+    for shape, label in lights if len({signal_of(shape.colour) for shape, _ in lights}) > 1 else ():
+        left, right = shape.box.left + shape.box.width / 4, shape.box.right - shape.box.width / 4
+        label.add_beside(f"■ {signal_of(shape.colour)}", left, right, words)
+
+
+def filled_cells(table: Table, fills: dict[int, Painted]) -> dict[str, dict[int, list[int]]]:
+    """As a table block's `marks`. A header, a total, a whole column and banding say nothing."""
+    if not fills:
+        return {}
+    rows = enumerate(table.rows[table.header_rows :], table.header_rows)
+    body = {at: at for at, row in rows if not (row[0] and _TOTAL.match(row[0][0].text))}
+    found: dict[str, dict[int, list[int]]] = defaultdict(dict)
+    for column in range(len(table.rows[0])):
+        words = {at: table.rows[at][column][0].words[0] for at in body if table.rows[at][column]}
+        signals = {
+            at: signal_of(fills[word.index].colour) for at, word in words.items() if word.index in fills
+        }
+        for signal, count in Counter(filter(None, signals.values())).items():
+            if count < max(2, 0.9 * len(words)):
+                found[signal][column] = [at + 1 for at in signals if signals[at] == signal]
+    return {
+        signal: columns
+        for signal, columns in found.items()
+        if not marks.is_banding(
+            signal, {(number - 1, 0) for each in columns.values() for number in each}, [body]
+        )
+    }
+
+
+def _style(table: TableBlock, is_usual: Callable[[str], bool]) -> None:
+    """Writes a table's marks into its cells. In a colour of the house style, only whole rows keep theirs."""
+    styled, kept = [[*row] for row in table.rows], defaultdict[str, dict[int, list[int]]](dict)
+    for signal, columns in table.marks.items():
+        for number in sorted({number for rows in columns.values() for number in rows}):
+            marked = [column for column, rows in columns.items() if number in rows]
+            row = styled[number - 1]
+            is_whole = 1 < len(marked) == sum(map(bool, row))
+            for column in marked if is_whole or not is_usual(signal) else ():
+                kept[signal].setdefault(column, []).append(number)
+                if column == marked[0] or not is_whole:
+                    row[column] = f"{aside(signal + (' row' if is_whole else ' cell'))} {row[column]}"
+    table.marks, table.styled = dict(kept), styled if kept else None
+
+
+def _is_bright(colour: Colour | None) -> bool:
+    return bool(colour and max(colour) > 200 and max(colour) - min(colour) > 85)
