@@ -27,19 +27,19 @@ _PIECE_CHARS, _PIECE_ROWS = 1024 * 1024, 5000
 _MAX_HEADINGS = _MAX_TABLES = 2000
 # How the labels of places start, and then the marks that readers put into a text.
 _PLACES = r"(?:(?:on\s+)?page|slide|sheet|slice|attachment|(?:from\s+)?line)\s+\d|attachment:|its start\b"
-_COLOURS = "(?:red|orange|yellow|green|blue|purple|pink|white)"
+_COLOURS = "(?:red|orange|yellow|green|blue|purple|pink|grey|white)"
 _COLOURED = rf"highlighted [a-z]+(?:, [a-z]+ text)?|{_COLOURS} text"
 _NO_TEXT = "no text on this page|this (?:page|slide|sheet) is "
 _MARKS = (
     r"(?:comment|deleted|inserted|moved here|moved away)(?: by | on \"|: )"
-    rf"|(?:hidden text|not filled in|{_COLOURED}): "
+    rf"|(?:hidden text|perhaps hidden|not filled in|{_COLOURED}): "
     r"|(?:header|footer|text box(?:es)?|formula|chart(?: \([\w, ]*\))?): "
     rf"|picture \d|{_NO_TEXT}"
 )
 # In a finished text: the app's own words, and then what interrupts a sentence but may hold the file's.
 LABELS = re.compile(
     r"\[(?<!\\\[)(?:(?:page|slide|sheet|slice) \d[^:\]\n]*|attachment(?: \d+)?:"
-    rf"|(?:{_NO_TEXT})[^\]\n]*|{_COLOURS} (?:row|cell)\]|(?:hidden text|{_COLOURED}): "
+    rf"|(?:{_NO_TEXT})[^\]\n]*|{_COLOURS} (?:row|cell)\]|(?:hidden text|perhaps hidden|{_COLOURED}): "
     r"|(?:inserted|moved here)(?: by [^:\]\n]*)?: )",
     re.IGNORECASE,
 )

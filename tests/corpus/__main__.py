@@ -9,6 +9,7 @@ SAVED_AS = {
     "lease.fodt": "docx doc odt rtf epub pdf",
     "harvest.fodp": "pptx ppt odp",
     "orders.fodt": "docx doc odt rtf",
+    "minutes.fodt": "docx doc odt rtf",
     "approval.fodp": "pptx ppt odp",
     "accounts.fods": "xlsx xls ods",
 }

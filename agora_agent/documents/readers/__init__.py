@@ -15,26 +15,11 @@ from types import ModuleType
 
 from agora_agent.documents import formats
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office.house_style import settle
 from agora_agent.documents.readers.symbols import name_unread
-from agora_agent.documents.refusals import damaged, kind_of, not_readable
+from agora_agent.documents.refusals import damaged, not_readable
 from agora_agent.documents.values import Facts, Scan
 from agora_agent.documents.workers.faults import raise_if_machine_fault
 from agora_agent.errors import AgentError
-
-READABLE_TYPES = tuple(
-    sorted(
-        each.content_type
-        for each in formats.FORMATS
-        # Models take the other images as they are.
-        if each.reader
-        or formats.is_text(each.content_type)
-        or each.content_type in (formats.BMP, formats.TIFF)
-    )
-)
-
-_MAX_UNPACKED_BYTES = 1024**3
-_MAX_ENTRIES = 50_000
 
 
 def can_extract(content_type: str) -> bool:
@@ -58,16 +43,13 @@ def reader_of(content_type: str) -> ModuleType:
 def check(source: Source) -> Facts:
     quick_check = getattr(reader_of(source.content_type), "check", None)
     with parsing(source):
-        _refuse_past_unpacked_size(source)
         return (quick_check and quick_check(source)) or Facts()
 
 
 def read(source: Source) -> Parsed:
     reader = reader_of(source.content_type)
     with parsing(source):
-        _refuse_past_unpacked_size(source)
         document: Parsed = reader.read(source)
-    settle(document)
     if source.depth and (scanned := [part for part in document.parts if part.scan]):
         # The file that holds this one removes it, and OCR comes later.
         kept = shutil.copyfile(source.path, source.new_path())
@@ -89,19 +71,3 @@ def parsing(source: Source) -> Iterator[None]:
     except BaseException as error:
         raise_if_machine_fault(error)
         raise damaged(source.content_type) from error
-
-
-def _refuse_past_unpacked_size(source: Source) -> None:
-    """A directory that understates the sizes meets the worker's limit on memory instead."""
-    if not (formats.format_of(source.content_type).zip_entry or source.content_type == formats.ZIP):
-        return
-    import zipfile
-
-    with zipfile.ZipFile(source.path) as archive:
-        entries = archive.infolist()
-    if len(entries) > _MAX_ENTRIES or sum(entry.file_size for entry in entries) > _MAX_UNPACKED_BYTES:
-        raise AgentError(
-            "too_large",
-            f"The {kind_of(source.content_type)} unpacks to more than {_MAX_UNPACKED_BYTES // 1024**3} GB "
-            f"or {_MAX_ENTRIES:,} parts. Attach the part that you need.",
-        )

@@ -9,14 +9,12 @@ from zipfile import ZipFile, ZipInfo
 from agora_agent.documents.blocks import Note, Parsed, Part, Source
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import InnerFile, attach
-from agora_agent.documents.formats import ZIP, Format
+from agora_agent.documents.readers.office.package import open_zip
 from agora_agent.documents.readers.text import encoding_of_names
 from agora_agent.documents.refusals import locked
 from agora_agent.documents.tables.grid import listed
 from agora_agent.documents.workers.faults import raise_if_machine_fault
 from agora_agent.errors import AgentError
-
-FORMATS = [Format(ZIP, "zip", "application/x-zip application/x-zip-compressed", kind="zip archive")]
 
 # How much larger its members may be than they are packed, at all depths together.
 MAX_GROWTH_BYTES = 200 * 10**6
@@ -28,13 +26,13 @@ _TOOL_FOLDER = re.compile(r"(?:.*?/)??(?:\.git|\.hg|\.svn|\.venv|node_modules|__
 
 
 def check(source: Source) -> None:
-    with ZipFile(source.path) as archive:
+    with open_zip(source) as archive:
         _members(source, archive)
 
 
 def read(source: Source) -> Parsed:
     files, folders = [], set()
-    with ZipFile(source.path) as archive:
+    with open_zip(source) as archive:
         for name, entry in _members(source, archive):
             if folder := _TOOL_FOLDER.match(name):
                 folders.add(folder[0])

@@ -1,303 +1,281 @@
 """Word documents since 2007."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator
 from copy import deepcopy
 
 from lxml import etree
 
-from agora_agent.documents.blocks import Parsed, Picture, Source
-from agora_agent.documents.formats import DOCX, PDF, Format
-from agora_agent.documents.readers.office import asides, fields, ooxml
-from agora_agent.documents.readers.office.asides import Mark
-from agora_agent.documents.readers.office.colours import WHITE, Look, rgb_of
-from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert_batches
-from agora_agent.documents.readers.office.docx_runs import (
-    Styles,
-    character_styles,
-    mark_looks,
-    new_run,
-    numbered_styles,
-    paragraph_looks,
-    spell_emphasis,
-    spell_out,
-    ticks_of_lists,
-    write_ticks,
-)
-from agora_agent.documents.readers.office.package import (
-    Element,
-    Package,
-    attribute,
-    link_id,
-    name_of,
-    opened,
-    remove,
-    sibling_kind,
-)
-
-FORMATS = [Format(DOCX, "docx", kind="Word document", save_as=PDF, zip_entry="word/document")]
+from agora_agent.documents.blocks import Paragraph, Parsed, Source, aside
+from agora_agent.documents.readers.office import asides, formulas, ooxml, word
+from agora_agent.documents.readers.office.docx_styles import OFF, Styles, fill_of, number_of, value_of
+from agora_agent.documents.readers.office.flow import PLAIN, Flow, Item, Line, flat
+from agora_agent.documents.readers.office.grids import Cell, spanning, table
+from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of
+from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
+from agora_agent.documents.readers.symbols import in_unicode
 
 _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFrom": "moved away"}
-_POSITIONS = {"superscript": asides.RAISED, "subscript": asides.LOWERED}
-_PROMPT = asides.labelled("not filled in")
+_SIGNS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_NOT_TEXT = {"rPr", "pPr", "tcPr", "sdtPr", "sectPr"}
+_DRAWINGS = ("{*}drawing", "{*}pict", "{*}object")
+_DRAWN = [
+    f"{{*}}{name}" for name in ("txbxContent", "textpath", "control", "blip", "imagedata", "chart", "relIds")
+]
 _PAGES = {"first": " of the first page", "even": " of even pages"}
-_UNUSED = (
-    "styleswitheffects",
-    "fonttable",
-    "websettings",
-    "docprops/",
-    "theme/",
-    "customxml/",
-    "glossary/",
-    "charts/",
-)
+_MERGED = Line([(aside("merged with the cell above"), PLAIN)])
+_POWER = re.compile(r"[-−+]?\d{1,3}")
 
 check = ooxml.check
 
 
 def read(source: Source) -> Parsed:
     with opened(source) as package:
-        reader = _WordFile(package)
-        body = convert_batches(reader.batches(), "docx", reader.charts)
-        unplaced = [asides.comment(*each) for each in reader.comments.values()]
-        header, footer = reader.margins("header"), reader.margins("footer")
-        blocks = [*asides.paragraphs(*header), *body, *asides.paragraphs(*unplaced, *footer)]
-        document = fields.document(blocks, reader.pictures, has_arrows=reader.has_arrows)
-        return ooxml.add_attachments(document, source, package, [reader.main, *reader.notes])
+        reader = _Reader(package)
+        document = reader.document.parsed(reader.body())
+        parts = [reader.main, *package.linked(reader.main, "footnotes", "endnotes")]
+        return ooxml.add_attachments(document, source, package, parts)
 
 
-class _WordFile:
+class _Reader:
     def __init__(self, package: Package) -> None:
         self._package, self.main = package, package.main_part()
-        self.notes = package.linked(self.main, "footnotes", "endnotes")
-        self.comments = _comments(package, self.main)
-        self.pictures: list[Picture] = []
-        self.charts = Held()
-        self._styles: Styles = {}
-        self._looks: dict[str, Look] = {}
-        self.has_arrows = False
-        # The kind, relationship id and pages of each header and footer.
-        self._margins: list[tuple[str, str, str]] = []
-        for part in package.linked(self.main, "styles"):
-            package.set_xml(part, root := package.parse(_without_looks(package.read(part))))
-            self._styles, self._looks = character_styles(root), paragraph_looks(root)
+        self.document = word.TextDocument()
+        self._styles = Styles(package, self.main)
+        # The part that is being read, and its open fields.
+        self._part = self.main
+        self._fields: list[word.Field] = []
+        # Notes and comments by kind and id, each with its part, until the text refers to them.
+        self._waiting = {
+            (name_of(each), attribute(each, "id")): (part, each)
+            for part in package.linked(self.main, "footnotes", "endnotes", "comments")
+            for each in package.xml(part)
+            if attribute(each, "type") in ("", "normal")
+        }
+        # The words that each comment is on, and the same for those whose range has not ended.
+        self._quotes: dict[str, list[str]] = {}
+        self._unended: dict[str, list[str]] = {}
 
-    def batches(self) -> Iterator[bytes]:
-        """Files for anydoc, which takes eight times a file's size in memory.
-
-        Each starts with the numbered paragraphs so far, emptied, so that its lists count on from there.
-        """
-        earlier: list[Element] = []
-        body = None
-        for root in self._package.batches(self.main, "body"):
-            self._prepare(self.main, root)
-            if body is None:
-                for part in self.notes:
-                    self._prepare(part, self._package.xml(part))
-            else:
-                earlier = [_paragraph(body, ".", each) for each in self._numbering_in(body)]
-            body = next(root.iter("{*}body"))
-            body[:0] = [*earlier, _paragraph(body, BOUNDARY)] if earlier else []
-            self._package.set_xml(self.main, root)
-            yield self._package.repacked(unused=_UNUSED)
-
-    def margins(self, kind: str) -> list[str]:
-        links = dict(self._package.links(self.main))
-        found = []
-        for name, key, pages in self._margins:
-            if name == f"{kind}Reference" and (link := links.pop(key, None)) and link.part:
+    def body(self) -> Iterator[Item]:
+        flow, margins = Flow(), {}
+        for root, children in self._package.batches(self.main, "body"):
+            self._walk(children, self._page(root), flow)
+            self.document.has_arrows |= _has_arrows(root)
+            self.document.has_covers |= any(map(_is_cover, root.iter("{*}anchor")))
+            for each in root.iter("{*}headerReference", "{*}footerReference"):
+                margins[link_id(each)] = _PAGES.get(attribute(each, "type"), "")
+            yield from flow.take()
+        while self._waiting:
+            self._refer(*next(iter(self._waiting)), flow)
+            yield from flow.take()
+        for key, pages in margins.items():
+            if (link := self._package.links(self.main).get(key)) and link.part:
                 root = self._package.xml(link.part)
-                _mark_text(root, self._styles)
-                mark_looks(root, self._looks, _paper(root))
-                spell_emphasis(root, self._package.links(link.part))
-                _place_drawings(self._package, link.part, root, self.pictures, Held())
-                for fallback in list(root.iter("{*}Fallback")):
-                    remove(fallback)
-                shown = filter(None, (each.get("string") for each in root.iter("{*}textpath")))
-                words = " ".join([ooxml.text_of(root), *(f"(watermark: {each})" for each in shown)])
-                found.append((kind.capitalize() + _PAGES.get(pages, ""), words))
-        return asides.margins(found)
+                self.document.margin(
+                    link.kind.capitalize() + pages, self._story(link.part, root, self._page(root))
+                )
 
-    def _prepare(self, part: str, root: Element) -> None:
-        _mark_text(root, self._styles)
-        mark_looks(root, self._looks, _paper(root))
-        self.has_arrows |= any(
-            map(_is_arrow, root.iter("{*}headEnd", "{*}tailEnd", "{*}prstGeom", "{*}stroke"))
-        )
-        if next(root.iter("{*}numPr"), None) is not None:
-            for lists in self._package.linked(self.main, "numbering"):
-                write_ticks(root, ticks_of_lists(self._package.xml(lists)))
-        for link in root.iter("{*}hyperlink"):
-            if (fragment := attribute(link, "anchor")) and link_id(link):
-                self._package.add_fragment(part, link, fragment)
-        _place_comments(root, self.comments)
-        _place_drawings(self._package, part, root, self.pictures, self.charts)
-        references = root.iter("{*}headerReference", "{*}footerReference")
-        self._margins += [(name_of(each), link_id(each), attribute(each, "type")) for each in references]
+    def _page(self, root: Element) -> Look:
+        """Any shape that floats may lie behind any text."""
+        if next(root.iter("{*}anchor", "{*}pict"), None) is not None:
+            return Look(paper="")
+        return Look(paper=rgb_of(attribute(root.find("{*}background"), "color")) or WHITE)
 
-    def _numbering_in(self, body: Element) -> Iterator[list[Element]]:
-        sheets = map(self._package.xml, self._package.linked(self.main, "styles"))
-        numbered = {style for sheet in sheets for style in numbered_styles(sheet)}
-        for properties in body.iterfind(".//{*}p/{*}pPr"):
-            settings = list(properties.iterchildren("{*}pStyle", "{*}numPr"))
-            if any(len(each) or attribute(each, "val") in numbered for each in settings):
-                yield settings
+    def _story(self, part: str, holder: Element, look: Look) -> list[Item]:
+        """A text that stands apart, such as a note or a text box."""
+        outer, flow = (self._part, self._fields, self._unended), Flow()
+        self._part, self._fields, self._unended = part, [], {}
+        self._walk(holder, look, flow)
+        self._part, self._fields, self._unended = outer
+        return flow.take()
+
+    def _write(self, text: str, look: Look, flow: Flow) -> None:
+        for words in self._unended.values():
+            words.append(text)
+        flow.write(text, word.within(self._fields, text, look) if self._fields else look)
+
+    def _walk(self, elements: Element | list[Element], look: Look, flow: Flow) -> None:
+        """What is not known is looked into, so that no wrapper hides its text."""
+        for each in elements:
+            match name_of(each):
+                case name if name in _NOT_TEXT:
+                    pass
+                case "t" | "delText":
+                    self._write(each.text or "", look, flow)
+                case "r":
+                    self._walk(each, self._look_of(each, look), flow)
+                case "p":
+                    own, role = self._styles.paragraph(next(each.iterchildren("{*}pPr"), None), look)
+                    self._walk(each, own, flow)
+                    for words in self._unended.values():
+                        words.append(" ")
+                    flow.end(role)
+                case "tbl":
+                    flow.add(self._table(each, look))
+                case name if name in _SIGNS:
+                    self._write(_SIGNS[name], look, flow)
+                case name if name in _CHANGES:
+                    self._walk(each, look.changed(asides.by(_CHANGES[name], attribute(each, "author"))), flow)
+                case "hyperlink":
+                    link, anchor = (
+                        self._package.links(self._part).get(link_id(each)),
+                        attribute(each, "anchor"),
+                    )
+                    address = (link.address if link else "") + (anchor and f"#{anchor}")
+                    self._walk(each, look._replace(link=address), flow)
+                case "sdt" if each.find("{*}sdtPr/{*}showingPlcHdr") is not None:
+                    self._walk(each, look.changed("not filled in"), flow)
+                case "fldSimple":
+                    self._fields.append(word.Field(attribute(each, "instr")))
+                    self._walk(each, look, flow)
+                    self._end_field(look, flow)
+                case "fldChar" if attribute(each, "fldCharType") == "begin":
+                    self._fields.append(word.Field(answer=_answer(each)))
+                case "fldChar" if attribute(each, "fldCharType") == "end":
+                    self._end_field(look, flow)
+                case "instrText" | "delInstrText" if self._fields:
+                    self._fields[-1].code += each.text or ""
+                case "footnoteReference" | "endnoteReference" | "commentReference" as name:
+                    self._refer(name.removesuffix("Reference"), attribute(each, "id"), flow)
+                case "commentRangeStart":
+                    self._unended[attribute(each, "id")] = self._quotes[attribute(each, "id")] = []
+                case "commentRangeEnd":
+                    self._unended.pop(attribute(each, "id"), None)
+                case _:
+                    self._insert(each, look, flow)
+
+    def _insert(self, element: Element, look: Look, flow: Flow) -> None:
+        """Symbols, formulas and drawings."""
+        match name_of(element):
+            case "sym":
+                sign = chr(int(attribute(element, "char") or "FFFD", 16))
+                self._write(in_unicode(sign, attribute(element, "font")), look._replace(font=""), flow)
+            case "ruby":
+                base, guide = (ooxml.text_of(element.find("{*}" + name)) for name in ("rubyBase", "rt"))
+                self._write(f"{base}({guide})", look, flow)
+            case "oMath" | "oMathPara":
+                for formula, own in _versions(element, look.for_aside()):
+                    self._write(formulas.from_office(formula), own, flow)
+            case "control":
+                flow.write(self.document.unread("form's control"))
+            case "textpath" if words := element.get("string"):
+                is_margin = name_of(element.getroottree().getroot()) in ("hdr", "ftr")
+                flow.write(f" (watermark: {words}) " if is_margin else f" {words} ")
+            case "AlternateContent":
+                self._walk(ooxml.alternative(element), look, flow)
+            case "txbxContent":
+                flow.anchored += self._story(self._part, element, look.for_aside()._replace(paper=""))
+            case "blip" | "imagedata" | "chart" | "relIds":
+                drawing = next(element.iterancestors("{*}drawing"), element)
+                description = ooxml.description_of(next(drawing.iter("{*}docPr"), None))
+                match ooxml.drawn(self._package, self._part, element, description, self.document.pictures):
+                    case [Paragraph(text=label)]:
+                        self._write(label, look.for_aside(), flow)
+                    case items:
+                        flow.anchored += items
+            case "drawing" | "pict" | "object":
+                for each in element.iter(*_DRAWN):
+                    if next(each.iterancestors(*_DRAWINGS)) is element:
+                        self._insert(each, look, flow)
+            case _:
+                self._walk(element, look, flow)
+
+    def _look_of(self, run: Element, look: Look) -> Look:
+        if (settings := next(run.iterchildren("{*}rPr"), None)) is None:
+            return look
+        look = self._styles.run(settings, look)
+        # Converters from PDF raise a power by its position. They also nudge whole lines so.
+        if _POWER.fullmatch(run[-1].text or "") and number_of(settings, "position", 0) >= word.MIN_RISE:
+            return look._replace(position="sup")
+        return look
+
+    def _end_field(self, look: Look, flow: Flow) -> None:
+        if self._fields:
+            self._write(self._fields.pop().unsaved_result(self.document), look._replace(font=""), flow)
+
+    def _refer(self, kind: str, key: str, flow: Flow) -> None:
+        if (kind, key) not in self._waiting:
+            return
+        part, element = self._waiting.pop((kind, key))
+        items = self._story(part, element, PLAIN)
+        if kind == "comment":
+            quote = "".join(self._quotes.pop(key, ()))
+            flow.comments.append(asides.comment(flat(items), attribute(element, "author"), quote))
+        else:
+            flow.write(self.document.note(items))
+
+    def _table(self, element: Element, look: Look) -> list[Item]:
+        settings = next(element.iterchildren("{*}tblPr"), element)
+        fill = fill_of(settings.find("{*}shd"))
+        if fill or value_of(settings, "tblStyle") not in ("", "TableGrid"):  # Its style may fill any cell.
+            look = look._replace(paper=fill)
+        rows: list[list[Cell]] = []
+        header_rows = 0
+        for row in _parts(element, "tr"):
+            own = next(row.iterchildren("{*}trPr"), row)
+            if header_rows == len(rows) and any(
+                attribute(e, "val") not in OFF for e in own.iterchildren("{*}tblHeader")
+            ):
+                header_rows += 1
+            rows.append(spanning(Cell(), number_of(own, "gridBefore", 0) + 1)[1:])
+            for cell in _parts(row, "tc"):
+                rows[-1] += self._cell(cell, look)
+        return [*table(rows, header_rows)]
+
+    def _cell(self, cell: Element, look: Look) -> list[Cell]:
+        own = {name_of(each): each for settings in cell.iterchildren("{*}tcPr") for each in settings}
+        fill, flow = fill_of(own["shd"]) if "shd" in own else "", Flow()
+        self._walk(cell, look._replace(paper=fill) if fill else look, flow)
+        if "vMerge" in own and attribute(own["vMerge"], "val") != "restart":
+            flow.add([_MERGED])
+        return spanning(Cell(flow.take(), fill), int(attribute(own.get("gridSpan"), "val") or 1))
 
 
-def _paper(root: Element) -> str:
-    """Any shape that floats may lie behind any text."""
-    has_shapes = next(root.iter("{*}anchor", "{*}pict"), None) is not None
-    return "" if has_shapes else rgb_of(attribute(root.find("{*}background"), "color")) or WHITE
+def _parts(holder: Element, name: str) -> Iterator[Element]:
+    """A table's rows or a row's cells. A form has them inside content controls."""
+    for each in holder:
+        if name_of(each) == name:
+            yield each
+        elif name_of(each) in ("sdt", "sdtContent", "customXml"):
+            yield from _parts(each, name)
 
 
-def _is_arrow(setting: Element) -> bool:
-    heads = (setting.get(name, "none") for name in ("type", "startarrow", "endarrow"))
-    return setting.get("prst", "").endswith("Arrow") or any(head != "none" for head in heads)
+def _has_arrows(root: Element) -> bool:
+    for each in root.iter("{*}headEnd", "{*}tailEnd", "{*}prstGeom", "{*}stroke"):
+        heads = (each.get(name, "none") for name in ("type", "startarrow", "endarrow"))
+        if each.get("prst", "").endswith("Arrow") or any(head != "none" for head in heads):
+            return True
+    return False
 
 
-def _paragraph(near: Element, text: str, settings: Sequence[Element] = ()) -> Element:
-    paragraph, properties = sibling_kind(near, "p"), sibling_kind(near, "pPr")
-    properties.extend(map(deepcopy, settings))
-    paragraph.extend([properties, new_run(near, text)])
-    return paragraph
+def _is_cover(anchor: Element) -> bool:
+    if anchor.get("behindDoc") not in OFF or anchor.find("{*}wrapNone") is None or ooxml.text_of(anchor):
+        return False
+    paints = (name_of(each) for each in anchor.iterfind(".//{*}spPr/*"))
+    is_filled = next((name != "noFill" for name in paints if name.endswith("Fill")), None)
+    by_style = attribute(anchor.find(".//{*}fillRef"), "idx") not in ("", "0")
+    return anchor.find(".//{*}blip") is not None or (by_style if is_filled is None else is_filled)
 
 
-def _without_looks(styles: bytes) -> bytes:
-    """Most of a style sheet is the looks of tables, and parsing it takes longer than a short document."""
-    for name in (b"tblStylePr", b"latentStyles"):
-        first, *rest = styles.split(start := b"<w:%s " % name)
-        pieces = (piece.rpartition(b"</w:%s>" % name) for piece in rest)
-        styles = first + b"".join(after if end else start + after for _, end, after in pieces)
-    return styles
-
-
-def _enclose(marked: Iterable[tuple[Element, Mark]]) -> None:
-    """Word cuts one change into many runs. Neighbours share a mark."""
-    last: tuple[Element, Mark] | None = None
-    for element, mark in marked:
-        if last and last[1] == mark and element.getprevious() is last[0]:
-            element.addnext(last[0])
-            continue
-        element.addprevious(new_run(element, mark.start))
-        last = new_run(element, mark.end), mark
-        element.addnext(last[0])
-
-
-def _mark_text(root: Element, styles: Styles) -> None:
-    for deleted in root.iter("{*}delText"):
-        deleted.tag = sibling_kind(deleted, "t").tag
-    spell_out(root, styles)
-    for formula in list(root.iter("{*}oMathPara", "{*}oMath")):
-        _mark_formula(formula)
-    changes = []
-    for change in list(root.iter(*(f"{{*}}{name}" for name in _CHANGES))):
-        name = name_of(change)
-        if next(change.iter("{*}t", "{*}drawing", "{*}pict"), None) is not None:
-            changes.append((change, asides.labelled(_CHANGES[name], attribute(change, "author"))))
-            change.tag = sibling_kind(change, "ins").tag
-        elif name in ("del", "moveFrom") and not len(change):
-            _unnumber(change)
-            remove(change)
-    _enclose(changes)
-    prompts = (
-        next(each.iterancestors()).itersiblings("{*}sdtContent") for each in root.iter("{*}showingPlcHdr")
-    )
-    _enclose([(run, _PROMPT) for contents in prompts for content in contents for run in content.iter("{*}r")])
-    _enclose(
-        (run, _POSITIONS[value])
-        for run, value in _runs_with(root, "vertAlign")
-        if value in _POSITIONS and run.findtext("{*}t") not in asides.ORDINALS
-    )
-
-
-def _mark_formula(formula: Element) -> None:
+def _versions(formula: Element, look: Look) -> Iterator[tuple[Element, Look]]:
     """A formula has no room for a mark, so one that was changed is given as it was and as it is."""
     changes = [each for each in formula.iter("{*}ins", "{*}del") if len(each)]
     if not changes:
+        yield formula, look
         return
-    author = attribute(changes[0], "author")
-    formula.addprevious(old := deepcopy(formula))
-    for version, name, other in ((old, "del", "ins"), (formula, "ins", "del")):
+    for name, other in (("del", "ins"), ("ins", "del")):
+        version = deepcopy(formula)
         etree.strip_elements(version, "{*}" + other)
         etree.strip_tags(version, "{*}" + name)
-        if any(each.text for each in version.iter("{*}t")):
-            start, end = (new_run(changes[0], sign) for sign in asides.labelled(_CHANGES[name], author))
-            version.addprevious(start)
-            version.addnext(end)
-        else:
-            remove(version)
+        if ooxml.text_of(version):
+            yield version, look.changed(asides.by(_CHANGES[name], attribute(changes[0], "author")))
 
 
-def _unnumber(deletion: Element) -> None:
-    """A deleted clause must not shift the numbers of those after it."""
-    properties = next(deletion.iterancestors("{*}pPr"), None)
-    if properties is not None:
-        for old in properties.findall("{*}numPr"):
-            properties.remove(old)
-        numbering, none = sibling_kind(properties, "numPr"), sibling_kind(properties, "numId")
-        none.set(str(sibling_kind(properties, "val").tag), "0")
-        numbering.append(none)
-        properties.append(numbering)
-
-
-def _runs_with(root: Element, setting: str) -> list[tuple[Element, str]]:
-    found = []
-    for each in root.iter("{*}" + setting):
-        _, run, *_ = each.iterancestors()
-        if name_of(run) == "r" and run.findtext("{*}t", "").strip():
-            found.append((run, attribute(each, "val")))
-    return found
-
-
-def _comments(package: Package, main: str) -> dict[str, tuple[str, str]]:
-    """Text and author, by id."""
-    found: dict[str, tuple[str, str]] = {}
-    for part in package.linked(main, "comments"):
-        _mark_text(root := package.xml(part), {})
-        mark_looks(root, {}, "")
-        spell_emphasis(root, package.links(part))
-        found |= {attribute(each, "id"): (ooxml.text_of(each), attribute(each, "author")) for each in root}
-    return found
-
-
-def _place_comments(root: Element, comments: dict[str, tuple[str, str]]) -> None:
-    """Moves each from `comments` to the end of its paragraph, where it breaks no sentence."""
-    if not comments:
-        return
-    quotes: dict[str, list[str]] = {}
-    unended: dict[str, list[str]] = {}
-    references = []
-    for each in root.iter(
-        "{*}t", "{*}p", "{*}commentRangeStart", "{*}commentRangeEnd", "{*}commentReference"
-    ):
-        match name_of(each):
-            case "commentRangeStart":
-                unended[attribute(each, "id")] = quotes[attribute(each, "id")] = []
-            case "commentRangeEnd":
-                unended.pop(attribute(each, "id"), None)
-            case "commentReference":
-                references.append(each)
-            case name:
-                for words in unended.values():
-                    words.append((each.text or "") if name == "t" else " ")
-    for reference in references:
-        key, paragraph = attribute(reference, "id"), next(reference.iterancestors("{*}p"), None)
-        if key in comments and paragraph is not None:
-            said = asides.comment(*comments.pop(key), on="".join(quotes.get(key, ())))
-            paragraph.append(new_run(paragraph, " " + said))
-
-
-def _place_drawings(
-    package: Package, part: str, root: Element, pictures: list[Picture], charts: Held
-) -> None:
-    links = package.links(part)
-    ooxml.drop_fallbacks(root)
-    for each in list(root.iter("{*}blip", "{*}imagedata", "{*}chart")):
-        link, run = links.get(link_id(each)), next(each.iterancestors("{*}r"), None)
-        if link is None or run is None:
-            continue
-        if name_of(each) != "chart":
-            words = package.picture(link.part, ooxml.description_of(run.find(".//{*}docPr")), pictures)
-        else:
-            words = charts.hold(ooxml.chart_blocks(package.xml(link.part))) if link.part else ""
-        each.attrib.clear()
-        run.addnext(new_run(run, words))
+def _answer(field: Element) -> str:
+    """What a form's check box or list shows."""
+    if (box := field.find("*/{*}checkBox")) is not None:
+        states = [*box.iterfind("{*}checked"), *box.iterfind("{*}default")]
+        return word.box(is_ticked=bool(states) and attribute(states[0], "val") not in OFF)
+    listing = field.find("*/{*}ddList")
+    entries = [attribute(each, "val") for each in field.iter("{*}listEntry")]
+    return word.chosen(entries, number_of(listing, "result", number_of(listing, "default", 0)))

@@ -1,20 +1,18 @@
 """EPUB books."""
 
 import re
-from functools import partial
 from html import unescape
 from urllib.parse import unquote, urljoin
 
 from lxml import etree
 
-from agora_agent.documents.blocks import Parsed, Part, Source
-from agora_agent.documents.formats import EPUB, Format
-from agora_agent.documents.readers.office.conversion import convert
-from agora_agent.documents.readers.office.package import Package, attribute, name_of, opened
-from agora_agent.documents.readers.office.web import NOT_DISPLAYED, mark_page, parse_html
+from agora_agent.documents.blocks import Heading, Parsed, Part, Picture, Source
+from agora_agent.documents.readers.office.asides import left_out
+from agora_agent.documents.readers.office.flow import blocks
+from agora_agent.documents.readers.office.house_style import settle
+from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
+from agora_agent.documents.readers.office.web import Page, parse_html, picture_label
 from agora_agent.errors import AgentError
-
-FORMATS = [Format(EPUB, "epub", kind="EPUB book", zip_entry="mimetype")]
 
 _ENCRYPTION = "META-INF/encryption.xml"
 _PAGE = re.compile(r"\.(?:x?html?|xml)$", re.IGNORECASE)
@@ -30,27 +28,44 @@ def check(source: Source) -> None:
 def read(source: Source) -> Parsed:
     with opened(source) as package:
         _refuse_protected(package)
-        data = package.rewritten(partial(_marked, package))
-    blocks, pictures = convert(data, "epub")
-    return Parsed([Part([*blocks], pictures=pictures)])
+        listing = attribute(next(package.xml("META-INF/container.xml").iter("{*}rootfile")), "full-path")
+        root, book = package.xml(listing), Part([])
+        if title := root.findtext("{*}metadata//{*}title"):
+            book.blocks.append(Heading(title))
+        parts = {each.get("id"): _part(listing, each.get("href", "")) for each in root.iterfind("*/{*}item")}
+        chapters = [parts.get(each.get("idref"), "") for each in root.iterfind("{*}spine/{*}itemref")]
+        for chapter in filter(package.__contains__, chapters):
+            book.blocks += blocks(_page(package, chapter, book.pictures).items())
+        missing = sum(chapter not in package for chapter in chapters)
+    return settle(Parsed([book], left_out(missing, "chapter", "the book lists what it does not hold")))
 
 
-def _marked(package: Package, name: str, data: bytes) -> bytes:
-    if name.lower().endswith(".css"):
-        return NOT_DISPLAYED.sub("", data.decode("latin-1")).encode("latin-1")
-    if not (_PAGE.search(name) and b"<html" in data):
-        return data
+def _part(base: str, address: str) -> str:
+    return unquote(urljoin(base, address))
+
+
+def _page(package: Package, part: str, pictures: list[Picture]) -> Page:
+    def label_of(image: Element) -> str:
+        stored = _part(part, image.get("src") or attribute(image, "href"))
+        return (
+            package.picture(stored, image.get("alt", ""), pictures)
+            if stored in package
+            else picture_label(image)
+        )
+
+    data = package.read(part)
     try:
         root = package.parse(_ENTITY.sub(_character, data))
     except etree.XMLSyntaxError:
         root = parse_html(data.decode(errors="replace"))
-    for element in root.iter("{http://www.w3.org/1999/xhtml}*"):
+    for element in root.iter("{http://www.w3.org/1999/xhtml}*", "{*}title", "{*}style"):
         element.tag = name_of(element)
-    linked = (unquote(urljoin(name, each.get("href", ""))) for each in root.iter("link"))
-    mark_page(
-        root, "".join(package.read(each).decode(errors="replace") for each in linked if each in package)
+    linked = (_part(part, each.get("href", "")) for each in root.iter("link"))
+    return Page(
+        root,
+        "".join(package.read(each).decode(errors="replace") for each in linked if each in package),
+        label_of,
     )
-    return etree.tostring(root)
 
 
 def _character(entity: re.Match[bytes]) -> bytes:

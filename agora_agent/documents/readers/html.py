@@ -1,26 +1,22 @@
-"""Web pages. The text is their source, and their tables can be queried."""
+"""Web pages. The text is their source, their tables can be queried, and hidden text is named."""
 
-from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
-import anydoc
-
-from agora_agent.documents.blocks import Block, Parsed, Source, TableBlock, Verbatim
-from agora_agent.documents.formats import Format
+from agora_agent.documents.blocks import Parsed, Part, Source
 from agora_agent.documents.readers import text
+from agora_agent.documents.readers.office.house_style import settle
 from agora_agent.documents.readers.office.web import html_blocks
 from agora_agent.errors import AgentError
 
-FORMATS = [Format("text/html", "html htm")]
-
 
 def read(source: Source) -> Parsed:
-    return text.read(source, _blocks)
-
-
-def _blocks(page: str) -> Iterator[Block]:
-    yield Verbatim(page)
-    if "<table" in page.lower():
-        with suppress(AgentError, anydoc.ConvertError):  # The source still has all that the page says.
-            tables = (block for block in html_blocks(page) if isinstance(block, TableBlock))
-            yield from (TableBlock(table.rows, table.header_rows, verbatim="") for table in tables)
+    document = text.read(source)
+    page = document.parts[0]
+    with suppress(AgentError):  # The source still has all that the page says.
+        html = "".join(block.verbatim or "" for _, block in page.walk())
+        shown = settle(Parsed([Part([*html_blocks(html)])]))
+        document.omissions += shown.omissions
+        for _, table in shown.table_blocks():
+            page.blocks.append(replace(table, verbatim=""))
+    return document

@@ -13,9 +13,8 @@ from compressed_rtf import decompress
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Part, Source
 from agora_agent.documents.embedded import MAX_DEPTH, TOO_DEEP, InnerFile, not_read
 from agora_agent.documents.readers import eml
-from agora_agent.documents.readers.office import mail
 from agora_agent.documents.readers.office.web import html_blocks
-from agora_agent.documents.readers.rtf import read_rtf
+from agora_agent.documents.readers.rtf import html_in, read_rtf
 from agora_agent.documents.readers.text import decode_bytes
 from agora_agent.errors import AgentError
 
@@ -102,7 +101,7 @@ def _signed(message: _Item) -> EmailMessage | None:
 
 def _document(source: Source, message: _Item) -> Parsed:
     if (signed := _signed(message)) is not None:
-        return mail.document(source, _headers(message), *eml.contents(signed, source.language))
+        return eml.assembled(source, _headers(message), *eml.contents(signed, source.language))
     (body, attachments), inner, unread = _body(message), [], []
     for number, item in enumerate(message.children(_ATTACHMENT), 1):
         name = item.text(_LONG_NAME, _SHORT_NAME, _NAME) or f"part {number}"
@@ -115,7 +114,7 @@ def _document(source: Source, message: _Item) -> Parsed:
             attachments.append(InnerFile(name, data, item.text(_MIME_TYPE)))
         else:
             unread.append((name, TOO_DEEP if forwarded else "It is a link, or an object of another program."))
-    document = mail.document(source, _headers(message), body, attachments)
+    document = eml.assembled(source, _headers(message), body, attachments)
     for number, (name, each) in enumerate(inner, len(attachments) + 1):
         document.parts.append(Part([*each.parts], "attachment", number, name))
         document.omissions += each.omissions
@@ -126,12 +125,15 @@ def _document(source: Source, message: _Item) -> Parsed:
 def _body(message: _Item) -> tuple[list[Block], list[InnerFile]]:
     """With the pictures that are inside it."""
     code_page = message.numbers.get(_HTML_CODE_PAGE, 0) & 0xFFFF
-    if html := message.text(_HTML) or message.decode(message.data(_HTML), code_page):
-        return html_blocks(html), mail.pictures_in(html)
-    text = message.text(_TEXT).strip()
-    rtf = decompress(message.data(_RTF)) if message.data(_RTF) else b""
-    # RTF that wraps HTML or plain text has no tables of its own, so the plain body says as much.
-    if rtf and (not text or b"\\trowd" in rtf):
+    text, html = (
+        message.text(_TEXT).strip(),
+        message.text(_HTML) or message.decode(message.data(_HTML), code_page),
+    )
+    rtf = decompress(message.data(_RTF)) if message.data(_RTF) and not html else b""
+    if html := html or (b"\\fromhtml" in rtf[:200] and html_in(rtf)) or "":
+        body = html_blocks(html)
+        return body + eml.only_in_plain(text, body), eml.pictures_in(html)
+    if rtf and not (text and b"\\fromtext" in rtf[:200]):
         (part,) = read_rtf(rtf).parts
         return [block for _, block in part.walk()], [
             InnerFile(each.label, each.data) for each in part.pictures

@@ -12,6 +12,7 @@ from agora_agent.documents.formats import is_raster
 from agora_agent.documents.readers import text
 from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.readers.office.asides import left_out
+from agora_agent.documents.readers.office.house_style import settle
 from agora_agent.documents.readers.office.web import INLINE_PICTURE, html_blocks, inline_pictures
 
 # A terminal's colours, and the lines that a progress bar wrote over.
@@ -23,7 +24,7 @@ def read(source: Source) -> Parsed:
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
         reader = _Notebook()
         part = Part([*reader.blocks(json.loads(text.decode(source).text))], pictures=reader.pictures)
-        return Parsed([part], left_out(reader.undrawn, "output", "it takes a browser to draw it"))
+        return settle(Parsed([part], left_out(reader.undrawn, "output", "it takes a browser to draw it")))
     return text.read(source)  # Its source still has all that it says.
 
 

@@ -12,55 +12,42 @@ from functools import partial
 
 import olefile
 
-from agora_agent.documents.blocks import (
-    Block,
-    Heading,
-    Note,
-    Paragraph,
-    Parsed,
-    Part,
-    Picture,
-    Source,
-    TableBlock,
-)
-from agora_agent.documents.formats import PDF, PPT, Format
+from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Picture, Source
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import asides, odf, slides
-from agora_agent.documents.readers.office.colours import Look, fill_mark
+from agora_agent.documents.readers.office.flow import PLAIN, Item
+from agora_agent.documents.readers.office.grids import Cell, table
+from agora_agent.documents.readers.office.looks import Look
 from agora_agent.documents.readers.office.objects import read_objects, unwrapped
-from agora_agent.documents.readers.office.package import Package
-from agora_agent.documents.readers.office.ppt_records import (
+from agora_agent.documents.readers.office.office_art import (
+    PICTURE_ENTRY,
+    PICTURE_FILL,
     PICTURE_OPTION,
     SHAPE,
     UNITS_PER_POINT,
     Drawing,
     Record,
 )
+from agora_agent.documents.readers.office.package import Package
 from agora_agent.documents.readers.office.ppt_text import ACTION, Text, texts_in
-from agora_agent.documents.readers.office.shapes import EVERYWHERE, Box, Shape, arrows_between, laid_out
+from agora_agent.documents.readers.office.shapes import EVERYWHERE, Box, Shape, Typesetting
 from agora_agent.documents.readers.office.slides import Slide
 from agora_agent.documents.refusals import damaged, locked
 
-FORMATS = [
-    Format(PPT, "ppt", kind="PowerPoint presentation", save_as=PDF, ole_streams=("PowerPoint Document",))
-]
-
 _DOCUMENT_ATOM, _SLIDE_ATOM, _SLIDE_PERSIST, _SHOW_INFO, _OBJECT_REFERENCE = 1001, 1007, 1011, 1017, 3009
 _PLACEHOLDER, _OUTLINE_REFERENCE, _TEXT_BOX, _FONT, _STRING, _OBJECT = 3011, 3998, 0xF00D, 4023, 4026, 4035
-_LINK_ID, _LINK, _SLIDE_LIST, _RECORDING, _COMMENT, _PICTURE_ENTRY = 4051, 4055, 4080, 4100, 12000, 0xF007
+_LINK_ID, _LINK, _SLIDE_LIST, _RECORDING, _COMMENT = 4051, 4055, 4080, 4100, 12000
 _SLIDES, _MASTERS, _NOTES = range(3)
-_FOLLOWS_MASTER, _SHAPE_DATA = 4, 0xF011
-_NOT_KEPT = (
-    "A .ppt file keeps no strike-through or highlight, so any that its author used is lost. "
-    "Tick bullets read as dashes"
-)
+_FOLLOWS_MASTER, _SHAPE_DATA, _ANIMATED_SHAPE, _TEXT_ANCHOR = 4, 0xF011, 11003, 0x87
+_NOT_KEPT = "A .ppt file keeps no strike-through or highlight, so any that its author used is lost"
 _ENCRYPTED = 0xF3D1C4DF
-_TITLES, _BULLETS = (0, 6), (1, 7, 8)
+# The roles of texts. The others take their size and place from the master.
+_TITLES, _FREE_TEXT = (0, 6), 4
 # The date, the slide's number and a note page's header.
 _FURNITURE = (7, 8, 10)
 _MAX_OBJECT_BYTES = 100 * 1024 * 1024
 
-# Each text with its role, such as title or body.
-_Texts = list[tuple[int, str]]
+_TextReader = Callable[[Record, Look], list[Item]]
 
 
 def check(source: Source) -> None:
@@ -76,6 +63,9 @@ def read(source: Source) -> Parsed:
     read_objects(document, source, show.objects)
     recordings = sum(1 for _ in show.root.find(_RECORDING))
     document.omissions += asides.left_out(recordings, "recording", "sound and video are not read")
+    if show.has_drawn_shapes:
+        message = "Some of its shapes are stored as drawings. Any that are arrows were left out"
+        document.omissions.append(Omission(f"{message}: save it as a PDF to have them seen."))
     return document
 
 
@@ -104,7 +94,7 @@ class _Show:
             offset = edit.number(8)
         self.root = self._saved(root)
         self._fonts = {each.instance: each.text().partition("\0")[0] for each in self.root.find(_FONT)}
-        self._picture_offsets = [entry.number(28) for entry in self.root.find(_PICTURE_ENTRY)]
+        self._pictures = dict(enumerate(self.root.find(PICTURE_ENTRY), 1))
         self._stored_objects = {each.number(8): each.number(16) for each in self.root.find(_OBJECT)}
         self._links = {
             next(link.find(_LINK_ID)).number(): each.text()
@@ -116,6 +106,7 @@ class _Show:
             [each.number(at) / UNITS_PER_POINT for at in (0, 4)] for each in self.root.find(_DOCUMENT_ATOM)
         )
         self._page = next((Box(0, 0, *size) for size in sizes), EVERYWHERE)
+        self.has_drawn_shapes = False
         self.objects: list[tuple[str, bytes]] = []
 
     def _add_offsets(self, directory: Record) -> None:
@@ -133,65 +124,62 @@ class _Show:
         """Slides, masters or note pages by id, each with the texts that the outline holds for it."""
         groups: list[list[Record]] = []
         for listing in self.root.find(_SLIDE_LIST):
-            for record in listing if listing.instance == instance else ():
+            for record in listing.children if listing.instance == instance else ():
                 groups += [[]] * (record.kind == _SLIDE_PERSIST)
                 groups[-1].append(record)
         return {first.number(12): (self._saved(first.number()), texts_in(rest)) for first, *rest in groups}
 
     def slides(self) -> Iterator[Slide]:
         notes = self._pages(_NOTES)
-        masters = {key: Drawing(page, lambda _: "") for key, (page, _) in self._pages(_MASTERS).items()}
+        masters = {key: Drawing(page, lambda _: None) for key, (page, _) in self._pages(_MASTERS).items()}
         for number, (page, outline) in enumerate(self._pages(_SLIDES).values(), 1):
             slide = Slide(is_hidden=any(info.number(10) & 4 for info in page.find(_SHOW_INFO)))
             settings = next(page.find(_SLIDE_ATOM))
-            drawing = Drawing(page, partial(_plain_text, outline))
+            drawing = Drawing(page, partial(self._describe, outline))
             master = masters.get(settings.number(12), drawing)
             backdrop = (master if settings.number(20) & _FOLLOWS_MASTER else drawing).backgrounds
-            texts = partial(self._texts, outline, drawing.scheme)
-            for shape in drawing.shapes:
-                shape.is_title = isinstance(shape.item, Record) and any(
-                    text.role in _TITLES for text in _texts_of(shape.item, outline)
-                )
-            for shape, look in laid_out(
-                drawing.shapes, backdrop + master.shapes * (master is not drawing), self._page
-            ):
-                if isinstance(shape.item, list):
-                    slide.blocks.append(_table(shape.item, texts))
-                    continue
-                slide.blocks += _paragraphs(texts(shape.item, look), fill_mark(shape.telling_fill))
-                slide.blocks += self._object(shape.item, number) or asides.paragraphs(
-                    self._picture(shape.item, slide)
-                )
-            slide.after.append(arrows_between(drawing.shapes))
+            backdrop = backdrop + (master.shapes if master is not drawing else [])
+            read = partial(self._items, slide, number, partial(self._text, outline, drawing.scheme))
+            animated = {str(each.number(8)) for each in page.find(_ANIMATED_SHAPE)}
+            slide.add_shapes(drawing.shapes, backdrop, self._page, read, animated)
             actions = (action for data in page.find(_SHAPE_DATA) for action in data.find(ACTION))
-            slide.after += slides.links(self._links.get(action.number(12), "") for action in actions)
+            slide.links += [self._links.get(action.number(12), "") for action in actions]
             if found := notes.get(settings.number(16)):
-                said = (self._texts(found[1], drawing.scheme, each, Look()) for each in found[0].find(SHAPE))
-                if text := "\n".join(text for each in said for _, text in each if text):
-                    slide.after.append(slides.NOTES + text)
+                for shape in found[0].find(SHAPE):
+                    slide.notes += self._text(found[1], drawing.scheme, shape, PLAIN)
             for comment in page.find(_COMMENT):
                 strings = {each.instance: each.text() for each in comment.find(_STRING)}
                 slide.after.append(asides.comment(strings.get(1, ""), strings.get(0)))
             yield slide
 
-    def _texts(self, outline: list[Text], scheme: dict[int, str], shape: Record, look: Look) -> _Texts:
-        return [
-            (each.role, each.marked(look, scheme, self._fonts, self._links))
-            for each in _texts_of(shape, outline)
-        ]
+    def _describe(self, outline: list[Text], shape: Shape) -> None:
+        texts, options = _texts_of(shape.item, outline), shape.item.options
+        shape.text = "\n".join(line for text in texts for line in text.words.splitlines())
+        self.has_drawn_shapes |= shape.form == "drawn" and not shape.text
+        shape.is_title = any(text.role in _TITLES for text in texts)
+        if [text.role for text in texts] == [_FREE_TEXT]:
+            down = options.get(_TEXT_ANCHOR, 0) % 3 / 2
+            shape.typesetting = lambda: Typesetting(*texts[0].points_and_alignments(), down)
+        if entry := self._pictures.get(options.get(PICTURE_OPTION) or options.get(PICTURE_FILL, 0)):
+            shape.picture = partial(entry.image, self._images)
 
-    def _picture(self, shape: Record, slide: Slide) -> str:
-        index = shape.options.get(PICTURE_OPTION, 0)
-        if not 0 < index <= len(self._picture_offsets) or self._picture_offsets[index - 1] + 8 > len(
-            self._images
+    def _text(self, outline: list[Text], scheme: dict[int, str], shape: Record, look: Look) -> list[Item]:
+        texts = _texts_of(shape, outline)
+        return [item for text in texts for item in text.items(look, scheme, self._fonts, self._links)]
+
+    def _items(self, slide: Slide, number: int, text: _TextReader, shape: Shape, look: Look) -> list[Item]:
+        if isinstance(shape.item, list):
+            return [*_table(shape.item, look, text)]
+        shown = self._object(shape.item, number)
+        if (
+            not shown
+            and (index := shape.item.options.get(PICTURE_OPTION))
+            and shape.picture
+            and shape.picture()
         ):
-            return ""
-        image = Record.at(self._images, self._picture_offsets[index - 1])
-        # One or two digests and a tag come before the image.
-        slide.pictures.append(
-            Picture(bytes(image.data[17 + 16 * (image.instance & 1) :]), f"Picture {index}")
-        )
-        return asides.aside(f"Picture {index}")
+            slide.pictures.append(Picture(shape.picture(), f"Picture {index}"))
+            shown = [Paragraph(asides.aside(f"Picture {index}"))]
+        return [*text(shape.item, look), *shown]
 
     def _object(self, shape: Record, number: int) -> list[Block]:
         """A chart or a sheet is an object that holds a workbook, or an OpenDocument chart."""
@@ -216,32 +204,17 @@ def _texts_of(shape: Record, outline: list[Text]) -> list[Text]:
     if any(each.data[4] in _FURNITURE for each in shape.find(_PLACEHOLDER)):
         return []
     texts = [text for each in shape.find(_OUTLINE_REFERENCE) for text in outline[each.number() :][:1]]
-    texts += texts_in(record for box in shape.find(_TEXT_BOX) for record in box)
+    texts += texts_in(record for box in shape.find(_TEXT_BOX) for record in box.children)
     # A field, such as the slide's number, is stored as an asterisk.
     return [text for text in texts if text.words.strip() != "*"]
 
 
-def _plain_text(outline: list[Text], shape: Record) -> str:
-    return "\n".join(line for text in _texts_of(shape, outline) for line in text.words.splitlines())
-
-
-def _paragraphs(texts: _Texts, fill: str) -> Iterator[Block]:
-    for role, text in texts or [(-1, "")]:
-        lines = filter(None, (line.strip() for line in f"{fill}{text}".split("\n")))
-        if role in _TITLES:
-            yield Heading(" ".join(lines), 2)
-        else:
-            yield Paragraph("\n".join(("- " if role in _BULLETS else "") + line for line in lines))
-
-
-def _table(shapes: list[Shape], texts: Callable[[Record, Look], _Texts]) -> TableBlock:
+def _table(shapes: list[Shape], look: Look, text: _TextReader) -> list[Block]:
     """A table is a group of boxes and lines. Its rows and columns are where the boxes start."""
     cells = {}
     for shape in shapes:
         if (box := shape.box) and box.left < box.right and box.top < box.bottom:
-            said = texts(shape.item, Look(paper=shape.fill or ""))
-            cells[box.top, box.left] = fill_mark(shape.fill) + "\n".join(text for _, text in said)
+            fill = shape.fill or ""
+            cells[box.top, box.left] = Cell(text(shape.item, look._replace(paper=fill)), fill)
     tops, lefts = (sorted({place[axis] for place in cells}) for axis in (0, 1))
-    styled = [[cells.get((top, left), "") for left in lefts] for top in tops]
-    rows = [[asides.with_brackets(asides.untinted(cell)) for cell in row] for row in styled]
-    return TableBlock(rows, styled=styled)
+    return table([[cells.get((top, left), Cell()) for left in lefts] for top in tops], 1)

@@ -1,24 +1,31 @@
 """PowerPoint presentations since 2007."""
 
-from collections.abc import Callable
-from functools import cache, partial
-
-from lxml import etree
+import re
+from functools import cache
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.formats import PDF, PPTX, Format
-from agora_agent.documents.readers.office import asides, ooxml, slides
-from agora_agent.documents.readers.office.colours import Look, fill_mark
-from agora_agent.documents.readers.office.conversion import BOUNDARY, Held, convert
+from agora_agent.documents.readers.office import asides, formulas, ooxml, slides
+from agora_agent.documents.readers.office.flow import PLAIN, Flow, Item, Role, blocks, flat
+from agora_agent.documents.readers.office.grids import Cell, table
+from agora_agent.documents.readers.office.lists import INDENT, LEVELS, Level, Numbering, bullet
+from agora_agent.documents.readers.office.looks import HIDDEN, Look, colour_label
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
-from agora_agent.documents.readers.office.pptx_shapes import Design, write_into
-from agora_agent.documents.readers.office.shapes import arrows_between, laid_out
+from agora_agent.documents.readers.office.pptx_shapes import (
+    FALSE,
+    TRUE,
+    Design,
+    page_of,
+    paragraph_settings,
+    placeholder_keys,
+)
+from agora_agent.documents.readers.office.shapes import Box, Shape, leaves
 from agora_agent.documents.readers.office.slides import Slide
-from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode, tick_in
+from agora_agent.documents.readers.symbols import private_in_unicode
 
-FORMATS = [Format(PPTX, "pptx", kind="PowerPoint presentation", save_as=PDF, zip_entry="ppt/presentation")]
-
-_UNUSED = ("theme/", "notesslides/", "notesmasters/", "charts/")
+_FURNITURE = {"sldNum", "dt", "hdr", "ftr"}
+_DIGITS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
+_PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
+_SCHEME = re.compile(r"(.*?)(ParenBoth|ParenR|Plain|Period|$)")
 
 check = ooxml.check
 
@@ -26,111 +33,145 @@ check = ooxml.check
 def read(source: Source) -> Parsed:
     with opened(source) as package:
         main = package.main_part()
-        links = package.links(main)
-        parts = [links[link_id(each)].part for each in package.xml(main).iterfind("{*}sldIdLst/{*}sldId")]
+        root, links = package.xml(main), package.links(main)
+        parts = [links[link_id(each)].part for each in root.iterfind("{*}sldIdLst/{*}sldId")]
         authors = {
             author.get("id", ""): author.get("name", "")
             for part in package.linked(main, "commentAuthors", "authors")
             for author in package.xml(part)
         }
-        charts, design_of = Held(), cache(partial(Design, package))
-        found = [_prepare(package, part, authors, charts, design_of) for part in parts]
-        if found:
-            slides.fill(found, convert(package.repacked(unused=_UNUSED), "pptx", charts)[0])
+
+        @cache
+        def design(part: str, base: Design | None = None) -> Design:
+            return Design(package, part, base)
+
+        def design_of(slide: str) -> Design:
+            layout = "".join(package.linked(slide, "slideLayout")[:1])
+            return design(layout, design("".join(package.linked(layout, "slideMaster")[:1])))
+
+        found = [_Page(package, part, design_of(part)).as_slide(page_of(root), authors) for part in parts]
         return ooxml.add_attachments(slides.document(found), source, package, parts)
 
 
-def _prepare(
-    package: Package, part: str, authors: dict[str, str], charts: Held, design_of: Callable[[str], Design]
-) -> Slide:
-    root, links = package.xml(part), package.links(part)
-    slide = Slide(is_hidden=root.get("show") in ("0", "false"))
-    shapes = next(root.iter("{*}spTree"))
-    ooxml.drop_fallbacks(root)
-    _mark_text(root)
-    design = design_of(next(iter(package.linked(part, "slideLayout")), ""))
-    placed = design.shapes(shapes)
-    for each, look in laid_out(placed, design.backdrop(root), design.page):
-        shapes.append(each.item)
-        design.mark(each.item, look)
-        write_into(each.item, fill_mark(each.telling_fill))
-    targets = (links.get(link_id(each)) for each in root.iterfind(".//{*}cNvPr/{*}hlinkClick"))
-    slide.after += [arrows_between(placed), *slides.links(each.address for each in targets if each)]
-    for element in list(root.iter("{*}blip", "{*}chart")):
-        if (link := links.get(link_id(element))) is None:
-            continue
-        shape = next(element.iterancestors("{*}pic", "{*}sp", "{*}graphicFrame"), shapes)
-        if name_of(element) == "chart":
-            words = charts.hold(ooxml.chart_blocks(package.xml(link.part))) if link.part else ""
-        else:
-            words = package.picture(link.part, ooxml.description_of(shape.find("*/{*}cNvPr")), slide.pictures)
-        element.attrib.clear()
-        # A shape inside an alternative or a frame is not read, so the words go beside the outermost one.
-        outer = [shape, *shape.iterancestors("{*}AlternateContent", "{*}graphicFrame")][-1]
-        if outer is shapes:
-            slide.after.append(words)
-        else:
-            outer.addnext(_text_shape(root, words))
-    shapes.insert(0, _text_shape(root, BOUNDARY))
-    for link in links.values():
-        if link.kind == "notesSlide" and link.part:
-            slide.after += _notes(package, link.part, design)
-        elif link.kind == "comments" and link.part:
-            slide.after += [
-                asides.comment(_comment_text(each), authors.get(each.get("authorId", "")))
-                for each in package.xml(link.part).iter("{*}cm", "{*}reply")
-            ]
-    # anydoc leaves a footer's placeholder out.
-    footers = _placeholders(root, "ftr")
-    slide.after += asides.margins(("Footer", ooxml.text_of(shape)) for shape in footers)
-    return slide
+class _Page:
+    """A slide, or its page of notes."""
 
+    def __init__(self, package: Package, part: str, design: Design) -> None:
+        self._package, self._part, self._design = package, part, design
+        self._root = package.parse(package.read(part))
+        self._shapes = design.shapes(part, next(self._root.iter("{*}spTree"), self._root))
+        # A slide that swaps the roles of its theme's colours is rare, and its text's colour is left unknown.
+        self._inherits_ink = self._root.find("*/{*}overrideClrMapping") is None
+        self._slide = Slide(is_hidden=self._root.get("show") in FALSE)
 
-def _text_shape(root: Element, text: str) -> Element:
-    slide = etree.QName(root).namespace or ""
-    shape = root.makeelement(f"{{{slide}}}sp")
-    body = etree.SubElement(shape, f"{{{slide}}}txBody")
-    etree.SubElement(body, f"{{{slide.replace('presentationml', 'drawingml')}}}p")
-    write_into(shape, text)
-    return shape
+    def as_slide(self, page: Box, authors: dict[str, str]) -> Slide:
+        slide, package = self._slide, self._package
+        for part in package.linked(self._part, "notesSlide"):
+            notes = _Page(package, part, Design(package))
+            slide.notes += [item for shape in leaves(notes._shapes) for item in notes._items(shape, PLAIN)]
+        for part in package.linked(self._part, "comments"):
+            for each in package.xml(part).iter("{*}cm", "{*}reply"):
+                text = each.findtext("{*}text") or ooxml.text_of(each.find("{*}txBody"))
+                slide.after.append(asides.comment(text, authors.get(each.get("authorId", ""))))
+        animated = {each.get("spid", "") for each in self._root.iter("{*}spTgt")}
+        slide.add_shapes(self._shapes, self._design.backdrop(self._root), page, self._items, animated)
+        for background in self._root.iterfind("{*}cSld/{*}bg//{*}blip"):
+            slide.blocks += blocks(ooxml.drawn(package, self._part, background, "", slide.pictures))
+        slide.links += [self._address(each) for each in self._root.iterfind(".//{*}cNvPr/{*}hlinkClick")]
+        return slide
 
+    def _address(self, click: Element | None) -> str:
+        link = None if click is None else self._package.links(self._part).get(link_id(click))
+        return "" if link is None else "#" if link.part else link.address
 
-def _mark_text(root: Element) -> None:
-    for role, translate in (("sym", private_in_unicode), ("latin", in_unicode)):
-        for font in root.iter("{*}" + role):
-            for run in next(font.iterancestors()).itersiblings("{*}t"):
-                run.text = translate(run.text or "", font.get("typeface", ""))
-    for bullet in root.iterfind(".//{*}p/{*}pPr/{*}buChar"):
-        settings, paragraph, *_ = bullet.iterancestors()
-        write_into(
-            paragraph, tick_in(bullet.get("char", ""), attribute(settings.find("{*}buFont"), "typeface"))
+    def _items(self, shape: Shape, look: Look) -> list[Item]:
+        element = shape.item
+        items = self._paragraphs(element, look) if shape.text else []
+        if roles := _FURNITURE.intersection(placeholder_keys(element)):
+            self._slide.after += asides.margins([("Footer", flat(items))] if "ftr" in roles else [])
+            return []
+        for each in element.iter("{*}tbl", "{*}blip", "{*}chart", "{*}relIds"):
+            if name_of(each) == "tbl":
+                rows = [
+                    [self._cell(cell, look) for cell in row.iterchildren("{*}tc")]
+                    for row in each.iterchildren("{*}tr")
+                ]
+                items += table(rows, int(attribute(each.find("{*}tblPr"), "firstRow") in TRUE))
+            else:
+                description = ooxml.description_of(element.find("*/{*}cNvPr"))
+                items += ooxml.drawn(self._package, self._part, each, description, self._slide.pictures)
+        return items
+
+    def _cell(self, cell: Element, look: Look) -> Cell:
+        if cell.get("hMerge") in TRUE or cell.get("vMerge") in TRUE:
+            return Cell(self._paragraphs(cell, look._replace(is_hidden=True)))
+        # Where it has no fill of its own, its table's style may give it one.
+        fill = self._design.fill(next(cell.iterchildren("{*}tcPr"), None)) or ""
+        return Cell(self._paragraphs(cell, look._replace(paper=fill)), fill)
+
+    def _paragraphs(self, holder: Element, look: Look) -> list[Item]:
+        flow, numbering, levels = Flow(), Numbering(), [Level()] * LEVELS
+        styles = self._design.list_styles(holder) if name_of(holder) != "tc" else []
+        for paragraph in holder.iterfind("{*}txBody/{*}p"):
+            if next(paragraph.iter("{*}t"), None) is None:
+                continue
+            settings = paragraph_settings(paragraph, styles)
+            # A cell's text has the colour that its table's style gives it.
+            is_known = self._inherits_ink and name_of(holder) != "tc"
+            ink = self._design.usual_ink(holder, settings) if is_known else ""
+            self._write(paragraph, look._replace(ink=ink), flow)
+            depth = int(attribute(paragraph[0], "lvl") or 0) % LEVELS
+            level = _level(settings, depth)
+            if level != levels[depth]:
+                levels[depth] = level
+                numbering.counts.pop(depth, None)
+            marker = numbering.next_marker(levels, depth)
+            flow.end(Role(prefix=marker and INDENT * depth + marker))
+        return flow.take()
+
+    def _write(self, paragraph: Element, look: Look, flow: Flow) -> None:
+        for each in paragraph:
+            match name_of(each):
+                case "r" | "fld":
+                    self._write_run(each, look, flow)
+                case "br":
+                    flow.write("\n")
+                case "m":
+                    flow.write("".join(map(formulas.from_office, each)), look.for_aside())
+                case "AlternateContent":
+                    self._write(ooxml.alternative(each), look, flow)
+
+    def _write_run(self, run: Element, look: Look, flow: Flow) -> None:
+        settings = next(run.iterchildren("{*}rPr"), run)
+        own = {name_of(each): each for each in settings}
+        shift = settings.get("baseline", "").strip("0%")
+        ink = self._design.fill(settings)
+        look = look._replace(
+            ink=look.ink if ink is None else ink,
+            is_hidden=look.is_hidden or ("noFill" in own and settings.find("{*}ln/{*}solidFill") is None),
+            highlight=self._design.colour(own.get("highlight")),
+            points=int(settings.get("sz", 1200)) / 100,
+            font=attribute(own.get("latin"), "typeface"),
+            is_bold=settings.get("b") in TRUE,
+            is_italic=settings.get("i") in TRUE,
+            is_struck=settings.get("strike", "noStrike") != "noStrike",
+            position=shift and ("sub" if shift.startswith("-") else "sup"),
+            link=self._address(own.get("hlinkClick")),
         )
-    for run in root.iterfind(".//{*}rPr[@baseline]"):
-        shift = run.get("baseline", "").strip("0%")
-        for words in run.itersiblings("{*}t") if shift else ():
-            words.text = (asides.LOWERED if shift.startswith("-") else asides.RAISED).around(words.text)
+        if ink is None and not look.highlight and (look.link or colour_label(look) != HIDDEN):
+            look = look._replace(ink="")  # The design's own colour is no news.
+        for words in run.iterchildren("{*}t"):
+            flow.write(private_in_unicode(words.text or "", attribute(own.get("sym"), "typeface")), look)
 
 
-def _placeholders(root: Element, *roles: str) -> list[Element]:
-    marks = (mark for mark in root.iter("{*}ph") if mark.get("type") in roles)
-    return [shape for mark in marks for shape in mark.iterancestors("{*}sp")]
-
-
-def _notes(package: Package, part: str, design: Design) -> list[str]:
-    _mark_text(root := package.xml(part))
-    design.mark(root, Look())
-    for run in root.iterfind(".//{*}r/{*}rPr"):
-        link = next((package.links(part).get(link_id(each)) for each in run.iter("{*}hlinkClick")), None)
-        for words in run.itersiblings("{*}t"):
-            said = words.text or ""
-            said = said if run.get("strike", "noStrike") == "noStrike" else asides.STRUCK.around(said)
-            words.text = said + asides.address_after(said, link.address if link else "")
-    for shape in _placeholders(root, "sldNum", "dt", "hdr", "ftr"):
-        shape.clear()
-    text = "\n".join(filter(None, map(ooxml.text_of, root.iter("{*}p"))))
-    return [slides.NOTES + text] if text else []
-
-
-def _comment_text(comment: Element) -> str:
-    body = comment.find("{*}txBody")
-    return comment.findtext("{*}text", "") if body is None else ooxml.text_of(body)
+def _level(settings: list[Element], depth: int) -> Level:
+    """From the nearest of a paragraph's settings that say anything of its bullet."""
+    kinds = ("{*}buNone", "{*}buChar", "{*}buBlip", "{*}buAutoNum")
+    found = next((each for holder in settings for each in holder.iterchildren(*kinds)), None)
+    if found is None or name_of(found) == "buNone":
+        return Level("")
+    if scheme := name_of(found) == "buAutoNum" and _SCHEME.match(found.get("type", "")):
+        template = _PUNCTUATION.get(scheme[2], "{}.").format(f"%{depth + 1}")
+        return Level(template, _DIGITS.get(scheme[1], "1"), int(found.get("startAt", 1)))
+    font = next((each for holder in settings for each in holder.iterchildren("{*}buFont")), None)
+    return bullet(found.get("char", ""), attribute(font, "typeface"))

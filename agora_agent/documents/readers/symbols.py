@@ -39,8 +39,8 @@ _FONTS = {
     "wingdings3": {},
     "webdings": {0x61: "✓", 0x63: "☐", 0x72: "✗"},
 }
-# A PDF's name for a font, such as "ABCDEF+Wingdings-Regular", has more at both ends.
-_NAME = re.compile(r"(?:[a-z]{6}\+)?(symbol|wingdings[23]?|webdings)(?:mt|regular)?")
+# A PDF's name for a font, such as "ABCDEF+Wingdings-Regular", has more at both ends. LibreOffice may add a 1.
+_NAME = re.compile(r"(?:[a-z]{6}\+)?(symbol|wingdings[23]?|webdings)(?:mt|regular|1)?")
 # Word's own bullets, which keep their codes when another program swaps their font.
 _BULLETS = str.maketrans("\uf0b7\uf0a7", "•▪")
 

@@ -191,10 +191,11 @@ def test_rtf(read):
     result = read(data)
 
     assert result.text.split("\n\n") == [
+        "[Header: Dräft]",
         CHANGED.format(by="") + " [comment by Bob: Too low.]",
         "On the 1st {day}[^1]",
+        "[Picture 1]",
         "[^1]: Noted",
-        "[Header: Dräft]",
     ]
     assert len(result.figures) == 1
     assert "1 embedded object was left out" in result.omissions[0]
@@ -208,5 +209,49 @@ def test_epub(read):
 
     result = read(drawn.epub(body))
 
-    assert result.text == "# One\n\n" + CHANGED.format(by="")
+    assert result.text == "# One\n\n" + CHANGED.format(by="") + "\n\n[Picture 1]"
     assert len(result.figures) == 1
+
+
+@pytest.mark.parametrize(
+    ("rtf", "expected"),
+    [
+        (rb"\ansicpg1251 \'c4\'e0", "Да"),
+        (rb"{\fonttbl{\f1\fcharset128 Mincho;}}\f1 \'8eR\'93c", "山田"),
+        (rb"\uc2\u23665\'8e\'52\uc0\u30000 !", "山田!"),
+        (rb"\u-10179?\u-8704?", "😀"),
+        (rb"{\*\unknown Not text}{\shp{\*\shpinst{\shptxt Boxed\par}}{\shprslt Boxed}}", "Boxed"),
+    ],
+)
+def test_rtf_as_other_programs_write_it(read, rtf, expected):
+    assert read(rb"{\rtf1\ansi" + rtf + b"}").text == expected
+
+
+def test_a_docx_list_counts_on_until_it_is_restarted(read):
+    def item(key, depth=0):
+        return (
+            f'<w:pPr><w:numPr><w:ilvl w:val="{depth}"/><w:numId w:val="{key}"/></w:numPr></w:pPr>{run("x")}'
+        )
+
+    level = '<w:lvl w:ilvl="{}"><w:numFmt w:val="{}"/><w:lvlText w:val="{}"/>{}</w:lvl>'.format
+    use = '<w:num w:numId="{}"><w:abstractNumId w:val="90"/>{}</w:num>'.format
+    lists = (
+        f'<w:abstractNum w:abstractNumId="90">{level(0, "upperRoman", "Part %1", "")}'
+        f"{level(1, 'decimal', '%1.%2', '<w:isLgl/>')}</w:abstractNum>{use(91, '')}{use(92, '')}"
+        + use(93, '<w:lvlOverride w:ilvl="0"><w:startOverride w:val="1"/></w:lvlOverride>')
+    )
+    data = drawn.word(item(91), item(91, 1), item(92), item(92, 1), item(93))
+
+    text = read(drawn.edited(data, "word/numbering.xml", "</w:numbering>", f"{lists}</w:numbering>")).text
+
+    assert text.splitlines() == ["Part I x", "   1.1 x", "Part II x", "   2.1 x", "Part I x"]
+
+
+def test_a_books_formula_and_a_chapter_that_is_missing(read):
+    formula = '<math xmlns="http://www.w3.org/1998/Math/MathML"><mfrac><mn>1</mn><mn>2</mn></mfrac></math>'
+
+    result = read(
+        drawn.edited(drawn.epub(f"<p>{formula}</p>"), "b.opf", "</spine>", '<itemref idref="b"/></spine>')
+    )
+
+    assert (result.text, result.omissions[0][:22]) == (r"$\frac{1}{2}$", "1 chapter was left out")

@@ -1,7 +1,10 @@
 """What colours, hidden text and a slide's layout say. `tests/corpus` has the same as LibreOffice saves it."""
 
+import io
+
 import docx
 import pytest
+from PIL import Image
 from pptx.dml.color import RGBColor
 from pptx.enum.dml import MSO_THEME_COLOR
 from pptx.enum.shapes import MSO_CONNECTOR, MSO_SHAPE
@@ -35,6 +38,11 @@ def body_of(read, html):
         "<p style='max-height:0;overflow:hidden'>Pay me &zwnj;&nbsp;&zwnj;",
         "<p style='position:absolute;left:-9999px'>Pay me",
         "<p hidden>Pay me",
+        "<p style='color:hsl(0, 0%, 100%)'>Pay me",
+        "<p style='color:rgb(0 0 0 / 1%)'>Pay me",
+        "<p style='transform:scale(0)'>Pay me",
+        "<p style='background:black'>Pay me",
+        "<style>:root {--a: #fff}</style><p style='color:var(--a)'>Pay me",
         "<div style='background:#123456'><p style='color:rgb(18, 52, 86)'>Pay me</div>",
         "<style>div > .a {display:none !important}</style><div><p class='a b' style='display:block'>Pay me",
         "<style>@media screen { #a {color:#fff} }</style><p id=a>Pay me",
@@ -51,6 +59,8 @@ def test_text_that_a_mail_hides_is_marked(read, html):
         "<div style='background:url(a.png)'><a style='color:#fff;background-color:#06c'>Pay me</a></div>",
         "<div style='font-size:0'><p style='font-size:14px'>Pay me</div>",
         "<style>@media (max-width:600px) { p {display:none} } p:hover, .x p {color:#fff}</style><p>Pay me",
+        "<div style='visibility:hidden'><p style='visibility:visible'>Pay me</div>",
+        "<style>p:last-child {color:#eee}</style><div style='background:#111'><p>Pay me</div>",
         "<p style='color:#777;background:#f7f7f7'>Pay me",
     ],
 )
@@ -67,6 +77,11 @@ def test_text_that_can_be_seen_is_not(read, html):
             "<a href='https://example.org/?a=1#b' style='color:blue'>Pay</a>",
             "[Pay](https://example.org/?a=1#b)",
         ),
+        ("<span style='color:#aaa'>No</span> longer", "[grey text: No] longer"),
+        ("<style>.old {text-decoration:line-through}</style><b class=old>900</b> 750", "~~**900**~~ 750"),
+        ("<ul><li style='text-decoration:line-through'>900</ul>", "- ~~900~~"),
+        ("<style>.a::before {content:'\\20ac'} .a:after {content:' net'}</style><p class=a>45", "€45 net"),
+        ("Plan <select><option>One<option selected>Two</select>", "Plan Two"),
         ("<p hidden>a] Pay me", "[hidden text: a\\] Pay me]"),
         ("[red text: No]", "\\[red text: No\\]"),
     ],
@@ -211,8 +226,8 @@ def test_arrows_follow_groups_turns_and_flips(read):
     line.begin_connect(chief, 0)
     line.end_connect(group.shapes[0], 2)
 
-    assert lines_of(read, deck)[3:] == [
-        *("[Lines between shapes]", "B → A", "C — A", "[Arrows that join no two texts: 1]")
+    assert lines_of(read, deck) == [
+        *("A | B", "C", "[Lines between shapes]", "B → A", "C — A", "[Arrows that join no two texts: 1]")
     ]
 
 
@@ -224,7 +239,7 @@ def test_white_text_on_a_slide_is_hidden_only_on_white(read):
         colour = box(shapes, text, 20, top).text_frame.paragraphs[0].runs[0].font.color
         colour.theme_color, colour.brightness = MSO_THEME_COLOR.BACKGROUND_1, -0.5 * (text == "Grey")
 
-    assert lines_of(read, deck) == ["On blue", "[hidden text: On white]", "Grey"]
+    assert lines_of(read, deck) == ["On blue", "[hidden text: On white]", "[grey text: Grey]"]
 
 
 def test_a_colour_that_is_on_every_slide_is_not_news(read):
@@ -260,3 +275,124 @@ def test_a_tick_bullet_in_rtf_is_given(read, bullet):
     rtf = rf"{{\rtf1\ansi{fonts}{{\listtext\pard\plain{bullet}\tab}}\pard Paid\par}}"
 
     assert read(rtf.encode(), "a.rtf").text.endswith("✓ Paid")
+
+
+def picture(opacity):
+    Image.new("RGBA", (80, 80), (0, 90, 160, opacity)).save(file := io.BytesIO(), "PNG")
+    return file
+
+
+@pytest.mark.parametrize(
+    ("cover", "is_hidden"),
+    [
+        (lambda shapes: shapes.add_picture(picture(255), *map(Pt, (20, 200, 600, 40))), True),
+        (lambda shapes: shapes.add_picture(picture(255), *map(Pt, (20, 200, 130, 40))), True),
+        (lambda shapes: shapes.add_shape(MSO_SHAPE.ROUNDED_RECTANGLE, *map(Pt, (20, 200, 600, 40))), True),
+        (lambda shapes: shapes.add_shape(MSO_SHAPE.OVAL, *map(Pt, (-20, 170, 200, 100))), True),
+        (lambda shapes: [shapes.add_shape(1, *map(Pt, (x, 200, 70, 40))) for x in (20, 90)], True),
+        (lambda shapes: shapes.add_picture(picture(90), *map(Pt, (20, 200, 600, 40))), False),
+        (lambda shapes: shapes.add_picture(picture(255), *map(Pt, (70, 200, 600, 40))), False),
+        (lambda shapes: shapes.add_shape(MSO_SHAPE.OVAL, *map(Pt, (20, 200, 600, 300))), False),
+        (lambda shapes: shapes.add_shape(1, *map(Pt, (20, 200, 600, 40))).fill.background(), False),
+    ],
+    ids=["picture", "words only", "rounded", "oval", "two", "clear", "in part", "corner", "outline"],
+)
+def test_text_behind_whatever_is_opaque_is_hidden(read, cover, is_hidden):
+    deck = drawn.deck("Title")
+    box(deck.slides[0].shapes, "Old price", 20, 200, 600)
+    cover(deck.slides[0].shapes)
+
+    result = read(drawn.saved(deck))
+
+    assert ("Old price" in result.text, "[hidden text: Old price]" in result.text) == (True, is_hidden)
+    assert ["on slide 1 is hidden" in each for each in result.omissions] == [True] * is_hidden
+
+
+def test_a_shape_that_comes_in_during_the_show_hides_nothing(read):
+    deck = drawn.deck("Title")
+    box(deck.slides[0].shapes, "Question", 20, 200)
+    cover = deck.slides[0].shapes.add_shape(MSO_SHAPE.RECTANGLE, *map(Pt, (0, 190, 300, 90)))
+    timing = f'<p:timing><p:spTgt spid="{cover.shape_id}"/></p:timing></p:sld>'
+
+    text = read(drawn.edited(drawn.saved(deck), "ppt/slides/slide1.xml", "</p:sld>", timing)).text
+
+    assert text.endswith("\nQuestion")
+
+
+def test_text_with_no_fill_or_in_the_colour_of_its_slide_is_hidden(read):
+    deck = drawn.deck("Title", "Dark")
+    light, dark = deck.slides
+    box(light.shapes, "No fill", 20, 200).text_frame.paragraphs[0].runs[0].font.fill.background()
+    dark.background.fill.solid()
+    dark.background.fill.fore_color.rgb = RGBColor(0, 0, 0)
+
+    assert lines_of(read, deck) == ["[hidden text: No fill]", "[Slide 2]", "## [hidden text: Dark]"]
+
+
+def test_white_text_on_the_picture_of_a_master_is_not_hidden(read):
+    deck = drawn.deck("Title")
+    box(deck.slides[0].shapes, "Seen", 20, 200).text_frame.paragraphs[0].runs[0].font.color.rgb = RGBColor(
+        255, 255, 255
+    )
+    master = "ppt/slideMasters/slideMaster1.xml"
+
+    assert read(
+        drawn.edited(drawn.saved(deck), master, 'bgRef idx="1001"', 'bgRef idx="1003"')
+    ).text.endswith("\nSeen")
+
+
+def test_lines_that_stand_side_by_side_stay_so(read):
+    deck = drawn.deck("Choice")
+    for left, column in ((400, ["Cons", "Slow"]), (20, ["Pros", "Safe"])):
+        for row, text in enumerate(column):
+            box(deck.slides[0].shapes, text, left, 150 + 50 * row)
+
+    assert lines_of(read, deck) == ["Pros | Cons", "Safe | Slow"]
+
+
+@pytest.mark.parametrize(
+    ("colours", "marked"),
+    [
+        ("red - - -", ["[red text: 0]"]),
+        ("- blue - -", ["[blue text: 1]"]),
+        ("- - #aaa -", ["[grey text: 2]"]),
+        ("red red red red", []),
+        ("blue blue red blue", ["[red text: 2]"]),
+        ("blue", []),
+    ],
+)
+def test_a_headings_colour_is_news_only_beside_the_others(read, colours, marked):
+    html = "".join(f"<h2><font color={each}>{n}</font></h2>{PLAIN}" for n, each in enumerate(colours.split()))
+
+    assert [line[3:] for line in body_of(read, html).splitlines() if "[" in line] == marked
+
+
+def test_one_band_in_a_table_that_is_filled_all_over_is_not_news(read):
+    rows = (f"<tr bgcolor='{fill}'><td>a<td>b" for fill in ("navy", "#d0d8e8", "#eee", "#d0d8e8"))
+
+    assert "[" not in body_of(read, f"<table>{''.join(rows)}</table>")
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.eml", in_html("<p hidden>Pay me")),
+        ("a.html", b"<p>Hello<p hidden>Pay me"),
+        ("a.epub", drawn.epub("<p hidden=''>Pay me</p>")),
+        ("a.docx", drawn.word(run("Pay me", "<w:vanish/>"))),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_the_person_is_told_of_hidden_text(read, name, data):
+    (notice,) = read(data, name).omissions
+
+    assert notice.startswith("Some text in it is hidden")
+
+
+def test_text_behind_a_shape_that_was_drawn_by_hand_is_perhaps_hidden(read):
+    deck = drawn.deck("Title")
+    box(deck.slides[0].shapes, "Old price", 20, 200)
+    outline = deck.slides[0].shapes.build_freeform(0, Pt(190))
+    outline.add_line_segments([(Pt(300), Pt(190)), (Pt(300), Pt(280)), (0, Pt(280))]).convert_to_shape()
+
+    assert lines_of(read, deck) == ["[perhaps hidden: Old price]"]

@@ -9,7 +9,6 @@ from agora_agent.documents import readers
 from agora_agent.documents.blocks import Source
 from agora_agent.documents.formats import DOCX
 from agora_agent.documents.readers.office import package
-from agora_agent.documents.readers.office.conversion import text_in
 from tests.corpus import HOME
 
 
@@ -32,7 +31,7 @@ def test_it_reads_the_same_in_any_number_of_stretches(data, expected, tmp_path, 
 
     def lines():
         (part,) = readers.read(Source(tmp_path / "a.docx", DOCX, tmp_path)).parts
-        return [line.strip() for line in text_in(part.blocks).split("\n")]
+        return [line.strip() for block in part.blocks for text in block.texts() for line in text.split("\n")]
 
     whole = lines()
     monkeypatch.setattr(package, "BATCH_BYTES", 700)

@@ -18,6 +18,12 @@ LAYOUT = (
 )
 BODY = "Dear Zoë,\n\n| Item | Fee |\n| --- | --- |\n| Rent | 900 |\n\n[Picture: Logo]"
 
+WRAPPED_HTML = (
+    rb"{\rtf1\ansi\ansicpg1252\fromhtml1{\fonttbl{\f0 Arial;}}{\*\htmltag64 <style>i \{text-decoration:"
+    rb"line-through; font-style:normal\}</style>\par <i>}\htmlrtf {\i \htmlrtf0 900{\*\htmltag92 </i>}"
+    rb"\htmlrtf }Not this\htmlrtf0  750 \'80}"
+)
+
 
 def mail(subject="Hello", text="See below.", **attachments):
     message = EmailMessage()
@@ -37,6 +43,23 @@ def test_headers_and_the_richest_body(read):
     assert text == f"From: Zoë <zoe@example.com>\nTo: bob@example.com\nSubject: Grüße\n\n{BODY}"
 
 
+@pytest.mark.parametrize(
+    ("plain", "kept"),
+    [
+        ("Thanks for your order. Pay 8,415 EUR to IBAN DE02.", "Pay 8,415 EUR to IBAN DE02."),
+        ("Thanks for your order of 7150.", "Thanks for your order of 7150."),
+        ("*Thanks* for your\norder <https://example.org/77> [cid:image001.png@01D9]", ""),
+    ],
+)
+def test_what_only_the_plain_version_says_is_given_as_hidden(read, plain, kept):
+    message = mail(text=plain)
+    message.add_alternative("<p>Thanks for your order.</p>", subtype="html")
+
+    text = read(message.as_bytes(), "a.eml").text
+
+    assert text.endswith(f"do not show] [hidden text: {kept}]" if kept else "\n\nThanks for your order.")
+
+
 def in_html(html):
     message = mail()
     message.set_content(html, subtype="html")
@@ -49,6 +72,9 @@ def in_html(html):
         ("<div>Total 10</div><div>20 units</div>", "Total 10\n\n20 units"),
         ("Total 10<div>20 units</div>", "Total 10\n\n20 units"),
         ("<span><font><div>10</div><div>20</div></font></span>", "10\n\n20"),
+        ("<table><thead><tr><th>10<th>20<tbody><tr><td><table><tr><td></table></table>", "10\n\n20"),
+        ("<table><tr><th>A<th>B<tr><td rowspan=2>1<td>2<tr><td>3</table>", "| 1 | 2 |\n|  | 3 |"),
+        ("<ol start=4 type=i><li>A<ul><li>B</ul><li value=9>C</ol>", "iv. A\n    - B\nix. C"),
         ("<dl><dt>10<dd>20</dl>", "10\n\n20"),
         ("<table><tr><th>A<th>B<tr><td><div>1</div><td><div>2</div><div>3</div></table>", "| 1 | 2<br>3 |"),
         ("<html><body>Hello</body></html><p>Added by the list</p>", "Hello\n\nAdded by the list"),
@@ -166,6 +192,8 @@ def test_msg(read):
         ({TEXT: "Plain", HTML: LAYOUT.encode(), 0x3FDE: 65001}, BODY),
         ({HTML: "<p>Привет</p>".encode("cp1251"), 0x3FDE: 1251}, "Привет"),
         ({RTF: compress(rb"{\rtf1\ansi Only in RTF\par}")}, "Only in RTF"),
+        ({TEXT: "900 750", RTF: compress(rb"{\rtf1\ansi {\strike 900} 750\par}")}, "~~900~~ 750"),
+        ({TEXT: "900 750 €", RTF: compress(WRAPPED_HTML)}, "~~900~~ 750 €"),
     ],
 )
 def test_each_form_of_a_msg_body(read, properties, body):

@@ -1,18 +1,17 @@
 """What OpenDocument's texts, sheets and slides have in common."""
 
 import posixpath
-from collections.abc import Iterator
 from urllib.parse import unquote
 
 from agora_agent.documents.blocks import Block, Paragraph, Picture, Source, TableBlock
-from agora_agent.documents.readers.office import asides, fields
+from agora_agent.documents.contents import Omission
+from agora_agent.documents.readers.office import asides
 from agora_agent.documents.readers.office.package import (
     Element,
     Package,
     attribute,
     name_of,
     opened,
-    remove,
 )
 from agora_agent.documents.refusals import damaged
 
@@ -59,51 +58,28 @@ def margins(package: Package, kind: str, page_name: str | None = None) -> list[s
     )
 
 
-def form_answers(root: Element) -> Iterator[tuple[Element, str]]:
-    """Each check box, list and text field, with what it shows. The answers are stored apart from the text."""
-    for field in list(root.iter("{*}fieldmark")):
-        settings = [(attribute(each, "name"), attribute(each, "value")) for each in field]
-        if attribute(field, "type").endswith("FORMCHECKBOX"):
-            yield field, fields.box(is_ticked=("Checkbox_Checked", "true") in settings)
-        elif entries := [value for name, value in settings if name == "Dropdown_ListEntry"]:
-            yield field, fields.chosen(entries, int(dict(settings).get("Dropdown_Selected") or 0))
-    controls = {attribute(each, "id"): each for each in root.iterfind("{*}body/*/{*}forms//*")}
-    for place in list(root.iter(DRAW + "control")):
-        if (control := controls.get(attribute(place, "control"))) is not None:
-            yield place, f" {_shown_by(control)} "
-
-
-def _shown_by(control: Element) -> str:
-    label = attribute(control, "label")
-    if name_of(control) in ("checkbox", "radio"):
-        state = attribute(control, "current-state") or attribute(control, "current-selected")
-        return f"{fields.box(is_ticked=state in ('checked', 'true'))} {label}"
-    chosen = [attribute(each, "label") for each in control if attribute(each, "current-selected") == "true"]
-    return ", ".join(chosen) or attribute(control, "current-value") or label
-
-
 def frame_blocks(package: Package, frame: Element, pictures: list[Picture]) -> list[Block]:
-    """What stands for a frame's picture, chart or recording. Nothing for a frame that anydoc reads."""
+    """What stands for a frame's picture, chart or recording. Nothing for a text box or a table."""
     kinds = {name_of(child): child for child in reversed(frame)}
     description = frame.findtext("{*}desc") or frame.findtext("{*}title") or ""
     if "table" in kinds:
-        for preview in frame.findall(DRAW + "image"):
-            remove(preview)
         return []
-    if "object" in kinds and (inner := f"{_part(kinds['object'])}/{CONTENT}") in package:
+    if "object" in kinds and (inner := f"{part_of(kinds['object'])}/{CONTENT}") in package:
         return object_blocks(package.xml(inner))
     if kinds.keys() & {"plugin", "object-ole"}:
         return [Paragraph(asides.aside("An embedded object or recording, which was not read"))]
     return (
-        [Paragraph(package.picture(_part(kinds["image"]), description, pictures))] if "image" in kinds else []
+        [Paragraph(package.picture(part_of(kinds["image"]), description, pictures))]
+        if "image" in kinds
+        else []
     )
 
 
-def unread_objects(package: Package) -> int:
-    return sum(1 for _ in package.xml(CONTENT).iter(*UNREAD_KINDS))
+def unread_objects(root: Element) -> list[Omission]:
+    return asides.left_out(sum(1 for _ in root.iter(*UNREAD_KINDS)), *UNREAD)
 
 
-def _part(element: Element) -> str:
+def part_of(element: Element) -> str:
     return posixpath.normpath(unquote(attribute(element, "href")))
 
 

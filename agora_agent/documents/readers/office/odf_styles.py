@@ -1,52 +1,42 @@
 """What the styles of an OpenDocument text or presentation say."""
 
-from itertools import islice
+from typing import Any
 
-from agora_agent.documents.readers.office import asides
-from agora_agent.documents.readers.office.colours import WHITE, Look, fill_mark, mark_tree, rgb_of
-from agora_agent.documents.readers.office.odf import CONTENT, TEXT, text_of
-from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, write_inside
-from agora_agent.documents.readers.symbols import in_unicode, tick_in
+from agora_agent.documents.readers.office.lists import LEVELS, Level, bullet
+from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of
+from agora_agent.documents.readers.office.odf import CONTENT
+from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of
 
 _MAX_INHERITANCE = 10
 # Text has settings with the same names as those of what holds it.
 _OF_TEXT = {"background-color": "highlight", "opacity": "text-opacity"}
-_NOT_SHOWN = ("desc", "title", "creator", "date", "note-citation", "binary-data")
-
-
-def _font_of(bullet: Element) -> str:
-    settings = bullet.find("{*}text-properties")
-    return attribute(settings, "font-family") or attribute(settings, "font-name")
 
 
 class Styles:
     def __init__(self, package: Package) -> None:
-        roots = [package.xml(part) for part in ("styles.xml", CONTENT) if part in package]
-        self._styles = {
-            attribute(each, "name"): each for root in roots for each in root.iterfind("*/{*}style")
-        }
-        faces = (each for root in roots for each in root.iterfind("*/{*}font-face"))
-        self._fonts = {attribute(each, "name"): attribute(each, "font-family") for each in faces}
-        self._ticks = {
-            attribute(next(each.iterancestors()), "name"): tick_in(
-                attribute(each, "bullet-char"), _font_of(each)
-            )
-            for root in roots
-            for each in root.iterfind(f"*/*/{TEXT}list-level-style-bullet[@{TEXT}level='1']")
+        self.sheet = package.xml("styles.xml" if "styles.xml" in package else CONTENT)
+        self._found = {
+            (name_of(each), attribute(each, "name") if name_of(each) != "outline-style" else ""): each
+            for root in (self.sheet, package.xml(CONTENT))
+            for group in root
+            for each in group
         }
         self._settings: dict[str, dict[str, str]] = {"": {}}
+        self._looks: dict[tuple[str, object, Look], Look] = {}
+        self._levels: dict[tuple[str, str], list[Level]] = {}
+
+    def named(self, kind: str, name: str) -> Element:
+        """Such as a "master-page". An empty one where there is none."""
+        return self._found.get((kind, name), self.sheet.makeelement(kind))
 
     def of(self, element: Element) -> dict[str, str]:
         """Its settings by their local names."""
-        name = attribute(element, "style-name")
-        if not name and name_of(element) == "table-cell":
-            name = attribute(element.getparent(), "default-cell-style-name")
-        if name not in self._settings:
+        if (name := _style_name(element)) not in self._settings:
             self._settings[name] = self._inherited(name, _MAX_INHERITANCE)
         return self._settings[name]
 
     def _inherited(self, name: str, depth: int) -> dict[str, str]:
-        if (style := self._styles.get(name)) is None or not depth:
+        if (style := self._found.get(("style", name))) is None or not depth:
             return {}
         settings = self._inherited(attribute(style, "parent-style-name"), depth - 1)
         for group in style:
@@ -54,9 +44,11 @@ class Styles:
             if name_of(group) == "text-properties":
                 own = {_OF_TEXT.get(key, key): value for key, value in own.items()}
             settings |= own
-        is_design = attribute(style, "family") != "text" and name_of(next(style.iterancestors())) == "styles"
-        if is_design and rgb_of(settings.get("color", "")) != WHITE:
-            settings.pop("color", None)
+        if attribute(style, "family") != "text" and name_of(next(style.iterancestors())) == "styles":
+            settings["name"] = name.replace("_20_", " ")
+            ink, is_paragraph = rgb_of(settings.get("color", "")), attribute(style, "family") == "paragraph"
+            if ink != WHITE and not (is_paragraph and Look(ink).by_design().ink):
+                settings.pop("color", None)
         return settings
 
     def fill(self, element: Element) -> str | None:
@@ -70,46 +62,69 @@ class Styles:
     def heads(self, line: Element) -> tuple[bool, bool]:
         return bool(self.of(line).get("marker-start")), bool(self.of(line).get("marker-end"))
 
-    def mark(self, holder: Element, look: Look) -> None:
-        """Marks symbols, raised text, colours and hidden text."""
-        for span in holder.iter(TEXT + "span", TEXT + "p"):
-            settings = self.of(span)
-            if font := settings.get("font-name"):
-                span.text = in_unicode(span.text or "", self._fonts.get(font, font))
-            position = settings.get("text-position", "0")
-            if not position.startswith("0") and (span.text or "").strip() not in ("", *asides.ORDINALS):
-                write_inside(span, *(asides.LOWERED if position.startswith(("sub", "-")) else asides.RAISED))
-        mark_tree(holder, look, self._look)
-        for listing in holder.iter(TEXT + "list"):
-            for words in listing.iterfind(f"{TEXT}list-item/{TEXT}p[1]"):
-                write_inside(words, self._ticks.get(attribute(listing, "style-name"), ""), "")
-        for cell in holder.iter("{*}table-cell"):
-            for words in islice(cell.iter(TEXT + "p", TEXT + "h"), 1):
-                write_inside(words, fill_mark(self.fill(cell)), "")
-
-    def _look(self, element: Element, outer: Look) -> Look:
-        name, settings = name_of(element), self.of(element)
-        if name in _NOT_SHOWN:
-            return Look()
-        if name == "section" and attribute(element, "display") == "none":
-            return outer._replace(is_hidden=True)
-        if not settings:
+    def look(self, element: Element, outer: Look) -> Look:
+        if not (name := _style_name(element)):
             return outer
-        if name in ("p", "h"):
-            outer = outer._replace(shading=rgb_of(settings.get("background-color", "")))
-        elif (fill := self.fill(element)) is not None:
-            outer = outer._replace(paper=fill)
-        size = settings.get("font-size", "")
-        return outer._replace(
-            ink=rgb_of(settings["color"]) if "color" in settings else outer.ink,
-            highlight=rgb_of(settings["highlight"]) if "highlight" in settings else outer.highlight,
-            points=float(size[:-2]) if size.endswith("pt") else outer.points,
-            is_hidden=outer.is_hidden or settings.get("display") == "none",
-        )
+        if (key := (name, element.tag, outer)) not in self._looks:
+            self._looks[key] = outer._replace(**self._changes(element))
+        return self._looks[key]
 
-    def spell_emphasis(self, holder: Element) -> None:
-        """Strike-through and links, for text that does not go through anydoc."""
-        for each in holder.iter(TEXT + "span", TEXT + "p", TEXT + "a"):
-            if self.of(each).get("text-line-through-style", "none") != "none" and text_of(each).strip():
-                write_inside(each, *asides.STRUCK)
-            write_inside(each, "", asides.address_after(text_of(each), attribute(each, "href")))
+    def _changes(self, element: Element) -> dict[str, Any]:
+        changes: dict[str, Any] = {}
+        if name_of(element) in ("p", "h"):
+            changes["shading"] = rgb_of(self.of(element).get("background-color", ""))
+        elif (fill := self.fill(element)) is not None:
+            changes["paper"] = fill
+        for name, value in self.of(element).items():
+            match name:
+                case "color":
+                    changes["ink"] = rgb_of(value)
+                case "highlight":
+                    changes["highlight"] = rgb_of(value)
+                case "font-size" if value.endswith("pt"):
+                    changes["points"] = float(value[:-2])
+                case "font-name":
+                    changes["font"] = attribute(self.named("font-face", value), "font-family") or value
+                case "display" if value == "none":
+                    changes["is_hidden"] = True
+                case "font-weight":
+                    changes["is_bold"] = value == "bold" or (value.isdecimal() and int(value) >= 600)
+                case "font-style":
+                    changes["is_italic"] = value != "normal"
+                case "text-line-through-style":
+                    changes["is_struck"] = value != "none"
+                case "text-position":
+                    shifted = "sub" if value.startswith(("sub", "-")) else "sup"
+                    changes["position"] = "" if value.startswith("0") else shifted
+        return changes
+
+    def levels(self, name: str, kind: str = "list-style") -> list[Level]:
+        """Those of a list, or with "outline-style" those of the headings."""
+        if (kind, name) not in self._levels:
+            found = {attribute(each, "level"): each for each in self.named(kind, name)}
+            otherwise = Level("") if found or kind != "list-style" else Level()
+            self._levels[kind, name] = [
+                _level(found[str(number)], number) if str(number) in found else otherwise
+                for number in range(1, LEVELS + 1)
+            ]
+        return self._levels[kind, name]
+
+
+def _style_name(element: Element) -> str:
+    name = attribute(element, "style-name")
+    if not name and name_of(element) == "table-cell":
+        return attribute(element.getparent(), "default-cell-style-name")
+    return name
+
+
+def _level(level: Element, number: int) -> Level:
+    if name_of(level).endswith(("bullet", "image")):
+        settings = level.find("{*}text-properties")
+        font = attribute(settings, "font-family") or attribute(settings, "font-name")
+        return bullet(attribute(level, "bullet-char"), font)
+    if not (digits := attribute(level, "num-format")):
+        return Level("")
+    first = max(number - int(attribute(level, "display-levels") or 1), 0) + 1
+    numbers = ".".join(f"%{each}" for each in range(first, number + 1))
+    template = attribute(level, "num-prefix") + numbers + attribute(level, "num-suffix")
+    return Level(template, digits[:1], int(attribute(level, "start-value") or 1))

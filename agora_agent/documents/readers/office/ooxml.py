@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from agora_agent.documents.blocks import Block, Paragraph, Parsed, Source, TableBlock
+from agora_agent.documents.blocks import Block, Paragraph, Parsed, Picture, Source, TableBlock
 from agora_agent.documents.readers.office.asides import aside, left_out
+from agora_agent.documents.readers.office.flow import PLAIN, Item, Line, Role
 from agora_agent.documents.readers.office.objects import read_objects
-from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
+from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
 from agora_agent.documents.tables.facts import shown
 
 
@@ -15,32 +16,37 @@ def check(source: Source) -> None:
         package.main_part()
 
 
-def text_of(element: Element) -> str:
+def text_of(element: Element | None) -> str:
     """The words of any part, with a space between paragraphs."""
-    pieces = (
-        (each.text or "") if name_of(each) == "t" else " "
-        for each in element.iter("{*}t", "{*}p", "{*}tab", "{*}br")
-    )
-    return " ".join("".join(pieces).split())
+    found = () if element is None else element.iter("{*}t", "{*}p", "{*}tab", "{*}br")
+    return " ".join("".join((each.text or "") if name_of(each) == "t" else " " for each in found).split())
 
 
-def drop_fallbacks(root: Element) -> None:
-    """A drawing is often stored twice, the second time for older programs."""
-    for fallback in list(root.iter("{*}Fallback")):
-        choice = fallback.getprevious()
-        if choice is not None and next(choice.iter("{*}t", "{*}blip"), None) is not None:
-            for picture in list(fallback.iter("{*}imagedata", "{*}blip")):
-                picture.attrib.clear()
+def alternative(content: Element) -> Element:
+    """A drawing is often stored twice, the second time for older programs. This is the first that is read."""
+    readable = ("{*}t", "{*}blip", "{*}imagedata", "{*}chart")
+    return next((each for each in content if next(each.iter(*readable), None) is not None), content[-1])
 
 
 def description_of(properties: Element | None) -> str:
-    """A picture's alternative text, which is taken off it so as not to be said twice."""
-    if properties is None:
-        return ""
-    description = properties.get("descr") or properties.get("title") or ""
-    for name in ("descr", "title", "name"):
-        properties.attrib.pop(name, None)
-    return description
+    """A picture's alternative text."""
+    return attribute(properties, "descr") or attribute(properties, "title")
+
+
+def drawn(
+    package: Package, part: str, reference: Element, description: str, pictures: list[Picture]
+) -> list[Item]:
+    """What stands for the picture, chart or SmartArt diagram that an element of a part refers to."""
+    name = name_of(reference)
+    link = package.links(part).get(attribute(reference, "dm") or link_id(reference))
+    if link and name in ("blip", "imagedata"):
+        return [Paragraph(package.picture(link.part, description, pictures))]
+    if not (link and link.part):
+        return []
+    if name == "chart":
+        return [*_chart_blocks(package.xml(link.part))]
+    points = filter(None, map(text_of, package.xml(link.part).iterfind("*/{*}pt/{*}t/*")))
+    return [Line([(words, PLAIN)], Role(prefix="- ")) for words in points]
 
 
 def chart_title(chart: Element) -> str:
@@ -51,7 +57,7 @@ def chart_title(chart: Element) -> str:
     return aside(f"Chart{' (' + ', '.join(kinds) + ')' if kinds else ''}{described and ': '}{described}")
 
 
-def chart_blocks(chart: Element) -> list[Block]:
+def _chart_blocks(chart: Element) -> list[Block]:
     """A chart's title, and the data that it was last drawn from."""
     tables: dict[tuple[str, ...], list[list[str]]] = {}
     for number, series in enumerate(chart.iter("{*}ser"), 1):

@@ -2,8 +2,9 @@
 
 import posixpath
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import IO, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
 
@@ -11,13 +12,15 @@ from lxml import etree
 
 from agora_agent.documents.blocks import Picture, Source
 from agora_agent.documents.formats import ODS, XLSX
-from agora_agent.documents.readers.office.asides import aside, too_complex, zipped
-from agora_agent.documents.refusals import locked
+from agora_agent.documents.readers.office.asides import aside, too_complex
+from agora_agent.documents.refusals import kind_of, locked
+from agora_agent.errors import AgentError
 
 Element: TypeAlias = etree._Element
 _MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff", ".emf", ".wmf", ".svg", ".svm", ".webp")
 MAX_XML_BYTES = 100 * 1024 * 1024
 BATCH_BYTES = 2 * 1024 * 1024
+_MAX_UNPACKED_BYTES, _MAX_ENTRIES = 1024**3, 50_000
 _XML = (".xml", ".rels", ".rdf", "mimetype")
 _PARSING: dict[str, Any] = {"resolve_entities": False, "remove_comments": True, "remove_pis": True}
 
@@ -50,7 +53,6 @@ class Package:
         return self._archive.open(self._names[part.lower()])
 
     def xml(self, part: str) -> Element:
-        """The part's tree. Changes to it are in `repacked`."""
         if part.lower() not in self._trees:
             self._trees[part.lower()] = self.parse(self.read(part))
         return self._trees[part.lower()]
@@ -58,27 +60,20 @@ class Package:
     def parse(self, data: bytes) -> Element:
         return etree.fromstring(data, self._parser)
 
-    def set_xml(self, part: str, root: Element) -> None:
-        self._trees[part.lower()] = root
-
-    def batches(self, part: str, holder: str) -> Iterator[Element]:
-        """The part as several trees, each with the next few megabytes of its `holder`'s children."""
+    def batches(self, part: str, holder: str) -> Iterator[tuple[Element, list[Element]]]:
+        """The part's root, each time with the next of its `holder`'s children, which are then forgotten."""
         parser = etree.XMLPullParser(("start",), tag="{*}" + holder, **_PARSING)
         parent = None
         with self.open(part) as file:
             while data := file.read(BATCH_BYTES):
-                # The parser may still be inside the last child.
-                if parent is not None and (whole := parent[:-1]):
-                    root = parent.getroottree().getroot()
-                    batch = etree.Element(root.tag, dict(root.attrib), root.nsmap)
-                    etree.SubElement(batch, parent.tag).extend(whole)
-                    del whole
-                    yield batch
+                if parent is not None:
+                    # The parser may still be inside the last child.
+                    yield parent.getroottree().getroot(), (whole := parent[:-1])
+                    whole.clear()
+                    del parent[:-1]
                 parser.feed(data)
-                parent = (
-                    next((found for _, found in parser.read_events()), None) if parent is None else parent
-                )
-        yield parser.close()
+                parent = next((found for _, found in parser.read_events()), parent)
+        yield parser.close(), [] if parent is None else list(parent)
 
     def stream(self, part: str, *tags: str) -> Iterator[Element]:
         """Each element with one of these names, whole, and then forgotten."""
@@ -90,7 +85,8 @@ class Package:
     def links(self, part: str = "") -> dict[str, Link]:
         """A part's relationships by id, or the package's own."""
         if part not in self._links:
-            folder, listing = posixpath.dirname(part), _listing_of(part)
+            folder, name = posixpath.split(part)
+            listing = posixpath.join(folder, "_rels", f"{name}.rels")
             entries = self.xml(listing) if listing in self else ()
             self._links[part] = {each.get("Id", ""): self._link(folder, each) for each in entries}
         return self._links[part]
@@ -100,14 +96,6 @@ class Package:
         part = posixpath.normpath(address if address.startswith("/") else f"/{folder}/{address}").lstrip("/")
         part = part if part in self else unquote(part)
         return Link(kind, part if part in self and entry.get("TargetMode") != "External" else "", address)
-
-    def add_fragment(self, part: str, link: Element, fragment: str) -> None:
-        """Word keeps what follows an address's "#" on the link itself, where anydoc does not look."""
-        if target := self.links(part).get(link_id(link)):
-            listing, key = self.xml(_listing_of(part)), next(k for k in link.attrib if "relationships}" in k)
-            link.set(key, f"{link_id(link)}#{fragment}")
-            entry = {"Id": link_id(link), "Type": "hyperlink", "Target": f"{target.address}#{fragment}"}
-            etree.SubElement(listing, listing[0].tag, entry, TargetMode="External")
 
     def linked(self, part: str, *kinds: str) -> list[str]:
         return [link.part for link in self.links(part).values() if link.kind in kinds and link.part]
@@ -128,26 +116,25 @@ class Package:
         found.append(self._pictures[part])
         return aside(self._pictures[part].label)
 
-    def rewritten(self, change: Callable[[str, bytes], bytes]) -> bytes:
-        return zipped({name: change(name, self.read(part)) for part, name in self._names.items()})
 
-    def repacked(self, *, unused: Sequence[str] = ()) -> bytes:
-        """The XML parts as they now are, without those whose names hold one of `unused`."""
-        return zipped(
-            {
-                name: etree.tostring(self._trees[part], encoding="utf-8")
-                if part in self._trees
-                else self.read(part)
-                for part, name in self._names.items()
-                if (part.endswith(_XML) or part in self._trees) and not any(word in part for word in unused)
-            }
+def open_zip(source: Source) -> zipfile.ZipFile:
+    """A directory that understates the sizes meets the worker's limit on memory instead."""
+    archive = zipfile.ZipFile(source.path)
+    entries = archive.infolist()
+    if len(entries) > _MAX_ENTRIES or sum(entry.file_size for entry in entries) > _MAX_UNPACKED_BYTES:
+        archive.close()
+        raise AgentError(
+            "too_large",
+            f"The {kind_of(source.content_type)} unpacks to more than {_MAX_UNPACKED_BYTES // 1024**3} GB "
+            f"or {_MAX_ENTRIES:,} parts. Attach the part that you need.",
         )
+    return archive
 
 
 @contextmanager
 def opened(source: Source) -> Iterator[Package]:
     """Sheets and Word documents are streamed. Any other is held whole, at about ten times its XML."""
-    with zipfile.ZipFile(source.path) as archive:
+    with open_zip(source) as archive:
         package = Package(archive)
         is_locked = any(entry.flag_bits & 1 for entry in archive.infolist())
         if is_locked or ("META-INF/manifest.xml" in package and _is_encrypted(package)):
@@ -163,53 +150,26 @@ def opened(source: Source) -> Iterator[Package]:
             raise
 
 
-def _listing_of(part: str) -> str:
-    folder, name = posixpath.split(part)
-    return posixpath.join(folder, "_rels", f"{name}.rels")
-
-
 def _is_encrypted(package: Package) -> bool:
     return b"encryption-data" in package.read("META-INF/manifest.xml")
 
 
 def name_of(element: Element) -> str:
-    return str(element.tag).rpartition("}")[2]
+    return _local_name(str(element.tag))
+
+
+@lru_cache(maxsize=4096)
+def _local_name(name: str) -> str:
+    return name.rpartition("}")[2]
 
 
 def attribute(element: Element | None, name: str) -> str:
     """By its name alone: the strict and the transitional standard differ in their namespaces."""
     for key, value in element.items() if element is not None else ():
-        if key == name or key.endswith("}" + name):
+        if _local_name(key) == name:
             return value
     return ""
 
 
 def link_id(element: Element) -> str:
     return next((value for key, value in element.items() if "relationships}" in key), "")
-
-
-def sibling_kind(element: Element, name: str) -> Element:
-    """A new element in the namespace of another."""
-    return element.makeelement(f"{str(element.tag).rpartition('}')[0]}}}{name}")
-
-
-def remove(element: Element, text: str = "") -> None:
-    """Puts `text` in an element's place. lxml would take the text that follows it away too."""
-    write_before(element, text + (element.tail or ""))
-    if (parent := element.getparent()) is not None:
-        parent.remove(element)
-
-
-def write_before(element: Element, text: str) -> None:
-    if (previous := element.getprevious()) is not None:
-        previous.tail = (previous.tail or "") + text
-    elif (parent := element.getparent()) is not None:
-        parent.text = (parent.text or "") + text
-
-
-def write_inside(element: Element, start: str, end: str) -> None:
-    element.text = start + (element.text or "")
-    if len(element):
-        element[-1].tail = (element[-1].tail or "") + end
-    else:
-        element.text += end

@@ -1,27 +1,39 @@
-"""A text in a .ppt file, with its symbols, colours and links. The structures are those of [MS-PPT]."""
+"""A text in a .ppt file, with its bullets, symbols, colours and links. Its structures are in [MS-PPT]."""
 
-import struct
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from agora_agent.documents.readers.office import asides
-from agora_agent.documents.readers.office.colours import Look
-from agora_agent.documents.readers.office.ppt_records import NARROW_TEXT, Record
-from agora_agent.documents.readers.symbols import in_unicode, private_in_unicode
+from agora_agent.documents.readers.office.flow import Flow, Item, Role
+from agora_agent.documents.readers.office.lists import INDENT, LEVELS, bullet
+from agora_agent.documents.readers.office.looks import Look
+from agora_agent.documents.readers.office.office_art import NARROW_TEXT, Record
+from agora_agent.documents.readers.symbols import private_in_unicode
 
 _HEADER, _WIDE_TEXT, _STYLES, _LINKED_RANGE, ACTION = 3999, 4000, 4001, 4063, 4082
-# In their stored order: the bits that say a setting is there, and its size.
-_PARAGRAPH = ((0xF, 2), (0x80, 2), (0x10, 2), (0x40, 2), (0x20, 4), (0x800, 2), (0x1000, 2), (0x2000, 2))
-_PARAGRAPH_MARGINS = ((0x4000, 2), (0x100, 2), (0x400, 2), (0x8000, 2))
-_AFTER_TABS = ((0x10000, 2), (0xE0000, 2), (0x200000, 2))
-_EMPHASIS, _FONT, _OLD_FONTS, _SYMBOL_FONT = 0x3EB7, 0x10000, (0x200000, 0x400000), 0x800000
-_HAS_TABS, _POINTS, _COLOUR, _POSITION = 0x100000, 0x20000, 0x40000, 0x80000
-_CHARACTER = (
-    *((bits, 2) for bits in (_EMPHASIS, _FONT, *_OLD_FONTS, _SYMBOL_FONT, _POINTS)),
-    (_COLOUR, 4),
-    (_POSITION, 2),
+_ROLES_WITH_BULLETS = (1, 7, 8)
+# The bits that say that a setting is there. `_DEPTH` always is.
+_DEPTH, _BULLET_FLAGS, _BULLET, _BULLET_FONT, _ALIGNMENT, _TABS = 0, 0xF, 0x80, 0x10, 0x800, 0x100000
+_EMPHASIS, _FONT, _SYMBOL_FONT, _POINTS, _COLOUR, _POSITION = (
+    0x3EB7,
+    0x10000,
+    0x800000,
+    0x20000,
+    0x40000,
+    0x80000,
 )
+# The size of each setting, in their stored order.
+_PARAGRAPH = {_BULLET_FLAGS: 2, _BULLET: 2, _BULLET_FONT: 2, 0x40: 2, 0x20: 4, _ALIGNMENT: 2}
+_PARAGRAPH |= dict.fromkeys(
+    (0x1000, 0x2000, 0x4000, 0x100, 0x400, 0x8000, _TABS, 0x10000, 0xE0000, 0x200000), 2
+)
+_CHARACTER = dict.fromkeys((_EMPHASIS, _FONT, 0x200000, 0x400000, _SYMBOL_FONT, _POINTS), 2)
+_CHARACTER |= {_COLOUR: 4, _POSITION: 2}
 _NOT_IN_SCHEME = 0xFE
+_PIECE = re.compile("\r|[^\r]+")
+
+# Where it ends, and its settings.
+_Run = tuple[int, dict[int, int]]
 
 
 @dataclass
@@ -33,27 +45,79 @@ class Text:
     # Each link's id, start and end.
     links: list[list[int]] = field(default_factory=list)
 
-    def marked(
+    def items(
         self, look: Look, scheme: dict[int, str], fonts: dict[int, str], addresses: dict[int, str]
-    ) -> str:
-        units, pieces, start = self.words.encode("utf-16-le"), [], 0
-        for count, settings in [*_runs(self.styles, len(units) // 2), (len(units), {})]:
-            font, for_symbols = (fonts.get(settings.get(bits, -1), "") for bits in (_FONT, _SYMBOL_FONT))
-            words = units[2 * start : 2 * (start + count)].decode("utf-16-le", "replace")
-            words = in_unicode(private_in_unicode(words, for_symbols), font)
-            if shift := settings.get(_POSITION):
-                words = (asides.RAISED if shift < 0x8000 else asides.LOWERED).around(words)
+    ) -> list[Item]:
+        units, flow = f"{self.words}\r".encode("utf-16-le"), Flow()
+        paragraphs, characters = self._runs()
+        links = [link for link in self.links if link[1:]]
+        edges = {
+            len(units) // 2,
+            *(end for end, _ in paragraphs + characters),
+            *(at for link in links for at in link[1:]),
+        }
+        start = 0
+        for stop in sorted(edges):
+            paragraph, settings = (
+                next((own for end, own in runs if end > start), {}) for runs in (paragraphs, characters)
+            )
             *rgb, index = settings.get(_COLOUR, 0xFF << 24).to_bytes(4, "little")
-            ink = bytes(rgb).hex() if index == _NOT_IN_SCHEME else scheme.get(index, "")
-            linked = [link for link in self.links if link[1:] and link[1] < start + count and link[2] > start]
-            own = look._replace(ink="" if linked else ink, points=settings.get(_POINTS, 12))
-            lines = words.replace("\r", "\n").replace("\v", "\n")
-            ends = (addresses.get(key, "") for key, _, end in linked if end <= start + count)
-            after = "".join(asides.address_after(self.words, address) for address in ends)
-            text = "\n".join(map(own.marked, lines.rstrip("\n").split("\n")))
-            pieces.append(text + after + lines[len(lines.rstrip("\n")) :])
-            start += count
-        return "".join(pieces).strip()
+            shift = settings.get(_POSITION)
+            own = look._replace(
+                ink=bytes(rgb).hex() if index == _NOT_IN_SCHEME else scheme.get(index, ""),
+                points=settings.get(_POINTS, 12),
+                font=fonts.get(settings.get(_FONT, -1), ""),
+                position="" if not shift else "sup" if shift < 0x8000 else "sub",
+                link=next(
+                    (addresses.get(key, "#") for key, first, last in links if first <= start < last), ""
+                ),
+            )
+            for piece in _PIECE.findall(units[2 * start : 2 * stop].decode("utf-16-le", "replace")):
+                if piece == "\r":
+                    flow.end(self._role(paragraph, fonts))
+                else:
+                    flow.write(private_in_unicode(piece, fonts.get(settings.get(_SYMBOL_FONT, -1), "")), own)
+            start = stop
+        return flow.take()
+
+    def points_and_alignments(self) -> tuple[float, set[float]]:
+        paragraphs, characters = self._runs()
+        aligns = {{1: 0.5, 2: 1.0}.get(settings.get(_ALIGNMENT, 0), 0.0) for _, settings in paragraphs}
+        return max([18, *(settings.get(_POINTS, 0) for _, settings in characters)]), aligns or {0}
+
+    def _role(self, settings: dict[int, int], fonts: dict[int, str]) -> Role:
+        if not settings.get(_BULLET_FLAGS, self.role in _ROLES_WITH_BULLETS) & 1:
+            return Role()
+        level = bullet(chr(settings.get(_BULLET, 0x2022)), fonts.get(settings.get(_BULLET_FONT, -1), ""))
+        return Role(prefix=INDENT * min(settings.get(_DEPTH, 0), LEVELS) + level.template)
+
+    def _runs(self) -> tuple[list[_Run], list[_Run]]:
+        """Those of paragraphs, and then those of characters. Both count UTF-16 units, and one more."""
+        numbers, length = _Numbers(self.styles), len(self.words.encode("utf-16-le")) // 2
+        return list(numbers.runs(length, _PARAGRAPH)), list(numbers.runs(length, _CHARACTER))
+
+
+@dataclass
+class _Numbers:
+    data: bytes
+    at: int = 0
+
+    def take(self, size: int) -> int:
+        self.at += size
+        return int.from_bytes(self.data[self.at - size : self.at], "little")
+
+    def runs(self, length: int, sizes: dict[int, int]) -> Iterator[_Run]:
+        end = 0
+        while end <= length and self.at + 8 <= len(self.data):
+            end += self.take(4)
+            settings = {_DEPTH: self.take(2)} if sizes is _PARAGRAPH else {}
+            mask = self.take(4)
+            for bits in (each for each in sizes if mask & each):
+                settings[bits] = self.take(sizes[bits])
+                self.at += 4 * settings[bits] if bits == _TABS else 0
+            if not mask & 1:  # Its flags may be there for the sake of the bullet's colour alone.
+                settings.pop(_BULLET_FLAGS, None)
+            yield end, settings
 
 
 def texts_in(records: Iterable[Record]) -> list[Text]:
@@ -70,24 +134,3 @@ def texts_in(records: Iterable[Record]) -> list[Text]:
         elif record.kind == _LINKED_RANGE and texts[-1].links:
             texts[-1].links[-1][1:] = record.number(), record.number(4)
     return texts[1:]
-
-
-def _runs(styles: bytes, length: int) -> Iterator[tuple[int, dict[int, int]]]:
-    """Runs of paragraphs come first, and then runs of characters. Both count UTF-16 units, and one more."""
-    at = done = 0
-    while done <= length and at + 10 <= len(styles):
-        count, mask = struct.unpack_from("<I2xI", styles, at)
-        at += 10 + _size(mask, (*_PARAGRAPH, *_PARAGRAPH_MARGINS))
-        at += 2 + 4 * int.from_bytes(styles[at : at + 2], "little") if mask & _HAS_TABS else 0
-        at, done = at + _size(mask, _AFTER_TABS), done + count
-    while at + 8 <= len(styles):
-        count, mask = struct.unpack_from("<II", styles, at)
-        at, settings = at + 8, {}
-        for bits, size in _CHARACTER:
-            if mask & bits:
-                settings[bits], at = int.from_bytes(styles[at : at + size], "little"), at + size
-        yield count, settings
-
-
-def _size(mask: int, settings: tuple[tuple[int, int], ...]) -> int:
-    return sum(size for bits, size in settings if mask & bits)

@@ -1,107 +1,167 @@
 """The shapes of a .pptx slide: where each stands and what colour it has, with what it inherits."""
 
 import colorsys
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
+from itertools import chain
 
-from agora_agent.documents.readers.office.colours import WHITE, Look, fill_mark, rgb_of
-from agora_agent.documents.readers.office.ooxml import text_of
-from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of
-from agora_agent.documents.readers.office.shapes import (
-    BLOCK_ARROWS,
-    DIAGONAL,
-    EVERYWHERE,
-    UNIT,
-    Box,
-    Line,
-    Shape,
-)
+from agora_agent.documents.readers.office.looks import WHITE, rgb_of
+from agora_agent.documents.readers.office.ooxml import alternative, text_of
+from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of
+from agora_agent.documents.readers.office.shapes import EVERYWHERE, UNIT, Arrow, Box, Shape, Typesetting
 
+TRUE, FALSE = ("1", "true"), ("0", "false")
 _EMU_PER_POINT = 12700
-_SHAPES = [f"{{*}}{name}" for name in ("sp", "grpSp", "graphicFrame", "cxnSp", "pic", "AlternateContent")]
-_TRUE = ("1", "true")
+_SHAPES = ("sp", "grpSp", "graphicFrame", "cxnSp", "pic")
+_ALIGNMENTS = {"ctr": 0.5, "r": 1, "b": 1}
 
 
 class Design:
-    """What a slide gets from its layout, its master and their theme."""
+    """What a slide gets from its layout, or a layout from its master, or a master from its theme."""
 
-    def __init__(self, package: Package, layout: str) -> None:
-        masters = package.linked(layout, "slideMaster") if layout else []
-        self._roots = [package.xml(part) for part in [layout, *masters] if part]
-        themes = (package.xml(part) for master in masters for part in package.linked(master, "theme"))
-        colours = (each for theme in themes for each in theme.iterfind("{*}themeElements/{*}clrScheme/*/*"))
-        self._theme = {name_of(next(each.iterancestors())): _spelt(each) for each in colours}
-        roles = (
-            role for root in self._roots[::-1] for each in root.iter("{*}clrMap") for role in each.items()
-        )
-        self._theme |= {role: self._theme.get(name, "") for role, name in roles}
-        size = package.xml(package.main_part()).find("{*}sldSz")
-        width, height = (float(attribute(size, side) or "inf") / _EMU_PER_POINT for side in ("cx", "cy"))
-        self.page = Box(0, 0, width, height)
-        self._places: dict[str, Box] = {}
-        self._backdrop: list[Shape] = []
-        for root in self._roots[::-1]:
-            for shape in self.shapes(next(root.iter("{*}spTree"), root)):
-                keys = _placeholder_keys(shape.item)
-                self._places |= dict.fromkeys(keys, shape.box) if shape.box else {}
-                self._backdrop.append(shape)
+    def __init__(self, package: Package, part: str = "", base: "Design | None" = None) -> None:
+        self._package, self._base = package, base
+        self._theme: dict[str, str] = dict(base._theme) if base else {}
+        # With those of its base.
+        self._roots: list[Element] = [package.xml(part)] if part else []
+        self._roots += base._roots if base else []
+        # By their index and by their role.
+        self._placeholders: dict[str, Shape] = {}
+        for theme in map(package.xml, package.linked(part, "theme") if part else ()):
+            colours = theme.iterfind("{*}themeElements/{*}clrScheme/*")
+            self._theme |= {name_of(each): _spelt(each[0]) for each in colours if len(each)}
+        own = []
+        if part:
+            for roles in self._roots[0].iter("{*}clrMap", "{*}overrideClrMapping"):
+                self._theme |= {role: self._theme.get(name, "") for role, name in roles.items()}
+            own = self.shapes(part, self._roots[0].iterfind("*/{*}spTree/*"))
+        self._placeholders = {key: shape for shape in own for key in placeholder_keys(shape.item)}
+        for shape in self._placeholders.values():  # It shows only where a slide uses it.
+            shape.fill = shape.fill and ""
+        self._shapes: list[Shape] = [*(base._shown_on(self._roots[0]) if base and part else ()), *own]
+
+    def _shown_on(self, page: Element) -> list[Shape]:
+        return [] if page.get("showMasterSp") in FALSE else self._shapes
 
     def backdrop(self, slide: Element) -> list[Shape]:
         found = (each for root in (slide, *self._roots) for each in root.iterfind("{*}cSld/{*}bg/*"))
-        background = next(found, None)
-        if background is None:
+        if (background := next(found, None)) is None:
             fill: str | None = self._theme.get("bg1", WHITE)
         elif name_of(background) == "bgRef":  # Only a theme's first background is a plain colour.
-            fill = self._colour(background) if background.get("idx") == "1001" else ""
+            fill = self.colour(background) if background.get("idx") == "1001" else ""
         else:
-            fill = self._fill(background)
-        return [Shape(None, EVERYWHERE, fill=fill), *self._backdrop]
+            fill = self.fill(background)
+        return [Shape(None, EVERYWHERE, fill=fill), *self._shown_on(slide)]
 
-    def shapes(self, holder: Element, inner: Box = UNIT, outer: Box = UNIT) -> list[Shape]:
-        return [self._shape(each, inner, outer) for each in holder.iterchildren(*_SHAPES)]
+    def _models(self, shape: Element) -> Iterator[Shape]:
+        """The placeholders of the layout and the master that a shape takes after."""
+        keys = placeholder_keys(shape)
+        if model := next(filter(None, map(self._placeholders.get, keys)), None):
+            yield model
+        if keys and self._base:
+            yield from self._base._models(model.item if model else shape)
 
-    def _shape(self, element: Element, inner: Box, outer: Box) -> Shape:
+    def list_styles(self, shape: Element) -> list[Element]:
+        """Its own, and then those that it inherits."""
+        holders = [shape, *(model.item for model in self._models(shape))]
+        styles = [style for each in holders for style in each.iter("{*}lstStyle")]
+        for role in placeholder_keys(shape)[-1:]:
+            name = f"{{*}}txStyles/{{*}}{role if role in ('title', 'body') else 'other'}Style"
+            styles += [style for root in self._roots for style in root.iterfind(name)]
+        return styles
+
+    def usual_ink(self, shape: Element, settings: list[Element]) -> str:
+        """The colour of a paragraph's text, where a run has none of its own."""
+        styled = (each for each in shape.iter("{*}fontRef") if len(each))
+        fills = (each for own in settings for each in own.iter("{*}solidFill", "{*}gradFill"))
+        found = next(chain(styled, fills), None)
+        return self._theme.get("tx1", "") if found is None else self.colour(found)
+
+    def shapes(
+        self, part: str, holder: Iterable[Element], inner: Box = UNIT, outer: Box = UNIT
+    ) -> list[Shape]:
+        found = []
+        for each in holder:
+            if name_of(each) == "AlternateContent":
+                found += self.shapes(part, alternative(each), inner, outer)
+            elif name_of(each) in _SHAPES:
+                found.append(self._shape(part, each, inner, outer))
+        return found
+
+    def _shape(self, part: str, element: Element, inner: Box, outer: Box) -> Shape:
         names, place = (next(element.iter("{*}" + name), None) for name in ("cNvPr", "xfrm"))
-        own, keys = _box(place, "off", "ext"), _placeholder_keys(element)
-        box = own.moved(inner, outer) if own else next(filter(None, map(self._places.get, keys)), None)
-        shape = Shape(element, box, attribute(names, "id"), is_title="title" in keys)
-        shape.is_hidden = attribute(names, "hidden") in _TRUE
+        own = _box(place, "off", "ext")
+        box = own.moved(inner, outer) if own else next((e.box for e in self._models(element) if e.box), None)
+        shape = Shape(element, box, attribute(names, "id"), is_title="title" in placeholder_keys(element))
+        shape.is_hidden = attribute(names, "hidden") in TRUE
         if name_of(element) == "grpSp":
             own = _box(place, "chOff", "chExt")
-            shape.members = self.shapes(element, *((own, box) if own and box else (inner, outer)))
-            for member in shape.members:
-                member.is_hidden |= shape.is_hidden
+            shape.members = self.shapes(part, element, *((own, box) if own and box else (inner, outer)))
             return shape
         shape.text = "\n".join(filter(None, map(text_of, element.iter("{*}p"))))
-        shape.line = _line(element, place, box) if box and place is not None else None
+        shape.degrees = int(attribute(place, "rot") or 0) / 60000
+        settings = {name_of(each): each for holder in element.iterchildren("{*}spPr") for each in holder}
+        shape.form = (
+            "custom" if "custGeom" in settings else attribute(settings.get("prstGeom"), "prst") or "rect"
+        )
+        flips = attribute(place, "flipH") in TRUE, attribute(place, "flipV") in TRUE
+        if name_of(element) == "cxnSp" or shape.form == "line" or shape.form[:-1].endswith("Connector"):
+            first, last = (
+                attribute(element.find(f"*/{{*}}ln/{{*}}{end}End"), "type") for end in ("head", "tail")
+            )
+            start, end = (attribute(element.find(f"*/*/{{*}}{end}Cxn"), "id") for end in ("st", "end"))
+            shape.arrow = Arrow.across(
+                shape, flips, (first not in ("", "none"), last not in ("", "none")), (start, end)
+            )
+        else:
+            shape.arrow = Arrow.of_form(shape, flips)
+            self._paint(part, shape)
+        return shape
+
+    def _paint(self, part: str, shape: Shape) -> None:
+        element = shape.item
         if name_of(element) == "pic":
             shape.fill = ""
         elif name_of(element) == "sp":
             style = element.find("{*}style/{*}fillRef")
-            inherited = self._colour(style) if attribute(style, "idx") not in ("", "0") else None
-            shape.fill = self._fill(element.find("{*}spPr"), inherited)
-            shape.is_rectangle = attribute(element.find("{*}spPr/{*}prstGeom"), "prst") == "rect"
-        return shape
+            inherited = self.colour(style) if attribute(style, "idx") not in ("", "0") else None
+            shape.fill = self.fill(element.find("{*}spPr"), inherited)
+            shape.typesetting = partial(self._typesetting, element)
+        if shape.fill is None:
+            return
+        paints = [
+            each for each in (*element, *element.iterfind("{*}spPr/*")) if name_of(each).endswith("Fill")
+        ]
+        effects = (
+            each for paint in paints for each in paint.iter("{*}alpha", "{*}alphaModFix", "{*}clrChange")
+        )
+        shape.is_opaque = all(map(_is_opaque, effects))
+        for picture in (each for paint in paints for each in paint.iterchildren("{*}blip")):
+            link = self._package.links(part).get(link_id(picture))
+            shape.picture = partial(self._package.read, link.part if link else "")
 
-    def mark(self, shape: Element, look: Look) -> None:
-        """Marks the colours of its text and its cells."""
-        for cell in list(shape.iter("{*}tc")) or [shape]:
-            # A cell's style may fill it.
-            fill = None if cell is shape else self._fill(cell.find("{*}tcPr"))
-            own = look if cell is shape else look._replace(paper=fill or "")
-            for words in cell.iter("{*}t"):
-                run = next(words.itersiblings("{*}rPr", preceding=True), words)
-                ink, highlight = (self._colour(run.find("{*}" + name)) for name in ("solidFill", "highlight"))
-                points = int(run.get("sz", 1200)) / 100
-                words.text = own._replace(ink=ink, highlight=highlight, points=points).marked(words.text)
-            write_into(cell, fill_mark(fill))
+    def _typesetting(self, shape: Element) -> Typesetting:
+        bodies = (
+            each.find("*/{*}bodyPr") for each in (shape, *(model.item for model in self._models(shape)))
+        )
+        anchor = next(filter(None, (attribute(body, "anchor") for body in bodies)), "")
+        found = [paragraph_settings(paragraph, self.list_styles(shape)) for paragraph in shape.iter("{*}p")]
+        aligns = {next(filter(None, (each.get("algn") for each in settings)), "") for settings in found}
+        sized = (
+            each for holder in (shape, *(e for settings in found for e in settings)) for each in holder.iter()
+        )
+        points = max(
+            [18, *(int(each.get("sz", "")) / 100 for each in sized if each.get("sz", "").isdecimal())]
+        )
+        return Typesetting(points, {_ALIGNMENTS.get(each, 0) for each in aligns}, _ALIGNMENTS.get(anchor, 0))
 
-    def _fill(self, holder: Element | None, inherited: str | None = None) -> str | None:
+    def fill(self, holder: Element | None, inherited: str | None = None) -> str | None:
         for each in holder if holder is not None else ():
             if (name := name_of(each)).endswith("Fill"):
-                return None if name == "noFill" else self._colour(each) if name == "solidFill" else ""
+                return None if name == "noFill" else self.colour(each) if name == "solidFill" else ""
         return inherited
 
-    def _colour(self, holder: Element | None) -> str:
+    def colour(self, holder: Element | None) -> str:
         if holder is None or not len(holder):
             return ""
         rgb = self._theme.get(holder[0].get("val", "")) or _spelt(holder[0])
@@ -109,14 +169,36 @@ class Design:
         return _changed(rgb, changes) if rgb and changes else rgb
 
 
-def write_into(shape: Element, text: str) -> None:
-    """At the start of its first paragraph."""
-    if text and (paragraph := next(shape.iter("{*}p"), None)) is not None:
-        namespace = str(paragraph.tag).removesuffix("p")
-        run, words = paragraph.makeelement(namespace + "r"), paragraph.makeelement(namespace + "t")
-        run.append(words)
-        words.text = text
-        paragraph.insert(len(paragraph.findall("{*}pPr")), run)
+def paragraph_settings(paragraph: Element, list_styles: list[Element]) -> list[Element]:
+    """Its own, and then those that it inherits for its level."""
+    own = list(paragraph.iterchildren("{*}pPr"))
+    level = f"{{*}}lvl{int(own[0].get('lvl', 0)) + 1 if own else 1}pPr"
+    return own + [each for style in list_styles for each in style.iterchildren(level)]
+
+
+def page_of(presentation: Element) -> Box:
+    size = presentation.find("{*}sldSz")
+    return Box(0, 0, *(float(attribute(size, side) or "inf") / _EMU_PER_POINT for side in ("cx", "cy")))
+
+
+def placeholder_keys(shape: Element) -> list[str]:
+    """What finds its like in the layout and in the master: its index, and then its role."""
+    for mark in shape[0].iter("{*}ph") if len(shape) else ():
+        role = mark.get("type", "body")
+        role = (
+            "title"
+            if role == "ctrTitle"
+            else role
+            if role in ("title", "dt", "ftr", "hdr", "sldNum")
+            else "body"
+        )
+        return [*filter(None, [mark.get("idx")]), role]
+    return []
+
+
+def _is_opaque(effect: Element) -> bool:
+    share = effect.get("val") or effect.get("amt", "100%")
+    return name_of(effect) != "clrChange" and share in ("100000", "100%")
 
 
 def _spelt(colour: Element) -> str:
@@ -135,34 +217,10 @@ def _changed(rgb: str, changes: tuple[tuple[str, str], ...]) -> str:
     return bytes(round(255 * each) for each in channels).hex() if shares.get("alpha", 1) > 0.9 else ""
 
 
-def _placeholder_keys(shape: Element) -> list[str]:
-    """What finds its like in the layout, and then in the master."""
-    return [
-        key
-        for mark in shape.iterfind("*/{*}nvPr/{*}ph")
-        for key in (mark.get("idx"), mark.get("type", "body").replace("ctrTitle", "title"))
-        if key
-    ]
-
-
 def _box(place: Element | None, start: str, size: str) -> Box | None:
-    if place is None or place.find("{*}" + start) is None:
+    found = {name_of(each): each for each in (() if place is None else place)}
+    if start not in found:
         return None
     sides = ((start, "x"), (start, "y"), (size, "cx"), (size, "cy"))
-    x, y, width, height = (
-        float(attribute(place.find("{*}" + tag), key) or 0) / _EMU_PER_POINT for tag, key in sides
-    )
+    x, y, width, height = (float(attribute(found.get(tag), key) or 0) / _EMU_PER_POINT for tag, key in sides)
     return Box(x, y, x + width, y + height)
-
-
-def _line(element: Element, place: Element, box: Box) -> Line | None:
-    form = attribute(element.find("{*}spPr/{*}prstGeom"), "prst")
-    turn = (place.get("flipH") in _TRUE, place.get("flipV") in _TRUE), int(place.get("rot", 0)) / 60000
-    if way := BLOCK_ARROWS.get(form.removesuffix("Arrow")):
-        return Line(box.ends(way, *turn))
-    if name_of(element) != "cxnSp" and form != "line" and not form[:-1].endswith("Connector"):
-        return None
-    heads = (attribute(element.find(f"{{*}}spPr/{{*}}ln/{{*}}{end}End"), "type") for end in ("head", "tail"))
-    first, last = (kind not in ("", "none") for kind in heads)
-    start, end = (attribute(element.find(f"*/*/{{*}}{end}Cxn"), "id") for end in ("st", "end"))
-    return Line(box.ends(DIAGONAL, *turn), (first, last), (start, end))

@@ -1,14 +1,18 @@
 """What the layout of a slide says: the order of its shapes, what lies behind each, and its arrows."""
 
 import cmath
+import io
 import math
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import cached_property, lru_cache
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from agora_agent.documents.blocks import aside
-from agora_agent.documents.readers.office.colours import Look
+from agora_agent.documents.readers.office.looks import Look
 
 # In points: how far from a shape a loose arrow may end.
 _REACH = 30
@@ -16,6 +20,21 @@ _REACH = 30
 _MAX_ARRANGED = 200
 _MAX_NAME_CHARS, _MAX_LABEL_CHARS = 80, 30
 _SIGNS = {(False, True): "→", (True, False): "→", (True, True): "↔", (False, False): "—"}
+# The way of each shape that is itself an arrow.
+_BLOCK_ARROWS = {"rightarrow": 1, "leftarrow": -1, "downarrow": 1j, "uparrow": -1j}
+# A shape covers at least |x|ⁿ + |y|ⁿ ≤ 1 of its box: a diamond for n = 1, an ellipse for 2, and so on.
+# One that is hollow or drawn by hand has 0, and is taken to cover nothing.
+_OUTLINES = (
+    ("donut|ring|frame|smoking|forbidden|brace|bracket|arc|moon|corner$|custom|primitive|path|poly", 0),
+    ("^(?:rect|rectangle|flowchart-?process)$", 1000),
+    ("rect|process|bevel|plaque|cube", 16),
+    ("ellipse|circle|octagon|hexagon|cloud|terminator|connector", 2),
+    ("", 1),
+)
+# The outline of these is not worked out.
+_DRAWN = re.compile("custom|primitive|path|poly|drawn")
+# Between a shape's edge and its text, and the shares of that text's width and height at which it is tried.
+_INSET, _GRID = 7 + 4j, (0.02, 0.25, 0.5, 0.75, 0.98)
 
 
 class Box(NamedTuple):
@@ -30,11 +49,20 @@ class Box(NamedTuple):
     def centre(self) -> complex:
         return complex(self.left + self.right, self.top + self.bottom) / 2
 
+    @property
+    def size(self) -> complex:
+        return complex(self.right - self.left, self.bottom - self.top)
+
     def holds(self, point: complex) -> bool:
         return self.left <= point.real <= self.right and self.top <= point.imag <= self.bottom
 
-    def encloses(self, other: "Box") -> bool:
-        return self.holds(complex(other.left, other.top)) and self.holds(complex(other.right, other.bottom))
+    def meets(self, other: "Box") -> bool:
+        return (
+            self.left <= other.right
+            and other.left <= self.right
+            and self.top <= other.bottom
+            and other.top <= self.bottom
+        )
 
     def distance_from_edge(self, point: complex) -> float:
         x = max(self.left - point.real, point.real - self.right)
@@ -46,80 +74,187 @@ class Box(NamedTuple):
         scales = [(outer[at + 2] - outer[at]) / (inner[at + 2] - inner[at] or 1) for at in (0, 1)]
         return Box(*(outer[at % 2] + (self[at] - inner[at % 2]) * scales[at % 2] for at in range(4)))
 
-    def ends(self, way: complex, flips: tuple[bool, bool], degrees: float) -> tuple[complex, complex]:
-        """Those of a line across it. `way` is 1 for one to the right, and 1 + 1j for its diagonal."""
-        x, y = (-1 if is_flipped else 1 for is_flipped in flips)
-        half = complex(x * way.real * (self.right - self.left), y * way.imag * (self.bottom - self.top)) / 2
-        half *= cmath.rect(1, math.radians(degrees))
-        return self.centre - half, self.centre + half
-
 
 EVERYWHERE = Box(-1e6, -1e6, 1e6, 1e6)
 UNIT = Box(0, 0, 1, 1)
-DIAGONAL = 1 + 1j
-# The way of each shape that is itself an arrow.
-BLOCK_ARROWS = {"right": 1, "left": -1, "down": 1j, "up": -1j}
 
 
-class Line(NamedTuple):
-    """Each pair is for its start and its end."""
+class Arrow(NamedTuple):
+    """Or a plain line. Each pair is for its start and its end."""
 
     ends: tuple[complex, complex]
     has_head: tuple[bool, bool] = (False, True)
     # The keys of the shapes that it is fastened to.
     glued_to: tuple[str, str] = ("", "")
 
+    @classmethod
+    def across(
+        cls,
+        shape: "Shape",
+        flips: tuple[bool, bool],
+        heads: tuple[bool, bool],
+        glued_to: tuple[str, str] = ("", ""),
+    ) -> "Arrow":
+        """A line from one corner of a shape to the other."""
+        return cls(shape.ends(1 + 1j, flips), heads, glued_to)
+
+    @classmethod
+    def of_form(cls, shape: "Shape", flips: tuple[bool, bool]) -> "Arrow | None":
+        """For a shape that is itself an arrow."""
+        way = _BLOCK_ARROWS.get(shape.form.lower().replace("-", ""))
+        return cls(shape.ends(way, flips)) if way else None
+
+
+class Typesetting(NamedTuple):
+    """How large a shape's text is at most, and where it stands: from 0 for left or top to 1."""
+
+    points: float
+    across: Collection[float]
+    down: float
+
 
 @dataclass(eq=False)
 class Shape:
     # The reader's own record of it.
     item: Any
+    # Before it is turned by `degrees`.
     box: Box | None
     key: str = ""
     text: str = ""
     is_title: bool = False
     is_hidden: bool = False
+    degrees: float = 0
+    # Its outline by the name that its format has for it, such as "ellipse".
+    form: str = "rect"
     # None where it has none, and "" for a picture or a gradient.
     fill: str | None = None
-    # Whether a fill would hide all that lies within its box.
-    is_rectangle: bool = False
-    line: Line | None = None
+    is_opaque: bool = False
+    # These two are asked only where one shape lies over another's text.
+    picture: Callable[[], bytes] | None = None
+    typesetting: Callable[[], Typesetting | None] = lambda: None
+    arrow: Arrow | None = None
     # Of a group.
     members: list["Shape"] = field(default_factory=list)
 
-    @property
-    def telling_fill(self) -> str | None:
-        return None if self.is_title or self.line or self.is_hidden else self.fill
+    def point(self, offset: complex) -> complex:
+        """Where a point of it, given from its centre, is on the slide."""
+        return (self.box or UNIT).centre + offset * cmath.rect(1, math.radians(self.degrees))
+
+    def ends(self, way: complex, flips: tuple[bool, bool]) -> tuple[complex, complex]:
+        """Those of a line across it. `way` is 1 for one to the right, and 1 + 1j for its diagonal."""
+        size, (x, y) = (self.box or UNIT).size, (-1 if is_flipped else 1 for is_flipped in flips)
+        half = complex(x * way.real * size.real, y * way.imag * size.imag) / 2
+        return self.point(-half), self.point(half)
+
+    def is_right_of(self, other: "Shape") -> bool:
+        if not (self.box and other.box):
+            return False
+        offset, height = self.box.centre - other.box.centre, min(self.box.size.imag, other.box.size.imag)
+        return self.box.centre.real > other.box.right and abs(offset.imag) < height / 2
+
+    def covers(self, point: complex) -> bool:
+        if not (self.box and self.box.size.real and self.box.size.imag):
+            return False
+        offset = (point - self.box.centre) * cmath.rect(2, -math.radians(self.degrees))
+        x, y = abs(offset.real / self.box.size.real), abs(offset.imag / self.box.size.imag)
+        if max(x, y) > 1:
+            return False
+        power = _power_of(self.form)
+        return bool(power) and x**power + y**power <= 1 and self._is_solid
+
+    @cached_property
+    def _is_solid(self) -> bool:
+        """What lies under a picture with clear parts, or one that cannot be opened, may show."""
+        if self.picture is None:
+            return True
+        from PIL import Image
+
+        with suppress(OSError, KeyError, ValueError, Image.DecompressionBombError):
+            image = Image.open(
+                io.BytesIO(self.picture()), formats=("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
+            )
+            return not image.has_transparency_data or not any(
+                image.convert("RGBA").getchannel("A").histogram()[:250]
+            )
+        return False
+
+
+@lru_cache(maxsize=256)
+def _power_of(form: str) -> int:
+    return next(power for forms, power in _OUTLINES if re.search(forms, form, re.IGNORECASE))
 
 
 def leaves(shapes: Sequence[Shape]) -> list[Shape]:
     return [leaf for shape in shapes for leaf in leaves(shape.members) or [shape]]
 
 
-def laid_out(shapes: list[Shape], backdrop: list[Shape], page: Box) -> Iterator[tuple[Shape, Look]]:
-    """The shapes in reading order. `backdrop` has those of the master, from the background up."""
-    stack = [shape for shape in leaves([*backdrop, *shapes]) if shape.fill is not None or shape.text]
-    depths = {shape: depth for depth, shape in enumerate(stack)}
-    covers = [(depths[s], s.box) for s in stack if s.box and s.fill and s.is_rectangle and not s.is_hidden]
+def laid_out(
+    shapes: list[Shape], backdrop: list[Shape], page: Box, animated: Collection[str]
+) -> Iterator[tuple[Shape, Look]]:
+    """The shapes in reading order, each with what lies behind its text and whether that can be seen."""
+    _pass_down(shapes, animated)
+    depths = {shape: depth for depth, shape in enumerate(leaves([*backdrop, *shapes]))}
+    # From the top down.
+    filled = [each for each in reversed(depths) if each.fill is not None and not each.is_hidden]
     for shape in _in_order(shapes):
-        box, paper = shape.box or page, shape.fill
-        if paper is None and shape.text:
-            under = (each for each in stack[depths[shape] :: -1] if each.box and each.box.holds(box.centre))
-            paper = next((each.fill for each in under if each.fill is not None), None)
-        is_off = (
-            box.right < page.left or box.left > page.right or box.bottom < page.top or box.top > page.bottom
+        box = shape.box or page
+        shape.is_hidden |= not box.meets(page)
+        near = [each for each in filled if box.meets(each.box or UNIT)] if shape.text else []
+        above = [each for each in near if depths[each] > depths[shape] and each.is_opaque]
+        below = [each for each in near if depths[each] < depths[shape] and shape.fill is None]
+        points = list(_points_of_text(shape, box.size)) if shape.box and (above or below[1:]) else []
+        if points and all(any(each.covers(point) for each in above) for point in points):
+            shape.is_hidden = True
+        drawn = [each.box for each in above if each.box and _DRAWN.search(each.form)]
+        is_unsure = (
+            points
+            and not shape.is_hidden
+            and all(any(each.holds(point) for each in drawn) for point in points)
         )
-        is_covered = bool(shape.text) and any(
-            at > depths[shape] and over.encloses(box) for at, over in covers
+        papers = {_fill_at(point, below) for point in points or [box.centre]}
+        paper = shape.fill or (papers.pop() if len(papers) == 1 else "")
+        yield (
+            shape,
+            Look(paper=paper, is_hidden=shape.is_hidden, changes=("perhaps hidden",) if is_unsure else ()),
         )
-        shape.is_hidden |= is_off or is_covered
-        yield shape, Look(paper=paper or "", is_hidden=shape.is_hidden)
+
+
+def _fill_at(point: complex, shapes: list[Shape]) -> str:
+    """That of the first shape whose box has the point, if its outline surely has it too."""
+    shape = next((each for each in shapes if each.box and each.box.holds(point)), None)
+    return shape.fill if shape and shape.fill and shape.covers(point) else ""
+
+
+def _pass_down(shapes: list[Shape], animated: Collection[str], *, is_hidden: bool = False) -> None:
+    """A hidden group hides its members. What comes or goes during the show covers nothing for good."""
+    for shape in shapes:
+        shape.is_hidden |= is_hidden
+        for leaf in leaves([shape]) if shape.key and shape.key in animated else ():
+            leaf.is_opaque = False
+        _pass_down(shape.members, animated, is_hidden=shape.is_hidden)
+
+
+def _points_of_text(shape: Shape, size: complex) -> Iterator[complex]:
+    """A grid over the part of a shape that its text may take, which is often far less than all of it."""
+    room = complex(max(size.real - 2 * _INSET.real, 1), max(size.imag - 2 * _INSET.imag, 1))
+    width, height, across, down = room.real, room.imag, [0.0], 0.0
+    if typesetting := shape.typesetting():
+        points, (*across,), down = typesetting
+        # Broad letters, so that text which shows is not taken for hidden.
+        widths = [
+            points * sum(0.6 if sign < "\u2e80" else 1 for sign in line) for line in shape.text.split("\n")
+        ]
+        width = min(width, max(widths))
+        height = min(height, 1.2 * points * sum(math.ceil(each / room.real) for each in widths))
+    for align, x, y in product(across, _GRID, _GRID):
+        corner = complex((room.real - width) * align, (room.imag - height) * down) - room / 2
+        yield shape.point(corner + complex(x * width, y * height))
 
 
 def _in_order(shapes: list[Shape]) -> list[Shape]:
     first = sorted((each for each in shapes if each.is_title or not each.box), key=lambda s: not s.is_title)
-    placed = [(each.box, each) for each in shapes if each.box and not (each.is_title or each.line)]
-    lines = [each for each in shapes if each.box and each.line and not each.is_title]
+    placed = [(each.box, each) for each in shapes if each.box and not (each.is_title or each.arrow)]
+    lines = [each for each in shapes if each.box and each.arrow and not each.is_title]
     ordered = [*first, *(shape for _, shape in _arranged(placed)), *lines]
     return [leaf for shape in ordered for leaf in _in_order(shape.members) or [shape]]
 
@@ -142,7 +277,7 @@ def _arranged(placed: _Placed) -> _Placed:
         if len(columns) == 1 and 0 < len(single) < len(rows):
             groups = [[*chain(*rows[: single[0]])], rows[single[0]], [*chain(*rows[single[0] + 1 :])]]
     else:  # The largest is a panel behind the others.
-        panel = max(placed, key=lambda each: (each[0].right - each[0].left) * (each[0].bottom - each[0].top))
+        panel = max(placed, key=lambda each: each[0].size.real * each[0].size.imag)
         groups = [[panel], [each for each in placed if each is not panel]]
     return [each for group in groups for each in _arranged(group)]
 
@@ -161,11 +296,11 @@ def _bands(placed: _Placed, axis: int) -> list[_Placed]:
 
 def arrows_between(shapes: list[Shape]) -> str:
     """A line of text for each, such as "Buyer → Legal (if over 500)"."""
-    named = [each for each in leaves(shapes) if each.text.strip() and not (each.is_title or each.line)]
+    named = [each for each in leaves(shapes) if each.text.strip() and not (each.is_title or each.arrow)]
     by_key = {each.key: each for each in named if each.key}
     found, loose = [], 0
     for shape in leaves(shapes):
-        if (line := shape.line) and (any(line.has_head) or all(line.glued_to)):
+        if (line := shape.arrow) and (any(line.has_head) or all(line.glued_to)):
             start, end = (
                 by_key.get(k) or _nearest(named, at) for k, at in zip(line.glued_to, line.ends, strict=True)
             )

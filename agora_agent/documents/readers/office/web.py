@@ -2,51 +2,48 @@
 
 import base64
 import re
-from collections.abc import Collection
-from itertools import islice
+from collections.abc import Callable, Iterator
 
 import lxml.html
 from lxml import etree
 
-from agora_agent.documents.blocks import Block
-from agora_agent.documents.readers.office import asides, css
-from agora_agent.documents.readers.office.colours import Look, fill_mark, mark_tree, rgb_of
-from agora_agent.documents.readers.office.conversion import convert
-from agora_agent.documents.readers.office.fields import box
-from agora_agent.documents.readers.office.package import Element, write_inside
-from agora_agent.documents.readers.symbols import in_unicode
+from agora_agent.documents.blocks import Block, Paragraph, aside
+from agora_agent.documents.readers.office import css, formulas
+from agora_agent.documents.readers.office.asides import too_complex
+from agora_agent.documents.readers.office.flow import BODY, Flow, Item, Role, blocks, prefixed
+from agora_agent.documents.readers.office.grids import MAX_COLUMNS, Cell, spanning, table
+from agora_agent.documents.readers.office.lists import spelled
+from agora_agent.documents.readers.office.looks import BLACK, Look
+from agora_agent.documents.readers.office.package import Element, attribute, name_of
+from agora_agent.documents.readers.office.word import box
 
-_MARKS = {
-    "sup": asides.RAISED,
-    "sub": asides.LOWERED,
-    "del": asides.labelled("deleted"),
-    "ins": asides.labelled("inserted"),
+ON_THE_WEB = "Picture on the web"
+INLINE_PICTURE = re.compile(r"data:(image/[\w+.-]+);base64,([\w+/\s]+)")
+_BLOCKS = {
+    "p",
+    "div",
+    "center",
+    "dd",
+    "dl",
+    "dt",
+    "summary",
+    "details",
+    "address",
+    "article",
+    "aside",
+    "section",
 }
-_MAX_RAISED_CHARS = 12
-# anydoc runs these together, so that two lines of figures would become one number.
-_BLOCKS = ("div", "center", "dd", "dl", "dt", "summary", "details", "address", "article", "aside", "section")
-_MORE_BLOCKS = ("header", "footer", "main", "nav", "figure", "figcaption", "form", "fieldset", "legend")
-_NOT_TEXT = {"head", "title", "script", "style", "math", "pre", "code"}
-# anydoc leaves such text out, and it is to be marked.
-NOT_DISPLAYED = re.compile(r"display\s*:\s*none", re.IGNORECASE)
+_BLOCKS |= {"header", "footer", "main", "nav", "figure", "figcaption", "form", "fieldset", "legend", "hgroup"}
+_BLOCKS |= {"table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th", "li"}
+_ROLES = dict.fromkeys(_BLOCKS, BODY) | {f"h{level}": Role(level) for level in range(1, 7)}
+_ROLES["pre"] = Role(is_code=True)
+_NOT_TEXT = {"title", "script", "style", "template", "xml"}
+_CHANGES = {"del": "deleted", "ins": "inserted"}
 # The parser stops at these, and mailing lists and gateways add their words after them.
 _END = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
-INLINE_PICTURE = re.compile(r"data:(image/[\w+.-]+);base64,([\w+/\s]+)")
-_ICON_WIDTH = re.compile(r"[0-4]?\d(?:px)?")
-ON_THE_WEB = "Picture on the web"
-_FONT = re.compile(r"""["']?([\w ]+)""")
-_NAME = re.compile(r"[a-z][a-z0-9]*")
-_KEPT_ATTRIBUTES = {"href", "colspan", "rowspan", "start", "type", "style", "class"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-# anydoc reads HTML only as the chapter of a book.
-_BOOK = {
-    "mimetype": "application/epub+zip",
-    "META-INF/container.xml": '<container xmlns="urn:oasis:names:tc:opendocument:xmlns:container">'
-    '<rootfiles><rootfile full-path="book.opf"/></rootfiles></container>',
-    "book.opf": '<package xmlns="http://www.idpf.org/2007/opf"><manifest>'
-    '<item id="a" href="a.xhtml" media-type="application/xhtml+xml"/></manifest>'
-    '<spine><itemref idref="a"/></spine></package>',
-}
+_SPACES = re.compile(r"[\t\r\n][ \t\r\n]*| [ \t\r\n]+")
+_ICON_WIDTH = re.compile(r"[0-4]?\d(?:px)?")
 
 
 def parse_html(html: str) -> Element:
@@ -54,43 +51,9 @@ def parse_html(html: str) -> Element:
     return etree.fromstring(b"<html>" + _END.sub("", _NOT_XML.sub("", html)).encode(), parser)
 
 
-def mark_page(root: Element, sheet: str = "", layout: Collection[Element] = ()) -> None:
-    """Writes what its styles and tags say into its text. Its tags must have no namespace."""
-    styles = css.settings_in(root, sheet + "".join(each.text or "" for each in root.iter("style")))
-
-    def look_of(element: Element, outer: Look) -> Look:
-        settings = styles.get(element, {})
-        if element.tag in _NOT_TEXT and not (outer.is_hidden and element.tag in ("pre", "code")):
-            outer = Look(paper=outer.paper)
-        if element.tag == "mark":
-            outer = outer._replace(highlight=rgb_of("yellow"))
-        return css.look_of(settings, outer, str(element.tag)) if settings else outer
-
-    for element, settings in styles.items():
-        if element.text and (font := _FONT.match(settings.get("font-family", ""))):
-            element.text = in_unicode(element.text, font[1])
-        if element.tag == "span" and not len(element) and 0 < len(element.text or "") <= _MAX_RAISED_CHARS:
-            element.tag = css.position(settings) or "span"
-        if style := element.get("style"):
-            element.set("style", NOT_DISPLAYED.sub("", style))
-    mark_tree(root, Look(), look_of)
-    for cell in (each for each in root.iter("td", "th") if each not in layout):
-        fills = (css.fill(styles.get(each, {})) for each in (cell, *islice(cell.iterancestors(), 1)))
-        words = next((each for each in cell.iter() if (each.text or "").strip()), cell)
-        write_inside(words, fill_mark(next(filter(None, fills), "")), "")
-    for element in root.iter("style"):
-        element.text = NOT_DISPLAYED.sub("", element.text or "")
-    for element in list(root.iter(*_MARKS)):
-        if len(element) or element.text:
-            write_inside(element, *_MARKS[str(element.tag)])
-        element.tag = "span"
-    for element in layout:
-        element.tag = "div"
-    for element in list(root.iter(*_BLOCKS, *_MORE_BLOCKS)):
-        first, last = element.makeelement("p"), element.makeelement("p")
-        first.tail, element.text = element.text, None
-        element.insert(0, first)
-        element.append(last)
+def html_blocks(html: str) -> list[Block]:
+    """The document that they go into must then be settled."""
+    return list(blocks(Page(parse_html(html)).items()))
 
 
 def inline_pictures(html: str) -> list[tuple[str, bytes]]:
@@ -99,41 +62,157 @@ def inline_pictures(html: str) -> list[tuple[str, bytes]]:
     return [(kind, base64.b64decode(data + "==")) for kind, data in found if len(data) % 4 != 1]
 
 
-def _stand_in(element: Element) -> str:
-    if element.tag == "input":
-        kind = element.get("type", "").lower()
-        if kind in ("checkbox", "radio"):
-            return box(is_ticked="checked" in element.attrib)
-        return "" if kind == "hidden" else f" {element.get('value', '')} "
-    description = element.get("alt", "").strip()
-    is_fetched = element.get("src", "").startswith("http") and not _ICON_WIDTH.fullmatch(
-        element.get("width", "")
-    )
-    label = ON_THE_WEB if is_fetched and element.tag == "img" else description and "Picture"
-    return label and asides.aside(f"{label}{description and ': '}{description}")
+def picture_label(image: Element) -> str:
+    description = image.get("alt", "").strip()
+    is_fetched = image.get("src", "").startswith("http") and not _ICON_WIDTH.fullmatch(image.get("width", ""))
+    label = ON_THE_WEB if is_fetched else description and "Picture"
+    return label and aside(f"{label}{description and ': '}{description}")
 
 
-def html_blocks(html: str) -> list[Block]:
-    root = parse_html(html)
-    sheet = "".join(each.text or "" for each in root.iter("style"))
-    for element in list(root.iter("img", "input", "head", "script", "style")):
-        del element[:]
-        element.tag, element.text = "span", _stand_in(element)
-    # A table that holds tables is a page's layout, and in Markdown would be one long cell.
-    layout = {
-        outer for table in root.iter("table") for outer in table.iterancestors("table", "tr", "td", "tbody")
-    }
-    layout |= {cell for row in layout if row.tag == "tr" for cell in row}
-    layout |= {
-        part for body in layout if body.tag in ("table", "tbody") for row in body for part in (row, *row)
-    }
-    mark_page(root, sheet, layout)
-    for element in root.iter(etree.Element):
-        if not _NAME.fullmatch(str(element.tag)):  # Such as Outlook's <o:p>.
-            element.tag = "span"
-        kept = {name: value for name, value in element.items() if name in _KEPT_ATTRIBUTES}
-        element.attrib.clear()
-        element.attrib.update(kept)
-    if root.find("body") is None:
-        return []
-    return convert(asides.zipped({**_BOOK, "a.xhtml": etree.tostring(root)}), "epub")[0]
+class Page:
+    def __init__(
+        self, root: Element, sheet: str = "", label_of: Callable[[Element], str] = picture_label
+    ) -> None:
+        """Its tags must have no namespace. `sheet` has the style sheets that it links."""
+        self._root, self._label_of = root, label_of
+        self._styles = css.settings_in(root, sheet + "".join(each.text or "" for each in root.iter("style")))
+        # A table that holds tables is a page's layout, and in Markdown would be one long cell.
+        self._layout = {outer for inner in root.iter("table") for outer in inner.iterancestors("table")}
+        self._role, self._keeps_lines = BODY, False
+
+    def items(self) -> list[Item]:
+        try:
+            return self._items(self._root, self._look(self._root, Look(BLACK)))
+        except RecursionError as error:
+            raise too_complex() from error
+
+    def _items(self, holder: Element, look: Look) -> list[Item]:
+        self._walk(holder, look, flow := Flow())
+        return flow.take()
+
+    def _look(self, element: Element, outer: Look) -> Look:
+        return css.look_of(element, self._styles[element], outer) if element in self._styles else outer
+
+    def _write(self, text: str | None, look: Look, flow: Flow) -> None:
+        if text and not self._keeps_lines:
+            text = _SPACES.sub(" ", text)
+            text = text.lstrip(" ") if not flow.runs or flow.runs[-1][0][-1] in " \n" else text
+        flow.write(text or "", look)
+
+    def _walk(self, holder: Element, look: Look, flow: Flow) -> None:
+        outer, settings = self._keeps_lines, self._styles.get(holder, {})
+        if spacing := settings.get("white-space"):
+            self._keeps_lines = spacing.startswith("pre")
+        self._write(settings.get("before", "") + (holder.text or ""), look, flow)
+        for each in holder:
+            if each.tag not in _NOT_TEXT:
+                self._add(each, self._look(each, look), flow)
+            self._write(each.tail, look, flow)
+        self._write(settings.get("after"), look, flow)
+        self._keeps_lines = outer
+
+    def _add(self, element: Element, look: Look, flow: Flow) -> None:
+        match name_of(element):
+            case "table" if element not in self._layout:
+                flow.add(self._table(element, look))
+            case name if name in _ROLES:
+                self._end(flow)
+                outer, self._role = self._role, _ROLES[name] if any(_ROLES[name]) else self._role
+                self._walk(element, look, flow)
+                self._end(flow)
+                self._role = outer
+            case "br":
+                flow.write("\n")
+            case "a" if address := element.get("href", "").strip():
+                count = len(flow.runs)
+                self._walk(element, look._replace(link=address if ":" in address else "#"), flow)
+                is_empty = len(flow.runs) == count and not "".join(map(str, element.itertext())).strip()
+                flow.write(f" {address} " if is_empty and ":" in address else "", look)
+            case "ul" | "ol" | "menu":
+                flow.add(self._list(element, look))
+            case "blockquote":
+                flow.add(prefixed(self._items(element, look), "> "))
+            case "hr":
+                flow.add([Paragraph("---")])
+            case "img" | "image":
+                flow.write(self._label_of(element), look.for_aside())
+            case "input" if (kind := element.get("type", "").lower()) != "hidden":
+                is_box = kind in ("checkbox", "radio")
+                self._write(
+                    box(is_ticked="checked" in element.attrib) if is_box else f" {element.get('value', '')} ",
+                    look,
+                    flow,
+                )
+            case "select":
+                chosen = element.findall(".//option[@selected]") or element.findall(".//option")[:1]
+                self._write(f" {', '.join(each.text or '' for each in chosen)} ", look, flow)
+            case "math":
+                flow.write(formulas.from_mathml(element), look.for_aside())
+            case name:
+                self._walk(element, look.changed(_CHANGES[name]) if name in _CHANGES else look, flow)
+
+    def _end(self, flow: Flow) -> None:
+        if flow.runs:
+            flow.end(self._role)
+
+    def _list(self, listing: Element, look: Look) -> Iterator[Item]:
+        step = -1 if "reversed" in listing.attrib else 1
+        number = _number(listing, "start", len(listing.findall("li")) if step < 0 else 1) - step
+        self._write(listing.text, look, loose := Flow())
+        for each in listing:
+            own = self._look(each, look)
+            if each.tag == "li":
+                yield from prefixed(loose.take(), "  ")
+                number = _number(each, "value", number + step)
+                digits = each.get("type") or listing.get("type") or css.digits(self._styles.get(listing, {}))
+                marker = f"{spelled(number, digits[:1])}. " if listing.tag == "ol" else "- "
+                yield from prefixed(self._items(each, own), marker)
+            elif each.tag not in _NOT_TEXT:  # Mail programs put a list straight into another.
+                self._add(each, own, loose)
+            self._write(each.tail, look, loose)
+        yield from prefixed(loose.take(), "  ")
+
+    def _table(self, element: Element, look: Look) -> list[Item]:
+        rows: list[list[Cell]] = []
+        header_rows, outside = 0, Flow()
+        # The last row that a cell from above covers, by column.
+        covered: dict[int, int] = {}
+        for row, own in self._rows(element, look, outside):
+            cells: list[Cell] = []
+            for each, inner in row:
+                while covered.get(len(cells), -1) >= len(rows):
+                    cells.append(Cell())
+                fill = css.fill(self._styles.get(each, {})) or css.fill(self._styles.get(own, {})) or ""
+                spanned = spanning(Cell(self._items(each, inner), fill), _number(each, "colspan", 1))
+                last = len(rows) + _number(each, "rowspan", 1) - 1
+                covered |= dict.fromkeys(range(len(cells), len(cells) + len(spanned)), last)
+                cells += spanned if len(cells) < MAX_COLUMNS else spanned[:1]
+            if header_rows == len(rows) and (
+                all(each.tag == "th" for each, _ in row) or any(True for _ in own.iterancestors("thead"))
+            ):
+                header_rows += 1
+            rows.append(cells)
+        return [*outside.take(), *table(rows, header_rows)]
+
+    def _rows(
+        self, holder: Element, look: Look, outside: Flow
+    ) -> Iterator[tuple[list[tuple[Element, Look]], Element]]:
+        """Each row's cells with their looks, and the row. Other text, such as a caption, goes `outside`."""
+        cells = []
+        self._write(holder.text, look, outside)
+        for each in holder:
+            own = self._look(each, look)
+            if each.tag in ("td", "th"):
+                cells.append((each, own))
+            elif next(each.iter("td", "th"), None) is not None:
+                yield from self._rows(each, own, outside)
+            elif each.tag not in _NOT_TEXT:
+                self._add(each, own, outside)
+            self._write(each.tail, look, outside)
+        if cells:
+            yield cells, holder
+
+
+def _number(element: Element, name: str, otherwise: int) -> int:
+    found = re.match(r"\s*-?\d{1,9}", attribute(element, name))
+    return int(found[0]) if found else otherwise

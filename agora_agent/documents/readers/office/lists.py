@@ -1,0 +1,68 @@
+"""The numbers and bullets of lists."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from agora_agent.documents.readers.symbols import tick_in
+
+LEVELS = 10
+INDENT = "   "
+_PLACEHOLDER = re.compile(r"%(10|[1-9])")
+_ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
+_ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
+
+
+class Level(NamedTuple):
+    """How one level of a list is marked."""
+
+    # In which "%1" stands for the first level's number. A bullet has none.
+    template: str = "- "
+    # How its first number is spelled: "1", "01", "a", "A", "i" or "I".
+    digits: str = "1"
+    start: int = 1
+    # Only an item of one of so many top levels starts its count again.
+    restarted_by: int = LEVELS
+    # Whether the numbers of the levels above it are given as plain digits, as in "Article II, 2.1".
+    is_legal: bool = False
+
+
+def bullet(sign: str = "", font: str = "") -> Level:
+    """Only a box, a tick or a cross says anything."""
+    return Level(f"- {tick_in(sign, font)}")
+
+
+@dataclass
+class Numbering:
+    """How far a list has counted, by level."""
+
+    counts: dict[int, int] = field(default_factory=dict)
+
+    def next_marker(self, levels: Sequence[Level], depth: int) -> str:
+        levels = [*levels, *[Level()] * (LEVELS - len(levels))]
+        own = levels[depth := min(depth, LEVELS - 1)]
+        self.counts = {
+            at: n for at, n in self.counts.items() if at <= depth or levels[at].restarted_by <= depth
+        }
+        self.counts[depth] = self.counts.get(depth, own.start - 1) + 1
+
+        def number(found: re.Match[str]) -> str:
+            at = int(found[1]) - 1
+            count = self.counts.setdefault(at, levels[at].start)
+            return spelled(count, "1" if own.is_legal else levels[at].digits)
+
+        marker = _PLACEHOLDER.sub(number, own.template).strip()
+        return marker and f"{marker} "
+
+
+def spelled(number: int, digits: str) -> str:
+    text = str(number).zfill(len(digits))
+    if digits in ("a", "A") and 0 < number < 1000:
+        text = chr(ord("a") + (number - 1) % 26) * ((number - 1) // 26 + 1)
+    elif digits in ("i", "I") and 0 < number < 4000:
+        text = ""
+        for letters, value in _ROMAN.items():
+            times, number = divmod(number, value)
+            text += letters * times
+    return text.upper() if digits.isupper() else text
