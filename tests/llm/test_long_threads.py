@@ -1,6 +1,8 @@
 """The agent holds only the end of a long thread, and the model is sent all of it."""
 
+import gc
 import threading
+import weakref
 
 import pytest
 from django.db.backends.signals import connection_created
@@ -9,6 +11,7 @@ from pydantic_ai.capabilities import ProcessHistory
 
 from agora_agent._internal.process import ExpiringCache
 from agora_agent.llm.agent import history
+from agora_agent.llm.agent.runner import AgentRun
 from tests.support.processes import wait_until
 from tests.support.provider import Call
 
@@ -83,3 +86,12 @@ def test_the_first_request_opens_no_connection_besides_the_senders(use, provider
     assert provider.last.images
     assert "agora-turn" in opened_on
     assert not [name for name in before_request if name.startswith("agora-work")]
+
+
+@pytest.mark.parametrize("wire", ["openai", "bedrock"])
+def test_a_connection_that_is_kept_alive_keeps_no_run_in_memory(use, wire, provider, alice, monkeypatch):
+    runs, execute = weakref.WeakSet(), AgentRun.execute
+    monkeypatch.setattr(AgentRun, "execute", lambda run: runs.add(run) or execute(run))
+    use(wire)
+    assert alice.send("Look", alice.upload()).text == provider.reply
+    wait_until(lambda: gc.collect() is not None and not runs)

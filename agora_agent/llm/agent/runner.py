@@ -1,11 +1,12 @@
 """One run of the agent, step by step."""
 
 import json
+import weakref
 from asyncio import CancelledError
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import pydantic_ai
 from django.core.exceptions import ImproperlyConfigured
@@ -17,6 +18,7 @@ from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, ReinjectSystemPrompt
 from pydantic_ai.models import Model
 from pydantic_ai.models.wrapper import WrapperModel
+from pydantic_ai.tools import DeferredToolRequests, DeferredToolResults
 from pydantic_ai.toolsets import AbstractToolset
 from pydantic_ai.usage import UsageLimits
 from pydantic_core import to_jsonable_python
@@ -72,11 +74,13 @@ class _Hooks(AbstractCapability[Any]):
             )
         return _Sender(model)
 
-    async def after_model_request(self, ctx: RunContext[Any], *, response: Any, **_: Any) -> Any:
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, response: pai.ModelResponse, **_: Any
+    ) -> pai.ModelResponse:
         await _current.get().requests.answered(response)
         return response
 
-    async def on_model_request_error(self, ctx: RunContext[Any], *, error: Exception, **_: Any) -> Any:
+    async def on_model_request_error(self, ctx: RunContext[Any], *, error: Exception, **_: Any) -> NoReturn:
         await _current.get().requests.failed(error)
 
     async def wrap_tool_execute(
@@ -87,7 +91,9 @@ class _Hooks(AbstractCapability[Any]):
         only_reads = call.tool_name in run.delivery.tool_names
         return await run.calls.execute(call, lambda: handler(args), only_reads=only_reads)
 
-    async def handle_deferred_tool_calls(self, ctx: RunContext[Any], *, requests: Any) -> Any:
+    async def handle_deferred_tool_calls(
+        self, ctx: RunContext[Any], *, requests: DeferredToolRequests
+    ) -> DeferredToolResults:
         return await _current.get().calls.decide(requests)
 
 
@@ -133,7 +139,8 @@ class AgentRun:
 
     async def execute(self) -> Outcome:
         job = self.job
-        _current.set(self)
+        # Weakly, since a connection that is kept alive keeps the context in which it was opened.
+        _current.set(weakref.proxy(self))
         ids = {"actor_id": job.turn.actor.id, "thread_id": job.turn.thread_id, "run_id": job.run_id}
         span = trace.get_tracer("agora_agent").start_as_current_span(
             "agora turn",
@@ -282,13 +289,8 @@ class AgentRun:
     async def _conclude(self, output: Any, response: pai.ModelResponse | None) -> Outcome:
         is_text = isinstance(output, str)
         structured = None if is_text or isinstance(output, pai.BinaryContent) else _as_json(output)
-        text = (
-            storable(output)
-            if is_text
-            else ""
-            if structured is None
-            else json.dumps(structured, ensure_ascii=False)
-        )
+        as_json = "" if structured is None else json.dumps(structured, ensure_ascii=False)
+        text = storable(output) if is_text else as_json
         if response and _is_same(text, self._writer.step_text, response):
             # Its thinking is replayed with it.
             if response.text and not (response.tool_calls or response.files):
