@@ -49,7 +49,7 @@ ASIDES = re.compile(
 )
 # A mark that has not ended, around text which the file does not show.
 UNSHOWN = re.compile(
-    r"\[(?<!\\\[)(hidden|deleted)(?: text| by [^:\]\n]*)?: (?:[^\\\[\]]|\\.?|\[[^\[\]]*\])*+\Z"
+    r"\[(?<!\\\[)((?:perhaps )?hidden|deleted)(?: text| by [^:\]\n]*)?: (?:[^\\\[\]]|\\.?|\[[^\[\]]*\])*+\Z"
 )
 _PLACE, _PLACE_OR_MARK = (
     re.compile(rf"\[(?<!\\\[)(\s*(?:{words})[^\[\]\n]*)(\]?)", re.IGNORECASE)

@@ -65,3 +65,13 @@ def test_one_new_module_makes_a_format_accepted_detected_and_read(tmp_path):
 def test_no_type_or_extension_is_declared_twice():
     names = [name for each in formats.FORMATS for name in (each.content_type, *each.extensions.split())]
     assert len(names) == len(set(names))
+
+
+def test_django_starts_without_the_readers_and_the_code_that_builds_tables():
+    script = "import django, sys; django.setup(); import agora_agent.urls; print(*sys.modules)"
+    environment = {**os.environ, "DJANGO_SETTINGS_MODULE": "tests.settings"}
+    loaded = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).split()
+    inner = {name.removeprefix("agora_agent.documents.") for name in loaded}
+    light = {"readers.markdown", "readers.symbols", "tables.facts", "tables.results"}
+    assert "formats" in inner
+    assert {name for name in inner if name.startswith(("readers.", "tables."))} <= light

@@ -1,10 +1,10 @@
-"""One module for each format. Only a worker imports one, and its parser.
+"""One module for each format. Only a worker imports a parser.
 
-A module has `FORMATS = [Format(...)]` and `read(source) -> Parsed`. The list is evaluated without the rest of
-the module, so it may use only literals and the names in `documents.formats`.
+A module has `read(source) -> Parsed`. It may have `check(source)`, which the upload waits for, and which
+may give `Facts`. One whose pages can be drawn has `draw`, `crop` and, for OCR, `page_picture`.
 
-A module may have `check(source)`, which the upload waits for, and which may give `Facts`. One whose pages
-can be drawn has `draw`, `crop` and, for OCR, `page_picture`.
+A module that `formats.FORMATS` does not name has its own `FORMATS = [Format(...)]`. Every process imports it
+for that list, so it imports its parser inside `read`.
 """
 
 import shutil
