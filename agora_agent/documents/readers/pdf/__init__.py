@@ -1,5 +1,6 @@
 """PDFs, page by page."""
 
+import io
 import logging
 import math
 import time
@@ -11,25 +12,20 @@ from pypdfium2 import PdfAttachment, PdfDocument, PdfiumError, PdfPage, raw
 
 from agora_agent.documents.blocks import Annotations, Block, Note, Parsed, Part, Source
 from agora_agent.documents.contents import Look, Omission
-from agora_agent.documents.embedded import read_embedded
-from agora_agent.documents.formats import JPEG, PDF, Format
-from agora_agent.documents.images.encoding import encoded
+from agora_agent.documents.formats import JPEG, PDF
 from agora_agent.documents.ocr import Recognition, turned_back
 from agora_agent.documents.readers.pdf.annotations import add_annotations
 from agora_agent.documents.readers.pdf.colours import note_colours
 from agora_agent.documents.readers.pdf.forms import fields_on
 from agora_agent.documents.readers.pdf.graphics import looks_of
 from agora_agent.documents.readers.pdf.outline import mend_hyphens, printed_numbers, with_headings
-from agora_agent.documents.readers.pdf.page import Box, Page
+from agora_agent.documents.readers.pdf.page import Box, Caveat, Page
 from agora_agent.documents.readers.pdf.printed import printed_on
 from agora_agent.documents.readers.pdf.right_to_left import has_right_to_left
 from agora_agent.documents.readers.pdf.words import Characters, lines_as_drawn, region_of, spelled, words_on
-from agora_agent.documents.readers.pdf.xfa import form_data
 from agora_agent.documents.refusals import damaged, locked, no_such_page, page_list, too_many_pages
 from agora_agent.documents.values import Drawn, Facts, Region, Scan
 from agora_agent.errors import AgentError
-
-FORMATS = [Format(PDF, "pdf", "application/x-pdf application/acrobat", kind="PDF")]
 
 _MAX_PAGES = 10_000
 _PAGE_IMAGE_SIDE = 1568
@@ -69,7 +65,7 @@ def read(source: Source) -> Parsed:
         ]
         mend_hyphens(pages)
         note_colours(pages)
-        result = Parsed([], _omissions(pages))
+        result = Parsed([], [*_omissions(pages)])
         facts = with_headings(document, pages), looks_of(pages), printed_numbers(document, pages)
         result.parts = [_part(source, *each) for each in zip(pages, *facts, strict=True)]
         for attached in _attached(document, pages, source):
@@ -79,19 +75,21 @@ def read(source: Source) -> Parsed:
 
 
 def _part(source: Source, page: Page, blocks: list[Block], look: Look | None, printed: str) -> Part:
-    if look == "figure" and not page.is_by_ocr and max(page.images.values(), default=0) > _LARGE_PICTURE:
+    part = Part([], "page", page.number, look=look, printed=printed, is_ocr=page.is_by_ocr)
+    is_garbled = Caveat.GARBLED in page.caveats
+    if look == "scan" and (is_garbled or len(page.text) < _MAX_STAMP_CHARS):
+        part.scan = Scan(source.path, PDF, page.number)
+    elif look and not page.is_by_ocr and max(page.images.values(), default=0) > _LARGE_PICTURE:
         blocks.append(Note("any words in this page's picture are not in its text"))
-    if page.is_damaged:
+    if Caveat.DAMAGED in page.caveats:
         blocks.append(Note("this page is damaged"))
     elif page.notes:
         blocks.append(Annotations("\n".join(page.notes)))
     elif not page.blocks:
         blocks.append(Note("this page is a picture, with no text" if look else "no text on this page"))
-    part = Part([*blocks], "page", page.number, look=look, printed=printed, is_ocr=page.is_by_ocr)
-    if look == "scan" and (page.is_garbled or len(page.text) < _MAX_STAMP_CHARS):
-        part.scan = Scan(source.path, PDF, page.number)
-    for block in blocks if page.is_garbled else ():
+    for block in blocks if is_garbled else ():
         block.box = None  # OCR leaves out what stands where a block does.
+    part.blocks += blocks
     return part
 
 
@@ -156,46 +154,30 @@ def _page(document: PdfDocument, number: int, *, may_draw: bool) -> Page:
             add_annotations(result, document, characters)
             return result
     except PdfiumError:
-        return Page(number, is_damaged=True)
+        return Page(number, caveats={Caveat.DAMAGED})
 
 
-def _omissions(pages: list[Page]) -> list[Omission]:
-    damaged_pages = [page for page in pages if page.is_damaged]
-    by_message = {
-        "The PDF is damaged on {}.": damaged_pages,
-        "The text of {} may be misread, because of how its letters are stored.": [
-            page for page in pages if page.is_garbled
-        ],
-        "Some text on {} is hidden: a person who looks at the page cannot see it.": [
-            page for page in pages if page.has_hidden_text
-        ],
-        "There was no time to check that all the text on {} can be seen.": [
-            page for page in pages if page.may_have_hidden_text
-        ],
-        "The text of the scan on {} came with the file, and may differ from what the scan shows.": [
-            page for page in pages if page.ocr_share
-        ],
-        "A table or a check box on {} may be misread: look at the page.": [
-            page for page in pages if page.is_doubtful
-        ],
-    }
-    omissions = []
-    for message, found in by_message.items():
-        if numbers := tuple(page.number for page in found):
-            omissions.append(
-                Omission(message.format(page_list(numbers)), numbers, is_unread=found is damaged_pages)
+def _omissions(pages: list[Page]) -> Iterator[Omission]:
+    for caveat in Caveat:
+        if numbers := tuple(page.number for page in pages if caveat in page.caveats):
+            yield Omission(
+                caveat.value.format(page_list(numbers)), numbers, is_unread=caveat is Caveat.DAMAGED
             )
-    return omissions
 
 
 def _attached(document: PdfDocument, pages: list[Page], source: Source) -> Iterator[Parsed]:
+    """Few PDFs have any, so a worker loads their parsers only then."""
     if document.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
+        from agora_agent.documents.readers.pdf.xfa import form_data
+
         yield form_data(document)
     listed = [
         PdfAttachment(raw.FPDFDoc_GetAttachment(document, at), document)
         for at in range(document.count_attachments())
     ]
     for attachment in [*listed, *(each for page in pages for each in page.pinned)]:
+        from agora_agent.documents.embedded import read_embedded
+
         try:
             yield read_embedded(source, bytes(attachment.get_data()), name=attachment.get_name())
         except (PdfiumError, UnicodeError):
@@ -211,7 +193,8 @@ def _numbered(document: PdfDocument, number: int) -> PdfPage:
 
 
 def _drawn(image: Image) -> Drawn:
-    return Drawn(encoded(image, JPEG, quality=85).data, JPEG, *image.size)
+    image.save(data := io.BytesIO(), "JPEG", quality=85)
+    return Drawn(data.getvalue(), JPEG, *image.size)
 
 
 def _rendered(

@@ -13,11 +13,11 @@ from agora_agent.documents.blocks import TableBlock, aside
 from agora_agent.documents.readers.pdf.graphics import Drawing, Painted, count_bars
 from agora_agent.documents.readers.pdf.page import Box, Colour, Page
 from agora_agent.documents.readers.pdf.rows import Table
-from agora_agent.documents.readers.pdf.words import Word, top_layers
+from agora_agent.documents.readers.pdf.words import Word
 from agora_agent.documents.tables import marks
 
-HIGHLIGHTED = "Highlighted"
-_ALWAYS_NEWS = (HIGHLIGHTED, "In red")
+_HIGHLIGHTED = "Highlighted"
+_ALWAYS_NEWS = (_HIGHLIGHTED, "In red")
 _MAX_STRETCHES = 6
 _TOTAL = re.compile(r"(?i)(?:sub-?|grand )?total")
 _SIGNALS = ("red", "orange", "yellow", "green")
@@ -31,25 +31,16 @@ def signal_of(colour: Colour | None) -> str:
     return name if name in _SIGNALS else ""
 
 
-def fills_behind(words: list[Word], drawing: Drawing) -> dict[int, Painted]:
-    """By a word's index, the rectangle that it stands on, if that has a signal's or a marker's colour."""
-    shapes = [shape for shape in drawing.shapes if shape.colour]
-    if not (
-        telling := {
-            each for each in {shape.colour for shape in shapes} if signal_of(each) or _is_bright(each)
-        }
-    ):
-        return {}
-    layers = top_layers(words, shapes).items()
-    return {index: shape for index, shape in layers if shape.colour in telling and not shape.is_curve}
+def _fill_of(word: Word) -> str:
+    return signal_of(word.layer.colour) if word.layer and not word.layer.curves else ""
 
 
-def highlighted(words: list[Word], fills: dict[int, Painted], drawing: Drawing) -> list[Word]:
+def highlighted(words: list[Word], drawing: Drawing) -> list[Word]:
     """A marker's stroke is bright and hugs its words, unlike a shaded cell or a bar. It leaves `drawing`."""
     by_stroke = defaultdict(list)
     for word in words:
-        if (fill := fills.get(word.index)) and _is_bright(fill.colour):
-            by_stroke[fill].append(word)
+        if word.layer and _is_bright(word.layer.colour) and not word.layer.curves:
+            by_stroke[word.layer].append(word)
     hugging, votes = set(), Counter[Colour | None]()
     for stroke, under in by_stroke.items():
         text, height = Box.around(word.box for word in under), max(word.height for word in under)
@@ -57,21 +48,27 @@ def highlighted(words: list[Word], fills: dict[int, Painted], drawing: Drawing) 
             hugging.add(stroke)
         votes[stroke.colour] += 1 if stroke in hugging else -1
     strokes = [stroke for stroke in hugging if votes[stroke.colour] >= 0]
-    drawing.shapes = [shape for shape in drawing.shapes if shape.is_curve or shape not in strokes]
+    drawing.shapes = [shape for shape in drawing.shapes if shape not in strokes]
     return [word for stroke in strokes for word in by_stroke[stroke]]
 
 
-def coloured(words: list[Word], fills: dict[int, Painted]) -> dict[str, list[Word]]:
+def coloured(words: list[Word], marked: list[Word], tables: list[Table]) -> dict[str, list[Word]]:
     """By labels such as "In red" and "On yellow". Titles, and most of a page, are in a house style."""
-    found = defaultdict(list)
     inks = {colour for colour in {word.run.colour for word in words} if signal_of(colour)}
-    usual = median(word.height for word in words) if words and (inks or fills) else 0
-    for word in (word for word in words if word.height < 1.1 * usual) if usual else ():
-        if word.run.colour in inks:
-            found[f"In {signal_of(word.run.colour)}"].append(word)
-        elif word.index in fills and (signal := signal_of(fills[word.index].colour)):
-            found[f"On {signal}"].append(word)
-    return {label: chosen for label, chosen in found.items() if 2 * len(chosen) < len(words)}
+    filled = {word for word in words if word.layer and _fill_of(word)}
+    if not (inks or filled or marked):
+        return {}
+    # A table's cells carry their own fills.
+    in_cells = filled & {word for table in tables for phrase in table.phrases for word in phrase.words}
+    found, usual = defaultdict(list), median(word.height for word in words)
+    filled -= {*in_cells, *marked}
+    for word in words:
+        if word.height < 1.1 * usual and (word.run.colour in inks or word in filled):
+            found[
+                f"On {_fill_of(word)}" if word.run.colour not in inks else f"In {signal_of(word.run.colour)}"
+            ].append(word)
+    signals = {label: chosen for label, chosen in found.items() if 2 * len(chosen) < len(words)}
+    return {_HIGHLIGHTED: [word for word in marked if word not in in_cells], **signals}
 
 
 def note_colours(pages: list[Page]) -> None:
@@ -109,7 +106,7 @@ def add_status_lights(words: list[Word], drawing: Drawing) -> None:
         is_empty = not any(word.is_in(box) for word in level for box in alike)
         is_dot = abs(shape.box.width - shape.box.height) < 1 and len(shape.curves) == 1
         is_repeat = any(other.box.holds_centre_of(shape.box) for other, _ in lights)
-        if level and is_empty and not is_repeat and (is_dot or not shape.is_curve):
+        if level and is_empty and not is_repeat and (is_dot or not shape.curves):
             label = min(level, key=lambda word: max(word.left - shape.box.right, shape.box.left - word.right))
             lights += [(shape, label)] if label.height / 2 < shape.box.height < 4 * label.height else []
     for shape, label in lights if len({signal_of(shape.colour) for shape, _ in lights}) > 1 else ():
@@ -117,20 +114,17 @@ def add_status_lights(words: list[Word], drawing: Drawing) -> None:
         label.add_beside(f"■ {signal_of(shape.colour)}", left, right, words)
 
 
-def filled_cells(table: Table, fills: dict[int, Painted]) -> dict[str, dict[int, list[int]]]:
+def filled_cells(table: Table) -> dict[str, dict[int, list[int]]]:
     """As a table block's `marks`. A header, a total, a whole column and banding say nothing."""
-    if not fills:
+    if not any(_fill_of(phrase.words[0]) for phrase in table.phrases):
         return {}
     rows = enumerate(table.rows[table.header_rows :], table.header_rows)
     body = {at: at for at, row in rows if not (row[0] and _TOTAL.match(row[0][0].text))}
     found: dict[str, dict[int, list[int]]] = defaultdict(dict)
     for column in range(len(table.rows[0])):
-        words = {at: table.rows[at][column][0].words[0] for at in body if table.rows[at][column]}
-        signals = {
-            at: signal_of(fills[word.index].colour) for at, word in words.items() if word.index in fills
-        }
+        signals = {at: _fill_of(cell[0].words[0]) for at in body if (cell := table.rows[at][column])}
         for signal, count in Counter(filter(None, signals.values())).items():
-            if count < max(2, 0.9 * len(words)):
+            if count < max(2, 0.9 * len(signals)):
                 found[signal][column] = [at + 1 for at in signals if signals[at] == signal]
     return {
         signal: columns
@@ -156,5 +150,6 @@ def _style(table: TableBlock, is_usual: Callable[[str], bool]) -> None:
     table.marks, table.styled = dict(kept), styled if kept else None
 
 
+@lru_cache(maxsize=256)
 def _is_bright(colour: Colour | None) -> bool:
     return bool(colour and max(colour) > 200 and max(colour) - min(colour) > 85)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from pypdfium2 import PdfMatrix, PdfPage, raw
 
 from agora_agent.documents.contents import Look
-from agora_agent.documents.readers.pdf.page import Box, Colour, Page, Point, Rule
+from agora_agent.documents.readers.pdf.page import Box, Caveat, Colour, Page, Point, Rule
 from agora_agent.documents.readers.symbols import has_unread
 
 # Shares of the page.
@@ -23,7 +23,7 @@ _CHART_SHAPES = 3
 _PLOT_POINTS, _LABEL_GAP = 40, 6
 _STATIONERY_PAGES = 3
 _MAX_NESTING = 15
-_MAX_SEGMENTS, _MAX_CLIP_POINTS = 2000, 50
+_MAX_SEGMENTS, _MAX_BENDS, _MAX_CLIP_POINTS = 2000, 100, 50
 # Of 255 levels.
 _FAINTEST, _PALE = 16, 200
 # PDFium writes its answers into these. Making them anew would take longer than the calls.
@@ -46,10 +46,6 @@ class Painted(NamedTuple):
     curves: Sequence[Sequence[Point]] = ()
 
     @property
-    def is_curve(self) -> bool:
-        return bool(self.curves)
-
-    @property
     def is_picture(self) -> bool:
         return self.kind in (raw.FPDF_PAGEOBJ_IMAGE, raw.FPDF_PAGEOBJ_SHADING)
 
@@ -69,6 +65,9 @@ class Drawing:
     # The share of the page that each image covers, by a digest of its bytes.
     images: dict[bytes, float] = field(default_factory=dict)
     large_curves: list[Box] = field(default_factory=list)
+
+    def covers(self, layer: Painted, run: bytes) -> bool:
+        return layer.order > self.runs.get(run, 0)
 
     def needs_picture(self, *, beside_tables: bool) -> bool:
         """A table's shading is made of shapes too, but is pale, or of one colour."""
@@ -94,7 +93,7 @@ class Drawing:
         shapes = self._touching(box)
         images = (each.box for each in self.layers if each.kind == raw.FPDF_PAGEOBJ_IMAGE)
         return (
-            any(shape.is_curve and box.holds_centre_of(shape.box) for shape in shapes)
+            any(shape.curves and box.holds_centre_of(shape.box) for shape in shapes)
             or any(box.holds_centre_of(image) and image.width < box.width for image in images)
             or count_bars(shapes, on_one_base=True) > 1
         )
@@ -199,7 +198,7 @@ def looks_of(pages: list[Page]) -> list[Look | None]:
 
 def _look(page: Page, stationery: set[bytes]) -> Look | None:
     pictured = sum(share for digest, share in page.images.items() if digest not in stationery)
-    if page.is_garbled or (not page.blocks and (page.images or page.has_shapes)):
+    if Caveat.GARBLED in page.caveats or (not page.blocks and (page.images or page.has_shapes)):
         return "scan"
     # Whatever was typed on it since. A figure leaves room for a running head and a caption.
     if pictured > (SCAN if len(page.text) < _STAMP_CHARS else _WHOLE_PAGE) and not page.is_by_ocr:
@@ -307,10 +306,14 @@ def _shapes(kind: int, item: Any, box: Box, placing: PdfMatrix | None, drawing: 
 
 
 def _subpaths(path: Any, matrix: PdfMatrix) -> list[list[Point]]:
-    subpaths: list[list[Point]] = []
+    subpaths, bends = list[list[Point]](), 0
     for index in range(min(raw.FPDFPath_CountSegments(path), _MAX_SEGMENTS)):
         segment = raw.FPDFPath_GetPathSegment(path, index)
-        if not subpaths or raw.FPDFPathSegment_GetType(segment) == raw.FPDF_SEGMENT_MOVETO:
+        if (kind := raw.FPDFPathSegment_GetType(segment)) == raw.FPDF_SEGMENT_MOVETO or not subpaths:
             subpaths.append([])
         subpaths[-1].append(matrix.on_point(*_point_of(segment)))
+        bends += kind == raw.FPDF_SEGMENT_BEZIERTO
+        # Such as a line of text that is drawn as shapes. It has no rules to find.
+        if bends > _MAX_BENDS and 2 * bends > index:
+            break
     return subpaths

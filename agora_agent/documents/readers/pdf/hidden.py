@@ -6,18 +6,16 @@ is that picture's OCR layer. Any other is hidden. Drawing is slow, so only words
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, groupby, pairwise
+from itertools import groupby, pairwise
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageChops
 from pypdfium2 import raw
 
-from agora_agent.documents.readers.pdf.annotations import COVERING, boxes_of
 from agora_agent.documents.readers.pdf.graphics import SCAN, Drawing, Painted, is_masked
 from agora_agent.documents.readers.pdf.page import Box, Colour
 from agora_agent.documents.readers.pdf.words import (
@@ -27,7 +25,7 @@ from agora_agent.documents.readers.pdf.words import (
     letters_of,
     lines_as_drawn,
     region_of,
-    top_layers,
+    set_layers,
     words_on,
 )
 
@@ -39,8 +37,7 @@ _TINY = 1.5
 _PICTURE_SIDE = 800
 
 
-@dataclass
-class Unseen:
+class Unseen(NamedTuple):
     hidden: list[Word]
     ocr_layer: list[Word]
     # False if there were words in doubt, and no time to draw the page.
@@ -48,51 +45,31 @@ class Unseen:
 
 
 def unseen_among(words: list[Word], drawing: Drawing, characters: Characters, *, may_draw: bool) -> Unseen:
-    """Corrects `words` where a covered line and the one on top of it have been mixed."""
-    notes = [Painted(0, box, len(drawing.runs)) for box in boxes_of(COVERING, characters)]
-    layers, is_scan = top_layers(words, drawing.layers + notes), sum(drawing.images.values()) > SCAN
-    if layers and _untangle(words, layers, drawing, characters):
-        layers = top_layers(words, drawing.layers + notes)
-    hidden, invisible, under_scan = list[Word](), list[Word](), list[Word]()
-    # Each kind is tested apart, or a word that is seen would vouch for one that lies under it.
-    doubted: dict[str, list[Word]] = defaultdict(list)
-    run, is_cut_off = None, False
+    hidden, invisible, covered, blending = list[Word](), list[Word](), list[Word](), list[Word]()
+    run, is_cut_off, paper = None, False, characters.paper
     for word in words:
-        layer, colour = layers.get(word.index), word.run.colour
         if word.run is not run:
             run, is_cut_off = word.run, word.run.address in drawing.masked or is_masked(word.run.handle)
-        if not word.is_in(characters.paper) or _is_tiny(word, characters):
+        if not word.is_in(paper) or (word.height < _TINY and _is_tiny(word, characters)):
             hidden.append(word)
-        elif not colour:
+        elif not run.colour:
             invisible.append(word)
-        elif is_cut_off or (layer and layer.order > drawing.runs.get(word.run.address, 0)):
-            doubted["covered"].append(word)
-            under_scan += [word] if is_scan and layer and layer.is_picture else []
-        elif _may_blend_in(colour, layer):
-            doubted["dark" if sum(colour) < sum(_PAPER) / 2 else "light"].append(word)
-    tested = [*invisible, *chain.from_iterable(doubted.values())]
-    if not (invisible or any(map(_is_worded, tested))):
+        elif is_cut_off or (word.layer and drawing.covers(word.layer, run.address)):
+            covered.append(word)
+        elif _may_blend_in(run.colour, word.layer):
+            blending.append(word)
+    if not (invisible or any(map(_is_worded, covered + blending))):
         return Unseen(hidden, [])
+    # Some OCR programs write black text, and lay the scan over it.
+    under_scan = [*filter(_is_on_an_image, covered)] if sum(drawing.images.values()) > SCAN else []
     if not may_draw:
         return Unseen(hidden, invisible + under_scan, is_certain=False)
-    strip = _Strip(characters, Box.around(word.box for word in tested))
-    pictured = {index for index, layer in layers.items() if layer.is_picture}
-    unseen: list[Word] = []
-    for kind, group in doubted.items():
-        change = ImageChops.difference(strip.whole, strip.drawn(group))
-        units = _units(group, set() if kind == "covered" else pictured)
-        unseen += strip.blank(units, change, _LEAST_CONTRAST)
-    ocr_layer = invisible + _except(under_scan, _except(under_scan, unseen))
-    if ocr_layer:
-        lines = lines_as_drawn(ocr_layer)
-        ocr_layer = _except(ocr_layer, strip.blank(lines, strip.drawn(_except(words, invisible)), _INK))
-    # Letters that are drawn as shapes, or filled with a gradient, also come with invisible text.
-    on_images = [
-        word
-        for word in ocr_layer
-        if word.index in layers and layers[word.index].kind == raw.FPDF_PAGEOBJ_IMAGE
-    ]
-    return Unseen(hidden + _except(invisible + unseen, ocr_layer), [*filter(_is_worded, on_images)])
+    strip = _Strip(characters, words, Box.around(word.box for word in invisible + covered + blending))
+    # Each kind is tested apart, or a word that is seen would vouch for one that lies under it.
+    unseen = strip.unchanged(covered) + strip.unchanged(strip.like_their_background(blending))
+    ocr_layer = strip.on_ink(invisible + _except(under_scan, _except(under_scan, unseen)))
+    # Letters that are drawn as shapes, or filled with a gradient, come with invisible text too.
+    return Unseen(hidden + _except(invisible + unseen, ocr_layer), [*filter(_is_on_an_image, ocr_layer)])
 
 
 def without(hidden: list[Word], words: list[Word], characters: Characters) -> tuple[list[Word], Characters]:
@@ -112,48 +89,37 @@ def without(hidden: list[Word], words: list[Word], characters: Characters) -> tu
     for word in hidden:
         boxes[word.run.address, word.text].append(word.box)
     again = Characters(characters.page, characters.turns)
-    return _dropping(
-        words_on(again), lambda word: any(map(word.is_in, boxes[word.run.address, word.text]))
-    ), again
+    kept = _dropping(words_on(again), lambda word: any(map(word.is_in, boxes[word.run.address, word.text])))
+    return kept, again
 
 
-def _untangle(
-    words: list[Word], layers: dict[int, Painted], drawing: Drawing, characters: Characters
-) -> bool:
-    """PDFium sorts a line's runs from the left. Where each is a letter, it shuffles two lines into one."""
+def untangled(words: list[Word], drawing: Drawing, characters: Characters) -> list[Word]:
+    """PDFium sorts a line's runs from the left. Where each is a letter, a covered line mixes with the new."""
 
-    def is_under(index: int, layer: Painted) -> bool:
-        return drawing.runs.get(characters.run(index).address, 0) < layer.order
+    def is_covered(word: Word, index: int) -> bool:
+        return bool(word.layer and drawing.covers(word.layer, characters.run(index).address))
 
-    def is_mixed(word: Word, layer: Painted) -> bool:
-        is_one_run = characters.run(word.indexes[-1]) is word.run
-        return not is_one_run and len({is_under(index, layer) for index in word.indexes}) > 1
+    def is_mixed(word: Word) -> bool:
+        first, last = (
+            drawing.runs.get(run.address, 0) for run in (word.run, characters.run(word.indexes[-1]))
+        )
+        is_in_order = last - first in (0, len(word.text) - 1)
+        return not is_in_order and len({is_covered(word, index) for index in word.indexes}) > 1
 
-    if not (
-        covers := {
-            layers[word.index]
-            for word in words
-            if word.index in layers and is_mixed(word, layers[word.index])
-        }
-    ):
-        return False
-    untangled: list[Word] = []
-    for layer, group in groupby(words, lambda word: layers.get(word.index)):
-        if not layer or layer not in covers:
-            untangled += group
-            continue
-        letters = letters_of(group, characters)
-        first = letters[0].before
-        letters.sort(key=lambda letter: not is_under(letter.index, layer))
-        for last, letter in pairwise(letters):
-            is_touching = abs(letter.left - last.right) < 0.1 * letter.height
-            letter.before = (
-                "\n" if abs(letter.baseline - last.baseline) > letter.height / 2 else " " * (not is_touching)
-            )
-        letters[0].before = first
-        untangled += letters
-    words[:] = untangled
-    return True
+    result: list[Word] = []
+    for layer, group in groupby(words, lambda word: word.layer):
+        on_layer = [*group]
+        if layer and any(map(is_mixed, on_layer)):
+            first, on_layer = on_layer[0].before, letters_of(on_layer, characters)
+            set_layers(on_layer, drawing.layers)
+            on_layer.sort(key=lambda letter: not is_covered(letter, letter.index))
+            for line in lines_as_drawn(on_layer):
+                line[0].before = "\n"
+                for last, letter in pairwise(line):
+                    letter.before = " " if abs(letter.left - last.right) > 0.1 * letter.height else ""
+            on_layer[0].before = first
+        result += on_layer
+    return result
 
 
 def _dropping(words: list[Word], is_dropped: Callable[[Word], bool]) -> list[Word]:
@@ -167,84 +133,118 @@ def _dropping(words: list[Word], is_dropped: Callable[[Word], bool]) -> list[Wor
     return kept
 
 
-def _except(words: list[Word], others: list[Word]) -> list[Word]:
-    indexes = {word.index for word in others}
-    return [word for word in words if word.index not in indexes]
+def _except(words: list[Word], others: Iterable[Word]) -> list[Word]:
+    left_out = {*others}
+    return [word for word in words if word not in left_out]
 
 
 def _may_blend_in(colour: Colour, layer: Painted | None) -> bool:
-    """An image may have any colour, and a curve does not fill its box."""
-    if (not layer or layer.is_curve) and math.dist(colour, _PAPER) < 2 * _LEAST_CONTRAST:
+    """A picture may have any colour, and a curve does not fill its box."""
+    if (not layer or layer.curves) and math.dist(colour, _PAPER) < 2 * _LEAST_CONTRAST:
         return True
     return bool(layer and (not layer.colour or math.dist(colour, layer.colour) < 2 * _LEAST_CONTRAST))
 
 
 def _is_tiny(word: Word, characters: Characters) -> bool:
     """Some fonts misstate their height, so the letters have the last word."""
-    return word.height < _TINY and 0 < max(characters.ink(index).height for index in word.indexes) < _TINY
+    return 0 < max(characters.ink(index).height for index in word.indexes) < _TINY
 
 
 def _is_worded(word: Word) -> bool:
     return any(map(str.isalnum, word.text))
 
 
+def _is_on_an_image(word: Word) -> bool:
+    return bool(word.layer and word.layer.kind == raw.FPDF_PAGEOBJ_IMAGE and _is_worded(word))
+
+
 def _runs(words: list[Word], characters: Characters) -> dict[bytes, Run]:
     return {run.address: run for word in words for run in map(characters.run, word.indexes)}
 
 
-def _units(words: list[Word], pictured: set[int]) -> list[list[Word]]:
-    """The words that are judged together. A dot is too faint to tell by, so it goes with the word before it.
-
-    On a picture a line goes as one, since one of its words may meet a patch of its own colour.
-    """
+def _where(is_so: Callable[[Word], bool], words: list[Word], *, by_line: bool) -> list[Word]:
+    """A dot is too faint to tell by, so it goes with the word before it, or a whole line by its majority."""
     units: list[list[Word]] = []
     for line in lines_as_drawn(words):
         for word in line:
-            if word is line[0] or (_is_worded(word) and word.index not in pictured):
+            if word is line[0] or (_is_worded(word) and not by_line):
                 units.append([])
             units[-1].append(word)
-    return units
+    votes = ([*map(is_so, [*filter(_is_worded, unit)] or unit)] for unit in units)
+    return [
+        word for unit, each in zip(units, votes, strict=True) if 2 * sum(each) > len(each) for word in unit
+    ]
 
 
 class _Strip:
-    """Draws only the rows of a page's picture that a box takes up."""
+    """The rows of a page's picture that a box takes up, drawn with and without some of its words."""
 
-    def __init__(self, characters: Characters, box: Box) -> None:
-        self._characters, self._size = characters, characters.page.get_size()
-        _, self._top, _, self._bottom = region_of(box, characters.to_picture)
-        self._scale = _PICTURE_SIDE / max(*self._size, 1)
+    def __init__(self, characters: Characters, words: list[Word], box: Box) -> None:
+        self._characters, self._words = characters, words
+        _, top, _, bottom = region_of(box, characters.to_picture)
         # With a margin, so that no strip is too thin to draw.
-        self._top, self._bottom = max(0, self._top - 0.02), min(1, self._bottom + 0.02)
+        self._top, self._bottom = max(0, top - 0.02), min(1, bottom + 0.02)
+
+    def unchanged(self, words: list[Word]) -> list[Word]:
+        """Those whose drawing changes nothing."""
+        if not words:
+            return []
+        change = ImageChops.difference(self._whole, self._drawn(words))
+        return _where(
+            lambda word: self._contrast(change, word, (0, 0, 0)) < _LEAST_CONTRAST, words, by_line=False
+        )
+
+    def like_their_background(self, words: list[Word]) -> list[Word]:
+        """On an image a line goes as one, since one of its words may meet a patch of its own colour."""
+
+        def is_alike(word: Word) -> bool:
+            return self._contrast(self._bare, word, word.run.colour) < 2 * _LEAST_CONTRAST
+
+        by_kind = defaultdict(list)
+        for word in words:
+            by_kind[word.run.colour, bool(word.layer and word.layer.is_picture)].append(word)
+        return [
+            word
+            for (_, by_line), alike in by_kind.items()
+            for word in _where(is_alike, alike, by_line=by_line)
+        ]
+
+    def on_ink(self, words: list[Word]) -> list[Word]:
+        """A line goes as one, since OCR takes a speck for a word now and then."""
+        return _except(
+            words, _where(lambda word: self._contrast(self._bare, word) < _INK, words, by_line=True)
+        )
 
     @cached_property
-    def whole(self) -> Image.Image:
-        return self.drawn([])
+    def _whole(self) -> Image.Image:
+        return self._drawn([])
 
-    def drawn(self, left_out: list[Word]) -> Image.Image:
-        margins = (0, (1 - self._bottom) * self._size[1], 0, self._top * self._size[1])
-        runs = _runs(left_out, self._characters).values()
+    @cached_property
+    def _bare(self) -> Image.Image:
+        return self._drawn([word for word in self._words if word.run.colour])
+
+    def _drawn(self, left_out: list[Word]) -> Image.Image:
+        page, runs = self._characters.page, _runs(left_out, self._characters).values()
+        width, height = page.get_size()
+        margins = (0, (1 - self._bottom) * height, 0, self._top * height)
         for run in runs:
             raw.FPDFPageObj_SetIsActive(run.handle, False)
-        with closing(self._characters.page.render(self._scale, crop=margins, may_draw_forms=False)) as bitmap:
-            picture: Image.Image = bitmap.to_pil().convert("RGB")
+        bitmap = page.render(_PICTURE_SIDE / max(width, height, 1), crop=margins, may_draw_forms=False)
         for run in runs:
             raw.FPDFPageObj_SetIsActive(run.handle, True)
-        return picture
+        with closing(bitmap):
+            picture: Image.Image = bitmap.to_pil().convert("RGB")
+            return picture
 
-    def blank(self, units: list[list[Word]], picture: Image.Image, least: int) -> list[Word]:
-        """The words of those units of which most have less contrast than that."""
-        found = []
-        for unit in units:
-            is_blank = [self._contrast(picture, word) < least for word in [*filter(_is_worded, unit)] or unit]
-            found += unit if 2 * sum(is_blank) > len(is_blank) else []
-        return found
-
-    def _contrast(self, picture: Image.Image, word: Word) -> int:
-        """Between the darkest and the lightest point where the word stands."""
+    def _contrast(self, picture: Image.Image, word: Word, colour: Colour | None = None) -> int:
+        """How far the points where the word stands differ from a colour, or else from each other."""
         box = Box(word.left, word.baseline - 0.1 * word.height, word.right, word.baseline + 0.7 * word.height)
-        left, top, right, bottom = region_of(box, self._characters.to_picture)
+        left, top, right, bottom = self._characters.to_picture.on_rect(*box)
         across, down = picture.width, picture.height / (self._bottom - self._top)
         top, bottom = max(0, (top - self._top) * down), min(picture.height, (bottom - self._top) * down)
-        area = picture.crop((int(left * across), int(top), math.ceil(right * across), math.ceil(bottom)))
-        ranges: Any = area.getextrema() if area.width and area.height else []
-        return max((lightest - darkest for darkest, lightest in ranges), default=0)
+        left, right = max(0, left * across), min(across, right * across)
+        if left >= right or top >= bottom:
+            return 0
+        ranges: Any = picture.crop((int(left), int(top), math.ceil(right), math.ceil(bottom))).getextrema()
+        levels = zip(ranges, colour or [darkest for darkest, _ in ranges], strict=True)
+        return int(max(max(lightest - level, level - darkest) for (darkest, lightest), level in levels))

@@ -83,7 +83,7 @@ def _frames(words: list[Word], drawing: Drawing) -> Iterator[_Frame]:
             continue
         label = min(labels, key=lambda word: max(word.left - box.right, box.left - word.right))
         # A chart's round marker may have a label anywhere near it.
-        is_apart = shape.is_curve and not 0 < label.left - box.right < label.height
+        is_apart = shape.curves and not 0 < label.left - box.right < label.height
         if is_apart or box.width > 1.3 * label.height:
             continue
         done.append(box)
@@ -96,7 +96,9 @@ def _frames(words: list[Word], drawing: Drawing) -> Iterator[_Frame]:
             for line in marks
             if box.holds_centre_of(Box.around_points(line)) and not _is_frame(line, box)
         ]
-        yield _Frame(box, shape.is_curve, label, layers, typed, [point for line in inside for point in line])
+        yield _Frame(
+            box, bool(shape.curves), label, layers, typed, [point for line in inside for point in line]
+        )
 
 
 def _outlines(shape: Painted) -> Sequence[Sequence[Point]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import NamedTuple
 
 from pypdfium2 import PdfAttachment
@@ -77,6 +78,17 @@ class Lines(Paragraph):
     style: Style
 
 
+class Caveat(Enum):
+    """What the person and the model are told of some pages."""
+
+    DAMAGED = "The PDF is damaged on {}."
+    GARBLED = "The text of {} may be misread, because of how its letters are stored."
+    HIDDEN = "Some text on {} is hidden: a person who looks at the page cannot see it."
+    UNCHECKED = "There was no time to check that all the text on {} can be seen."
+    OCR_LAYER = "The text of the scan on {} came with the file, and may differ from what the scan shows."
+    DOUBTFUL = "A table or a check box on {} may be misread: look at the page."
+
+
 @dataclass
 class Page:
     number: int
@@ -94,18 +106,9 @@ class Page:
     has_shapes: bool = False
     # Whether it has a chart, a form, a stamp or a doubtful table.
     needs_picture: bool = False
-    # The share of its words that lie unseen on a scan, as OCR leaves them.
-    ocr_share: float = 0
-    has_hidden_text: bool = False
-    may_have_hidden_text: bool = False
-    # Whether a table may be a chart or have other columns, or a check box may be an icon.
-    is_doubtful: bool = False
-    is_garbled: bool = False
-    is_damaged: bool = False
-
-    @property
-    def is_by_ocr(self) -> bool:
-        return self.ocr_share > 0.5
+    # Whether most of its words lie unseen on a scan, as OCR leaves them.
+    is_by_ocr: bool = False
+    caveats: set[Caveat] = field(default_factory=set)
 
     @property
     def text(self) -> str:

@@ -1,7 +1,7 @@
 """What is printed on a page, as paragraphs and tables in the order in which they were drawn."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 from statistics import median
@@ -9,20 +9,12 @@ from statistics import median
 from pypdfium2 import PdfMatrix, raw
 
 from agora_agent.documents.blocks import Block, Note, Paragraph, TableBlock, aside
-from agora_agent.documents.readers.pdf.annotations import boxes_of
-from agora_agent.documents.readers.pdf.colours import (
-    HIGHLIGHTED,
-    add_status_lights,
-    coloured,
-    filled_cells,
-    fills_behind,
-    highlighted,
-    signal_of,
-)
+from agora_agent.documents.readers.pdf.annotations import COVERING, boxes_of
+from agora_agent.documents.readers.pdf.colours import add_status_lights, coloured, filled_cells, highlighted
 from agora_agent.documents.readers.pdf.graphics import Drawing, Painted, drawing_of
-from agora_agent.documents.readers.pdf.hidden import unseen_among, without
+from agora_agent.documents.readers.pdf.hidden import unseen_among, untangled, without
 from agora_agent.documents.readers.pdf.marks import MARK, UNSURE, add_check_boxes, strike_out
-from agora_agent.documents.readers.pdf.page import Box, Lines, Page, Style
+from agora_agent.documents.readers.pdf.page import Box, Caveat, Lines, Page, Style
 from agora_agent.documents.readers.pdf.phrases import Phrase, phrases_of
 from agora_agent.documents.readers.pdf.right_to_left import reads_from_the_right, reordered
 from agora_agent.documents.readers.pdf.rows import Line, Table, lines_of, text_of
@@ -32,6 +24,7 @@ from agora_agent.documents.readers.pdf.words import (
     Characters,
     Word,
     region_of,
+    set_layers,
     spelled,
     tidy,
     words_on,
@@ -48,41 +41,52 @@ _TICK = re.compile(r"-?[$€£¥]?\d[\d.,]{0,15} ?%?")
 
 
 def printed_on(characters: Characters, number: int, *, may_draw: bool) -> Page:
-    words, drawing = words_on(characters), drawing_of(characters.page, characters.to_upright)
-    page = Page(
-        number, images=drawing.images, has_shapes=bool(drawing.shapes), is_garbled=characters.are_garbled
-    )
-    unseen = unseen_among(words, drawing, characters, may_draw=may_draw)
-    page.notes += [aside(f"hidden text: {_unbracketed(text)}") for text in _stretches(words, unseen.hidden)]
-    page.has_hidden_text, page.may_have_hidden_text = bool(page.notes), not unseen.is_certain
-    if unseen.hidden:
-        words, characters = without(unseen.hidden, words, characters)
-    page.ocr_share = len(unseen.ocr_layer) / max(1, len(words))
-    fills = fills_behind(words, drawing)
-    marked = {HIGHLIGHTED: highlighted(words, fills, drawing)}
+    drawing = drawing_of(characters.page, characters.to_upright)
+    drawing.layers += [Painted(0, box, len(drawing.runs)) for box in boxes_of(COVERING, characters)]
+    page = Page(number, images=drawing.images, has_shapes=bool(drawing.shapes))
+    if characters.are_garbled:
+        page.caveats.add(Caveat.GARBLED)
+    words, characters = _seen_words(page, drawing, characters, may_draw=may_draw)
+    marked = highlighted(words, drawing)
     add_status_lights(words, drawing)
     strike_out(words, drawing.level, characters)
-    fields = boxes_of([raw.FPDF_ANNOT_WIDGET], characters)
-    if UNSURE in (signs := add_check_boxes(words, drawing, fields)):
-        page.notes.append(aside(f"{UNSURE} is a ticked box or an icon: see the page's picture"))
+    signs = add_check_boxes(words, drawing, boxes_of([raw.FPDF_ANNOT_WIDGET], characters))
     phrases = phrases_of(words)
     tables = tables_among(phrases, drawing.level, drawing.upright)
-    page.blocks = _blocks(phrases, tables, drawing, fills, characters.to_picture, characters.style)
-    # A table's cells carry their own fills.
-    for word in (word for table in tables if fills for phrase in table.phrases for word in phrase.words):
-        if word.index in fills and signal_of(fills[word.index].colour):
-            del fills[word.index]
-    marked[HIGHLIGHTED] = [word for word in marked[HIGHLIGHTED] if fills.pop(word.index, None)]
-    marked |= coloured(words, fills)
-    page.coloured = {label: [*_stretches(words, chosen)] for label, chosen in marked.items() if chosen}
+    page.blocks = _blocks(phrases, tables, drawing, characters.to_picture, characters.style)
+    page.coloured = {
+        label: _stretches(words, chosen) for label, chosen in coloured(words, marked, tables).items()
+    }
     lines = lines_of(phrases)
     margins = lines[: -_MARGIN_LINES - 1 : -1] + lines[:_MARGIN_LINES]
     page.margins = [(tidy(phrase.text), phrase.box) for line in margins for phrase in line]
+    if UNSURE in signs:
+        page.notes.append(aside(f"{UNSURE} is a ticked box or an icon: see the page's picture"))
     notes = {block.text for block in page.blocks if isinstance(block, Note)}
-    page.is_doubtful = bool(notes - {_CHART}) or UNSURE in signs
+    if notes - {_CHART} or UNSURE in signs:
+        page.caveats.add(Caveat.DOUBTFUL)
     has_tables = any(isinstance(block, TableBlock) for block in page.blocks)
     page.needs_picture = bool(signs or notes) or drawing.needs_picture(beside_tables=has_tables)
     return page
+
+
+def _seen_words(
+    page: Page, drawing: Drawing, characters: Characters, *, may_draw: bool
+) -> tuple[list[Word], Characters]:
+    """Notes the others on `page`."""
+    set_layers(words := words_on(characters), drawing.layers)
+    words = untangled(words, drawing, characters)
+    hidden, ocr_layer, is_certain = unseen_among(words, drawing, characters, may_draw=may_draw)
+    # Hidden text must not be able to end its own mark.
+    texts = [text.replace("[", "(").replace("]", ")") for text in _stretches(words, hidden)]
+    page.notes += [aside(f"hidden text: {text}") for text in texts]
+    found = {Caveat.HIDDEN: texts, Caveat.OCR_LAYER: ocr_layer, Caveat.UNCHECKED: not is_certain}
+    page.caveats.update(caveat for caveat, applies in found.items() if applies)
+    if hidden:
+        words, characters = without(hidden, words, characters)
+        set_layers(words, drawing.layers)
+    page.is_by_ocr = 2 * len(ocr_layer) > len(words)
+    return words, characters
 
 
 def recognized_blocks(lines: list[list[tuple[str, Region]]], aspect: float) -> list[Block]:
@@ -105,7 +109,7 @@ def recognized_blocks(lines: list[list[tuple[str, Region]]], aspect: float) -> l
     to_picture = PdfMatrix(1 / across, 0, 0, -1 / down)
     phrases = phrases_of(words)
     return _blocks(
-        phrases, tables_among(phrases, [], []), Drawing(), {}, to_picture, lambda _: Style(0, is_bold=False)
+        phrases, tables_among(phrases, [], []), Drawing(), to_picture, lambda _: Style(0, is_bold=False)
     )
 
 
@@ -113,7 +117,6 @@ def _blocks(
     phrases: list[Phrase],
     tables: list[Table],
     drawing: Drawing,
-    fills: dict[int, Painted],
     to_picture: PdfMatrix,
     style_of: Callable[[Word], Style],
 ) -> list[Block]:
@@ -124,19 +127,14 @@ def _blocks(
     loose: list[Phrase] = []
     for phrase in phrases:
         if table := starts.get(phrase.order):
-            blocks += [
-                *_paragraphs(loose, to_picture, style_of),
-                *_table_blocks(table, drawing, fills, to_picture),
-            ]
+            blocks += [*_paragraphs(loose, to_picture, style_of), *_table_blocks(table, drawing, to_picture)]
             loose = []
         if words := [word for word in phrase.words if word not in taken]:
             loose.append(phrase if len(words) == len(phrase.words) else replace(phrase, words=words))
     return [*blocks, *_paragraphs(loose, to_picture, style_of)]
 
 
-def _table_blocks(
-    table: Table, drawing: Drawing, fills: dict[int, Painted], to_picture: PdfMatrix
-) -> list[Block]:
+def _table_blocks(table: Table, drawing: Drawing, to_picture: PdfMatrix) -> list[Block]:
     box = Box.around(phrase.box for phrase in table.phrases)
     region = region_of(box, to_picture)
     if reads_from_the_right("".join(phrase.text for phrase in table.phrases)):
@@ -146,7 +144,7 @@ def _table_blocks(
     if _has_axis(rows) or (not table.is_ruled and drawing.has_chart_in(box, is_sparse=is_sparse)):
         lines = ("; ".join(phrase.text for phrase in line) for line in lines_of(table.phrases))
         return [Note(_CHART), Paragraph(_finished("\n".join(lines)), box=region)]
-    block = TableBlock(rows, table.header_rows, box=region, marks=filled_cells(table, fills))
+    block = TableBlock(rows, table.header_rows, box=region, marks=filled_cells(table))
     if drawing.has_figure_in(box):
         return [Note(_DRAWN_IN), block]
     return [Note(_DOUBTFUL), block] if table.is_doubtful else [block]
@@ -191,14 +189,8 @@ def _finished(text: str) -> str:
     return tidy(text, hyphen=LINE_END_HYPHEN).replace(f"{MARK} {MARK}", " ")
 
 
-def _stretches(words: list[Word], chosen: list[Word]) -> Iterable[str]:
+def _stretches(words: list[Word], chosen: list[Word]) -> list[str]:
     """The text of each stretch of chosen words, once. Signs alone are there for the layout's sake."""
-    indexes = {word.index for word in chosen}
-    groups = groupby(words if chosen else (), lambda word: word.index in indexes)
+    groups = groupby(words if chosen else (), {*chosen}.__contains__)
     texts = (" ".join(tidy(spelled(group)).split()) for is_chosen, group in groups if is_chosen)
-    return dict.fromkeys(text for text in texts if any(map(str.isalnum, text)))
-
-
-def _unbracketed(text: str) -> str:
-    """Hidden text must not be able to end its own mark."""
-    return text.replace("[", "(").replace("]", ")")
+    return [text for text in dict.fromkeys(texts) if any(map(str.isalnum, text))]

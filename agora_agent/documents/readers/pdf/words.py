@@ -64,6 +64,8 @@ class Word:
     # Both are of its first character.
     index: int
     run: Run = _NO_RUN
+    # The last shape or image that was painted where it stands, behind it or over it.
+    layer: Painted | None = None
 
     @property
     def box(self) -> Box:
@@ -145,11 +147,11 @@ class Characters:
 
     def run(self, index: int) -> Run:
         handle = raw.FPDFText_GetTextObject(self._raw, index)
-        if (address := bytes(handle)) not in self._runs:
+        if not (run := self._runs.get(address := bytes(handle))):
             mode = raw.FPDFTextObj_GetTextRenderMode(handle)
             colour = colour_of(handle, of_outline=mode == raw.FPDF_TEXTRENDERMODE_STROKE)
-            self._runs[address] = Run(address, handle, None if mode in _UNPAINTED else colour)
-        return self._runs[address]
+            run = self._runs[address] = Run(address, handle, None if mode in _UNPAINTED else colour)
+        return run
 
     def style(self, word: Word) -> Style:
         return Style(round(self.size(word.index), 1), bool(_BOLD.search(self._font(word.index))))
@@ -196,16 +198,14 @@ def lines_as_drawn(words: list[Word]) -> list[list[Word]]:
     return lines
 
 
-def top_layers(words: list[Word], layers: list[Painted]) -> dict[int, Painted]:
-    """By a word's index, the last shape or image that was painted where it stands."""
-    found: dict[int, Painted] = {}
+def set_layers(words: list[Word], layers: list[Painted]) -> None:
     waiting = sorted(words if layers else (), key=_middle)
     for layer in reversed(layers):
         start = bisect_left(waiting, layer.box.bottom, key=_middle)
         band = slice(start, bisect_right(waiting, layer.box.top, start, key=_middle))
-        found |= {word.index: layer for word in waiting[band] if word.is_in(layer.box)}
-        waiting[band] = [word for word in waiting[band] if word.index not in found]
-    return found
+        for word in waiting[band]:
+            word.layer = layer if word.is_in(layer.box) else None
+        waiting[band] = [word for word in waiting[band] if not word.layer]
 
 
 def _middle(word: Word) -> float:
