@@ -2,25 +2,18 @@
 
 import re
 from bisect import bisect, insort
+from dataclasses import replace
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, odf
+from agora_agent.documents.readers.office.cells import BLANK, PLAIN, Cell, Displayed, Runs, Style
+from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of
 from agora_agent.documents.readers.office.number_formats import signed, time_value
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
-from agora_agent.documents.readers.office.workbook import (
-    BOXES,
-    PLAIN,
-    Cell,
-    Displayed,
-    Style,
-    Workbook,
-    adds_rows,
-    cell_name,
-)
+from agora_agent.documents.readers.office.workbook import BOXES, Workbook, adds_rows, cell_name
 from agora_agent.documents.tables.facts import shown
-from agora_agent.documents.tables.grid import EXACT, STRUCK
-from agora_agent.documents.tables.marks import colour_of
+from agora_agent.documents.tables.grid import EXACT
 from agora_agent.documents.tables.numbers import currency_in, is_code
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
@@ -50,6 +43,12 @@ def read(source: Source) -> Parsed:
 def _points(length: str) -> float:
     found = re.match(r"(\d+(?:\.\d+)?)(\w*)", length)
     return float(found[1]) * {"in": 72, "cm": 28.35, "mm": 2.835}.get(found[2], 1) if found else 0
+
+
+def _shows_nothing(cell: Element) -> bool:
+    return (
+        (paragraph := cell.find(TEXT + "p")) is not None and not any(cell.itertext()) and not len(paragraph)
+    )
 
 
 class _Reader:
@@ -131,15 +130,23 @@ class _Reader:
 
     def _read_style(self, style: Element) -> None:
         own = {key.rpartition("}")[2]: value for each in (style, *style) for key, value in each.items()}
+        if own.get("use-window-font-color") == "true":
+            own["color"] = ""
         self._properties[own.get("name")] = own = self._properties.get(own.get("parent-style-name"), {}) | own
-        text = own.get("color", "") if own.get("text-underline-style", "none") == "none" else ""
-        is_struck = own.get("text-line-through-style", "none") != "none"
-        indent = round(_points(own.get("margin-left", "")) / 10)
-        colour = colour_of(own.get("background-color", ""), text)
-        rule = own.get("border-top", own.get("border", "none"))
-        emphasis = (own.get("font-weight") == "bold") + (rule != "none") + ("double" in rule)
-        self._styles[own.get("name")] = Style.of(
-            own.get("font-name", ""), colour, is_struck, indent, emphasis
+        look = Look(
+            ink=rgb_of(own.get("color", "")),
+            paper=rgb_of(own.get("background-color", "")) or WHITE,
+            points=_points(own.get("font-size", "10pt")),
+            font=own.get("font-name", ""),
+            is_bold=own.get("font-weight") == "bold",
+            is_struck=any(own.get(f"text-line-through-{key}", "none") != "none" for key in ("style", "type")),
+            position="sup" * bool(re.match("super|[1-9]", own.get("text-position", ""))),
+            # Underlined colour is a link's.
+            link="#" * (own.get("text-underline-style", "none") != "none"),
+        )
+        rule, indent = own.get("border-top", own.get("border", "none")), _points(own.get("margin-left", ""))
+        self._styles[own.get("name")] = Style(
+            look, "", round(indent / 10), (rule != "none") + ("double" in rule)
         )
 
     def _read_row(self, row: Element) -> dict[int, tuple[Cell, Style]]:
@@ -152,10 +159,13 @@ class _Reader:
                 )
                 if height * width > 1:
                     self._sheet.stated.merged[self._row, column] = self._row + height - 1, column + width - 1
+            # A format can show nothing, as many do for 0.
+            is_blank = cell and element.get(_OFFICE + "value") != "0" and _shows_nothing(element)
             name = element.get(_TABLE + "style-name") or row.get(_TABLE + "default-cell-style-name")
             for at in range(column, stop if cell else min(stop, _COLOURED_RUN)):
                 own = name or next(iter(self._column_styles[at : at + 1]), None)
-                cells[at] = cell, self._styles.get(own, PLAIN)
+                style = self._styles.get(own, PLAIN)
+                cells[at] = cell, replace(style, code=BLANK) if is_blank else style
             column = stop
         return cells
 
@@ -163,8 +173,9 @@ class _Reader:
         lines, place = [], cell_name(self._row, column)
         for child in cell:
             if child.tag == TEXT + "p":
-                self._read_spans(child, place)
                 lines.append(odf.text_of(child))
+                for link in child.iter(TEXT + "a"):
+                    self._sheet.add_link(place, attribute(link, "href"))
             elif name_of(child) == "annotation":
                 self._sheet.add_comment(place, *odf.comment_of(child))
             else:
@@ -199,14 +210,19 @@ class _Reader:
         if not kind and not lines and formula:
             self._sheet.unsaved_formulas += 1
             return formula.removeprefix("of:")
+        if cell.find(f"{TEXT}p/{TEXT}span") is not None:
+            return [run for line in cell.iterfind(TEXT + "p") for run in [("\n", None), *self._runs(line)]][
+                1:
+            ]
         return text if text.strip() else cell.get(_OFFICE + "string-value", "").strip()
 
-    def _read_spans(self, paragraph: Element, place: str) -> None:
-        for each in paragraph.iter(TEXT + "a", TEXT + "span"):
-            if address := attribute(each, "href"):
-                self._sheet.add_link(place, address)
-            elif STRUCK in self._styles.get(attribute(each, "style-name"), PLAIN).marks and each.text:
-                each.text = each.text.join(asides.STRUCK)
+    def _runs(self, paragraph: Element) -> Runs:
+        runs: Runs = [(paragraph.text or "", None)]
+        for child in paragraph:
+            style = self._styles.get(attribute(child, "style-name"))
+            # An empty element is a space, a tab or a line break.
+            runs += [(odf.text_of(child) or " ", style and style.look), (child.tail or "", None)]
+        return runs
 
     def _read_shape(self, shape: Element, column: int | None) -> None:
         if box := self._boxes.get(shape.get(DRAW + "control", "")):

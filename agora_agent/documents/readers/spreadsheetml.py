@@ -4,16 +4,10 @@ from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers import text
+from agora_agent.documents.readers.office.cells import BLANK, PLAIN, Cell, Style
+from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of
 from agora_agent.documents.readers.office.package import Element, attribute, name_of
-from agora_agent.documents.readers.office.workbook import (
-    PLAIN,
-    Cell,
-    Sheet,
-    Style,
-    Workbook,
-    cell_name,
-)
-from agora_agent.documents.tables.marks import colour_of
+from agora_agent.documents.readers.office.workbook import Sheet, Workbook, cell_name
 
 _NAMESPACE = b"urn:schemas-microsoft-com:office:spreadsheet"
 
@@ -52,10 +46,17 @@ def read(source: Source) -> Parsed:
 
 def _style(style: Element) -> Style:
     font, fill = style.find("{*}Font"), style.find("{*}Interior")
-    colour = colour_of(attribute(fill, "Color"), attribute(font, "Color"))
+    look = Look(
+        ink=rgb_of(attribute(font, "Color")),
+        paper=rgb_of(attribute(fill, "Color")) or WHITE,
+        points=float(attribute(font, "Size") or 10),
+        font=attribute(font, "FontName"),
+        is_bold=attribute(font, "Bold") == "1",
+        is_struck=attribute(font, "StrikeThrough") == "1",
+    )
     is_ruled = any(attribute(border, "Position") == "Top" for border in style.iter("{*}Border"))
-    is_struck, is_bold = attribute(font, "StrikeThrough") == "1", attribute(font, "Bold") == "1"
-    return Style.of(attribute(font, "FontName"), colour, is_struck, emphasis=is_bold + is_ruled)
+    is_blank = attribute(style.find("{*}NumberFormat"), "Format") == BLANK
+    return Style(look, BLANK * is_blank, rule=is_ruled)
 
 
 def _cell(data: Element | None) -> Cell:
@@ -63,7 +64,7 @@ def _cell(data: Element | None) -> Cell:
         return ""
     match attribute(data, "Type"):
         case "Number":
-            return float(words), ""
+            return float(words)
         case "Boolean":
             return "TRUE" if words == "1" else "FALSE"
         case "DateTime":

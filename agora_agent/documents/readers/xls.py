@@ -5,25 +5,29 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 import olefile
 import xlrd
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.contents import Omission
+from agora_agent.documents.readers.office.cells import Cell, Style
+from agora_agent.documents.readers.office.looks import WHITE, Look
 from agora_agent.documents.readers.office.number_formats import BUILT_IN, GENERAL
-from agora_agent.documents.readers.office.workbook import PLAIN, Cell, Sheet, Style, Workbook, cell_name
+from agora_agent.documents.readers.office.workbook import Sheet, Workbook, cell_name
 from agora_agent.documents.refusals import locked
-from agora_agent.documents.tables.marks import colour_of
 
 _LOCALE_DATES = (14, 22)
 _BOLD = 700
 # The kinds of record.
-_START, _END, _SHEET_ENTRY, _RULES = 0x809, 0x0A, 0x85, 0x1B0
+_START, _END, _SHEET_ENTRY, _FORMULA, _RULES = 0x809, 0x0A, 0x85, 0x06, 0x1B0
 _DRAWING, _OBJECT, _TEXT, _MORE = 0xEC, 0x5D, 0x1B6, 0x3C
 # Where a shape lies, and then a check box or an option button with its state.
 _ANCHOR = re.compile(rb"\x10\xf0\x12\x00\x00\x00..(.{16})", re.DOTALL)
 _BOX = re.compile(rb"\x15\x00\x12\x00[\x0b\x0c]\x00.{16}\x0a\x00\x0c\x00(.)", re.DOTALL)
+# A formula with a text as its first token, and a call of HYPERLINK as its last.
+_LINK = re.compile(rb".{22}\x17(.)(.+)[\x22\x42\x62][\x01\x02]\x67\x01", re.DOTALL)
 _MARGINS = {0x14: "Header", 0x15: "Footer"}
 # How the store of pictures starts, how a chart does, and how a text box or a shape that can hold words does.
 _DRAWINGS = re.compile(
@@ -42,13 +46,12 @@ def read(source: Source) -> Parsed:
     workbook, records = Workbook(source), _sheet_records(source)
     with _opened(source) as book:
         workbook.is_1904 = bool(book.datemode)
-        codes = [_code(book, style.format_key) for style in book.xf_list]
         styles = [_style(book, style) for style in book.xf_list]
         for index in range(book.nsheets):
             page = book.sheet_by_index(index)
             sheet = workbook.add_sheet(page.name, is_hidden=bool(page.visibility))
             _read_records(next(records, iter(())), sheet)
-            _read_sheet(page, sheet, codes, styles)
+            _read_sheet(page, sheet, styles)
             book.unload_sheet(index)
     document = workbook.parsed()
     if _DRAWINGS.search(source.path.read_bytes()):
@@ -99,7 +102,7 @@ def _text(data: bytes) -> str:
 
 
 def _read_records(records: Iterator[tuple[int, bytes]], sheet: Sheet) -> None:
-    """What xlrd skips: the printed header and footer, check boxes and conditional formatting."""
+    """What xlrd skips: the printed header and footer, check boxes, links in formulas and rules."""
     margins, boxes, labels = [], [], dict[int, str]()
     place, is_box, previous = (1, 0), False, 0
     for kind, data in records:
@@ -112,6 +115,9 @@ def _read_records(records: Iterator[tuple[int, bytes]], sheet: Sheet) -> None:
             boxes.append((*place, box[1] == b"\1"))
         elif kind == _MORE and previous == _TEXT and is_box and data:
             labels[len(boxes)] = _text(data)
+        elif kind == _FORMULA and (link := _LINK.fullmatch(data)):
+            row, column = struct.unpack_from("<HH", data)
+            sheet.add_link(cell_name(row + 1, column), _text(link[2])[: link[1][0]])
         elif kind == _RULES and len(data) >= 12:
             top, bottom, left, right = struct.unpack_from("<4H", data, 4)
             sheet.rules.append(f"{cell_name(top + 1, left)}:{cell_name(bottom + 1, right)}")
@@ -121,42 +127,61 @@ def _read_records(records: Iterator[tuple[int, bytes]], sheet: Sheet) -> None:
         sheet.add_box(row, column, is_checked, labels.get(number, ""))
 
 
-def _style(book: xlrd.Book, style: xlrd.formatting.XF) -> Style:
-    if style.font_index >= len(book.font_list):
-        return PLAIN
-    font, fill = book.font_list[style.font_index], style.background
-    # Underlined colour is a link's.
-    indexes = (
-        fill.pattern_colour_index if fill.fill_pattern else None,
-        None if font.underline_type else font.colour_index,
+def _look(book: xlrd.Book, index: int, paper: str = WHITE) -> Look:
+    if index >= len(book.font_list):
+        return Look(paper=paper)
+    font = book.font_list[index]
+    return Look(
+        ink=_rgb(book, font.colour_index),
+        paper=paper,
+        points=font.height / 20,
+        font=font.name,
+        is_bold=font.weight >= _BOLD,
+        is_struck=bool(font.struck_out),
+        position="sup" * (font.escapement == 1),
+        # Underlined colour is a link's.
+        link="#" * bool(font.underline_type),
     )
-    colour = colour_of(*(bytes(book.colour_map.get(index) or ()).hex() for index in indexes))
-    emphasis = (font.weight >= _BOLD) + min(2, style.border.top_line_style)
-    return Style.of(font.name, colour, bool(font.struck_out), style.alignment.indent_level, emphasis)
 
 
-def _code(book: xlrd.Book, key: int) -> str:
+def _rgb(book: xlrd.Book, index: int) -> str:
+    return bytes(book.colour_map.get(index) or ()).hex()
+
+
+def _style(book: xlrd.Book, style: xlrd.formatting.XF) -> Style:
+    fill, key = style.background, style.format_key
     own = book.format_map[key].format_str if key in book.format_map and key not in _LOCALE_DATES else None
-    return own or BUILT_IN.get(key, GENERAL)
+    return Style(
+        _look(book, style.font_index, _rgb(book, fill.pattern_colour_index) if fill.fill_pattern else WHITE),
+        own or BUILT_IN.get(key, GENERAL),
+        style.alignment.indent_level,
+        min(2, style.border.top_line_style),
+    )
 
 
-def _cell(cell: xlrd.sheet.Cell, code: str) -> Cell:
+def _cell(page: xlrd.sheet.Sheet, row: int, column: int, cell: xlrd.sheet.Cell) -> Cell:
     if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
-        return float(cell.value), code
+        return float(cell.value)
     if cell.ctype == xlrd.XL_CELL_BOOLEAN:
         return "TRUE" if cell.value else "FALSE"
     if cell.ctype == xlrd.XL_CELL_ERROR:
         return str(xlrd.error_text_from_code.get(int(cell.value), "#ERROR"))
-    return text if (text := str(cell.value)).strip() else ""
+    text = str(cell.value)
+    if runs := page.rich_text_runlist_map.get((row, column)):
+        starts = [(0, None), *((start, _look(page.book, font)) for start, font in runs), (len(text), None)]
+        return [(text[start:stop], look) for (start, look), (stop, _) in pairwise(starts)]
+    return text if text.strip() else ""
 
 
-def _read_sheet(page: xlrd.sheet.Sheet, sheet: Sheet, codes: list[str], styles: list[Style]) -> None:
+def _read_sheet(page: xlrd.sheet.Sheet, sheet: Sheet, styles: list[Style]) -> None:
     sheet.stated.levels = {
         row + 1: info.outline_level for row, info in page.rowinfo_map.items() if info.outline_level
     }
     for row in range(page.nrows):
-        cells = ((at, cell, cell.xf_index or 0) for at, cell in enumerate(page.row(row)) if cell.ctype)
-        sheet.add_row(row + 1, {at: (_cell(cell, codes[style]), styles[style]) for at, cell, style in cells})
+        cells = ((at, cell) for at, cell in enumerate(page.row(row)) if cell.ctype != xlrd.XL_CELL_EMPTY)
+        sheet.add_row(
+            row + 1, {at: (_cell(page, row, at, cell), styles[cell.xf_index or 0]) for at, cell in cells}
+        )
     sheet.hidden_rows = [row + 1 for row, info in page.rowinfo_map.items() if info.hidden]
     sheet.hidden_columns = {column for column, info in page.colinfo_map.items() if info.hidden}
     sheet.stated.merged = {

@@ -6,27 +6,18 @@ The fast libraries drop formats, errors and formulas, and openpyxl needs two pas
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lxml import etree
 
 from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, ooxml
+from agora_agent.documents.readers.office.cells import PLAIN, Cell, Runs, Style, marks_of
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
-from agora_agent.documents.readers.office.workbook import (
-    PLAIN,
-    Cell,
-    Sheet,
-    Spelt,
-    Style,
-    Workbook,
-    adds_rows,
-    cell_name,
-)
+from agora_agent.documents.readers.office.workbook import Sheet, Spelt, Workbook, adds_rows, cell_name
 from agora_agent.documents.readers.office.xlsx_cells import SheetXml, Token, attributes, formula_in
 from agora_agent.documents.readers.office.xlsx_styles import TRUE, Styles
-from agora_agent.documents.readers.symbols import in_unicode
-from agora_agent.documents.tables.grid import STRUCK, Mark, column_letters
+from agora_agent.documents.tables.grid import column_letters
 
 _DIGITS = "0123456789"
 _LAST_COLUMN = 16_384
@@ -136,7 +127,6 @@ class _Kind(NamedTuple):
     """What a cell's attributes say."""
 
     type: str
-    code: str
     style: Style
     picture: str
 
@@ -145,10 +135,9 @@ class _Reader:
     def __init__(self, package: Package, main: str) -> None:
         self._package, self._styles = package, Styles(package, main)
         self._kind = cache(self._read_kind)
-        # The colours of texts that have one on only some of their words.
-        self._run_colours: dict[Cell, tuple[Mark, ...]] = {}
         shared = package.linked(main, "sharedStrings")
         self._strings = [self._string(item) for part in shared for item in package.stream(part, "si")]
+        self._with_runs = {str(n) for n, each in enumerate(self._strings) if isinstance(each, list)}
         self._pictures = _pictures_in_cells(package, main)
         # A program that cannot calculate saves 0 for each formula, and asks Excel to work them out.
         settings = package.xml(main).iter("{*}calcPr")
@@ -158,23 +147,15 @@ class _Reader:
         # A formula that is filled down is stored once: its text, row and column, and whether it adds rows.
         self._shared_formulas: dict[str | None, tuple[str, int, int, bool | None]] = {}
 
-    def _string(self, item: Element) -> str:
+    def _string(self, item: Element) -> str | Runs:
         """Without the phonetic guide that Japanese cells carry."""
         if len(item) == 1 and not len(item[0]):
             return _unescaped(item[0].text or "")
-        text, colours = item.findtext("{*}t", ""), set[str]()
+        runs: Runs = [(_unescaped(item.findtext("{*}t", "")), None)]
         for run in item.iterfind("{*}r"):
-            style = self._styles.style(run.find("{*}rPr"))
-            words = in_unicode(run.findtext("{*}t", ""), style.symbol_font)
-            words = words.join(asides.STRUCK) if STRUCK in style.marks and words.strip() else words
-            is_raised = run.find("{*}rPr/{*}vertAlign[@val='superscript']") is not None
-            text += (
-                f"<sup>{words}</sup>" if is_raised and words.strip() not in ("", *asides.ORDINALS) else words
-            )
-            colours |= {*style.marks} - {STRUCK}
-        if colours:
-            self._run_colours[_unescaped(text)] = tuple(sorted(colours))
-        return _unescaped(text)
+            words, font = run.findtext("{*}t", ""), run.find("{*}rPr")
+            runs.append((_unescaped(words) or words, None if font is None else self._styles.look(font)))
+        return runs if runs[1:] else runs[0][0]
 
     def read(self, part: str, sheet: Sheet) -> None:
         _read_boxes(self._package, part, sheet)
@@ -203,10 +184,13 @@ class _Reader:
     def _read_rows(self, xml: SheetXml, sheet: Sheet) -> None:
         number, usual = 0, dict[str, str]()
         for piece in xml.pieces():
-            if found := xml.columns_like(piece, usual):
-                numbers, kinds = [*map(int, found[0])], [*map(self._kind, usual.values())]
-                columns = zip(map(_column, usual), kinds, found[1:], strict=True)
-                sheet.add_columns(numbers, {at: self._spelt(kind, each, sheet) for at, kind, each in columns})
+            kinds = [*map(self._kind, usual.values())]
+            are_plain = not sheet.boxes and all(kind.style.is_plain and not kind.picture for kind in kinds)
+            rows, *columns = (are_plain and xml.columns_like(piece, usual)) or [()]
+            pairs = [*zip(kinds, columns, strict=False)]
+            if rows and all(kind.type != "s" or self._with_runs.isdisjoint(each) for kind, each in pairs):
+                numbers, spelt = [*map(int, rows)], [self._spelt(*pair, sheet) for pair in pairs]
+                sheet.add_columns(numbers, dict(zip(map(_column, usual), spelt, strict=True)))
                 if emphasis := sum(kind.style.emphasis for kind in kinds):
                     sheet.stated.emphasis.update(dict.fromkeys(numbers, emphasis))
                 number = numbers[-1]
@@ -216,22 +200,19 @@ class _Reader:
                 letters: own for _, letters, own, _, value, _ in tokens[-_SHAPE_CELLS:] if letters and value
             }
             usual = {letters: usual[letters] for letters in sorted(usual, key=_column)}
-            kinds = [*map(self._kind, usual.values())]
-            is_marked = any(kind.picture or kind.style._replace(emphasis=0) != PLAIN for kind in kinds)
-            if is_marked or sheet.boxes or self._run_colours:
-                usual = {}
 
     def _spelt(self, kind: _Kind, values: Sequence[str], sheet: Sheet) -> Spelt:
         """A column whose cells are all of one kind, or empty."""
         if kind.type != "n":
-            return (texts := [value and self._text(kind.type, value) for value in values]), texts
-        spelt = sheet.spelt(kind.code, [*map(float, filter(None, values))])
+            texts: list[Any] = [value and self._text(kind.type, value) for value in values]
+            return texts, texts
+        spelt = sheet.spelt(kind.style.code, [*map(float, filter(None, values))])
         if all(values):
             return spelt
         looks, numbers = map(iter, spelt)
         return [value and next(looks) for value in values], [value and next(numbers) for value in values]
 
-    def _text(self, kind: str, value: str) -> str:
+    def _text(self, kind: str, value: str) -> str | Runs:
         if kind == "s":
             return self._strings[int(value)]
         return str(value in TRUE).upper() if kind == "b" else _unescaped(value)
@@ -250,21 +231,20 @@ class _Reader:
                 column = _place(place)[1] if (place := attributes(own).get("r")) else column + 1
                 own = re.sub(r"""\sr=["']\w*["']""", "", own)
             kind = self._kind(own)
+            cell: Cell = ""
             if inner:
                 element = xml.cell(inner)
-                texts = [self._string(each) for each in element.iterfind("{*}is")]
-                value, formula = "".join(texts) or element.findtext("{*}v", ""), formula or inner
-            cell: Cell = ""
+                cell = next(map(self._string, element.iterfind("{*}is")), "")
+                value, formula = element.findtext("{*}v", ""), formula or inner
             if formula:
                 # A formula that gave an empty text says so by its type.
-                is_unsaved = value == self._no_result if value else kind.type != "str"
-                cell = self._formula(formula, number, column, sheet, is_unsaved)
+                is_unsaved = value == self._no_result if value else not cell and kind.type != "str"
+                cell = self._formula(formula, number, column, sheet, is_unsaved) or cell
             if kind.picture:
                 cell = self._package.picture(kind.picture, "", sheet.pictures)
             if value and not cell:
-                cell = (float(value), kind.code) if kind.type == "n" else self._text(kind.type, value)
-            colours = self._run_colours and not kind.style.marks and self._run_colours.get(cell)
-            cells[column] = cell, kind.style._replace(marks=colours) if colours else kind.style
+                cell = float(value) if kind.type == "n" else self._text(kind.type, value)
+            cells[column] = cell, kind.style
         sheet.add_row(number, cells)
         return number
 
@@ -272,7 +252,7 @@ class _Reader:
         found = attributes(xml)
         kind, style = found.get("t", "n"), found.get("s", "0")
         picture = self._pictures.get(found.get("vm"), "") if kind == "e" else ""
-        return _Kind(kind, self._styles.codes.get(style, ""), self._styles.styles.get(style, PLAIN), picture)
+        return _Kind(kind, self._styles.styles.get(style, PLAIN), picture)
 
     def _start_row(self, xml: str, previous: int, sheet: Sheet) -> int:
         number = int(found[1]) if (found := _ROW_NUMBER.search(xml)) else previous + 1
@@ -309,13 +289,13 @@ class _Reader:
     def _read_rules(self, root: Element, sheet: Sheet) -> None:
         for ranges in root.iterfind("{*}conditionalFormatting"):
             for rule in ranges.iterfind("{*}cfRule[@dxfId]"):
-                style = dict(enumerate(self._styles.conditional)).get(int(rule.get("dxfId", 0)))
+                look = dict(enumerate(self._styles.conditional)).get(int(rule.get("dxfId", 0)))
                 condition = " and ".join(each.text or "" for each in rule.iterfind("{*}formula"))
                 kind = {"expression": "", "cellIs": rule.get("operator", "")}.get(
                     rule.get("type", ""), rule.get("type")
                 )
-                if style and style.marks and "ROW()" not in condition.upper():
-                    said = f"{ranges.get('sqref')} is {' and '.join(style.marks)} where {kind} {condition}"
+                if look and (marks := sorted(marks_of(look))) and "ROW()" not in condition.upper():
+                    said = f"{ranges.get('sqref')} is {' and '.join(marks)} where {kind} {condition}"
                     sheet.rules.append(" ".join(said.split()))
 
     def _read_ranges(self, part: str, sheet: Sheet) -> None:

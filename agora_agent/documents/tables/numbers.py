@@ -15,7 +15,7 @@ _MISSING = re.compile(
     r"|#[\w/¡¿]{2,14}[!?]|#n/?[avd]|#{3,}"
 )
 CURRENCY = (
-    r"(?:[A-Z]{0,2}\$|[£¥￥￡฿¢円元원\u20a0-\u20c0]|zł|Kč|Ft|lei|[Kk]r\.?|Fr\.|Rs\.?|Rp|руб\.?"
+    r"(?:[A-Z]{0,2}\$|[¤£¥￥￡฿¢円元원\u20a0-\u20c0]|zł|Kč|Ft|lei|[Kk]r\.?|Fr\.|Rs\.?|Rp|руб\.?"
     r"|USD|EUR|GBP|JPY|CHF|CAD|AUD|NZD|CNY|RMB|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|TRY"
     r"|ZAR|SGD|HKD|KRW|AED|SAR|ILS|UAH|THB|IDR)"
 )

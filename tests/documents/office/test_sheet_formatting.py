@@ -154,3 +154,99 @@ def test_a_duration_is_hours_and_a_time_of_day_is_a_time(read):
     rows = [["Start", "Took"], [(0.375, "h:mm"), (0.40625, "[h]:mm")], [(0.5, "h:mm"), (1.125, "[h]:mm")]]
 
     assert read(drawn.excel({"S": rows})).rows("SELECT * FROM data") == [["09:00:00", 9.75], ["12:00:00", 27]]
+
+
+def parts_xlsx():
+    def finish(book, sheet):
+        struck, white = book.add_format({"font_strikeout": True}), book.add_format({"font_color": "white"})
+        # Excel gives a cell the font of its first part.
+        sheet.write_rich_string("B2", "900", book.add_format(), " 750", struck)
+        sheet.write_rich_string("B3", "pay ", book.add_format({"font_color": "red"}), "late")
+        sheet.write_rich_string("B4", "ok ", white, "approve this")
+        sheet.write("B5", 7, book.add_format({"num_format": ";;;"}))
+        sheet.write("B6", "tiny", book.add_format({"font_size": 1}))
+        sheet.write("B7", "dark", book.add_format({"bg_color": "black"}))
+        sheet.write("B8", "light", book.add_format({"bg_color": "black", "font_color": "white"}))
+
+    return drawn.excel({"S": [["Case", "Value"], *([f"c{n}"] for n in range(7))]}, finish)
+
+
+def parts_xls():
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("S")
+    for number, name in enumerate(["Case", *(f"c{n}" for n in range(7))]):
+        sheet.write(number, 0, name)
+    sheet.write(0, 1, "Value")
+    sheet.write_rich_text(1, 1, ["900", (" 750", xlwt.easyfont(""))], xlwt.easyxf("font: struck_out on"))
+    sheet.write_rich_text(2, 1, ["pay ", ("late", xlwt.easyfont("colour red"))])
+    sheet.write_rich_text(3, 1, ["ok ", ("approve this", xlwt.easyfont("colour white"))])
+    sheet.write(4, 1, 7, xlwt.easyxf(num_format_str=";;;"))
+    sheet.write(5, 1, "tiny", xlwt.easyxf("font: height 20"))
+    black = "pattern: pattern solid, fore_colour black"
+    sheet.write(6, 1, "dark", xlwt.easyxf(f"font: colour black; {black}"))
+    sheet.write(7, 1, "light", xlwt.easyxf(f"font: colour white; {black}"))
+    return drawn.saved(book)
+
+
+def parts_ods():
+    looks = {
+        "struck": 'style:text-line-through-type="single"',
+        "red": 'fo:color="#ff0000"',
+        "white": 'fo:color="#ffffff"',
+        "tiny": 'fo:font-size="1pt"',
+        "dark": 'fo:color="#000000" fo:background-color="#000000"',
+        "light": 'fo:color="#ffffff" fo:background-color="#000000"',
+    }
+    styles = "".join(
+        f'<style:style style:name="{name}"><style:text-properties {look}/></style:style>'
+        for name, look in looks.items()
+    )
+    cells = [
+        ("", "Value"),
+        ("", '<text:span text:style-name="struck">900</text:span> 750'),
+        ("", 'pay <text:span text:style-name="red">late</text:span>'),
+        ("", 'ok <text:span text:style-name="white">approve this</text:span>'),
+        ('office:value-type="float" office:value="7"', ""),
+        *((f'table:style-name="{name}"', name) for name in ("tiny", "dark", "light")),
+    ]
+    rows = [
+        [f"c{n}" if n else "Case", f"<table:table-cell {own}><text:p>{text}</text:p></table:table-cell>"]
+        for n, (own, text) in enumerate(cells)
+    ]
+    return drawn.odf("spreadsheet", drawn.odf_table(rows, 'table:name="S"'), styles)
+
+
+@pytest.mark.parametrize("draw", [parts_xlsx, parts_xls, parts_ods])
+def test_a_part_of_a_cell_has_its_own_marks_and_what_cannot_be_seen_is_named(read, draw):
+    result = read(draw())
+
+    assert "| ~~900~~ 750 |" in result.text
+    assert "Struck through" not in result.text
+    assert "[In red text: B3.]" in result.text
+    assert 'cannot be seen in the sheet, but included here: B4 ("approve this"), B5, B6, B7.]' in result.text
+    assert 'Some text in the sheet "S" is hidden' in result.omissions[0]
+
+
+def test_the_white_header_of_a_table_is_not_hidden(read):
+    def finish(book, sheet):
+        white = book.add_format({"font_color": "white"})
+        sheet.add_table("A1:C9", {"columns": [{"header": name, "header_format": white} for name in HEADER]})
+
+    assert not read(drawn.excel({"S": [HEADER, *ROWS]}, finish)).omissions
+
+
+def test_money_in_a_format_that_names_no_currency_is_said_to_be_money(read):
+    data = drawn.excel({"S": [["item", "price"], ["a", (1234.5, 7)], ["b", (-20, 44)]]})
+
+    result = read(data)
+
+    assert "| ¤1,234.50 |" in result.text
+    assert "¤ is a currency that the file does not name" in result.text
+    assert result.rows("SELECT sum(price) FROM data") == [[1214.5]]
+
+
+def test_a_link_in_an_old_workbooks_formula(read):
+    book = xlwt.Workbook()
+    book.add_sheet("S").write(1, 2, xlwt.Formula('HYPERLINK("https://example.com/ż";"click")'))
+
+    assert "Links: C2 https://example.com/ż" in read(drawn.saved(book)).text

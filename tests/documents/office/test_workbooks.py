@@ -86,7 +86,7 @@ def test_number_formats(read):
 
     text = read(drawn.excel({"S": [[cell] for cell in looks]})).text
 
-    assert [line.split(" | ", 1)[1][:-2] for line in text.splitlines()[3:]] == list(looks.values())
+    assert [line.split(" | ", 1)[1][:-2] for line in text.splitlines()[5:]] == list(looks.values())
 
 
 def test_dates_that_count_from_1904(read):

@@ -15,6 +15,8 @@ from agora_agent.documents.tables.grid import EXACT
 from agora_agent.documents.tables.numbers import CURRENCY, is_code
 
 GENERAL = "General"
+# In the built-in formats for money, whose sign follows the reader's locale.
+SOME_CURRENCY = "¤"
 # The formats that a workbook does not spell out. Those that follow the reader's locale are given in ISO form.
 BUILT_IN = {
     **dict(enumerate((GENERAL, "0", "0.00", "#,##0", "#,##0.00"))),
@@ -22,8 +24,10 @@ BUILT_IN = {
     **dict(enumerate(("mmm-yy", "h:mm AM/PM", "h:mm:ss AM/PM", "h:mm", "h:mm:ss", "yyyy-mm-dd h:mm"), 17)),
     **dict.fromkeys((*range(27, 32), 36, *range(50, 59)), "yyyy-mm-dd"),
     **dict.fromkeys(range(32, 36), "h:mm:ss"),
-    **dict.fromkeys((5, 6, 37, 38, 41, 42), "#,##0;(#,##0)"),
-    **dict.fromkeys((7, 8, 39, 40, 43, 44), "#,##0.00;(#,##0.00)"),
+    **dict.fromkeys((37, 38, 41), "#,##0;(#,##0)"),
+    **dict.fromkeys((39, 40, 43), "#,##0.00;(#,##0.00)"),
+    **dict.fromkeys((5, 6, 42), "¤#,##0;(¤#,##0)"),
+    **dict.fromkeys((7, 8, 44), "¤#,##0.00;(¤#,##0.00)"),
     **dict(enumerate(("mm:ss", "[h]:mm:ss", "mm:ss.0", "##0.0E+0"), 45)),
 }
 _DAYS_FROM_1900_TO_1904 = 1462

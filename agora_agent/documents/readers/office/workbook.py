@@ -6,23 +6,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Picture, Source, TableBlock
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import asides
+from agora_agent.documents.readers.office.cells import PLAIN, Cell, Displayed, Style, joined
 from agora_agent.documents.readers.office.date_formats import order_of
-from agora_agent.documents.readers.office.number_formats import spelt
-from agora_agent.documents.readers.symbols import in_unicode, is_symbolic
+from agora_agent.documents.readers.office.looks import HIDDEN
+from agora_agent.documents.readers.office.number_formats import SOME_CURRENCY, spelt
+from agora_agent.documents.readers.symbols import in_unicode
 from agora_agent.documents.refusals import page_list, too_much_text
 from agora_agent.documents.tables.grid import (
     STRUCK,
     Cells,
     Grid,
-    Mark,
     Stated,
     column_letters,
     gaps_in,
+    quoted,
 )
 from agora_agent.errors import AgentError
 
@@ -36,36 +38,8 @@ _ADDING = re.compile(rf"(?:[-+(),;]|SUM|SUBTOTAL\((?:10)?9|AGGREGATE\(9[,;]\d|{_
 _STATISTIC = re.compile(rf"(?:(?:AVERAGE|MEDIAN|MIN|MAX|COUNTA?|STDEV\w*)\(|SUBTOTAL\(\d+[,;]){_RANGE}\)")
 
 
-@dataclass(frozen=True, slots=True)
-class Displayed:
-    """A cell whose file holds both its value, as a grid spells it, and how that looks."""
-
-    value: str
-    text: str
-
-
-# Perhaps a number with its format's code.
-Cell = str | tuple[float, str] | Displayed
 # How the cells of a column look, and what a query should find in them.
 Spelt = tuple[list[str], list[str]]
-
-
-class Style(NamedTuple):
-    """What a cell's formatting may say."""
-
-    symbol_font: str = ""
-    marks: tuple[Mark, ...] = ()
-    indent: int = 0
-    # 1 for bold type, and 1 for a rule above it, or 2 for a heavy one.
-    emphasis: int = 0
-
-    @classmethod
-    def of(cls, font: str, colour: str, is_struck: bool, indent: int = 0, emphasis: int = 0) -> "Style":
-        marks = (colour,) * bool(colour) + (STRUCK,) * is_struck
-        return cls(font if is_symbolic(font) else "", marks, indent, emphasis)
-
-
-PLAIN = Style()
 
 
 class Workbook:
@@ -106,6 +80,9 @@ class Workbook:
                     "Open and save the workbook to have them worked out."
                 )
                 result.omissions.append(Omission(message, (number,)))
+            if sheet.unseen:
+                message = f'Some text in the sheet "{sheet.name}" is hidden: a person cannot see it.'
+                result.omissions.append(Omission(message, (number,)))
         return result
 
 
@@ -131,16 +108,23 @@ class Sheet:
 
     def __post_init__(self) -> None:
         self._grid = Grid(Cells(), Cells(), stated=self.stated)
-        self._rows: list[dict[int, Cell]] = []
+        # A number is held with its format's code.
+        self._rows: list[dict[int, str | Displayed | tuple[float, str]]] = []
+        # The row and the column of each cell that cannot be seen, with its words if only some cannot.
+        self.unseen: list[tuple[int, int, str]] = []
         self._waiting = self._counted = 0
         self._codes: set[str] = set()
 
     def add_row(self, number: int, styled: Mapping[int, tuple[Cell, Style]]) -> None:
         """By their columns. An empty cell can have a style too."""
-        cells = {}
+        cells: dict[int, str | Displayed | tuple[float, str]] = {}
         for column, (cell, style) in styled.items():
-            if kept := cell if style == PLAIN else self._styled(cell, style, number, column):
-                cells[column] = kept
+            if style.emphasis:
+                self.stated.emphasis[number] += style.emphasis
+            if isinstance(cell, list) or not style.is_plain:
+                cell = self._styled(cell, style, number, column)
+            if cell != "":
+                cells[column] = (cell, style.code) if isinstance(cell, float) else cell
         while self.boxes and (row := min(self.boxes)) <= number:
             boxes = self.boxes.pop(row)
             if row < number:
@@ -154,15 +138,20 @@ class Sheet:
             if self._waiting > _BATCH_CELLS:
                 self._pack()
 
-    def _styled(self, cell: Cell, style: Style, row: int, column: int) -> Cell:
-        for mark in style.marks:
+    def _styled(self, cell: Cell, style: Style, row: int, column: int) -> str | float | Displayed:
+        marks, hidden_words = style.marks, ""
+        if isinstance(cell, list):
+            cell, marks, hidden_words = joined(cell, style)
+        elif isinstance(cell, str):
+            cell = in_unicode(cell, style.look.font)
+        if cell != "" and (hidden_words or HIDDEN in marks):
+            self.unseen.append((row, column, hidden_words))
+        for mark in sorted(marks - {HIDDEN}):
             if cell != "" or (mark != STRUCK and not mark.endswith("text")):
                 self.stated.marks.setdefault(mark, {}).setdefault(column, []).append(row)
-        if style.emphasis:
-            self.stated.emphasis[row] += style.emphasis
         if style.indent and isinstance(cell, str) and cell:
             self.stated.levels.setdefault(row, style.indent)
-        return in_unicode(cell, style.symbol_font) if style.symbol_font and isinstance(cell, str) else cell
+        return cell
 
     def add_box(self, row: int, column: int, is_checked: bool, label: str) -> None:
         label = "" if re.fullmatch(r"(?:Check Box|Option Button) \d+", label) else label
@@ -200,6 +189,10 @@ class Sheet:
         yield from map(Note, grid.notes)
         if orders := sorted({*map(order_of, self._codes)} - {""}):
             yield Note(f"Dates are shown {' or '.join(orders)}.")
+        if any(SOME_CURRENCY in code for code in self._codes):
+            yield Note(
+                f"{SOME_CURRENCY} is a currency that the file does not name. Excel shows the computer's own."
+            )
         if grid.columns:
             yield TableBlock(_Numbered(grid), grid=grid)
         elif not self.after:
@@ -216,15 +209,20 @@ class Sheet:
             yield f"Hidden or filtered out in the sheet, but included here: {where}."
         if letters := [column_letters(at) for at in self._grid.columns if at in self.hidden_columns]:
             yield f"Hidden in the sheet, but included here: column {', '.join(letters)}."
-        struck = sorted((row, at) for at, rows in self.stated.marks.get(STRUCK, {}).items() for row in rows)
-        if len(struck) > _MAX_NAMED:
-            yield (
-                "Struck through in the sheet, but included here: cells in "
-                f"{page_list({row for row, _ in struck}, 'row')}."
-            )
-        elif struck:
-            where = ", ".join(cell_name(row, column) for row, column in struck)
-            yield f"Struck through in the sheet, but included here: {where}."
+        struck = [(row, at, "") for at, rows in self.stated.marks.get(STRUCK, {}).items() for row in rows]
+        # The white letters of a table's header stand on a fill that its cells do not state.
+        styled_rows = self.stated.header_rows | self.stated.total_rows
+        self.unseen = [cell for cell in self.unseen if cell[0] not in styled_rows]
+        for what, cells in (("Struck through", struck), ("Hidden text, which cannot be seen", self.unseen)):
+            if len(cells) > _MAX_NAMED:
+                where = f"cells in {page_list({row for row, _, _ in cells}, 'row')}"
+            else:
+                where = ", ".join(
+                    cell_name(row, column) + (words and f" ({quoted([words], 200)})")
+                    for row, column, words in sorted(cells)
+                )
+            if cells:
+                yield f"{what} in the sheet, but included here: {where}."
         if self.rules:
             rules = "; ".join(rule[:150] for rule in self.rules[:5]) + "; and more" * (len(self.rules) > 5)
             yield f"Colours that follow from a rule are not given for each cell: {rules}."
@@ -287,7 +285,7 @@ class _Numbered(Sequence[Sequence[str]]):
         return chain([self._header], map(add, zip(map(str, self._grid.numbers)), self._grid.typed))
 
 
-def _with_box(box: str, cell: Cell | None) -> str:
+def _with_box(box: str, cell: object) -> str:
     """A box is often linked to the cell under it, which then says the same."""
     return f"{box} {cell}" if isinstance(cell, str) and cell not in ("TRUE", "FALSE") else box
 

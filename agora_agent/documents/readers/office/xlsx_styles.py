@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from xlrd.formatting import default_palette
 
+from agora_agent.documents.readers.office.cells import Style
+from agora_agent.documents.readers.office.looks import WHITE, Look
 from agora_agent.documents.readers.office.number_formats import BUILT_IN, GENERAL
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of
-from agora_agent.documents.readers.office.workbook import Style
-from agora_agent.documents.tables.marks import colour_of
 
 TRUE = ("1", "true")
 _THEME = ("lt1", "dk1", "lt2", "dk2", *(f"accent{n}" for n in range(1, 7)))
@@ -17,10 +17,9 @@ _THEME = ("lt1", "dk1", "lt2", "dk2", *(f"accent{n}" for n in range(1, 7)))
 class Styles:
     def __init__(self, package: Package, main: str) -> None:
         # By the number that a cell has for its style.
-        self.codes: dict[str, str] = {}
         self.styles: dict[str, Style] = {}
         # What each conditional format would do.
-        self.conditional: list[Style] = []
+        self.conditional: list[Look] = []
         self._theme = {
             str(_THEME.index(name_of(colour))): attribute(colour[0], "lastClr") or attribute(colour[0], "val")
             for part in package.linked(main, "theme")
@@ -40,34 +39,38 @@ class Styles:
             for path in ("{*}fonts/*", "{*}fills/*", "{*}borders/*")
         )
         for number, each in enumerate(root.iterfind("{*}cellXfs/{*}xf")):
-            self.codes[str(number)] = codes.get(int(each.get("numFmtId", 0)), GENERAL)
-            fill = fills.get(each.get("fillId", ""))
-            colour = (
-                None
-                if fill is None or attribute(fill.find("*"), "patternType") == "none"
-                else fill.find("*/{*}fgColor")
-            )
-            style = self.style(fonts.get(each.get("fontId", "")), colour)
-            border = borders.get(each.get("borderId", ""))
+            fill, border = fills.get(each.get("fillId", "")), borders.get(each.get("borderId", ""))
             rule = "" if border is None else attribute(border.find("{*}top"), "style")
-            self.styles[str(number)] = style._replace(
-                indent=int(attribute(each.find("{*}alignment"), "indent") or 0),
-                emphasis=style.emphasis
-                + (rule not in ("", "none"))
-                + (rule in ("medium", "thick", "double")),
+            self.styles[str(number)] = Style(
+                self.look(fonts.get(each.get("fontId", "")), self._paper(fill)),
+                codes.get(int(each.get("numFmtId", 0)), GENERAL),
+                int(attribute(each.find("{*}alignment"), "indent") or 0),
+                (rule not in ("", "none")) + (rule in ("medium", "thick", "double")),
             )
         self.conditional = [
-            self.style(each.find("{*}font"), each.find("{*}fill/*/{*}bgColor"))
+            self.look(each.find("{*}font"), self._rgb(each.find("{*}fill/*/{*}bgColor")))
             for each in root.iter("{*}dxf")
         ]
 
-    def style(self, font: Element | None, fill: Element | None = None) -> Style:
+    def look(self, font: Element | None, paper: str = WHITE) -> Look:
         values = {name_of(each): each.get("val", "1") for each in (() if font is None else font)}
-        # Underlined colour is a link's.
-        text = self._rgb(None if font is None or values.get("u", "none") != "none" else font.find("{*}color"))
-        name = values.get("name") or values.get("rFont", "")
-        is_struck, is_bold = values.get("strike") in TRUE, values.get("b") in TRUE
-        return Style.of(name, colour_of(self._rgb(fill), text), is_struck, emphasis=is_bold)
+        return Look(
+            ink=self._rgb(None if font is None else font.find("{*}color")),
+            paper=paper,
+            points=float(values.get("sz", 11)),
+            font=values.get("name") or values.get("rFont", ""),
+            is_bold=values.get("b") in TRUE,
+            is_struck=values.get("strike") in TRUE,
+            position="sup" * (values.get("vertAlign") == "superscript"),
+            # Underlined colour is a link's.
+            link="#" * (values.get("u", "none") != "none"),
+        )
+
+    def _paper(self, fill: Element | None) -> str:
+        """A gradient has no one colour."""
+        if fill is None or fill.find("*/*") is None or attribute(fill[0], "patternType") == "none":
+            return WHITE
+        return self._rgb(fill.find("*/{*}fgColor"))
 
     def _rgb(self, colour: Element | None) -> str:
         if colour is not None:
