@@ -1,11 +1,11 @@
 """CSV, TSV and plain text: the text as it is, and any table in it to query."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from agora_agent.documents import readers
-from agora_agent.documents.blocks import Block, Parsed, Source, TableBlock, Verbatim
+from agora_agent.documents.blocks import Parsed, Source, TableBlock
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.formats import CSV, TSV
 from agora_agent.documents.readers import text
@@ -26,20 +26,21 @@ def read(source: Source) -> Parsed:
     if _MARKUP.match(start):
         is_xml = b"<?xml" in start and b"<html" not in start
         return readers.read(replace(source, content_type="application/xml" if is_xml else "text/html"))
-    omissions: list[Omission] = []
+    is_csv, is_log = source.content_type in (CSV, TSV), source.name.lower().endswith(".log")
 
-    def blocks(content: str) -> Iterator[Block]:
-        yield Verbatim(content)
-        if source.content_type in (CSV, TSV) or (
-            not source.name.lower().endswith(".log") and is_table(content)
-        ):
-            try:
-                grid = delimited_grid(content)
-            except AgentError as error:
-                omissions.append(not_queried(error.message))
-            else:
-                yield TableBlock(grid.typed, grid=grid, verbatim="")
+    def tables(content: str, _: list[Omission]) -> Iterator[TableBlock]:
+        if is_csv or (not is_log and is_table(content)):
+            grid = delimited_grid(content)
+            yield TableBlock(grid.typed, grid=grid, verbatim="")
 
-    parsed = text.read(source, blocks)
-    parsed.omissions += omissions
+    return read_with_tables(source, tables)
+
+
+def read_with_tables(source: Source, tables: Callable[[str, list[Omission]], Iterable[TableBlock]]) -> Parsed:
+    """A text whose tables are too large is still read."""
+    parsed = text.read(source)
+    try:
+        parsed.parts[0].blocks += tables(next(parsed.parts[0].walk())[1].verbatim or "", parsed.omissions)
+    except AgentError as error:
+        parsed.omissions.append(not_queried(error.message))
     return parsed

@@ -14,7 +14,7 @@ from agora_agent.documents.readers.office.package import Element, Package, attri
 from agora_agent.documents.readers.office.workbook import BOXES, Workbook, adds_rows, cell_name
 from agora_agent.documents.tables.facts import shown
 from agora_agent.documents.tables.grid import EXACT
-from agora_agent.documents.tables.numbers import currency_in, is_code
+from agora_agent.documents.tables.numbers import CURRENCY, is_code
 
 _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
@@ -192,11 +192,8 @@ class _Reader:
             if text.startswith("0") and is_code(text):  # A format can give a postcode its leading zeros.
                 return text
             number = float(cell.get(_OFFICE + "value", 0))
-            unit = (
-                "%"
-                if kind == "percentage"
-                else next(iter(currency_in(text)), cell.get(_OFFICE + "currency", ""))
-            )
+            signs = [*re.findall(CURRENCY, text), cell.get(_OFFICE + "currency", "")]
+            unit = "%" if kind == "percentage" else signs[0]
             return Displayed(
                 f"{EXACT}{shown(number)} {unit}".rstrip(), signed(text.strip(), number) or shown(number)
             )

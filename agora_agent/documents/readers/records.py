@@ -6,35 +6,26 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from agora_agent.documents.blocks import Block, Parsed, Source, TableBlock, Verbatim
+from agora_agent.documents.blocks import Parsed, Source, TableBlock
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.readers import text
+from agora_agent.documents.readers.delimited import read_with_tables
 from agora_agent.documents.tables.grid import BATCH_ROWS, EXACT, Cells, Grid, check_size
-from agora_agent.documents.tables.storing import not_queried
-from agora_agent.errors import AgentError
 
 _MAX_LISTS = 20
 _MAX_DEPTH = 4
 
 
 def read(source: Source) -> Parsed:
-    omissions: list[Omission] = []
+    return read_with_tables(source, _tables)
 
-    def blocks(content: str) -> Iterator[Block]:
-        yield Verbatim(content)
-        try:
-            found = sorted(_lists(_parsed(content, omissions), ""), key=lambda each: -len(each[1]))
-            for name, records in found[:_MAX_LISTS]:
-                grid = records_grid(records)
-                # A short list inside other data, as in a settings file, does not make the file a table.
-                is_main = not name or len(str(records[:100])) * max(1, len(records) / 100) > len(content) / 4
-                yield TableBlock(grid.typed, name=name, grid=grid if is_main else None, verbatim="")
-        except AgentError as error:
-            omissions.append(not_queried(error.message))
 
-    parsed = text.read(source, blocks)
-    parsed.omissions += omissions
-    return parsed
+def _tables(content: str, omissions: list[Omission]) -> Iterator[TableBlock]:
+    found = sorted(_lists(_parsed(content, omissions), ""), key=lambda each: -len(each[1]))
+    for name, records in found[:_MAX_LISTS]:
+        grid = records_grid(records)
+        # A short list inside other data, as in a settings file, does not make the file a table.
+        is_main = not name or len(str(records[:100])) * max(1, len(records) / 100) > len(content) / 4
+        yield TableBlock(grid.typed, name=name, grid=grid if is_main else None, verbatim="")
 
 
 def _parsed(content: str, omissions: list[Omission]) -> object:

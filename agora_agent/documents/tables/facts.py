@@ -66,11 +66,6 @@ class Table:
     # Where it stands in a document that is more than tables, such as "page 3".
     place: str = ""
 
-    @property
-    def typed_name(self) -> str:
-        """The table of every row as typed, skipped ones too."""
-        return self.name + AS_TYPED
-
     def to_json(self) -> dict[str, Any]:
         return _without_defaults(self) | {
             "columns": [*map(_without_defaults, self.columns)],
@@ -142,7 +137,7 @@ def _lines(table: Table) -> list[str]:
     lines = [
         f"{title}: {table.rows:,} rows, {len(table.columns):,} columns. "
         f"{'' if table.checks else 'The figures cover all rows. '}"
-        f"{identifier(table.typed_name)} has every row as typed.",
+        f"{identifier(table.name + AS_TYPED)} has every row as typed.",
         *(f"- {CHECK}{check.text}" for check in table.checks),
         *(f"- {note}" for note in table.notes),
         *(f"- Column {identifier(c.name)}: {note}" for c in table.columns for note in c.notes),

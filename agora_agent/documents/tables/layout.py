@@ -185,7 +185,9 @@ class _Finder:
         layout.skipped |= dict.fromkeys(rows, "the header's upper row") | {at: ""}
         if any(map(is_figure, self.head[at].values())):
             layout.notes.append(f"Row {self.grid.numbers[at]} holds figures, and was taken for the header.")
-        while (below := self.head.get(at + 1)) and not any(map(is_figure, below.values())):
+        while (below := self.head.get(at + 1)) and (
+            not any(map(is_figure, below.values())) or self._is_years(below)
+        ):
             labels = [below[column] for column in self.figures & below.keys()]
             unnamed = below.keys() - {column for row in rows for column in self.head[row]}
             is_labels = self._is_labels(below)
@@ -202,6 +204,11 @@ class _Finder:
             at += 1
         layout.headers = _headers([_filled(self.grid.typed[n]) for n in rows], [*map(self._merged, rows)])
         return range(rows[0], at + 1)
+
+    def _is_years(self, row: dict[int, str]) -> bool:
+        """With no name beside them, as under "Years ended June 30". Amounts that look like years have one."""
+        has_names = len(self.figures) < max(map(len, self.head.values()))
+        return has_names and row.keys() <= self.figures and all(map(_YEAR.fullmatch, row.values()))
 
     def _merged(self, at: int) -> dict[int, int]:
         """The first and the last column of each cell that is merged across this row."""

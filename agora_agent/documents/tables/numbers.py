@@ -67,10 +67,6 @@ def is_currency(unit: str) -> bool:
     return re.fullmatch(CURRENCY, unit) is not None
 
 
-def currency_in(text: str) -> list[str]:
-    return re.findall(CURRENCY, text)
-
-
 def plain_characters(text: str) -> str:
     """With full-width and Arabic digits, no-break spaces and typographic signs as their ASCII forms."""
     if text.isascii() or _RAISED_AFTER_DIGIT.search(text):

@@ -92,6 +92,11 @@ def test_a_clean_file_has_nothing_to_remark(csv):
         ("Report,Costs\nYear,2024\n\nItem,Cost\nRent,900\nFood,300\n", [["Rent", 900], ["Food", 300]]),
         ("Report:,Costs\nItem,Cost\nRent,900\nFood,300\n", [["Rent", 900], ["Food", 300]]),
         ("Region,2023,2024\nNorth,5,6\nSouth,7,8\n", [["North", 5, 6], ["South", 7, 8]]),
+        (",June 30,June 30\n,2023,2024\nNorth,5,6\nSouth,7,8\n", [["North", 5, 6], ["South", 7, 8]]),
+        (
+            "Item,Plan,Paid\nRent,2000,1950\nGas,7,8\nTea,1,3\n",
+            [["Rent", 2000, 1950], ["Gas", 7, 8], ["Tea", 1, 3]],
+        ),
         ("Year,Ducks\n2019,120\n2020,135\n", [[2019, 120], [2020, 135]]),
         ("Ann,5\nBob,6\n", [["Ann", 5], ["Bob", 6]]),
         ("Amount\n1,5\n2,25\n3\n", [[1.5], [2.25], [3]]),

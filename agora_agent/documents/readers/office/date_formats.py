@@ -4,31 +4,26 @@ import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 
-_MONTHS = (
-    *("January", "February", "March", "April", "May", "June"),
-    *("July", "August", "September", "October", "November", "December"),
-)
-_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _TOKEN = re.compile(r'(?i)"[^"]*"|\[[^\]]*\]|[\\_*].|am/pm|y+|m+|d+|h+|s+|.')
-# The arguments of `str.format`: the moment, its month's name, its day's, its hour of 12, and AM or PM.
+# Formatted with the moment, and its hour of 12. A worker's locale is C, so names are English.
 _FIELDS = {
     "yy": "{0:%y}",
     "yyyy": "{0.year}",
     "m": "{0.month}",
     "mm": "{0.month:02}",
-    "mmm": "{1:.3}",
-    "mmmm": "{1}",
+    "mmm": "{0:%b}",
+    "mmmm": "{0:%B}",
     "d": "{0.day}",
     "dd": "{0.day:02}",
-    "ddd": "{2:.3}",
-    "dddd": "{2}",
+    "ddd": "{0:%a}",
+    "dddd": "{0:%A}",
     "h": "{0.hour}",
     "hh": "{0.hour:02}",
     "s": "{0.second}",
     "ss": "{0.second:02}",
-    "am/pm": "{4}",
+    "am/pm": "{0:%p}",
 }
-_CALENDAR = re.compile(r"%y|\.year|\.month|\.day|\{[12]")
+_CALENDAR = re.compile(r"%[yabAB]|\.year|\.month|\.day")
 _ELAPSED = re.compile(r"(?i)\[[hms]+\]")
 # A long sheet has each day many times.
 _KEPT_DATES = 8192
@@ -50,8 +45,7 @@ def date_as_shown(serial: float, code: str) -> str:
     moment = _moment(serial + 1 if is_time_of_day else serial)
     if not moment or not template:
         return ""
-    names = _MONTHS[moment.month - 1], _DAYS[moment.weekday()]
-    return template.format(moment, *names, moment.hour % 12 or 12, "PM" if moment.hour > 11 else "AM").strip()
+    return template.format(moment, moment.hour % 12 or 12).strip()
 
 
 def order_of(code: str) -> str:
@@ -85,6 +79,6 @@ def _template(code: str) -> str | None:
         before, after = "".join(fields[:count][-1:]), "".join(fields[count + 1 :][:1])
         if name in ("m", "mm") and (before.startswith("h") or after.startswith("s")):
             piece = piece.replace("month", "minute")
-        pieces.append(piece.replace("0.hour", "3") if "am/pm" in fields else piece)
+        pieces.append(piece.replace("0.hour", "1") if "am/pm" in fields else piece)
         count += 1
     return "".join(pieces)
