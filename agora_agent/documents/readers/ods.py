@@ -218,7 +218,7 @@ class _Reader:
         for child in paragraph:
             style = self._styles.get(attribute(child, "style-name"))
             # An empty element is a space, a tab or a line break.
-            runs += [(odf.text_of(child) or " ", style and style.look), (child.tail or "", None)]
+            runs += [(odf.text_of(child) or " ", style.look if style else None), (child.tail or "", None)]
         return runs
 
     def _read_shape(self, shape: Element, column: int | None) -> None:

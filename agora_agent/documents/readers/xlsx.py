@@ -204,7 +204,12 @@ class _Reader:
     def _spelt(self, kind: _Kind, values: Sequence[str], sheet: Sheet) -> Spelt:
         """A column whose cells are all of one kind, or empty."""
         if kind.type != "n":
-            texts: list[Any] = [value and self._text(kind.type, value) for value in values]
+            is_shared = kind.type == "s" and all(values)
+            texts: list[Any] = (
+                [*map(self._strings.__getitem__, map(int, values))]
+                if is_shared
+                else [value and self._text(kind.type, value) for value in values]
+            )
             return texts, texts
         spelt = sheet.spelt(kind.style.code, [*map(float, filter(None, values))])
         if all(values):

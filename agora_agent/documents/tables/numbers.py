@@ -94,6 +94,8 @@ def _parsed(text: str) -> Number | None:
     sign = "-" if signs in ("-", "()") else ""
     point = float(sign + digits.translate(_DROP_COMMAS) + exponent) if _WITH_POINT.fullmatch(digits) else None
     comma = float(sign + digits.translate(_DROP_POINTS) + exponent) if _WITH_COMMA.fullmatch(digits) else None
+    # Where these signs come first, a comma parts thousands.
+    comma = None if prefix in ("$", "£") and point is not None and "," in digits else comma
     if (point is None and comma is None) or abs(point or comma or 0) > _LARGEST:
         return None
     return Number(point, comma, unit)

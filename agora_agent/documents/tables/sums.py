@@ -157,24 +157,19 @@ class Sums:
                 likely.append(place)
             if at in rows:
                 rest = (running[0] - lead.stated[at]) / lead.rounding
-                near = (by_lead.get(round(rest) + off) for off in (0, 1, -1, 2, -2))
-                starts = {likely[0], *likely[-_RECENT_STARTS:], *near}
-                matches = [
-                    self.match(
-                        at, range(min(start, place), max(start, place)), totals, count - marks[start][1]
-                    )
-                    for start in starts & marks.keys()
-                    if count > marks[start][1]
-                    and self._is_near(at, totals := [*map(sub, running, marks[start][0])])
-                ]
+                by_sum = (by_lead.get(round(rest) + off, -1) for off in (0, 1, -1, 2, -2))
+                matches = []
+                for start in {likely[0], *likely[-_RECENT_STARTS:], *by_sum} & marks.keys():
+                    totals, parts = [*map(sub, running, marks[start][0])], count - marks[start][1]
+                    if parts > 0 and self._is_near(at, totals):
+                        matches.append(self.match(at, range(*sorted((start, place))), totals, parts))
                 best = max(matches, key=lambda each: (each.hits, -len(each.span)), default=None)
                 if best and best.hits and accept(at, best):
                     found[at] = best
                     self.take_out([at])
                     # Totals nest, so no later run starts inside this one.
-                    while len(marks) > 1 and next(reversed(marks)) != (
-                        best.span.stop if up else best.span.start
-                    ):
+                    start = best.span.stop if up else best.span.start
+                    while len(marks) > 1 and next(reversed(marks)) != start:
                         marks.popitem()
                     while likely[-1] not in marks:
                         likely.pop()

@@ -90,6 +90,13 @@ def test_an_ambiguous_number_is_said_to_be_so(column):
     assert "data_as_typed" in said
 
 
+def test_a_comma_after_a_dollar_or_a_pound_sign_parts_thousands(csv):
+    table = csv("item\tsales\tcost\na\t$1,503\t2,100\nb\t4,250\t£1,200\n")
+
+    assert table.rows("SELECT sum(sales), sum(cost) FROM data") == [[5753, 3300]]
+    assert "Ambiguous" not in table.overview
+
+
 def test_one_clear_cell_settles_its_column(column):
     values, said = column("1.234", "5,5")
 

@@ -27,7 +27,11 @@ _TOKENS = r"""(?sx)<{0}(?:
 Token = tuple[str, str, str, str, str, str]
 _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*["']([^"']*)""")
 _FORMULA = re.compile(r"<(?:\w+:)?f\b([^>]*)>((?<!/>)[^<]*)?")
-_MARKED_ROW = ('hidden="1', 'hidden="t', 'outlineLevel="1', 'outlineLevel="2')
+# The start of a row that is neither hidden nor in an outline, and has a cell with a value.
+_USUAL_ROW = (
+    r'<row r="(\d++)"(?: (?!hidden="[1t]|outlineLevel="[1-9])[\w:]++="[^"]*+")*+>'
+    r"(?=(?:<c [^>]*+(?<=/)>)*+<c )"
+)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 
 
@@ -74,13 +78,13 @@ class SheetXml:
 
         An export's rows are alike, and taking them whole is five times as fast as cell by cell.
         """
-        if self._prefix or not cells or any(map(piece.__contains__, _MARKED_ROW)):
+        if self._prefix or not cells:
             return None
         pattern = "".join(
             rf'(?:<c r="{letters}\d++"{re.escape(own)}(?:/>|><(?:v|is><t)>([^<&]++)</(?:v|t></is)></c>))?+'
             for letters, own in cells.items()
         )
-        rows = re.findall(rf'<row r="(\d++)"[^>]*+>(?=(?:<c [^>]*+(?<=/)>)*+<c ){pattern}</row>', piece)
+        rows = re.findall(f"{_USUAL_ROW}{pattern}</row>", piece)
         return [*zip(*rows, strict=True)] if len(rows) == piece.count("<row") else None
 
     def rest(self) -> Element:
