@@ -21,20 +21,14 @@ from agora_agent.documents.refusals import locked
 from agora_agent.errors import AgentError
 
 _IS_ENCRYPTED, _USES_SECOND_TABLE = 0x0100, 0x0200
-_LAST_OF_WORD_95 = 105
+_LAST_OF_WORD_95, _PICTURE_HEADER_BYTES, _HAS_FILE_NAME = 105, 0x44, 0x66
 # Places in FibRgFcLcb97. Where a story's references are, its texts follow.
 _REFERENCES = {"footnotes": (2, 2), "comments": (4, 30), "endnotes": (46, 2)}
 _MARGINS, _AUTHORS, _SHAPES, _DRAWINGS, _TEXT_BOXES = 11, 36, 40, 50, 56
+# The bits of an FSPA that say how text wraps a shape, and their value where the shape lies over it.
 _WRAPPING, _OVER_TEXT = 0x41E0, 0x60
 # Each section has these six, after six separators of notes.
-_MARGIN_KINDS = (
-    "Header",
-    "Header",
-    "Footer",
-    "Footer",
-    "Header of the first page",
-    "Footer of the first page",
-)
+_MARGIN_KINDS = ["Header"] * 2 + ["Footer"] * 2 + ["Header of the first page", "Footer of the first page"]
 # The settings of characters.
 _SWITCHES = {0x0835: "is_bold", 0x0836: "is_italic", 0x083C: "is_hidden"}
 _CHANGES, _STRIKES = {0x0801: "inserted", 0x0800: "deleted"}, (0x0837, 0x2A53)
@@ -51,6 +45,7 @@ _COLOUR_NAMES = dict(enumerate(_PALETTE.split()))
 _PARAGRAPH = re.compile(r"[^\r\a\f]*[\r\a\f]|[^\r\a\f]+")
 _PIECE = re.compile("[^\0-\x08\x13-\x15]+|.")
 _SIGNS = str.maketrans("\x1e\x0e", "-\n")
+# In a drawing: the record of a line or a connector, and the option that gives one a head.
 _LINE = re.compile(rb"(?:\x42\x01|[\x02\x12\x22\x32\x42]\x02)\x0a\xf0\x08\0\0\0")
 _ARROW = re.compile(rb"[\xd0\xd1]\x01[\x01-\x05]\0\0\0")
 
@@ -108,15 +103,13 @@ class _Reader:
         for index, (start, stop, _) in enumerate(file.ranges(_MARGINS)[6:-1]):
             self.document.margin(_MARGIN_KINDS[index % 6], self._story(file.stories["margins"][start:stop]))
         # An FSPA does not say which shapes are text boxes or lines, so only those beyond their number count.
-        over = sum(
-            int.from_bytes(each[20:22], "little") & _WRAPPING == _OVER_TEXT
-            for *_, each in file.ranges(_SHAPES, 26)
-        )
-        lines = len(_LINE.findall(file.entry(_DRAWINGS)))
-        self.document.has_covers = over > lines + len(file.ranges(_TEXT_BOXES, 22)[:-1])
-        if drawings := file.entry(_DRAWINGS):
-            self.document.has_arrows = bool(_ARROW.search(drawings))
-            yield from asides.paragraphs(self._pictures(drawings))
+        flags = (int.from_bytes(each[20:22], "little") for *_, each in file.ranges(_SHAPES, 26))
+        drawings = file.entry(_DRAWINGS)
+        others = len(_LINE.findall(drawings)) + len(file.ranges(_TEXT_BOXES, 22)[:-1])
+        self.document.has_covers = sum(each & _WRAPPING == _OVER_TEXT for each in flags) > others
+        self.document.has_arrows = bool(_ARROW.search(drawings))
+        # Only their first record has pictures.
+        yield from asides.paragraphs(self._pictures(drawings[: 8 + int.from_bytes(drawings[4:8], "little")]))
 
     def _story(self, span: range) -> list[Item]:
         story, fields = word.Story(), list[word.Field]()
@@ -183,7 +176,7 @@ class _Reader:
             fields[-1].is_in_code = False
         elif text == "\x15" and fields:
             text, look = fields.pop().unsaved_result(self.document), look._replace(font="")
-        elif _SYMBOL in own:
+        elif _SYMBOL in own and text >= " ":
             code, font = divmod(own[_SYMBOL], 0x10000)
             sign = in_unicode(chr(code), self._file.fonts.get(font, ""))
             text, look = sign * len(text.rstrip("\r")), look._replace(font="")
@@ -212,7 +205,9 @@ class _Reader:
         header = self._file.data[offset : offset + 8].ljust(8, b"\0")
         size, start, kind = struct.unpack("<IHH", header)
         drawing = self._file.data[offset + start : offset + size]
-        return self._pictures(drawing[1 + drawing[0] :] if kind == 0x66 else drawing)
+        if start != _PICTURE_HEADER_BYTES or not drawing:
+            return ""
+        return self._pictures(drawing[1 + drawing[0] :] if kind == _HAS_FILE_NAME else drawing)
 
     def _pictures(self, drawing: bytes) -> str:
         entries = Record(0, 0, True, memoryview(drawing)).find(PICTURE_ENTRY)
@@ -249,11 +244,8 @@ def _ends_row(own: Settings) -> bool:
 
 def _row(own: Settings) -> word.Row:
     """A TDefTable has its size, the number of cells, and their edges from the left one on."""
-    count, edges, shadings = (
-        own.get(ROW, 0) >> 16 & 0xFF,
-        own.get(ROW, 0) >> 24,
-        own.get(_CELL_SHADINGS, 0) >> 8,
-    )
+    count, edges = own.get(ROW, 0) >> 16 & 0xFF, own.get(ROW, 0) >> 24
+    shadings = own.get(_CELL_SHADINGS, 0) >> 8
     return word.Row(
         [(edges >> 16 * at & 0xFFFF ^ 0x8000) - 0x8000 for at in range(1, count + 1)],
         [_shading(shadings >> at) for at in range(0, shadings.bit_length(), _SHADING_BITS)],

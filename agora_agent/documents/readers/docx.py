@@ -19,9 +19,7 @@ _CHANGES = {"ins": "inserted", "del": "deleted", "moveTo": "moved here", "moveFr
 _SIGNS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOT_TEXT = {"rPr", "pPr", "tcPr", "sdtPr", "sectPr"}
 _DRAWINGS = ("{*}drawing", "{*}pict", "{*}object")
-_DRAWN = [
-    f"{{*}}{name}" for name in ("txbxContent", "textpath", "control", "blip", "imagedata", "chart", "relIds")
-]
+_DRAWN = ("{*}txbxContent", "{*}textpath", "{*}control", "{*}blip", "{*}imagedata", "{*}chart", "{*}relIds")
 _PAGES = {"first": " of the first page", "even": " of even pages"}
 _MERGED = Line([(aside("merged with the cell above"), PLAIN)])
 _POWER = re.compile(r"[-−+]?\d{1,3}")
@@ -71,9 +69,8 @@ class _Reader:
         for key, pages in margins.items():
             if (link := self._package.links(self.main).get(key)) and link.part:
                 root = self._package.xml(link.part)
-                self.document.margin(
-                    link.kind.capitalize() + pages, self._story(link.part, root, self._page(root))
-                )
+                items = self._story(link.part, root, self._page(root))
+                self.document.margin(link.kind.capitalize() + pages, items)
 
     def _page(self, root: Element) -> Look:
         """Any shape that floats may lie behind any text."""
@@ -117,10 +114,8 @@ class _Reader:
                 case name if name in _CHANGES:
                     self._walk(each, look.changed(asides.by(_CHANGES[name], attribute(each, "author"))), flow)
                 case "hyperlink":
-                    link, anchor = (
-                        self._package.links(self._part).get(link_id(each)),
-                        attribute(each, "anchor"),
-                    )
+                    link = self._package.links(self._part).get(link_id(each))
+                    anchor = attribute(each, "anchor")
                     address = (link.address if link else "") + (anchor and f"#{anchor}")
                     self._walk(each, look._replace(link=address), flow)
                 case "sdt" if each.find("{*}sdtPr/{*}showingPlcHdr") is not None:
@@ -213,9 +208,8 @@ class _Reader:
         header_rows = 0
         for row in _parts(element, "tr"):
             own = next(row.iterchildren("{*}trPr"), row)
-            if header_rows == len(rows) and any(
-                attribute(e, "val") not in OFF for e in own.iterchildren("{*}tblHeader")
-            ):
+            repeats = any(attribute(each, "val") not in OFF for each in own.iterchildren("{*}tblHeader"))
+            if repeats and header_rows == len(rows):
                 header_rows += 1
             rows.append(spanning(Cell(), number_of(own, "gridBefore", 0) + 1)[1:])
             for cell in _parts(row, "tc"):

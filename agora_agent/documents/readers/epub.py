@@ -47,11 +47,9 @@ def _part(base: str, address: str) -> str:
 def _page(package: Package, part: str, pictures: list[Picture]) -> Page:
     def label_of(image: Element) -> str:
         stored = _part(part, image.get("src") or attribute(image, "href"))
-        return (
-            package.picture(stored, image.get("alt", ""), pictures)
-            if stored in package
-            else picture_label(image)
-        )
+        if stored not in package:
+            return picture_label(image)
+        return package.picture(stored, image.get("alt", ""), pictures)
 
     data = package.read(part)
     try:
@@ -61,11 +59,8 @@ def _page(package: Package, part: str, pictures: list[Picture]) -> Page:
     for element in root.iter("{http://www.w3.org/1999/xhtml}*", "{*}title", "{*}style"):
         element.tag = name_of(element)
     linked = (_part(part, each.get("href", "")) for each in root.iter("link"))
-    return Page(
-        root,
-        "".join(package.read(each).decode(errors="replace") for each in linked if each in package),
-        label_of,
-    )
+    sheet = "".join(package.read(each).decode(errors="replace") for each in linked if each in package)
+    return Page(root, sheet, label_of)
 
 
 def _character(entity: re.Match[bytes]) -> bytes:

@@ -14,7 +14,7 @@ from agora_agent.documents.readers.office.looks import WHITE, Look
 from agora_agent.documents.readers.office.odf import DRAW, TEXT
 from agora_agent.documents.readers.office.odf_text import Reader
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of, opened
-from agora_agent.documents.readers.office.shapes import EVERYWHERE, Arrow, Box, Shape, Typesetting
+from agora_agent.documents.readers.office.shapes import EVERYWHERE, Box, Shape, Typesetting
 from agora_agent.documents.readers.office.slides import Slide
 
 _POINTS = {"cm": 72 / 2.54, "mm": 72 / 25.4, "in": 72, "pt": 1, "pc": 12, "px": 0.75}
@@ -71,9 +71,8 @@ class _Show:
         return [self._shape(each) for each in holder.iterchildren(DRAW + "*")]
 
     def _shape(self, element: Element) -> Shape:
-        shape = Shape(
-            element, None, attribute(element, "id"), is_title=attribute(element, "class") == "title"
-        )
+        shape = Shape(element, None, attribute(element, "id"))
+        shape.is_title = attribute(element, "class") == "title"
         shape.is_hidden = attribute(element, "display") in ("none", "printer")
         if name_of(element) in ("g", "a"):
             shape.members = self._shapes(element)
@@ -83,9 +82,9 @@ class _Show:
         shape.text = "\n".join(filter(None, (odf.text_of(each).strip() for each in element.iter(TEXT + "p"))))
         if name_of(element) in ("line", "connector"):
             x1, y1, x2, y2 = _lengths(element, "x1", "y1", "x2", "y2")
-            glued = attribute(element, "start-shape"), attribute(element, "end-shape")
             shape.box = Box(min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
-            shape.arrow = Arrow((complex(x1, y1), complex(x2, y2)), self._styles.heads(element), glued)
+            shape.form, shape.flips, shape.heads = "line", (x1 > x2, y1 > y2), self._styles.heads(element)
+            shape.glued_to = attribute(element, "start-shape"), attribute(element, "end-shape")
         elif attribute(element, "width"):
             if element.find("{*}table") is None:
                 self._paint(shape)
@@ -99,10 +98,8 @@ class _Show:
             shape.fill, shape.is_opaque = "", settings.get("image-opacity", "100%") == "100%"
         else:
             is_clear = settings.get("opacity", "100%") != "100%" or settings.get("opacity-name")
-            shape.fill, shape.is_opaque = (
-                self._styles.fill(element),
-                not is_clear and settings.get("fill") != "hatch",
-            )
+            shape.fill = self._styles.fill(element)
+            shape.is_opaque = not is_clear and settings.get("fill") != "hatch"
             if settings.get("fill") == "bitmap":
                 image = self._styles.named("fill-image", settings.get("fill-image-name", ""))
         if image is not None:
@@ -119,16 +116,12 @@ class _Show:
         corner = moved + (complex(x, y) + half) * cmath.rect(1, angle) - half
         shape.box = Box(corner.real, corner.imag, corner.real + width, corner.imag + height)
         shape.degrees = math.degrees(angle)
-        is_frame = name_of(element) == "frame"
-        shape.form = (
-            "rect" if is_frame else attribute(geometry, "type").removeprefix("ooxml-") or name_of(element)
-        )
-        across, down = (
-            attribute(geometry, f"mirror-{axis}") == "true" for axis in ("horizontal", "vertical")
-        )
-        shape.arrow = Arrow.of_form(shape, (across, down))
-        if any(heads := self._styles.heads(element)) and shape.fill is None and not (is_frame or shape.arrow):
-            shape.arrow = Arrow.across(shape, (across, down), heads)
+        across, down = (attribute(geometry, f"mirror-{axis}") for axis in ("horizontal", "vertical"))
+        shape.flips = across == "true", down == "true"
+        if name_of(element) != "frame":
+            shape.form = attribute(geometry, "type").removeprefix("ooxml-") or name_of(element)
+            if any(heads := self._styles.heads(element)) and shape.fill is None:
+                shape.form, shape.heads = "line", heads
 
     def _typesetting(self, shape: Element) -> Typesetting:
         own = self._styles.of(shape)

@@ -9,25 +9,18 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 
 import olefile
 
 from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Picture, Source
 from agora_agent.documents.contents import Omission
-from agora_agent.documents.readers.office import asides, odf, slides
+from agora_agent.documents.readers.office import asides, odf, office_art, slides
 from agora_agent.documents.readers.office.flow import PLAIN, Item
 from agora_agent.documents.readers.office.grids import Cell, table
 from agora_agent.documents.readers.office.looks import Look
 from agora_agent.documents.readers.office.objects import read_objects, unwrapped
-from agora_agent.documents.readers.office.office_art import (
-    PICTURE_ENTRY,
-    PICTURE_FILL,
-    PICTURE_OPTION,
-    SHAPE,
-    UNITS_PER_POINT,
-    Drawing,
-    Record,
-)
+from agora_agent.documents.readers.office.office_art import PICTURE_OPTION, SHAPE, Drawing, Record
 from agora_agent.documents.readers.office.package import Package
 from agora_agent.documents.readers.office.ppt_text import ACTION, Text, texts_in
 from agora_agent.documents.readers.office.shapes import EVERYWHERE, Box, Shape, Typesetting
@@ -40,7 +33,7 @@ _LINK_ID, _LINK, _SLIDE_LIST, _RECORDING, _COMMENT = 4051, 4055, 4080, 4100, 120
 _SLIDES, _MASTERS, _NOTES = range(3)
 _FOLLOWS_MASTER, _SHAPE_DATA, _ANIMATED_SHAPE, _TEXT_ANCHOR = 4, 0xF011, 11003, 0x87
 _NOT_KEPT = "A .ppt file keeps no strike-through or highlight, so any that its author used is lost"
-_ENCRYPTED = 0xF3D1C4DF
+_ENCRYPTED, _PICTURE_FILL = 0xF3D1C4DF, 0x186
 # The roles of texts. The others take their size and place from the master.
 _TITLES, _FREE_TEXT = (0, 6), 4
 # The date, the slide's number and a note page's header.
@@ -94,7 +87,7 @@ class _Show:
             offset = edit.number(8)
         self.root = self._saved(root)
         self._fonts = {each.instance: each.text().partition("\0")[0] for each in self.root.find(_FONT)}
-        self._pictures = dict(enumerate(self.root.find(PICTURE_ENTRY), 1))
+        self._pictures = dict(enumerate(self.root.find(office_art.PICTURE_ENTRY), 1))
         self._stored_objects = {each.number(8): each.number(16) for each in self.root.find(_OBJECT)}
         self._links = {
             next(link.find(_LINK_ID)).number(): each.text()
@@ -102,19 +95,16 @@ class _Show:
             for each in link.find(_STRING)
             if each.instance == 1
         }
-        sizes = (
-            [each.number(at) / UNITS_PER_POINT for at in (0, 4)] for each in self.root.find(_DOCUMENT_ATOM)
-        )
-        self._page = next((Box(0, 0, *size) for size in sizes), EVERYWHERE)
+        self._page = EVERYWHERE
+        for size in self.root.find(_DOCUMENT_ATOM):
+            self._page = Box(0, 0, *(size.number(at) / office_art.UNITS_PER_POINT for at in (0, 4)))
         self.has_drawn_shapes = False
         self.objects: list[tuple[str, bytes]] = []
 
     def _add_offsets(self, directory: Record) -> None:
         numbers = (number for (number,) in struct.iter_unpack("<I", directory.data))
         for entry in numbers:
-            for key, offset in zip(
-                range(entry & 0xFFFFF, (entry & 0xFFFFF) + (entry >> 20)), numbers, strict=False
-            ):
+            for key, offset in enumerate(islice(numbers, entry >> 20), entry & 0xFFFFF):
                 self._offsets.setdefault(key, offset)
 
     def _saved(self, key: int) -> Record:
@@ -160,7 +150,7 @@ class _Show:
         if [text.role for text in texts] == [_FREE_TEXT]:
             down = options.get(_TEXT_ANCHOR, 0) % 3 / 2
             shape.typesetting = lambda: Typesetting(*texts[0].points_and_alignments(), down)
-        if entry := self._pictures.get(options.get(PICTURE_OPTION) or options.get(PICTURE_FILL, 0)):
+        if entry := self._pictures.get(options.get(PICTURE_OPTION) or options.get(_PICTURE_FILL, 0)):
             shape.picture = partial(entry.image, self._images)
 
     def _text(self, outline: list[Text], scheme: dict[int, str], shape: Record, look: Look) -> list[Item]:
@@ -170,14 +160,9 @@ class _Show:
     def _items(self, slide: Slide, number: int, text: _TextReader, shape: Shape, look: Look) -> list[Item]:
         if isinstance(shape.item, list):
             return [*_table(shape.item, look, text)]
-        shown = self._object(shape.item, number)
-        if (
-            not shown
-            and (index := shape.item.options.get(PICTURE_OPTION))
-            and shape.picture
-            and shape.picture()
-        ):
-            slide.pictures.append(Picture(shape.picture(), f"Picture {index}"))
+        shown, index = self._object(shape.item, number), shape.item.options.get(PICTURE_OPTION)
+        if not shown and index and shape.picture and (image := shape.picture()):
+            slide.pictures.append(Picture(image, f"Picture {index}"))
             shown = [Paragraph(asides.aside(f"Picture {index}"))]
         return [*text(shape.item, look), *shown]
 
@@ -187,16 +172,14 @@ class _Show:
         if (key := next(keys, None)) not in self._offsets:
             return []
         stored = self._saved(key or 0)
-        data = (
-            zlib.decompressobj().decompress(stored.data[4:], _MAX_OBJECT_BYTES)
-            if stored.instance
-            else stored.data
-        )
-        inner = unwrapped(bytes(data)) or b""
+        data = bytes(stored.data)
+        if stored.instance:
+            data = zlib.decompressobj().decompress(data[4:], _MAX_OBJECT_BYTES)
+        inner = unwrapped(data) or b""
         if b"application/vnd.oasis.opendocument.chart" in inner[:100]:
             with zipfile.ZipFile(io.BytesIO(inner)) as archive:
                 return odf.object_blocks(Package(archive).xml(odf.CONTENT))
-        self.objects.append((f"Object {len(self.objects) + 1} on slide {number}", bytes(data)))
+        self.objects.append((f"Object {len(self.objects) + 1} on slide {number}", data))
         return [Paragraph(asides.aside(self.objects[-1][0]))]
 
 

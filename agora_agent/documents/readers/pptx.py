@@ -4,20 +4,13 @@ import re
 from functools import cache
 
 from agora_agent.documents.blocks import Parsed, Source
-from agora_agent.documents.readers.office import asides, formulas, ooxml, slides
+from agora_agent.documents.readers.office import asides, formulas, ooxml, pptx_shapes, slides
 from agora_agent.documents.readers.office.flow import PLAIN, Flow, Item, Role, blocks, flat
 from agora_agent.documents.readers.office.grids import Cell, table
 from agora_agent.documents.readers.office.lists import INDENT, LEVELS, Level, Numbering, bullet
 from agora_agent.documents.readers.office.looks import HIDDEN, Look, colour_label
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
-from agora_agent.documents.readers.office.pptx_shapes import (
-    FALSE,
-    TRUE,
-    Design,
-    page_of,
-    paragraph_settings,
-    placeholder_keys,
-)
+from agora_agent.documents.readers.office.pptx_shapes import FALSE, TRUE, Design
 from agora_agent.documents.readers.office.shapes import Box, Shape, leaves
 from agora_agent.documents.readers.office.slides import Slide
 from agora_agent.documents.readers.symbols import private_in_unicode
@@ -49,7 +42,10 @@ def read(source: Source) -> Parsed:
             layout = "".join(package.linked(slide, "slideLayout")[:1])
             return design(layout, design("".join(package.linked(layout, "slideMaster")[:1])))
 
-        found = [_Page(package, part, design_of(part)).as_slide(page_of(root), authors) for part in parts]
+        found = [
+            _Page(package, part, design_of(part)).as_slide(pptx_shapes.page_of(root), authors)
+            for part in parts
+        ]
         return ooxml.add_attachments(slides.document(found), source, package, parts)
 
 
@@ -87,15 +83,12 @@ class _Page:
     def _items(self, shape: Shape, look: Look) -> list[Item]:
         element = shape.item
         items = self._paragraphs(element, look) if shape.text else []
-        if roles := _FURNITURE.intersection(placeholder_keys(element)):
+        if roles := _FURNITURE.intersection(pptx_shapes.placeholder_keys(element)):
             self._slide.after += asides.margins([("Footer", flat(items))] if "ftr" in roles else [])
             return []
         for each in element.iter("{*}tbl", "{*}blip", "{*}chart", "{*}relIds"):
             if name_of(each) == "tbl":
-                rows = [
-                    [self._cell(cell, look) for cell in row.iterchildren("{*}tc")]
-                    for row in each.iterchildren("{*}tr")
-                ]
+                rows = [[self._cell(cell, look) for cell in row.iter("{*}tc")] for row in each.iter("{*}tr")]
                 items += table(rows, int(attribute(each.find("{*}tblPr"), "firstRow") in TRUE))
             else:
                 description = ooxml.description_of(element.find("*/{*}cNvPr"))
@@ -115,7 +108,7 @@ class _Page:
         for paragraph in holder.iterfind("{*}txBody/{*}p"):
             if next(paragraph.iter("{*}t"), None) is None:
                 continue
-            settings = paragraph_settings(paragraph, styles)
+            settings = pptx_shapes.paragraph_settings(paragraph, styles)
             # A cell's text has the colour that its table's style gives it.
             is_known = self._inherits_ink and name_of(holder) != "tc"
             ink = self._design.usual_ink(holder, settings) if is_known else ""

@@ -1,6 +1,7 @@
 """Rich Text Format."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from agora_agent.documents.blocks import Parsed, Source
@@ -53,7 +54,7 @@ def read(source: Source) -> Parsed:
 def read_rtf(data: bytes) -> Parsed:
     reader = _Reader(data.decode("latin-1"))
     lost = asides.left_out(data.count(b"\\objdata"), "embedded object", "only its picture or text is read")
-    return reader.document.parsed(reader.story(), *lost)
+    return reader.document.parsed(reader.body(), *lost)
 
 
 def html_in(data: bytes) -> str:
@@ -82,11 +83,15 @@ class _Reader:
         # That of the next comment, and how many substitutes for a Unicode escape are still to come.
         self._author, self._substitutes = "", 0
 
-    def story(self, outer: State | None = None) -> list[Item]:
+    def body(self) -> Iterator[Item]:
+        """A brace too many must not end the document."""
+        while self._at < self._rtf.rfind("}"):
+            yield from self._story(self.start)
+
+    def _story(self, outer: State) -> list[Item]:
         """The rest of this group, as a text that stands apart."""
         story = _Story()
-        start = self.start._replace(substitutes=(outer or self.start).substitutes)
-        self._end("par", self._group(start, story), story)
+        self._end("par", self._group(self.start._replace(substitutes=outer.substitutes), story), story)
         return story.finish()
 
     def words(self, state: State) -> str:
@@ -152,15 +157,15 @@ class _Reader:
                 self._group(state, story)
                 story.row = outer
             case "footnote":
-                story.write(self.document.note(self.story(state)))
+                story.write(self.document.note(self._story(state)))
             case "atnauthor":
                 self._author = self.words(state)
             case "annotation":
-                story.comments.append(asides.comment(flat(self.story(state)), self._author))
+                story.comments.append(asides.comment(flat(self._story(state)), self._author))
             case "shptxt" | "dptxbxtext":
-                story.anchored += self.story(state)
+                story.anchored += self._story(state)
             case str() if name in _MARGINS:
-                self.document.margin(_MARGINS[name], self.story(state))
+                self.document.margin(_MARGINS[name], self._story(state))
             case _ if name in _SKIPPED or (is_optional and name not in _READ):
                 self._source()
             case _:

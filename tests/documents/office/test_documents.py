@@ -219,6 +219,7 @@ def test_epub(read):
         (rb"\ansicpg1251 \'c4\'e0", "Да"),
         (rb"{\fonttbl{\f1\fcharset128 Mincho;}}\f1 \'8eR\'93c", "山田"),
         (rb"\uc2\u23665\'8e\'52\uc0\u30000 !", "山田!"),
+        (rb" One\par} Two", "One\n\nTwo"),
         (rb"\u-10179?\u-8704?", "😀"),
         (rb"{\*\unknown Not text}{\shp{\*\shpinst{\shptxt Boxed\par}}{\shprslt Boxed}}", "Boxed"),
     ],

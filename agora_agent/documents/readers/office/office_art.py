@@ -9,29 +9,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agora_agent.documents.readers.office.asides import too_complex
-from agora_agent.documents.readers.office.shapes import EVERYWHERE, UNIT, Arrow, Box, Shape
+from agora_agent.documents.readers.office.shapes import EVERYWHERE, UNIT, Box, Shape
 
 UNITS_PER_POINT = 8
 NARROW_TEXT, GROUP, SHAPE, PICTURE_ENTRY = 4008, 0xF003, 0xF004, 0xF007
-PICTURE_OPTION, PICTURE_FILL = 0x104, 0x186
+PICTURE_OPTION = 0x104
 _COLOUR_SCHEME, _ANIMATION, _TAG_DATA = 2032, 4116, 5003
 _DRAWING, _GROUP_BOX, _IDENTITY, _CONNECTION = 0xF002, 0xF009, 0xF00A, 0xF012
 _CHILD_ANCHOR, _SLIDE_ANCHOR, _OPTIONS = 0xF00F, 0xF010, (0xF00B, 0xF122)
 _ROTATION, _FILL_KIND, _FILL_COLOUR, _FILL_FLAGS, _HEADS = 0x4, 0x180, 0x181, 0x1BF, (0x1D0, 0x1D1)
 _TABLE_FLAGS, _GROUP_FLAGS = 0x39F, 0x3BF
 _FLIPS, _IS_BACKGROUND, _IS_FILLED, _IS_HIDDEN, _IN_SCHEME = (0x40, 0x80), 0x400, 0x10, 0x20002, 0x8
-_LINES = (20, *range(32, 41))
-_FORMS = {0: "custom", 1: "rect", 2: "roundRect", 3: "ellipse", 9: "hexagon", 10: "octagon", 19: "arc"}
+_FORMS = {0: "custom", 3: "ellipse", 63: "ellipse", 9: "hexagon", 10: "octagon", 19: "arc"}
 _FORMS |= {13: "rightArrow", 66: "leftArrow", 67: "downArrow", 68: "upArrow", 23: "donut", 57: "noSmoking"}
-_FORMS |= {
-    75: "rect",
-    109: "rect",
-    202: "rect",
-    176: "roundRect",
-    61: "roundRect",
-    62: "roundRect",
-    63: "ellipse",
-}
+_FORMS |= dict.fromkeys((1, 75, 109, 202), "rect") | dict.fromkeys((2, 61, 62, 176), "roundRect")
+_FORMS |= dict.fromkeys((20, *range(32, 41)), "line")
 _FORMS[0xFFF] = "drawn"  # What LibreOffice makes of most shapes that came from a .pptx file.
 _OPACITIES, _OPAQUE, _CLEAR_COLOUR = (0x182, 0x184), 0x10000, 0x107
 _MAX_NESTING = 64
@@ -143,12 +135,10 @@ class Drawing:
         shape.degrees = (options.get(_ROTATION, 0) >> 16 ^ 0x8000) - 0x8000
         if box and 45 <= shape.degrees % 180 < 135:  # Its anchor is then turned with it.
             shape.box = _turned(box)
-        flips = bool(flags & _FLIPS[0]), bool(flags & _FLIPS[1])
-        heads = bool(options.get(_HEADS[0])), bool(options.get(_HEADS[1]))
-        if identity.instance in _LINES:
-            shape.arrow = Arrow.across(shape, flips, heads, self._glued.get(identity.number(), ("", "")))
-        else:
-            shape.arrow = Arrow.of_form(shape, flips)
+        shape.flips = bool(flags & _FLIPS[0]), bool(flags & _FLIPS[1])
+        if shape.form == "line":
+            shape.heads = bool(options.get(_HEADS[0])), bool(options.get(_HEADS[1]))
+            shape.glued_to = self._glued.get(identity.number(), ("", ""))
         self._describe(shape)
         return shape
 

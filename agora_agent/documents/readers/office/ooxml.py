@@ -25,7 +25,8 @@ def text_of(element: Element | None) -> str:
 def alternative(content: Element) -> Element:
     """A drawing is often stored twice, the second time for older programs. This is the first that is read."""
     readable = ("{*}t", "{*}blip", "{*}imagedata", "{*}chart")
-    return next((each for each in content if next(each.iter(*readable), None) is not None), content[-1])
+    found = (each for each in content if next(each.iter(*readable), None) is not None)
+    return next(found, content[-1] if len(content) else content)
 
 
 def description_of(properties: Element | None) -> str:

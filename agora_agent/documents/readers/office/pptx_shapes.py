@@ -8,11 +8,12 @@ from itertools import chain
 from agora_agent.documents.readers.office.looks import WHITE, rgb_of
 from agora_agent.documents.readers.office.ooxml import alternative, text_of
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of
-from agora_agent.documents.readers.office.shapes import EVERYWHERE, UNIT, Arrow, Box, Shape, Typesetting
+from agora_agent.documents.readers.office.shapes import EVERYWHERE, UNIT, Box, Shape, Typesetting
 
 TRUE, FALSE = ("1", "true"), ("0", "false")
 _EMU_PER_POINT = 12700
 _SHAPES = ("sp", "grpSp", "graphicFrame", "cxnSp", "pic")
+_ROLES = {"ctrTitle": "title"} | {role: role for role in ("title", "dt", "ftr", "hdr", "sldNum")}
 _ALIGNMENTS = {"ctr": 0.5, "r": 1, "b": 1}
 
 
@@ -22,23 +23,20 @@ class Design:
     def __init__(self, package: Package, part: str = "", base: "Design | None" = None) -> None:
         self._package, self._base = package, base
         self._theme: dict[str, str] = dict(base._theme) if base else {}
-        # With those of its base.
-        self._roots: list[Element] = [package.xml(part)] if part else []
-        self._roots += base._roots if base else []
+        root = package.xml(part) if part else package.parse(b"<none/>")
+        self._roots: list[Element] = [root, *(base._roots if base else ())]
         # By their index and by their role.
         self._placeholders: dict[str, Shape] = {}
-        for theme in map(package.xml, package.linked(part, "theme") if part else ()):
+        for theme in map(package.xml, package.linked(part, "theme")):
             colours = theme.iterfind("{*}themeElements/{*}clrScheme/*")
             self._theme |= {name_of(each): _spelt(each[0]) for each in colours if len(each)}
-        own = []
-        if part:
-            for roles in self._roots[0].iter("{*}clrMap", "{*}overrideClrMapping"):
-                self._theme |= {role: self._theme.get(name, "") for role, name in roles.items()}
-            own = self.shapes(part, self._roots[0].iterfind("*/{*}spTree/*"))
+        for roles in root.iter("{*}clrMap", "{*}overrideClrMapping"):
+            self._theme |= {role: self._theme.get(name, "") for role, name in roles.items()}
+        own = self.shapes(part, root.iterfind("*/{*}spTree/*"))
         self._placeholders = {key: shape for shape in own for key in placeholder_keys(shape.item)}
         for shape in self._placeholders.values():  # It shows only where a slide uses it.
             shape.fill = shape.fill and ""
-        self._shapes: list[Shape] = [*(base._shown_on(self._roots[0]) if base and part else ()), *own]
+        self._shapes: list[Shape] = [*(base._shown_on(root) if base else ()), *own]
 
     def _shown_on(self, page: Element) -> list[Shape]:
         return [] if page.get("showMasterSp") in FALSE else self._shapes
@@ -101,61 +99,41 @@ class Design:
         shape.text = "\n".join(filter(None, map(text_of, element.iter("{*}p"))))
         shape.degrees = int(attribute(place, "rot") or 0) / 60000
         settings = {name_of(each): each for holder in element.iterchildren("{*}spPr") for each in holder}
+        shape.flips = attribute(place, "flipH") in TRUE, attribute(place, "flipV") in TRUE
         shape.form = (
             "custom" if "custGeom" in settings else attribute(settings.get("prstGeom"), "prst") or "rect"
         )
-        flips = attribute(place, "flipH") in TRUE, attribute(place, "flipV") in TRUE
         if name_of(element) == "cxnSp" or shape.form == "line" or shape.form[:-1].endswith("Connector"):
-            first, last = (
-                attribute(element.find(f"*/{{*}}ln/{{*}}{end}End"), "type") for end in ("head", "tail")
-            )
+            heads = (element.find(f"*/{{*}}ln/{{*}}{end}End") for end in ("head", "tail"))
+            first, last = (attribute(head, "type") not in ("", "none") for head in heads)
             start, end = (attribute(element.find(f"*/*/{{*}}{end}Cxn"), "id") for end in ("st", "end"))
-            shape.arrow = Arrow.across(
-                shape, flips, (first not in ("", "none"), last not in ("", "none")), (start, end)
-            )
-        else:
-            shape.arrow = Arrow.of_form(shape, flips)
-            self._paint(part, shape)
+            shape.form, shape.heads, shape.glued_to = "line", (first, last), (start, end)
+        elif name_of(element) != "graphicFrame":
+            self._paint(part, shape, [*element, *settings.values()])
         return shape
 
-    def _paint(self, part: str, shape: Shape) -> None:
-        element = shape.item
-        if name_of(element) == "pic":
-            shape.fill = ""
-        elif name_of(element) == "sp":
-            style = element.find("{*}style/{*}fillRef")
-            inherited = self.colour(style) if attribute(style, "idx") not in ("", "0") else None
-            shape.fill = self.fill(element.find("{*}spPr"), inherited)
-            shape.typesetting = partial(self._typesetting, element)
-        if shape.fill is None:
-            return
-        paints = [
-            each for each in (*element, *element.iterfind("{*}spPr/*")) if name_of(each).endswith("Fill")
-        ]
-        effects = (
-            each for paint in paints for each in paint.iter("{*}alpha", "{*}alphaModFix", "{*}clrChange")
-        )
-        shape.is_opaque = all(map(_is_opaque, effects))
-        for picture in (each for paint in paints for each in paint.iterchildren("{*}blip")):
+    def _paint(self, part: str, shape: Shape, settings: list[Element]) -> None:
+        style = shape.item.find("{*}style/{*}fillRef")
+        # A theme's second fill is a faint gradient, and a shape may also show the slide's background.
+        is_unknown = attribute(style, "idx") == "2" or shape.item.get("useBgFill") in TRUE
+        inherited = "" if is_unknown else None if attribute(style, "idx") in ("", "0") else self.colour(style)
+        shape.fill, shape.typesetting = self.fill(settings, inherited), partial(self._typesetting, shape.item)
+        paints = [each for paint in settings if name_of(paint).endswith("Fill") for each in paint.iter()]
+        shape.is_opaque = not any(map(_lets_through, paints))
+        for picture in (each for each in paints if name_of(each) == "blip"):
             link = self._package.links(part).get(link_id(picture))
             shape.picture = partial(self._package.read, link.part if link else "")
 
     def _typesetting(self, shape: Element) -> Typesetting:
-        bodies = (
-            each.find("*/{*}bodyPr") for each in (shape, *(model.item for model in self._models(shape)))
-        )
-        anchor = next(filter(None, (attribute(body, "anchor") for body in bodies)), "")
-        found = [paragraph_settings(paragraph, self.list_styles(shape)) for paragraph in shape.iter("{*}p")]
+        holders, styles = [shape, *(model.item for model in self._models(shape))], self.list_styles(shape)
+        anchor = next(filter(None, (attribute(each.find("*/{*}bodyPr"), "anchor") for each in holders)), "")
+        found = [paragraph_settings(paragraph, styles) for paragraph in shape.iter("{*}p")]
         aligns = {next(filter(None, (each.get("algn") for each in settings)), "") for settings in found}
-        sized = (
-            each for holder in (shape, *(e for settings in found for e in settings)) for each in holder.iter()
-        )
-        points = max(
-            [18, *(int(each.get("sz", "")) / 100 for each in sized if each.get("sz", "").isdecimal())]
-        )
+        sizes = (each.get("sz", "") for holder in chain([shape], *found) for each in holder.iter())
+        points = max([18, *(int(size) / 100 for size in sizes if size.isdecimal())])
         return Typesetting(points, {_ALIGNMENTS.get(each, 0) for each in aligns}, _ALIGNMENTS.get(anchor, 0))
 
-    def fill(self, holder: Element | None, inherited: str | None = None) -> str | None:
+    def fill(self, holder: Iterable[Element] | None, inherited: str | None = None) -> str | None:
         for each in holder if holder is not None else ():
             if (name := name_of(each)).endswith("Fill"):
                 return None if name == "noFill" else self.colour(each) if name == "solidFill" else ""
@@ -184,21 +162,14 @@ def page_of(presentation: Element) -> Box:
 def placeholder_keys(shape: Element) -> list[str]:
     """What finds its like in the layout and in the master: its index, and then its role."""
     for mark in shape[0].iter("{*}ph") if len(shape) else ():
-        role = mark.get("type", "body")
-        role = (
-            "title"
-            if role == "ctrTitle"
-            else role
-            if role in ("title", "dt", "ftr", "hdr", "sldNum")
-            else "body"
-        )
-        return [*filter(None, [mark.get("idx")]), role]
+        return [*filter(None, [mark.get("idx")]), _ROLES.get(mark.get("type", ""), "body")]
     return []
 
 
-def _is_opaque(effect: Element) -> bool:
-    share = effect.get("val") or effect.get("amt", "100%")
-    return name_of(effect) != "clrChange" and share in ("100000", "100%")
+def _lets_through(paint: Element) -> bool:
+    if name_of(paint) in ("alpha", "alphaModFix"):
+        return (paint.get("val") or paint.get("amt", "100%")) not in ("100000", "100%")
+    return name_of(paint) in ("clrChange", "grpFill")
 
 
 def _spelt(colour: Element) -> str:

@@ -20,8 +20,8 @@ _REACH = 30
 _MAX_ARRANGED = 200
 _MAX_NAME_CHARS, _MAX_LABEL_CHARS = 80, 30
 _SIGNS = {(False, True): "→", (True, False): "→", (True, True): "↔", (False, False): "—"}
-# The way of each shape that is itself an arrow.
-_BLOCK_ARROWS = {"rightarrow": 1, "leftarrow": -1, "downarrow": 1j, "uparrow": -1j}
+# The way in which each shape that is itself an arrow points.
+_BLOCK_ARROWS: dict[str, complex] = {"rightarrow": 1, "leftarrow": -1, "downarrow": 1j, "uparrow": -1j}
 # A shape covers at least |x|ⁿ + |y|ⁿ ≤ 1 of its box: a diamond for n = 1, an ellipse for 2, and so on.
 # One that is hollow or drawn by hand has 0, and is taken to cover nothing.
 _OUTLINES = (
@@ -33,6 +33,7 @@ _OUTLINES = (
 )
 # The outline of these is not worked out.
 _DRAWN = re.compile("custom|primitive|path|poly|drawn")
+_PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
 # Between a shape's edge and its text, and the shares of that text's width and height at which it is tried.
 _INSET, _GRID = 7 + 4j, (0.02, 0.25, 0.5, 0.75, 0.98)
 
@@ -57,12 +58,8 @@ class Box(NamedTuple):
         return self.left <= point.real <= self.right and self.top <= point.imag <= self.bottom
 
     def meets(self, other: "Box") -> bool:
-        return (
-            self.left <= other.right
-            and other.left <= self.right
-            and self.top <= other.bottom
-            and other.top <= self.bottom
-        )
+        across = self.left <= other.right and other.left <= self.right
+        return across and self.top <= other.bottom and other.top <= self.bottom
 
     def distance_from_edge(self, point: complex) -> float:
         x = max(self.left - point.real, point.real - self.right)
@@ -77,32 +74,6 @@ class Box(NamedTuple):
 
 EVERYWHERE = Box(-1e6, -1e6, 1e6, 1e6)
 UNIT = Box(0, 0, 1, 1)
-
-
-class Arrow(NamedTuple):
-    """Or a plain line. Each pair is for its start and its end."""
-
-    ends: tuple[complex, complex]
-    has_head: tuple[bool, bool] = (False, True)
-    # The keys of the shapes that it is fastened to.
-    glued_to: tuple[str, str] = ("", "")
-
-    @classmethod
-    def across(
-        cls,
-        shape: "Shape",
-        flips: tuple[bool, bool],
-        heads: tuple[bool, bool],
-        glued_to: tuple[str, str] = ("", ""),
-    ) -> "Arrow":
-        """A line from one corner of a shape to the other."""
-        return cls(shape.ends(1 + 1j, flips), heads, glued_to)
-
-    @classmethod
-    def of_form(cls, shape: "Shape", flips: tuple[bool, bool]) -> "Arrow | None":
-        """For a shape that is itself an arrow."""
-        way = _BLOCK_ARROWS.get(shape.form.lower().replace("-", ""))
-        return cls(shape.ends(way, flips)) if way else None
 
 
 class Typesetting(NamedTuple):
@@ -124,7 +95,9 @@ class Shape:
     is_title: bool = False
     is_hidden: bool = False
     degrees: float = 0
-    # Its outline by the name that its format has for it, such as "ellipse".
+    # Whether it is mirrored from left to right, and from top to bottom.
+    flips: tuple[bool, bool] = (False, False)
+    # Its outline by the name that its format has for it, such as "ellipse". A "line" runs along its diagonal.
     form: str = "rect"
     # None where it has none, and "" for a picture or a gradient.
     fill: str | None = None
@@ -132,7 +105,9 @@ class Shape:
     # These two are asked only where one shape lies over another's text.
     picture: Callable[[], bytes] | None = None
     typesetting: Callable[[], Typesetting | None] = lambda: None
-    arrow: Arrow | None = None
+    # For a line's start and its end: whether it has a head, and the key of the shape that it is on.
+    heads: tuple[bool, bool] = (False, True)
+    glued_to: tuple[str, str] = ("", "")
     # Of a group.
     members: list["Shape"] = field(default_factory=list)
 
@@ -140,10 +115,14 @@ class Shape:
         """Where a point of it, given from its centre, is on the slide."""
         return (self.box or UNIT).centre + offset * cmath.rect(1, math.radians(self.degrees))
 
-    def ends(self, way: complex, flips: tuple[bool, bool]) -> tuple[complex, complex]:
-        """Those of a line across it. `way` is 1 for one to the right, and 1 + 1j for its diagonal."""
-        size, (x, y) = (self.box or UNIT).size, (-1 if is_flipped else 1 for is_flipped in flips)
-        half = complex(x * way.real * size.real, y * way.imag * size.imag) / 2
+    @cached_property
+    def ends(self) -> tuple[complex, complex] | None:
+        """Those of a line or an arrow."""
+        way = 1 + 1j if self.form == "line" else _BLOCK_ARROWS.get(self.form.lower().replace("-", ""))
+        if not (way and self.box):
+            return None
+        x, y = (-1 if is_flipped else 1 for is_flipped in self.flips)
+        half = complex(x * way.real * self.box.size.real, y * way.imag * self.box.size.imag) / 2
         return self.point(-half), self.point(half)
 
     def is_right_of(self, other: "Shape") -> bool:
@@ -170,12 +149,8 @@ class Shape:
         from PIL import Image
 
         with suppress(OSError, KeyError, ValueError, Image.DecompressionBombError):
-            image = Image.open(
-                io.BytesIO(self.picture()), formats=("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
-            )
-            return not image.has_transparency_data or not any(
-                image.convert("RGBA").getchannel("A").histogram()[:250]
-            )
+            image = Image.open(io.BytesIO(self.picture()), formats=_PICTURE_FORMATS)
+            return not image.has_transparency_data or min(image.convert("RGBA").tobytes("raw", "A")) >= 250
         return False
 
 
@@ -203,20 +178,14 @@ def laid_out(
         above = [each for each in near if depths[each] > depths[shape] and each.is_opaque]
         below = [each for each in near if depths[each] < depths[shape] and shape.fill is None]
         points = list(_points_of_text(shape, box.size)) if shape.box and (above or below[1:]) else []
+        papers = {_fill_at(point, below) for point in points or [box.centre]}
+        look = Look(paper=shape.fill or (papers.pop() if len(papers) == 1 else ""))
+        drawn = [each.box for each in above if each.box and _DRAWN.search(each.form)]
         if points and all(any(each.covers(point) for each in above) for point in points):
             shape.is_hidden = True
-        drawn = [each.box for each in above if each.box and _DRAWN.search(each.form)]
-        is_unsure = (
-            points
-            and not shape.is_hidden
-            and all(any(each.holds(point) for each in drawn) for point in points)
-        )
-        papers = {_fill_at(point, below) for point in points or [box.centre]}
-        paper = shape.fill or (papers.pop() if len(papers) == 1 else "")
-        yield (
-            shape,
-            Look(paper=paper, is_hidden=shape.is_hidden, changes=("perhaps hidden",) if is_unsure else ()),
-        )
+        elif points and all(any(each.holds(point) for each in drawn) for point in points):
+            look = look.changed("perhaps hidden")
+        yield shape, look._replace(is_hidden=shape.is_hidden)
 
 
 def _fill_at(point: complex, shapes: list[Shape]) -> str:
@@ -241,9 +210,8 @@ def _points_of_text(shape: Shape, size: complex) -> Iterator[complex]:
     if typesetting := shape.typesetting():
         points, (*across,), down = typesetting
         # Broad letters, so that text which shows is not taken for hidden.
-        widths = [
-            points * sum(0.6 if sign < "\u2e80" else 1 for sign in line) for line in shape.text.split("\n")
-        ]
+        lines = shape.text.split("\n")
+        widths = [points * sum(0.6 if sign < "\u2e80" else 1 for sign in line) for line in lines]
         width = min(width, max(widths))
         height = min(height, 1.2 * points * sum(math.ceil(each / room.real) for each in widths))
     for align, x, y in product(across, _GRID, _GRID):
@@ -253,8 +221,8 @@ def _points_of_text(shape: Shape, size: complex) -> Iterator[complex]:
 
 def _in_order(shapes: list[Shape]) -> list[Shape]:
     first = sorted((each for each in shapes if each.is_title or not each.box), key=lambda s: not s.is_title)
-    placed = [(each.box, each) for each in shapes if each.box and not (each.is_title or each.arrow)]
-    lines = [each for each in shapes if each.box and each.arrow and not each.is_title]
+    placed = [(each.box, each) for each in shapes if each.box and not (each.is_title or each.ends)]
+    lines = [each for each in shapes if each.box and each.ends and not each.is_title]
     ordered = [*first, *(shape for _, shape in _arranged(placed)), *lines]
     return [leaf for shape in ordered for leaf in _in_order(shape.members) or [shape]]
 
@@ -296,37 +264,33 @@ def _bands(placed: _Placed, axis: int) -> list[_Placed]:
 
 def arrows_between(shapes: list[Shape]) -> str:
     """A line of text for each, such as "Buyer → Legal (if over 500)"."""
-    named = [each for each in leaves(shapes) if each.text.strip() and not (each.is_title or each.arrow)]
+    named = [each for each in leaves(shapes) if each.text.strip() and not (each.is_title or each.ends)]
     by_key = {each.key: each for each in named if each.key}
-    found, loose = [], 0
-    for shape in leaves(shapes):
-        if (line := shape.arrow) and (any(line.has_head) or all(line.glued_to)):
-            start, end = (
-                by_key.get(k) or _nearest(named, at) for k, at in zip(line.glued_to, line.ends, strict=True)
-            )
+    found: list[tuple[Shape, Shape, Shape]] = []
+    loose = 0
+    for line in leaves(shapes):
+        if line.ends and (any(line.heads) or all(line.glued_to)):
+            places = zip(line.glued_to, line.ends, strict=True)
+            start, end = (by_key.get(key) or _nearest(named, point) for key, point in places)
             if start and end and start is not end:
-                found.append(
-                    (shape, line, *((end, start) if line.has_head == (True, False) else (start, end)))
-                )
+                found.append((line, end, start) if line.heads == (True, False) else (line, start, end))
             else:
-                loose += any(line.has_head)
-    joined = {each for _, _, *ends in found for each in ends}
+                loose += any(line.heads)
+    unjoined = {*named} - {each for _, *ends in found for each in ends}
     labels = [
-        each for each in named if each not in joined and not each.fill and len(each.text) <= _MAX_LABEL_CHARS
+        each for each in named if each in unjoined and not each.fill and len(each.text) <= _MAX_LABEL_CHARS
     ]
-    lines = []
-    for shape, line, start, end in found:
-        label = _name(shape) or _name(_nearest(labels, sum(line.ends) / 2))
-        lines.append(f"{_name(start)} {_SIGNS[line.has_head]} {_name(end)}{label and f' ({label})'}")
-    lines = [aside("Lines between shapes"), *lines] if lines else []
+    lines = [aside("Lines between shapes")] if found else []
+    for line, start, end in found:
+        label = _name(line) or _name(_nearest(labels, line.point(0)))
+        lines.append(f"{_name(start)} {_SIGNS[line.heads]} {_name(end)}{label and f' ({label})'}")
     return "\n".join(lines + [aside(f"Arrows that join no two texts: {loose}")] * bool(loose))
 
 
 def _nearest(shapes: list[Shape], point: complex) -> Shape | None:
     distances = {each: each.box.distance_from_edge(point) for each in shapes if each.box}
-    return min(
-        (each for each in distances if distances[each] <= _REACH), key=distances.__getitem__, default=None
-    )
+    nearest = min(distances, key=distances.__getitem__, default=None)
+    return nearest if nearest and distances[nearest] <= _REACH else None
 
 
 def _name(shape: Shape | None) -> str:

@@ -65,14 +65,13 @@ def document(slides: list[Slide]) -> Parsed:
         links = [aside(f"Link: {each}") for each in dict.fromkeys(slide.links) if ":" in each]
         notes = flat(slide.notes)
         after = paragraphs(*links, notes and f"Speaker notes: {notes}", *slide.after)
-        parts.append(
-            Part([*paragraphs(hidden), *slide.blocks, *after], "slide", number, pictures=slide.pictures)
-        )
+        content: list[Block | Part] = [*paragraphs(hidden), *slide.blocks, *after]
+        parts.append(Part(content, "slide", number, pictures=slide.pictures))
     return settle(Parsed(parts))
 
 
 def _colour(shape: Shape) -> str:
-    return "" if shape.is_title or shape.arrow or shape.is_hidden else colour_of(shape.fill or "", "")
+    return "" if shape.is_title or shape.ends or shape.is_hidden else colour_of(shape.fill or "", "")
 
 
 def _as_title(items: list[Item]) -> list[Item]:

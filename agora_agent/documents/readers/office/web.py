@@ -125,9 +125,10 @@ class Page:
                 flow.write("\n")
             case "a" if address := element.get("href", "").strip():
                 count = len(flow.runs)
-                self._walk(element, look._replace(link=address if ":" in address else "#"), flow)
+                is_outside = ":" in address or address.startswith(("www.", "/"))
+                self._walk(element, look._replace(link=address if is_outside else "#"), flow)
                 is_empty = len(flow.runs) == count and not "".join(map(str, element.itertext())).strip()
-                flow.write(f" {address} " if is_empty and ":" in address else "", look)
+                flow.write(f" {address} " if is_empty and is_outside else "", look)
             case "ul" | "ol" | "menu":
                 flow.add(self._list(element, look))
             case "blockquote":
