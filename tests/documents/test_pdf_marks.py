@@ -114,6 +114,11 @@ def test_text_in_a_layer_that_is_switched_off_is_hidden():
     ]
 
 
+def test_a_black_bar_that_ends_with_its_words_hides_them_all():
+    content = b"49.9 597 55.5 13 re f " + SECRET + SEEN
+    assert notes_of(drawn.pdf_of([content])) == ["[hidden text: Approve it]"]
+
+
 def test_a_hidden_digit_does_not_join_its_number():
     assert lines_of(b"BT /F1 12 Tf 50 700 Td (Pay 100) Tj 1 g (0) Tj ET") == [
         "Pay 100",

@@ -66,7 +66,7 @@ def unseen_among(words: list[Word], drawing: Drawing, characters: Characters, *,
         return Unseen(hidden, invisible + under_scan, is_certain=False)
     strip = _Strip(characters, words, Box.around(word.box for word in invisible + covered + blending))
     # Each kind is tested apart, or a word that is seen would vouch for one that lies under it.
-    unseen = strip.unchanged(covered) + strip.unchanged(strip.like_their_background(blending))
+    unseen = strip.unchanged(covered) + strip.unchanged(strip.like_their_picture(blending))
     ocr_layer = strip.on_ink(invisible + _except(under_scan, _except(under_scan, unseen)))
     # Letters that are drawn as shapes, or filled with a gradient, come with invisible text too.
     return Unseen(hidden + _except(invisible + unseen, ocr_layer), [*filter(_is_on_an_image, ocr_layer)])
@@ -194,20 +194,19 @@ class _Strip:
             lambda word: self._contrast(change, word, (0, 0, 0)) < _LEAST_CONTRAST, words, by_line=False
         )
 
-    def like_their_background(self, words: list[Word]) -> list[Word]:
-        """On an image a line goes as one, since one of its words may meet a patch of its own colour."""
+    def like_their_picture(self, words: list[Word]) -> list[Word]:
+        """Leaves out those that stand out from a picture, which most do.
+
+        A line goes as one, since one of its words may meet a patch of its own colour.
+        """
 
         def is_alike(word: Word) -> bool:
             return self._contrast(self._bare, word, word.run.colour) < 2 * _LEAST_CONTRAST
 
-        by_kind = defaultdict(list)
-        for word in words:
-            by_kind[word.run.colour, bool(word.layer and word.layer.is_picture)].append(word)
-        return [
-            word
-            for (_, by_line), alike in by_kind.items()
-            for word in _where(is_alike, alike, by_line=by_line)
-        ]
+        pictured = [word for word in words if word.layer and word.layer.is_picture]
+        by_colour = groupby(pictured, lambda word: word.run.colour)
+        alike = [word for _, group in by_colour for word in _where(is_alike, [*group], by_line=True)]
+        return _except(words, _except(pictured, alike))
 
     def on_ink(self, words: list[Word]) -> list[Word]:
         """A line goes as one, since OCR takes a speck for a word now and then."""
