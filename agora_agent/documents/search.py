@@ -29,6 +29,10 @@ _SAME_PAGE, _SAME_FILE = 0.5, 0.8
 _LEAST_SHARE_OF_BEST = 0.1
 # After a digit, it is the sign for inches.
 _PHRASE = re.compile(r'(?<!\d)["“„«「]([^"“”„«»「」]+)["”“»」]')
+# One of 1,000 or more, whole or in groups of three. "2024" is taken for a year.
+_AMOUNT = re.compile(
+    r"(?<![\w.,])(?!(?:19|20)\d\d\b)[1-9]\d{0,2}(?:[,.'’ \u00a0\u202f]?\d{3}){1,5}\b", re.ASCII
+)
 # Documents seldom ask questions, so BM25 would take these for rare and telling.
 _STOP_WORDS = frozenset(
     words_of(
@@ -76,8 +80,14 @@ class _Query:
         placed = [each for each in placed if each[1] not in _STOP_WORDS] or placed
         # Each with the start that its other endings share, in a language that the stemmer does not know.
         self.terms = {term[word]: term[word][: max(PREFIX_LETTERS, len(word) - 3)] for _, word in placed}
+        # The index has "8415" as one word and "8,415" as two, so each also looks for the other.
+        self.amounts = list(map(_other_spelling, dict.fromkeys(_AMOUNT.findall(text))))[:_MAX_WORDS]
         # Two terms, and how far apart they stand.
         self.pairs = {(term[a], term[b], then - first) for (first, a), (then, b) in pairwise(placed)}
+
+
+def _other_spelling(amount: str) -> list[str]:
+    return words_of(f"{int(amount):,}") if amount.isdigit() else ["".join(words_of(amount))]
 
 
 class Ranker:
@@ -100,7 +110,12 @@ class Ranker:
         if not self._names:
             return [Ranking([], 0, 0, 0) for _ in texts]
         queries = list(map(_Query, texts))
-        terms = (term for query in queries for terms in (query.terms, *query.phrases) for term in terms)
+        terms = (
+            term
+            for query in queries
+            for terms in (query.terms, *query.phrases, *query.amounts)
+            for term in terms
+        )
         for file, number, data in self._read(set(map(shard_of, [IN_HEADING, *terms]))):
             self._shards[number].append((file, data))
         return [self._ranking(query, limit) for query in queries]
@@ -123,6 +138,9 @@ class Ranker:
         for first, second, distance in sorted(query.pairs):
             add(pairs := _followed(positions[first], positions[second], distance), _PAIR_WEIGHT)
             add(_followed(pairs, headings, 0), _PAIR_WEIGHT * _HEADING_WEIGHT)
+        for amount in query.amounts:
+            # It must outweigh its groups of digits, each of which is a word that may stand anywhere.
+            words_held[add(self._phrase(amount), len("".join(amount)) / 2)] += 1
         # A file is found by its name too.
         scores[self._first_of_file] += (by_name := self._name_scores(query.terms))
         quoted = [add(self._phrase(phrase), 1) for phrase in query.phrases]
@@ -130,7 +148,7 @@ class Ranker:
         files = self._file[matching]
         totals = scores[matching] + page_scores[self._page[matching]] + by_name[files]
         hits = list(map(self._hit, self._best(matching, totals)[:limit]))
-        with_all_words = int(np.sum(words_held[matching] == len(query.terms)))
+        with_all_words = int(np.sum(words_held[matching] >= len(query.terms)))
         return Ranking(hits, len(matching), len(np.unique(files)), with_all_words)
 
     def _positions(self, term: str, prefix: str = "") -> tuple[Array, Array]:

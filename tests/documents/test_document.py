@@ -145,3 +145,11 @@ def test_the_same_bytes_read_the_same_however_they_were_declared(declared):
     )
     assert result == extracted(data, "text/csv", name="t.csv")
     assert result.contents.tables
+
+
+@pytest.mark.parametrize("written", ["1208415", "1,208,415", "1.208.415", "1 208 415", "1'208'415"])
+def test_an_amount_is_found_however_its_digits_are_grouped(tmp_path, written):
+    pages = ["Room 415 seats 208 people, in row 1.", f"The fee is {written} crowns.", "It was 1208 in all."]
+    (tmp_path / "fees.pdf").write_bytes(drawn.pdf(pages))
+    with documents.open(tmp_path / "fees.pdf") as doc:
+        assert [doc.search(asked)[0].place for asked in ("1208415", "1,208,415")] == ["page 2"] * 2
