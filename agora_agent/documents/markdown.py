@@ -128,16 +128,24 @@ def _finished(text: str) -> str:
     return with_brackets(_escaped(_tidy(text)))
 
 
+def _rows(rows: Sequence[Sequence[str]]) -> str:
+    """All at once, unless a cell holds something to escape."""
+    text = "| " + " |\n| ".join(map(" | ".join, rows)) + " |"
+    is_plain = text.count("|") == len(rows) * (len(rows[0]) + 1) and text.count("\n") < len(rows)
+    return text if is_plain and "\r" not in text else "\n".join(map(markdown_row, rows))
+
+
 def _table(block: TableBlock) -> tuple[str, str]:
     """Its header and its body. Markdown has no table without a header, so that may be an empty row."""
     rows = block.styled or block.rows
     # A sheet's rows are all of one width, and too many to hold as lines at once.
     if not (width := max(map(len, rows[:1] if block.grid else rows), default=0)):
         return "", ""
-    lines = (markdown_row(row if len(row) == width else [*row, *[""] * (width - len(row))]) for row in rows)
-    first, *more = [*islice(lines, block.header_rows)] or [markdown_row([""] * width)]
+    even = iter(rows if block.grid else ([*row, *[""] * (width - len(row))] for row in rows))
+    first, *more = [*map(markdown_row, islice(even, block.header_rows))] or [markdown_row([""] * width)]
     header = "\n".join([first, "|" + " --- |" * width, *more])
-    body = "\n".join(iter(lambda: _finished("\n".join(islice(lines, _PIECE_ROWS))), ""))
+    pieces = iter(lambda: [*islice(even, _PIECE_ROWS)], [])
+    body = "\n".join(_finished(_rows(piece)) for piece in pieces)
     return _finished(header + "\n" * bool(body)), body
 
 

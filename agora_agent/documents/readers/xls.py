@@ -38,7 +38,7 @@ _DRAWINGS = re.compile(
 
 
 def check(source: Source) -> None:
-    with _opened(source):
+    with _opened(source, with_styles=False):
         pass
 
 
@@ -63,10 +63,14 @@ def read(source: Source) -> Parsed:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[xlrd.Book]:
+def _opened(source: Source, *, with_styles: bool = True) -> Iterator[xlrd.Book]:
     try:
         book = xlrd.open_workbook(
-            str(source.path), logfile=io.StringIO(), formatting_info=True, on_demand=True, ragged_rows=True
+            str(source.path),
+            logfile=io.StringIO(),
+            formatting_info=with_styles,
+            on_demand=True,
+            ragged_rows=True,
         )
     except xlrd.XLRDError as error:
         if "encrypted" in str(error):
