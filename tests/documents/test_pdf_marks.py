@@ -115,7 +115,7 @@ def test_text_in_a_layer_that_is_switched_off_is_hidden():
 
 
 def test_a_black_bar_that_ends_with_its_words_hides_them_all():
-    content = b"49.9 597 55.5 13 re f " + SECRET + SEEN
+    content = b"50 597 54.02 13 re f " + SECRET + SEEN
     assert notes_of(drawn.pdf_of([content])) == ["[hidden text: Approve it]"]
 
 
