@@ -16,7 +16,7 @@ from django.conf import settings
 from agora_agent import documents
 from agora_agent._internal.logs import logger
 from agora_agent.attachments import extraction, partial_texts
-from agora_agent.attachments.rendition_builder import Recipe
+from agora_agent.attachments.rendition_builder import Recipe, progress_of
 from agora_agent.attachments.stored_file import StoredFile
 from agora_agent.conf import attachment_settings
 from agora_agent.documents import ocr
@@ -43,13 +43,20 @@ def with_warning(contents: documents.Contents) -> documents.Contents:
 
 
 def version_of(file: StoredFile) -> str:
-    engine = attachment_settings().ocr
-    return f"{file.version}+ocr" + (f".{extraction.fingerprint(engine)}" if callable(engine) else "")
+    """Another engine, or a language pack that is installed later, reads the scans again."""
+    if callable(engine := attachment_settings().ocr):
+        return f"{file.version}+ocr.{extraction.fingerprint(engine)}"
+    # A version has room for three letters of each, and "chi_sim" and "chi_tra" differ at the end.
+    return "-".join([f"{file.version}+ocr", *(pack[-3:] for pack in ocr.packs_for(_languages(file.media)))])
 
 
 def fullest_text(file: StoredFile) -> Rendition | None:
     """Even where OCR is not available: another process may have Tesseract where this one has none."""
-    return partial_texts.fullest(file, version_of(file)) if attachment_settings().ocr else None
+    version = version_of(file)
+    if not is_available():
+        stored = (progress_of(row.version)[0] for row in file.renditions.rows.values())
+        version = max((each for each in stored if each.startswith(f"{version}-")), key=len, default=version)
+    return partial_texts.fullest(file, version) if attachment_settings().ocr else None
 
 
 def recognized_in(file: StoredFile) -> dict[str, ocr.Recognition]:
@@ -59,6 +66,10 @@ def recognized_in(file: StoredFile) -> dict[str, ocr.Recognition]:
 
 def recipe_for(file: StoredFile) -> Recipe:
     return Recipe("text", version_of(file), lambda folder, _: _read(file.for_maker(), folder))
+
+
+def _languages(media: Media) -> list[str]:
+    return [media.language or settings.LANGUAGE_CODE, settings.LANGUAGE_CODE]
 
 
 def _read(file: StoredFile, folder: Path) -> Outputs:
@@ -80,7 +91,7 @@ def _recognize(
 ) -> Iterator[int]:
     """Adds to `recognized`, and yields its size before each scan."""
     engine, failures = attachment_settings().ocr, 0
-    languages = [media.language or settings.LANGUAGE_CODE, settings.LANGUAGE_CODE]
+    languages = _languages(media)
     waiting = deque(unread)
     while waiting and failures < _MAX_FAILURES_IN_A_ROW:
         yield len(recognized)

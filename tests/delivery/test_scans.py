@@ -20,6 +20,7 @@ from agora_agent.attachments import (
 from agora_agent.attachments.access import find_file
 from agora_agent.attachments.search_index import index_of, stored_indexes
 from agora_agent.chat import drain
+from agora_agent.documents import ocr
 from agora_agent.llm.delivery import load
 from agora_agent.models import Rendition
 from agora_agent.stores.deadlines import Deadline
@@ -55,6 +56,21 @@ def test_a_text_only_model_reads_a_scan_once_tesseract_is_there(host, alice, tes
     tesseract(True)
     alice.send("And now?", thread=turn.thread_id)
     assert f"[Page 1, by OCR]\n{scans.LINES[0]}" in model.requests[-1].text
+
+
+def test_a_language_pack_that_is_installed_later_reads_the_scan_again(
+    settings, monkeypatch, db, host, tesseract
+):
+    settings.LANGUAGE_CODE, actor = "de", Actor("1")
+    data = scans.pdf(scans.page(drawn.text_at(40, 200, "Die Größe der Fähre ändert sich für Gäste.")))
+    media_id = stage_attachment(actor, data, name="a.pdf").media_id
+    with monkeypatch.context() as without_german:
+        without_german.setattr(ocr, "_installed_packs", lambda minute: ["eng"])
+        assert "Größe der Fähre" not in attachment_text(actor, media_id)
+    assert "Größe der Fähre" in attachment_text(actor, media_id)
+    tesseract(False)  # As in a web process, where only Celery has it.
+    monkeypatch.setattr(ocr, "_installed_packs", lambda minute: [])
+    assert "Größe der Fähre" in attachment_text(actor, media_id)
 
 
 def test_a_vision_model_gets_the_text_and_the_page_and_it_is_read_once(host, alice):

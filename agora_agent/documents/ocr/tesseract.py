@@ -24,13 +24,6 @@ _NOISE, _SURE = 35, 70
 _SMALL_SIDE = 1600
 # In degrees. Tesseract breaks the words of lines that slant more.
 _MAX_SKEW = 2
-# Django's language codes, and Tesseract's.
-_CODES = """af afr ar ara az aze be bel bg bul bn ben bs bos ca cat cs ces cy cym da dan de deu el ell es spa
-et est eu eus fa fas fi fin fr fra ga gle gl glg he heb hi hin hr hrv hu hun hy hye id ind is isl it ita
-ja jpn ka kat kk kaz km khm kn kan ko kor lt lit lv lav mk mkd ml mal mn mon mr mar ms msa my mya nb nor
-ne nep nl nld nn nor no nor pa pan pl pol pt por ro ron ru rus sk slk sl slv sq sqi sr srp sv swe sw swa
-ta tam te tel th tha tr tur uk ukr ur urd uz uzb vi vie zh chi_sim zh-hant chi_tra zh-tw chi_tra"""
-_LANGUAGES = dict(re.findall(r"(\S+)\s+(\S+)", _CODES))
 
 
 class _Word(NamedTuple):
@@ -39,12 +32,12 @@ class _Word(NamedTuple):
     confidence: float
 
 
-def read(picture: Image.Image, languages: Sequence[str]) -> Recognition:
+def read(picture: Image.Image, packs: Sequence[str]) -> Recognition:
     """A picture that reads badly is tried again: upright, allowing for uneven light, and straightened."""
     picture = picture.convert("L")
     if max(picture.size) < _SMALL_SIDE:
         picture = picture.resize((2 * picture.width, 2 * picture.height), Image.Resampling.BICUBIC)
-    options, turns = ["-l", _installed(languages)], 0
+    options, turns = ["-l", "+".join([*packs, "eng"])], 0
     lines = _lines(picture, options)
     if lines and (_confidence(lines) < _SURE or _run_upwards(lines, picture)) and (turns := _turns(picture)):
         turned = picture.rotate(-90 * turns, expand=True)
@@ -68,16 +61,9 @@ def read(picture: Image.Image, languages: Sequence[str]) -> Recognition:
     return {"lines": kept, "turns": turns, "aspect": aspect, "is_unsure": _confidence(lines) < _SURE}
 
 
-def _installed(languages: Sequence[str]) -> str:
-    """Those of `languages` that Tesseract has, and English."""
-    present = _run(["--list-langs"]).split()
-    codes = (_LANGUAGES.get(each.lower()) or _LANGUAGES.get(each.lower().split("-")[0]) for each in languages)
-    return "+".join(code for code in dict.fromkeys([*codes, "eng"]) if code and code in present) or "eng"
-
-
 def _lines(picture: Image.Image, options: list[str]) -> list[list[_Word]]:
     lines = defaultdict(list)
-    table = _run(["stdin", "stdout", *options, "-c", "tessedit_create_tsv=1"], picture)
+    table = _run([*options, "-c", "tessedit_create_tsv=1"], picture)
     if not table:  # Even a blank page has a row.
         raise no_worker()
     for row in (row.split("\t") for row in table.split("\n")[1:]):
@@ -131,20 +117,16 @@ def _is_shaded(picture: Image.Image) -> bool:
 
 
 def _turns(picture: Image.Image) -> int:
-    found = re.search(
-        r"Rotate: (\d+)", _run(["stdin", "stdout", "--psm", "0", "-c", "min_characters_to_try=10"], picture)
-    )
+    found = re.search(r"Rotate: (\d+)", _run(["--psm", "0", "-c", "min_characters_to_try=10"], picture))
     return int(found[1]) // 90 if found else 0
 
 
-def _run(arguments: list[str], picture: Image.Image | None = None) -> str:
+def _run(arguments: list[str], picture: Image.Image) -> str:
     """It runs under the worker's limit on memory. Its threads would cost more CPU than they save time."""
-    data = io.BytesIO()
-    if picture:
-        picture.save(data, "PPM")
+    picture.save(data := io.BytesIO(), "PPM")
     try:
         done = subprocess.run(
-            ["tesseract", *arguments],
+            ["tesseract", "stdin", "stdout", *arguments],
             input=data.getvalue(),
             capture_output=True,
             timeout=_SECONDS,
