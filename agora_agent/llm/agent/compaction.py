@@ -126,10 +126,8 @@ class Window:
 
     def _tokens_of(self, message: pai.ModelMessage) -> int:
         if id(message) not in self._counted:
-            self._counted[id(message)] = (
-                message,
-                self._costs.of_message(filter(None, map(text_of, message.parts))),
-            )
+            texts = filter(None, map(text_of, message.parts))
+            self._counted[id(message)] = message, self._costs.of_message(texts)
         return self._counted[id(message)][1]
 
     def _split(self, messages: Sequence[pai.ModelMessage]) -> tuple[list[pai.ModelMessage], list[Exchange]]:

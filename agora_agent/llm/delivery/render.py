@@ -220,9 +220,7 @@ def content_of(files: Iterable[RenderedFile]) -> list[pai.UserContent]:
 
 def with_files(request: pai.ModelRequest, files: Sequence[RenderedFile]) -> pai.ModelRequest:
     """Each in the place of its reference. A reference to none of the thread's files stays a label."""
-    if all(
-        not isinstance(part, pai.UserPromptPart) or isinstance(part.content, str) for part in request.parts
-    ):
+    if all(isinstance(part.content, str) for part in request.parts if isinstance(part, pai.UserPromptPart)):
         return request
     waiting = list(files)
 
