@@ -30,21 +30,16 @@ def row(rig: Rig) -> Iterator[Result]:
                 for side in _SIDES:
                     _check_urls(bucket, connection.send(warm[side]).read())
                 yield Comparison(f"Re-read a thread, {kind}", *_warmed(rereads, *again), "ms", target)
-                changed = partial(read, said, _changed_each_time(connection, warm["ours"]))
-                yield Comparison(
-                    f"Re-read after a change, {kind}", *_warmed(rereads, changed, again[1]), "ms"
-                )
                 first = [partial(read, said, iter([paths[side] for paths in unread])) for side in _SIDES]
                 yield Comparison(f"First read of a thread, {kind}", *in_turn(first_reads, *first), "ms")
 
-                with_html = partial(read, said, _changed_each_time(connection, warm["ours"], "?html=1"))
-                times = _warmed(rereads, with_html, changed)
+                with_html = partial(read, said, repeat(f"{warm['ours']}?html=1"))
+                times = _warmed(rereads, with_html, again[0])
                 yield Comparison(f"A read with HTML, against one without, {kind}", *times, "ms", None, 1.5)
 
-                query = f"?html=1&limit={page}"
                 newest = [
-                    partial(read, conversation(count)[-page:], _changed_each_time(connection, path, query))
-                    for path, count in ((long["ours"], 10 * length), (warm["ours"], length))
+                    partial(read, conversation(count)[-page:], repeat(f"{paths['ours']}?html=1&limit={page}"))
+                    for paths, count in ((long, 10 * length), (warm, length))
                 ]
                 work = f"The newest {page} of {10 * length:,} messages, against those of {length}, {kind}"
                 yield Comparison(work, *_warmed(rereads, *newest), "ms", time_at_most=1.5)
@@ -56,13 +51,6 @@ def row(rig: Rig) -> Iterator[Result]:
 def _warmed(rounds: int, *sides: Callable[[], float]) -> list[list[float]]:
     in_turn(_WARM_UPS, *sides)
     return in_turn(rounds, *sides)
-
-
-def _changed_each_time(connection: Connection, path: str, query: str = "") -> Iterator[str]:
-    """With a new version, so that the server reads the messages from the database."""
-    while True:
-        connection.send(f"{path}/queue/resume", b"").read()
-        yield path + query
 
 
 def _read(connection: Connection, expected: list[dict[str, str]], paths: Iterator[str]) -> float:

@@ -1,8 +1,9 @@
 """Reading and writing a thread's rows. Writers call these inside `locked_thread`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 from uuid import UUID
 
@@ -108,24 +109,30 @@ def discard_summary_of(thread: Thread, position: int) -> None:
         thread.summary, thread.summary_through = "", 0
 
 
-def with_files(messages: QuerySet[Message], *columns: str) -> list[tuple[Any, Sequence[Media]]]:
-    """Each message as a named tuple of its `id` and `columns`, with its files in order."""
-    joined = messages.values_list(
-        "id", *columns, "unlinked_files", "links__position", "links__media", named=True
-    )
-    rows: dict[UUID, Any] = {}
-    links: list[tuple[int, UUID, str]] = []
-    for row in joined:
-        rows[row.id] = row
-        if row.links__media:
-            links.append((row.links__position, row.id, row.links__media))
-    media = Media.objects.in_bulk({media_id for *_, media_id in links}) if links else {}
-    files: dict[UUID, list[Media]] = defaultdict(list)
-    for _, message_id, media_id in sorted(links):
-        # Its message may have been deleted just now, and then the file.
-        if media_id in media:
-            files[message_id].append(media[media_id])
-    return [(row, with_unlinked(files.get(pk, ()), row.unlinked_files)) for pk, row in rows.items()]
+def with_files(
+    messages: QuerySet[Message], *columns: str, file_fields: Collection[str] = ()
+) -> list[tuple[Any, Sequence[Media]]]:
+    """Each message as a named tuple of its `id` and `columns`, with its files in order, from one query.
+
+    With `file_fields`, the files' other fields are deferred.
+    """
+    fields = [
+        each.name for each in Media._meta.concrete_fields if each.name in file_fields or not file_fields
+    ]
+    of_file = ["links__position", *(f"links__media__{name}" for name in fields)]
+    alias = messages.db
+    found: dict[UUID, tuple[Any, list[Any]]] = {}
+    for row in messages.values_list("id", *columns, "unlinked_files", *of_file, named=True):
+        _, links = found.setdefault(row.id, (row, []))
+        if row.links__position is not None:
+            links.append(row)
+
+    def files_of(row: Any, links: list[Any]) -> Sequence[Media]:
+        links.sort(key=attrgetter("links__position"))
+        linked = [Media.from_db(alias, fields, link[-len(fields) :]) for link in links]
+        return with_unlinked(linked, row.unlinked_files)
+
+    return [(row, files_of(row, links)) for row, links in found.values()]
 
 
 def calls_of(message_ids: Sequence[UUID]) -> dict[UUID, list[ToolCall]]:
