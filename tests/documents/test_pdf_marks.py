@@ -224,7 +224,7 @@ def test_a_pages_label_stands_in_for_a_printed_number():
     )
 
 
-def test_an_xfa_forms_values_are_given():
+def test_an_xfa_forms_values_are_given(tmp_path, caplog):
     xml = b'<xdp xmlns:x="http://www.xfa.org/schema/xfa-data/1.0/"><x:data><claim><sum>6120</sum></claim></x:data></xdp>'
     data = page_with(catalog=b"/NeedsRendering true", extra=[stream(xml)]).replace(
         b"/Fields[", b"/XFA 6 0 R/Fields["
@@ -232,6 +232,9 @@ def test_an_xfa_forms_values_are_given():
     result = extracted(data)
     assert result.text.endswith("[Attachment: form data]\n[Field] claim.sum: 6120")
     assert "XFA form" in result.omissions[0]
+    (path := tmp_path / "a.pdf").write_bytes(data)
+    pdf.read(Source(path, "application/pdf", tmp_path))
+    assert not caplog.records
 
 
 def test_text_under_an_opaque_annotation_is_hidden():
@@ -359,6 +362,11 @@ def test_an_icon_does_not_pass_for_a_check_box(drawing, expected):
     assert expected in result.text.splitlines()
     assert ("⍰ is a ticked box or an icon" in result.text) == bool(result.omissions) == ("⍰" in expected)
     assert result.looks == ["figure"] or expected == "Start"
+
+
+def test_a_typed_cross_is_no_label_of_the_box_beside_it():
+    boxes = b"50 699 10 10 re S 64 699 10 10 re S "
+    assert lines_of(boxes + at(52, 700, "X", 9) + at(80, 700, "Both")) == ["☒ ☐ Both"]
 
 
 def test_what_is_not_printed_on_a_page_can_be_given_apart():

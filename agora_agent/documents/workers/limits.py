@@ -2,11 +2,18 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
+
+if sys.platform != "win32":
+    import fcntl
 
 _MB = 1024 * 1024
 _MOST_WORKERS = 6
@@ -15,6 +22,7 @@ _MOST_MEMORY, _ENOUGH_MEMORY = 1536 * _MB, 768 * _MB
 _SHARE_OF_MEMORY = 0.75
 # In jobs. The first version of cgroups writes no limit as a huge number.
 _AS_GOOD_AS_UNLIMITED = 100
+_POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,44 @@ def container_jobs() -> int | None:
     """How many jobs all the processes of the container may run at once. None where it limits no memory."""
     fitting = container_limits()[1] * _SHARE_OF_MEMORY / worker_memory()
     return max(worker_count(), int(fitting)) if fitting < _AS_GOOD_AS_UNLIMITED else None
+
+
+@contextmanager
+def container_slot(quick: bool) -> Iterator[None]:
+    """Waits for room for a job. A slot is a file's lock, which the kernel frees however its process ends.
+
+    Quick and slow jobs each leave a slot for the other kind, if there are two.
+    """
+    with ExitStack() as held:
+        # Where no file can be made or locked, the process's own limit still holds.
+        with suppress(OSError):
+            if count := container_jobs():
+                slots = range(count) if quick else range(count)[::-1]
+                # Waiting in line keeps a busy process from taking each slot again as it frees it.
+                with _one_of(["quick" if quick and count > 1 else "slow"]):
+                    held.enter_context(_one_of(slots[: max(1, count - 1)]))
+        yield
+
+
+@contextmanager
+def _one_of(names: Sequence[object]) -> Iterator[None]:
+    """It polls, since a blocking lock would stall all of gevent's threads."""
+    # Containers may share a volume, and each has its own host name.
+    prefix = Path(tempfile.gettempdir(), f"agora-slot-{socket.gethostname()}-{os.getuid()}")
+    while True:
+        for name in names:
+            descriptor = os.open(f"{prefix}-{name}", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            with ExitStack() as stack:
+                stack.callback(os.close, descriptor)
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    continue
+                # Closing would not free it while a fork has a copy.
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+                yield
+                return
+        time.sleep(_POLL_SECONDS)
 
 
 @cache

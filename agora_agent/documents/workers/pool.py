@@ -22,9 +22,8 @@ from typing import IO, TypeVar, TypeVarTuple, cast
 
 from agora_agent.documents import refusals
 from agora_agent.documents.workers import process
-from agora_agent.documents.workers.limits import worker_count, worker_memory
+from agora_agent.documents.workers.limits import container_slot, worker_count, worker_memory
 from agora_agent.documents.workers.scratch import scratch_folder
-from agora_agent.documents.workers.slots import container_slot
 from agora_agent.errors import AgentError
 
 T = TypeVar("T")

@@ -16,7 +16,7 @@ from agora_agent.documents.formats import JPEG, PDF
 from agora_agent.documents.ocr import Recognition, turned_back
 from agora_agent.documents.readers.pdf.annotations import add_annotations
 from agora_agent.documents.readers.pdf.colours import note_colours
-from agora_agent.documents.readers.pdf.forms import fields_on
+from agora_agent.documents.readers.pdf.forms import fields_on, xfa_data
 from agora_agent.documents.readers.pdf.graphics import looks_of
 from agora_agent.documents.readers.pdf.outline import mend_hyphens, printed_numbers, with_headings
 from agora_agent.documents.readers.pdf.page import Box, Caveat, Page
@@ -40,7 +40,7 @@ _LARGE_PICTURE = 0.08
 _DRAWING_SECONDS = 30
 
 
-# It warns that it cannot draw XFA forms, which `form_data` tells the person in plainer words.
+# It warns that it cannot draw XFA forms, which `xfa_data` tells the person in plainer words.
 logging.getLogger("pypdfium2").setLevel(logging.ERROR)
 
 
@@ -166,17 +166,14 @@ def _omissions(pages: list[Page]) -> Iterator[Omission]:
 
 
 def _attached(document: PdfDocument, pages: list[Page], source: Source) -> Iterator[Parsed]:
-    """Few PDFs have any, so a worker loads their parsers only then."""
     if document.get_formtype() in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
-        from agora_agent.documents.readers.pdf.xfa import form_data
-
-        yield form_data(document)
+        yield xfa_data(document)
     listed = [
         PdfAttachment(raw.FPDFDoc_GetAttachment(document, at), document)
         for at in range(document.count_attachments())
     ]
     for attachment in [*listed, *(each for page in pages for each in page.pinned)]:
-        from agora_agent.documents.embedded import read_embedded
+        from agora_agent.documents.embedded import read_embedded  # Slow to load, and few PDFs need it.
 
         try:
             yield read_embedded(source, bytes(attachment.get_data()), name=attachment.get_name())

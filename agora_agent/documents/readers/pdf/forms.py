@@ -1,13 +1,16 @@
 """A form's fields and their values, under the words that are printed beside them."""
 
+import ctypes
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
-from pypdfium2 import raw
+from pypdfium2 import PdfDocument, raw
 
-from agora_agent.documents.blocks import aside
+from agora_agent.documents.blocks import Paragraph, Parsed, Part, aside
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.pdf.annotations import annotations_on, box_of, string_of
 from agora_agent.documents.readers.pdf.page import Box
 from agora_agent.documents.readers.pdf.words import Characters, tidy
@@ -19,6 +22,9 @@ _GENERATED_NAME = re.compile(r"\d|^undefined|^$")
 # In points.
 _WORD_GAP, _BESIDE_A_BUTTON, _ABOVE = 9, 24, 20
 _MAX_LABEL_CHARS = 120
+_XFA_DATA = "{http://www.xfa.org/schema/xfa-data/1.0/}data"
+# Longer values are pictures, in base64.
+_MAX_UNSPACED_CHARS = 2000
 
 
 def fields_on(characters: Characters) -> list[str]:
@@ -146,3 +152,40 @@ def _phrases(characters: Characters) -> list[tuple[Box, str]]:
         else:
             phrases.append((box, word[0]))
     return [(box, text[-_MAX_LABEL_CHARS:]) for box, words in phrases if (text := tidy(words).strip(" .:"))]
+
+
+def xfa_data(document: PdfDocument) -> Parsed:
+    """An XFA form keeps its values as XML beside the pages, which may say only "Please wait"."""
+    from lxml import etree
+
+    xml = b"".join(_packet(document, index) for index in range(raw.FPDF_GetXFAPacketCount(document)))
+    root = etree.fromstring(xml or b"<none/>", etree.XMLParser(recover=True, resolve_entities=False))
+    lines = [
+        line for data in ([] if root is None else root.iter(_XFA_DATA)) for line in _xfa_fields(data, "")
+    ]
+    parsed = Parsed([Part([Paragraph("\n".join(lines))], "attachment", name="form data")] if lines else [])
+    if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
+        found = "Only the values in its fields could be read" if lines else "No values were found in it"
+        parsed.omissions.append(
+            Omission(f"This is an XFA form. {found}. For its wording, print it to a new PDF.")
+        )
+    return parsed
+
+
+def _packet(document: PdfDocument, index: int) -> bytes:
+    raw.FPDF_GetXFAPacketContent(document, index, None, 0, size := ctypes.c_ulong())
+    raw.FPDF_GetXFAPacketContent(
+        document, index, data := ctypes.create_string_buffer(size.value), len(data), size
+    )
+    return data.raw
+
+
+def _xfa_fields(group: Any, path: str) -> Iterator[str]:
+    for element in group.iterchildren("{*}*"):
+        name = path + element.tag.rpartition("}")[2]
+        value = " ".join((element.text or "").split())
+        if len(value) > _MAX_UNSPACED_CHARS and value.count(" ") < len(value) / 50:
+            value = aside("a picture, which was not read")
+        if value := " ".join(filter(None, [value, *(element.tail or "").split()])):
+            yield f"{aside('Field')} {name}: {value}"
+        yield from _xfa_fields(element, f"{name}.")

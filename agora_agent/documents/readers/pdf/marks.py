@@ -78,7 +78,9 @@ def _frames(words: list[Word], drawing: Drawing) -> Iterator[_Frame]:
         level = [word for word in words if abs(word.baseline - box.bottom) < _LARGEST_BOX]
         level = [word for word in level if box.is_level_with(word.box)]
         typed = [word for word in level if word.is_in(box)]
-        labels = [word for word in level if word.text[0].isalpha() and not word.is_in(box)]
+        labels = [
+            word for word in level if word.text[0].isalpha() and word.text not in _TICKS and word not in typed
+        ]
         if not labels or any(word.text not in _TICKS for word in typed):
             continue
         label = min(labels, key=lambda word: max(word.left - box.right, box.left - word.right))
@@ -89,8 +91,16 @@ def _frames(words: list[Word], drawing: Drawing) -> Iterator[_Frame]:
         done.append(box)
         layers = [each for each in small if box.holds_centre_of(each.box)]
         marks = [line for each in layers for line in _outlines(each)]
-        marks += [[(rule.start, rule.at), (rule.end, rule.at)] for rule in drawing.level]
-        marks += [[(rule.at, rule.start), (rule.at, rule.end)] for rule in drawing.upright]
+        marks += [
+            [(rule.start, rule.at), (rule.end, rule.at)]
+            for rule in drawing.level
+            if box.bottom < rule.at < box.top
+        ]
+        marks += [
+            [(rule.at, rule.start), (rule.at, rule.end)]
+            for rule in drawing.upright
+            if box.left < rule.at < box.right
+        ]
         inside = [
             line
             for line in marks
