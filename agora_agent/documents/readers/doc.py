@@ -10,8 +10,9 @@ from typing import Any
 import olefile
 
 from agora_agent.documents.blocks import Paragraph, Parsed, Source, aside
+from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import asides, word
-from agora_agent.documents.readers.office.flow import PLAIN, Item, Role, flat
+from agora_agent.documents.readers.office.flow import Item, Role, flat
 from agora_agent.documents.readers.office.lists import INDENT, LEVELS, Numbering
 from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of
 from agora_agent.documents.readers.office.office_art import PICTURE_ENTRY, Record
@@ -61,8 +62,10 @@ def read(source: Source) -> Parsed:
         table = container.openstream(_table_name(source, stream)).read()
         data = container.openstream("Data").read() if container.exists("Data") else b""
         objects = {path[1] for path in container.listdir() if path[0] == "ObjectPool" and len(path) > 2}
-    reader = _Reader(WordFile(stream, table, data))
+    reader = _Reader(file := WordFile(stream, table, data))
     lost = asides.left_out(len(objects), "embedded object", "save the document as .docx to have it read")
+    if file.has_broken_lists:
+        lost.append(Omission("Its lists are damaged, so some of their numbers were left out."))
     return reader.document.parsed(reader.body(), *lost)
 
 
@@ -181,7 +184,7 @@ class _Reader:
             sign = in_unicode(chr(code), self._file.fonts.get(font, ""))
             text, look = sign * len(text.rstrip("\r")), look._replace(font="")
         if piece.start() in self._waiting:
-            self._refer(*self._waiting.pop(piece.start()), story)
+            self._refer(*self._waiting.pop(piece.start()), look, story)
         if field := next((each for each in reversed(fields) if each.is_in_code), None):
             if text == "\x01" and field.code.lstrip().startswith("FORM"):
                 field.answer = self._file.answer(own.get(_DATA_OFFSET, 0))
@@ -191,9 +194,9 @@ class _Reader:
         elif text[:1] > "\x08" and text != "\x14":
             story.write(text.rstrip("\r\f"), word.within(fields, text, look))
 
-    def _refer(self, name: str, span: range, record: bytes, story: word.Story) -> None:
+    def _refer(self, name: str, span: range, record: bytes, look: Look, story: word.Story) -> None:
         if name != "comments":
-            story.write(self.document.note(self._story(span)), PLAIN)
+            story.write(self.document.note(self._story(span)), look.for_aside())
             return
         names, author, at = self._file.entry(_AUTHORS), "", 0
         for _ in range(min(struct.unpack_from("<H", record, 20)[0], len(names)) + 1):

@@ -6,7 +6,7 @@ from copy import deepcopy
 
 from lxml import etree
 
-from agora_agent.documents.blocks import Paragraph, Parsed, Source, aside
+from agora_agent.documents.blocks import Parsed, Source, aside
 from agora_agent.documents.readers.office import asides, formulas, ooxml, word
 from agora_agent.documents.readers.office.docx_styles import OFF, Styles, fill_of, number_of, value_of
 from agora_agent.documents.readers.office.flow import PLAIN, Flow, Item, Line, flat
@@ -50,6 +50,7 @@ class _Reader:
             for each in package.xml(part)
             if attribute(each, "type") in ("", "normal")
         }
+        self._numbers: dict[tuple[str, str], str] = {}
         # The words that each comment is on, and the same for those whose range has not ended.
         self._quotes: dict[str, list[str]] = {}
         self._unended: dict[str, list[str]] = {}
@@ -64,7 +65,7 @@ class _Reader:
                 margins[link_id(each)] = _PAGES.get(attribute(each, "type"), "")
             yield from flow.take()
         while self._waiting:
-            self._refer(*next(iter(self._waiting)), flow)
+            self._refer(*next(iter(self._waiting)), PLAIN, flow)
             yield from flow.take()
         for key, pages in margins.items():
             if (link := self._package.links(self.main).get(key)) and link.part:
@@ -87,6 +88,8 @@ class _Reader:
         return flow.take()
 
     def _write(self, text: str, look: Look, flow: Flow) -> None:
+        if self._fields and any(each.is_in_code for each in self._fields):
+            return
         for words in self._unended.values():
             words.append(text)
         flow.write(text, word.within(self._fields, text, look) if self._fields else look)
@@ -106,32 +109,36 @@ class _Reader:
                     self._walk(each, own, flow)
                     for words in self._unended.values():
                         words.append(" ")
+                    for field in self._fields:  # One that never ends must not take all that follows.
+                        field.is_in_code = False
                     flow.end(role)
                 case "tbl":
                     flow.add(self._table(each, look))
                 case name if name in _SIGNS:
                     self._write(_SIGNS[name], look, flow)
                 case name if name in _CHANGES:
-                    self._walk(each, look.changed(asides.by(_CHANGES[name], attribute(each, "author"))), flow)
+                    self._walk(each, _changed(each, look), flow)
                 case "hyperlink":
                     link = self._package.links(self._part).get(link_id(each))
                     anchor = attribute(each, "anchor")
                     address = (link.address if link else "") + (anchor and f"#{anchor}")
                     self._walk(each, look._replace(link=address), flow)
-                case "sdt" if each.find("{*}sdtPr/{*}showingPlcHdr") is not None:
-                    self._walk(each, look.changed("not filled in"), flow)
+                case "sdt":
+                    self._walk(each, _in_control(each, look), flow)
                 case "fldSimple":
                     self._fields.append(word.Field(attribute(each, "instr")))
                     self._walk(each, look, flow)
                     self._end_field(look, flow)
                 case "fldChar" if attribute(each, "fldCharType") == "begin":
-                    self._fields.append(word.Field(answer=_answer(each)))
+                    self._fields.append(word.Field(answer=_answer(each), is_in_code=True))
+                case "fldChar" if attribute(each, "fldCharType") == "separate" and self._fields:
+                    self._fields[-1].is_in_code = False
                 case "fldChar" if attribute(each, "fldCharType") == "end":
                     self._end_field(look, flow)
                 case "instrText" | "delInstrText" if self._fields:
                     self._fields[-1].code += each.text or ""
                 case "footnoteReference" | "endnoteReference" | "commentReference" as name:
-                    self._refer(name.removesuffix("Reference"), attribute(each, "id"), flow)
+                    self._refer(name.removesuffix("Reference"), attribute(each, "id"), look, flow)
                 case "commentRangeStart":
                     self._unended[attribute(each, "id")] = self._quotes[attribute(each, "id")] = []
                 case "commentRangeEnd":
@@ -162,12 +169,12 @@ class _Reader:
                 flow.anchored += self._story(self._part, element, look.for_aside()._replace(paper=""))
             case "blip" | "imagedata" | "chart" | "relIds":
                 drawing = next(element.iterancestors("{*}drawing"), element)
-                description = ooxml.description_of(next(drawing.iter("{*}docPr"), None))
-                match ooxml.drawn(self._package, self._part, element, description, self.document.pictures):
-                    case [Paragraph(text=label)]:
-                        self._write(label, look.for_aside(), flow)
-                    case items:
-                        flow.anchored += items
+                description = ooxml.description_of(next(drawing.iter("{*}docPr"), element.getparent()))
+                shown = ooxml.drawn(self._package, self._part, element, description, self.document.pictures)
+                if name_of(element) in ("blip", "imagedata"):
+                    self._write(flat(shown), look.for_aside(), flow)
+                else:
+                    flow.anchored += shown
             case "drawing" | "pict" | "object":
                 for each in element.iter(*_DRAWN):
                     if next(each.iterancestors(*_DRAWINGS)) is element:
@@ -188,16 +195,16 @@ class _Reader:
         if self._fields:
             self._write(self._fields.pop().unsaved_result(self.document), look._replace(font=""), flow)
 
-    def _refer(self, kind: str, key: str, flow: Flow) -> None:
-        if (kind, key) not in self._waiting:
-            return
-        part, element = self._waiting.pop((kind, key))
-        items = self._story(part, element, PLAIN)
-        if kind == "comment":
-            quote = "".join(self._quotes.pop(key, ()))
-            flow.comments.append(asides.comment(flat(items), attribute(element, "author"), quote))
-        else:
-            flow.write(self.document.note(items))
+    def _refer(self, kind: str, key: str, look: Look, flow: Flow) -> None:
+        if (kind, key) in self._waiting:
+            part, element = self._waiting.pop((kind, key))
+            items = self._story(part, element, PLAIN)
+            if kind == "comment":
+                quote = "".join(self._quotes.pop(key, ()))
+                flow.comments.append(asides.comment(flat(items), attribute(element, "author"), quote))
+            else:
+                self._numbers[kind, key] = self.document.note(items)
+        flow.write(self._numbers.get((kind, key), ""), look.for_aside())
 
     def _table(self, element: Element, look: Look) -> list[Item]:
         settings = next(element.iterchildren("{*}tblPr"), element)
@@ -206,14 +213,16 @@ class _Reader:
             look = look._replace(paper=fill)
         rows: list[list[Cell]] = []
         header_rows = 0
-        for row in _parts(element, "tr"):
+        for row, row_look in _parts(element, "tr", look):
             own = next(row.iterchildren("{*}trPr"), row)
             repeats = any(attribute(each, "val") not in OFF for each in own.iterchildren("{*}tblHeader"))
             if repeats and header_rows == len(rows):
                 header_rows += 1
             rows.append(spanning(Cell(), number_of(own, "gridBefore", 0) + 1)[1:])
-            for cell in _parts(row, "tc"):
-                rows[-1] += self._cell(cell, look)
+            for change in own.iterchildren("{*}ins", "{*}del"):
+                row_look = _changed(change, row_look)
+            for cell, cell_look in _parts(row, "tc", row_look):
+                rows[-1] += self._cell(cell, cell_look)
         return [*table(rows, header_rows)]
 
     def _cell(self, cell: Element, look: Look) -> list[Cell]:
@@ -225,13 +234,21 @@ class _Reader:
         return spanning(Cell(flow.take(), fill), int(attribute(own.get("gridSpan"), "val") or 1))
 
 
-def _parts(holder: Element, name: str) -> Iterator[Element]:
+def _changed(change: Element, look: Look) -> Look:
+    return look.changed(asides.by(_CHANGES[name_of(change)], attribute(change, "author")))
+
+
+def _in_control(control: Element, look: Look) -> Look:
+    return look if control.find("{*}sdtPr/{*}showingPlcHdr") is None else look.changed("not filled in")
+
+
+def _parts(holder: Element, name: str, look: Look) -> Iterator[tuple[Element, Look]]:
     """A table's rows or a row's cells. A form has them inside content controls."""
     for each in holder:
         if name_of(each) == name:
-            yield each
+            yield each, look
         elif name_of(each) in ("sdt", "sdtContent", "customXml"):
-            yield from _parts(each, name)
+            yield from _parts(each, name, _in_control(each, look))
 
 
 def _has_arrows(root: Element) -> bool:

@@ -16,7 +16,7 @@ from agora_agent.errors import AgentError
 
 _ENCRYPTION = "META-INF/encryption.xml"
 _PAGE = re.compile(r"\.(?:x?html?|xml)$", re.IGNORECASE)
-_ENTITY = re.compile(rb"&[A-Za-z]\w*;")
+_ENTITY = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)[A-Za-z]\w*;")
 
 
 def check(source: Source) -> None:

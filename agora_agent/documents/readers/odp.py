@@ -56,6 +56,8 @@ class _Show:
         width, height = _lengths(size, "page-width", "page-height")
         fill = next((fill for each in (page, master) if (fill := styles.fill(each)) is not None), WHITE)
         backdrop = [Shape(None, EVERYWHERE, fill=fill), *self._shapes(master)]
+        for shape in backdrop[1:]:  # A placeholder shows only where a slide uses it.
+            shape.text = "" if attribute(shape.item, "class") else shape.text
         animated = {attribute(each, "targetElement") for each in page.iterfind("{*}par//*")}
         area = Box(0, 0, width, height) if width else EVERYWHERE
         slide.add_shapes(self._shapes(page), backdrop, area, partial(self._items, slide), animated)
@@ -63,7 +65,7 @@ class _Show:
 
     def _items(self, slide: Slide, shape: Shape, look: Look) -> list[Item]:
         items, role = self.reader.drawing(shape.item, look), attribute(shape.item, "class")
-        if role == "footer":
+        if role == "footer" or (role == "date-time" and shape.item.find(".//{*}date") is None):
             slide.after += asides.margins([("Footer", flat(items))])
         return [] if role in _FURNITURE else items
 
@@ -86,13 +88,15 @@ class _Show:
             shape.form, shape.flips, shape.heads = "line", (x1 > x2, y1 > y2), self._styles.heads(element)
             shape.glued_to = attribute(element, "start-shape"), attribute(element, "end-shape")
         elif attribute(element, "width"):
-            if element.find("{*}table") is None:
-                self._paint(shape)
+            self._paint(shape)
             self._place(shape)
         return shape
 
     def _paint(self, shape: Shape) -> None:
         element, settings = shape.item, self._styles.of(shape.item)
+        if element.find("{*}table") is not None:
+            shape.fill = ""
+            return
         shape.typesetting = partial(self._typesetting, element)
         if (image := element.find(DRAW + "image")) is not None:
             shape.fill, shape.is_opaque = "", settings.get("image-opacity", "100%") == "100%"

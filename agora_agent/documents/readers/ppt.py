@@ -36,8 +36,8 @@ _NOT_KEPT = "A .ppt file keeps no strike-through or highlight, so any that its a
 _ENCRYPTED, _PICTURE_FILL = 0xF3D1C4DF, 0x186
 # The roles of texts. The others take their size and place from the master.
 _TITLES, _FREE_TEXT = (0, 6), 4
-# The date, the slide's number and a note page's header.
-_FURNITURE = (7, 8, 10)
+# The slide's number and a note page's header.
+_FURNITURE = (8, 10)
 _MAX_OBJECT_BYTES = 100 * 1024 * 1024
 
 _TextReader = Callable[[Record, Look], list[Item]]
@@ -121,7 +121,9 @@ class _Show:
 
     def slides(self) -> Iterator[Slide]:
         notes = self._pages(_NOTES)
-        masters = {key: Drawing(page, lambda _: None) for key, (page, _) in self._pages(_MASTERS).items()}
+        masters = {
+            key: Drawing(page, _describe_on_master) for key, (page, _) in self._pages(_MASTERS).items()
+        }
         for number, (page, outline) in enumerate(self._pages(_SLIDES).values(), 1):
             slide = Slide(is_hidden=any(info.number(10) & 4 for info in page.find(_SHOW_INFO)))
             settings = next(page.find(_SLIDE_ATOM))
@@ -181,6 +183,12 @@ class _Show:
                 return odf.object_blocks(Package(archive).xml(odf.CONTENT))
         self.objects.append((f"Object {len(self.objects) + 1} on slide {number}", data))
         return [Paragraph(asides.aside(self.objects[-1][0]))]
+
+
+def _describe_on_master(shape: Shape) -> None:
+    """A placeholder shows only where a slide uses it."""
+    texts = [] if any(shape.item.find(_PLACEHOLDER)) else _texts_of(shape.item, [])
+    shape.text = " ".join(text.words for text in texts if text.role == _FREE_TEXT)
 
 
 def _texts_of(shape: Record, outline: list[Text]) -> list[Text]:

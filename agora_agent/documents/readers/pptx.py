@@ -84,13 +84,14 @@ class _Page:
         element = shape.item
         items = self._paragraphs(element, look) if shape.text else []
         if roles := _FURNITURE.intersection(pptx_shapes.placeholder_keys(element)):
-            self._slide.after += asides.margins([("Footer", flat(items))] if "ftr" in roles else [])
+            is_typed = "ftr" in roles or element.find(".//{*}fld") is None
+            self._slide.after += asides.margins([("Footer", flat(items))] if is_typed else [])
             return []
         for each in element.iter("{*}tbl", "{*}blip", "{*}chart", "{*}relIds"):
             if name_of(each) == "tbl":
                 rows = [[self._cell(cell, look) for cell in row.iter("{*}tc")] for row in each.iter("{*}tr")]
                 items += table(rows, int(attribute(each.find("{*}tblPr"), "firstRow") in TRUE))
-            else:
+            elif name_of(next(each.iterancestors())) != "buBlip":
                 description = ooxml.description_of(element.find("*/{*}cNvPr"))
                 items += ooxml.drawn(self._package, self._part, each, description, self._slide.pictures)
         return items

@@ -16,7 +16,8 @@ from agora_agent.documents.refusals import damaged
 MAX_NESTING = 256
 _SIGNS = {"tab": " ", "line": "\n", "emdash": "—", "endash": "–", "bullet": "•", "lquote": "‘", "rquote": "’"}
 _SIGNS |= {"ldblquote": "“", "rdblquote": "”", "emspace": " ", "enspace": " ", "~": " ", "_": "-"}
-_ENDS = ("par", "sect", "page", "cell", "nestcell", "row", "nestrow", "\n", "\r")
+_SIGNS |= {f"p{kind}tabq{side}": " " for kind in ("mar", "ind") for side in "lcr"} | {"softline": "\n"}
+_ENDS = ("par", "sect", "page", "column", "cell", "nestcell", "row", "nestrow", "\n", "\r")
 _ACTIONS = "|".join([*_SIGNS, *_ENDS, "u", "bin", "trowd", "trhdr", "clcbpat", "cellx"])
 _TOKEN = re.compile(
     rf"(?P<formatting>(?:\\(?!(?:{_ACTIONS})(?![a-zA-Z]))[a-zA-Z]++(?:-?\d++)? ?)++)"
@@ -29,9 +30,9 @@ _STRUCTURE = re.compile(r"\\bin(\d{1,10}) ?|\\.|[{}]", re.DOTALL)
 _ESCAPE = re.compile(r"\\'([0-9a-fA-F]{2})|\\([\\{}])|[\r\n]")
 _MARGINS = {f"{kind}{pages}": kind.capitalize() for kind in ("header", "footer") for pages in ("", *"lrf")}
 # What is for older programs, and what is not text. So is any group with a star that is not in `_READ`.
-_SKIPPED = {"nonshppict", "shprslt", "nonesttables", "info", "xe", "tc", "sn", "objdata", "filetbl", "revtbl"}
-_SKIPPED |= {"listtable", "listoverridetable", "pn", "ftnsep", "ftnsepc", "aftnsep", "aftnsepc", "colortbl"}
-_READ = {"shppict", "do", "shp", "shpgrp"}
+_SKIPPED = {"nonshppict", "shprslt", "nonesttables", "info", "xe", "tc", "objdata", "filetbl", "revtbl"}
+_SKIPPED |= {"listpicture", "pn", "ftnsep", "ftnsepc", "aftnsep", "aftnsepc", "colortbl"}
+_READ = {"ud", "shppict", "do", "shp", "shpgrp"}
 _FOR_RTF_READERS = re.compile(r"\\htmlrtf1?(?!\d).*?(?:\\htmlrtf0 ?|\Z)", re.DOTALL)
 # A shape that has words, or is behind the text, unfilled, or a line.
 _NO_COVER = re.compile(
@@ -69,8 +70,10 @@ class _Story(word.Story):
         super().__init__()
         self.fields: list[word.Field] = []
         self.row, self.cell = word.Row([], [""]), 0
+        # Not every program says of each paragraph in a row that it is in a table.
+        self.is_in_row = False
         # The number or bullet of the paragraph that is being written.
-        self.marker = ""
+        self.marker: str | None = None
 
 
 class _Reader:
@@ -79,7 +82,9 @@ class _Reader:
         self.document, self._styles = word.TextDocument(), Styles(rtf)
         self.document.has_arrows = bool(_ARROW.search(rtf))
         # Any shape may lie behind any text.
-        self.start = State(Look(paper="" if "\\shpinst" in rtf else WHITE), self._styles.encoding)
+        self.start = State(Look(paper="" if "\\shpinst" in rtf else WHITE))
+        # The name of the setting of a shape whose value comes next.
+        self._setting = ""
         # That of the next comment, and how many substitutes for a Unicode escape are still to come.
         self._author, self._substitutes = "", 0
 
@@ -130,6 +135,16 @@ class _Reader:
                 self._styles.read_fonts(self._source())
             case "stylesheet":
                 self._styles.read_styles(self._source())
+            case "listtable" | "listoverridetable":
+                self._styles.read_lists(self._source())
+            case "upr":  # A text for older programs, and then the same in Unicode.
+                self._at = self._rtf.find("{", self._at) + 1 or len(self._rtf)
+                self._source()
+                self._group(state, story)
+            case "sn":
+                self._setting = self.words(state).strip()
+            case "sv" if self._setting == "gtextUNICODE":  # WordArt, or a watermark.
+                story.write(f" {self.words(state)} ")
             case "pict":
                 story.write(self.document.picture(_picture(self._source())), state.look.for_aside())
             case "sv":  # The value of a shape's setting.
@@ -157,7 +172,7 @@ class _Reader:
                 self._group(state, story)
                 story.row = outer
             case "footnote":
-                story.write(self.document.note(self._story(state)))
+                story.write(self.document.note(self._story(state)), state.look.for_aside())
             case "atnauthor":
                 self._author = self.words(state)
             case "annotation":
@@ -174,7 +189,7 @@ class _Reader:
     def _text(self, written: str, state: State, story: _Story) -> None:
         data = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[2] or "", written)
         data, self._substitutes = data[self._substitutes :], max(self._substitutes - len(data), 0)
-        self._write(data.encode("latin-1").decode(state.encoding, "replace"), state, story)
+        self._write(data.encode("latin-1").decode(self._styles.encoding_of(state), "replace"), state, story)
 
     def _write(self, text: str, state: State, story: _Story) -> None:
         look = word.within(story.fields, text, state.look)
@@ -184,13 +199,15 @@ class _Reader:
 
     def _act(self, name: str, number: int, state: State, story: _Story) -> None:
         match name:
+            case _ if self._substitutes and name in _SIGNS:
+                self._substitutes -= 1
             case "u":
                 self._write(chr(number % 0x10000), state, story)
                 self._substitutes = max(state.substitutes, 0)
             case "bin":
                 self._at += max(number, 0)
             case "trowd":
-                story.row = word.Row([], [""])
+                story.row, story.is_in_row = word.Row([], [""]), True
             case "trhdr":
                 story.row = story.row._replace(is_header=True)
             case "clcbpat":
@@ -204,8 +221,12 @@ class _Reader:
                 self._write(_SIGNS[name], state._replace(look=state.look._replace(font="")), story)
 
     def _end(self, name: str, state: State, story: _Story) -> None:
-        depth = 1 if name in ("cell", "row") else max(state.table_depth, 2 if name.startswith("nest") else 0)
-        marker, story.marker = story.marker, ""
+        least = 2 if name.startswith("nest") else int(story.is_in_row)
+        depth = 1 if name in ("cell", "row") else max(state.table_depth, least)
+        story.is_in_row = name == "cell" or (story.is_in_row and not name.endswith("row"))
+        marker, story.marker = story.marker, None
+        if marker is None and story.runs:
+            marker = self._styles.next_marker(state)
         role = (
             state.role._replace(prefix=INDENT * (state.list_level % LEVELS) + marker)
             if marker

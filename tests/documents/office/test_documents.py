@@ -88,13 +88,14 @@ def test_docx_footnotes_text_boxes_diagrams_and_equations(read):
     )
     diagram = (
         f'<dataModel xmlns="{schema}/diagram" xmlns:a="{schema}/main"><ptLst><pt modelId="1">'
-        "<t><a:p><a:r><a:t>Plan first</a:t></a:r></a:p></t></pt></ptLst></dataModel>"
+        "<t><a:p><a:r><a:t>Plan first</a:t></a:r><a:r><a:rPr strike='sngStrike'/><a:t> or not</a:t></a:r>"
+        "</a:p></t></pt></ptLst></dataModel>"
     )
     data = drawn.with_part(data, MAIN, "footnotes", "word/footnotes.xml", note)
 
     text = read(drawn.with_part(data, MAIN, "diagramData", "word/diagrams/data1.xml", diagram)).text
 
-    for expected in ("Body[^1]", "Boxed", "Plan first", r"\frac{1}{2}", "[^1]: [inserted: Noted]"):
+    for expected in ("Body[^1]", "Boxed", "Plan first ~~or not~~", r"\frac{1}{2}", "[^1]: [inserted: Noted]"):
         assert expected in text
 
 
@@ -142,6 +143,40 @@ def test_doc_marks_a_deletion_in_each_paragraph_that_it_spans(read):
     text = read(binary.doc(["😀 Kept ", ("$5 now.\rAnd more", binary.DELETED), " stays.\r"])).text
 
     assert text.replace("\\", "") == "😀 Kept [deleted: $5 now.]\n\n[deleted: And more] stays."
+
+
+def test_a_doc_whose_lists_are_damaged_is_read(read):
+    result = read(binary.doc(["Text\r"], tables={73: b"\xff\x7f"}))
+
+    assert (result.text, "lists are damaged" in result.omissions[0]) == ("Text", True)
+
+
+def test_docx_fields_inside_fields_and_a_note_that_is_used_twice(read):
+    begin, separate, end = (
+        f'<w:r><w:fldChar w:fldCharType="{each}"/></w:r>' for each in ("begin", "separate", "end")
+    )
+    inner = begin + run("MERGEFIELD Sex", tag="instrText") + separate + run("F") + end
+    reference = '<w:r><w:footnoteReference w:id="2"/></w:r>'
+    data = drawn.word(
+        begin + run("IF ", tag="instrText") + inner + separate + run("Madam") + end + reference,
+        f"<w:del>{reference}</w:del>{begin}",
+        "Goes on",
+    )
+    note = f'<w:footnotes {W}><w:footnote w:id="2"><w:p>{run("Noted")}</w:p></w:footnote></w:footnotes>'
+
+    text = read(drawn.with_part(data, MAIN, "footnotes", "word/footnotes.xml", note)).text
+
+    assert text.split("\n\n") == ["Madam[^1]", "[deleted: [^1]]", "Goes on", "[^1]: Noted"]
+
+
+def test_a_docx_cell_that_is_a_prompt_and_a_row_that_was_deleted(read):
+    cell = f"<w:tc><w:p>{run('Jane')}</w:p></w:tc>"
+    prompt = f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{cell}</w:sdtContent></w:sdt>"
+    rows = f"<w:tr>{prompt}</w:tr><w:tr><w:trPr><w:del/></w:trPr>{cell}</w:tr>"
+
+    text = read(drawn.edited(drawn.word(), MAIN, "<w:body>", f"<w:body><w:tbl>{rows}</w:tbl>")).text
+
+    assert ("[not filled in: Jane]" in text, "[deleted: Jane]" in text) == (True, True)
 
 
 def test_odt(read):
@@ -220,6 +255,19 @@ def test_epub(read):
         (rb"{\fonttbl{\f1\fcharset128 Mincho;}}\f1 \'8eR\'93c", "山田"),
         (rb"\uc2\u23665\'8e\'52\uc0\u30000 !", "山田!"),
         (rb" One\par} Two", "One\n\nTwo"),
+        (rb"\ansicpg1251{\fonttbl{\f0\fcharset0 Arial;}}\f0 caf\'e9", "café"),
+        (rb"\deff1{\fonttbl{\f1\fcharset204 Arial;}}\'c4\'e0", "Да"),
+        (rb"\ansicpg10000 caf\'8e", "café"),
+        (rb"{\fonttbl{\f1\fcharset128 Mincho;}}\dbch\af1 \'8eR\loch \'e9", "山é"),
+        (rb" x\u8212\emdash y\column L\pmartabqr R", "x—y\n\nL R"),
+        (rb"{\upr{??}{\*\ud{\u1044?\u1072?}}} {\mvf A}{\mvt A}", "Да [moved away: A][moved here: A]"),
+        (rb"{\shp{\*\shpinst{\sp{\sn gtextUNICODE}{\sv DRAFT}}}}", "DRAFT"),
+        (
+            rb"{\*\listtable{\list{\listlevel\levelnfc4\levelstartat2{\leveltext\'02\'00);}}\listid7}}"
+            rb"{\*\listoverridetable{\listoverride\listid7\ls1}}\ls1 One\par Two\par",
+            "b) One\nc) Two",
+        ),
+        (rb"\trowd\cellx9 A\par B\cell\row C\cell\row\pard D", "| A<br>B |\n| --- |\n| C |\n\nD"),
         (rb"\u-10179?\u-8704?", "😀"),
         (rb"{\*\unknown Not text}{\shp{\*\shpinst{\shptxt Boxed\par}}{\shprslt Boxed}}", "Boxed"),
     ],

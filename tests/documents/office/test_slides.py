@@ -4,6 +4,7 @@ import datetime
 import io
 
 from pptx.chart.data import CategoryChartData, XyChartData
+from pptx.dml.color import RGBColor
 from pptx.enum.chart import XL_CHART_TYPE
 
 from tests.support import drawn_office as drawn
@@ -126,3 +127,27 @@ def test_odp(read):
     assert second == "[Slide 2]"
     assert third.startswith("[Slide 3]\n[This slide is hidden in the show]\n\n[Picture 1]")
     assert "1 embedded object was left out" in result.omissions[0]
+
+
+def test_what_a_layout_shows_is_given_once(read):
+    deck = drawn.deck("First", "Second")
+    notice = deck.slides[0].shapes.add_textbox(*BOX)
+    notice.text = "Confidential"
+    deck.slide_layouts[5].shapes._spTree.append(notice.element)
+
+    assert slides_of(read(drawn.saved(deck))) == [
+        "[Slide 1]\n## First\n\n[On its layout: Confidential]",
+        "[Slide 2]\n## Second",
+    ]
+
+
+def test_a_date_that_was_typed_is_given_and_white_text_over_a_table_is_not_hidden(read):
+    deck = drawn.deck("As of 31 March")
+    shapes = deck.slides[0].shapes
+    shapes.add_table(2, 2, *BOX)
+    label = shapes.add_textbox(*BOX).text_frame.paragraphs[0]
+    label.add_run().text, label.runs[0].font.color.rgb = "Peak", RGBColor(255, 255, 255)
+
+    text = read(drawn.edited(drawn.saved(deck), "ppt/slides/slide1.xml", 'type="title"', 'type="dt"')).text
+
+    assert text == "[Slide 1]\nPeak\n\n[Footer: As of 31 March]"

@@ -16,6 +16,7 @@ _MAX_INHERITANCE = 20
 _SWITCHES = {"b": "is_bold", "i": "is_italic", "strike": "is_struck", "vanish": "is_hidden"}
 _POSITIONS = {"superscript": "sup", "subscript": "sub"}
 _DIGITS = {"decimalZero": "01", "lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
+_DIGITS |= {"russianLower": "а", "russianUpper": "А", "hebrew1": "א", "chineseCounting": "一"}
 _NUMBER = re.compile(r"-?\d{1,9}")
 
 

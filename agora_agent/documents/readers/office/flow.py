@@ -102,7 +102,7 @@ def blocks(items: Iterable[Item], detail: Detail = "all") -> Iterator[Block]:
             continue
         lines = (each for each in group if isinstance(each, Line))
         if kind == "code":
-            code = "\n".join(_text(line.runs, "values").rstrip() for line in lines).strip("\n")
+            code = "\n".join(map(_code, lines)).strip("\n")
             yield from [Paragraph(f"{fence_for(code)}\n{code}\n{fence_for(code)}")] if code else []
         elif kind == "list":
             yield Paragraph("\n".join(_paragraph(line, detail) for line in lines))
@@ -136,6 +136,10 @@ def _kind(item: Item) -> str:
 
 def _indent(prefix: str) -> str:
     return re.sub("[^>]", " ", prefix)
+
+
+def _code(line: Line) -> str:
+    return _text(line.runs, "no emphasis" if any(look.link for _, look in line.runs) else "values").rstrip()
 
 
 def _paragraph(line: Line, detail: Detail) -> str:

@@ -3,12 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from agora_agent.documents.readers.symbols import tick_in
 
 LEVELS = 10
 INDENT = "   "
+# How a .doc or .rtf file numbers the ways to spell a list's numbers.
+_BULLET, _NO_NUMBER = 23, 255
+_DIGITS = {1: "I", 2: "i", 3: "A", 4: "a", 22: "01", 37: "一", 45: "א", 58: "а", 59: "А"}
+_LETTERS = {"a": ascii_lowercase, "а": "абвгдежзиклмнопрстуфхцчшщыэюя"}
+_NUMERALS = {"א": "אבגדהוזחטי", "一": "一二三四五六七八九十"}
 _PLACEHOLDER = re.compile(r"%(10|[1-9])")
 _ROMAN = {"m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40}
 _ROMAN |= {"x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1}
@@ -19,13 +25,21 @@ class Level(NamedTuple):
 
     # In which "%1" stands for the first level's number. A bullet has none.
     template: str = "- "
-    # How its first number is spelled: "1", "01", "a", "A", "i" or "I".
+    # How its first number is spelled, such as "1", "01", "a" or "I".
     digits: str = "1"
     start: int = 1
     # Only an item of one of so many top levels starts its count again.
     restarted_by: int = LEVELS
     # Whether the numbers of the levels above it are given as plain digits, as in "Article II, 2.1".
     is_legal: bool = False
+
+
+def word_level(kind: int, text: str, font: str, start: int) -> Level:
+    """As a .doc or .rtf file has it: `text` has the characters 0 to 8 for the numbers of the levels."""
+    if kind == _BULLET:
+        return bullet(text, font)
+    template = text.translate({depth: "" if kind == _NO_NUMBER else f"%{depth + 1}" for depth in range(9)})
+    return Level(template, _DIGITS.get(kind, "1"), start)
 
 
 def bullet(sign: str = "", font: str = "") -> Level:
@@ -58,8 +72,10 @@ class Numbering:
 
 def spelled(number: int, digits: str) -> str:
     text = str(number).zfill(len(digits))
-    if digits in ("a", "A") and 0 < number < 1000:
-        text = chr(ord("a") + (number - 1) % 26) * ((number - 1) // 26 + 1)
+    if (letters := _LETTERS.get(digits.lower())) and 0 < number < 1000:
+        text = letters[(number - 1) % len(letters)] * ((number - 1) // len(letters) + 1)
+    elif digits in _NUMERALS and 0 < number <= 10:
+        text = _NUMERALS[digits][number - 1]
     elif digits in ("i", "I") and 0 < number < 4000:
         text = ""
         for letters, value in _ROMAN.items():

@@ -39,7 +39,7 @@ class Look(NamedTuple):
     changes: tuple[str, ...] = ()
 
     def changed(self, label: str) -> "Look":
-        return self._replace(changes=(*self.changes, label))
+        return self if label in self.changes else self._replace(changes=(*self.changes, label))
 
     def for_aside(self) -> "Look":
         """For what stands in the text but is not written in its font, such as a picture's label."""

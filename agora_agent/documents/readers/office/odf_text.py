@@ -76,7 +76,7 @@ class Reader:
             case "table":
                 flow.add(self._table(element, self.styles.look(element, look)))
             case "note":
-                flow.write(self.document.note(self.items(element, PLAIN)))
+                self._write(self.document.note(self.items(element, PLAIN)), look.for_aside(), flow)
             case "annotation":
                 flow.comments.append(self.comment(element))
             case "ruby-text":

@@ -117,7 +117,9 @@ class Drawing:
                 members = list(self._shapes(rest if own else child.children, *frame))
                 is_table = first.options.get(_TABLE_FLAGS, 0) & 1
                 if is_table:
-                    yield Shape(members, shape.box, shape.key, "\n".join(each.text for each in members))
+                    yield Shape(
+                        members, shape.box, shape.key, "\n".join(each.text for each in members), fill=""
+                    )
                 else:
                     yield Shape(first, shape.box, shape.key, is_hidden=shape.is_hidden, members=members)
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Picture, Source, TableBlock
-from agora_agent.documents.readers.office.asides import aside, left_out
-from agora_agent.documents.readers.office.flow import PLAIN, Item, Line, Role
+from agora_agent.documents.readers.office.asides import STRUCK, aside, left_out, paragraphs
 from agora_agent.documents.readers.office.objects import read_objects
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
 from agora_agent.documents.tables.facts import shown
@@ -19,7 +18,13 @@ def check(source: Source) -> None:
 def text_of(element: Element | None) -> str:
     """The words of any part, with a space between paragraphs."""
     found = () if element is None else element.iter("{*}t", "{*}p", "{*}tab", "{*}br")
-    return " ".join("".join((each.text or "") if name_of(each) == "t" else " " for each in found).split())
+    return " ".join("".join(_run_text(each) if name_of(each) == "t" else " " for each in found).split())
+
+
+def _run_text(text: Element) -> str:
+    words, is_struck = text.text or "", attribute(text.getprevious(), "strike") not in ("", "noStrike")
+    bare = words.strip()
+    return words.replace(bare, bare.join(STRUCK), 1) if is_struck and bare else words
 
 
 def alternative(content: Element) -> Element:
@@ -31,12 +36,12 @@ def alternative(content: Element) -> Element:
 
 def description_of(properties: Element | None) -> str:
     """A picture's alternative text."""
-    return attribute(properties, "descr") or attribute(properties, "title")
+    return attribute(properties, "descr") or attribute(properties, "alt") or attribute(properties, "title")
 
 
 def drawn(
     package: Package, part: str, reference: Element, description: str, pictures: list[Picture]
-) -> list[Item]:
+) -> list[Block]:
     """What stands for the picture, chart or SmartArt diagram that an element of a part refers to."""
     name = name_of(reference)
     link = package.links(part).get(attribute(reference, "dm") or link_id(reference))
@@ -45,9 +50,9 @@ def drawn(
     if not (link and link.part):
         return []
     if name == "chart":
-        return [*_chart_blocks(package.xml(link.part))]
+        return _chart_blocks(package.xml(link.part))
     points = filter(None, map(text_of, package.xml(link.part).iterfind("*/{*}pt/{*}t/*")))
-    return [Line([(words, PLAIN)], Role(prefix="- ")) for words in points]
+    return paragraphs("\n".join(f"- {words}" for words in points))
 
 
 def chart_title(chart: Element) -> str:

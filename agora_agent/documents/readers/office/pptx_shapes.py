@@ -34,8 +34,8 @@ class Design:
             self._theme |= {role: self._theme.get(name, "") for role, name in roles.items()}
         own = self.shapes(part, root.iterfind("*/{*}spTree/*"))
         self._placeholders = {key: shape for shape in own for key in placeholder_keys(shape.item)}
-        for shape in self._placeholders.values():  # It shows only where a slide uses it.
-            shape.fill = shape.fill and ""
+        for shape in (each for each in own if placeholder_keys(each.item)):
+            shape.text, shape.fill = "", shape.fill and ""  # It shows only where a slide uses it.
         self._shapes: list[Shape] = [*(base._shown_on(root) if base else ()), *own]
 
     def _shown_on(self, page: Element) -> list[Shape]:
@@ -108,7 +108,9 @@ class Design:
             first, last = (attribute(head, "type") not in ("", "none") for head in heads)
             start, end = (attribute(element.find(f"*/*/{{*}}{end}Cxn"), "id") for end in ("st", "end"))
             shape.form, shape.heads, shape.glued_to = "line", (first, last), (start, end)
-        elif name_of(element) != "graphicFrame":
+        elif name_of(element) == "graphicFrame":
+            shape.fill = ""  # A chart or a table may have any colour, or none.
+        else:
             self._paint(part, shape, [*element, *settings.values()])
         return shape
 
@@ -117,6 +119,8 @@ class Design:
         # A theme's second fill is a faint gradient, and a shape may also show the slide's background.
         is_unknown = attribute(style, "idx") == "2" or shape.item.get("useBgFill") in TRUE
         inherited = "" if is_unknown else None if attribute(style, "idx") in ("", "0") else self.colour(style)
+        if inherited is None and any(model.fill is not None for model in self._models(shape.item)):
+            inherited = ""
         shape.fill, shape.typesetting = self.fill(settings, inherited), partial(self._typesetting, shape.item)
         paints = [each for paint in settings if name_of(paint).endswith("Fill") for each in paint.iter()]
         shape.is_opaque = not any(map(_lets_through, paints))

@@ -8,7 +8,7 @@ from agora_agent.documents.readers.office.asides import aside, paragraphs
 from agora_agent.documents.readers.office.flow import PLAIN, Item, Line, blocks, flat
 from agora_agent.documents.readers.office.house_style import settle
 from agora_agent.documents.readers.office.looks import Look, is_signal
-from agora_agent.documents.readers.office.shapes import Box, Shape, arrows_between, laid_out
+from agora_agent.documents.readers.office.shapes import Box, Shape, arrows_between, laid_out, leaves
 from agora_agent.documents.tables.marks import colour_of
 
 
@@ -20,6 +20,8 @@ class Slide:
     # The addresses of shapes and pictures, which have no words to carry them.
     links: list[str] = field(default_factory=list)
     notes: list[Item] = field(default_factory=list)
+    # What its layout and its master show.
+    standing: list[str] = field(default_factory=list)
     # Comments and footers.
     after: list[str] = field(default_factory=list)
 
@@ -55,16 +57,21 @@ class Slide:
                 case found if found:
                     self.blocks += found
                     last = None
+        self.standing = [each.text for each in leaves(backdrop) if any(map(str.isalpha, each.text))]
         self.blocks += paragraphs(arrows_between(shapes))
 
 
 def document(slides: list[Slide]) -> Parsed:
-    parts = []
+    parts, told = [], set[str]()
     for number, slide in enumerate(slides, 1):
         hidden = aside("This slide is hidden in the show") if slide.is_hidden else ""
         links = [aside(f"Link: {each}") for each in dict.fromkeys(slide.links) if ":" in each]
         notes = flat(slide.notes)
-        after = paragraphs(*links, notes and f"Speaker notes: {notes}", *slide.after)
+        standing = [
+            aside(f"On its layout: {each}") for each in dict.fromkeys(slide.standing) if each not in told
+        ]
+        told.update(slide.standing)
+        after = paragraphs(*standing, *links, notes and f"Speaker notes: {notes}", *slide.after)
         content: list[Block | Part] = [*paragraphs(hidden), *slide.blocks, *after]
         parts.append(Part(content, "slide", number, pictures=slide.pictures))
     return settle(Parsed(parts))

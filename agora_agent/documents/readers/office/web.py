@@ -2,6 +2,7 @@
 
 import base64
 import re
+import sys
 from collections.abc import Callable, Iterator
 
 import lxml.html
@@ -34,10 +35,14 @@ _BLOCKS = {
     "section",
 }
 _BLOCKS |= {"header", "footer", "main", "nav", "figure", "figcaption", "form", "fieldset", "legend", "hgroup"}
-_BLOCKS |= {"table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th", "li"}
+_BLOCKS |= {"table", "caption", "thead", "tbody", "tfoot", "tr", "td", "th", "text"}
 _ROLES = dict.fromkeys(_BLOCKS, BODY) | {f"h{level}": Role(level) for level in range(1, 7)}
 _ROLES["pre"] = Role(is_code=True)
-_NOT_TEXT = {"title", "script", "style", "template", "xml"}
+_NOT_TEXT = {"title", "script", "style", "template", "o:officedocumentsettings", "w:worddocument"}
+_LISTS = ("ul", "ol", "menu")
+_OWN_LINE = re.compile("block|flex|grid|table|list-item")
+# Each tag that is left open nests all that follows it, as deep as the parser allows.
+_MAX_CALLS = 10_000
 _CHANGES = {"del": "deleted", "ins": "inserted"}
 # The parser stops at these, and mailing lists and gateways add their words after them.
 _END = re.compile(r"</(?:html|body)\s*>", re.IGNORECASE)
@@ -48,7 +53,10 @@ _ICON_WIDTH = re.compile(r"[0-4]?\d(?:px)?")
 
 def parse_html(html: str) -> Element:
     parser = lxml.html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
-    return etree.fromstring(b"<html>" + _END.sub("", _NOT_XML.sub("", html)).encode(), parser)
+    root = etree.fromstring(b"<html>" + _END.sub("", _NOT_XML.sub("", html)).encode(), parser)
+    if any("Excessive depth" in error.message for error in parser.error_log):
+        raise too_complex()
+    return root
 
 
 def html_blocks(html: str) -> list[Block]:
@@ -76,15 +84,20 @@ class Page:
         """Its tags must have no namespace. `sheet` has the style sheets that it links."""
         self._root, self._label_of = root, label_of
         self._styles = css.settings_in(root, sheet + "".join(each.text or "" for each in root.iter("style")))
-        # A table that holds tables is a page's layout, and in Markdown would be one long cell.
+        # A table that holds tables, and has no header, is a page's layout, and would be one long cell.
         self._layout = {outer for inner in root.iter("table") for outer in inner.iterancestors("table")}
+        self._layout -= {each for each in self._layout if each.xpath("tr/th | thead/tr/th | tbody/tr/th")}
         self._role, self._keeps_lines = BODY, False
+        # The number of each list's last item.
+        self._counts: dict[Element, int] = {}
 
     def items(self) -> list[Item]:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _MAX_CALLS))
         try:
             return self._items(self._root, self._look(self._root, Look(BLACK)))
-        except RecursionError as error:
-            raise too_complex() from error
+        finally:
+            sys.setrecursionlimit(limit)
 
     def _items(self, holder: Element, look: Look) -> list[Item]:
         self._walk(holder, look, flow := Flow())
@@ -116,21 +129,18 @@ class Page:
             case "table" if element not in self._layout:
                 flow.add(self._table(element, look))
             case name if name in _ROLES:
-                self._end(flow)
-                outer, self._role = self._role, _ROLES[name] if any(_ROLES[name]) else self._role
-                self._walk(element, look, flow)
-                self._end(flow)
-                self._role = outer
+                self._block(element, look, flow, _ROLES[name] if any(_ROLES[name]) else self._role)
             case "br":
                 flow.write("\n")
             case "a" if address := element.get("href", "").strip():
-                count = len(flow.runs)
-                is_outside = ":" in address or address.startswith(("www.", "/"))
-                self._walk(element, look._replace(link=address if is_outside else "#"), flow)
-                is_empty = len(flow.runs) == count and not "".join(map(str, element.itertext())).strip()
-                flow.write(f" {address} " if is_empty and is_outside else "", look)
-            case "ul" | "ol" | "menu":
-                flow.add(self._list(element, look))
+                self._link(element, address, look, flow)
+            case name if name in _LISTS:  # Mail programs put one list straight into another.
+                is_inner = name_of(next(element.iterancestors())) in _LISTS
+                flow.add(prefixed(self._items(element, look), "  " if is_inner else ""))
+            case "li":
+                flow.add(prefixed(self._items(element, look), self._marker(element)))
+            case "rt" if not element.xpath("ancestor::ruby//rp"):
+                self._write(f"({''.join(map(str, element.itertext()))})", look, flow)
             case "blockquote":
                 flow.add(prefixed(self._items(element, look), "> "))
             case "hr":
@@ -138,40 +148,55 @@ class Page:
             case "img" | "image":
                 flow.write(self._label_of(element), look.for_aside())
             case "input" if (kind := element.get("type", "").lower()) != "hidden":
-                is_box = kind in ("checkbox", "radio")
-                self._write(
-                    box(is_ticked="checked" in element.attrib) if is_box else f" {element.get('value', '')} ",
-                    look,
-                    flow,
-                )
+                is_box, value = kind in ("checkbox", "radio"), f" {element.get('value', '')} "
+                self._write(box(is_ticked="checked" in element.attrib) if is_box else value, look, flow)
             case "select":
                 chosen = element.findall(".//option[@selected]") or element.findall(".//option")[:1]
                 self._write(f" {', '.join(each.text or '' for each in chosen)} ", look, flow)
             case "math":
                 flow.write(formulas.from_mathml(element), look.for_aside())
             case name:
-                self._walk(element, look.changed(_CHANGES[name]) if name in _CHANGES else look, flow)
+                self._inline(element, look.changed(_CHANGES[name]) if name in _CHANGES else look, flow)
 
-    def _end(self, flow: Flow) -> None:
+    def _block(self, element: Element, look: Look, flow: Flow, role: Role) -> None:
         if flow.runs:
             flow.end(self._role)
+        outer, self._role = self._role, role
+        self._walk(element, look, flow)
+        if flow.runs:
+            flow.end(role)
+        self._role = outer
 
-    def _list(self, listing: Element, look: Look) -> Iterator[Item]:
+    def _inline(self, element: Element, look: Look, flow: Flow) -> None:
+        """Its style may give it a line or a box of its own, which parts its figures from its neighbour's."""
+        display = self._styles.get(element, {}).get("display", "")
+        if _OWN_LINE.match(display):
+            self._block(element, look, flow, self._role)
+            return
+        gap = " " if display.startswith("inline-") or element.tag == "button" else ""
+        self._write(gap, look, flow)
+        self._walk(element, look, flow)
+        self._write(gap, look, flow)
+
+    def _link(self, element: Element, address: str, look: Look, flow: Flow) -> None:
+        count, words = len(flow.runs), "".join(map(str, element.itertext())).strip()
+        if ":" in address or address.startswith(("www.", "/")):
+            self._inline(element, look._replace(link=address), flow)
+            flow.write("" if words or len(flow.runs) != count else f" {address} ", look)
+        else:  # A note's number must not join the word or figure before it.
+            is_note = words.isdecimal() and count and not flow.runs[-1][0][-1].isspace()
+            self._inline(element, look._replace(link="#", position="sup" if is_note else look.position), flow)
+
+    def _marker(self, item: Element) -> str:
+        listing = next(item.iterancestors(*_LISTS), item)
+        if listing.tag != "ol":
+            return "- "
         step = -1 if "reversed" in listing.attrib else 1
-        number = _number(listing, "start", len(listing.findall("li")) if step < 0 else 1) - step
-        self._write(listing.text, look, loose := Flow())
-        for each in listing:
-            own = self._look(each, look)
-            if each.tag == "li":
-                yield from prefixed(loose.take(), "  ")
-                number = _number(each, "value", number + step)
-                digits = each.get("type") or listing.get("type") or css.digits(self._styles.get(listing, {}))
-                marker = f"{spelled(number, digits[:1])}. " if listing.tag == "ol" else "- "
-                yield from prefixed(self._items(each, own), marker)
-            elif each.tag not in _NOT_TEXT:  # Mail programs put a list straight into another.
-                self._add(each, own, loose)
-            self._write(each.tail, look, loose)
-        yield from prefixed(loose.take(), "  ")
+        if listing not in self._counts:
+            self._counts[listing] = _number(listing, "start", len(listing) if step < 0 else 1) - step
+        self._counts[listing] = _number(item, "value", self._counts[listing] + step)
+        digits = item.get("type") or listing.get("type") or css.digits(self._styles.get(listing, {}))
+        return f"{spelled(self._counts[listing], digits[:1])}. "
 
     def _table(self, element: Element, look: Look) -> list[Item]:
         rows: list[list[Cell]] = []
@@ -188,9 +213,8 @@ class Page:
                 last = len(rows) + _number(each, "rowspan", 1) - 1
                 covered |= dict.fromkeys(range(len(cells), len(cells) + len(spanned)), last)
                 cells += spanned if len(cells) < MAX_COLUMNS else spanned[:1]
-            if header_rows == len(rows) and (
-                all(each.tag == "th" for each, _ in row) or any(True for _ in own.iterancestors("thead"))
-            ):
+            is_head = all(each.tag == "th" for each, _ in row) or own.xpath("parent::thead")
+            if is_head and header_rows == len(rows):
                 header_rows += 1
             rows.append(cells)
         return [*outside.take(), *table(rows, header_rows)]

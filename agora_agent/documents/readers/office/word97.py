@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from agora_agent.documents.readers.office import word
-from agora_agent.documents.readers.office.lists import LEVELS, Level, bullet
+from agora_agent.documents.readers.office.lists import LEVELS, Level, word_level
 
 # The value of each setting by its code.
 Settings = dict[int, int]
@@ -30,7 +30,6 @@ _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, None, 3)
 # The settings that a fast save can give a whole piece by a short code.
 _SHORT_CODES = {0x0C: 0x260A, 0x18: 0x2416, 0x19: 0x2417, 0x55: 0x0835, 0x56: 0x0836, 0x57: 0x0837}
 _SHORT_CODES |= {0x41: 0x0800, 0x42: 0x0801, 0x4D: 0x2A0C, 0x5C: 0x083C, 0x62: 0x2A42, 0x68: 0x2A48}
-_DIGITS, _BULLET = {1: "I", 2: "i", 3: "A", 4: "a", 22: "01"}, 23
 _CHECK_BOX, _DROP_DOWN = 1, 2
 
 
@@ -62,7 +61,12 @@ class WordFile:
         self._characters = self._placed(self._character_bytes())
         self._paragraphs = self._placed(self._paragraph_bytes())
         # By number: the id of the list whose count each shares, its levels, and those that it restarts.
-        self.lists = dict(enumerate(self._read_lists(), 1)) if self.entry(_LISTS) else {}
+        self.lists: dict[int, tuple[int, list[Level], list[int]]] = {}
+        self.has_broken_lists = False
+        try:
+            self.lists.update(enumerate(self._read_lists(), 1) if self.entry(_LISTS) else ())
+        except struct.error:
+            self.has_broken_lists = True
 
     def entry(self, index: int) -> bytes:
         offset, size = struct.unpack_from("<II", self.document, _TABLES + 8 * index)
@@ -220,11 +224,9 @@ class WordFile:
         start, kind, flags, character, paragraph, restarted_by = struct.unpack_from("<iBB18x3B", data, at)
         font = _settings(data[at + 28 + paragraph : at + 28 + paragraph + character]).get(FONT, -1)
         text, end = string(data, at + 28 + paragraph + character)
-        if kind == _BULLET:
-            return bullet(text, self.fonts.get(font, "")), end
-        template = text.translate({depth: "" if kind == 0xFF else f"%{depth + 1}" for depth in range(9)})
-        return Level(
-            template, _DIGITS.get(kind, "1"), start, restarted_by if flags & 8 else LEVELS, bool(flags & 4)
+        level = word_level(kind, text, self.fonts.get(font, ""), start)
+        return level._replace(
+            restarted_by=restarted_by if flags & 8 else LEVELS, is_legal=bool(flags & 4)
         ), end
 
 
