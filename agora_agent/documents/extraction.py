@@ -32,7 +32,7 @@ def written(parsed: Parsed, folder: Path) -> Extraction:
 
     path, figures = folder / f"{uuid4().hex}.md", Figures(folder)
     # First, since it adds what a sheet's colours say to the text.
-    tables = store_tables(parsed, archive := path.with_suffix(".zip"))
+    tables = store_tables(parsed, archive := path.with_suffix(".tables"))
     contents, starts = write_markdown(parsed.parts, path)
     for part, start in zip(parsed.parts, starts, strict=True):
         figures.add(part, start)

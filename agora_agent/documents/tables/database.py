@@ -10,7 +10,12 @@ import duckdb
 
 from agora_agent.documents.tables.archive import COUNTED
 from agora_agent.documents.tables.facts import ROW, identifier
-from agora_agent.documents.tables.folding import letters_to_fold, nodes_in, with_folded_comparisons
+from agora_agent.documents.tables.folding import (
+    kept_apart,
+    letters_to_fold,
+    nodes_in,
+    with_folded_comparisons,
+)
 from agora_agent.documents.tables.relations import Relation
 from agora_agent.documents.tables.results import ONLY_SELECT, QueryError, mentions
 from agora_agent.documents.workers.process import memory_limit
@@ -28,6 +33,7 @@ _SETTINGS: dict[str, Any] = {
 _TABLE_FUNCTIONS = re.compile(
     r"seq_scan|range|generate_series|unnest|json_(each|tree)|duckdb_(tables|columns|views)"
 )
+_MAX_COMPARED_COLUMNS = 20
 
 
 def connect(*readable: Path) -> duckdb.DuckDBPyConnection:
@@ -49,6 +55,8 @@ class Database:
         # Those of the result.
         self.columns: tuple[str, ...] = ()
         self.aggregates = False
+        # What folding could not settle.
+        self.doubts: list[str] = []
 
     def bind(self) -> None:
         """Finds the query's mistakes, and what it reads, while the tables are empty."""
@@ -89,7 +97,7 @@ class Database:
             relation.used = read | (relation.used or set())
 
     def load(self) -> None:
-        letters = letters_to_fold(self._sql)
+        letters, texts = letters_to_fold(self._sql), list[str]()
         for name, relation in self.relations.items():
             if relation.used is None:
                 continue
@@ -114,7 +122,11 @@ class Database:
                 self._connection.execute(insert, batch)
             self._connection.execute(f"DROP TABLE {identifier(name)}")
             self.show(name)
-        self._sql = with_folded_comparisons(self._connection, self._sql, letters)
+            words = (column for column, kind in wanted.items() if kind == "VARCHAR" and relation.stored)
+            texts += (f"SELECT {identifier(column)} FROM {identifier(name)}" for column in words)
+        if letters:
+            sql, self._sql = self._sql, with_folded_comparisons(self._connection, self._sql, letters)
+            self.doubts += kept_apart(self._connection, sql, texts[:_MAX_COMPARED_COLUMNS])
 
     def show(self, name: str, without_rows: Sequence[int] = ()) -> None:
         """Puts the loaded rows under their name. A column that the query does not read is NULL."""

@@ -6,17 +6,20 @@ DuckDB takes no collation of ours. So both sides of each comparison are folded, 
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import duckdb
 
 from agora_agent.documents.tables.facts import literal
+from agora_agent.documents.tables.grid import quoted
 
 # With ligatures and half-width kana. A full-width % or _ must not become a wildcard.
 _UNFOLDED = re.compile("(?![％＿＼])[ßẞıςﬀ-ﬆ\u3000！-ﾟ]")
 _COMPARISONS = re.compile(r"COMPARE_(?:NOT_?)?(?:EQUAL|IN|DISTINCT_FROM)")
 _SEARCHES = re.compile(r"!?~~\*?|(?:not_)?i?like_escape|contains|starts_with|ends_with|prefix|suffix")
+# These compare by the collation alone.
+_GROUPS = re.compile(r"(?i)\b(?:using|natural|group|distinct|partition|union|intersect|except)\b")
 Node = dict[str, Any]
 
 
@@ -39,8 +42,6 @@ def with_folded_comparisons(connection: duckdb.DuckDBPyConnection, sql: str, let
     def parsed(statement: str) -> Any:
         return json.loads(connection.execute("SELECT json_serialize_sql(?)", [statement]).fetchall()[0][0])
 
-    if not letters or (tree := parsed(sql))["error"]:
-        return sql
     text = "cell::VARCHAR"
     for letter in letters:
         text = f"replace({text}, {literal(letter)}, {literal(_folded(letter))})"
@@ -48,6 +49,8 @@ def with_folded_comparisons(connection: duckdb.DuckDBPyConnection, sql: str, let
         "CREATE MACRO fold(cell) AS CASE WHEN typeof(cell) IN ('VARCHAR', 'VARCHAR[]') "
         f"THEN cast_to_type(nfc_normalize({text}), cell) ELSE cell END"
     )
+    if (tree := parsed(sql))["error"]:
+        return sql
     call = parsed("SELECT fold(1)")["statements"][0]["node"]["select_list"][0]
     for operand in [operand for node in nodes_in(tree) for operand in _operands(node)]:
         if operand["class"] != "CONSTANT":
@@ -59,6 +62,18 @@ def with_folded_comparisons(connection: duckdb.DuckDBPyConnection, sql: str, let
             folded = _UNFOLDED.sub(lambda found: _folded(found[0]), operand["literal"]["text"])
             operand["literal"]["text"] = unicodedata.normalize("NFC", folded)
     return str(connection.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()[0][0])
+
+
+def kept_apart(connection: duckdb.DuckDBPyConnection, sql: str, columns: Sequence[str]) -> Iterator[str]:
+    """Says where a query may take two spellings for two values. `columns` each select some text."""
+    if columns and _GROUPS.search(sql):
+        cells = f"(SELECT DISTINCT * FROM ({' UNION ALL '.join(columns)})) AS cells(cell)"
+        pair = f"SELECT list(cell) FROM {cells} GROUP BY fold(cell) HAVING count(*) > 1 LIMIT 1"
+        for (spellings,) in connection.execute(pair).fetchall():
+            yield (
+                f"{' and '.join(quoted([each]) for each in sorted(spellings)[:2])} match with =, but are "
+                "two values in GROUP BY, DISTINCT and USING. Join with ON, and add up such groups."
+            )
 
 
 def _folded(letter: str) -> str:

@@ -104,6 +104,7 @@ def _read(database: Database) -> list[tuple[str, Relation, StoredTable]]:
 
 def _notes(database: Database, sql: str, rows: list[tuple[Any, ...]]) -> Iterator[str]:
     read = _read(database)
+    yield from (CHECK + doubt for doubt in database.doubts)
     for name, relation, stored in read:
         table, used = stored.facts, {relation.aliases.get(each, each) for each in relation.used or ()}
         notes = [

@@ -173,6 +173,15 @@ def test_matching_in_any_case_changes_no_cell_and_no_name(csv):
     assert table.rows("SELECT * FROM (PIVOT data ON n IN (1) USING count(*) GROUP BY street) LIMIT 0") == []
 
 
+def test_spellings_that_only_a_comparison_matches_are_pointed_out_where_rows_are_grouped_or_joined(csv):
+    table = csv("street,town\nStraße,Gießen\nSTRASSE,Ulm\n")
+
+    assert '"STRASSE" and "Straße" match' in table.checks("SELECT count(DISTINCT street) FROM data")
+    assert "STRASSE" in table.checks("SELECT count(*) FROM data a JOIN data b USING (street)")
+    assert table.checks("SELECT town, count(*) FROM data GROUP BY 1") == ""
+    assert table.checks("SELECT street FROM data") == ""
+
+
 def test_one_query_joins_files(csv):
     orders = csv("customer,amount\n1,40\n2,25\n1,10\n", "orders.csv").document
     people = csv("customer,region\n1,North\n2,South\n", 'it\'s "new".csv').document
@@ -199,3 +208,9 @@ def test_lines_are_numbered_as_they_are_read(csv):
         ["app.log", None, 5, "error two"],
     ]
     assert log.rows("SELECT count(*) FROM lines") == [[5]]
+
+
+def test_a_table_with_every_wide_and_narrow_form_can_be_compared(csv):
+    forms = "".join(map(chr, range(0xFF01, 0xFFA0)))
+
+    assert csv(f"word,n\n{forms},1\nx,2\n").rows(f"SELECT n FROM data WHERE word = '{forms}'") == [[1]]
