@@ -154,15 +154,22 @@ def fill(settings: Settings) -> str | None:
 
 
 def look_of(element: Element, settings: Settings, outer: Look) -> Look:
+    return _look_of(str(element.tag), tuple(settings.items()), _position(element, settings), outer)
+
+
+@lru_cache(maxsize=1024)
+def _look_of(tag: str, items: tuple[tuple[str, str], ...], position: str, outer: Look) -> Look:
+    settings = dict(items)
+
     def points(name: str, otherwise: float) -> float:
         found = _LENGTH.fullmatch(settings.get(name, ""))
         units = {"pt": 1, "em": outer.points, "%": outer.points / 100, "rem": 12}
         return float(found[1]) * units.get(found[2], 0.75) if found else otherwise
 
     (ink, opacity), behind = _colour(settings.get("color", "")), fill(settings)
-    if behind and element.tag in _INLINE:
+    if behind and tag in _INLINE:
         outer = outer._replace(highlight=behind)
-    elif behind and element.tag in ("p", "li"):
+    elif behind and tag in ("p", "li"):
         outer = outer._replace(highlight="", shading=behind)
     elif behind is not None:
         outer = outer._replace(highlight="", shading="", paper=behind)
@@ -187,8 +194,8 @@ def look_of(element: Element, settings: Settings, outer: Look) -> Look:
         is_bold=outer.is_bold if weight == "inherit" else weight.startswith(("bold", *"6789")),
         is_italic=settings.get("font-style", "italic" if outer.is_italic else "") in ("italic", "oblique"),
         is_struck=outer.is_struck or "line-through" in settings.get("text-decoration", ""),
-        is_code=outer.is_code or element.tag in ("code", "kbd", "samp", "tt"),
-        position=_position(element, settings) or outer.position,
+        is_code=outer.is_code or tag in ("code", "kbd", "samp", "tt"),
+        position=position or outer.position,
     )
 
 

@@ -191,7 +191,7 @@ def laid_out(
 def _fill_at(point: complex, shapes: list[Shape]) -> str:
     """That of the first shape whose box has the point, if its outline surely has it too."""
     shape = next((each for each in shapes if each.box and each.box.holds(point)), None)
-    return shape.fill if shape and shape.fill and shape.covers(point) else ""
+    return shape.fill if shape and shape.fill and (shape.box is EVERYWHERE or shape.covers(point)) else ""
 
 
 def _pass_down(shapes: list[Shape], animated: Collection[str], *, is_hidden: bool = False) -> None:
