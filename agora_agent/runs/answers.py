@@ -9,10 +9,10 @@ from agora_agent._internal.database import write_transaction
 from agora_agent.llm.events import FileDegraded, StepFinished
 from agora_agent.llm.job import Outcome, rewound
 from agora_agent.markup import MARKUP_VERSION
-from agora_agent.models import Message, MessageMedia, Run, Thread, ToolCall
+from agora_agent.models import Message, Run, Thread, ToolCall
 from agora_agent.runs.frames import Frame, citations_of, dump, text_of
 from agora_agent.runs.messages import append, last_answer, last_question, lock, shown_messages
-from agora_agent.runs.versions import most_calls, replace_with
+from agora_agent.runs.versions import copy_files, most_calls, replace_with
 
 _WHOLE = (Run.Outcome.COMPLETED, Run.Outcome.AWAITING_APPROVAL)
 
@@ -51,6 +51,7 @@ def store_answer(
     answer.updated_at = timezone.now()
     if source and kept:
         _copy_calls(source, answer)
+        copy_files(thread, source, answer)
     if replaced:
         replace_with(thread, replaced, answer)
     if answer.position is None:
@@ -109,20 +110,10 @@ def _mark_question(thread: Thread, error: str) -> None:
 
 
 def _copy_calls(old: Message, new: Message) -> None:
-    """They and their files go before those that the new answer made itself."""
+    """They go before those that the new answer made itself."""
     calls = list(ToolCall.objects.filter(message=old))
     for call in calls:
         call.id, call.copy_of, call.message_id = uuid4(), call.copy_of or call.id, new.id
         call.position -= old.call_count
     ToolCall.objects.bulk_create(calls)
-    links = list(
-        MessageMedia.objects.filter(message=old).order_by("position").values_list("media", flat=True)
-    )
-    MessageMedia.objects.bulk_create(
-        [
-            MessageMedia(message_id=new.id, media_id=pk, position=at)
-            for at, pk in enumerate(links, -len(links))
-        ],
-        ignore_conflicts=True,
-    )
-    new.call_count, new.unlinked_files = new.call_count + old.call_count, old.unlinked_files
+    new.call_count += old.call_count

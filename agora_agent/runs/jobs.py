@@ -21,7 +21,7 @@ from agora_agent.llm.turn import Turn
 from agora_agent.models import Media, Message, Run, Thread, ToolCall
 from agora_agent.models.threads import with_unlinked
 from agora_agent.runs.messages import calls_of, with_files
-from agora_agent.runs.versions import most_calls
+from agora_agent.runs.versions import files_still_there, most_calls
 from agora_agent.values import Actor
 
 # A shorter thread fits every model, and so seldom asks the capability cache.
@@ -113,7 +113,7 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
     elif run.kind == Run.Kind.REGENERATE and entries[-1].role == Message.Role.ASSISTANT:
         replaced = entries.pop()
         opening = [RunStarted(answer_id, replaces=[str(replaced.id)])]
-        if kept := _kept_of(replaced):
+        if kept := _kept_of(thread, replaced):
             entries.append(kept)
             opening += replay(kept)
     if thread.last_position == 1:
@@ -136,12 +136,15 @@ def prepare(run: Run, thread: Thread, entries: list[Entry] | None = None) -> Pre
     return Prepared(whole, opening)
 
 
-def _kept_of(shown: Entry) -> Entry | None:
+def _kept_of(thread: Thread, shown: Entry) -> Entry | None:
     """What Regenerate goes on from, if any version of that answer has called a tool."""
     source = most_calls(Message.objects.get(pk=shown.id))
     if not (kept := job.rewound(source.content, source.steps)):
         return None
-    files = shown.files if source.pk == shown.id else with_unlinked((), source.unlinked_files)
+    files = shown.files
+    if source.pk != shown.id:
+        there = files_still_there(thread, source)
+        files = [there.get(file.id, file) for file in with_unlinked((), source.unlinked_files)]
     calls = _calls(calls_of([source.pk])[source.pk])
     cited = [each for each in source.citations or () if each["end"] <= len(kept[0])]
     steps = json.dumps(kept[1])

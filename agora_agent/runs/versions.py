@@ -14,8 +14,8 @@ from agora_agent._internal.batches import in_batches
 from agora_agent.attachments.access import hold_against_deletion
 from agora_agent.attachments.attachment import Attachment
 from agora_agent.errors import AgentError
-from agora_agent.models import Message, MessageMedia, Thread
-from agora_agent.models.threads import unlinked
+from agora_agent.models import Media, Message, MessageMedia, Thread
+from agora_agent.models.threads import unlinked, with_unlinked
 from agora_agent.runs.messages import discard_summary_of, shown_messages, with_files
 
 MAX_VERSIONS = 30
@@ -84,6 +84,25 @@ def _link(message: Message, file: Attachment | None, position: int) -> bool:
             MessageMedia.objects.create(message=message, media=file.media, position=position)
             return True
     return False
+
+
+def files_still_there(thread: Thread, version: Message) -> dict[str, Media]:
+    """Those that a hidden version's tools made, and the sweep has not taken."""
+    ids = [file["id"] for file in version.unlinked_files or ()]
+    return Media.objects.ready().filter(owner_id=thread.owner_id).in_bulk(ids)
+
+
+def copy_files(thread: Thread, old: Message, new: Message) -> None:
+    """They go before those that the new answer made itself."""
+    linked = [link.media for link in old.links.select_related("media").order_by("position")]
+    there = {file.id: file for file in linked} | files_still_there(thread, old)
+    files, own = with_unlinked(linked, old.unlinked_files), set(new.links.values_list("media", flat=True))
+    lost = []
+    for file in unlinked(files):
+        found = Attachment(there[file["id"]]) if file["id"] in there else None
+        if file["id"] not in own and not _link(new, found, file["position"] - len(files)):
+            lost.append(file)
+    new.unlinked_files = lost or None
 
 
 def delete_with_versions(thread: Thread, messages: QuerySet[Message], spared: UUID | None = None) -> None:

@@ -157,6 +157,22 @@ class TestTools:
         show(alice, thread, 1, 0)
         assert (alice.send(thread=thread, regenerate=True).text, shop.effects()) == ("Third.", ["look_up 7"])
 
+    @pytest.mark.parametrize("is_swept", [False, True])
+    def test_regenerating_an_older_version_keeps_the_file_that_a_newer_made(self, host, alice, is_swept):
+        host.script("First.", EXPORT, "Second.", "Third.")
+        thread = alice.send().thread_id
+        alice.send(thread=thread, regenerate=True)
+        show(alice, thread, 1, 0)
+        if is_swept:
+            sweep_attachments(older_than=timezone.now())
+        turn = alice.send(thread=thread, regenerate=True)
+        sweep_attachments(older_than=timezone.now())
+        (streamed,) = [frame.data for frame in turn.frames if frame.kind == "attachment"]
+        (stored,) = alice.messages(thread)[1]["attachments"]
+        assert [(file["name"], not file["url"]) for file in (streamed, stored)] == [
+            ("orders.csv", is_swept)
+        ] * 2
+
     def test_a_call_that_waited_in_a_hidden_version_cannot_be_approved(self, host, alice):
         host.script("First.", ScriptedCall("refund", {"order": "7"}))
         thread = alice.send().thread_id
