@@ -203,6 +203,16 @@ def test_a_red_row_and_a_green_cell_are_marked_and_can_be_queried():
         )
 
 
+@pytest.mark.parametrize("header", [ORDERS[:1], []], ids=["header repeated", "no header"])
+def test_a_red_row_on_a_tables_second_page_can_be_left_out_too(header):
+    more = [*header, ("5", "oil", "500"), ("6", "jam", "600"), ("7", "egg", "700")]
+    red = b"1 .6 .6 rg 45 %d 420 18 re f " % (677 - 18 * len(header))
+    with documents.open(io.BytesIO(drawn.pdf_of([orders(), red + orders(more)])), name="a.pdf") as document:
+        assert "[Page 2]\n| Id | Item | Sum |" in document.text
+        assert "| [red row] 6 | jam |" in document.text
+        assert "jam" in str(document.query("select \"Item\" from data where _colour = 'red'"))
+
+
 def test_a_coloured_header_and_a_coloured_column_are_not_news():
     assert "[" not in read(b".6 1 .6 rg 45 695 420 18 re f 425 623 40 72 re f ", orders()).text[1:]
 

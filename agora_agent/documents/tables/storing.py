@@ -107,9 +107,15 @@ def _joined(parsed: Parsed) -> Iterator[_Found]:
             # Each page gets the header, since a page may be read without those before it.
             header = [*map(list, open_table.rows[: max(1, open_table.block.header_rows)])]
             rest = [*dropwhile(header.__contains__, map(list, block.rows))]
-            if len(rest) == len(block.rows) and not block.styled:
+            shift = len(open_table.rows) + len(rest) - len(block.rows)
+            for colour, columns in block.marks.items():
+                for column, numbers in columns.items():
+                    marked = open_table.block.marks.setdefault(colour, {}).setdefault(column, [])
+                    marked += [number + shift for number in numbers]
+            if len(rest) == len(block.rows):
                 block.header_rows = open_table.block.header_rows
                 block.rows = [*header[: block.header_rows], *rest]
+                block.styled = block.styled and [*header[: block.header_rows], *block.styled]
             open_table.rows, open_table.last_page = [*open_table.rows, *rest], path[-1].number
         elif len(block.grid.values) if block.grid else len(block.rows) > 1 < max(map(len, block.rows)):
             if open_table:

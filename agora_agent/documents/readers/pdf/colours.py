@@ -118,7 +118,9 @@ def filled_cells(table: Table) -> dict[str, dict[int, list[int]]]:
     """As a table block's `marks`. A header, a total, a whole column and banding say nothing."""
     if not any(_fill_of(phrase.words[0]) for phrase in table.phrases):
         return {}
-    rows = enumerate(table.rows[table.header_rows :], table.header_rows)
+    # A table that goes on from the last page may start with a row of its body.
+    first = 0 if any(cell and cell[0].is_amount for cell in table.rows[0]) else table.header_rows
+    rows = enumerate(table.rows[first:], first)
     body = {at: at for at, row in rows if not (row[0] and _TOTAL.match(row[0][0].text))}
     found: dict[str, dict[int, list[int]]] = defaultdict(dict)
     for column in range(len(table.rows[0])):
