@@ -136,7 +136,8 @@ def printed_numbers(document: PdfDocument, pages: list[Page]) -> list[str]:
 
 def _are_aligned(one: Box, other: Box) -> bool:
     """A chart's labels can count up from page to page by chance, but they do not keep their place."""
-    return abs(one.bottom - other.bottom) < 2 or (one.left < other.right and other.left < one.right)
+    left, right = one.left - other.left, one.right - other.right
+    return any(abs(offset) < 2 for offset in (one.bottom - other.bottom, left, right, (left + right) / 2))
 
 
 def _folios(page: Page) -> dict[tuple[str, bool, int], tuple[str, Box]]:

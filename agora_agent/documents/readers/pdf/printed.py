@@ -59,7 +59,11 @@ def printed_on(characters: Characters, number: int, *, may_draw: bool) -> Page:
     }
     lines = lines_of(phrases)
     margins = lines[: -_MARGIN_LINES - 1 : -1] + lines[:_MARGIN_LINES]
-    page.margins = [(tidy(phrase.text), phrase.box) for line in margins for phrase in line]
+    # A full row of a table is no footer, though its ids may count up as pages do.
+    cells = {cell[0].order for table in tables for row in table.rows if all(row) for cell in row}
+    page.margins = [
+        (tidy(each.text), each.box) for line in margins for each in line if each.order not in cells
+    ]
     if UNSURE in signs:
         page.notes.append(aside(f"{UNSURE} is a ticked box or an icon: see the page's picture"))
     notes = {block.text for block in page.blocks if isinstance(block, Note)}
