@@ -6,7 +6,7 @@ from functools import partial
 from typing import Self
 from uuid import UUID
 
-from agora_agent._internal import green
+from agora_agent._internal import greenlets
 from agora_agent._internal.database import (
     DATABASE_DOWN,
     borrowed_connection,
@@ -83,7 +83,7 @@ class Launcher(ExitStack):
 
 
 def require_real_threads() -> None:
-    if green.is_patched():
+    if greenlets.is_patched():
         logger.error(_NO_GREENLETS)
         raise AgentError("runner_unavailable", _NO_GREENLETS)
 
@@ -119,7 +119,7 @@ def run_delivered(run_id: UUID) -> None:
     """The body of the Celery task. A run that is delivered twice runs once."""
     if not (run := through_outage(lambda: claim_run(run_id))):
         return
-    if green.is_patched():
+    if greenlets.is_patched():
         logger.error(_NO_GREENLETS)
         hand_on(end_run(run, failure(_NO_GREENLETS), [], logged_id=0))
     else:

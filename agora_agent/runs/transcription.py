@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from uuid import uuid4
 
-from agora_agent._internal import green
+from agora_agent._internal import greenlets
 from agora_agent._internal.database import release_connections
 from agora_agent._internal.logs import logger
 from agora_agent.attachments.transcripts import ClipTooLarge, Speech
@@ -28,7 +28,7 @@ def open_transcriber(actor: Actor | None) -> Iterator["MeteredTranscriber"]:
     """With no actor, the site pays."""
     with _as_passing_fault():
         settings = transcriber_settings(actor)
-        if settings is None or green.is_patched():
+        if settings is None or greenlets.is_patched():
             raise RuntimeError("This process has no transcriber.")
         client, payer = TranscriptionClient(settings), Payer.of(actor) if actor else None
     with closing(client):

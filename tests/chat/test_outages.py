@@ -12,7 +12,7 @@ from django.db.backends.utils import CursorWrapper
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agora_agent._internal import green, process
+from agora_agent._internal import greenlets, process
 from agora_agent.chat import ask, drain
 from agora_agent.errors import AgentError
 from agora_agent.models import Run, Thread
@@ -228,7 +228,7 @@ class TestSQLitesOneLock:
 
 
 def test_a_process_of_greenlets_refuses_to_run_turns(host, alice, monkeypatch):
-    monkeypatch.setattr(green, "is_patched", lambda: True)
+    monkeypatch.setattr(greenlets, "is_patched", lambda: True)
     assert refusal(alice.try_send()) == (503, "runner_unavailable")
     with pytest.raises(AgentError, match="gevent"):
         ask(alice.actor, "Hi")

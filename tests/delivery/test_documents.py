@@ -7,7 +7,7 @@ from PIL import Image
 
 from agora_agent.chat import drain
 from agora_agent.documents import jobs
-from agora_agent.llm.delivery import load
+from agora_agent.llm.delivery import loader
 from agora_agent.models import Rendition
 from tests.delivery.helpers import PICTURES, log, report
 from tests.documents.test_pdf_layout import page_with, widget
@@ -115,7 +115,7 @@ def test_a_turn_stops_waiting_at_its_deadline_and_the_next_gets_the_text(
     slow_extractor, host, alice, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(load, "DEADLINE_SECONDS", 0.3)
+        patch.setattr(loader, "DEADLINE_SECONDS", 0.3)
         turn = alice.send("Look", alice.upload(b"x", "a.txt"))
     assert "in time" in turn.notices[0]["reason"]
     slow_extractor[1].set()

@@ -25,7 +25,7 @@ from agora_agent.attachments.access import find_file
 from agora_agent.chat import ask, usage_of
 from agora_agent.documents import recordings
 from agora_agent.errors import AgentError
-from agora_agent.llm.delivery import load
+from agora_agent.llm.delivery import loader
 from agora_agent.models import Usage
 from agora_agent.testing import ScriptedCall
 from tests.delivery.helpers import PICTURES, Calling, inside
@@ -270,7 +270,7 @@ def test_a_turn_that_cannot_wait_gets_what_is_transcribed_and_is_told_the_rest(
     monkeypatch.setattr(recordings, "as_wav", second_clip_waits)
     file = find_file(alice.actor, alice.upload(recording("wav", {1: "apple", 40: "bridge"}, 45), "a.wav"))
     model = host.script("Done.", "Done.", ACCEPTS=[])
-    monkeypatch.setattr(load, "_SHARE_FOR_OCR", 0)
+    monkeypatch.setattr(loader, "_SHARE_FOR_OCR", 0)
     file.transcribe_for(alice.actor)
     file.start()
     try:

@@ -21,7 +21,7 @@ from agora_agent.attachments.access import find_file
 from agora_agent.attachments.search_index import index_of, stored_indexes
 from agora_agent.chat import drain
 from agora_agent.documents import ocr
-from agora_agent.llm.delivery import load
+from agora_agent.llm.delivery import loader
 from agora_agent.models import Rendition
 from agora_agent.stores.deadlines import Deadline
 from tests.delivery.helpers import PICTURES, Calling
@@ -118,7 +118,7 @@ def test_a_long_scan_holds_up_nobody_and_a_turn_says_what_is_not_read_yet(host, 
     engine = Engine(host, stops_at=3)
     model = host.script(lambda request: "Done.", ACCEPTS=[])
     media_id = alice.upload(drawn.scanned_pdf(5), "a.pdf")
-    monkeypatch.setattr(load, "_SHARE_FOR_OCR", 0)
+    monkeypatch.setattr(loader, "_SHARE_FOR_OCR", 0)
     try:
         thread = alice.send("Look", media_id).thread_id
         wait_until(lambda: engine.count == 3)

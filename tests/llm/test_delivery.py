@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from agora_agent.chat import drain
-from agora_agent.llm.delivery import load, media
+from agora_agent.llm.delivery import loader, media
 from agora_agent.stores.backends.s3 import S3Backend
 from tests.llm.helpers import codes, opened, upload_pictures
 from tests.support import drawn
@@ -161,7 +161,7 @@ def test_a_bucket_that_hangs_does_not_hold_a_turn_of_ten_files(ending, bucket, h
 
     monkeypatch.setattr(S3Backend, "_open", hang)
     if ending == "deadline":
-        monkeypatch.setattr(load, "DEADLINE_SECONDS", 0.3)
+        monkeypatch.setattr(loader, "DEADLINE_SECONDS", 0.3)
     try:
         turn = alice.start("Look", *ids)
         assert entered.wait(30)

@@ -7,9 +7,16 @@ from uuid import uuid4
 from django.http.response import HttpResponseBase
 from rest_framework.request import Request
 
+from agora_agent.api.protocols.chat_requests import (
+    Post,
+    PostedFile,
+    TranslatedViewSet,
+    inside,
+    nothing_new,
+    text_in,
+)
 from agora_agent.api.protocols.client_shapes import AGUIFile, AGUIMessage, AGUIRun, Decision, TurnOptions
 from agora_agent.api.protocols.histories import posted_history
-from agora_agent.api.protocols.posts import Post, PostedFile, TranslatedViewSet, inside, nothing_new, text_in
 from agora_agent.api.protocols.translation import Chunks, TranslatingEncoder, compact_json, input_of
 from agora_agent.api.rates import count_request
 from agora_agent.llm.events import ToolCalled, ToolFailed, ToolReturned

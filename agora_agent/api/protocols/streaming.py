@@ -13,7 +13,7 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 
-from agora_agent._internal import green
+from agora_agent._internal import greenlets
 from agora_agent._internal.database import borrowed_connection, release_connections
 from agora_agent._internal.logs import logger
 from agora_agent._internal.process import PerProcess, Slots
@@ -55,7 +55,7 @@ class StreamingViewSet(AgentViewSet):
     ) -> StreamingHttpResponse:
         request = self.http_request
         is_gunicorn = "gunicorn" in request.META.get("SERVER_SOFTWARE", "")
-        if is_gunicorn and not request.META.get("wsgi.multithread") and not green.is_patched():
+        if is_gunicorn and not request.META.get("wsgi.multithread") and not greenlets.is_patched():
             _warn_of_sync_worker()
         stream = _Stream(frames, encoder, after, Mount.of(request))
         release_connections()

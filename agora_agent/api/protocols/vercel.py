@@ -10,9 +10,16 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agora_agent.api.protocols.chat_requests import (
+    Post,
+    PostedFile,
+    TranslatedViewSet,
+    inside,
+    nothing_new,
+    text_in,
+)
 from agora_agent.api.protocols.client_shapes import Decision, TurnOptions, UIChat, UIFile, UIMessage
 from agora_agent.api.protocols.histories import posted_history
-from agora_agent.api.protocols.posts import Post, PostedFile, TranslatedViewSet, inside, nothing_new, text_in
 from agora_agent.api.protocols.translation import Chunks, TranslatingEncoder, input_of
 from agora_agent.api.protocols.ui_messages import events_so_far, file_part, source_part, ui_messages
 from agora_agent.api.rates import count_request

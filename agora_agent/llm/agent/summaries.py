@@ -7,7 +7,7 @@ from pydantic_ai import messages as pai
 
 from agora_agent.documents.fitting import cut_to_tokens
 from agora_agent.llm.agent.metering import Meter
-from agora_agent.llm.delivery.load import ThreadFiles
+from agora_agent.llm.delivery.loader import ThreadFiles
 from agora_agent.llm.job import Job, Journal
 from agora_agent.llm.messages import references_in, text_of
 from agora_agent.llm.providers.costs import Costs

@@ -9,7 +9,7 @@ from agora_agent.documents.places import Place, attachment_named, place_at, plac
 from agora_agent.documents.quotes import QuoteFinder, Unchecked, letters
 from agora_agent.llm.citations.claims import Claim
 from agora_agent.llm.delivery import notices
-from agora_agent.llm.delivery.load import ThreadFile, ThreadFiles
+from agora_agent.llm.delivery.loader import ThreadFile, ThreadFiles
 from agora_agent.schemas.requests import MAX_QUOTE_CHARS
 from agora_agent.schemas.responses import Citation, Unverified
 from agora_agent.stores.deadlines import Deadline

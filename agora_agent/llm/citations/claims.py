@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic_ai import messages as pai
 
 from agora_agent.documents.places import attachment_named
-from agora_agent.llm.delivery.load import ThreadFiles
+from agora_agent.llm.delivery.loader import ThreadFiles
 from agora_agent.llm.messages import storable
 from agora_agent.markup.citations import Mark
 

@@ -13,7 +13,7 @@ from agora_agent.errors import AgentError
 from agora_agent.llm.delivery import notices
 from agora_agent.llm.delivery.fallbacks import Fallbacks
 from agora_agent.llm.delivery.host_files import ThreadLibrary
-from agora_agent.llm.delivery.load import ThreadFiles
+from agora_agent.llm.delivery.loader import ThreadFiles
 from agora_agent.llm.delivery.pictures import pictures_in
 from agora_agent.llm.delivery.plan import ITSELF, FilePlan, Limits, MediaPart, Prompt, RequestPlan
 from agora_agent.llm.delivery.planner import plan_request

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from agora_agent.attachments.library import Library, LibraryFile
 from agora_agent.attachments.preparation import prepare_ahead, resume_ocr
 from agora_agent.documents.fitting import cut_to_tokens, delimited
-from agora_agent.llm.delivery.load import FEW_FILES, ThreadFiles
+from agora_agent.llm.delivery.loader import FEW_FILES, ThreadFiles
 from agora_agent.llm.job import Job
 from agora_agent.stores.deadlines import Deadline
 

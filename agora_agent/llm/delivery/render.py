@@ -11,7 +11,7 @@ from agora_agent.documents.fitting import cut_to_tokens, delimited
 from agora_agent.documents.overview import overview
 from agora_agent.documents.passages import Selection, passages_for
 from agora_agent.llm.delivery.capacity import Capacity
-from agora_agent.llm.delivery.load import ThreadFile, ThreadFiles
+from agora_agent.llm.delivery.loader import ThreadFile, ThreadFiles
 from agora_agent.llm.delivery.plan import ITSELF, FilePlan, MediaPart, Payload, RequestPlan, label_for
 from agora_agent.llm.delivery.planner import plan_request
 from agora_agent.llm.delivery.search import FileCollection

@@ -10,7 +10,7 @@ from agora_agent.attachments.search_index import StoredIndex, index_of, stored_i
 from agora_agent.documents import Document
 from agora_agent.documents.excerpts import Excerpt
 from agora_agent.llm.delivery import notices
-from agora_agent.llm.delivery.load import FEW_FILES, ThreadFile, ThreadFiles
+from agora_agent.llm.delivery.loader import FEW_FILES, ThreadFile, ThreadFiles
 from agora_agent.llm.delivery.notices import Notice
 
 if TYPE_CHECKING:

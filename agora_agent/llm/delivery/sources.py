@@ -5,7 +5,7 @@ from typing import get_args
 
 from agora_agent.documents import page_list
 from agora_agent.documents.excerpts import Span
-from agora_agent.llm.delivery.load import ThreadFile
+from agora_agent.llm.delivery.loader import ThreadFile
 from agora_agent.schemas.responses import ReadAs, Source
 
 # The key of a `ToolReturn`'s metadata under which a file tool lists what its result holds.

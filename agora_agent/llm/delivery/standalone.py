@@ -9,7 +9,7 @@ from agora_agent.conf import agent_settings, model_settings, offered_models
 from agora_agent.llm.agent.compaction import room_in
 from agora_agent.llm.citations.instruction import instruction_for
 from agora_agent.llm.concurrency import Stop
-from agora_agent.llm.delivery.load import ThreadFiles
+from agora_agent.llm.delivery.loader import ThreadFiles
 from agora_agent.llm.delivery.plan import Limits, Prompt
 from agora_agent.llm.delivery.planner import plan_request
 from agora_agent.llm.delivery.render import RenderedFile, Renderer

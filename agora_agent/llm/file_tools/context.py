@@ -8,7 +8,7 @@ from pydantic_ai.exceptions import ToolFailed
 
 from agora_agent.documents import Document
 from agora_agent.errors import AgentError
-from agora_agent.llm.delivery.load import ThreadFile, ThreadFiles
+from agora_agent.llm.delivery.loader import ThreadFile, ThreadFiles
 
 _MAX_LISTED_FILES = 50
 

@@ -12,7 +12,7 @@ from agora_agent.documents.fitting import cut_to_tokens, delimited
 from agora_agent.documents.tables.facts import CHECK, DATA, identifier, shown
 from agora_agent.documents.tables.grid import listed
 from agora_agent.documents.tables.results import QueryResult, mentions, reads_lines
-from agora_agent.llm.delivery.load import ThreadFile
+from agora_agent.llm.delivery.loader import ThreadFile
 from agora_agent.llm.delivery.sources import SOURCES, source_of
 from agora_agent.llm.file_tools.context import ToolContext, document_of
 from agora_agent.llm.job import DISPLAY

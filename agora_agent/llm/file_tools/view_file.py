@@ -4,7 +4,7 @@ from pydantic_ai.messages import ToolReturn
 from agora_agent.documents import Region
 from agora_agent.documents.excerpts import pages_named
 from agora_agent.documents.recordings import clock, seconds_in
-from agora_agent.llm.delivery.load import ThreadFile
+from agora_agent.llm.delivery.loader import ThreadFile
 from agora_agent.llm.delivery.media import payloads_of
 from agora_agent.llm.delivery.notices import numbered
 from agora_agent.llm.delivery.pictures import pictures_of

@@ -12,7 +12,7 @@ from typing import Any
 from django.core.signals import setting_changed
 from django.dispatch import receiver
 
-from agora_agent._internal import green
+from agora_agent._internal import greenlets
 from agora_agent._internal.process import PerProcess
 from agora_agent.conf.model import ModelSettings
 from agora_agent.llm.concurrency import event_loop
@@ -34,7 +34,7 @@ class Client:
         self.holds: weakref.WeakSet[Hold] = weakref.WeakSet()
         # What a factory returns is the host's, and may be in use elsewhere.
         # Among greenlets it is never called, and a loop would make Django refuse every query.
-        if not (settings.factory or green.is_patched()):
+        if not (settings.factory or greenlets.is_patched()):
             weakref.finalize(self, _close, self.model, event_loop(), os.getpid()).atexit = False
 
 
