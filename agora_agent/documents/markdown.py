@@ -1,9 +1,9 @@
 """Blocks as one text in Markdown, with the place of each part, heading and table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -135,22 +135,22 @@ def _rows(rows: Sequence[Sequence[str]]) -> str:
     return text if is_plain and "\r" not in text else "\n".join(map(markdown_row, rows))
 
 
-def _table(block: TableBlock) -> tuple[str, str]:
-    """Its header and its body. Markdown has no table without a header, so that may be an empty row."""
+def _table(block: TableBlock) -> Iterator[str]:
+    """Its header, then its body in pieces. Markdown needs a header, so that may be an empty row."""
     rows = block.styled or block.rows
     # A sheet's rows are all of one width, and too many to hold as lines at once.
     if not (width := max(map(len, rows[:1] if block.grid else rows), default=0)):
-        return "", ""
+        return
     even = iter(rows if block.grid else ([*row, *[""] * (width - len(row))] for row in rows))
     first, *more = [*map(markdown_row, islice(even, block.header_rows))] or [markdown_row([""] * width)]
     header = "\n".join([first, "|" + " --- |" * width, *more])
-    pieces = iter(lambda: [*islice(even, _PIECE_ROWS)], [])
-    body = "\n".join(_finished(_rows(piece)) for piece in pieces)
-    return _finished(header + "\n" * bool(body)), body
+    yield _finished(header + "\n" * (len(rows) > block.header_rows))
+    for number, piece in enumerate(iter(lambda: [*islice(even, _PIECE_ROWS)], [])):
+        yield "\n" * bool(number) + _finished(_rows(piece))
 
 
-def _head_and_body(block: Block) -> tuple[str, str]:
-    """A block's text. The first half is a table's header."""
+def _head_and_body(block: Block) -> Iterable[str]:
+    """A block's text in pieces. The first is a table's header."""
     if block.verbatim is not None:
         text, at = _escaped(_tidy(block.verbatim), is_verbatim=True), 0
         for _ in range(block.header_rows if isinstance(block, TableBlock) else 0):
@@ -215,7 +215,8 @@ class _Writer:
         self._gap = 2
 
     def _add_block(self, block: Block) -> None:
-        head, body = _head_and_body(block)
+        pieces = iter(_head_and_body(block))
+        head, body = next(pieces, ""), next(pieces, "")
         if head or body or isinstance(block, Heading):
             self._separate(self._gap if block.verbatim is not None else self._gap or 2)
         if head or body:
@@ -227,7 +228,8 @@ class _Writer:
             self.headings.append(OutlineEntry(block.level, title, start, self.line))
         self._write(head)
         middle = self.size
-        self._write(body)
+        for piece in chain([body], pieces):
+            self._write(piece)
         if head and body:
             self.tables.append(TableSpan(start, middle, self.size))
 

@@ -69,10 +69,12 @@ class Body:
     def _read(self, column: int, habits: Habits) -> ColumnValues:
         cells = self.cells(column)
         reading = read_column(self.names[column], cells, self.row_numbers, habits)
-        is_plain = self.grid.values is self.grid.typed and column not in self._groups
-        reading.release(
-            cells, partial(self.grid.typed.packed, column, self.layout.span) if is_plain else None
+        grid, span = self.grid, self.layout.span
+        is_same = grid.values is grid.typed or grid.values.packed(column, span) == grid.typed.packed(
+            column, span
         )
+        is_plain = is_same and column not in self._groups and not grid.stated.merged
+        reading.release(cells, partial(grid.typed.packed, column, span) if is_plain else None)
         return reading
 
     def cells(self, column: int) -> list[str]:

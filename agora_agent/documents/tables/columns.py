@@ -69,6 +69,8 @@ class ColumnValues:
 
     def __init__(self, kind: ColumnType, values: Sequence[str], kinds: Collection[str] | None = None) -> None:
         self._values, packed = values, SEPARATOR.join(values)
+        if is_exact := kind == "number" and EXACT in packed:
+            packed = packed.replace(EXACT, "")
         self.packed: Callable[[], str] = lambda: packed
         # Whether its values are the file's own cells, which are then not held or stored twice.
         self.is_as_typed = False
@@ -76,7 +78,7 @@ class ColumnValues:
         self.kinds = {*(kinds or ())} - {""}
         self.filled = bytes(map(bool, values))
         # With 0 for an empty cell.
-        self.numbers = _floats(values, self.filled) if kind in NUMERIC else array("d")
+        self.numbers = _floats(values, self.filled, is_exact) if kind in NUMERIC else array("d")
         self.scale = _scale(packed) if kind == "number" else None
         self.type: ColumnType = "integer" if self.scale == 0 else kind
         self.unit = ""
@@ -105,11 +107,11 @@ class ColumnValues:
         self._values = ()
 
 
-def _floats(values: Sequence[str], filled: bytes) -> "array[float]":
+def _floats(values: Sequence[str], filled: bytes, is_exact: bool) -> "array[float]":
     texts = [*values]
     for empty in re.finditer(b"\0", filled):
         texts[empty.start()] = "0"
-    return array("d", map(float, texts))
+    return array("d", map(float, map(str.lstrip, texts) if is_exact else texts))
 
 
 def _scale(packed: str) -> int | None:
@@ -206,8 +208,7 @@ def _plain_numbers(cells: Sequence[str], habits: Habits) -> ColumnValues | None:
     if len(packed) == len(cells) or not _PLAIN_NUMBERS.fullmatch(packed):
         return None
     if exact := len(marked) - len(packed):
-        is_all = exact == len(cells) - cells.count("")
-        return ColumnValues("number", packed[:-1].split(SEPARATOR)) if is_all else None
+        return ColumnValues("number", cells) if exact == len(cells) - cells.count("") else None
     if "." in packed:
         if not _SURELY_A_POINT.search(packed):
             return None
