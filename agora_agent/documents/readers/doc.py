@@ -14,7 +14,7 @@ from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import asides, word
 from agora_agent.documents.readers.office.flow import Item, Role, flat
 from agora_agent.documents.readers.office.lists import INDENT, LEVELS, Numbering
-from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of
+from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of, run_shading
 from agora_agent.documents.readers.office.office_art import PICTURE_ENTRY, Record
 from agora_agent.documents.readers.office.word97 import FONT, ROW, STYLE, Settings, WordFile, applied, string
 from agora_agent.documents.readers.symbols import in_unicode
@@ -46,8 +46,9 @@ _COLOUR_NAMES = dict(enumerate(_PALETTE.split()))
 _PARAGRAPH = re.compile(r"[^\r\a\f]*[\r\a\f]|[^\r\a\f]+")
 _PIECE = re.compile("[^\0-\x08\x13-\x15]+|.")
 _SIGNS = str.maketrans("\x1e\x0e", "-\n")
-# In a drawing: the record of a line or a connector, and the option that gives one a head.
+# In a drawing: the record of a line, and the options for a head and for a fill but white.
 _LINE = re.compile(rb"(?:\x42\x01|[\x02\x12\x22\x32\x42]\x02)\x0a\xf0\x08\0\0\0")
+_FILL = re.compile(rb"\x81\x01(?!\xff{3})...\0", re.DOTALL)
 _ARROW = re.compile(rb"[\xd0\xd1]\x01[\x01-\x05]\0\0\0")
 
 
@@ -86,8 +87,8 @@ class _Reader:
         self._file, self.document = file, word.TextDocument()
         self._style, self._look = cache(file.style), cache(self._look_of)
         self._numberings: dict[int, Numbering] = defaultdict(Numbering)
-        # Any shape may lie behind any text.
-        self._paper = "" if file.entry(_SHAPES) else WHITE
+        # Any shape may lie behind any text, and a page's colour is stored as a shape's.
+        self._paper = "" if file.entry(_SHAPES) or _FILL.search(file.entry(_DRAWINGS)) else WHITE
         # Notes and comments by the position that refers to each: its story, its range and its record.
         self._waiting = {
             at: (name, file.stories[name][start:stop], record)
@@ -129,7 +130,7 @@ class _Reader:
                 look = self._look(own.get(STYLE, 0), tuple(direct.items()), behind)
                 for piece in _PIECE.finditer(self._file.text, first, end):
                     self._write(piece, direct, look, story, fields)
-            # A deleted clause must not shift the numbers of those after it, nor a page's break count as one.
+            # A deleted clause must not shift the numbers of those after it, nor a section's end count as one.
             is_counted = "deleted" not in look.changes and (last != "\f" or stop - start > 1)
             role = self._role(style.name, own, is_counted=is_counted)
             if last == "\a" or own.get(_ENDS_INNER_CELL):
@@ -145,7 +146,7 @@ class _Reader:
         switches: dict[str, Any] = {name: bool(own.get(code, 0) & 1) for code, name in _SWITCHES.items()}
         look = behind._replace(
             ink=_colour(own[_INK]) if _INK in own else _named(own.get(_OLD_INK, 0)),
-            highlight=_named(own.get(_HIGHLIGHT, 0)) or _shading(own.get(_SHADING, 0) >> 8),
+            highlight=_named(own.get(_HIGHLIGHT, 0)),
             points=own.get(_HALF_POINTS, 24) / 2,
             font=self._file.fonts.get(own.get(FONT, -1), ""),
             is_struck=any(own.get(code, 0) & 1 for code in _STRIKES),
@@ -153,6 +154,8 @@ class _Reader:
             changes=tuple(label for code, label in _CHANGES.items() if own.get(code, 0) & 1),
             **switches,
         )
+        if not look.highlight and (fill := _shading(own.get(_SHADING, 0) >> 8)):
+            look = look._replace(**run_shading(fill))
         return look if {_INK, _OLD_INK} & {*direct, *named} else look.by_design()
 
     def _role(self, style: str, own: Settings, *, is_counted: bool) -> Role:
@@ -229,9 +232,10 @@ def _paragraphs(file: WordFile, span: range) -> list[tuple[int, int, Settings, s
         if _ends_row(own):
             for cell, fill in zip(rows.pop(_depth(own), []), _row(own).fills, strict=False):
                 for each in cell:
-                    found[each] = (*found[each][:3], fill)
+                    found[each] = (*found[each][:3], found[each][3] or fill)
         elif depth := _depth(own):
-            rows[depth][-1].append(index)
+            for level in range(1, min(depth, LEVELS) + 1):
+                rows[level][-1].append(index)
             if paragraph[0].endswith("\a") or own.get(_ENDS_INNER_CELL):
                 rows[depth].append([])
     return found

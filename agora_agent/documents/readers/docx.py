@@ -22,6 +22,8 @@ _DRAWINGS = ("{*}drawing", "{*}pict", "{*}object")
 _DRAWN = ("{*}txbxContent", "{*}textpath", "{*}control", "{*}blip", "{*}imagedata", "{*}chart", "{*}relIds")
 _PAGES = {"first": " of the first page", "even": " of even pages"}
 _MERGED = Line([(aside("merged with the cell above"), PLAIN)])
+# So many at each end of a comment's range are enough for its quote.
+_QUOTED_RUNS = 50
 _POWER = re.compile(r"[-−+]?\d{1,3}")
 
 check = ooxml.check
@@ -92,6 +94,7 @@ class _Reader:
             return
         for words in self._unended.values():
             words.append(text)
+            del words[_QUOTED_RUNS:-_QUOTED_RUNS]
         flow.write(text, word.within(self._fields, text, look) if self._fields else look)
 
     def _walk(self, elements: Element | list[Element], look: Look, flow: Flow) -> None:
@@ -111,7 +114,8 @@ class _Reader:
                         words.append(" ")
                     for field in self._fields:  # One that never ends must not take all that follows.
                         field.is_in_code = False
-                    flow.end(role)
+                    if len(flow.runs) != 1 or len(flow.runs[0][0]) > 2 or not _is_drop_cap(each):
+                        flow.end(role)
                 case "tbl":
                     flow.add(self._table(each, look))
                 case name if name in _SIGNS:
@@ -219,6 +223,8 @@ class _Reader:
             if repeats and header_rows == len(rows):
                 header_rows += 1
             rows.append(spanning(Cell(), number_of(own, "gridBefore", 0) + 1)[1:])
+            if fill := fill_of(next(row.iterfind("{*}tblPrEx/{*}shd"), None)):
+                row_look = row_look._replace(paper=fill)
             for change in own.iterchildren("{*}ins", "{*}del"):
                 row_look = _changed(change, row_look)
             for cell, cell_look in _parts(row, "tc", row_look):
@@ -236,6 +242,10 @@ class _Reader:
 
 def _changed(change: Element, look: Look) -> Look:
     return look.changed(asides.by(_CHANGES[name_of(change)], attribute(change, "author")))
+
+
+def _is_drop_cap(paragraph: Element) -> bool:
+    return attribute(paragraph.find("{*}pPr/{*}framePr"), "dropCap") not in ("", "none")
 
 
 def _in_control(control: Element, look: Look) -> Look:

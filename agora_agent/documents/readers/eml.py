@@ -17,7 +17,7 @@ from agora_agent.documents.contents import Omission
 from agora_agent.documents.embedded import InnerFile, attach
 from agora_agent.documents.names import clean_name
 from agora_agent.documents.readers.office import asides
-from agora_agent.documents.readers.office.house_style import settle, tint
+from agora_agent.documents.readers.office.house_style import settle, tint, untinted
 from agora_agent.documents.readers.office.looks import HIDDEN
 from agora_agent.documents.readers.office.web import ON_THE_WEB, html_blocks, inline_pictures
 from agora_agent.documents.readers.text import decode_bytes
@@ -33,6 +33,7 @@ _HEAD_BYTES = 256 * 1024
 _ADDED = re.compile(r"\bhttps?://\S+|\[[^][]*\]|<[^<>]*>|(?i:^(?=\D*$).*\b(?:html|browser)\b.*)")
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
+_MARKUP = re.compile(r"\]\([^()\s]*\)|[*~`[]")
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?]) ")
 
 
@@ -102,7 +103,8 @@ def contents(message: Message, language: str) -> tuple[list[Block], list[InnerFi
 
 def only_in_plain(plain: str, shown: list[Block]) -> list[Block]:
     """The sentences of a mail's plain version that have a figure, or mostly words, which its HTML lacks."""
-    known = {word for block in shown for text in block.texts() for word in _WORD.findall(text.casefold())}
+    html = " ".join(text for block in shown for text in block.texts()).casefold()
+    known = {*_WORD.findall(html), *_WORD.findall(_MARKUP.sub("", untinted(html)))}
     own = []
     for sentence in _SENTENCE_END.split(plain):
         words = _WORD.findall(_ADDED.sub(" ", sentence).casefold())

@@ -38,6 +38,8 @@ class _Show:
     def __init__(self, package: Package) -> None:
         self._package, self.reader = package, Reader(package)
         self._styles = self.reader.styles
+        declared = self.reader.root.iter("{*}footer-decl", "{*}date-time-decl")
+        self._declared = {attribute(each, "name"): each.text or "" for each in declared}
 
     def slide(self, page: Element) -> Slide:
         reader, styles = self.reader, self._styles
@@ -51,6 +53,11 @@ class _Show:
             slide.notes += [item for each in shapes for item in reader.items(each, PLAIN)]
         slide.after += map(reader.comment, page.iterchildren("{*}annotation"))
         slide.links += [attribute(each, "href") for each in page.iter(DRAW + "a", "{*}event-listener")]
+        for kind in ("footer", "date-time"):
+            if styles.of(page).get(f"display-{kind}") != "false":
+                slide.after += asides.margins(
+                    [("Footer", self._declared.get(attribute(page, f"use-{kind}-name"), ""))]
+                )
         master = styles.named("master-page", attribute(page, "master-page-name"))
         size = styles.named("page-layout", attribute(master, "page-layout-name")).find("*")
         width, height = _lengths(size, "page-width", "page-height")

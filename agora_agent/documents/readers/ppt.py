@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 import olefile
 
@@ -32,6 +32,8 @@ _PLACEHOLDER, _OUTLINE_REFERENCE, _TEXT_BOX, _FONT, _STRING, _OBJECT = 3011, 399
 _LINK_ID, _LINK, _SLIDE_LIST, _RECORDING, _COMMENT = 4051, 4055, 4080, 4100, 12000
 _SLIDES, _MASTERS, _NOTES = range(3)
 _FOLLOWS_MASTER, _SHAPE_DATA, _ANIMATED_SHAPE, _TEXT_ANCHOR = 4, 0xF011, 11003, 0x87
+# With the flags that show a typed date and a footer's text.
+_FOOTERS, _FOOTER_FLAGS, _SHOWN_BY = 4057, 4058, {0: 0x4, 2: 0x20}
 _NOT_KEPT = "A .ppt file keeps no strike-through or highlight, so any that its author used is lost"
 _ENCRYPTED, _PICTURE_FILL = 0xF3D1C4DF, 0x186
 # The roles of texts. The others take their size and place from the master.
@@ -139,6 +141,11 @@ class _Show:
             if found := notes.get(settings.number(16)):
                 for shape in found[0].find(SHAPE):
                     slide.notes += self._text(found[1], drawing.scheme, shape, PLAIN)
+            usual = (each for each in self.root.children if (each.kind, each.instance) == (_FOOTERS, 3))
+            for footers in islice(chain(page.find(_FOOTERS), usual), 1):
+                shown = next(footers.find(_FOOTER_FLAGS), footers).number() >> 16
+                typed = (each for each in footers.find(_STRING) if shown & _SHOWN_BY.get(each.instance, 0))
+                slide.after += asides.margins(("Footer", each.text()) for each in typed)
             for comment in page.find(_COMMENT):
                 strings = {each.instance: each.text() for each in comment.find(_STRING)}
                 slide.after.append(asides.comment(strings.get(1, ""), strings.get(0)))

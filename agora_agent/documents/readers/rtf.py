@@ -33,7 +33,6 @@ _MARGINS = {f"{kind}{pages}": kind.capitalize() for kind in ("header", "footer")
 _SKIPPED = {"nonshppict", "shprslt", "nonesttables", "info", "xe", "tc", "objdata", "filetbl", "revtbl"}
 _SKIPPED |= {"listpicture", "pn", "ftnsep", "ftnsepc", "aftnsep", "aftnsepc", "colortbl"}
 _READ = {"ud", "shppict", "do", "shp", "shpgrp"}
-_FOR_RTF_READERS = re.compile(r"\\htmlrtf1?(?!\d).*?(?:\\htmlrtf0 ?|\Z)", re.DOTALL)
 # A shape that has words, or is behind the text, unfilled, or a line.
 _NO_COVER = re.compile(
     r"\\shptxt|\\shpfblwtxt1"
@@ -60,8 +59,7 @@ def read_rtf(data: bytes) -> Parsed:
 
 def html_in(data: bytes) -> str:
     """The page that Outlook wrapped in RTF, as [MS-OXRTFEX] describes."""
-    rtf = _FOR_RTF_READERS.sub(r"\\htmlrtf0 ", data.decode("latin-1"))
-    reader = _Reader(re.sub(r"\\par(?![a-z])", r"\\line", re.sub(r"\\\*(?=\\htmltag)", "", rtf)))
+    reader = _Reader(data.decode("latin-1"), as_html=True)
     return reader.words(reader.start)
 
 
@@ -77,7 +75,8 @@ class _Story(word.Story):
 
 
 class _Reader:
-    def __init__(self, rtf: str) -> None:
+    def __init__(self, rtf: str, *, as_html: bool = False) -> None:
+        self._as_html = as_html
         self._rtf, self._at, self._nesting = rtf, rtf.find("{") + 1, 0
         self.document, self._styles = word.TextDocument(), Styles(rtf)
         self.document.has_arrows = bool(_ARROW.search(rtf))
@@ -137,6 +136,8 @@ class _Reader:
                 self._styles.read_styles(self._source())
             case "listtable" | "listoverridetable":
                 self._styles.read_lists(self._source())
+            case "htmltag" if self._as_html:
+                self._group(state._replace(is_not_html=False), story)
             case "upr":  # A text for older programs, and then the same in Unicode.
                 self._at = self._rtf.find("{", self._at) + 1 or len(self._rtf)
                 self._source()
@@ -192,6 +193,8 @@ class _Reader:
         self._write(data.encode("latin-1").decode(self._styles.encoding_of(state), "replace"), state, story)
 
     def _write(self, text: str, state: State, story: _Story) -> None:
+        if self._as_html and state.is_not_html:
+            return
         look = word.within(story.fields, text, state.look)
         if state.table_depth and (fill := "".join(story.row.fills[story.cell :][:1])):
             look = look._replace(paper=fill)
@@ -215,6 +218,8 @@ class _Reader:
             case "cellx":  # It ends a cell's settings.
                 story.row.edges.append(number)
                 story.row.fills.append("")
+            case _ if name in _ENDS and self._as_html:
+                self._write("\n", state, story)
             case _ if name in _ENDS:
                 self._end(name, state, story)
             case _ if name in _SIGNS:

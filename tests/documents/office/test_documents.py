@@ -304,3 +304,17 @@ def test_a_books_formula_and_a_chapter_that_is_missing(read):
     )
 
     assert (result.text, result.omissions[0][:22]) == (r"$\frac{1}{2}$", "1 chapter was left out")
+
+
+def test_odt_numbers_only_the_headings_that_have_a_number(read):
+    level = '<text:outline-level-style text:level="1" style:num-format="1" style:num-suffix="."/>'
+    styles = f"<text:outline-style>{level}</text:outline-style>"
+    styles += '<style:style style:name="a" style:list-style-name=""/>'
+    body = '<text:h text:style-name="a">Preface</text:h><text:h>Scope</text:h>'
+    body += '<text:section text:is-hidden="true"><text:p>Old</text:p></text:section>'
+
+    assert read(drawn.odf("text", body, styles)).text == "# Preface\n\n# 1. Scope\n\n[hidden text: Old]"
+
+
+def test_a_drop_cap_stays_in_its_word(read):
+    assert read(drawn.word('<w:pPr><w:framePr w:dropCap="drop"/></w:pPr>' + run("O"), "nce")).text == "Once"

@@ -61,6 +61,8 @@ def test_text_that_a_mail_hides_is_marked(read, html):
         "<style>@media (max-width:600px) { p {display:none} } p:hover, .x p {color:#fff}</style><p>Pay me",
         "<div style='visibility:hidden'><p style='visibility:visible'>Pay me</div>",
         "<style>p:last-child {color:#eee}</style><div style='background:#111'><p>Pay me</div>",
+        "<div style='background:none #036;color:#fff'>Pay me</div>",
+        "<div style='font-size:0'><p style='font:400 14px Arial'>Pay me</div>",
         "<p style='color:#777;background:#f7f7f7'>Pay me",
     ],
 )
@@ -275,6 +277,22 @@ def test_a_tick_bullet_in_rtf_is_given(read, bullet):
     rtf = rf"{{\rtf1\ansi{fonts}{{\listtext\pard\plain{bullet}\tab}}\pard Paid\par}}"
 
     assert read(rtf.encode(), "a.rtf").text.endswith("✓ Paid")
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ('<w:highlight w:val="black"/>', "[hidden text: Code]"),
+        ('<w:shd w:val="clear" w:fill="000000"/>', "Code"),
+        (WHITE + '<w:shd w:val="pct90"/>', "[highlighted black: Code]"),
+    ],
+)
+def test_text_on_black_in_word(read, settings, expected):
+    assert read(drawn.word(PLAIN, run("Code", settings))).text == f"{PLAIN}\n\n{expected}"
+
+
+def test_light_text_in_a_dark_mail_is_not_hidden(read):
+    assert read(in_html("<body bgcolor=#000 text=#fff>Hello"), "a.eml").omissions == []
 
 
 def picture(opacity):

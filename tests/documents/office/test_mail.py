@@ -21,7 +21,7 @@ BODY = "Dear Zoë,\n\n| Item | Fee |\n| --- | --- |\n| Rent | 900 |\n\n[Picture:
 WRAPPED_HTML = (
     rb"{\rtf1\ansi\ansicpg1252\fromhtml1{\fonttbl{\f0 Arial;}}{\*\htmltag64 <style>i \{text-decoration:"
     rb"line-through; font-style:normal\}</style>\par <i>}\htmlrtf {\i \htmlrtf0 900{\*\htmltag92 </i>}"
-    rb"\htmlrtf }Not this\htmlrtf0  750 \'80}"
+    rb"\htmlrtf }Not this\htmlrtf0 {\htmlrtf Nor this} 750 \u8364\htmlrtf ?\htmlrtf0 }"
 )
 
 
@@ -60,6 +60,13 @@ def test_what_only_the_plain_version_says_is_given_as_hidden(read, plain, kept):
     assert text.endswith(f"do not show] [hidden text: {kept}]" if kept else "\n\nThanks for your order.")
 
 
+def test_a_mark_inside_a_figure_does_not_set_the_versions_apart(read):
+    message = mail(text="Price 1999")
+    message.add_alternative("Price <b>19</b>99", subtype="html")
+
+    assert read(message.as_bytes(), "a.eml").omissions == []
+
+
 def in_html(html):
     message = mail()
     message.set_content(html, subtype="html")
@@ -83,6 +90,8 @@ def in_html(html):
         ("<ruby>漢<rt>かん</ruby> in 2030<a href='#n'>1</a>", "漢(かん) in 2030<sup>1</sup>"),
         ("<head><xml><o:a></o:a></head><body>Hello", "Hello"),
         pytest.param("<font>Line<br>" * 600 + "End", "Line\nEnd", id="left open"),
+        ("<table><tfoot><tr><td>3<td>4<tbody><tr><td>1<td>2</table>", "| 1 | 2 |\n| 3 | 4 |"),
+        ("<h2>A<ul><li>B</ul></h2>", "## A\n\n- B"),
         ("<dl><dt>10<dd>20</dl>", "10\n\n20"),
         ("<table><tr><th>A<th>B<tr><td><div>1</div><td><div>2</div><div>3</div></table>", "| 1 | 2<br>3 |"),
         ("<html><body>Hello</body></html><p>Added by the list</p>", "Hello\n\nAdded by the list"),

@@ -151,3 +151,20 @@ def test_a_date_that_was_typed_is_given_and_white_text_over_a_table_is_not_hidde
     text = read(drawn.edited(drawn.saved(deck), "ppt/slides/slide1.xml", 'type="title"', 'type="dt"')).text
 
     assert text == "[Slide 1]\nPeak\n\n[Footer: As of 31 March]"
+
+
+def test_a_charts_value_that_is_no_number_is_given(read):
+    deck, data = drawn.deck("Chart"), CategoryChartData()
+    data.categories = ["May", "June"]
+    data.add_series("Sales", (5, "n/a"))
+    deck.slides[0].shapes.add_chart(XL_CHART_TYPE.LINE, *BOX, data)
+
+    assert "| June | n/a |" in read(drawn.saved(deck)).text
+
+
+def test_odp_gives_the_footer_that_a_slide_names(read):
+    body = '<presentation:footer-decl presentation:name="a">Draft</presentation:footer-decl>'
+
+    text = read(drawn.odf("presentation", f'{body}<draw:page presentation:use-footer-name="a"/>')).text
+
+    assert text == "[Slide 1]\n[Footer: Draft]"

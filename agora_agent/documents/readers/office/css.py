@@ -20,7 +20,7 @@ _NOT_APPLIED = re.compile(
 _FOR_EVERY_SCREEN = re.compile(r"@media\s+(?:only\s+)?(?:screen|all)\s*\{")
 _SETTING = re.compile(
     r"(?<![\w-])(color|background(?:-color|-image)?|display|visibility|opacity|overflow|transform"
-    r"|font-(?:size|family|weight|style)"
+    r"|font(?:-size|-family|-weight|-style)?"
     r"|(?:max-)?(?:height|width)|(?:margin-)?left|top|text-indent|vertical-align"
     r"|text-decoration(?:-line)?|white-space|list-style(?:-type)?)\s*:\s*([^;!]*)(!?)"
 )
@@ -44,6 +44,7 @@ _OF_TAGS = {
 }
 _OF_ATTRIBUTES = {
     "color": "color",
+    "text": "color",
     "bgcolor": "background",
     "background": "background-image",
     "face": "font-family",
@@ -97,6 +98,11 @@ def _settings(declarations: str) -> tuple[Settings, Settings]:
     """The ordinary ones, and those that are marked as important."""
     found: tuple[Settings, Settings] = {}, {}
     for name, value, mark in _SETTING.findall(declarations.lower()):
+        if name == "font":
+            name, value = (
+                "font-size",
+                next((each[0] for each in _LENGTH.finditer(value) if each[2]), "medium"),
+            )
         found[bool(mark)][re.sub("-(?:color|line|type)$", "", name)] = value.strip()
     return found
 
@@ -149,7 +155,8 @@ def fill(settings: Settings) -> str | None:
     background = settings.get("background", "")
     if settings.get("background-image", "none") != "none" or re.search(r"(?:url|gradient)\(", background):
         return ""
-    colour, opacity = _colour(background)
+    colours = (_colour(each[0]) for each in _COLOUR.finditer(background))
+    colour, opacity = next((each for each in colours if each[0]), ("", 0))
     return None if not (colour and opacity) else colour if opacity > 0.9 else ""
 
 

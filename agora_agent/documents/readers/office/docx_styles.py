@@ -7,7 +7,7 @@ from typing import Any
 
 from agora_agent.documents.readers.office.flow import Role
 from agora_agent.documents.readers.office.lists import INDENT, LEVELS, Level, Numbering, bullet
-from agora_agent.documents.readers.office.looks import Look, rgb_of
+from agora_agent.documents.readers.office.looks import BLACK, WHITE, Look, rgb_of, run_shading
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of
 from agora_agent.documents.readers.office.word import role_of
 
@@ -31,7 +31,14 @@ def number_of(holder: Element | None, name: str, otherwise: int) -> int:
 
 
 def fill_of(shading: Element | None) -> str:
-    return rgb_of(attribute(shading, "color" if attribute(shading, "val") == "solid" else "fill"))
+    """A pattern lays so much of its own colour over the fill."""
+    pattern, fill = attribute(shading, "val").replace("solid", "pct100"), rgb_of(attribute(shading, "fill"))
+    if not pattern.startswith("pct"):
+        return fill
+    share, over = int(pattern[3:]) / 100, bytes.fromhex(rgb_of(attribute(shading, "color")) or BLACK)
+    return bytes(
+        round(a + (b - a) * share) for a, b in zip(bytes.fromhex(fill or WHITE), over, strict=True)
+    ).hex()
 
 
 class Styles:
@@ -162,8 +169,8 @@ def _applied(settings: list[Element], look: Look) -> Look:
                 changes["ink"] = rgb_of(value)
             case "highlight":
                 changes["highlight"] = rgb_of(value)
-            case "shd":
-                changes["highlight"] = changes.get("highlight") or fill_of(each)
+            case "shd" if not changes.get("highlight"):
+                changes |= run_shading(fill_of(each))
             case "sz" if value.isdecimal():
                 changes["points"] = int(value) / 2
             case "vertAlign":

@@ -55,6 +55,8 @@ class Flow:
 
     def __init__(self) -> None:
         self._items: list[Item] = []
+        # That of the paragraph that is being written, where it is known before its end.
+        self.role = BODY
         self.runs: list[tuple[str, Look]] = []
         # Comments wait for the paragraph's end, so as to break no sentence. Text boxes and charts follow it.
         self.comments: list[str] = []
@@ -76,7 +78,7 @@ class Flow:
         self.runs, self.comments, self.anchored = [], [], []
 
     def add(self, items: Iterable[Item]) -> None:
-        self.end()
+        self.end(self.role)
         self._items += items
 
     def take(self) -> list[Item]:

@@ -59,14 +59,17 @@ class Numbering:
         self.counts = {
             at: n for at, n in self.counts.items() if at <= depth or levels[at].restarted_by <= depth
         }
+        self.counts = {at: levels[at].start for at in range(depth)} | self.counts
         self.counts[depth] = self.counts.get(depth, own.start - 1) + 1
 
         def number(found: re.Match[str]) -> str:
             at = int(found[1]) - 1
-            count = self.counts.setdefault(at, levels[at].start)
+            count = self.counts.get(at, levels[at].start)
             return spelled(count, "1" if own.is_legal else levels[at].digits)
 
         marker = _PLACEHOLDER.sub(number, own.template).strip()
+        if "%" not in own.template:  # Numbers after a bullet start again.
+            del self.counts[depth]
         return marker and f"{marker} "
 
 

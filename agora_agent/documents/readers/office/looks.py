@@ -1,7 +1,7 @@
 """How text looks in documents, slides and mail: its emphasis, its colours, and whether it can be seen."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agora_agent.documents.tables.marks import colour_of
 
@@ -55,7 +55,6 @@ class Look(NamedTuple):
 def colour_label(look: Look) -> str:
     """Such as "red text", "highlighted yellow", "hidden text" or nothing."""
     behind = look.highlight or look.shading or look.paper
-    # Text with no colour of its own turns white on dark shading, but stays black under a highlight.
     is_alike = _are_alike(look.ink or (look.highlight and BLACK), behind)
     if look.is_hidden or look.is_invisible or look.points < _LEAST_POINTS or is_alike:
         return HIDDEN
@@ -66,6 +65,11 @@ def colour_label(look: Look) -> str:
     if (ink == "grey text" and not is_faded) or (ink == "white text" and behind):
         ink = ""
     return ", ".join(filter(None, [marker and f"highlighted {marker}", ink]))
+
+
+def run_shading(fill: str) -> dict[str, Any]:
+    """The change to a look. Unlike a highlight, black shading turns text with no colour of its own white."""
+    return {"shading" if _are_alike(fill, BLACK) else "highlight": fill}
 
 
 def is_signal(label: str) -> bool:

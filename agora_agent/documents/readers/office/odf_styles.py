@@ -1,9 +1,10 @@
 """What the styles of an OpenDocument text or presentation say."""
 
+import re
 from typing import Any
 
 from agora_agent.documents.readers.office.lists import LEVELS, Level, bullet
-from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of
+from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of, run_shading
 from agora_agent.documents.readers.office.odf import CONTENT
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of
 
@@ -39,6 +40,7 @@ class Styles:
         if (style := self._found.get(("style", name))) is None or not depth:
             return {}
         settings = self._inherited(attribute(style, "parent-style-name"), depth - 1)
+        settings |= {key.rpartition("}")[2]: value for key, value in style.items() if "}list-style" in key}
         for group in style:
             own = {key.rpartition("}")[2]: value for key, value in group.items()}
             if name_of(group) == "text-properties":
@@ -80,7 +82,7 @@ class Styles:
                 case "color":
                     changes["ink"] = rgb_of(value)
                 case "highlight":
-                    changes["highlight"] = rgb_of(value)
+                    changes |= run_shading(rgb_of(value))
                 case "font-size" if value.endswith("pt"):
                     changes["points"] = float(value[:-2])
                 case "font-name":
@@ -127,4 +129,5 @@ def _level(level: Element, number: int) -> Level:
     first = max(number - int(attribute(level, "display-levels") or 1), 0) + 1
     numbers = ".".join(f"%{each}" for each in range(first, number + 1))
     template = attribute(level, "num-prefix") + numbers + attribute(level, "num-suffix")
-    return Level(template, digits[:1], int(attribute(level, "start-value") or 1))
+    template = re.sub(r"(%\d+)%", r"\1", attribute(level, "num-list-format")) or template
+    return Level(template, digits.partition(",")[0], int(attribute(level, "start-value") or 1))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from agora_agent.documents.blocks import Paragraph, Picture
 from agora_agent.documents.readers.office import asides, odf, word
@@ -63,7 +64,9 @@ class Reader:
                 self._walk(element, self.styles.look(element, look), flow)
             case "p" | "h":
                 flow.end()
-                self._walk(element, self.styles.look(element, look), flow)
+                is_hidden = any(map(_is_hidden, element.iterchildren(TEXT + "hidden-paragraph")))
+                own = look._replace(is_hidden=True) if is_hidden else look
+                self._walk(element, self.styles.look(element, own), flow)
                 flow.end(self._role(element))
             case name if name in _SIGNS:
                 flow.write(_SIGNS[name] * min(int(attribute(element, "c") or 1), 100), look)
@@ -87,7 +90,12 @@ class Reader:
                 self._write(_answer(element), look, flow)
             case "control" if (control := self._controls.get(attribute(element, "control"))) is not None:
                 self._write(f" {_shown_by(control)} ", look, flow)
-            case "section" if attribute(element, "display") == "none":
+            case "placeholder":
+                self._walk(element, look.changed("not filled in"), flow)
+            case "numbered-paragraph":
+                number = element.findtext(TEXT + "number", "")
+                flow.add(prefixed(self.items(element, look), number and f"{number} "))
+            case "section" | "hidden-text" if _is_hidden(element):
                 self._walk(element, look._replace(is_hidden=True), flow)
             case _ if str(element.tag).startswith(DRAW):
                 match self.drawing(element, look._replace(ink="", highlight="", font="")):
@@ -100,14 +108,21 @@ class Reader:
 
     def drawing(self, shape: Element, look: Look) -> list[Item]:
         shown = odf.frame_blocks(self._package, shape, self.pictures) if name_of(shape) == "frame" else []
-        return [*shown] or self.items(shape, self.styles.look(shape, look))
+        if not shown:
+            return self.items(shape, self.styles.look(shape, look))
+        written = (self.items(each, look._replace(paper="")) for each in shape.findall(DRAW + "image")[:1])
+        return [*shown, *chain(*written)]
 
     def _role(self, paragraph: Element) -> Role:
         if name_of(paragraph) == "p":
             return word.role_of(self.styles.of(paragraph).get("name", ""))
         level = max(int(attribute(paragraph, "outline-level") or 1), 1)
         is_listed = name_of(next(paragraph.iterancestors())).startswith("list-")
-        if is_listed or attribute(paragraph, "is-list-header") == "true":
+        has_no_number = (
+            self.styles.of(paragraph).get("list-style-name") == ""
+            or attribute(paragraph, "is-list-header") == "true"
+        )
+        if is_listed or has_no_number:
             return Role(level)
         return Role(level, self._outline.next_marker(self.styles.levels("", "outline-style"), level - 1))
 
@@ -119,7 +134,14 @@ class Reader:
             "deleted" if name_of(change) == "deletion" else "inserted", change.findtext(".//{*}creator")
         )
         if name_of(point) == "change":
-            flow.write(odf.text_of(change).strip("\n"), look.changed(label))
+            self._changes.pop(key)
+            for index, each in enumerate(change.iter(TEXT + "p", TEXT + "h")):
+                if (
+                    next(each.iterancestors("{*}note", "{*}change-info", DRAW + "*", "{*}annotation"), None)
+                    is None
+                ):
+                    flow.write("\n" if index else "")
+                    self._walk(each, look.changed(label), flow)
         elif name_of(point) == "change-start":
             self._open_changes[key] = label
         else:
@@ -132,6 +154,11 @@ class Reader:
         if numbering is None:
             is_continued = attribute(listing, "continue-numbering") == "true"
             earlier = attribute(listing, "continue-list") or (style if is_continued else None)
+            # On a slide, lists that follow one another are one.
+            if (previous := listing.getprevious()) is not None and any(
+                True for _ in listing.iterancestors(DRAW + "page")
+            ):
+                earlier = attribute(previous, "id") if name_of(previous) == "list" else earlier
             numbering = Numbering() if earlier is None else self._numberings.get(earlier, Numbering())
             self._numberings |= {style: numbering, attribute(listing, "id"): numbering}
         for item in listing:
@@ -165,6 +192,10 @@ class Reader:
             if name_of(next(row.iterancestors())) == "table-header-rows":
                 header_rows = len(rows)
         return [*table(rows, header_rows)]
+
+
+def _is_hidden(element: Element) -> bool:
+    return attribute(element, "display") == "none" or attribute(element, "is-hidden") == "true"
 
 
 def _rows(holder: Element) -> Iterator[Element]:

@@ -1,6 +1,8 @@
 """What Word, Excel and PowerPoint files have in common: drawings, charts and embedded objects."""
 
-from collections.abc import Iterable
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Picture, Source, TableBlock
@@ -8,6 +10,8 @@ from agora_agent.documents.readers.office.asides import STRUCK, aside, left_out,
 from agora_agent.documents.readers.office.objects import read_objects
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
 from agora_agent.documents.tables.facts import shown
+
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?")
 
 
 def check(source: Source) -> None:
@@ -51,8 +55,24 @@ def drawn(
         return []
     if name == "chart":
         return _chart_blocks(package.xml(link.part))
-    points = filter(None, map(text_of, package.xml(link.part).iterfind("*/{*}pt/{*}t/*")))
-    return paragraphs("\n".join(f"- {words}" for words in points))
+    return paragraphs("\n".join(_diagram_lines(package.xml(link.part))))
+
+
+def _diagram_lines(diagram: Element) -> Iterator[str]:
+    """Each point of a SmartArt diagram under the one that it belongs to, in their order."""
+    points = {each.get("modelId"): text_of(each) for each in diagram.iter("{*}pt")}
+    children = defaultdict(list)
+    links = (each for each in diagram.iter("{*}cxn") if each.get("type", "parOf") == "parOf")
+    for link in sorted(links, key=lambda each: int(each.get("srcOrd", 0))):
+        children[link.get("srcId")].append(link.get("destId"))
+    inner = {key for keys in children.values() for key in keys}
+    waiting = [(key, 0) for key in sorted(points, key=inner.__contains__)][::-1]
+    while waiting:
+        key, depth = waiting.pop()
+        if key in points:
+            text = points.pop(key)
+            yield from [f"{'  ' * depth}- {text}"] if text else []
+            waiting += [(each, depth + bool(text)) for each in reversed(children[key])]
 
 
 def chart_title(chart: Element) -> str:
@@ -91,7 +111,7 @@ def _points(series: Element, role: str) -> list[str]:
         return values
     from agora_agent.documents.readers.office.number_formats import is_date, shown_as
 
-    numbers = {text: float(text) for text in values if text and not text.startswith("#")}
+    numbers = {text: float(text) for text in values if _NUMBER.fullmatch(text)}
     if not is_date(code) and "%" not in code:
         return [shown(numbers.get(text, text)) for text in values]
     texts = dict(zip(numbers, shown_as(code, [*numbers.values()]), strict=True))

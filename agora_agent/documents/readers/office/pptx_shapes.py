@@ -188,6 +188,7 @@ def _changed(rgb: str, changes: tuple[tuple[str, str], ...]) -> str:
     }
     hue, light, saturation = colorsys.rgb_to_hls(*(each / 255 for each in bytes.fromhex(rgb)))
     light = light * shares.get("lumMod", shares.get("shade", 1)) + shares.get("lumOff", 0)
+    light = 1 - (1 - light) * shares.get("tint", 1)
     channels = colorsys.hls_to_rgb(hue, min(1, max(0, light)), saturation)
     return bytes(round(255 * each) for each in channels).hex() if shares.get("alpha", 1) > 0.9 else ""
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agora_agent.documents.readers.office.flow import BODY, Role
 from agora_agent.documents.readers.office.lists import LEVELS, Level, Numbering, word_level
-from agora_agent.documents.readers.office.looks import Look, rgb_of
+from agora_agent.documents.readers.office.looks import Look, rgb_of, run_shading
 from agora_agent.documents.readers.office.word import MIN_RISE, role_of
 from agora_agent.documents.readers.symbols import is_symbolic
 
@@ -18,9 +18,10 @@ _CHARACTER = re.compile(r"\\'([0-9a-fA-F]{2})|\\u(-?\d{1,5}) ?.|\\[a-z]+-?\d* ?|
 _MARKUP = re.compile(r"\{[^{}]*\}|\\[a-z]+-?\d* ?|[{}]")
 _SWITCHES = {"b": "is_bold", "i": "is_italic", "v": "is_hidden"}
 _SWITCHES |= dict.fromkeys(("strike", "striked"), "is_struck")
-_COLOURS = {"cf": "ink", "cbpat": "shading"} | dict.fromkeys(("highlight", "chcbpat", "cb"), "highlight")
+_COLOURS = {"cf": "ink", "cbpat": "shading", "highlight": "highlight"}
 _POSITIONS = {"super": "sup", "sub": "sub", "nosupersub": ""}
 _CHANGES = {"mvf": "moved away", "mvt": "moved here", "revised": "inserted", "deleted": "deleted"}
+_OF_PARAGRAPHS = ("role", "list_key", "list_level", "table_depth", "style_ink")
 _CODE_PAGES = {128: 932, 129: 949, 134: 936, 136: 950, 161: 1253, 162: 1254, 163: 1258, 177: 1255, 178: 1256}
 _CODE_PAGES |= {0: 1252, 77: 10000, 186: 1257, 204: 1251, 222: 874, 238: 1250}
 
@@ -36,6 +37,8 @@ class State(NamedTuple):
     other_encoding: str = ""
     # How many characters follow a Unicode escape, for older programs.
     substitutes: int = 1
+    # In a mail that wraps HTML: whether the text is there only for programs that show the RTF.
+    is_not_html: bool = False
     role: Role = BODY
     list_key: int = 0
     list_level: int = 0
@@ -120,9 +123,10 @@ class Styles:
                 case "af" if state.is_other_script and number in self._fonts:
                     state = state._replace(other_encoding=self._fonts[number][1])
                 case "pard":
-                    state = State(
-                        state.look._replace(shading=""), state.encoding, substitutes=state.substitutes
-                    )
+                    usual = {name: State._field_defaults[name] for name in _OF_PARAGRAPHS}
+                    state = state._replace(look=state.look._replace(shading=""), **usual)
+                case "htmlrtf":
+                    state = state._replace(is_not_html=bool(number))
                 case "ls":
                     state = state._replace(list_key=number)
                 case "s" if number in self._styles:
@@ -144,6 +148,8 @@ class Styles:
             return {"ink": state.look._replace(ink=state.style_ink).by_design().ink}
         if name in _COLOURS:
             return {_COLOURS[name]: self.palette.get(number, "")}
+        if name in ("chcbpat", "cb"):
+            return run_shading(self.palette.get(number, ""))
         if name in _CHANGES:
             others = tuple(each for each in state.look.changes if each != _CHANGES[name])
             return {"changes": (*others, _CHANGES[name]) if number else others}

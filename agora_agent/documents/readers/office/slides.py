@@ -71,7 +71,9 @@ def document(slides: list[Slide]) -> Parsed:
             aside(f"On its layout: {each}") for each in dict.fromkeys(slide.standing) if each not in told
         ]
         told.update(slide.standing)
-        after = paragraphs(*standing, *links, notes and f"Speaker notes: {notes}", *slide.after)
+        after = paragraphs(
+            *standing, *links, notes and f"Speaker notes: {notes}", *dict.fromkeys(slide.after)
+        )
         content: list[Block | Part] = [*paragraphs(hidden), *slide.blocks, *after]
         parts.append(Part(content, "slide", number, pictures=slide.pictures))
     return settle(Parsed(parts))

@@ -87,7 +87,7 @@ class Page:
         # A table that holds tables, and has no header, is a page's layout, and would be one long cell.
         self._layout = {outer for inner in root.iter("table") for outer in inner.iterancestors("table")}
         self._layout -= {each for each in self._layout if each.xpath("tr/th | thead/tr/th | tbody/tr/th")}
-        self._role, self._keeps_lines = BODY, False
+        self._keeps_lines = False
         # The number of each list's last item.
         self._counts: dict[Element, int] = {}
 
@@ -129,7 +129,7 @@ class Page:
             case "table" if element not in self._layout:
                 flow.add(self._table(element, look))
             case name if name in _ROLES:
-                self._block(element, look, flow, _ROLES[name] if any(_ROLES[name]) else self._role)
+                self._block(element, look, flow, _ROLES[name] if any(_ROLES[name]) else flow.role)
             case "br":
                 flow.write("\n")
             case "a" if address := element.get("href", "").strip():
@@ -160,18 +160,18 @@ class Page:
 
     def _block(self, element: Element, look: Look, flow: Flow, role: Role) -> None:
         if flow.runs:
-            flow.end(self._role)
-        outer, self._role = self._role, role
+            flow.end(flow.role)
+        outer, flow.role = flow.role, role
         self._walk(element, look, flow)
         if flow.runs:
             flow.end(role)
-        self._role = outer
+        flow.role = outer
 
     def _inline(self, element: Element, look: Look, flow: Flow) -> None:
         """Its style may give it a line or a box of its own, which parts its figures from its neighbour's."""
         display = self._styles.get(element, {}).get("display", "")
         if _OWN_LINE.match(display):
-            self._block(element, look, flow, self._role)
+            self._block(element, look, flow, flow.role)
             return
         gap = " " if display.startswith("inline-") or element.tag == "button" else ""
         self._write(gap, look, flow)
@@ -225,7 +225,7 @@ class Page:
         """Each row's cells with their looks, and the row. Other text, such as a caption, goes `outside`."""
         cells = []
         self._write(holder.text, look, outside)
-        for each in holder:
+        for each in sorted(holder, key=lambda each: each.tag == "tfoot"):
             own = self._look(each, look)
             if each.tag in ("td", "th"):
                 cells.append((each, own))

@@ -1,5 +1,6 @@
 """The structures of a .doc file. Offsets, codes and names are those of [MS-DOC]."""
 
+import re
 import struct
 from array import array
 from bisect import bisect_right
@@ -23,6 +24,7 @@ _STORIES = ("body", "footnotes", "margins", "macros", "comments", "endnotes", "b
 _STORY_LENGTHS, _TABLES = 0x4C, 0x9A
 # Places in FibRgFcLcb97.
 _STYLES, _CHARACTER_PAGES, _PARAGRAPH_PAGES, _FONTS, _PIECES, _LISTS, _LIST_USES = 1, 12, 13, 15, 33, 73, 74
+_SECTIONS = 6
 _MORE_SETTINGS, _PARAGRAPH_STYLE, _MAX_INHERITANCE = 0x6646, 1, 20
 _IS_COMPRESSED = 1 << 30
 _PAGE_BYTES, _FORM_DATA_AT, _FONT_NAME_AT = 512, 0x44, 40
@@ -55,7 +57,12 @@ class WordFile:
         edges = pairwise([0, *accumulate(struct.unpack_from("<8I", document, _STORY_LENGTHS))])
         self.stories = {name: range(*edge) for name, edge in zip(_STORIES, edges, strict=True)}
         self._pieces = list(self._read_pieces())
-        self.text = "".join(map(self._decode, self._pieces))
+        # A page's break has the same sign as a section's end, but ends no paragraph.
+        text, ends = (
+            "".join(map(self._decode, self._pieces)),
+            {end for _, end, _ in self.ranges(_SECTIONS, 12)},
+        )
+        self.text = re.sub("\f", lambda found: "\f" if found.end() in ends else "\v", text)
         self.fonts = dict(enumerate(self._font_names()))
         self._styles = dict(self._read_styles())
         self._characters = self._placed(self._character_bytes())
