@@ -12,7 +12,9 @@ from itertools import chain, product
 from typing import Any, NamedTuple
 
 from agora_agent.documents.blocks import aside
+from agora_agent.documents.detect import sniff
 from agora_agent.documents.readers.office.looks import Look
+from agora_agent.errors import AgentError
 
 # In points: how far from a shape a loose arrow may end.
 _REACH = 30
@@ -33,7 +35,7 @@ _OUTLINES = (
 )
 # The outline of these is not worked out.
 _DRAWN = re.compile("custom|primitive|path|poly|drawn")
-_PICTURE_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF", "WEBP")
+_JUDGED_SIDE = 400
 # Between a shape's edge and its text, and the shares of that text's width and height at which it is tried.
 _INSET, _GRID = 7 + 4j, (0.02, 0.25, 0.5, 0.75, 0.98)
 
@@ -146,11 +148,12 @@ class Shape:
         """What lies under a picture with clear parts, or one that cannot be opened, may show."""
         if self.picture is None:
             return True
-        from PIL import Image
+        from agora_agent.documents.images.decoding import Opened
 
-        with suppress(OSError, KeyError, ValueError, Image.DecompressionBombError):
-            image = Image.open(io.BytesIO(self.picture()), formats=_PICTURE_FORMATS)
-            return not image.has_transparency_data or min(image.convert("RGBA").tobytes("raw", "A")) >= 250
+        with suppress(OSError, LookupError, ValueError, SyntaxError, AgentError):
+            data = self.picture()
+            image = Opened(data, sniff(io.BytesIO(data))).upright(_JUDGED_SIDE)
+            return image.mode != "RGBA" or min(image.tobytes("raw", "A")) >= 250
         return False
 
 
