@@ -93,7 +93,7 @@ class _Reader:
                 filled = sum(bool(cell) for cell, _ in cells.values())
                 self._workbook.check(len(rows) * filled)
                 for row in rows if filled else rows[: bool(sheet.boxes)]:
-                    sheet.add_row(row, cells)
+                    sheet.add_row(row, {at: sheet.held(row, at, *cell) for at, cell in cells.items()})
                     sheet.hidden_rows += [row] * is_hidden
                 self._row = rows.stop
             case "table-column":
@@ -165,7 +165,8 @@ class _Reader:
             for at in range(column, stop if cell else min(stop, _COLOURED_RUN)):
                 own = name or next(iter(self._column_styles[at : at + 1]), None)
                 style = self._styles.get(own, PLAIN)
-                cells[at] = cell, replace(style, code=BLANK) if is_blank else style
+                if cell or style.rule or style.look.is_bold or not style.is_plain:
+                    cells[at] = cell, replace(style, code=BLANK) if is_blank else style
             column = stop
         return cells
 

@@ -77,7 +77,8 @@ def _read_row(row: Element, number: int, sheet: Sheet, styles: dict[str, Style])
     for element in row.iterfind("{*}Cell"):
         column = int(attribute(element, "Index") or column + 1) - 1
         style = styles.get(attribute(element, "StyleID") or attribute(row, "StyleID"), PLAIN)
-        cells[column], place = (_cell(element.find("{*}Data")), style), cell_name(number, column)
+        cells[column] = sheet.held(number, column, _cell(element.find("{*}Data")), style)
+        place = cell_name(number, column)
         down, across = (int(attribute(element, name) or 0) for name in ("MergeDown", "MergeAcross"))
         if down or across:
             sheet.stated.merged[number, column] = number + down, column + across

@@ -182,10 +182,12 @@ def _read_sheet(page: xlrd.sheet.Sheet, sheet: Sheet, styles: list[Style]) -> No
         row + 1: info.outline_level for row, info in page.rowinfo_map.items() if info.outline_level
     }
     for row in range(page.nrows):
-        cells = ((at, cell) for at, cell in enumerate(page.row(row)) if cell.ctype != xlrd.XL_CELL_EMPTY)
-        sheet.add_row(
-            row + 1, {at: (_cell(page, row, at, cell), styles[cell.xf_index or 0]) for at, cell in cells}
-        )
+        cells = {
+            at: sheet.held(row + 1, at, _cell(page, row, at, cell), styles[cell.xf_index or 0])
+            for at, cell in enumerate(page.row(row))
+            if cell.ctype != xlrd.XL_CELL_EMPTY
+        }
+        sheet.add_row(row + 1, cells)
     sheet.hidden_rows = [row + 1 for row, info in page.rowinfo_map.items() if info.hidden]
     sheet.hidden_columns = {column for column, info in page.colinfo_map.items() if info.hidden}
     sheet.stated.merged = {

@@ -14,7 +14,7 @@ from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, ooxml
 from agora_agent.documents.readers.office.cells import PLAIN, Cell, Runs, Style, marks_of
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
-from agora_agent.documents.readers.office.workbook import Sheet, Spelt, Workbook, adds_rows, cell_name
+from agora_agent.documents.readers.office.workbook import Held, Sheet, Spelt, Workbook, adds_rows, cell_name
 from agora_agent.documents.readers.office.xlsx_cells import SheetXml, Token, attributes, formula_in
 from agora_agent.documents.readers.office.xlsx_styles import TRUE, Styles
 from agora_agent.documents.tables.grid import column_letters
@@ -191,8 +191,9 @@ class _Reader:
             if rows and all(kind.type != "s" or self._with_runs.isdisjoint(each) for kind, each in pairs):
                 numbers, spelt = [*map(int, rows)], [self._spelt(*pair, sheet) for pair in pairs]
                 sheet.add_columns(numbers, dict(zip(map(_column, usual), spelt, strict=True)))
-                if emphasis := sum(kind.style.emphasis for kind in kinds):
-                    sheet.stated.emphasis.update(dict.fromkeys(numbers, emphasis))
+                for kind in kinds:
+                    sheet.stated.bold.update(numbers * kind.style.look.is_bold)
+                    sheet.stated.ruled.update(numbers * kind.style.rule)
                 number = numbers[-1]
                 continue
             number = self._read_cells(tokens := xml.tokens(piece), number, xml, sheet)
@@ -224,7 +225,7 @@ class _Reader:
 
     def _read_cells(self, tokens: list[Token], number: int, xml: SheetXml, sheet: Sheet) -> int:
         """Gives the number of the last row."""
-        cells, column = dict[int, tuple[Cell, Style]](), -1
+        cells, column = dict[int, Held](), -1
         for row, letters, own, formula, value, inner in tokens:
             if row:
                 sheet.add_row(number, cells)
@@ -249,15 +250,15 @@ class _Reader:
                 cell = self._package.picture(kind.picture, "", sheet.pictures)
             if value and not cell:
                 cell = float(value) if kind.type == "n" else self._text(kind.type, value)
-            cells[column] = cell, kind.style
+            cells[column] = sheet.held(number, column, cell, kind.style)
         sheet.add_row(number, cells)
         return number
 
     def _read_kind(self, xml: str) -> _Kind:
         found = attributes(xml)
-        kind, style = found.get("t", "n"), found.get("s", "0")
+        kind, style = found.get("t", "n"), self._styles.styles.get(found.get("s", "0"), PLAIN)
         picture = self._pictures.get(found.get("vm"), "") if kind == "e" else ""
-        return _Kind(kind, self._styles.styles.get(style, PLAIN), picture)
+        return _Kind(kind, style, picture)
 
     def _start_row(self, xml: str, previous: int, sheet: Sheet) -> int:
         number = int(found[1]) if (found := _ROW_NUMBER.search(xml)) else previous + 1

@@ -1,5 +1,6 @@
 """What tells a row from the data before any arithmetic: its words, its gaps, its formulas and its look."""
 
+from collections import Counter
 from collections.abc import Collection
 from itertools import compress
 from statistics import median_low
@@ -38,13 +39,14 @@ class Clues:
         self.unnamed = self._if_few(body.empty_in([*self.words.values(), *names][:1])) - self.labels.keys()
         has_labels = any(each.type not in NUMERIC for each in keys)
         self.blank = {at for at in self.unnamed if has_labels and body.row(at).keys() <= body.measures.keys()}
-        self.set_apart = self._emphasised() | self._if_few(
-            [
-                at
-                for at in body.gaps
-                if self.first < at <= self.last and (at == self.last or at + 1 in body.gaps)
-            ]
-        )
+        lone = [
+            at
+            for at in body.gaps
+            if self.first < at <= self.last and (at == self.last or at + 1 in body.gaps)
+        ]
+        # The rule above the first row is the header's.
+        ruled = self._above_most(body.grid.stated.ruled) - {self.first}
+        self.set_apart = self._if_few(lone) | ruled | self._above_most(body.grid.stated.bold)
         self.rows = [*compress(range(body.size), body.counted)] if count <= SMALL else []
         self.levels = {at: body.level(at) for at in self.rows if not self.is_list or body.grid.stated.levels}
         if self.is_list and count > SMALL:
@@ -83,11 +85,9 @@ class Clues:
         """What many rows have sets none of them apart."""
         return {*rows} if len(rows) * 3 <= self.count + 1 else set()
 
-    def _emphasised(self) -> set[int]:
-        """The rows with more bold or ruled cells than most."""
-        body, emphasis = self.body, self.body.grid.stated.emphasis
-        rows = compress(enumerate(body.row_numbers), body.counted) if emphasis else ()
-        weights = {at: emphasis[number] for at, number in rows}
+    def _above_most(self, by_number: Counter[int]) -> set[int]:
+        rows = compress(enumerate(self.body.row_numbers), self.body.counted) if by_number else ()
+        weights = {at: by_number[number] for at, number in rows}
         usual = median_low(weights.values() or [0])
         return {at for at, weight in weights.items() if weight > usual}
 

@@ -111,8 +111,9 @@ class Stated:
     formulas: dict[int, dict[int, bool]] = field(default_factory=dict)
     # Each row's indent and outline level, where it has any.
     levels: dict[int, int] = field(default_factory=dict)
-    # How many of each row's cells are bold or ruled.
-    emphasis: Counter[int] = field(default_factory=Counter)
+    # How many of each row's cells are bold, and the weight of the rules above them.
+    bold: Counter[int] = field(default_factory=Counter)
+    ruled: Counter[int] = field(default_factory=Counter)
     # The rows that have each mark, by column.
     marks: dict[Mark, dict[int, list[int]]] = field(default_factory=dict)
 

@@ -48,7 +48,7 @@ class _Found:
         check_size(len(grid.values), grid.values.width)
         grid.stated.marks |= self.block.marks
         for number, row in enumerate(self.block.styled or (), 1):
-            grid.stated.emphasis[number] = sum(cell.startswith("**") for cell in row)
+            grid.stated.bold[number] = sum(cell.startswith("**") for cell in row)
         grid.notes += [f"This is the table {self.place}."] * (self.last_page != self.path[-1].number)
         return grid
 

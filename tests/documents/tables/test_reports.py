@@ -222,6 +222,15 @@ def test_a_row_that_is_set_apart_and_of_the_size_of_a_total_is_in_doubt(csv, loo
     assert ('row 5 "Jumla' in checks) == is_in_doubt
 
 
+def test_the_rule_under_a_header_does_not_set_the_first_row_apart(csv):
+    def finish(book, sheet):
+        sheet.write_row("A2", ["Ann", 190], book.add_format({"top": 2}))
+
+    book = drawn.excel({"S": [["Name", "n"], [], ["Bob", 77], ["Cy", 40], ["Dee", 31]]}, finish)
+
+    assert csv(book, "book.xlsx").checks("SELECT sum(n) FROM data") == ""
+
+
 def test_a_bold_row_is_in_doubt_in_any_format(csv):
     rows = [["Name", "n"], ["Ann", 40], ["Bob", 31], ["Cy", 77], ["Jumla", 190]]
     book = xlwt.Workbook()

@@ -42,12 +42,8 @@ class Style:
         return marks_of(self.look) | ({HIDDEN} if self.code == BLANK else set())
 
     @cached_property
-    def emphasis(self) -> int:
-        return self.look.is_bold + self.rule
-
-    @cached_property
     def is_plain(self) -> bool:
-        """But for its emphasis, which a whole column can share."""
+        """But for bold type and rules, which a whole column can share."""
         return not (self.marks or self.indent or is_symbolic(self.look.font))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import add
@@ -11,7 +11,7 @@ from typing import Any
 from agora_agent.documents.blocks import Block, Note, Paragraph, Parsed, Part, Picture, Source, TableBlock
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office import asides
-from agora_agent.documents.readers.office.cells import PLAIN, Cell, Displayed, Style, joined
+from agora_agent.documents.readers.office.cells import Cell, Displayed, Style, joined
 from agora_agent.documents.readers.office.date_formats import order_of
 from agora_agent.documents.readers.office.looks import HIDDEN
 from agora_agent.documents.readers.office.number_formats import SOME_CURRENCY, spelt
@@ -40,6 +40,8 @@ _STATISTIC = re.compile(rf"(?:(?:AVERAGE|MEDIAN|MIN|MAX|COUNTA?|STDEV\w*)\(|SUBT
 
 # How the cells of a column look, and what a query should find in them.
 Spelt = tuple[list[str], list[str]]
+# A cell that waits to be spelt. A number has its format's code.
+Held = str | Displayed | tuple[float, str]
 
 
 class Workbook:
@@ -108,27 +110,29 @@ class Sheet:
 
     def __post_init__(self) -> None:
         self._grid = Grid(Cells(), Cells(), stated=self.stated)
-        # A number is held with its format's code.
-        self._rows: list[dict[int, str | Displayed | tuple[float, str]]] = []
+        self._rows: list[dict[int, Held]] = []
         # The row and the column of each cell that cannot be seen, with its words if only some cannot.
         self.unseen: list[tuple[int, int, str]] = []
         self._waiting = self._counted = 0
         self._codes: set[str] = set()
 
-    def add_row(self, number: int, styled: Mapping[int, tuple[Cell, Style]]) -> None:
-        """By their columns. An empty cell can have a style too."""
-        cells: dict[int, str | Displayed | tuple[float, str]] = {}
-        for column, (cell, style) in styled.items():
-            if style.emphasis:
-                self.stated.emphasis[number] += style.emphasis
-            if isinstance(cell, list) or not style.is_plain:
-                cell = self._styled(cell, style, number, column)
-            if cell != "":
-                cells[column] = (cell, style.code) if isinstance(cell, float) else cell
+    def held(self, row: int, column: int, cell: Cell, style: Style) -> Held:
+        """Notes what a cell's style says, also of an empty one, and gives the cell for `add_row`."""
+        if style.look.is_bold:
+            self.stated.bold[row] += 1
+        if style.rule:
+            self.stated.ruled[row] += style.rule
+        if isinstance(cell, list) or not style.is_plain:
+            cell = self._styled(cell, style, row, column)
+        return (cell, style.code) if isinstance(cell, float) else cell
+
+    def add_row(self, number: int, cells: dict[int, Held]) -> None:
+        if not all(cells.values()):
+            cells = {column: cell for column, cell in cells.items() if cell}
         while self.boxes and (row := min(self.boxes)) <= number:
             boxes = self.boxes.pop(row)
             if row < number:
-                self.add_row(row, {at: (box, PLAIN) for at, box in boxes.items()})
+                self.add_row(row, {**boxes})
             else:
                 cells = cells | {at: _with_box(box, cells.get(at)) for at, box in boxes.items()}
         if cells:
@@ -240,22 +244,25 @@ class Sheet:
     def _pack(self) -> None:
         rows, self._rows, self._waiting = self._rows, [], 0
         self.workbook.check(len(rows) * len(places := set().union(*rows)))
-        columns = {column: ([""] * len(rows), [""] * len(rows)) for column in places}
-        by_code: dict[str, list[tuple[int, int, float]]] = defaultdict(list)
-        for at, row in enumerate(rows):
-            for column, cell in row.items():
-                texts, values = columns[column]
-                if isinstance(cell, str):
-                    texts[at] = values[at] = cell
-                elif isinstance(cell, Displayed):
-                    texts[at], values[at] = cell.text, cell.value
-                else:
-                    by_code[cell[1]].append((column, at, cell[0]))
-        for code, cells in by_code.items():
-            found = self.spelt(code, [number for _, _, number in cells])
-            for (column, at, _), text, value in zip(cells, *found, strict=True):
-                columns[column][0][at], columns[column][1][at] = text, value
-        self._store(columns)
+        self._store({at: self._column([row.get(at, "") for row in rows]) for at in places})
+
+    def _column(self, cells: list[Any]) -> Spelt:
+        kinds = {*map(type, cells)}
+        if kinds == {str}:
+            return cells, cells
+        if kinds == {tuple} and len({code for _, code in cells}) == 1:
+            return self.spelt(cells[0][1], [number for number, _ in cells])
+        texts, values, by_code = dict[Held, str](), dict[Held, str](), defaultdict(list)
+        for cell in {*cells}:
+            if isinstance(cell, tuple):
+                by_code[cell[1]].append(cell)
+            elif isinstance(cell, Displayed):
+                texts[cell], values[cell] = cell.text, cell.value
+        for code, alike in by_code.items():
+            looks, numbers = self.spelt(code, [number for number, _ in alike])
+            texts.update(zip(alike, looks, strict=True))
+            values.update(zip(alike, numbers, strict=True))
+        return [texts.get(cell, cell) for cell in cells], [values.get(cell, cell) for cell in cells]
 
     def _store(self, columns: dict[int, Spelt]) -> None:
         if count := len(self._grid.numbers) - len(self._grid.typed):
@@ -296,9 +303,11 @@ def cell_name(row: int, column: int) -> str:
 
 def adds_rows(formula: str, column: int) -> bool | None:
     """True for a sum or difference of its own column's cells, and False for their average or the like."""
+    if formula.count(own := column_letters(column)) < 2:
+        return None
     formula = formula.replace("$", "").replace(" ", "")
     is_sum = bool(_ADDING.fullmatch(formula))
     if not is_sum and not _STATISTIC.fullmatch(formula):
         return None
     letters = re.findall(r"([A-Z]+)\d+", formula)
-    return is_sum if len(letters) > 1 and {*letters} == {column_letters(column)} else None
+    return is_sum if len(letters) > 1 and {*letters} == {own} else None
