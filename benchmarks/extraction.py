@@ -111,7 +111,7 @@ def _beside_markitdown(rig: Rig) -> Iterator[Result]:
         rounds = in_turn(rig.size(5, quick=1), *sides)
     for what, target, paths in (
         ("documents", 10, list(texts)),
-        ("of them that are not PDFs", None, [path for path in texts if path.suffix != ".pdf"]),
+        ("of them that are not PDFs", 16, [path for path in texts if path.suffix != ".pdf"]),
     ):
         if paths:
             times = [[sum(each[path] for path in paths) for each in side] for side in rounds]
