@@ -10,6 +10,7 @@ SAVED_AS = {
     "harvest.fodp": "pptx ppt odp",
     "orders.fodt": "docx doc odt rtf",
     "minutes.fodt": "docx doc odt rtf",
+    "rota.fodt": "docx doc odt rtf",
     "approval.fodp": "pptx ppt odp",
     "accounts.fods": "xlsx xls ods",
 }

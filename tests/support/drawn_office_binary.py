@@ -85,8 +85,8 @@ def doc(runs, header="", comment="", box="", *, flags=0, version=0xC1, wide=True
     )
     count = (edges[-1] - 2048) // (1 + wide)
     tables = {
-        **(tables or {}),
         11: _words([0] * 8 + [len(header)] * 6),
+        **(tables or {}),
         12: _words([2048, edges[-1], 2]),
         33: b"\2" + _words([16, 0, count]) + struct.pack("<HIH", 0, 2048 if wide else 4096 | 1 << 30, 0),
     }
@@ -145,7 +145,7 @@ def ppt_table(rows):
     return container(0xF003, shape(option=(0x39F, 1)), *cells[::-1], shape(box=[0, 9, 9, 9]))
 
 
-def ppt(slides, notes="", picture=b"", embedded=b"", token=0xE391C05F):
+def ppt(slides, notes="", picture=b"", embedded=b"", token=0xE391C05F, role=0, tags=b""):
     """Each slide is a title, which goes in the outline, and shapes. The notes are the first slide's."""
 
     def page(kind, notes_id, shapes):
@@ -154,13 +154,14 @@ def ppt(slides, notes="", picture=b"", embedded=b"", token=0xE391C05F):
 
     title = container(0xF004, container(0xF00D, atom(3998, _words([0]))))
     outline = [
-        atom(1011, _words([4 + n, 0, 1, 256 + n, 0])) + _text(each[0], 0) for n, each in enumerate(slides)
+        atom(1011, _words([4 + n, 0, 1, 256 + n, 0])) + _text(each[0], role) for n, each in enumerate(slides)
     ]
     root = container(
         1000,
         container(1033, container(4044, atom(4035, _words([1, 0, 1, 0, 3, 0])))),
         container(1035, container(0xF000, container(0xF001, atom(0xF007, bytes(36))))),
         container(2005, *(atom(4023, f"{name}\0".encode("utf-16-le"), n) for n, name in enumerate(FONTS))),
+        tags,
         container(4080, *outline),
         container(4080, atom(1011, _words([2, 0, 0, 7, 0])), instance=2),
     )

@@ -39,6 +39,7 @@ _CHARACTER_STYLE, _DATA_OFFSET, _SYMBOL = 0x4A30, 0x6A03, 0x6A09
 _OUTLINE_LEVEL, _LIST, _LIST_LEVEL, _PARAGRAPH_SHADING = 0x2640, 0x460B, 0x260A, 0xC64D
 _IN_TABLE, _TABLE_DEPTH, _ENDS_INNER_CELL, _ENDS_ROW, _ENDS_INNER_ROW = 0x2416, 0x6649, 0x244B, 0x2417, 0x244C
 _IS_HEADER_ROW, _CELL_SHADINGS, _SHADING_BITS, _SOLID = 0x3404, 0xD612, 80, 1
+_CELL_BITS, _VERTICAL_MERGE, _GOES_ON = 160, 0x60, 0x20
 _PALETTE = (
     "auto black blue cyan lime magenta red yellow white navy teal green purple maroon olive gray silver"
 )
@@ -104,8 +105,10 @@ class _Reader:
         for name in ("boxes", "margin boxes"):
             if words := flat(self._story(file.stories[name])):
                 yield Paragraph(aside(f"Text boxes: {words}"))
+        shown = [file.has_even_pages(), True] * 2 + [file.has_title_page()] * 2
         for index, (start, stop, _) in enumerate(file.ranges(_MARGINS)[6:-1]):
-            self.document.margin(_MARGIN_KINDS[index % 6], self._story(file.stories["margins"][start:stop]))
+            items = self._story(file.stories["margins"][start:stop])
+            self.document.margin(_MARGIN_KINDS[index % 6], items, is_shown=shown[index % 6])
         # An FSPA does not say which shapes are text boxes or lines, so only those beyond their number count.
         flags = (int.from_bytes(each[20:22], "little") for *_, each in file.ranges(_SHAPES, 26))
         drawings = file.entry(_DRAWINGS)
@@ -250,13 +253,14 @@ def _ends_row(own: Settings) -> bool:
 
 
 def _row(own: Settings) -> word.Row:
-    """A TDefTable has its size, the number of cells, and their edges from the left one on."""
+    """A TDefTable has its size, the number of cells, their edges from the left one on, and their TC80s."""
     count, edges = own.get(ROW, 0) >> 16 & 0xFF, own.get(ROW, 0) >> 24
-    shadings = own.get(_CELL_SHADINGS, 0) >> 8
+    shadings, cells = own.get(_CELL_SHADINGS, 0) >> 8, edges >> 16 * (count + 1)
     return word.Row(
         [(edges >> 16 * at & 0xFFFF ^ 0x8000) - 0x8000 for at in range(1, count + 1)],
         [_shading(shadings >> at) for at in range(0, shadings.bit_length(), _SHADING_BITS)],
         bool(own.get(_IS_HEADER_ROW)),
+        tuple(at for at in range(count) if cells >> _CELL_BITS * at & _VERTICAL_MERGE == _GOES_ON),
     )
 
 

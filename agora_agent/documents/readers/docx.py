@@ -6,10 +6,10 @@ from copy import deepcopy
 
 from lxml import etree
 
-from agora_agent.documents.blocks import Parsed, Source, aside
+from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, formulas, ooxml, word
 from agora_agent.documents.readers.office.docx_styles import OFF, Styles, fill_of, number_of, value_of
-from agora_agent.documents.readers.office.flow import PLAIN, Flow, Item, Line, flat
+from agora_agent.documents.readers.office.flow import PLAIN, Flow, Item, flat
 from agora_agent.documents.readers.office.grids import Cell, spanning, table
 from agora_agent.documents.readers.office.looks import WHITE, Look, rgb_of
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
@@ -21,7 +21,6 @@ _NOT_TEXT = {"rPr", "pPr", "tcPr", "sdtPr", "sectPr"}
 _DRAWINGS = ("{*}drawing", "{*}pict", "{*}object")
 _DRAWN = ("{*}txbxContent", "{*}textpath", "{*}control", "{*}blip", "{*}imagedata", "{*}chart", "{*}relIds")
 _PAGES = {"first": " of the first page", "even": " of even pages"}
-_MERGED = Line([(aside("merged with the cell above"), PLAIN)])
 # So many at each end of a comment's range are enough for its quote.
 _QUOTED_RUNS = 50
 _POWER = re.compile(r"[-−+]?\d{1,3}")
@@ -58,22 +57,26 @@ class _Reader:
         self._unended: dict[str, list[str]] = {}
 
     def body(self) -> Iterator[Item]:
-        flow, margins = Flow(), {}
+        flow, margins, shown = Flow(), {}, {"default"}
         for root, children in self._package.batches(self.main, "body"):
             self._walk(children, self._page(root), flow)
             self.document.has_arrows |= _has_arrows(root)
             self.document.has_covers |= any(map(_is_cover, root.iter("{*}anchor")))
             for each in root.iter("{*}headerReference", "{*}footerReference"):
-                margins[link_id(each)] = _PAGES.get(attribute(each, "type"), "")
+                margins[link_id(each)] = attribute(each, "type") or "default"
+            shown |= {"first"} if _is_on(root, "titlePg") else set()
             yield from flow.take()
         while self._waiting:
             self._refer(*next(iter(self._waiting)), PLAIN, flow)
             yield from flow.take()
+        for part in self._package.linked(self.main, "settings") if "even" in margins.values() else ():
+            shown |= {"even"} if _is_on(self._package.xml(part), "evenAndOddHeaders") else set()
         for key, pages in margins.items():
             if (link := self._package.links(self.main).get(key)) and link.part:
                 root = self._package.xml(link.part)
                 items = self._story(link.part, root, self._page(root))
-                self.document.margin(link.kind.capitalize() + pages, items)
+                label = link.kind.capitalize() + _PAGES.get(pages, "")
+                self.document.margin(label, items, is_shown=pages in shown)
 
     def _page(self, root: Element) -> Look:
         """Any shape that floats may lie behind any text."""
@@ -235,9 +238,12 @@ class _Reader:
         own = {name_of(each): each for settings in cell.iterchildren("{*}tcPr") for each in settings}
         fill, flow = fill_of(own["shd"]) if "shd" in own else "", Flow()
         self._walk(cell, look._replace(paper=fill) if fill else look, flow)
-        if "vMerge" in own and attribute(own["vMerge"], "val") != "restart":
-            flow.add([_MERGED])
-        return spanning(Cell(flow.take(), fill), int(attribute(own.get("gridSpan"), "val") or 1))
+        is_merged = "vMerge" in own and attribute(own["vMerge"], "val") != "restart"
+        return spanning(Cell(flow.take(), fill, is_merged), int(attribute(own.get("gridSpan"), "val") or 1))
+
+
+def _is_on(root: Element, setting: str) -> bool:
+    return any(attribute(each, "val") not in OFF for each in root.iter("{*}" + setting))
 
 
 def _changed(change: Element, look: Look) -> Look:

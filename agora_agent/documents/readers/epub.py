@@ -60,7 +60,7 @@ def _page(package: Package, part: str, pictures: list[Picture]) -> Page:
         element.tag = name_of(element)
     linked = (_part(part, each.get("href", "")) for each in root.iter("link"))
     sheet = "".join(package.read(each).decode(errors="replace") for each in linked if each in package)
-    return Page(root, sheet, label_of)
+    return Page(root, sheet, label_of, is_book=True)
 
 
 def _character(entity: re.Match[bytes]) -> bytes:

@@ -25,11 +25,23 @@ def read(source: Source) -> Parsed:
         is_unknown = any(attribute(each, "anchor-type") not in ("", "as-char") for each in shapes)
         paper = rgb_of(attribute(styles.sheet.find("*/{*}page-layout/*"), "background-color")) or WHITE
         body = reader.items(next(root.iter("{*}body")), Look(paper="" if is_unknown else paper))
+        used = _used_pages(root, styles)
         for margin in styles.sheet.iterfind("*/{*}master-page/*"):
             kind = name_of(margin).partition("-")[0]
             if kind in ("header", "footer") and attribute(margin, "display") != "false":
-                document.margin(kind.capitalize(), reader.items(margin, Look(paper="")))
+                is_shown = attribute(margin.getparent(), "name") in used
+                document.margin(kind.capitalize(), reader.items(margin, Look(paper="")), is_shown=is_shown)
         return document.parsed(body, *odf.unread_objects(root))
+
+
+def _used_pages(root: Element, styles: Styles) -> set[str]:
+    """The master pages that are the default, that any style starts, or that follow one of those."""
+    used = {"Standard", attribute(styles.sheet.find("*/{*}master-page"), "name")}
+    for each in (root, styles.sheet):
+        used |= {attribute(style, "master-page-name") for style in each.iterfind("*/{*}style")}
+    while following := {attribute(styles.named("master-page", e), "next-style-name") for e in used} - used:
+        used |= following
+    return used
 
 
 def _is_cover(shape: Element, styles: Styles) -> bool:

@@ -7,6 +7,7 @@ import io
 import struct
 import zipfile
 import zlib
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
@@ -22,7 +23,7 @@ from agora_agent.documents.readers.office.looks import Look
 from agora_agent.documents.readers.office.objects import read_objects, unwrapped
 from agora_agent.documents.readers.office.office_art import PICTURE_OPTION, SHAPE, Drawing, Record
 from agora_agent.documents.readers.office.package import Package
-from agora_agent.documents.readers.office.ppt_text import ACTION, Text, texts_in
+from agora_agent.documents.readers.office.ppt_text import ACTION, NUMBERING, Text, texts_in
 from agora_agent.documents.readers.office.shapes import EVERYWHERE, Box, Shape, Typesetting
 from agora_agent.documents.readers.office.slides import Slide
 from agora_agent.documents.refusals import damaged, locked
@@ -30,6 +31,7 @@ from agora_agent.documents.refusals import damaged, locked
 _DOCUMENT_ATOM, _SLIDE_ATOM, _SLIDE_PERSIST, _SHOW_INFO, _OBJECT_REFERENCE = 1001, 1007, 1011, 1017, 3009
 _PLACEHOLDER, _OUTLINE_REFERENCE, _TEXT_BOX, _FONT, _STRING, _OBJECT = 3011, 3998, 0xF00D, 4023, 4026, 4035
 _LINK_ID, _LINK, _SLIDE_LIST, _RECORDING, _COMMENT = 4051, 4055, 4080, 4100, 12000
+_OUTLINE_NUMBERING, _NUMBERED_TEXT = 4014, 4015
 _SLIDES, _MASTERS, _NOTES = range(3)
 _FOLLOWS_MASTER, _SHAPE_DATA, _ANIMATED_SHAPE, _TEXT_ANCHOR = 4, 0xF011, 11003, 0x87
 # With the flags that show a typed date and a footer's text.
@@ -119,7 +121,12 @@ class _Show:
             for record in listing.children if listing.instance == instance else ():
                 groups += [[]] * (record.kind == _SLIDE_PERSIST)
                 groups[-1].append(record)
-        return {first.number(12): (self._saved(first.number()), texts_in(rest)) for first, *rest in groups}
+        pages = {first.number(12): (self._saved(first.number()), texts_in(rest)) for first, *rest in groups}
+        for listing in self.root.find(_OUTLINE_NUMBERING):
+            for which, numbering in zip(listing.find(_NUMBERED_TEXT), listing.find(NUMBERING), strict=False):
+                for text in pages[which.number()][1][which.instance :][:1] if which.number() in pages else ():
+                    text.numbering = bytes(numbering.data)
+        return pages
 
     def slides(self) -> Iterator[Slide]:
         notes = self._pages(_NOTES)
@@ -203,16 +210,22 @@ def _texts_of(shape: Record, outline: list[Text]) -> list[Text]:
         return []
     texts = [text for each in shape.find(_OUTLINE_REFERENCE) for text in outline[each.number() :][:1]]
     texts += texts_in(record for box in shape.find(_TEXT_BOX) for record in box.children)
+    for text, numbering in zip(texts, shape.find(NUMBERING), strict=False):
+        text.numbering = bytes(numbering.data)
     # A field, such as the slide's number, is stored as an asterisk.
     return [text for text in texts if text.words.strip() != "*"]
 
 
 def _table(shapes: list[Shape], look: Look, text: _TextReader) -> list[Block]:
     """A table is a group of boxes and lines. Its rows and columns are where the boxes start."""
-    cells = {}
+    cells, bottoms = {}, {}
     for shape in shapes:
         if (box := shape.box) and box.left < box.right and box.top < box.bottom:
             fill = shape.fill or ""
             cells[box.top, box.left] = Cell(text(shape.item, look._replace(paper=fill)), fill)
+            bottoms[box.top, box.left] = box.bottom
     tops, lefts = (sorted({place[axis] for place in cells}) for axis in (0, 1))
+    for (top, left), bottom in bottoms.items():
+        for below in tops[bisect_right(tops, top) : bisect_left(tops, bottom - 1)]:
+            cells.setdefault((below, left), Cell(is_merged=True))
     return table([[cells.get((top, left), Cell()) for left in lefts] for top in tops], 1)

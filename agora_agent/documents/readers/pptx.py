@@ -7,7 +7,7 @@ from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, formulas, ooxml, pptx_shapes, slides
 from agora_agent.documents.readers.office.flow import PLAIN, Flow, Item, Role, blocks, flat
 from agora_agent.documents.readers.office.grids import Cell, table
-from agora_agent.documents.readers.office.lists import INDENT, LEVELS, Level, Numbering, bullet
+from agora_agent.documents.readers.office.lists import LEVELS, Level, SlideNumbering, bullet
 from agora_agent.documents.readers.office.looks import HIDDEN, Look, colour_label
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
 from agora_agent.documents.readers.office.pptx_shapes import FALSE, TRUE, Design
@@ -98,13 +98,14 @@ class _Page:
 
     def _cell(self, cell: Element, look: Look) -> Cell:
         if cell.get("hMerge") in TRUE or cell.get("vMerge") in TRUE:
-            return Cell(self._paragraphs(cell, look._replace(is_hidden=True)))
+            covered = self._paragraphs(cell, look._replace(is_hidden=True))
+            return Cell(covered, is_merged=cell.get("hMerge") not in TRUE)
         # Where it has no fill of its own, its table's style may give it one.
         fill = self._design.fill(next(cell.iterchildren("{*}tcPr"), None)) or ""
         return Cell(self._paragraphs(cell, look._replace(paper=fill)), fill)
 
     def _paragraphs(self, holder: Element, look: Look) -> list[Item]:
-        flow, numbering, levels = Flow(), Numbering(), [Level()] * LEVELS
+        flow, numbering = Flow(), SlideNumbering()
         styles = self._design.list_styles(holder) if name_of(holder) != "tc" else []
         for paragraph in holder.iterfind("{*}txBody/{*}p"):
             if next(paragraph.iter("{*}t"), None) is None:
@@ -115,12 +116,7 @@ class _Page:
             ink = self._design.usual_ink(holder, settings) if is_known else ""
             self._write(paragraph, look._replace(ink=ink), flow)
             depth = int(attribute(paragraph[0], "lvl") or 0) % LEVELS
-            level = _level(settings, depth)
-            if level != levels[depth]:
-                levels[depth] = level
-                numbering.counts.pop(depth, None)
-            marker = numbering.next_marker(levels, depth)
-            flow.end(Role(prefix=marker and INDENT * depth + marker))
+            flow.end(Role(prefix=numbering.next_prefix(_level(settings, depth), depth)))
         return flow.take()
 
     def _write(self, paragraph: Element, look: Look, flow: Flow) -> None:

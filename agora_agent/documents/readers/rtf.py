@@ -18,7 +18,7 @@ _SIGNS = {"tab": " ", "line": "\n", "emdash": "—", "endash": "–", "bullet": 
 _SIGNS |= {"ldblquote": "“", "rdblquote": "”", "emspace": " ", "enspace": " ", "~": " ", "_": "-"}
 _SIGNS |= {f"p{kind}tabq{side}": " " for kind in ("mar", "ind") for side in "lcr"} | {"softline": "\n"}
 _ENDS = ("par", "sect", "page", "column", "cell", "nestcell", "row", "nestrow", "\n", "\r")
-_ACTIONS = "|".join([*_SIGNS, *_ENDS, "u", "bin", "trowd", "trhdr", "clcbpat", "cellx"])
+_ACTIONS = "|".join([*_SIGNS, *_ENDS, "u", "bin", "trowd", "trhdr", "clvmrg", "clcbpat", "cellx"])
 _TOKEN = re.compile(
     rf"(?P<formatting>(?:\\(?!(?:{_ACTIONS})(?![a-zA-Z]))[a-zA-Z]++(?:-?\d++)? ?)++)"
     r"|(?P<text>(?:[^\\{}]++|\\'..|\\[\\{}])++)"
@@ -29,6 +29,8 @@ _TOKEN = re.compile(
 _STRUCTURE = re.compile(r"\\bin(\d{1,10}) ?|\\.|[{}]", re.DOTALL)
 _ESCAPE = re.compile(r"\\'([0-9a-fA-F]{2})|\\([\\{}])|[\r\n]")
 _MARGINS = {f"{kind}{pages}": kind.capitalize() for kind in ("header", "footer") for pages in ("", *"lrf")}
+# The first page and left pages show margins of their own only after these words.
+_SWITCHED_ON = {"\\titlepg": ("headerf", "footerf"), "\\facingp": ("headerl", "footerl")}
 # What is for older programs, and what is not text. So is any group with a star that is not in `_READ`.
 _SKIPPED = {"nonshppict", "shprslt", "nonesttables", "info", "xe", "tc", "objdata", "filetbl", "revtbl"}
 _SKIPPED |= {"listpicture", "pn", "ftnsep", "ftnsepc", "aftnsep", "aftnsepc", "colortbl"}
@@ -82,6 +84,7 @@ class _Reader:
         self.document.has_arrows = bool(_ARROW.search(rtf))
         # Any shape may lie behind any text.
         self.start = State(Look(paper="" if "\\shpinst" in rtf else WHITE))
+        self._unused = {name for switch, names in _SWITCHED_ON.items() if switch not in rtf for name in names}
         # The name of the setting of a shape whose value comes next.
         self._setting = ""
         # That of the next comment, and how many substitutes for a Unicode escape are still to come.
@@ -181,7 +184,7 @@ class _Reader:
             case "shptxt" | "dptxbxtext":
                 story.anchored += self._story(state)
             case str() if name in _MARGINS:
-                self.document.margin(_MARGINS[name], self._story(state))
+                self.document.margin(_MARGINS[name], self._story(state), is_shown=name not in self._unused)
             case _ if name in _SKIPPED or (is_optional and name not in _READ):
                 self._source()
             case _:
@@ -213,6 +216,8 @@ class _Reader:
                 story.row, story.is_in_row = word.Row([], [""]), True
             case "trhdr":
                 story.row = story.row._replace(is_header=True)
+            case "clvmrg":
+                story.row = story.row._replace(merged=(*story.row.merged, len(story.row.edges)))
             case "clcbpat":
                 story.row.fills[-1] = self._styles.palette.get(number, "")
             case "cellx":  # It ends a cell's settings.

@@ -318,3 +318,68 @@ def test_odt_numbers_only_the_headings_that_have_a_number(read):
 
 def test_a_drop_cap_stays_in_its_word(read):
     assert read(drawn.word('<w:pPr><w:framePr w:dropCap="drop"/></w:pPr>' + run("O"), "nce")).text == "Once"
+
+
+def with_first_header(*, is_shown):
+    document = docx.Document()
+    document.sections[0].first_page_header.paragraphs[0].text = "Draft"
+    document.sections[0].different_first_page_header_footer = is_shown
+    return drawn.saved(document)
+
+
+def with_even_header():
+    document = docx.Document()
+    document.sections[0].even_page_header.paragraphs[0].text = "Draft"
+    return drawn.saved(document)
+
+
+UNUSED_PAGE = (
+    '</style:master-page><style:master-page style:name="Old">'
+    "<style:header><text:p>Draft</text:p></style:header>"
+)
+
+
+@pytest.mark.parametrize(
+    ("data", "is_shown"),
+    [
+        (lambda: with_first_header(is_shown=True), True),
+        (lambda: with_first_header(is_shown=False), False),
+        (with_even_header, False),
+        (lambda: rb"{\rtf1\titlepg{\headerf Draft}}", True),
+        (lambda: rb"{\rtf1{\headerf Draft}}", False),
+        (lambda: rb"{\rtf1{\footerl Draft}}", False),
+        (lambda: binary.doc(["Text\r"], "Draft", tables={11: bytes(44) + b"\6\0\0\0" * 3}), False),
+        (lambda: drawn.odf("text", "", margins=UNUSED_PAGE), False),
+    ],
+)
+def test_a_header_that_was_switched_off_says_so(read, data, is_shown):
+    text = read(data()).text
+
+    assert (": Draft]" in text, "which no page shows: Draft]" in text) == (True, not is_shown)
+
+
+def test_a_merged_cell_spoils_no_sum(read):
+    html = "<table><tr><th>Day<th>Crew<tr><td>Monday<td rowspan=2>6<tr><td>Friday</table>"
+    result = read(drawn.epub(html))
+
+    assert result.text.endswith("| Friday | [merged with the cell above] |")
+    assert result.rows("SELECT sum(Crew) FROM data") == [[6]]
+
+
+def test_a_books_table_keeps_its_rows_around_an_inner_table(read):
+    inner = "<table><tr><td>Bolt</td></tr></table>"
+
+    assert (
+        "| Bolt |  | 5 |" in read(drawn.epub(f"<table><tr><td>{inner}</td><td/><td>5</td></tr></table>")).text
+    )
+
+
+def test_white_text_with_a_gradient_or_an_outline_is_not_hidden(read):
+    def styled(effect, fill):
+        names = 'xmlns="http://schemas.microsoft.com/office/word/2010/wordml"'
+        return run("Sale", f'<w:color w:val="FFFFFF"/><{effect} {names}><{fill}/></{effect}>')
+
+    shown = styled("textFill", "gradFill"), styled("textOutline", "solidFill")
+    hidden = styled("textFill", "solidFill"), styled("textOutline", "noFill")
+
+    assert read(drawn.word(*shown, *hidden)).text.split("\n\n") == ["Sale"] * 2 + ["[hidden text: Sale]"] * 2

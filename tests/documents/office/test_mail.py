@@ -81,7 +81,10 @@ def in_html(html):
         ("<span><font><div>10</div><div>20</div></font></span>", "10\n\n20"),
         ("<table><thead><tr><td>10<td>20<tbody><tr><td><table><tr><td></table></table>", "10\n\n20"),
         ("<table><tr><th>A<th>B<tr><td><table><tr><td>1</table><td>2</table>", "| 1 | 2 |"),
-        ("<table><tr><th>A<th>B<tr><td rowspan=2>1<td>2<tr><td>3</table>", "| 1 | 2 |\n|  | 3 |"),
+        (
+            "<table><tr><th>A<th>B<tr><td rowspan=2>1<td>2<tr><td>3</table>",
+            "the cell above] | 3 |",
+        ),
         ("<ol start=4 type=i><li>A<ul><li>B</ul><li value=9>C</ol>", "iv. A\n    - B\nix. C"),
         ("<pre>Pay  <a href='https://example.org/'>here</a></pre>", "Pay  [here](https://example.org/)\n```"),
         ("<span style='display:block'>Qty 2</span><span style='display:block'>15</span>", "Qty 2\n\n15"),

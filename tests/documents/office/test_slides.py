@@ -2,7 +2,9 @@
 
 import datetime
 import io
+import struct
 
+import pytest
 from pptx.chart.data import CategoryChartData, XyChartData
 from pptx.dml.color import RGBColor
 from pptx.enum.chart import XL_CHART_TYPE
@@ -168,3 +170,64 @@ def test_odp_gives_the_footer_that_a_slide_names(read):
     text = read(drawn.odf("presentation", f'{body}<draw:page presentation:use-footer-name="a"/>')).text
 
     assert text == "[Slide 1]\n[Footer: Draft]"
+
+
+def test_a_charts_description_and_a_merged_cell(read):
+    presentation, data = drawn.deck("Costs"), CategoryChartData()
+    data.categories = ["May"]
+    data.add_series("Rent", [900])
+    shapes = presentation.slides[0].shapes
+    chart = shapes.add_chart(XL_CHART_TYPE.PIE, *BOX, data)
+    chart.element.xpath(".//p:cNvPr")[0].set("descr", "Rent is\nall of it")
+    grid = shapes.add_table(2, 2, 0, 3_000_000, 3_000_000, 1_000_000).table
+    grid.cell(0, 0).text = "North"
+    grid.cell(0, 0).merge(grid.cell(1, 1))
+
+    text = read(drawn.saved(presentation)).text
+
+    assert "[Description: Rent is all of it]" in text
+    assert text.endswith("| [merged with the cell above] |  |")
+
+
+def test_a_merged_cell_in_ppt(read):
+    boxes = {"North": [0, 0, 80, 160], "1": [80, 0, 160, 80], "2": [80, 80, 160, 160]}
+    cells = (binary.shape(text, box=box) for text, box in boxes.items())
+    grid = binary.container(0xF003, binary.shape(option=(0x39F, 1)), *cells)
+
+    assert read(binary.ppt([["Rota", grid]])).text.endswith("| [merged with the cell above] | 2 |")
+
+
+def test_ppt_numbers_its_paragraphs(read):
+    # Each paragraph's characters name one of the schemes: "(c)", and a bullet.
+    styles = (
+        struct.pack("<IHI", 6, 0, 0) + struct.pack("<IIH", 4, 0x400, 0) + struct.pack("<IIH", 2, 0x400, 0x400)
+    )
+    schemes = struct.pack("<I3H8x", 0x3000000, 1, 8, 3) + bytes(12)
+    shape = binary.shape("A\rB\rC", 1, styles=styles)[8:] + binary.container(
+        0xF011, binary.atom(4012, schemes)
+    )
+
+    assert read(binary.ppt([["Steps", binary.container(0xF004, shape)]])).text.endswith("(c) A\n(d) B\n- C")
+
+
+def test_ppt_numbers_a_text_that_its_outline_holds(read):
+    which = binary.atom(4015, struct.pack("<II", 256, 1))
+    tags = binary.container(4014, which, binary.atom(4012, struct.pack("<IH8x", 0x2000000, 1)))
+
+    assert read(binary.ppt([["A\rB"]], role=1, tags=tags)).text.endswith("1. A\n2. B")
+
+
+@pytest.mark.parametrize(("outlines", "expected"), [(1, "[hidden text: Hub]"), (2, "Hub")])
+def test_text_in_a_drawn_ring_in_ppt_is_not_called_hidden(read, outlines, expected):
+    segments = [0x4000, 3, 0x6001] * outlines + [0x8000]
+    path = struct.pack(f"<{len(segments) + 3}H", len(segments), len(segments), 2, *segments)
+    cover = binary.container(
+        0xF004,
+        binary.atom(0xF00A, bytes(8), 0xFFF),
+        binary.atom(0xF00B, struct.pack("<HIHI", 0x1BF, 0x10, 0xC146, len(path)) + path, 2, 3),
+        binary.atom(0xF00F, struct.pack("<4I", 0, 0, 4000, 4000)),
+    )
+
+    text = read(binary.ppt([["Wheel", binary.shape("Hub", box=[1800, 1900, 2300, 2100]), cover]])).text
+
+    assert text.splitlines()[-1] == expected

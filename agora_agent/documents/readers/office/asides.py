@@ -47,6 +47,12 @@ def paragraphs(*texts: str) -> list[Block]:
     return [Paragraph(text) for text in texts if text]
 
 
+def described(alternative_text: str) -> list[Block]:
+    """For a chart or a diagram. A picture has it in its label."""
+    words = " ".join(alternative_text.split())
+    return paragraphs(words and aside(f"Description: {words}"))
+
+
 def margins(found: Iterable[tuple[str, str]]) -> list[str]:
     """Headers and footers, each once. A page's number alone says nothing."""
     told = (aside(f"{label}: {text}") for label, text in found if text.strip().strip("0123456789 "))

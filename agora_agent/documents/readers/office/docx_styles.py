@@ -57,7 +57,7 @@ class Styles:
         self._numberings: dict[str, Numbering] = defaultdict(Numbering)
 
     def run(self, settings: Element, look: Look) -> Look:
-        key = (look, *[(each.tag, *each.items()) for each in settings])
+        key = (look, *[(each.tag, *each.items()) for each in settings.iterdescendants()])
         if key not in self._runs:
             styles = self._lineage(value_of(settings, "rStyle"))
             self._runs[key] = _applied([*_settings(styles, "rPr"), *settings], look)
@@ -167,6 +167,10 @@ def _applied(settings: list[Element], look: Look) -> Look:
                 changes["is_struck"] = True
             case "color":
                 changes["ink"] = rgb_of(value)
+            case "textFill" if each.find("{*}gradFill") is not None:
+                changes["ink"] = ""
+            case "textOutline" if changes.get("ink") == WHITE and each.find("{*}noFill") is None:
+                changes["ink"] = ""
             case "highlight":
                 changes["highlight"] = rgb_of(value)
             case "shd" if not changes.get("highlight"):

@@ -21,6 +21,8 @@ _MARKED = re.compile(r"[*`[\\\ufdd0-\ufdef]")
 class Cell(NamedTuple):
     items: Sequence[Item] = ()
     fill: str = ""
+    # Whether the cell above it goes on here.
+    is_merged: bool = False
 
 
 def spanning(cell: Cell, columns: int) -> list[Cell]:
@@ -45,6 +47,7 @@ def table(cells: Sequence[Sequence[Cell]], header_rows: int = 0) -> list[Block]:
     }
     if not any(map(any, styled)):
         return []
+    _mark_merges(cells, styled)
     if fills:
         _mark_fills(block, styled, telling_fills(fills, styled))
     inner = (item for row in cells for cell in row for item in cell.items if isinstance(item, TableBlock))
@@ -62,6 +65,14 @@ def _starts_with_labels(rows: list[list[str]]) -> bool:
         return False
     is_short = all(len(label) <= _MAX_LABEL_CHARS for label in labels)
     return is_short and not any(is_figure(label) and not _YEAR.fullmatch(label) for label in labels)
+
+
+def _mark_merges(cells: Sequence[Sequence[Cell]], styled: list[list[str]]) -> None:
+    """Only in the text: in a query, the value above must not count twice, nor a label spoil the figures."""
+    for at, row in enumerate(cells[1:], 1):
+        for column, cell in enumerate(row):
+            if cell.is_merged and styled[at - 1][column]:
+                styled[at][column] = f"{styled[at][column]} {aside('merged with the cell above')}".strip()
 
 
 def _mark_fills(block: TableBlock, styled: list[list[str]], fills: dict[tuple[int, int], str]) -> None:

@@ -73,6 +73,20 @@ class Numbering:
         return marker and f"{marker} "
 
 
+class SlideNumbering:
+    """In a slide each paragraph has its own kind of marker, and a change of kind starts the count again."""
+
+    def __init__(self) -> None:
+        self._numbering, self._levels = Numbering(), [Level()] * LEVELS
+
+    def next_prefix(self, level: Level, depth: int) -> str:
+        if level != self._levels[depth]:
+            self._levels[depth] = level
+            self._numbering.counts.pop(depth, None)
+        marker = self._numbering.next_marker(self._levels, depth)
+        return marker and INDENT * depth + marker
+
+
 def spelled(number: int, digits: str) -> str:
     text = str(number).zfill(len(digits))
     if (letters := _LETTERS.get(digits.lower())) and 0 < number < 1000:

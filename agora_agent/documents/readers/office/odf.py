@@ -65,7 +65,7 @@ def frame_blocks(package: Package, frame: Element, pictures: list[Picture]) -> l
     if "table" in kinds:
         return []
     if "object" in kinds and (inner := f"{part_of(kinds['object'])}/{CONTENT}") in package:
-        return object_blocks(package.xml(inner))
+        return object_blocks(package.xml(inner)) + asides.described(frame.findtext("{*}desc", ""))
     if kinds.keys() & {"plugin", "object-ole"}:
         return [Paragraph(asides.aside("An embedded object or recording, which was not read"))]
     return (

@@ -178,12 +178,16 @@ class Reader:
     def _table(self, element: Element, look: Look) -> list[Item]:
         rows: list[list[Cell]] = []
         header_rows = int(attribute(element, "use-first-row-styles") == "true")
+        # The last row that a cell spans, by column.
+        spanned: dict[int, int] = {}
         for row in _rows(element):
             cells: list[Cell] = []
             for each in row:
                 if name_of(each) == "covered-table-cell":
-                    cell = Cell(self.items(each, look._replace(is_hidden=True)))
+                    covered = self.items(each, look._replace(is_hidden=True))
+                    cell = Cell(covered, is_merged=spanned.get(len(cells), -1) >= len(rows))
                 else:
+                    spanned[len(cells)] = len(rows) + int(attribute(each, "number-rows-spanned") or 1) - 1
                     cell = Cell(self.items(each, self.styles.look(each, look)), self.styles.fill(each) or "")
                 cells += [cell] * min(
                     int(attribute(each, "number-columns-repeated") or 1), MAX_COLUMNS - len(cells)

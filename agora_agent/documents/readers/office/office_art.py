@@ -3,6 +3,7 @@
 Types and offsets are those of [MS-PPT] and [MS-ODRAW].
 """
 
+import re
 import struct
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ _FORMS |= {13: "rightArrow", 66: "leftArrow", 67: "downArrow", 68: "upArrow", 23
 _FORMS |= dict.fromkeys((1, 75, 109, 202), "rect") | dict.fromkeys((2, 61, 62, 176), "roundRect")
 _FORMS |= dict.fromkeys((20, *range(32, 41)), "line")
 _FORMS[0xFFF] = "drawn"  # What LibreOffice makes of most shapes that came from a .pptx file.
+# The segments of a path that starts a second outline before it ends, as a ring's does.
+_HOLLOW = re.compile(rb"(..)\1\x02\0\0\x40(?:(?!\0\x80)..){0,64}?\0\x40", re.DOTALL)
 _OPACITIES, _OPAQUE, _CLEAR_COLOUR = (0x182, 0x184), 0x10000, 0x107
 _MAX_NESTING = 64
 
@@ -130,6 +133,8 @@ class Drawing:
         shape = Shape(record, box, str(identity.number()), fill=self._fill(options))
         shape.is_hidden = options.get(_GROUP_FLAGS, 0) & _IS_HIDDEN == _IS_HIDDEN
         shape.form = _FORMS.get(identity.instance, "")
+        if shape.form == "drawn" and any(_HOLLOW.search(each.data) for each in record.find(*_OPTIONS)):
+            shape.form = "donut"
         is_clear = _CLEAR_COLOUR in options or any(
             options.get(each, _OPAQUE) < _OPAQUE for each in _OPACITIES
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from agora_agent.documents.blocks import Block, Paragraph, Parsed, Picture, Source, TableBlock
-from agora_agent.documents.readers.office.asides import STRUCK, aside, left_out, paragraphs
+from agora_agent.documents.readers.office.asides import STRUCK, aside, described, left_out, paragraphs
 from agora_agent.documents.readers.office.objects import read_objects
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
 from agora_agent.documents.tables.facts import shown
@@ -54,8 +54,8 @@ def drawn(
     if not (link and link.part):
         return []
     if name == "chart":
-        return _chart_blocks(package.xml(link.part))
-    return paragraphs("\n".join(_diagram_lines(package.xml(link.part))))
+        return _chart_blocks(package.xml(link.part)) + described(description)
+    return paragraphs("\n".join(_diagram_lines(package.xml(link.part)))) + described(description)
 
 
 def _diagram_lines(diagram: Element) -> Iterator[str]:
@@ -79,8 +79,8 @@ def chart_title(chart: Element) -> str:
     titles = [text_of(title) or title.findtext(".//{*}v", "") for title in chart.iter("{*}title")]
     plots = chart.iterfind(".//{*}plotArea/*")
     kinds = [name.removesuffix("Chart") for plot in plots if (name := name_of(plot)).endswith("Chart")]
-    described = "; ".join(filter(None, titles))
-    return aside(f"Chart{' (' + ', '.join(kinds) + ')' if kinds else ''}{described and ': '}{described}")
+    title = "; ".join(filter(None, titles))
+    return aside(f"Chart{' (' + ', '.join(kinds) + ')' if kinds else ''}{title and ': '}{title}")
 
 
 def _chart_blocks(chart: Element) -> list[Block]:

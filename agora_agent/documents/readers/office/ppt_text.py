@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from agora_agent.documents.readers.office.flow import Flow, Item, Role
-from agora_agent.documents.readers.office.lists import INDENT, LEVELS, bullet
+from agora_agent.documents.readers.office.lists import LEVELS, Level, SlideNumbering, bullet
 from agora_agent.documents.readers.office.looks import Look
 from agora_agent.documents.readers.office.office_art import NARROW_TEXT, Record
 from agora_agent.documents.readers.symbols import private_in_unicode
@@ -29,6 +29,12 @@ _PARAGRAPH |= dict.fromkeys(
 )
 _CHARACTER = dict.fromkeys((_EMPHASIS, _FONT, 0x200000, 0x400000, _SYMBOL_FONT, _POINTS), 2)
 _CHARACTER |= {_COLOUR: 4, _POSITION: 2}
+NUMBERING = 4012
+# A StyleTextProp9 has settings of a paragraph, of characters and of spelling, each after its bits.
+_HAS_NUMBER, _SCHEME, _FROM_ONE = 0x2000000, 0x1000000, 0x10003
+_LATER_SETTINGS = ({0x800000: 2, _HAS_NUMBER: 2, _SCHEME: 4}, {0x100000: 4}, {0x40: 2, 0x20: 4})
+# The first marker of each scheme, in the order of TextAutoNumberSchemeEnum.
+_SCHEMES = "a. A. 1) 1. (i) i) i. I. (a) a) (A) A) (1) 1 (I) I)"
 _NOT_IN_SCHEME = 0xFE
 _PIECE = re.compile("\r|[^\r]+")
 
@@ -42,6 +48,7 @@ class Text:
     role: int
     words: str = ""
     styles: bytes = b""
+    numbering: bytes = b""
     # Each link's id, start and end.
     links: list[list[int]] = field(default_factory=list)
 
@@ -56,7 +63,8 @@ class Text:
             *(end for end, _ in paragraphs + characters),
             *(at for link in links for at in link[1:]),
         }
-        start = 0
+        start, numbering, schemes = 0, SlideNumbering(), list(_Numbers(self.numbering).schemes())
+        scheme_at: int | None = None
         for stop in sorted(edges):
             paragraph, settings = (
                 next((own for end, own in runs if end > start), {}) for runs in (paragraphs, characters)
@@ -73,8 +81,13 @@ class Text:
                 ),
             )
             for piece in _PIECE.findall(units[2 * start : 2 * stop].decode("utf-16-le", "replace")):
+                if scheme_at is None:  # A paragraph's first characters say which scheme it has.
+                    scheme_at = settings.get(_EMPHASIS, 0) >> 10 & 0xF
                 if piece == "\r":
-                    flow.end(self._role(paragraph, fonts))
+                    depth = paragraph.get(_DEPTH, 0) % LEVELS
+                    level = self._level(paragraph, depth, fonts, *schemes[scheme_at:][:1])
+                    flow.end(Role(prefix=numbering.next_prefix(level, depth) if flow.runs else ""))
+                    scheme_at = None
                 else:
                     flow.write(private_in_unicode(piece, fonts.get(settings.get(_SYMBOL_FONT, -1), "")), own)
             start = stop
@@ -85,11 +98,14 @@ class Text:
         aligns = {{1: 0.5, 2: 1.0}.get(settings.get(_ALIGNMENT, 0), 0.0) for _, settings in paragraphs}
         return max([18, *(settings.get(_POINTS, 0) for _, settings in characters)]), aligns or {0}
 
-    def _role(self, settings: dict[int, int], fonts: dict[int, str]) -> Role:
+    def _level(self, settings: dict[int, int], depth: int, fonts: dict[int, str], scheme: int = 0) -> Level:
         if not settings.get(_BULLET_FLAGS, self.role in _ROLES_WITH_BULLETS) & 1:
-            return Role()
-        level = bullet(chr(settings.get(_BULLET, 0x2022)), fonts.get(settings.get(_BULLET_FONT, -1), ""))
-        return Role(prefix=INDENT * min(settings.get(_DEPTH, 0), LEVELS) + level.template)
+            return Level("")
+        if not scheme:
+            return bullet(chr(settings.get(_BULLET, 0x2022)), fonts.get(settings.get(_BULLET_FONT, -1), ""))
+        first = dict(enumerate(_SCHEMES.split())).get(scheme & 0xFFFF, "1.")
+        digits = first.strip("().")
+        return Level(first.replace(digits, f"%{depth + 1}"), digits, scheme >> 16)
 
     def _runs(self) -> tuple[list[_Run], list[_Run]]:
         """Those of paragraphs, and then those of characters. Both count UTF-16 units, and one more."""
@@ -118,6 +134,15 @@ class _Numbers:
             if not mask & 1:  # Its flags may be there for the sake of the bullet's colour alone.
                 settings.pop(_BULLET_FLAGS, None)
             yield end, settings
+
+    def schemes(self) -> Iterator[int]:
+        """Each is a first number in its high half and a scheme in its low half, or 0 for a bullet."""
+        while self.at < len(self.data):
+            settings: dict[int, int] = {}
+            for sizes in _LATER_SETTINGS:
+                mask = self.take(4)
+                settings |= {bits: self.take(size) for bits, size in sizes.items() if mask & bits}
+            yield settings.get(_SCHEME, _FROM_ONE) if settings.get(_HAS_NUMBER) else 0
 
 
 def texts_in(records: Iterable[Record]) -> list[Text]:

@@ -79,13 +79,19 @@ def picture_label(image: Element) -> str:
 
 class Page:
     def __init__(
-        self, root: Element, sheet: str = "", label_of: Callable[[Element], str] = picture_label
+        self,
+        root: Element,
+        sheet: str = "",
+        label_of: Callable[[Element], str] = picture_label,
+        *,
+        is_book: bool = False,
     ) -> None:
         """Its tags must have no namespace. `sheet` has the style sheets that it links."""
         self._root, self._label_of = root, label_of
         self._styles = css.settings_in(root, sheet + "".join(each.text or "" for each in root.iter("style")))
-        # A table that holds tables, and has no header, is a page's layout, and would be one long cell.
-        self._layout = {outer for inner in root.iter("table") for outer in inner.iterancestors("table")}
+        # Outside a book, a table that holds tables and has no header is layout, and would be one long cell.
+        tables = () if is_book else root.iter("table")
+        self._layout = {outer for inner in tables for outer in inner.iterancestors("table")}
         self._layout -= {each for each in self._layout if each.xpath("tr/th | thead/tr/th | tbody/tr/th")}
         self._keeps_lines = False
         # The number of each list's last item.
@@ -207,12 +213,14 @@ class Page:
             cells: list[Cell] = []
             for each, inner in row:
                 while covered.get(len(cells), -1) >= len(rows):
-                    cells.append(Cell())
+                    cells.append(Cell(is_merged=True))
                 fill = css.fill(self._styles.get(each, {})) or css.fill(self._styles.get(own, {})) or ""
                 spanned = spanning(Cell(self._items(each, inner), fill), _number(each, "colspan", 1))
                 last = len(rows) + _number(each, "rowspan", 1) - 1
                 covered |= dict.fromkeys(range(len(cells), len(cells) + len(spanned)), last)
                 cells += spanned if len(cells) < MAX_COLUMNS else spanned[:1]
+            rest = range(len(cells), len(covered))
+            cells += [Cell(is_merged=covered.get(at, -1) >= len(rows)) for at in rest]
             is_head = all(each.tag == "th" for each, _ in row) or own.xpath("parent::thead")
             if is_head and header_rows == len(rows):
                 header_rows += 1

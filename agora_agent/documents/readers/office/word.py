@@ -71,8 +71,9 @@ class TextDocument:
         self._notes.append(f"{number}: {text}")
         return number
 
-    def margin(self, label: str, items: Iterable[Item]) -> None:
-        """The label starts with "Header" or "Footer"."""
+    def margin(self, label: str, items: Iterable[Item], *, is_shown: bool) -> None:
+        """The label starts with "Header" or "Footer". A file keeps one that its author switched off."""
+        label += "" if is_shown else ", which no page shows"
         self._margins.append((label, untinted(flat(items))))
 
     def picture(self, data: bytes) -> str:
@@ -146,6 +147,8 @@ class Row(NamedTuple):
     edges: list[int]
     fills: list[str]
     is_header: bool = False
+    # The cells in which the cell above goes on.
+    merged: tuple[int, ...] = ()
 
 
 @dataclass
@@ -179,7 +182,9 @@ class Story(Flow):
     def end_row(self, row: Row, depth: int) -> None:
         inner = self._open(depth)
         cells = islice(zip_longest(inner.cells, row.fills, row.edges), len(inner.cells))
-        inner.rows.append([(Cell(items, fill or ""), edge or 0) for items, fill, edge in cells])
+        inner.rows.append([])
+        for at, (items, fill, edge) in enumerate(cells):
+            inner.rows[-1].append((Cell(items, fill or "", at in row.merged), edge or 0))
         inner.cells = []
         if row.is_header and inner.header_rows == len(inner.rows) - 1:
             inner.header_rows += 1

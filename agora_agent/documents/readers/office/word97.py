@@ -25,6 +25,7 @@ _STORY_LENGTHS, _TABLES = 0x4C, 0x9A
 # Places in FibRgFcLcb97.
 _STYLES, _CHARACTER_PAGES, _PARAGRAPH_PAGES, _FONTS, _PIECES, _LISTS, _LIST_USES = 1, 12, 13, 15, 33, 73, 74
 _SECTIONS = 6
+_SECTIONS, _DOCUMENT_SETTINGS, _HAS_TITLE_PAGE = 6, 31, 0x300A
 _MORE_SETTINGS, _PARAGRAPH_STYLE, _MAX_INHERITANCE = 0x6646, 1, 20
 _IS_COMPRESSED = 1 << 30
 _PAGE_BYTES, _FORM_DATA_AT, _FONT_NAME_AT = 512, 0x44, 40
@@ -81,6 +82,16 @@ class WordFile:
 
     def ranges(self, index: int, record_bytes: int = 0) -> list[tuple[int, int, bytes]]:
         return list(_ranges(self.entry(index), record_bytes))
+
+    def has_even_pages(self) -> bool:
+        """Whether they have margins of their own."""
+        return bool(_number(self.entry(_DOCUMENT_SETTINGS), 0) & 1)
+
+    def has_title_page(self) -> bool:
+        """Whether the first page of any section has margins of its own."""
+        offsets = (_number(record, 2, 4) for *_, record in self.ranges(_SECTIONS, 12))
+        sections = (self.document[at + 2 : at + 2 + _number(self.document, at)] for at in offsets)
+        return any(_settings(each).get(_HAS_TITLE_PAGE) for each in sections)
 
     def paragraph_at(self, position: int) -> Settings:
         """That of a paragraph's last character has the paragraph's own settings."""
