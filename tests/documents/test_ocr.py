@@ -78,6 +78,11 @@ def test_a_stamp_on_a_scan_is_given_once(tesseract):
         assert read.text.count("Received by the clerk") == 1
 
 
+def test_a_slide_whose_photo_holds_no_words_is_no_scan():
+    with document(drawn.scanned_pdf(1, "Fares rose by a tenth"), ocr=lambda image: "") as read:
+        assert (read.text, read.sections[0].look) == ("[Page 1]\nFares rose by a tenth", "figure")
+
+
 def test_scans_inside_other_files_are_read_and_photos_are_not():
     mail = EmailMessage()
     mail["From"], mail["Subject"] = "ann@example.org", "Papers"

@@ -335,3 +335,38 @@ def test_a_long_line_above_a_table_does_not_join_its_columns():
 )
 def test_struck_words_are_not_current_text(line, expected):
     assert lines_of(at(100, 500, "900750 a year") + line) == [expected]
+
+
+@pytest.mark.parametrize("turn", [b"1 0 0 1 60 460", b".7 .7 -.7 .7 130 400"], ids=["level", "diagonal"])
+def test_a_watermark_stays_out_of_the_table_that_it_lies_on(turn):
+    watermark = b"q .9 g " + turn + b" cm " + at(0, 0, "DRAFT", 90) + b"Q "
+    table = b"".join(at(*cell) for cell in cells(STATEMENT))
+    assert lines_of(watermark + table) == [*AS_MARKDOWN, "", "DRAFT"]
+
+
+def test_small_print_makes_no_heading_of_the_other_lines_beside_a_table():
+    table = b"".join(at(*cell) for cell in cells(STATEMENT))
+    small_print = at(50, 100, "Registered in England under the number 123456", 6)
+    assert "Thank you" in lines_of(table + at(50, 300, "Thank you") + small_print)
+
+
+def test_a_skewed_scans_own_ocr_layer_keeps_its_words_and_columns():
+    """Written as Tesseract does: each word is fitted to its ink together with the space after it."""
+    scan = b"q 612 0 0 792 0 0 cm BI /W 160/H 1/BPC 1/CS/G ID " + b"U" * 20 + b" EI Q "
+    words = [
+        at(left + step * (10 + 4 * text.find(" ")), y, word + " ")
+        for left, y, text in cells(STATEMENT, (50, 150, 400, 500), (50, 150, 400, 500))
+        for step, word in enumerate(text.split())
+    ]
+    layer = b"1 .03 -.03 1 0 0 cm 3 Tr 75 Tz " + b"".join(words)
+    assert lines_of(scan + layer) == AS_MARKDOWN
+
+
+@pytest.mark.parametrize(
+    "turn", [b"0 1 -1 0", b"0 -1 1 0", b".94 .34 -.34 .94"], ids=["up", "down", "slanted"]
+)
+def test_a_turned_label_beside_other_lines_stays_whole(turn):
+    prose = [f"The boats sail to island {n} on every day of the week, in all weathers" for n in range(9)]
+    content = b"".join(at(50, 700 - 14 * n, text) for n, text in enumerate(prose))
+    lines = lines_of(content + b"q " + turn + b" 480 640 cm " + at(0, 0, "Copy 12 of 40") + b"Q ")
+    assert [line for line in lines if line] == [*prose, "Copy 12 of 40"]

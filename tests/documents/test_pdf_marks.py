@@ -377,3 +377,40 @@ def test_what_is_not_printed_on_a_page_can_be_given_apart():
 
 def test_text_under_a_whole_page_image_that_does_not_show_it_is_hidden():
     assert "[hidden text: Approve it]" in extracted(drawn.pdf_of([SECRET + WHITE_IMAGE])).text
+
+
+@pytest.mark.parametrize(
+    "content", [at(50, 600, "Approve it", 1.5), b"2 Tz " + SECRET], ids=["two pixels high", "squeezed"]
+)
+def test_text_that_is_too_small_to_read_is_hidden(content):
+    assert lines_of(SEEN + content)[-1].replace(" ", "") == "[hiddentext:Approveit]"
+
+
+def test_hidden_words_in_several_lines_leave_no_table():
+    pieces = b"BT /F1 12 Tf 50 %d Td (Clause %d ) Tj 1 g (is void at once) Tj 0 g ( stays.) Tj ET "
+    assert lines_of(b"".join(pieces % (700 - 16 * n, n) for n in range(4)))[:4] == [
+        f"Clause {n} stays." for n in range(4)
+    ]
+
+
+def test_an_unseen_copy_of_a_title_hides_nothing():
+    title = at(50, 700, "Fares and times", 30)
+    result = extracted(
+        drawn.pdf_of([b"3 Tr " + title + at(50, 0, " ") * 9 + b"0 Tr " + title.replace(b"50", b"51", 1)])
+    )
+    assert (result.text.count("Fares and times"), result.omissions) == (1, [])
+
+
+def test_hidden_letters_among_those_of_another_line_are_given_together():
+    def letters(text):
+        return b"BT /F1 12 Tf 50 600 Td " + b"".join(b"(%c) Tj " % letter for letter in text) + b"ET "
+
+    content = letters(b"QUOTE FOR A WALL") + b"3 Tr " + letters(b"approve it")
+    assert lines_of(content)[-1] == "[hidden text: approve it]"
+
+
+def test_a_links_colour_is_no_signal():
+    content = at(50, 700, PROSE) + b"1 0 0 rg " + at(50, 650, "Figure 3") + at(50, 600, PROSE[:9])
+    link = b"/Annots [<< /Subtype /Link /Rect [48 645 100 662] >>] /MediaBox"
+    text = extracted(drawn.pdf_of([content]).replace(b"/MediaBox", link)).text
+    assert text.endswith('The boats\n\n[In red] "The boats"')

@@ -303,3 +303,26 @@ def test_a_statement_ranks_high_however_deep_its_bookmark_is():
     )
     text = extracted(data.replace(b"/Catalog", b"/Catalog/Outlines<<%s>>" % mark)).text
     assert "\n## Balance sheet\n" in text
+
+
+def test_an_amount_that_stands_apart_from_its_sign_is_given_once():
+    rows = [
+        line(y, label, "$", "$", lefts=(50, 280, 380)) + line(y, "", *amounts, lefts=(0, 320, 420))
+        for y, label, amounts in [(686, "Fares", ("120", "340")), (672, "Fuel", ("56", "78"))]
+    ]
+    text = read(line(700, "Item", "Net", "Gross", lefts=(50, 320, 420)), *rows).text
+    assert text.endswith("| Fares | $120 | $340 |\n| Fuel | $56 | $78 |")
+
+
+def test_text_that_is_shaded_like_its_row_is_no_bar():
+    rows = [line(720 - 20 * n, f"Pier {n}", f"{n}40", lefts=(50, 250)) for n in range(5)]
+    shading = b"45 716 400 16 re f 45 676 400 16 re f 50 718 40 11 re f 50 678 90 11 re f "
+    assert read(b".8 .85 .95 rg " + shading + b"0 g ", *rows).omissions == []
+
+
+def test_a_shaded_row_and_a_shaded_cell_are_no_bars():
+    fills = [(45, 716), (245, 716), (45, 676), (245, 676), (245, 656)]
+    shading = b".8 .85 .95 rg " + b"".join(b"%d %d 200 16 re f " % each for each in fills) + b"0 g "
+    rows = [line(720 - 20 * n, f"Pier {n}", f"{n}40", lefts=(50, 250)) for n in range(5)]
+    result = read(shading, *rows)
+    assert ("| Pier 3 | 340 |" in result.text, result.omissions) == (True, [])

@@ -32,6 +32,10 @@ def fill_in(parsed: Parsed, recognized: Mapping[str, Recognition], folder: Path)
                 part.is_ocr = True
             else:
                 part.blocks += [Note("text in a picture, by OCR"), *blocks]
+        elif (
+            part.scan and any(block.box for _, block in part.walk()) and not recognized[key].get("is_unsure")
+        ):
+            part.look = "figure"  # Such as a slide: its words are typed on a photo.
     if numbers := tuple(
         part.number or 1
         for part in parsed.parts

@@ -52,8 +52,10 @@ def highlighted(words: list[Word], drawing: Drawing) -> list[Word]:
     return [word for stroke in strokes for word in by_stroke[stroke]]
 
 
-def coloured(words: list[Word], marked: list[Word], tables: list[Table]) -> dict[str, list[Word]]:
-    """By labels such as "In red" and "On yellow". Titles, and most of a page, are in a house style."""
+def coloured(
+    words: list[Word], marked: list[Word], tables: list[Table], links: Callable[[], list[Box]]
+) -> dict[str, list[Word]]:
+    """By labels such as "In red" and "On yellow". Titles, links and most of a page are in a house style."""
     inks = {colour for colour in {word.run.colour for word in words} if signal_of(colour)}
     filled = {word for word in words if word.layer and _fill_of(word)}
     if not (inks or filled or marked):
@@ -62,8 +64,10 @@ def coloured(words: list[Word], marked: list[Word], tables: list[Table]) -> dict
     in_cells = filled & {word for table in tables for phrase in table.phrases for word in phrase.words}
     found, usual = defaultdict(list), median(word.height for word in words)
     filled -= {*in_cells, *marked}
+    linked = links()
     for word in words:
-        if word.height < 1.1 * usual and (word.run.colour in inks or word in filled):
+        is_coloured = word.run.colour in inks or word in filled
+        if is_coloured and word.height < 1.1 * usual and not any(map(word.is_in, linked)):
             found[
                 f"On {_fill_of(word)}" if word.run.colour not in inks else f"In {signal_of(word.run.colour)}"
             ].append(word)

@@ -19,7 +19,7 @@ from agora_agent.documents.readers.symbols import has_unread
 _WHOLE_PAGE, SCAN, _FIGURE, _CURVE = 0.7, 0.5, 0.02, 0.01
 _STAMP_CHARS = 80
 _RULE_POINTS, _THICKEST_RULE = 3, 8
-_CHART_SHAPES = 3
+_CHART_SHAPES, _MAX_BARS = 3, 100
 _PLOT_POINTS, _LABEL_GAP = 40, 6
 _STATIONERY_PAGES = 3
 _MAX_NESTING = 15
@@ -95,7 +95,7 @@ class Drawing:
         return (
             any(shape.curves and box.holds_centre_of(shape.box) for shape in shapes)
             or any(box.holds_centre_of(image) and image.width < box.width for image in images)
-            or count_bars(shapes, on_one_base=True) > 1
+            or count_bars(_without_cells(shapes), on_one_base=True) > 1
         )
 
     def _touching(self, box: Box) -> list[Painted]:
@@ -208,6 +208,20 @@ def _look(page: Page, stationery: set[bytes]) -> Look | None:
 
 def _strongly_coloured(shapes: list[Painted]) -> list[Painted]:
     return [shape for shape in shapes if shape.colour and min(shape.colour) < _PALE]
+
+
+def _without_cells(shapes: list[Painted]) -> list[Painted]:
+    """A shaded cell shares its column with one shape and its row with another. Its text may be shaded too."""
+    boxes = {(*map(round, shape.box),) for shape in shapes}
+    columns, rows = Counter(box[::2] for box in boxes), Counter(box[1::2] for box in boxes)
+    rounded = ((shape, (*map(round, shape.box),)) for shape in shapes)
+    others = [shape for shape, box in rounded if columns[box[::2]] == 1 or rows[box[1::2]] == 1]
+
+    def is_backed(shape: Painted) -> bool:
+        alike = (each.box for each in shapes if shape.colour and each.colour == shape.colour)
+        return any(box.height > shape.box.height + 1 and box.holds_centre_of(shape.box) for box in alike)
+
+    return others if len(others) > _MAX_BARS else [shape for shape in others if not is_backed(shape)]
 
 
 def count_bars(shapes: list[Painted], *, on_one_base: bool = False) -> int:

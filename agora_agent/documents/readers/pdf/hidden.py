@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import cached_property
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from statistics import median
 from typing import Any, NamedTuple
 
@@ -33,8 +33,10 @@ _PAPER = (255, 255, 255)
 # Of 255 levels.
 _LEAST_CONTRAST, _INK = 16, 32
 # In points.
-_TINY = 1.5
+_TINY, _TINY_FONT, _SQUEEZED = 1.5, 2, 0.4
 _PICTURE_SIDE = 800
+# In heights of the font.
+_SPACE = 0.5
 
 
 class Unseen(NamedTuple):
@@ -50,7 +52,7 @@ def unseen_among(words: list[Word], drawing: Drawing, characters: Characters, *,
     for word in words:
         if word.run is not run:
             run, is_cut_off = word.run, word.run.address in drawing.masked or is_masked(word.run.handle)
-        if not word.is_in(paper) or (word.height < _TINY and _is_tiny(word, characters)):
+        if not word.is_in(paper) or _is_tiny(word, characters):
             hidden.append(word)
         elif not run.colour:
             invisible.append(word)
@@ -78,7 +80,7 @@ def without(hidden: list[Word], words: list[Word], characters: Characters) -> tu
     So the page is read again, with the hidden runs switched off, or moved a little if they are seen in part.
     """
     if not any(word.is_in(characters.paper) for word in hidden):
-        return _dropping(words, lambda word: not word.is_in(characters.paper)), characters
+        return dropping(words, lambda word: not word.is_in(characters.paper)), characters
     seen, shift = _runs(_except(words, hidden), characters), 0.08 * median(word.height for word in hidden)
     for address, run in _runs(hidden, characters).items():
         if address in seen:
@@ -89,8 +91,34 @@ def without(hidden: list[Word], words: list[Word], characters: Characters) -> tu
     for word in hidden:
         boxes[word.run.address, word.text].append(word.box)
     again = Characters(characters.page, characters.turns)
-    kept = _dropping(words_on(again), lambda word: any(map(word.is_in, boxes[word.run.address, word.text])))
+    kept = dropping(words_on(again), lambda word: any(map(word.is_in, boxes[word.run.address, word.text])))
     return kept, again
+
+
+def close_gaps(words: list[Word], hidden: list[Word]) -> None:
+    """Hidden words in a sentence would leave a gap that reads as a table's. The word before takes it up."""
+    by_baseline = defaultdict(list)
+    for word in sorted(hidden, key=lambda each: each.left):
+        if any(map(str.isalpha, word.text)):
+            by_baseline[round(word.baseline)].append(word)
+    for word, following in pairwise(words):
+        right, space = word.right, _SPACE * word.height
+        for each in by_baseline.get(round(word.baseline), ()):
+            if word.right - 1 < each.left < min(right + space, following.left):
+                right = max(right, each.right)
+        if -1 < following.left - right < space:
+            word.right = right
+
+
+def unrepeated(stretches: list[list[Word]], words: list[Word], hidden: list[Word]) -> list[list[Word]]:
+    """Outlined or shadowed words are drawn twice, and one copy may not show. That hides nothing."""
+    seen = {(word.text, round(word.left), round(word.baseline)) for word in _except(words, hidden)}
+
+    def is_repeated(word: Word) -> bool:
+        steps = product(range(-2, 3), repeat=2)
+        return any((word.text, round(word.left) + x, round(word.baseline) + y) in seen for x, y in steps)
+
+    return [stretch for stretch in stretches if not all(map(is_repeated, stretch))]
 
 
 def untangled(words: list[Word], drawing: Drawing, characters: Characters) -> list[Word]:
@@ -122,7 +150,7 @@ def untangled(words: list[Word], drawing: Drawing, characters: Characters) -> li
     return result
 
 
-def _dropping(words: list[Word], is_dropped: Callable[[Word], bool]) -> list[Word]:
+def dropping(words: list[Word], is_dropped: Callable[[Word], bool]) -> list[Word]:
     """A line break or a space before a dropped word goes to the next."""
     kept, before = [], ""
     for word in words:
@@ -146,8 +174,11 @@ def _may_blend_in(colour: Colour, layer: Painted | None) -> bool:
 
 
 def _is_tiny(word: Word, characters: Characters) -> bool:
-    """Some fonts misstate their height, so the letters have the last word."""
-    return 0 < max(characters.ink(index).height for index in word.indexes) < _TINY
+    """Too low or too narrow. Some fonts misstate their size, so the letters have the last word."""
+    if word.height < _TINY_FONT:
+        return 0 < max(characters.ink(index).height for index in word.indexes) < _TINY
+    is_squeezed = 0 < word.right - word.left < _SQUEEZED * len(word.text) and _is_worded(word)
+    return is_squeezed and 0 < max(characters.ink(index).width for index in word.indexes) < _SQUEEZED
 
 
 def _is_worded(word: Word) -> bool:

@@ -81,6 +81,8 @@ def with_headings(document: PdfDocument, pages: list[Page]) -> Iterator[list[Blo
         # An appendix may be set in larger type than the rest.
         own = _usual_style([page], _BODY_CHARS)
         usual = overall if own.is_bold else max(overall, own)
+        # On an invoice, all the other text may be small print.
+        usual = usual._replace(size=max(usual.size, page.cell_size))
         # A statement belongs in any outline, however deep its bookmark is.
         above = min(depth, 1) if _is_long_table(_body_of(page)) else depth
         if above < depth and (first := next(iter(marks), None)):

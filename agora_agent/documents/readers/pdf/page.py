@@ -103,6 +103,8 @@ class Page:
     margins: list[tuple[str, Box]] = field(default_factory=list)
     # The share of the page that each image covers, by a digest of its bytes.
     images: dict[bytes, float] = field(default_factory=dict)
+    # Of the type in its tables.
+    cell_size: float = 0
     has_shapes: bool = False
     # Whether it has a chart, a form, a stamp or a doubtful table.
     needs_picture: bool = False

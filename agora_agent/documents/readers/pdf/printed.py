@@ -12,17 +12,26 @@ from agora_agent.documents.blocks import Block, Note, Paragraph, TableBlock, asi
 from agora_agent.documents.readers.pdf.annotations import COVERING, boxes_of
 from agora_agent.documents.readers.pdf.colours import add_status_lights, coloured, filled_cells, highlighted
 from agora_agent.documents.readers.pdf.graphics import Drawing, Painted, drawing_of
-from agora_agent.documents.readers.pdf.hidden import unseen_among, untangled, without
+from agora_agent.documents.readers.pdf.hidden import (
+    close_gaps,
+    dropping,
+    unrepeated,
+    unseen_among,
+    untangled,
+    without,
+)
 from agora_agent.documents.readers.pdf.marks import MARK, UNSURE, add_check_boxes, strike_out
 from agora_agent.documents.readers.pdf.page import Box, Caveat, Lines, Page, Style
 from agora_agent.documents.readers.pdf.phrases import Phrase, phrases_of
 from agora_agent.documents.readers.pdf.right_to_left import reads_from_the_right, reordered
 from agora_agent.documents.readers.pdf.rows import Line, Table, lines_of, text_of
 from agora_agent.documents.readers.pdf.tables import tables_among
+from agora_agent.documents.readers.pdf.unlevel import straighten, watermark_among, with_turned_lines_whole
 from agora_agent.documents.readers.pdf.words import (
     LINE_END_HYPHEN,
     Characters,
     Word,
+    lines_as_drawn,
     region_of,
     set_layers,
     spelled,
@@ -47,6 +56,9 @@ def printed_on(characters: Characters, number: int, *, may_draw: bool) -> Page:
     if characters.are_garbled:
         page.caveats.add(Caveat.GARBLED)
     words, characters = _seen_words(page, drawing, characters, may_draw=may_draw)
+    words = with_turned_lines_whole(words, characters)
+    if watermark := watermark_among(words, characters):
+        words = dropping(words, {*watermark}.__contains__)
     marked = highlighted(words, drawing)
     strike_out(words, drawing.level, characters)
     add_status_lights(words, drawing)
@@ -54,9 +66,15 @@ def printed_on(characters: Characters, number: int, *, may_draw: bool) -> Page:
     phrases = phrases_of(words)
     tables = tables_among(phrases, drawing.level, drawing.upright)
     page.blocks = _blocks(phrases, tables, drawing, characters.to_picture, characters.style)
-    page.coloured = {
-        label: _stretches(words, chosen) for label, chosen in coloured(words, marked, tables).items()
-    }
+    if watermark:
+        region = region_of(Box.around(word.box for word in watermark), characters.to_picture)
+        page.blocks.append(
+            Paragraph(tidy(" ".join(spelled(line) for line in lines_as_drawn(watermark))), box=region)
+        )
+    if tables:
+        page.cell_size = median(characters.style(table.phrases[-1].words[0]).size for table in tables)
+    colours = coloured(words, marked, tables, lambda: boxes_of([raw.FPDF_ANNOT_LINK], characters))
+    page.coloured = {label: _texts(_stretches(words, chosen)) for label, chosen in colours.items()}
     lines = lines_of(phrases)
     margins = lines[: -_MARGIN_LINES - 1 : -1] + lines[:_MARGIN_LINES]
     # A full row of a table is no footer, though its ids may count up as pages do.
@@ -82,14 +100,18 @@ def _seen_words(
     words = untangled(words, drawing, characters)
     hidden, ocr_layer, is_certain = unseen_among(words, drawing, characters, may_draw=may_draw)
     # Hidden text must not be able to end its own mark.
-    texts = [text.replace("[", "(").replace("]", ")") for text in _stretches(words, hidden)]
+    texts = _texts(unrepeated(_stretches(words, hidden), words, hidden)) if hidden else []
+    texts = [text.replace("[", "(").replace("]", ")") for text in texts]
     page.notes += [aside(f"hidden text: {text}") for text in texts]
     found = {Caveat.HIDDEN: texts, Caveat.OCR_LAYER: ocr_layer, Caveat.UNCHECKED: not is_certain}
     page.caveats.update(caveat for caveat, applies in found.items() if applies)
     if hidden:
         words, characters = without(hidden, words, characters)
         set_layers(words, drawing.layers)
+        close_gaps(words, hidden)
     page.is_by_ocr = 2 * len(ocr_layer) > len(words)
+    if page.is_by_ocr:
+        straighten(words, characters)
     return words, characters
 
 
@@ -193,8 +215,28 @@ def _finished(text: str) -> str:
     return tidy(text, hyphen=LINE_END_HYPHEN).replace(f"{MARK} {MARK}", " ")
 
 
-def _stretches(words: list[Word], chosen: list[Word]) -> list[str]:
-    """The text of each stretch of chosen words, once. Signs alone are there for the layout's sake."""
-    groups = groupby(words if chosen else (), {*chosen}.__contains__)
-    texts = (" ".join(tidy(spelled(group)).split()) for is_chosen, group in groups if is_chosen)
+def _stretches(words: list[Word], chosen: list[Word]) -> list[list[Word]]:
+    """Runs of chosen words. PDFium mixes the letters of two lines that lie on each other, which ends none."""
+    stretches: list[list[Word]] = []
+    for is_chosen, (first, *rest) in groupby(words if chosen else (), {*chosen}.__contains__):
+        if not is_chosen:
+            continue
+        last = stretches[-1][-1] if stretches else None
+        if (
+            last
+            and abs(first.baseline - last.baseline) < 1
+            and abs(first.left - last.right) < first.height / 2
+        ):
+            stretches[-1] += [
+                replace(first, before=" " * (first.left - last.right > first.height / 10)),
+                *rest,
+            ]
+        else:
+            stretches.append([first, *rest])
+    return stretches
+
+
+def _texts(stretches: list[list[Word]]) -> list[str]:
+    """Each once. Signs alone are there for the layout's sake."""
+    texts = (" ".join(tidy(spelled(stretch)).split()) for stretch in stretches)
     return [text for text in dict.fromkeys(texts) if any(map(str.isalnum, text))]

@@ -116,8 +116,8 @@ def _with_signs(line: Line) -> Line:
             leads = last and signs_lead and _CURRENCY.fullmatch(last.text) and piece.is_amount
             trails = piece.text in _CLOSING or (not signs_lead and _CURRENCY.fullmatch(piece.text))
             if last and (leads or (trails and last.is_amount)):
-                words = [*last.words, replace(piece.words[0], before=""), *piece.words[1:]]
-                cells[-1] = replace(last, words=words, right=piece.right, cuts=[])
+                cells[-1] = replace(last, words=last.words + piece.words, right=piece.right, cuts=[])
+                cells[-1].text = last.text + piece.text
             else:
                 cells.append(piece)
     return cells

@@ -132,6 +132,11 @@ class Characters:
         raw.FPDFText_GetMatrix(self._raw, index, matrix := raw.FS_MATRIX())
         return float(abs(raw.FPDFText_GetFontSize(self._raw, index)) * math.hypot(matrix.c, matrix.d))
 
+    def is_turned(self, index: int) -> bool:
+        """Whether its line is not level. PDFium's own angle counts the lean of italics too."""
+        raw.FPDFText_GetMatrix(self._raw, index, matrix := raw.FS_MATRIX())
+        return 10 < (math.degrees(math.atan2(matrix.b, matrix.a)) + 90 * self.turns) % 180 < 170
+
     def box(self, index: int) -> tuple[float, float, float, float]:
         """As wide as its advance, and as tall as its font. It is no `Box`, since those are slow to make."""
         raw.FPDFText_GetLooseCharBox(self._raw, index, box := self._box)
@@ -163,7 +168,7 @@ class Characters:
 
 
 def words_on(characters: Characters) -> list[Word]:
-    words = []
+    words, is_mixed = [], False
     for found in _WORD.finditer(characters.text):
         space, text = found.groups()
         before = "\n" if "\n" in space else space and " "
@@ -172,7 +177,9 @@ def words_on(characters: Characters) -> list[Word]:
         run, last_run = characters.run(start), characters.run(end - 1)
         word = Word(text, before, left, right, characters.baseline(start), top - bottom, start, run)
         # Asking about each letter is slow, so the two ends speak for the rest, except as in "H₂O".
-        is_uniform = run is last_run or (run.colour == last_run.colour and not _INNER_DIGIT.search(text))
+        # Nor do they on a line where two colours have met, as when one text lies on another.
+        is_mixed = (is_mixed and before != "\n") or run.colour != last_run.colour
+        is_uniform = run is last_run or not (is_mixed or _INNER_DIGIT.search(text))
         if is_uniform and bottom == last_bottom:
             words.append(word)
         else:
