@@ -78,9 +78,13 @@ def test_a_stamp_on_a_scan_is_given_once(tesseract):
         assert read.text.count("Received by the clerk") == 1
 
 
-def test_a_slide_whose_photo_holds_no_words_is_no_scan():
-    with document(drawn.scanned_pdf(1, "Fares rose by a tenth"), ocr=lambda image: "") as read:
-        assert (read.text, read.sections[0].look) == ("[Page 1]\nFares rose by a tenth", "figure")
+@pytest.mark.parametrize(
+    ("shade", "look"), [(b"\x30\x60\xc0", "figure"), (b"\xf0\xe8\xd0", "scan")], ids=["photo", "paper"]
+)
+def test_words_typed_on_a_photo_are_a_slide_and_on_paper_a_stamp(tesseract, shade, look):
+    picture = b"q 612 0 0 792 0 0 cm BI /W 1/H 1/BPC 8/CS/RGB ID " + shade + b" EI Q "
+    with document(drawn.pdf_of([picture + at(50, 700, "Fares rose by a tenth")])) as read:
+        assert (read.text, read.sections[0].look) == ("[Page 1]\nFares rose by a tenth", look)
 
 
 def test_scans_inside_other_files_are_read_and_photos_are_not():

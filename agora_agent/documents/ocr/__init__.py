@@ -65,7 +65,7 @@ def recognize(scan: Scan, engine: Engine, languages: Sequence[str], owner: str =
     try:
         if not callable(engine):
             return in_worker(_by_tesseract, scan, packs_for(languages), owner=owner, seconds=_SECONDS)
-        picture = in_worker(_picture, scan, owner=owner, seconds=_SECONDS)
+        picture = in_worker(picture_of, scan, owner=owner, seconds=_SECONDS)
     except AgentError as error:
         if isinstance(error, TooCostly) or error.status < 500:
             return {}
@@ -97,11 +97,11 @@ def _installed_packs(minute: float) -> list[str]:
 def _by_tesseract(scan: Scan, packs: Sequence[str]) -> Recognition:
     from agora_agent.documents.ocr import tesseract
 
-    return tesseract.read(_picture(scan), packs)
+    return tesseract.read(picture_of(scan), packs)
 
 
-def _picture(scan: Scan) -> "Image":
+def picture_of(scan: Scan, side: int = _SIDE) -> "Image":
     source = Source(scan.path, scan.content_type, scan.path.parent)
     with readers.parsing(source):
-        picture: Image = readers.reader_of(scan.content_type).page_picture(source, scan.page, _SIDE)
+        picture: Image = readers.reader_of(scan.content_type).page_picture(source, scan.page, side)
         return picture

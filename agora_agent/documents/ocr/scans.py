@@ -9,13 +9,15 @@ from agora_agent.documents.blocks import Block, Note, Parsed, Part, Picture
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.detect import sniff
 from agora_agent.documents.figures import MAX_FIGURES
-from agora_agent.documents.ocr import Recognition, turned_back
+from agora_agent.documents.ocr import Recognition, picture_of, turned_back
 from agora_agent.documents.readers.markdown import markdown_blocks
 from agora_agent.documents.refusals import page_list
 from agora_agent.documents.values import Region, Scan
 from agora_agent.documents.workers.faults import raise_if_machine_fault
 
 _SMALLEST_SIDE = 400
+# Of 255 levels, in any of its three colours.
+_DARKEST_PAPER = 128
 
 
 def fill_in(parsed: Parsed, recognized: Mapping[str, Recognition], folder: Path) -> dict[str, Scan]:
@@ -32,10 +34,8 @@ def fill_in(parsed: Parsed, recognized: Mapping[str, Recognition], folder: Path)
                 part.is_ocr = True
             else:
                 part.blocks += [Note("text in a picture, by OCR"), *blocks]
-        elif (
-            part.scan and any(block.box for _, block in part.walk()) and not recognized[key].get("is_unsure")
-        ):
-            part.look = "figure"  # Such as a slide: its words are typed on a photo.
+        elif recognized[key] and _is_typed_on_a_photo(part):
+            part.look = "figure"
     if numbers := tuple(
         part.number or 1
         for part in parsed.parts
@@ -43,6 +43,15 @@ def fill_in(parsed: Parsed, recognized: Mapping[str, Recognition], folder: Path)
     ):
         parsed.omissions.append(Omission(f"OCR could read {page_list(numbers)} only in part.", numbers))
     return unread
+
+
+def _is_typed_on_a_photo(part: Part) -> bool:
+    """As a slide is. Stamped paper on which OCR finds nothing may be handwritten, and is still a scan."""
+    from PIL.ImageStat import Stat
+
+    if not (part.scan and any(block.box for _, block in part.walk())):
+        return False
+    return min(Stat(picture_of(part.scan, _SMALLEST_SIDE)).median) < _DARKEST_PAPER
 
 
 def _scans(parts: list[Part], folder: Path) -> Iterator[tuple[Part, Scan, bool]]:

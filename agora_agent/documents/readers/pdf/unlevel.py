@@ -17,7 +17,7 @@ def with_turned_lines_whole(words: list[Word], characters: Characters) -> list[W
     result: list[Word] = []
     last = None
     for word in words:
-        if len(word.text) > _LONGEST_LIGATURE or not characters.is_turned(word.index):
+        if len(word.text) > (_LONGEST_LIGATURE if last else 1) or not characters.is_turned(word.index):
             result.append(word)
             last = None
             continue
