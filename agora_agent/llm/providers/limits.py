@@ -3,13 +3,9 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from agora_agent.content import MediaKind
 from agora_agent.documents import PDF
-
-if TYPE_CHECKING:
-    pass
 
 _MB = 1_000_000
 _UNLIMITED = 10**12
