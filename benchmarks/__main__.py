@@ -24,6 +24,7 @@ ROWS = (
     "sweep_growth",
     "flatten",
     "streams",
+    "memory",
     "interfaces",
 )
 
