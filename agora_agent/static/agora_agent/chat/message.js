@@ -9,6 +9,8 @@ import { enableVersions, showVersions } from "./versions.js";
 const CAN_CONTINUE = ["truncated", "cancelled", "failed"];
 // The notices of a file whose text went in its place.
 const FILE_REPLACED = ["unsupported", "too_large", "request_full", "refused", "no_room"];
+// These may be about a file that the model got whole, such as one with hidden text.
+const SELF_EXPLAINING = ["encoding", "scan", "incomplete"];
 const FOLDED = { characters: 1500, lines: 16 };
 
 /** Draws one message of the transcript, stored or on its way. */
@@ -123,7 +125,7 @@ export function noticeKey({ mediaId, sentAs, reason }) {
 function summaryOf({ sentAs, code }) {
   if (sentAs === "placeholder") return "notSent";
   if (code === "truncated") return "sentAsOverview";
-  if (sentAs === "file" || code === "encoding" || code === "scan") return "sentWithNote";
+  if (sentAs === "file" || SELF_EXPLAINING.includes(code)) return "sentWithNote";
   return sentAs === "text" && FILE_REPLACED.includes(code) ? "sentAsText" : "sentInPart";
 }
 
