@@ -49,6 +49,7 @@ _SPELLINGS = [
 ]
 # As C writes one, with the year after the time.
 _CTIME = re.compile(r"(\w{3} \w{3}) +(\d\d?) ([\d:]{8}(?: \w{3,4})?) (\d{4})")
+FULL_YEAR = re.compile(r"(?:19|20)\d\d")
 _DIGITS = re.compile(r"\d\D+\d")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?")
 _TIME = re.compile(r"(?i)(-?)(\d{1,6}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?|h)?")

@@ -33,6 +33,11 @@ def colour_of(fill: str, text: str) -> str:
     return f"{name} text" if (name := _name(text)) not in ("", "black") else ""
 
 
+def is_signal(label: str) -> bool:
+    """Whether people use this colour to say something. The others are more often a house style."""
+    return label.partition(" ")[0] in ("red", "orange", "yellow", "green")
+
+
 def _name(rgb: str) -> str:
     try:
         red, green, blue = (channel / 255 for channel in bytes.fromhex(rgb[-6:]))

@@ -1,6 +1,5 @@
 """The one place where a file's table blocks, of whatever format, become tables to query."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import dropwhile
@@ -12,6 +11,7 @@ from agora_agent.documents.tables.archive import write_index, write_table
 from agora_agent.documents.tables.body import unique
 from agora_agent.documents.tables.building import build_tables
 from agora_agent.documents.tables.columns import is_figure
+from agora_agent.documents.tables.dates import FULL_YEAR
 from agora_agent.documents.tables.facts import AS_TYPED, COLUMNS_TABLE, DATA, Table
 from agora_agent.documents.tables.grid import Grid, check_size
 from agora_agent.errors import AgentError
@@ -19,7 +19,6 @@ from agora_agent.errors import AgentError
 # Of a document that is more than tables.
 MAX_BLOCKS = 300
 _RUNNING_HEADERS = 3
-_YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 @dataclass(eq=False)
@@ -144,6 +143,6 @@ def _carries_on(table: _Found, page: Part, block: TableBlock) -> bool:
         is_repeat = len({*lines}) == len(lines) and lines == [row[0] for row in table.rows[1:]]
         return not is_repeat and any(cell and not is_figure(cell) for cell in first[1:])
     figures = [*filter(is_figure, first)]
-    is_header = all(map(_YEAR.fullmatch, figures)) if figures else block.header_rows
+    is_header = all(map(FULL_YEAR.fullmatch, figures)) if figures else block.header_rows
     pairs = zip(first, table.rows[-1], strict=False)
     return not is_header and all(is_figure(one) == is_figure(other) for one, other in pairs if one and other)

@@ -8,12 +8,12 @@ from agora_agent.documents.blocks import CLOSE, OPEN, Block, TableBlock, aside, 
 from agora_agent.documents.readers.office.flow import Item, flat
 from agora_agent.documents.readers.office.house_style import telling_fills, untinted
 from agora_agent.documents.tables.columns import is_figure
+from agora_agent.documents.tables.dates import FULL_YEAR
 from agora_agent.documents.tables.marks import colour_of
 
 # No program has more. A file that says so would only fill the memory.
 MAX_COLUMNS = 1024
 _MAX_LABEL_CHARS = 64
-_YEAR = re.compile(r"(?:19|20)\d\d")
 _NOTE_NUMBER = re.compile(rf"{OPEN}\^\d+{CLOSE}")
 _MARKED = re.compile(r"[*`[\\\ufdd0-\ufdef]")
 
@@ -64,7 +64,7 @@ def _starts_with_labels(rows: list[list[str]]) -> bool:
     if not labels or not all(labels[1:]) or len(set(labels)) < len(labels):
         return False
     is_short = all(len(label) <= _MAX_LABEL_CHARS for label in labels)
-    return is_short and not any(is_figure(label) and not _YEAR.fullmatch(label) for label in labels)
+    return is_short and not any(is_figure(label) and not FULL_YEAR.fullmatch(label) for label in labels)
 
 
 def _mark_merges(cells: Sequence[Sequence[Cell]], styled: list[list[str]]) -> None:

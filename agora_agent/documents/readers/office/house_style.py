@@ -11,9 +11,9 @@ from collections.abc import Collection, Sequence
 from agora_agent.documents.blocks import Heading, Paragraph, Parsed, Part, TableBlock, stand_in
 from agora_agent.documents.contents import Omission
 from agora_agent.documents.readers.office.asides import Mark, labelled
-from agora_agent.documents.readers.office.looks import HIDDEN, is_signal
+from agora_agent.documents.readers.office.looks import HIDDEN
 from agora_agent.documents.refusals import page_list
-from agora_agent.documents.tables.marks import is_banding
+from agora_agent.documents.tables.marks import is_banding, is_signal
 
 _TINT, _END = stand_in(8), stand_in(9)
 _TINTED = re.compile(f"{_TINT}([a-z, ]+){_TINT}(.*?){_END}", re.DOTALL)

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from agora_agent.documents.tables.marks import colour_of
+from agora_agent.documents.tables.marks import colour_of, is_signal
 
 # Colours are six hex digits, or "" where they are not known.
 WHITE, BLACK = "ffffff", "000000"
@@ -70,11 +70,6 @@ def colour_label(look: Look) -> str:
 def run_shading(fill: str) -> dict[str, Any]:
     """The change to a look. Unlike a highlight, black shading turns text with no colour of its own white."""
     return {"shading" if _are_alike(fill, BLACK) else "highlight": fill}
-
-
-def is_signal(label: str) -> bool:
-    """Whether people use this colour to say something. The others are more often a house style."""
-    return label.partition(" ")[0] in ("red", "orange", "yellow", "green")
 
 
 @lru_cache(maxsize=1024)

@@ -7,9 +7,9 @@ from agora_agent.documents.blocks import Block, Paragraph, Parsed, Part, Picture
 from agora_agent.documents.readers.office.asides import aside, paragraphs
 from agora_agent.documents.readers.office.flow import PLAIN, Item, Line, blocks, flat
 from agora_agent.documents.readers.office.house_style import settle
-from agora_agent.documents.readers.office.looks import Look, is_signal
+from agora_agent.documents.readers.office.looks import Look
 from agora_agent.documents.readers.office.shapes import Box, Shape, arrows_between, laid_out, leaves
-from agora_agent.documents.tables.marks import colour_of
+from agora_agent.documents.tables.marks import colour_of, is_signal
 
 
 @dataclass

@@ -20,7 +20,6 @@ _HIGHLIGHTED = "Highlighted"
 _ALWAYS_NEWS = (_HIGHLIGHTED, "In red")
 _MAX_STRETCHES = 6
 _TOTAL = re.compile(r"(?i)(?:sub-?|grand )?total")
-_SIGNALS = ("red", "orange", "yellow", "green")
 # A page with more coloured shapes is a chart or a drawing.
 _MAX_SHAPES = 300
 
@@ -28,7 +27,7 @@ _MAX_SHAPES = 300
 @lru_cache(maxsize=256)
 def signal_of(colour: Colour | None) -> str:
     name = marks.colour_of(bytes(colour).hex(), "") if colour else ""
-    return name if name in _SIGNALS else ""
+    return name if marks.is_signal(name) else ""
 
 
 def _fill_of(word: Word) -> str:
