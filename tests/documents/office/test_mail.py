@@ -218,3 +218,15 @@ def test_msg(read):
 )
 def test_each_form_of_a_msg_body(read, properties, body):
     assert read(msg(properties)).text == body
+
+
+def test_a_table_that_holds_another_keeps_each_rows_cells_together(read):
+    message = mail()
+    message.set_content(
+        "<table><tr><td>Rent<td>900<tr><td>Water<td><td>40<tr><td><h2>Left</h2><td>Right"
+        "<tr><td><table><tr><th>Item<th>Fee<tr><td>Key<td>5</table></table>",
+        subtype="html",
+    )
+    assert read(message.as_bytes(), "a.eml").text.endswith(
+        "Rent | 900\n\nWater |  | 40\n\n## Left\n\nRight\n\n| Item | Fee |\n| --- | --- |\n| Key | 5 |"
+    )

@@ -11,7 +11,7 @@ from lxml import etree
 from agora_agent.documents.blocks import Block, Paragraph, aside
 from agora_agent.documents.readers.office import css, formulas
 from agora_agent.documents.readers.office.asides import too_complex
-from agora_agent.documents.readers.office.flow import BODY, Flow, Item, Role, blocks, prefixed
+from agora_agent.documents.readers.office.flow import BODY, Flow, Item, Line, Role, blocks, flat, prefixed
 from agora_agent.documents.readers.office.grids import MAX_COLUMNS, Cell, spanning, table
 from agora_agent.documents.readers.office.lists import spelled
 from agora_agent.documents.readers.office.looks import BLACK, Look
@@ -134,6 +134,8 @@ class Page:
         match name_of(element):
             case "table" if element not in self._layout:
                 flow.add(self._table(element, look))
+            case "tr" if len(element) > 1:
+                flow.add(self._layout_row(element, look))
             case name if name in _ROLES:
                 self._block(element, look, flow, _ROLES[name] if any(_ROLES[name]) else flow.role)
             case "br":
@@ -226,6 +228,16 @@ class Page:
                 header_rows += 1
             rows.append(cells)
         return [*outside.take(), *table(rows, header_rows)]
+
+    def _layout_row(self, row: Element, look: Look) -> list[Item]:
+        """Cells of one line each stay side by side, so that an amount stays with its label."""
+        outside = Flow()
+        cells = [self._items(*cell) for own, _ in self._rows(row, look, outside) for cell in own]
+        items = [item for cell in cells for item in cell]
+        are_lines = all(isinstance(item, Line) and item.role == BODY for item in items)
+        if are_lines and len(items) == sum(map(bool, cells)) > 1:
+            items = [Paragraph(" | ".join(flat(cell, "all") for cell in cells).strip(" |"))]
+        return [*outside.take(), *items]
 
     def _rows(
         self, holder: Element, look: Look, outside: Flow
