@@ -32,6 +32,8 @@ from agora_agent.documents.readers.pdf.words import (
 _PAPER = (255, 255, 255)
 # Of 255 levels.
 _LEAST_CONTRAST, _INK = 16, 32
+# For a word whose colour is all but that of what lies behind it, such as white on #eee.
+_FAINT = 21
 # In points.
 _TINY, _TINY_FONT, _SQUEEZED = 1.5, 2, 0.4
 _PICTURE_SIDE = 800
@@ -68,7 +70,9 @@ def unseen_among(words: list[Word], drawing: Drawing, characters: Characters, *,
         return Unseen(hidden, invisible + under_scan, is_certain=False)
     strip = _Strip(characters, words, Box.around(word.box for word in invisible + covered + blending))
     # Each kind is tested apart, or a word that is seen would vouch for one that lies under it.
-    unseen = strip.unchanged(covered) + strip.unchanged(strip.like_their_picture(blending))
+    unseen = strip.unchanged(covered, _LEAST_CONTRAST) + strip.unchanged(
+        strip.like_their_picture(blending), _FAINT
+    )
     ocr_layer = strip.on_ink(invisible + _except(under_scan, _except(under_scan, unseen)))
     # Letters that are drawn as shapes, or filled with a gradient, come with invisible text too.
     return Unseen(hidden + _except(invisible + unseen, ocr_layer), [*filter(_is_on_an_image, ocr_layer)])
@@ -216,14 +220,12 @@ class _Strip:
         # With a margin, so that no strip is too thin to draw.
         self._top, self._bottom = max(0, top - 0.02), min(1, bottom + 0.02)
 
-    def unchanged(self, words: list[Word]) -> list[Word]:
-        """Those whose drawing changes nothing."""
+    def unchanged(self, words: list[Word], levels: int) -> list[Word]:
+        """Those whose drawing changes no point by so many levels."""
         if not words:
             return []
         change = ImageChops.difference(self._whole, self._drawn(words))
-        return _where(
-            lambda word: self._contrast(change, word, (0, 0, 0)) < _LEAST_CONTRAST, words, by_line=False
-        )
+        return _where(lambda word: self._contrast(change, word, (0, 0, 0)) < levels, words, by_line=False)
 
     def like_their_picture(self, words: list[Word]) -> list[Word]:
         """Leaves out those that stand out from a picture, which most do.
