@@ -7,7 +7,7 @@ from agora_agent.documents.blocks import Parsed, Source
 from agora_agent.documents.readers.office import asides, formulas, ooxml, pptx_shapes, slides
 from agora_agent.documents.readers.office.flow import PLAIN, Flow, Item, Role, blocks, flat
 from agora_agent.documents.readers.office.grids import Cell, table
-from agora_agent.documents.readers.office.lists import LEVELS, Level, SlideNumbering, bullet
+from agora_agent.documents.readers.office.lists import LEVELS, OTHER_DIGITS, Level, SlideNumbering, bullet
 from agora_agent.documents.readers.office.looks import HIDDEN, Look, colour_label
 from agora_agent.documents.readers.office.package import Element, Package, attribute, link_id, name_of, opened
 from agora_agent.documents.readers.office.pptx_shapes import FALSE, TRUE, Design
@@ -17,6 +17,7 @@ from agora_agent.documents.readers.symbols import private_in_unicode
 
 _FURNITURE = {"sldNum", "dt", "hdr", "ftr"}
 _DIGITS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
+_DIGITS |= dict.fromkeys(("arabic", "arabicDb", "circleNumDb", "circleNumWdBlack", "circleNumWdWhite"), "1")
 _PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
 _SCHEME = re.compile(r"(.*?)(ParenBoth|ParenR|Plain|Period|$)")
 
@@ -162,6 +163,6 @@ def _level(settings: list[Element], depth: int) -> Level:
         return Level("")
     if scheme := name_of(found) == "buAutoNum" and _SCHEME.match(found.get("type", "")):
         template = _PUNCTUATION.get(scheme[2], "{}.").format(f"%{depth + 1}")
-        return Level(template, _DIGITS.get(scheme[1], "1"), int(found.get("startAt", 1)))
+        return Level(template, _DIGITS.get(scheme[1], OTHER_DIGITS), int(found.get("startAt", 1)))
     font = next((each for holder in settings for each in holder.iterchildren("{*}buFont")), None)
     return bullet(found.get("char", ""), attribute(font, "typeface"))

@@ -383,3 +383,23 @@ def test_white_text_with_a_gradient_or_an_outline_is_not_hidden(read):
     hidden = styled("textFill", "solidFill"), styled("textOutline", "noFill")
 
     assert read(drawn.word(*shown, *hidden)).text.split("\n\n") == ["Sale"] * 2 + ["[hidden text: Sale]"] * 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "start", "expected"),
+    [
+        ("decimal", 3, "3."),
+        ("decimalEnclosedCircle", 3, "3."),
+        ("hebrew1", 3, "ג."),
+        ("hebrew1", 12, "[number 12]."),
+        ("iroha", 3, "[number 3]."),
+    ],
+)
+def test_a_number_that_cannot_be_spelled_does_not_pass_for_the_files_own(read, kind, start, expected):
+    level = f'<w:start w:val="{start}"/><w:numFmt w:val="{kind}"/><w:lvlText w:val="%1."/>'
+    lists = (
+        f'<w:abstractNum w:abstractNumId="90"><w:lvl w:ilvl="0">{level}</w:lvl></w:abstractNum>'
+        '<w:num w:numId="91"><w:abstractNumId w:val="90"/></w:num></w:numbering>'
+    )
+    data = drawn.word(f'<w:pPr><w:numPr><w:ilvl w:val="0"/><w:numId w:val="91"/></w:numPr></w:pPr>{run("x")}')
+    assert read(drawn.edited(data, "word/numbering.xml", "</w:numbering>", lists)).text == f"{expected} x"

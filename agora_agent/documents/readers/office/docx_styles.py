@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from agora_agent.documents.readers.office.flow import Role
-from agora_agent.documents.readers.office.lists import INDENT, LEVELS, Level, Numbering, bullet
+from agora_agent.documents.readers.office.lists import INDENT, LEVELS, OTHER_DIGITS, Level, Numbering, bullet
 from agora_agent.documents.readers.office.looks import BLACK, WHITE, Look, rgb_of, run_shading
 from agora_agent.documents.readers.office.package import Element, Package, attribute, name_of
 from agora_agent.documents.readers.office.word import role_of
@@ -17,6 +17,7 @@ _SWITCHES = {"b": "is_bold", "i": "is_italic", "strike": "is_struck", "vanish": 
 _POSITIONS = {"superscript": "sup", "subscript": "sub"}
 _DIGITS = {"decimalZero": "01", "lowerLetter": "a", "upperLetter": "A", "lowerRoman": "i", "upperRoman": "I"}
 _DIGITS |= {"russianLower": "а", "russianUpper": "А", "hebrew1": "א", "chineseCounting": "一"}
+_IN_FIGURES = re.compile(r"decimal\w*|ordinal|numberInDash|custom|")
 _NUMBER = re.compile(r"-?\d{1,9}")
 
 
@@ -191,4 +192,5 @@ def _level(level: Element | None) -> Level:
     if kind == "none":
         return Level(re.sub(r"%\d", "", template))
     start, restarted_by = number_of(level, "start", 1), number_of(level, "lvlRestart", LEVELS)
-    return Level(template, _DIGITS.get(kind, "1"), start, restarted_by, level.find("{*}isLgl") is not None)
+    digits = _DIGITS.get(kind, "1" if _IN_FIGURES.fullmatch(kind) else OTHER_DIGITS)
+    return Level(template, digits, start, restarted_by, level.find("{*}isLgl") is not None)

@@ -10,9 +10,12 @@ from agora_agent.documents.readers.symbols import tick_in
 
 LEVELS = 10
 INDENT = "   "
+# In place of `Level.digits`, for a way of spelling numbers that is not known here.
+OTHER_DIGITS = "…"
 # How a .doc or .rtf file numbers the ways to spell a list's numbers.
 _BULLET, _NO_NUMBER = 23, 255
 _DIGITS = {1: "I", 2: "i", 3: "A", 4: "a", 22: "01", 37: "一", 45: "א", 58: "а", 59: "А"}
+_DIGITS |= dict.fromkeys((0, 5, 14, 15, 18, 19, 20), "1")
 _LETTERS = {"a": ascii_lowercase, "а": "абвгдежзиклмнопрстуфхцчшщыэюя"}
 _NUMERALS = {"א": "אבגדהוזחטי", "一": "一二三四五六七八九十"}
 _PLACEHOLDER = re.compile(r"%(10|[1-9])")
@@ -39,7 +42,7 @@ def word_level(kind: int, text: str, font: str, start: int) -> Level:
     if kind == _BULLET:
         return bullet(text, font)
     template = text.translate({depth: "" if kind == _NO_NUMBER else f"%{depth + 1}" for depth in range(9)})
-    return Level(template, _DIGITS.get(kind, "1"), start)
+    return Level(template, _DIGITS.get(kind, OTHER_DIGITS), start)
 
 
 def bullet(sign: str = "", font: str = "") -> Level:
@@ -88,7 +91,7 @@ class SlideNumbering:
 
 
 def spelled(number: int, digits: str) -> str:
-    text = str(number).zfill(len(digits))
+    text = str(number).zfill(len(digits) if digits.isdecimal() else 0)
     if (letters := _LETTERS.get(digits.lower())) and 0 < number < 1000:
         text = letters[(number - 1) % len(letters)] * ((number - 1) // len(letters) + 1)
     elif digits in _NUMERALS and 0 < number <= 10:
@@ -98,4 +101,7 @@ def spelled(number: int, digits: str) -> str:
         for letters, value in _ROMAN.items():
             times, number = divmod(number, value)
             text += letters * times
+    elif not (digits.isascii() or digits.isdigit()):
+        # Plain digits would pass for the file's own label, by which its text refers to this item.
+        return f"[number {number}]"
     return text.upper() if digits.isupper() else text

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from agora_agent.documents.readers.office.flow import Flow, Item, Role
-from agora_agent.documents.readers.office.lists import LEVELS, Level, SlideNumbering, bullet
+from agora_agent.documents.readers.office.lists import LEVELS, OTHER_DIGITS, Level, SlideNumbering, bullet
 from agora_agent.documents.readers.office.looks import Look
 from agora_agent.documents.readers.office.office_art import NARROW_TEXT, Record
 from agora_agent.documents.readers.symbols import private_in_unicode
@@ -103,7 +103,7 @@ class Text:
             return Level("")
         if not scheme:
             return bullet(chr(settings.get(_BULLET, 0x2022)), fonts.get(settings.get(_BULLET_FONT, -1), ""))
-        first = dict(enumerate(_SCHEMES.split())).get(scheme & 0xFFFF, "1.")
+        first = dict(enumerate(_SCHEMES.split())).get(scheme & 0xFFFF, f"{OTHER_DIGITS}.")
         digits = first.strip("().")
         return Level(first.replace(digits, f"%{depth + 1}"), digits, scheme >> 16)
 
