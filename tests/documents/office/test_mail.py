@@ -79,7 +79,7 @@ def in_html(html):
         ("<div>Total 10</div><div>20 units</div>", "Total 10\n\n20 units"),
         ("Total 10<div>20 units</div>", "Total 10\n\n20 units"),
         ("<span><font><div>10</div><div>20</div></font></span>", "10\n\n20"),
-        ("<table><thead><tr><td>10<td>20<tbody><tr><td><table><tr><td></table></table>", "10\n\n20"),
+        ("<table><thead><tr><td>10<td>20<tbody><tr><td><table><tr><td></table></table>", "10 | 20"),
         ("<table><tr><th>A<th>B<tr><td><table><tr><td>1</table><td>2</table>", "| 1 | 2 |"),
         (
             "<table><tr><th>A<th>B<tr><td rowspan=2>1<td>2<tr><td>3</table>",
